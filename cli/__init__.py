@@ -1,0 +1,1 @@
+"""The `rocproxy` command: one thin module per subcommand."""

@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.20)
+project(rocproxy CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+add_compile_options(-Wall -Wextra -Wshadow)
+
+# A library that is preloaded into other people's programs: it needs only glibc, exports only
+# what exports.map lists, and is never unloaded.
+function(add_preloaded_library name)
+  add_library(${name} MODULE ${ARGN})
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS} pthread)
+  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc
+    LINKER:-z,defs LINKER:-z,nodelete LINKER:--gc-sections LINKER:--version-script=${exports})
+  set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports})
+  install(TARGETS ${name} DESTINATION rocproxy/lib)
+endfunction()
+
+add_subdirectory(shim)
+add_subdirectory(sim)

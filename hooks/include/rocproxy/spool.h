@@ -1,0 +1,210 @@
+// The spool: the only contract between the shim, which writes it, and the collector.
+//
+// The launcher makes a folder and names it in ROCPROXY_SPOOL. The folder holds:
+//
+//   tally               one Tally, zeroed and reserved on disk by the launcher
+//   <pid>-<n>.spool     one per process that has something to record
+//
+//   | Header | QueueState x kMaxQueues | Chunk x max_chunks | pad | chunk 0 | chunk 1 | ...
+//                                                                 ^ data_offset
+//
+// A spool gets its name once its header is whole. Its writer holds an exclusive flock on it until
+// the process exits, is killed or calls exec, so a reader that gets a shared lock knows that
+// nothing more will come. Nothing in the file depends on a clean exit.
+//
+// A chunk has one writer at a time, and its state says who may touch it:
+//
+//   kFree --shim--> kOpen --shim--> kClosed --collector--> kFree
+//
+// The shim sets every other field of a Chunk before kOpen, and raises `committed` only over whole
+// records. A reader takes `state`, then `committed`, then the bytes. It frees a closed chunk once
+// the records are safe in the trace, by storing kFree to `state` and to nothing else.
+//
+// An event is committed before any record that relies on it. So a reader that takes the marks of
+// the record chunks first, and looks for event chunks afterwards, knows every queue and kernel.
+//
+// Times are ticks, which Anchor events map to nanoseconds. Fields are little-endian.
+#pragma once
+
+#include <cstdint>
+
+namespace rocproxy::spool {
+
+inline constexpr uint64_t kMagic = 0x4c4f4f5053505852;  // "RXPSPOOL"
+inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kChunkBytes = 256 * 1024;
+inline constexpr uint32_t kMaxQueues = 1024;  // alive at one time
+
+// What a process counts when it has no spool. All processes of a launch share it and add to it.
+struct Tally {
+  uint64_t unrecorded_processes;  // used HSA, but could not make a spool
+  uint64_t unrecorded_packets;    // forwarded by those processes
+  uint64_t spool_errno;           // why the last of them could not
+  // Processes that exited with the runtime in memory, without the runtime having called the shim:
+  uint64_t never_attached;    // all of them: hsa_init failed, was not called, or skipped us
+  uint64_t tools_lib_changed;  // those in which HSA_TOOLS_LIB no longer named the shim
+  uint64_t unused[3];
+};
+
+enum class Ending : uint32_t {
+  kUnknown,  // still running, or ended by a signal, _exit or exec
+  kExited,   // called exit or returned from main; `exit_status` is set
+};
+
+struct alignas(64) Header {
+  uint64_t magic;
+  uint32_t version;
+  uint32_t pid;
+  uint32_t max_chunks;   // entries in the chunk table, from ROCPROXY_SPOOL_LIMIT
+  uint32_t used_chunks;  // chunks that the file holds; only rises
+  uint64_t data_offset;
+  Ending ending;
+  int32_t exit_status;
+  uint64_t lost_packets;  // forwarded but not recorded, over all queues
+  uint64_t lost_events;
+  uint32_t loss_errno;  // why a chunk was last refused; EFBIG stands for the spool's own limit
+  uint32_t unused;
+};
+
+// Where a live queue stands. The service thread refreshes the indices every few milliseconds, and
+// once more at exit, so after a kill they can lag behind the records. A slot is reused after
+// QueueDestroyed is committed: read `queue` before and after the rest.
+struct alignas(64) QueueState {
+  uint32_t queue;      // 0 while the slot is unused
+  uint32_t settled;    // 1 once the indices were read at exit, with no packet in mid-forwarding
+  uint64_t reserved;   // the write index that the program sees
+  uint64_t submitted;  // the real queue's write index, as the runtime reports it
+  uint64_t consumed;   // the real queue's read index
+  uint64_t lost;       // packets forwarded but not recorded; always current
+  uint64_t unused[3];
+};
+
+enum class ChunkState : uint32_t { kFree, kOpen, kClosed };
+enum class ChunkKind : uint32_t {
+  kEvents,   // Event headers, each followed by its payload
+  kPackets,  // PacketRecords of one queue, in index order
+};
+
+struct alignas(64) Chunk {
+  ChunkState state;
+  ChunkKind kind;
+  uint32_t committed;       // bytes
+  uint32_t queue;           // kPackets
+  uint64_t sequence;        // from 1, in the order of opening; never repeats
+  uint64_t first_index;     // kPackets: the whole value, of which records keep the low 32 bits;
+  uint64_t first_doorbell;  // each record's lies less than 2^32 above it
+  uint64_t unused[3];
+};
+
+struct PacketRecord {
+  uint8_t packet[64];   // as the program wrote it
+  uint64_t ticks;       // when its slot was reserved
+  uint32_t tid;         // who reserved it; 0 if unknown
+  uint32_t context;     // 0
+  uint32_t index;       // low 32 bits
+  uint32_t doorbell;    // low 32 bits: the queue's n-th ring that carried packets, from 0
+  uint32_t depth;       // packets ahead of it that the GPU had not consumed
+  uint32_t code_epoch;  // its kernel is the last one loaded at that address up to this epoch
+};
+
+enum class EventKind : uint32_t {
+  kAnchor = 1,
+  kFact,
+  kAgent,
+  kQueueCreated,
+  kQueuePriority,
+  kQueueError,
+  kQueueDestroyed,
+  kCodeObject,
+  kKernel,
+};
+
+// Followed by the structure of its kind, then `text_bytes` of text, then padding to `bytes`.
+struct Event {
+  EventKind kind;
+  uint32_t bytes;  // all of it, this header included; a multiple of 8
+  uint32_t text_bytes;
+  uint32_t unused;
+  uint64_t ticks;
+};
+
+// The clocks at the event's ticks. A spool opens with two; more follow, at most a second apart.
+struct Anchor {
+  int64_t boot_ns;  // CLOCK_BOOTTIME, the clock of the trace
+  int64_t wall_ns;  // CLOCK_REALTIME
+};
+
+enum class FactKey : uint32_t {
+  kCommand = 1,  // arguments, each ended by NUL
+  kVariable,     // NAME=value, for each variable that starts with a prefix in ROCPROXY_KEEP_ENV
+  kRuntimeFile,  // the resolved path of the HSA runtime, once for each hsa_init that starts it
+  kRuntimeApi,   // the versions and sizes of its API tables
+  kBlindSpot,    // a sentence: why this process may have sent packets that are not recorded
+};
+
+struct Fact {  // text: the value
+  FactKey key;
+  uint32_t unused;
+};
+
+struct Agent {  // text: its name, such as gfx90a
+  uint64_t handle;
+  uint32_t node;  // the driver's number for it
+  int32_t gpu;    // its position among the GPUs; -1 for any other agent
+};
+
+enum class QueueMode : uint32_t {
+  kProxied,
+  kUnproxied,  // works, but none of its packets is recorded
+};
+
+struct QueueCreated {  // text: why it is not proxied
+  uint32_t queue;      // from 1; never repeats in a process
+  QueueMode mode;
+  uint64_t agent;        // handle; 0 for a soft queue
+  uint64_t ring;         // the real ring's address
+  uint64_t hsa_id;       // hsa_queue_t.id
+  uint64_t first_index;  // its write index when we first saw it
+  uint32_t size;         // slots
+  uint32_t type;         // hsa_queue_type_t
+};
+
+struct QueuePriority {
+  uint32_t queue;
+  uint32_t priority;  // hsa_amd_queue_priority_t; normal until this event
+};
+
+struct QueueError {  // text: the runtime's message
+  uint32_t queue;
+  uint32_t status;
+};
+
+struct QueueDestroyed {  // the last values of its QueueState
+  uint32_t queue;
+  uint32_t unused;
+  uint64_t reserved;
+  uint64_t submitted;
+  uint64_t consumed;
+  uint64_t lost;
+};
+
+struct CodeObject {  // text: its URI, or nothing if the loader has none
+  uint64_t base;     // the device addresses that it covers
+  uint64_t bytes;
+  uint32_t code_epoch;
+  uint32_t unused;
+};
+
+struct Kernel {  // text: its symbol, as the runtime spells it
+  uint64_t object;
+  uint64_t agent;
+  uint32_t code_epoch;
+  uint32_t has_descriptor;
+  uint8_t descriptor[64];
+};
+
+static_assert(sizeof(Tally) == 64 && sizeof(Header) == 64);
+static_assert(sizeof(QueueState) == 64 && sizeof(Chunk) == 64);
+static_assert(sizeof(PacketRecord) == 96 && sizeof(Event) == 24);
+
+}  // namespace rocproxy::spool

@@ -1,0 +1,1 @@
+"""See every packet that a program sends to an AMD GPU."""
