@@ -1,0 +1,64 @@
+"""The settings of the simulated GPU, and the variables that hand them to its library."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rocproxy.errors import RocproxyError
+
+ARCHITECTURES = (
+    *("gfx900", "gfx902", "gfx904", "gfx906", "gfx908", "gfx909", "gfx90a", "gfx90c"),
+    *("gfx940", "gfx941", "gfx942", "gfx950"),
+    *("gfx1010", "gfx1011", "gfx1012", "gfx1013"),
+    *("gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"),
+    *("gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153"),
+    *("gfx1200", "gfx1201"),
+)
+"""The targets that can be simulated. The program's ROCm must know the one that is chosen."""
+
+MAX_GPUS = 8
+MAX_KERNEL_US = 86_400e6  # a day
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """A machine with simulated GPUs, on which copies move real bytes and kernels compute nothing.
+
+    To run a program on it, add `environment()` to the program's variables and
+    `rocproxy.native.library("sim")` to its LD_PRELOAD.
+    """
+
+    arch: str = "gfx90a"
+    """The target of every GPU: one of `ARCHITECTURES`."""
+    gpus: int = 1
+    """How many GPUs there are."""
+    kernel_us: float = 0.0
+    """How long each of the program's own kernels takes, in microseconds."""
+    log: Path | None = None
+    """A folder in which each process logs the packets that its GPUs consumed."""
+
+    def __post_init__(self) -> None:
+        if self.arch not in ARCHITECTURES:
+            raise RocproxyError(
+                f"Cannot simulate the architecture {self.arch!r}. "
+                f"Choose one of: {', '.join(ARCHITECTURES)}."
+            )
+        if not isinstance(self.gpus, int) or not 1 <= self.gpus <= MAX_GPUS:
+            raise RocproxyError(f"Cannot simulate {self.gpus!r} GPUs. Choose 1 to {MAX_GPUS}.")
+        if not isinstance(self.kernel_us, int | float) or not 0 <= self.kernel_us <= MAX_KERNEL_US:
+            raise RocproxyError(
+                f"A simulated kernel cannot take {self.kernel_us!r} microseconds. "
+                f"Choose 0 to {MAX_KERNEL_US:.0f} (a day)."
+            )
+
+    def environment(self) -> dict[str, str]:
+        """Return the variables that configure the simulator's library.
+
+        All are always present, so that none is inherited from an enclosing run.
+        """
+        return {
+            "ROCPROXY_SIM_ARCH": self.arch,
+            "ROCPROXY_SIM_GPUS": f"{self.gpus:d}",
+            "ROCPROXY_SIM_KERNEL_NS": str(round(self.kernel_us * 1000)),
+            # Absolute, because the program may change its working folder.
+            "ROCPROXY_SIM_LOG": "" if self.log is None else str(Path(self.log).absolute()),
+        }
