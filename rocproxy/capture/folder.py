@@ -1,0 +1,79 @@
+"""The folder that the shim spools into, and the variables that tell it so.
+
+This module runs before the traced program starts, so it uses the standard library only.
+"""
+
+import os
+import struct
+import tempfile
+from pathlib import Path
+
+from rocproxy.errors import TraceError
+from rocproxy.trace.ranks import JOB_VARIABLES
+from rocproxy.trace.store import Tally
+
+DEFAULT_SPOOL_LIMIT = 4 << 30
+
+TALLY_NAME = "tally"
+TALLY = struct.Struct("<5Q24x")
+
+# Prefixes of NAME=value. Narrow on purpose: traces get shared, and environments hold secrets.
+_ROCM_PREFIXES = (
+    "AMD_DIRECT_DISPATCH=",
+    "AMD_LOG_",
+    "AMD_OCL_",
+    "AMD_SERIALIZE_",
+    "CUDA_VISIBLE_DEVICES=",
+    "DEBUG_CLR_",
+    "DEBUG_HIP_",
+    "GPU_DEVICE_ORDINAL=",
+    "GPU_MAX_",
+    "HIP_",
+    "HSA_",
+    "ROC_",
+    "ROCM_",
+    "ROCR_",
+    "ROCSHMEM_",
+)
+
+
+def make_spool_folder(parent: Path | None = None) -> Path:
+    """Make a private folder for one launch, under `parent` or the temporary folder."""
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="rocproxy-", dir=parent)).absolute()
+        try:
+            with (folder / TALLY_NAME).open("xb") as tally:
+                # Reserved now: the shim maps it, and on a full disk a hole would be a SIGBUS.
+                os.posix_fallocate(tally.fileno(), 0, TALLY.size)
+        except OSError:
+            remove_spool_folder(folder)
+            raise
+    except OSError as error:
+        raise TraceError(
+            f"Cannot make a spool folder in {parent or 'the temporary folder'}: {error.strerror}. "
+            "Name a writable folder on this machine's own storage with --spool."
+        ) from error
+    return folder
+
+
+def remove_spool_folder(folder: Path) -> None:
+    """Remove a spool folder, unless a spool in it still holds something to recover."""
+    if not any(folder.glob("*.spool")):
+        for leftover in folder.glob("*"):
+            leftover.unlink(missing_ok=True)
+        folder.rmdir()
+
+
+def shim_variables(folder: Path, limit: int = DEFAULT_SPOOL_LIMIT) -> dict[str, str]:
+    """Return the variables that make the shim spool into `folder`, up to `limit` bytes each."""
+    keep = (*_ROCM_PREFIXES, *(f"{name}=" for name in JOB_VARIABLES))
+    return {
+        "ROCPROXY_SPOOL": str(folder),
+        "ROCPROXY_SPOOL_LIMIT": str(limit),
+        "ROCPROXY_KEEP_ENV": ":".join(keep),
+    }
+
+
+def read_tally(folder: Path) -> Tally:
+    """Return what the processes that have no spool counted so far."""
+    return Tally(*TALLY.unpack((folder / TALLY_NAME).read_bytes()))

@@ -1,0 +1,223 @@
+"""The files of a trace, which docs/trace-format.md describes.
+
+This module runs before the traced program starts, so it uses the standard library only.
+"""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from rocproxy.errors import TraceError
+
+FORMAT_NAME = "rocproxy-trace"
+FORMAT_VERSION = 0
+TABLES = ("packets", "queues", "kernels", "processes")
+
+_MANIFEST = "manifest.json"
+_LAUNCHES = "launches"
+_CLAIMS = ".claims"
+_CHECKPOINTS = ".checkpoints"
+_QUEUE_BLOCK = 1000
+_MAX_PROCESSES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What holds for a whole trace. It is written once, with the format version."""
+
+    command: list[str]
+    created_ns: int = field(default_factory=time.time_ns)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What the processes of a launch counted when they had no spool (see spool.h)."""
+
+    unrecorded_processes: int = 0
+    unrecorded_packets: int = 0
+    spool_errno: int = 0
+    never_attached: int = 0
+    tools_lib_changed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """One launcher's share of a trace. The collector sets the last three fields as it finishes."""
+
+    command: list[str]
+    spool: str
+    id: str = field(default_factory=lambda: os.urandom(6).hex())
+    host: str = field(default_factory=lambda: os.uname().nodename)
+    rank: int | None = None
+    world_size: int | None = None
+    simulator: dict[str, Any] | None = None
+    finished: bool = False
+    returncode: int | None = None  # as subprocess gives it: -N for signal N
+    tally: Tally = Tally()
+
+
+def create_trace(path: Path, manifest: Manifest, force: bool = False) -> None:
+    """Make a trace in a new or empty folder. `force` replaces a trace, and nothing else."""
+    try:
+        if is_trace(path):
+            if not force:
+                raise TraceError(
+                    f"{path} already holds a trace. Pass --force to replace it, or choose "
+                    "another folder with -o."
+                )
+            _remove_trace(path)
+        elif os.path.lexists(path) and (not path.is_dir() or any(path.iterdir())):
+            raise TraceError(
+                f"{path} already exists and is not a trace, so even --force leaves it alone. "
+                "Choose a new or empty folder with -o."
+            )
+        path.mkdir(parents=True, exist_ok=True)
+        # Exclusive, so that of two runs that race for one folder only one gets it.
+        (path / _LAUNCHES).mkdir()
+        content = {"format": FORMAT_NAME, "version": FORMAT_VERSION, **asdict(manifest)}
+        write_json(path / _MANIFEST, content)
+    except OSError as error:
+        raise TraceError(
+            f"Cannot create the trace {path}: {error.strerror}. Choose a folder that you can "
+            "write to with -o."
+        ) from error
+
+
+def _remove_trace(path: Path) -> None:
+    # Entry by entry, so that what the user keeps beside the tables survives.
+    for name in (*TABLES, _CLAIMS, _CHECKPOINTS, _LAUNCHES):
+        if (path / name).exists():
+            shutil.rmtree(path / name)
+
+
+def is_trace(path: Path) -> bool:
+    """Say whether `path` holds a trace of any format version."""
+    try:
+        return _read_json(path / _MANIFEST).get("format") == FORMAT_NAME
+    except TraceError:
+        return False
+
+
+def read_manifest(path: Path) -> Manifest:
+    """Return a trace's manifest, or raise TraceError if this rocproxy cannot read the trace."""
+    if not os.path.lexists(path):
+        raise TraceError(f"{path} does not exist. Record a trace with `rocproxy trace -- app`.")
+    try:
+        content = _read_json(path / _MANIFEST)
+    except TraceError as error:
+        raise TraceError(f"{path} is not a trace, or is damaged. {error}") from error
+    if content.get("format") != FORMAT_NAME or not isinstance(content.get("version"), int):
+        raise TraceError(f"{path} is not a trace: its {_MANIFEST} is not rocproxy's.")
+    if content["version"] > FORMAT_VERSION:
+        raise TraceError(
+            f"{path} is in trace format {content['version']}, and this rocproxy knows formats up "
+            f"to {FORMAT_VERSION}. Install a newer rocproxy to read it."
+        )
+    with _reading(path / _MANIFEST):
+        return Manifest(**_known_fields(Manifest, content))
+
+
+def newest_trace(folder: Path) -> Path:
+    """Return the trace directly under `folder` that was created last."""
+    created = {
+        path: _read_json(path / _MANIFEST).get("created_ns", 0)
+        for path in sorted(folder.glob("*"))
+        if is_trace(path)
+    }
+    if not created:
+        raise TraceError(
+            f"There is no trace in {folder}. Name one, or record one with `rocproxy trace -- app`."
+        )
+    return max(created, key=created.__getitem__)
+
+
+def write_launch(trace: Path, launch: Launch) -> None:
+    """Write or replace a launch's file, atomically."""
+    write_json(trace / _LAUNCHES / f"{launch.id}.json", asdict(launch))
+
+
+def read_launches(trace: Path) -> list[Launch]:
+    """Return a trace's launches, by rank."""
+    launches = []
+    for path in sorted((trace / _LAUNCHES).glob("*.json")):
+        content = _known_fields(Launch, _read_json(path))
+        with _reading(path):
+            content["tally"] = Tally(**_known_fields(Tally, content["tally"]))
+            launches.append(Launch(**content))
+    return sorted(launches, key=lambda launch: launch.rank or 0)
+
+
+def claim_process(trace: Path) -> int:
+    """Return a process number that no other collector, on any host, gets in this trace."""
+    claims = trace / _CLAIMS
+    claims.mkdir(exist_ok=True)
+    for number in range(sum(1 for _ in claims.iterdir()), _MAX_PROCESSES):
+        try:
+            (claims / str(number)).touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        return number
+    raise TraceError(f"{trace} is full: a trace holds {_MAX_PROCESSES:,} processes.")
+
+
+def queue_number(process: int, queue: int) -> int:
+    """Return the trace's number for a process's n-th queue: 3002 for queue 2 of process 3."""
+    block, position = divmod(queue, _QUEUE_BLOCK)
+    return (block * _MAX_PROCESSES + process) * _QUEUE_BLOCK + position
+
+
+def part_path(trace: Path, table: str, process: int, part: int = 0) -> Path:
+    """Return the name of one of a process's parts of a table."""
+    return trace / table / f"{process:06}-{part:06}.parquet"
+
+
+def checkpoint_folder(trace: Path, launch: Launch) -> Path:
+    """Return where a launch's collector keeps what it would need to resume."""
+    return trace / _CHECKPOINTS / launch.id
+
+
+@contextmanager
+def replacing(path: Path, writer: str = "") -> Iterator[Path]:
+    """Yield a hidden name to write to, which then replaces `path` in one step.
+
+    The name is fixed, so a second try overwrites what a killed one left. Those who may write one
+    path at the same time each pass their own `writer`.
+    """
+    hidden = path.with_name(f".{path.name}.{writer}tmp")
+    try:
+        yield hidden
+        hidden.replace(path)
+    except OSError as error:
+        raise TraceError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """Write or replace a JSON file, atomically."""
+    with replacing(path) as hidden:
+        hidden.write_text(json.dumps(content, indent=1) + "\n")
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    with _reading(path):
+        return {**json.loads(path.read_bytes())}
+
+
+def _known_fields(record: type, content: dict[str, Any]) -> dict[str, Any]:
+    # A later rocproxy may add fields without raising the format version.
+    return {one.name: content[one.name] for one in fields(record) if one.name in content}
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise TraceError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, TypeError, KeyError) as error:
+        raise TraceError(f"Cannot understand {path}: {error}.") from error
