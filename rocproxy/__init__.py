@@ -1,1 +1,45 @@
-"""See every packet that a program sends to an AMD GPU."""
+"""See every packet that a program sends to an AMD GPU.
+
+>>> trace = rocproxy.run(["./app"], sim=True)  # or rocproxy.load(path)
+>>> trace.packets.groupby("kernel", observed=True).size()
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from rocproxy.errors import (
+    LaunchError,
+    ProgramNotFoundError,
+    ProgramTimeoutError,
+    RocproxyError,
+    TraceError,
+)
+
+__all__ = [
+    "LaunchError",
+    "ProgramNotFoundError",
+    "ProgramTimeoutError",
+    "RocproxyError",
+    "Simulator",
+    "Trace",
+    "TraceError",
+    "load",
+    "run",
+]
+
+# Imported on first use, because pandas takes longer to load than many programs take to run.
+_HOMES = {"Simulator": "runner.simulator", "Trace": "trace", "load": "trace", "run": "runner.api"}
+
+if TYPE_CHECKING:
+    from rocproxy.runner.api import run
+    from rocproxy.runner.simulator import Simulator
+    from rocproxy.trace import Trace, load
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

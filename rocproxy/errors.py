@@ -1,5 +1,7 @@
 """The exceptions that rocproxy raises. Each message names the thing, the cause and the way out."""
 
+from pathlib import Path
+
 
 class RocproxyError(Exception):
     """The base of every error that rocproxy raises on purpose."""
@@ -7,3 +9,17 @@ class RocproxyError(Exception):
 
 class TraceError(RocproxyError):
     """A trace or a spool cannot be made, read or finished."""
+
+
+class LaunchError(RocproxyError):
+    """The program cannot be started."""
+
+
+class ProgramNotFoundError(LaunchError):
+    """The program, or its interpreter, does not exist."""
+
+
+class ProgramTimeoutError(RocproxyError, TimeoutError):
+    """The program ran past its timeout and was ended. What it sent is in `trace_path`."""
+
+    trace_path: Path

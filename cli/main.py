@@ -1,0 +1,49 @@
+"""The entry point, and the one place where an error becomes a message and an exit status."""
+
+import sys
+from typing import Any
+
+import click
+
+from rocproxy.errors import LaunchError, ProgramNotFoundError, RocproxyError
+
+from .options import OWN_FAILURE, ProgramCommand
+from .sim import sim
+from .text import printable
+from .trace import trace
+
+EXAMPLES = """\b
+Examples:
+  rocproxy trace -- ./app          record on this machine's GPU
+  rocproxy trace --sim -- ./app    record on a simulated GPU
+  rocproxy summary                 counts for the newest trace
+  rocproxy packets --kernel gemm   its packets, decoded
+"""
+
+
+class Commands(click.Group):
+    """Reports rocproxy's own errors without a traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RocproxyError as error:
+            click.echo(f"rocproxy: {printable(str(error))}", err=True)
+            sys.exit(_status(error, self.commands[str(ctx.invoked_subcommand)]))
+
+
+def _status(error: RocproxyError, command: click.Command) -> int:
+    if isinstance(error, LaunchError):
+        return 127 if isinstance(error, ProgramNotFoundError) else 126
+    return OWN_FAILURE if isinstance(command, ProgramCommand) else 1
+
+
+@click.group(
+    cls=Commands,
+    commands=[trace, sim],
+    epilog=EXAMPLES,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="rocproxy", message="%(package)s %(version)s")
+def main() -> None:
+    """See every packet that a program sends to an AMD GPU."""

@@ -1,0 +1,1 @@
+"""Runs a program: its environment, its signals, and the recording of what it sends."""

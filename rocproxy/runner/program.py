@@ -1,0 +1,99 @@
+"""Starts a program as a shell would, and explains why one cannot be started."""
+
+import errno
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any, NoReturn, TypeAlias, TypeVar
+
+from rocproxy.errors import LaunchError, ProgramNotFoundError
+
+Stream: TypeAlias = int | IO[Any] | None
+Process: TypeAlias = subprocess.Popen[bytes]
+_Started = TypeVar("_Started")
+
+
+def start(
+    command: Sequence[str],
+    env: Mapping[str, str],
+    *,
+    cwd: Path | None = None,
+    stdin: Stream = None,
+    stdout: Stream = None,
+    stderr: Stream = None,
+    before_exec: Callable[[], None] | None = None,
+) -> Process:
+    """Start `command` as a child, with every descriptor that this process may pass on."""
+
+    def spawn(arguments: Sequence[str]) -> Process:
+        # MPICH, Flux and Slurm reach their ranks through an inherited descriptor.
+        return subprocess.Popen(
+            arguments,
+            env=env,
+            cwd=cwd or os.curdir,  # Rules out posix_spawn, which leaves two signals ignored.
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            close_fds=False,
+            preexec_fn=before_exec,
+        )
+
+    return _as_a_shell(spawn, command, env, cwd or Path())
+
+
+def become(command: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+    """Replace this process with `command`."""
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    _as_a_shell(lambda arguments: os.execvpe(arguments[0], [*arguments], env), command, env, Path())
+
+
+def _as_a_shell(
+    launch: Callable[[Sequence[str]], _Started],
+    command: Sequence[str],
+    env: Mapping[str, str],
+    cwd: Path,
+) -> _Started:
+    name = command[0]
+    if not name:
+        raise ProgramNotFoundError("The program's name is empty. Is a shell variable unset?")
+    try:
+        return launch(command)
+    except OSError as error:
+        file = _locate(name, env, cwd)
+        if error.errno == errno.ENOEXEC and file and _is_text(file):
+            return launch(["/bin/sh", str(file), *command[1:]])
+        raise _explain(error, name, file, cwd) from error
+
+
+def _locate(name: str, env: Mapping[str, str], cwd: Path) -> Path | None:
+    if "/" in name:
+        return cwd / name if os.access(cwd / name, os.F_OK) else None
+    found = shutil.which(name, os.F_OK, os.pathsep.join(os.get_exec_path(env)))
+    return Path(found) if found else None
+
+
+def _is_text(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return b"\0" not in opened.readline(256)
+
+
+def _explain(error: OSError, name: str, file: Path | None, cwd: Path) -> LaunchError:
+    if error.errno == errno.ENOENT:
+        if file:
+            advice = "the file exists, but its interpreter does not. Check its #! line or loader"
+        elif "/" in name:
+            advice = "no such file. Check the path"
+        elif os.access(cwd / name, os.X_OK):
+            advice = f"command not found. For the one in this folder, write ./{name}"
+        else:
+            advice = "command not found. Check its spelling and PATH"
+        return ProgramNotFoundError(f"Cannot run {name}: {advice}.")
+    if file and file.is_dir():
+        return LaunchError(f"Cannot run {name}: it is a folder. Name the program inside it.")
+    if file and error.errno == errno.EACCES:
+        return LaunchError(f"Cannot run {name}: it is not executable. Try chmod +x.")
+    return LaunchError(f"Cannot run {name}: {error.strerror}.")

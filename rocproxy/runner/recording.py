@@ -1,0 +1,103 @@
+"""One program's run, from an empty trace folder to a finished one."""
+
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from rocproxy.capture import folder
+from rocproxy.errors import RocproxyError, TraceError
+from rocproxy.runner.environment import simulator_settings, with_shim, with_simulator
+from rocproxy.runner.output import Output
+from rocproxy.runner.program import Process
+from rocproxy.runner.simulator import Simulator
+from rocproxy.trace.ranks import rank_and_size
+from rocproxy.trace.store import Launch, write_launch
+
+MIN_SPOOL_LIMIT = 1 << 20
+MAX_SPOOL_LIMIT = 1 << 40
+_IDLE_SECONDS = 0.02
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How to record. `rocproxy.run` describes each field."""
+
+    output: Path | None = None
+    force: bool = False
+    simulator: Simulator | None = None
+    spool: Path | None = None
+    spool_limit: int = folder.DEFAULT_SPOOL_LIMIT
+
+    def __post_init__(self) -> None:
+        if not MIN_SPOOL_LIMIT <= self.spool_limit <= MAX_SPOOL_LIMIT:
+            raise RocproxyError(
+                f"A spool cannot be limited to {self.spool_limit:,} bytes. Choose 1 MiB to 1 TiB."
+            )
+
+
+class Recording:
+    """Starts a program under the shim, and collects its packets on a thread until `finish`.
+
+    `start` is given the program's environment. If anything fails up to and including that call,
+    nothing is left on disk. Afterwards, no failure of ours touches the program.
+    """
+
+    def __init__(
+        self,
+        command: list[str],
+        env: Mapping[str, str],
+        settings: Settings,
+        start: Callable[[dict[str, str]], Process],
+    ) -> None:
+        env = with_shim(with_simulator(env, settings.simulator) if settings.simulator else env)
+        rank, world_size = rank_and_size(env)
+        with ExitStack() as undo:
+            spool = folder.make_spool_folder(settings.spool)
+            undo.callback(folder.remove_spool_folder, spool)
+            self._output = Output(settings.output, command, settings.force)
+            undo.callback(self._output.abandon)
+            self.program = start(env | folder.shim_variables(spool, settings.spool_limit))
+            undo.pop_all()
+        self._launch = Launch(
+            command=command,
+            spool=str(spool),
+            rank=rank,
+            world_size=world_size,
+            simulator=simulator_settings(env),
+        )
+        self._ended = threading.Event()
+        self._failure: Exception | None = None
+        self._thread = threading.Thread(target=self._collect, name="rocproxy", daemon=True)
+        self._thread.start()
+
+    def finish(self) -> Path:
+        """Wait for the program, store the last of its packets, and return the trace's folder."""
+        returncode = self.program.wait()
+        self._ended.set()
+        self._thread.join()
+        if self._failure:
+            ending = f"exit status {returncode}" if returncode >= 0 else f"signal {-returncode}"
+            cause = self._failure if isinstance(self._failure, TraceError) else repr(self._failure)
+            raise TraceError(
+                f"The program ran to its end ({ending}), but the trace {self._output.path} is "
+                f"unfinished: {str(cause).rstrip('.')}. What was not stored is kept in "
+                f"{self._launch.spool}."
+            ) from self._failure
+        return self._output.path
+
+    def _collect(self) -> None:
+        try:
+            self._output.commit()
+            write_launch(self._output.path, self._launch)
+            # Only now, so that the program does not wait for numpy and pyarrow to load.
+            from rocproxy.capture.collector import Collector
+
+            collector = Collector(self._output.path, self._launch)
+            while not self._ended.is_set():
+                if not collector.poll():
+                    self._ended.wait(_IDLE_SECONDS)
+            collector.finish(self.program.returncode)
+        except Exception as error:
+            self._failure = error
