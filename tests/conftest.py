@@ -1,0 +1,92 @@
+"""Fixtures that run programs on the real ROCm runtimes. docs/development.md describes them."""
+
+import os
+from functools import partial
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import launch, programs  # noqa: E402
+from support.runtimes import RUNTIMES  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--runtime",
+        action="append",
+        choices=[runtime.name for runtime in RUNTIMES],
+        help="test on this ROCm version only (may be repeated)",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "runtimes(*names): run on these ROCm versions only")
+    if missing_runtimes(config) and (os.environ.get("CI") == "true" or config.option.runtime):
+        raise pytest.UsageError(missing_message(config))
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if missing_runtimes(config):
+        terminalreporter.line(f"Not tested: {missing_message(config)}", yellow=True)
+
+
+def pytest_generate_tests(metafunc):
+    if "runtime" in metafunc.fixturenames:
+        runtimes = [runtime for runtime in wanted_runtimes(metafunc.config) if runtime.installed]
+        if marker := metafunc.definition.get_closest_marker("runtimes"):
+            assert set(marker.args) <= {runtime.name for runtime in RUNTIMES}
+            runtimes = [runtime for runtime in runtimes if runtime.name in marker.args]
+        ids = [f"rocm{runtime.name}" for runtime in runtimes]
+        metafunc.parametrize("runtime", runtimes, ids=ids, scope="session")
+
+
+def wanted_runtimes(config):
+    names = config.option.runtime
+    return [runtime for runtime in RUNTIMES if not names or runtime.name in names]
+
+
+def missing_runtimes(config):
+    return [runtime.name for runtime in wanted_runtimes(config) if not runtime.installed]
+
+
+def missing_message(config):
+    names = ", ".join(missing_runtimes(config))
+    return f"ROCm {names} not installed. Put micromamba on PATH and run scripts/setup."
+
+
+@pytest.fixture(scope="session")
+def simulator():
+    """The settings that every run starts from. Parametrise this to test another mode."""
+    from rocproxy.runner.simulator import Simulator
+
+    return Simulator()
+
+
+@pytest.fixture(scope="session")
+def machine(runtime, simulator, tmp_path_factory):
+    return launch.Machine(runtime, simulator, tmp_path_factory.mktemp(f"rocm{runtime.name}-"))
+
+
+@pytest.fixture(scope="session")
+def build():
+    """build(name, *flags, arch=) -> the path of a compiled program from tests/programs."""
+    return programs.build
+
+
+@pytest.fixture(scope="session")
+def run_sim(machine):
+    """run_sim(program, *args, ...) -> Run: on the simulator alone, once for each runtime."""
+    return machine.run
+
+
+@pytest.fixture(scope="session")
+def run_traced(machine):
+    """run_traced(program, *args, ...) -> TracedRun: traced, once for each runtime."""
+    return machine.trace
+
+
+@pytest.fixture
+def run_cli(tmp_path):
+    """run_cli(*args, env=, runtime=, cwd=, input=) -> CompletedProcess, run in tmp_path."""
+    return partial(launch.run_cli, cwd=tmp_path)

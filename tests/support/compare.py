@@ -1,0 +1,43 @@
+"""Holds a trace against the simulator's own log of what it consumed."""
+
+from collections import defaultdict
+
+import numpy as np
+
+
+def assert_whole(trace, log):
+    """Assert that the trace equals the log of the program's queues, byte for byte and in order."""
+    traced, consumed = traced_rings(trace), consumed_rings(log)
+    assert any(len(packets) for ring in consumed.values() for packets in ring), "the log is empty"
+    assert packet_counts(traced) == packet_counts(consumed)
+    for key, queues in consumed.items():
+        for expected, found in zip(queues, traced[key], strict=True):
+            differing = np.flatnonzero((found != expected).any(axis=1))
+            assert not differing.size, (
+                f"(pid, ring) {key}: {differing.size} packets differ, first at {differing[0]}\n"
+                f"traced   {found[differing[0]].tobytes().hex(' ', 8)}\n"
+                f"consumed {expected[differing[0]].tobytes().hex(' ', 8)}"
+            )
+    assert trace.complete
+
+
+def traced_rings(trace):
+    """Map (pid, ring address) to the packets of each queue that lived there, oldest first."""
+    raw, owners = trace.packet_bytes(), trace.packets["queue"].to_numpy()
+    rings = defaultdict(list)
+    for queue in trace.queues.sort_values("queue").itertuples():
+        rings[int(queue.pid), int(queue.ring)].append(raw[owners == queue.queue])
+    return rings
+
+
+def consumed_rings(log):
+    """The same for the simulator's log, without the runtime's internal queues."""
+    rings = defaultdict(list)
+    for queue in log:
+        if not queue.internal:
+            rings[queue.pid, queue.ring].append(queue.packets)
+    return rings
+
+
+def packet_counts(rings):
+    return {key: [len(packets) for packets in queues] for key, queues in rings.items()}
