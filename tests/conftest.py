@@ -5,6 +5,8 @@ from functools import partial
 
 import pytest
 
+from rocproxy.runner.simulator import Simulator
+
 pytest.register_assert_rewrite("support")
 
 from support import launch, programs  # noqa: E402
@@ -58,8 +60,6 @@ def missing_message(config):
 @pytest.fixture(scope="session")
 def simulator():
     """The settings that every run starts from. Parametrise this to test another mode."""
-    from rocproxy.runner.simulator import Simulator
-
     return Simulator()
 
 

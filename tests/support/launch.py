@@ -14,6 +14,7 @@ from rocproxy.native import library
 from support.compare import assert_whole
 from support.programs import command_for
 from support.runtimes import SYSTEM
+from support.simlog import read_log
 
 TIMEOUT = 120
 ROCPROXY = Path(sys.executable).with_name("rocproxy")
@@ -31,8 +32,6 @@ class Run:
     @cached_property
     def log(self):
         """Every queue in the simulator's log, the runtime's internal ones included."""
-        from support.simlog import read_log
-
         return read_log(self.log_folder)
 
 
