@@ -1,0 +1,106 @@
+// How the shim enters and leaves a process. The runtime calls OnLoad from hsa_init, and OnUnload
+// from the last hsa_shut_down; both under its own lock, so neither may call those two.
+//
+// Many programs never shut the runtime down, or die first. So nothing here is needed for the trace
+// to be whole: the exit handler only adds the last indices and the exit status.
+
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "guest.h"
+#include "hsa/api.h"
+#include "kernels.h"
+#include "process.h"
+#include "queue/hooks.h"
+#include "queue/registry.h"
+#include "service.h"
+#include "settings.h"
+#include "spool/events.h"
+#include "spool/file.h"
+#include "thread.h"
+
+namespace rocproxy {
+namespace {
+
+const hsa::RootTable* attached_to = nullptr;
+bool was_called = false;
+
+void before_exit(int status, void* /*unused*/) {
+  service::stop();
+  registry::settle_all();
+  spool::note_exit(status);
+}
+
+// The child has no runtime memory, no spool mapping and only this thread. Locks may be held by
+// threads that are gone, so all state is overwritten, and what it pointed to is leaked.
+void in_forked_child() {
+  service::forget();
+  registry::forget_all();
+  spool::forget_events();
+  spool::forget_file();
+  this_thread = {};
+}
+
+bool attach(const hsa::RootTable& root) {
+  if (attached_to == &root) return true;
+  process::start_recording();
+  if (!was_called) {
+    was_called = true;
+    pthread_atfork(nullptr, nullptr, in_forked_child);
+    // Registered now, it runs before the runtime's own destructors.
+    on_exit(before_exit, nullptr);
+  }
+  if (attached_to != nullptr) {
+    spool::write_fact(spool::FactKey::kBlindSpot,
+                      "A second copy of the HSA runtime was started, and is not traced.");
+    return false;
+  }
+  process::describe_runtime(root);
+  if (!hsa::adopt_tables(root)) {
+    spool::write_fact(spool::FactKey::kBlindSpot,
+                      "This ROCm has API tables of a version that rocproxy does not know, so "
+                      "nothing was traced. Upgrade rocproxy.");
+    return false;
+  }
+  attached_to = &root;
+  process::describe_agents();
+  hook_queue_lifetime();
+  hook_queue_submit();
+  hook_queue_control();
+  kernels::hook();
+  service::start();
+  return true;
+}
+
+// The runtime restores its tables itself.
+void detach() {
+  if (attached_to == nullptr) return;
+  attached_to = nullptr;
+  service::stop();
+  registry::remove_all();
+}
+
+[[gnu::destructor]] void check_attached() {
+  if (is_tracing() && !was_called) process::report_never_attached();
+}
+
+}  // namespace
+}  // namespace rocproxy
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// From ROCm 5.3 this makes the runtime call a preloaded library even without HSA_TOOLS_LIB. Tools
+// load in rising order, and the last is nearest to the program, whose own packets we want.
+extern const uint32_t HSA_AMD_TOOL_PRIORITY = 1000;
+
+bool OnLoad(const rocproxy::hsa::RootTable* root, uint64_t /*version*/, uint64_t /*failed_tools*/,
+            const char* const* /*their_names*/) {
+  const rocproxy::Unnoticed unnoticed;
+  return !rocproxy::is_tracing() || rocproxy::attach(*root);
+}
+
+void OnUnload() { rocproxy::detach(); }
+}
+#pragma GCC visibility pop

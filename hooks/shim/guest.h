@@ -1,0 +1,62 @@
+// Manners for code that runs on the program's threads, away from the submit path.
+#pragma once
+
+#include <pthread.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <memory>
+
+namespace rocproxy {
+
+// While it lives, our system calls neither change the thread's errno nor let it be cancelled.
+class Unnoticed {
+ public:
+  Unnoticed() : errno_(errno) { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_); }
+  Unnoticed(const Unnoticed&) = delete;
+  Unnoticed& operator=(const Unnoticed&) = delete;
+  ~Unnoticed() {
+    pthread_setcancelstate(cancel_state_, nullptr);
+    errno = errno_;
+  }
+
+ private:
+  int errno_;
+  int cancel_state_ = 0;
+};
+
+struct Mutex {
+  pthread_mutex_t native = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+};
+
+// Holds a mutex, and is false if this thread held it already. That happens when a signal handler
+// calls exit in the middle of our work; giving up is then better than a deadlock.
+class Lock {
+ public:
+  explicit Lock(Mutex& mutex) : mutex_(mutex), held_(pthread_mutex_lock(&mutex.native) == 0) {}
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() {
+    if (held_) pthread_mutex_unlock(&mutex_.native);
+  }
+  explicit operator bool() const { return held_; }
+
+ private:
+  Unnoticed unnoticed_;
+  Mutex& mutex_;
+  bool held_;
+};
+
+struct Free {
+  void operator()(void* memory) const { std::free(memory); }
+};
+template <typename T>
+using Buffer = std::unique_ptr<T[], Free>;
+
+// Zeroed memory; null when there is none, where `new` would end the program.
+template <typename T>
+Buffer<T> try_allocate(size_t count) {
+  return Buffer<T>(static_cast<T*>(std::calloc(count, sizeof(T))));
+}
+
+}  // namespace rocproxy

@@ -1,0 +1,99 @@
+// The HSA types and constants that the shim needs, declared here so that it builds without ROCm
+// and serves every release. tests/shim/test_abi.py holds them against the installed headers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace rocproxy::hsa {
+
+using Status = uint32_t;
+inline constexpr Status kSuccess = 0;
+
+template <typename Tag>
+struct Handle {
+  uint64_t handle;
+};
+using Agent = Handle<struct AgentTag>;
+using Signal = Handle<struct SignalTag>;
+using Region = Handle<struct RegionTag>;
+using Executable = Handle<struct ExecutableTag>;
+using Symbol = Handle<struct SymbolTag>;
+using LoadedCodeObject = Handle<struct LoadedCodeObjectTag>;
+using Semaphore = Handle<struct SemaphoreTag>;
+
+struct alignas(64) Packet {
+  uint32_t first_word;  // the header, and two bytes that must appear together with it
+  uint8_t body[60];
+};
+
+// The type of a slot that holds no packet. Zero is not it: that is a valid vendor packet.
+inline constexpr uint32_t kInvalidType = 1;
+constexpr bool is_valid(uint32_t first_word) { return (first_word & 0xff) != kInvalidType; }
+
+struct Queue {  // hsa_queue_t
+  uint32_t type;
+  uint32_t features;
+  Packet* ring;
+  Signal doorbell;
+  uint32_t size;
+  uint32_t reserved;
+  uint64_t id;
+};
+
+struct AmdQueue {  // the start of amd_queue_t, which every GPU queue really is
+  Queue queue;
+  uint8_t capabilities[16];
+  uint64_t write_index;
+  uint8_t apertures_and_limits[64];
+  uint64_t read_index;
+};
+
+using QueueErrorCallback = void (*)(Status, Queue* source, void* data);
+
+enum class QueueInfo : uint32_t { kDoorbellAddress = 1, kReadPointer = 15, kWritePointer = 16 };
+
+enum class AgentInfo : uint32_t { kName = 0, kNode = 16, kDevice = 17 };
+inline constexpr size_t kAgentNameBytes = 64;
+inline constexpr uint32_t kGpuDevice = 1;
+
+enum class RegionInfo : uint32_t { kSegment = 0, kGlobalFlags = 1 };
+inline constexpr uint32_t kGlobalSegment = 0;
+inline constexpr uint32_t kKernargFlag = 1;
+
+enum class SymbolInfo : uint32_t {
+  kType = 0,
+  kNameLength = 1,
+  kName = 2,
+  kAgent = 20,
+  kKernelObject = 22,
+};
+inline constexpr uint32_t kKernelSymbol = 1;
+
+enum class CodeObjectInfo : uint32_t { kBase = 9, kBytes = 10, kUriLength = 11, kUri = 12 };
+
+inline constexpr uint16_t kLoaderExtension = 0x201;
+struct Loader {  // hsa_ven_amd_loader_1_01_pfn_t
+  Status (*query_host_address)(uint64_t device_address, const void** host_address);
+  void* query_segment_descriptors;
+  void* query_executable;
+  Status (*iterate_loaded_code_objects)(Executable, Status (*)(Executable, LoadedCodeObject, void*),
+                                        void*);
+  Status (*loaded_code_object_get_info)(LoadedCodeObject, CodeObjectInfo, void*);
+};
+
+// Every API table starts with this; function pointers follow.
+struct TableVersion {
+  uint32_t major;
+  uint32_t bytes;  // `minor_id`: the size of the whole table
+  uint32_t step;
+  uint32_t reserved;
+};
+
+struct RootTable {  // the start of HsaApiTable
+  TableVersion version;
+  TableVersion* core;
+  TableVersion* amd;
+};
+
+}  // namespace rocproxy::hsa

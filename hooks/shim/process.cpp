@@ -1,0 +1,106 @@
+#include "process.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+#include <string_view>
+
+#include "atomic.h"
+#include "guest.h"
+#include "hsa/api.h"
+#include "settings.h"
+#include "spool/events.h"
+#include "spool/file.h"
+
+namespace rocproxy::process {
+namespace {
+
+void describe_command() {
+  constexpr size_t kMostBytes = 64 * size_t{1024};  // the launcher keeps its own copy, uncut
+  const Buffer<char> text = try_allocate<char>(kMostBytes);
+  const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  const ssize_t length = text ? read(file, text.get(), kMostBytes) : 0;
+  close(file);
+  if (length > 0) {
+    spool::write_fact(spool::FactKey::kCommand, {text.get(), static_cast<size_t>(length)});
+  }
+}
+
+bool is_kept(const char* variable) {
+  for (const char* prefix = settings().kept_variables; *prefix != '\0';) {
+    const size_t length = std::strcspn(prefix, ":");
+    if (length > 0 && std::strncmp(variable, prefix, length) == 0) return true;
+    prefix += length + (prefix[length] == ':' ? 1 : 0);
+  }
+  return false;
+}
+
+void describe_environment() {
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    if (is_kept(*variable)) spool::write_fact(spool::FactKey::kVariable, *variable);
+  }
+}
+
+hsa::Status describe_agent(hsa::Agent agent, void* gpus_so_far) {
+  char name[hsa::kAgentNameBytes + 1] = {};
+  uint32_t device = 0;
+  spool::Agent event{agent.handle, 0, -1};
+  hsa::agent_get_info(agent, hsa::AgentInfo::kName, name);
+  hsa::agent_get_info(agent, hsa::AgentInfo::kNode, &event.node);
+  hsa::agent_get_info(agent, hsa::AgentInfo::kDevice, &device);
+  if (device == hsa::kGpuDevice) event.gpu = (*static_cast<int32_t*>(gpus_so_far))++;
+  spool::write_event(spool::EventKind::kAgent, event, name);
+  return hsa::kSuccess;
+}
+
+int is_runtime(dl_phdr_info* object, size_t /*unused*/, void* /*unused*/) {
+  return std::strstr(object->dlpi_name, "libhsa-runtime64") != nullptr ? 1 : 0;
+}
+
+}  // namespace
+
+void start_recording() {
+  const Unnoticed unnoticed;
+  clock::choose_source();
+  const clock::Reading before = clock::read_all();
+  if (!spool::open_file()) return;
+  spool::write_anchor(before);
+  spool::write_anchor();
+  describe_command();
+  describe_environment();
+}
+
+void describe_runtime(const hsa::RootTable& root) {
+  char text[PATH_MAX];
+  Dl_info library{};
+  if (dladdr(&root, &library) != 0 && realpath(library.dli_fname, text) != nullptr) {
+    spool::write_fact(spool::FactKey::kRuntimeFile, text);
+  }
+  std::snprintf(text, sizeof text, "%u.%u.%u", root.version.major, root.version.bytes,
+                root.version.step);
+  spool::write_fact(spool::FactKey::kRuntimeApi, text);
+}
+
+void describe_agents() {
+  int32_t gpus = 0;
+  hsa::iterate_agents(describe_agent, &gpus);
+}
+
+void report_never_attached() {
+  if (dl_iterate_phdr(is_runtime, nullptr) == 0) return;
+  spool::Tally* tally = spool::open_tally();
+  if (tally == nullptr) return;
+  // Relaxed: counters, which the launcher reads after we have ended.
+  shared(tally->never_attached).fetch_add(1, kRelaxed);
+  const char* tools = std::getenv("HSA_TOOLS_LIB");
+  if (tools == nullptr || std::strstr(tools, "rocproxy_shim") == nullptr) {
+    shared(tally->tools_lib_changed).fetch_add(1, kRelaxed);
+  }
+}
+
+}  // namespace rocproxy::process

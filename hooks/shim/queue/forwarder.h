@@ -1,0 +1,178 @@
+// Moves packets from the shadow ring, which the program fills, to the real ring, which the GPU
+// reads. It knows nothing of the runtime or the spool.
+//
+//              facade.read_index        next_        facade.write_index
+//   shadow ring  ... free ... | forwarded | valid or not | ... free ...
+//   real ring    ... free ... | published | ... free ...
+//                   real read index   real write index
+//
+// Both rings have the same size, and a packet has the same index in both.
+//
+// Any thread may ring at any time. One of them becomes the *owner* and forwards for all; the
+// others return at once. Nobody waits: not for a header, for room or for the owner, because the
+// caller may be the very thread that has to move first.
+//
+//  1. read_index <= next_ <= write_index, and each only rises. The write index may lead by more
+//     than the ring.
+//  2. Headers decide what is forwarded. The value stored to a doorbell means nothing.
+//  3. Packets go once each and in order, up to the first invalid header.
+//  4. A shadow slot is invalid again before its copy is published. The program may refill it as
+//     soon as the GPU has taken the copy.
+//  5. The program sees the GPU's own read index, so a slot that is free to it is free in both
+//  rings.
+//  6. The real doorbell only rises, and never passes the last published packet.
+//  7. A packet's record is committed before the GPU can see the packet.
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstring>
+
+#include "atomic.h"
+#include "cpu.h"
+#include "hsa/abi.h"
+
+namespace rocproxy {
+
+// The real queue, reached through the runtime.
+template <typename T>
+concept Device = requires(const T device, uint64_t index) {
+                   { device.read_index() } -> std::same_as<uint64_t>;
+                   device.set_write_index(index);
+                   device.ring(index);
+                 };
+
+// Sees each packet before the GPU does, always on the owner's thread. `packet` is a private copy;
+// `commit` follows each batch, and `doorbell_served` each ring that carried packets.
+template <typename T>
+concept SubmitCallback = requires(T callback, hsa::Packet& packet, uint64_t index, uint32_t depth) {
+                           callback.submit(packet, index, depth);
+                           callback.commit();
+                           callback.doorbell_served();
+                         };
+
+template <Device RealQueue>
+class Forwarder {
+ public:
+  // The facade's ring must be all invalid, and its indices those of the real queue.
+  void open(hsa::AmdQueue& facade, hsa::Packet* real_ring, RealQueue real) noexcept {
+    facade_ = &facade;
+    shadow_ = facade.queue.ring;
+    real_ring_ = real_ring;
+    real_ = real;
+    mask_ = facade.queue.size - 1;
+    next_.store(facade.write_index, kRelaxed);
+    // Release: pairs with the next owner's increment, which then sees all of the above.
+    asks_.store(0, kRelease);
+  }
+
+  // The doorbell: everything valid by now is forwarded, by this thread or by the current owner.
+  void ring(SubmitCallback auto& callback) noexcept {
+    cpu::store_fence();  // the caller may have written its packets with non-temporal stores
+    // Release: the owner's subtraction below acquires the caller's headers. Acquire: a new owner
+    // takes over the last one's state from that same subtraction.
+    if (asks_.fetch_add(1, kAcquireRelease) != 0) return;
+    uint32_t served = 1;
+    do {
+      drain(callback);
+      served = asks_.fetch_sub(served, kAcquireRelease) - served;
+    } while (served != 0);
+  }
+
+  // Becomes the owner for good, unless there is one now. Later rings do nothing until `open`.
+  bool try_close() noexcept {
+    uint32_t idle = 0;
+    // Acquire: pairs with the last owner's subtraction in `ring`.
+    return asks_.compare_exchange_strong(idle, 1, kAcquire);
+  }
+
+  // The GPU's read index. Also shows it to those who read the facade's field directly.
+  uint64_t refresh_read_index() const noexcept {
+    const uint64_t read = real_.read_index();
+    const auto shown = shared(facade_->read_index);
+    // Release: pairs with a producer's load of the field, and passes on what we acquired from the
+    // GPU: the slots below are invalid and may be refilled.
+    uint64_t old = shown.load(kRelaxed);
+    while (old < read && !shown.compare_exchange_weak(old, read, kRelease, kRelaxed)) {
+    }
+    return read;
+  }
+
+  // The index of the first packet that is not forwarded. Acquire: pairs with `publish`.
+  [[nodiscard]] uint64_t next() const noexcept { return next_.load(kAcquire); }
+
+  // Hints for the service thread, which may be stale by the time it acts on them.
+  [[nodiscard]] bool has_owner() const noexcept { return asks_.load(kRelaxed) != 0; }
+  [[nodiscard]] bool is_ready(uint64_t index) const noexcept {
+    return index < shared(facade_->write_index).load(kRelaxed) &&
+           hsa::is_valid(shared(shadow_[index & mask_].first_word).load(kRelaxed));
+  }
+
+ private:
+  // The GPU starts on a long run of packets after this many, instead of after all.
+  static constexpr uint32_t kBatch = 64;
+
+  void drain(SubmitCallback auto& callback) noexcept {
+    const uint64_t start = next_.load(kRelaxed);  // only the owner writes it
+    uint64_t first = start;
+    uint32_t count = 0;
+    do {
+      uint32_t first_words[kBatch];
+      count = copy_batch(callback, first, first_words);
+      if (count == 0) break;
+      callback.commit();
+      publish(first, count, first_words);
+      first += count;
+    } while (count == kBatch);
+    if (first != start) callback.doorbell_served();
+  }
+
+  // Takes the valid packets from `first` on, and writes all but their first words to the real ring.
+  uint32_t copy_batch(SubmitCallback auto& callback, uint64_t first,
+                      uint32_t* first_words) noexcept {
+    // Acquire: a single producer may write the header first and release the index afterwards.
+    const uint64_t reserved = shared(facade_->write_index).load(kAcquire);
+    const uint64_t read = refresh_read_index();
+    const uint64_t end = std::min({reserved, read + mask_ + 1, first + kBatch});
+    uint64_t index = first;
+    for (; index < end; ++index) {
+      hsa::Packet& slot = shadow_[index & mask_];
+      hsa::Packet packet;
+      // Acquire: pairs with the producer's release of the header, which follows the body.
+      packet.first_word = shared(slot.first_word).load(kAcquire);
+      if (!hsa::is_valid(packet.first_word)) break;
+      std::memcpy(packet.body, slot.body, sizeof packet.body);
+      // Release: a producer that polls the header before reusing the slot finds our copy done.
+      shared(slot.first_word).store(hsa::kInvalidType, kRelease);
+
+      callback.submit(packet, index, static_cast<uint32_t>(index - read));
+      std::memcpy(real_ring_[index & mask_].body, packet.body, sizeof packet.body);
+      first_words[index - first] = packet.first_word;
+    }
+    return static_cast<uint32_t>(index - first);
+  }
+
+  void publish(uint64_t first, uint32_t count, const uint32_t* first_words) noexcept {
+    // Release: pairs with `next`; whoever sees this knows that the callback is done with these.
+    next_.store(first + count, kRelease);
+    real_.set_write_index(first + count);
+    cpu::store_fence();  // the real ring may be write-combined device memory
+    // Release: the GPU may read a header before any doorbell, and must then find the whole body.
+    // The first goes last, so that it finds the whole batch too.
+    for (uint32_t offset = count; offset-- > 0;) {
+      shared(real_ring_[(first + offset) & mask_].first_word).store(first_words[offset], kRelease);
+    }
+    real_.ring(first + count - 1);
+  }
+
+  hsa::AmdQueue* facade_ = nullptr;
+  hsa::Packet* shadow_ = nullptr;
+  hsa::Packet* real_ring_ = nullptr;
+  RealQueue real_{};
+  uint64_t mask_ = 0;
+  // Rings that are not served yet. Whoever raises it from 0 is the owner until it is 0 again.
+  alignas(64) std::atomic<uint32_t> asks_{0};
+  std::atomic<uint64_t> next_{0};
+};
+
+}  // namespace rocproxy

@@ -1,0 +1,66 @@
+// The submit callback that writes a queue's packets to the spool. Apart from `reservations`, only
+// the forwarder's owner uses it.
+#pragma once
+
+#include <cstring>
+
+#include "clock.h"
+#include "cpu.h"
+#include "hsa/abi.h"
+#include "kernels.h"
+#include "queue/reservations.h"
+#include "spool/writer.h"
+
+namespace rocproxy {
+
+class Recorder {
+ public:
+  bool open(uint32_t queue, uint32_t ring_size, spool::QueueState& state) noexcept;
+  void close() noexcept;
+
+  Reservations& reservations() noexcept { return reservations_; }
+
+  void submit(const hsa::Packet& packet, uint64_t index, uint32_t depth) noexcept {
+    const Reservation* reservation = reservations_.find(index);
+    if (!writer_.has_room(sizeof(spool::PacketRecord)) && !make_room(index)) [[unlikely]] {
+      return;
+    }
+    std::byte* bytes = writer_.take(sizeof(spool::PacketRecord));
+    // The collector read these lines last. Without this, each doorbell would wait for them.
+    cpu::prefetch_for_write(bytes + kPrefetchBytes);
+    cpu::prefetch_for_write(bytes + kPrefetchBytes + 64);
+
+    auto& record = *reinterpret_cast<spool::PacketRecord*>(bytes);
+    std::memcpy(record.packet, &packet.first_word, sizeof packet.first_word);
+    std::memcpy(record.packet + sizeof packet.first_word, packet.body, sizeof packet.body);
+    if (reservation != nullptr) [[likely]] {
+      record.ticks = reservation->ticks;
+      record.tid = reservation->tid;
+      record.context = reservation->context;
+    } else {
+      record.ticks = clock::ticks();
+      record.tid = record.context = 0;
+    }
+    record.index = static_cast<uint32_t>(index);
+    record.doorbell = static_cast<uint32_t>(doorbell_);
+    record.depth = depth;
+    record.code_epoch = kernels::code_epoch();
+  }
+
+  void commit() noexcept { writer_.commit(); }
+  void doorbell_served() noexcept { ++doorbell_; }
+
+ private:
+  static constexpr size_t kPrefetchBytes = 512;
+
+  // Opens a chunk that starts at `index`, or counts that packet as lost.
+  bool make_room(uint64_t index) noexcept;
+
+  Reservations reservations_;
+  spool::Writer writer_;
+  uint64_t doorbell_ = 0;
+  uint32_t queue_ = 0;
+  spool::QueueState* state_ = nullptr;
+};
+
+}  // namespace rocproxy

@@ -1,0 +1,230 @@
+#include "queue/registry.h"
+
+#include <new>
+#include <span>
+#include <utility>
+
+#include "guest.h"
+#include "queue/simple_proxy_queue.h"
+#include "spool/events.h"
+
+namespace rocproxy::registry {
+
+struct Entry {
+  SimpleProxyQueue proxy;
+  bool taken = false;
+  // Creates that returned this queue and were not destroyed: the runtime has one cooperative queue
+  // for all who ask. Only an entry with users is polled.
+  uint32_t users = 0;
+  uint32_t id = 0;
+  bool bypass_reported = false;
+  hsa::Queue* real = nullptr;
+  hsa::Queue* handle = nullptr;  // what the program holds
+  hsa::QueueErrorCallback callback = nullptr;
+  void* data = nullptr;
+
+  [[nodiscard]] bool is_proxied() const { return handle != real; }
+};
+
+namespace {
+
+// Guards everything here but the proxies' own submit paths. It is never held while a real queue is
+// made or destroyed, which can take long and waits for the runtime's error handlers.
+constinit Mutex mutex;
+constinit Entry entries[spool::kMaxQueues];
+size_t used_entries = 0;
+uint32_t last_id = 0;
+
+std::span<Entry> used() { return {entries, used_entries}; }
+
+spool::QueueState& state_of(const Entry& entry) { return spool::queue_state(&entry - entries); }
+
+Entry* find_live(hsa::Queue* Entry::*field, const hsa::Queue* queue) {
+  for (Entry& entry : used()) {
+    if (entry.users > 0 && entry.*field == queue) return &entry;
+  }
+  return nullptr;
+}
+
+Entry* reserve() {
+  const Lock lock(mutex);
+  if (!lock) return nullptr;
+  for (Entry& entry : entries) {
+    if (entry.taken) continue;
+    entry.taken = true;
+    used_entries = std::max<size_t>(used_entries, &entry - entries + 1);
+    return &entry;
+  }
+  return nullptr;
+}
+
+void give_back(Entry& entry) {
+  const Lock lock(mutex);
+  entry.taken = false;
+}
+
+void on_queue_error(hsa::Status status, hsa::Queue* source, void* data) {
+  // The program submitted to this queue, so `adopt` is done with the entry.
+  const Entry& entry = *static_cast<Entry*>(data);
+  const char* message = "";
+  hsa::status_string(status, &message);
+  spool::write_event(spool::EventKind::kQueueError, spool::QueueError{entry.id, status}, message);
+  entry.callback(status, source == entry.real ? entry.handle : source, entry.data);
+}
+
+void copy_indices(Entry& entry) {
+  // Read in this order, so that consumed <= submitted <= reserved. The stores are relaxed: the
+  // collector takes each as a lower bound of its own.
+  spool::QueueState& state = state_of(entry);
+  const RealQueue real{entry.real};
+  const uint64_t consumed = real.read_index();
+  const uint64_t submitted = real.write_index();
+  const uint64_t reserved = entry.is_proxied() ? entry.proxy.load_write_index() : submitted;
+  shared(state.reserved).store(reserved, kRelaxed);
+  shared(state.submitted).store(submitted, kRelaxed);
+  shared(state.consumed).store(consumed, kRelaxed);
+
+  if (entry.is_proxied() && !entry.bypass_reported && entry.proxy.was_bypassed()) {
+    entry.bypass_reported = true;
+    spool::write_fact(spool::FactKey::kBlindSpot,
+                      "Packets were written straight to a real queue, past its proxy, as a kernel "
+                      "that enqueues work does.");
+  }
+}
+
+// Stops the proxy and commits the queue's last indices. False if a thread is still forwarding.
+bool retire(Entry& entry) {
+  const bool stopped = !entry.is_proxied() || entry.proxy.stop();
+  copy_indices(entry);
+  spool::QueueState& state = state_of(entry);
+  spool::write_event(spool::EventKind::kQueueDestroyed,
+                     spool::QueueDestroyed{entry.id, 0, state.reserved, state.submitted,
+                                           state.consumed, shared(state.lost).load(kRelaxed)});
+  // Release: a collector that finds the slot unused finds the event.
+  shared(state.queue).store(0, kRelease);
+  return stopped;
+}
+
+void dispose(Entry& entry) {
+  if (entry.is_proxied()) entry.proxy.close();
+  give_back(entry);
+}
+
+}  // namespace
+
+NewQueue::NewQueue(hsa::QueueErrorCallback on_error, void* data)
+    : entry_(reserve()), callback_(on_error), data_(data) {
+  if (entry_ == nullptr) return;
+  entry_->callback = on_error;
+  entry_->data = data;
+}
+
+NewQueue::~NewQueue() {
+  if (entry_ != nullptr) give_back(*entry_);
+}
+
+// Without a callback the runtime has a handler of its own, which must stay in place.
+hsa::QueueErrorCallback NewQueue::callback() const {
+  return entry_ != nullptr && callback_ != nullptr ? on_queue_error : callback_;
+}
+
+void* NewQueue::data() const { return entry_ != nullptr && callback_ != nullptr ? entry_ : data_; }
+
+hsa::Queue* NewQueue::adopt(hsa::Agent agent, hsa::Queue* real, const char* obstacle) {
+  const Lock lock(mutex);
+  if (Entry* known = find_live(&Entry::real, real)) {
+    ++known->users;
+    return known->handle;
+  }
+  if (entry_ == nullptr) {
+    spool::write_fact(spool::FactKey::kBlindSpot,
+                      "A queue is not traced, because 1,024 others were alive in its process.");
+    return real;
+  }
+  Entry& entry = *std::exchange(entry_, nullptr);
+  spool::QueueState& state = state_of(entry);
+  state = {};
+  entry.id = ++last_id;
+  if (obstacle == nullptr) obstacle = entry.proxy.open(agent, real, entry.id, state);
+  entry.real = real;
+  entry.handle = obstacle == nullptr ? entry.proxy.facade() : real;
+  entry.users = 1;
+  entry.bypass_reported = false;
+
+  const spool::QueueCreated created{
+      .queue = entry.id,
+      .mode = entry.is_proxied() ? spool::QueueMode::kProxied : spool::QueueMode::kUnproxied,
+      .agent = agent.handle,
+      .ring = reinterpret_cast<uintptr_t>(real->ring),
+      .hsa_id = real->id,
+      .first_index = RealQueue{real}.write_index(),
+      .size = real->size,
+      .type = real->type};
+  spool::write_event(spool::EventKind::kQueueCreated, created, obstacle != nullptr ? obstacle : "");
+  copy_indices(entry);
+  // Release: a collector that finds the slot in use finds its indices and the event.
+  shared(state.queue).store(entry.id, kRelease);
+  return entry.handle;
+}
+
+hsa::Status remove(hsa::Queue* queue, hsa::Status (*destroy)(hsa::Queue*)) {
+  Entry* last_use = nullptr;
+  {
+    const Lock lock(mutex);
+    if (Entry* entry = find_live(&Entry::handle, queue)) {
+      queue = entry->real;
+      if (--entry->users == 0) last_use = entry;
+    }
+  }
+  // Unfinished packets are abandoned, as they are without us: nothing waits for the GPU.
+  const bool can_dispose = last_use != nullptr && retire(*last_use);
+  const hsa::Status status = destroy(queue);
+  if (can_dispose) dispose(*last_use);
+  return status;
+}
+
+void note_priority(hsa::Queue* queue, uint32_t priority) {
+  const Lock lock(mutex);
+  if (const Entry* entry = find_live(&Entry::handle, queue)) {
+    spool::write_event(spool::EventKind::kQueuePriority, spool::QueuePriority{entry->id, priority});
+  }
+}
+
+bool poll_all() {
+  const Lock lock(mutex);
+  bool soon = false;
+  for (Entry& entry : used()) {
+    if (entry.users == 0) continue;
+    if (entry.is_proxied() && entry.proxy.poll()) soon = true;
+    copy_indices(entry);
+  }
+  return soon;
+}
+
+void settle_all() {
+  const Lock lock(mutex);
+  if (!lock) return;
+  for (Entry& entry : used()) {
+    if (entry.users == 0) continue;
+    if (entry.is_proxied()) entry.proxy.ring();
+    copy_indices(entry);
+    shared(state_of(entry).settled).store(1, kRelease);  // pairs with the collector's read
+  }
+}
+
+void remove_all() {
+  // No other thread may use the runtime now, and the service thread has ended.
+  for (Entry& entry : used()) {
+    if (std::exchange(entry.users, 0) > 0 && retire(entry)) dispose(entry);
+  }
+}
+
+void forget_all() {
+  mutex = {};
+  for (Entry& entry : used()) new (&entry) Entry;
+  used_entries = 0;
+  last_id = 0;
+  SimpleProxyQueue::forget_all();
+}
+
+}  // namespace rocproxy::registry

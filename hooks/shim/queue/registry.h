@@ -1,0 +1,51 @@
+// The program's live queues, proxied or not, and their entries in the spool.
+#pragma once
+
+#include "hsa/abi.h"
+
+namespace rocproxy::registry {
+
+struct Entry;
+
+// A queue that is being created. The runtime takes the error callback before the queue exists, so
+// the entry is reserved first; it is given back unless `adopt` is called.
+class NewQueue {
+ public:
+  NewQueue(hsa::QueueErrorCallback on_error, void* data);
+  NewQueue(const NewQueue&) = delete;
+  NewQueue& operator=(const NewQueue&) = delete;
+  ~NewQueue();
+
+  // To give the runtime in place of the program's own, which then gets the facade as its source.
+  [[nodiscard]] hsa::QueueErrorCallback callback() const;
+  [[nodiscard]] void* data() const;
+
+  // Returns the queue for the program: a facade, or `real` if it is not proxied. With an
+  // `obstacle`, which says why not, that is not even tried.
+  hsa::Queue* adopt(hsa::Agent agent, hsa::Queue* real, const char* obstacle = nullptr);
+
+ private:
+  Entry* entry_;  // null if all are taken
+  hsa::QueueErrorCallback callback_;
+  void* data_;
+};
+
+// Ends the program's use of `queue`, and passes the real queue to `destroy`.
+hsa::Status remove(hsa::Queue* queue, hsa::Status (*destroy)(hsa::Queue*));
+
+void note_priority(hsa::Queue* queue, uint32_t priority);
+
+// For the service thread: serves each queue and copies its indices to the spool. True if one of
+// them wants the next visit soon.
+bool poll_all();
+
+// At exit: forwards what is left and takes the last indices. The queues keep working.
+void settle_all();
+
+// When the runtime shuts down, which abandons its queues.
+void remove_all();
+
+// In a forked child.
+void forget_all();
+
+}  // namespace rocproxy::registry

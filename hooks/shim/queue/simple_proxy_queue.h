@@ -1,0 +1,126 @@
+// The queue that the program gets in place of the real one.
+//
+// The program holds the *facade*: a copy of the real descriptor with a ring and a doorbell of its
+// own. The real descriptor is never changed, because the runtime's scratch handler, debuggers and
+// the firmware all read it. The facade's doorbell is an ordinary signal, which also tells our
+// queues from any other: see `find`.
+#pragma once
+
+#include "hsa/api.h"
+#include "queue/forwarder.h"
+#include "queue/recorder.h"
+#include "thread.h"
+
+namespace rocproxy {
+
+struct RealQueue {
+  hsa::Queue* queue;
+
+  [[nodiscard]] uint64_t read_index() const { return hsa::queue_load_read_index_scacquire(queue); }
+  [[nodiscard]] uint64_t write_index() const {
+    return hsa::queue_load_write_index_scacquire(queue);
+  }
+  void set_write_index(uint64_t index) const {
+    hsa::queue_store_write_index_screlease(queue, index);
+  }
+  void ring(uint64_t index) const {
+    hsa::signal_store_screlease(queue->doorbell, static_cast<int64_t>(index));
+  }
+};
+
+// Objects of this class are reused but never freed, so a lookup may race with `close`.
+class alignas(64) SimpleProxyQueue {
+ public:
+  // The proxy that this signal is the doorbell of, or null. The handle is never dereferenced.
+  static SimpleProxyQueue* find(hsa::Signal signal) noexcept {
+    // Acquire: pairs with the release in `claim_doorbell`.
+    SimpleProxyQueue* proxy = bucket(signal).load(kAcquire);
+    return proxy != nullptr && proxy->doorbell_.load(kRelaxed) == signal.handle ? proxy : nullptr;
+  }
+  static SimpleProxyQueue* find(const hsa::Queue* queue) noexcept {
+    return queue != nullptr ? find(queue->doorbell) : nullptr;
+  }
+
+  // In a forked child.
+  static void forget_all() noexcept;
+
+  // Builds the facade for `real`. Returns null, or why that failed.
+  const char* open(hsa::Agent agent, hsa::Queue* real, uint32_t id, spool::QueueState& state);
+  // Forwards what is left and stops forwarding; false if an owner would not leave.
+  bool stop();
+  // Frees the facade. The real queue is the caller's to destroy, after `stop` and before this.
+  void close();
+
+  [[nodiscard]] hsa::Queue* facade() const noexcept { return &facade_->queue; }
+  [[nodiscard]] hsa::Queue* real() const noexcept { return real_; }
+
+  // The write index is a plain atomic in the facade, since some programs use the field directly.
+  // Each operation has the strongest order that a caller can ask for.
+  [[nodiscard]] uint64_t load_write_index() const noexcept { return write_index().load(kAcquire); }
+
+  uint64_t add_write_index(uint64_t count) noexcept {
+    const uint64_t first = write_index().fetch_add(count, kAcquireRelease);
+    note_reservation(first, count);
+    return first;
+  }
+
+  uint64_t swap_write_index(uint64_t expected, uint64_t desired) noexcept {
+    const bool swapped = write_index().compare_exchange_strong(expected, desired, kAcquireRelease);
+    if (swapped && desired > expected) note_reservation(expected, desired - expected);
+    return expected;
+  }
+
+  void store_write_index(uint64_t index) noexcept {
+    // The headers may be valid already, so the note has to come first.
+    const uint64_t first = write_index().load(kRelaxed);
+    if (index > first) note_reservation(first, index - first);
+    write_index().store(index, kRelease);
+  }
+
+  [[nodiscard]] uint64_t load_read_index() const noexcept {
+    return forwarder_.refresh_read_index();
+  }
+
+  void ring() noexcept { forwarder_.ring(recorder_); }
+
+  // For the service thread: serves a program that does not call us. True if it should return soon.
+  bool poll() noexcept;
+  // Whether something other than the forwarder has submitted to the real queue.
+  [[nodiscard]] bool was_bypassed() const noexcept;
+  // Where hsa_amd_queue_get_info should point the program, or null to give the real answer.
+  [[nodiscard]] void* address_of(hsa::QueueInfo what) noexcept;
+
+ private:
+  static constexpr int kBucketBits = 13;
+
+  static std::atomic<SimpleProxyQueue*>& bucket(hsa::Signal signal) noexcept {
+    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    return by_doorbell_[signal.handle * kGoldenRatio >> (64 - kBucketBits)];
+  }
+
+  [[nodiscard]] std::atomic_ref<uint64_t> write_index() const noexcept {
+    return shared(facade_->write_index);
+  }
+
+  void note_reservation(uint64_t first, uint64_t count) noexcept {
+    if (count == 0) return;  // `first` belongs to whoever reserves next
+    recorder_.reservations().note({first, count, clock::ticks(), thread_id(), 0},
+                                  forwarder_.next());
+  }
+
+  bool allocate_facade(hsa::Agent agent);
+  bool claim_doorbell(hsa::Agent agent);
+
+  // One proxy a bucket: a doorbell that collides is swapped for another signal.
+  static std::atomic<SimpleProxyQueue*> by_doorbell_[size_t{1} << kBucketBits];
+
+  std::atomic<uint64_t> doorbell_{0};
+  hsa::AmdQueue* facade_ = nullptr;
+  hsa::Queue* real_ = nullptr;
+  uint64_t stalled_at_ = 0;      // the service thread's: 1 + the ready index at its last poll
+  uint64_t spare_doorbell_ = 0;  // takes the stores of a program that rings the hardware itself
+  Forwarder<RealQueue> forwarder_;
+  Recorder recorder_;
+};
+
+}  // namespace rocproxy

@@ -1,0 +1,80 @@
+#include "queue/hooks.h"
+#include "queue/simple_proxy_queue.h"
+
+namespace rocproxy {
+namespace {
+
+// In each hook, `next` is the function that it replaces.
+
+template <auto& next>
+uint64_t load_read_index(const hsa::Queue* queue) {
+  const SimpleProxyQueue* proxy = SimpleProxyQueue::find(queue);
+  return proxy != nullptr ? proxy->load_read_index() : next(queue);
+}
+
+template <auto& next>
+void store_read_index(const hsa::Queue* queue, uint64_t index) {
+  const SimpleProxyQueue* proxy = SimpleProxyQueue::find(queue);
+  next(proxy != nullptr ? proxy->real() : queue, index);
+}
+
+template <auto& next>
+uint64_t load_write_index(const hsa::Queue* queue) {
+  const SimpleProxyQueue* proxy = SimpleProxyQueue::find(queue);
+  return proxy != nullptr ? proxy->load_write_index() : next(queue);
+}
+
+template <auto& next>
+void store_write_index(const hsa::Queue* queue, uint64_t index) {
+  SimpleProxyQueue* proxy = SimpleProxyQueue::find(queue);
+  proxy != nullptr ? proxy->store_write_index(index) : next(queue, index);
+}
+
+template <auto& next>
+uint64_t swap_write_index(const hsa::Queue* queue, uint64_t expected, uint64_t desired) {
+  SimpleProxyQueue* proxy = SimpleProxyQueue::find(queue);
+  return proxy != nullptr ? proxy->swap_write_index(expected, desired)
+                          : next(queue, expected, desired);
+}
+
+template <auto& next>
+uint64_t add_write_index(const hsa::Queue* queue, uint64_t count) {
+  SimpleProxyQueue* proxy = SimpleProxyQueue::find(queue);
+  return proxy != nullptr ? proxy->add_write_index(count) : next(queue, count);
+}
+
+template <auto& next>
+void store_signal(hsa::Signal signal, int64_t value) {
+  SimpleProxyQueue* proxy = SimpleProxyQueue::find(signal);
+  proxy != nullptr ? proxy->ring() : next(signal, value);
+}
+
+}  // namespace
+
+#define HOOK(function, with) hsa::function.hook(with<hsa::function>)
+
+void hook_queue_submit() {
+  HOOK(queue_load_read_index_scacquire, load_read_index);
+  HOOK(queue_load_read_index_relaxed, load_read_index);
+  HOOK(queue_store_read_index_relaxed, store_read_index);
+  HOOK(queue_store_read_index_screlease, store_read_index);
+  HOOK(queue_load_write_index_scacquire, load_write_index);
+  HOOK(queue_load_write_index_relaxed, load_write_index);
+  HOOK(queue_store_write_index_relaxed, store_write_index);
+  HOOK(queue_store_write_index_screlease, store_write_index);
+  HOOK(queue_cas_write_index_scacq_screl, swap_write_index);
+  HOOK(queue_cas_write_index_scacquire, swap_write_index);
+  HOOK(queue_cas_write_index_relaxed, swap_write_index);
+  HOOK(queue_cas_write_index_screlease, swap_write_index);
+  HOOK(queue_add_write_index_scacq_screl, add_write_index);
+  HOOK(queue_add_write_index_scacquire, add_write_index);
+  HOOK(queue_add_write_index_relaxed, add_write_index);
+  HOOK(queue_add_write_index_screlease, add_write_index);
+  HOOK(signal_store_relaxed, store_signal);
+  HOOK(signal_store_screlease, store_signal);
+  // On a doorbell, the runtime's silent stores ring like any other.
+  HOOK(signal_silent_store_relaxed, store_signal);
+  HOOK(signal_silent_store_screlease, store_signal);
+}
+
+}  // namespace rocproxy

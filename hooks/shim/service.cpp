@@ -1,0 +1,82 @@
+#include "service.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "atomic.h"
+#include "clock.h"
+#include "guest.h"
+#include "queue/registry.h"
+#include "spool/events.h"
+
+namespace rocproxy::service {
+namespace {
+
+constexpr int64_t kShortestPause = 20 * clock::kMicrosecond;
+constexpr int64_t kLongestPause = 8 * clock::kMillisecond;
+
+std::atomic<bool> running{false};  // lets only one of exit and hsa_shut_down join the thread
+pthread_t thread;
+sem_t stop_request;
+
+timespec after(clockid_t id, int64_t pause) {
+  const int64_t then = clock::nanoseconds(id) + pause;
+  return {then / clock::kSecond, then % clock::kSecond};
+}
+
+bool sleep_unless_stopped(int64_t pause) {
+  const timespec until = after(CLOCK_MONOTONIC, pause);
+  return sem_clockwait(&stop_request, CLOCK_MONOTONIC, &until) != 0;
+}
+
+void* serve(void* /*unused*/) {
+  pthread_setname_np(pthread_self(), "rocproxy");
+  const int64_t started = clock::nanoseconds();
+  int64_t next_anchor = started;
+  for (int64_t pause = kShortestPause; sleep_unless_stopped(pause);) {
+    pause = registry::poll_all() ? kShortestPause : std::min(pause * 2, kLongestPause);
+    // The gaps grow with the run, so the collector never extrapolates further than it has measured.
+    if (const int64_t now = clock::nanoseconds(); now >= next_anchor) {
+      spool::write_anchor();
+      next_anchor = now + std::min(now - started, clock::kSecond - kLongestPause);
+    }
+  }
+  spool::write_anchor();
+  return nullptr;
+}
+
+}  // namespace
+
+void start() {
+  const Unnoticed unnoticed;
+  sem_init(&stop_request, 0, 0);
+  // The thread inherits this mask, so no signal meant for the program can land on it.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const bool created = pthread_create(&thread, nullptr, serve, nullptr) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  running.store(created, kRelease);  // pairs with `stop`, which needs `thread`
+  if (!created) {
+    spool::write_fact(spool::FactKey::kBlindSpot,
+                      "The service thread could not start, so packets that come without a doorbell "
+                      "call wait for the next one.");
+  }
+}
+
+void stop() {
+  if (!running.exchange(false, kAcquire)) return;
+  const Unnoticed unnoticed;
+  sem_post(&stop_request);
+  // It may be waiting for a lock that this very thread holds, if a signal handler called exit.
+  const timespec until = after(CLOCK_REALTIME, 5 * clock::kSecond);
+  pthread_timedjoin_np(thread, nullptr, &until);
+}
+
+void forget() { running.store(false, kRelaxed); }
+
+}  // namespace rocproxy::service

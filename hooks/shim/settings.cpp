@@ -1,0 +1,46 @@
+#include "settings.h"
+
+#include <pthread.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <span>
+
+#include "guest.h"
+
+namespace rocproxy {
+namespace {
+
+constexpr uint64_t kDefaultSpoolLimit = uint64_t{4} << 30;
+
+Settings current;
+
+void read_text(const char* name, std::span<char> into) {
+  const char* value = std::getenv(name);
+  if (value != nullptr) std::snprintf(into.data(), into.size(), "%s", value);
+}
+
+uint64_t read_number(const char* name, uint64_t fallback) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::strtoull(value, nullptr, 10) : fallback;
+}
+
+void read_settings() {
+  const Unnoticed unnoticed;
+  read_text("ROCPROXY_SPOOL", current.spool_folder);
+  read_text("ROCPROXY_KEEP_ENV", current.kept_variables);
+  current.spool_limit = read_number("ROCPROXY_SPOOL_LIMIT", kDefaultSpoolLimit);
+}
+
+// Another library's constructor may start the runtime before this one runs.
+[[gnu::constructor]] void read_before_main() { settings(); }
+
+}  // namespace
+
+const Settings& settings() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, read_settings);
+  return current;
+}
+
+}  // namespace rocproxy

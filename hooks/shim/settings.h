@@ -1,0 +1,19 @@
+// What the launcher asked for. It is read before main, as the program may change its environment.
+#pragma once
+
+#include <climits>
+#include <cstdint>
+
+namespace rocproxy {
+
+struct Settings {
+  char spool_folder[PATH_MAX];  // empty when nobody is tracing
+  char kept_variables[2048];    // prefixes, separated by colons
+  uint64_t spool_limit;         // bytes
+};
+
+const Settings& settings();
+
+inline bool is_tracing() { return settings().spool_folder[0] != '\0'; }
+
+}  // namespace rocproxy

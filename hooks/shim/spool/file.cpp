@@ -1,0 +1,233 @@
+#include "spool/file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cinttypes>
+#include <cstdio>
+
+#include "atomic.h"
+#include "clock.h"
+#include "guest.h"
+#include "settings.h"
+
+namespace rocproxy::spool {
+namespace {
+
+// The first chunks stay mapped, because faulting pages in costs as much as the rest of the submit
+// path. Those after them exist only while the collector lags, and are mapped while they are open.
+constexpr uint32_t kPoolChunks = 64;
+constexpr uint32_t kMostChunks = 1U << 22;  // a terabyte
+constexpr size_t kPageBytes = 4096;
+constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which older headers lack
+
+struct Tables {
+  Header header;
+  QueueState queues[kMaxQueues];
+};
+
+using Path = char[PATH_MAX + 64];
+
+struct File {
+  Mutex mutex;
+  bool tried = false;
+  Tables* tables = nullptr;  // set once, before any writer exists
+  Tally* tally = nullptr;    // set instead, if the file could not be made
+  uint64_t sequence = 0;
+  uint32_t next_probe = 0;  // among the chunks after the pool
+  std::byte* pool[kPoolChunks] = {};
+  Path path = {};
+};
+
+constinit File file;
+QueueState unread_queues[kMaxQueues];
+
+// The file is opened for each use, so that the program never finds a descriptor of ours.
+class Descriptor {
+ public:
+  Descriptor(const char* path, int flags) : number_(open(path, flags | O_RDWR | O_CLOEXEC, 0600)) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() {
+    const Unnoticed unnoticed;
+    if (number_ >= 0) close(number_);
+  }
+
+  [[nodiscard]] bool lock() const { return flock(number_, LOCK_EX | LOCK_NB) == 0; }
+
+  // Reserves the range on disk first: a store to a page that the disk cannot hold is a SIGBUS.
+  // Returns null and sets errno on failure.
+  [[nodiscard]] void* map(uint64_t offset, size_t bytes) const {
+    if (number_ < 0 || !reserve(offset, bytes)) return nullptr;
+    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, number_,
+                        static_cast<off_t>(offset));
+    if (memory == MAP_FAILED) return nullptr;
+    // A child that inherited the mapping would keep the lock after this process has ended.
+    madvise(memory, bytes, MADV_DONTFORK);
+    return memory;
+  }
+
+ private:
+  [[nodiscard]] bool reserve(uint64_t offset, size_t bytes) const {
+    // Growing a file past `ulimit -f` would send the program SIGXFSZ.
+    rlimit limit{};
+    int error =
+        getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + bytes > limit.rlim_cur ? EDQUOT : EINTR;
+    while (error == EINTR) {
+      error = posix_fallocate(number_, static_cast<off_t>(offset), static_cast<off_t>(bytes));
+    }
+    errno = error;
+    return error == 0;
+  }
+
+  int number_;
+};
+
+Chunk& chunk_entry(uint32_t number) { return reinterpret_cast<Chunk*>(file.tables + 1)[number]; }
+
+// Returns null and sets errno on failure.
+Tables* create_tables(const char* draft) {
+  const auto max_chunks =
+      static_cast<uint32_t>(std::min<uint64_t>(settings().spool_limit / kChunkBytes, kMostChunks));
+  const size_t bytes = (sizeof(Tables) + max_chunks * sizeof(Chunk) + kPageBytes - 1) & -kPageBytes;
+  const Descriptor descriptor(draft, O_CREAT | O_EXCL);
+  auto* tables = static_cast<Tables*>(descriptor.map(0, bytes));
+  if (tables == nullptr) return nullptr;
+  tables->header.magic = kMagic;
+  tables->header.version = kVersion;
+  tables->header.pid = getpid();
+  tables->header.max_chunks = max_chunks;
+  tables->header.data_offset = bytes;
+  // The mapping keeps the lock after the descriptor is closed.
+  if (descriptor.lock() && rename(draft, file.path) == 0) return tables;
+  munmap(tables, bytes);
+  return nullptr;
+}
+
+bool is_free(uint32_t number) {
+  // Acquire: pairs with the collector's store of kFree, which follows its last read.
+  return shared(chunk_entry(number).state).load(kAcquire) == ChunkState::kFree;
+}
+
+// A drained chunk if there is one, else the one after the end of the file.
+uint32_t choose_chunk() {
+  const Header& header = file.tables->header;
+  const uint32_t pooled = std::min(header.used_chunks, kPoolChunks);
+  for (uint32_t number = 0; number < pooled; ++number) {
+    if (is_free(number)) return number;
+  }
+  // A long backlog must not make each choice slow, so look at all of it only as a last resort.
+  const uint32_t others = header.used_chunks - pooled;
+  const bool can_grow = header.used_chunks < header.max_chunks && header.loss_errno == 0;
+  for (uint32_t left = can_grow ? std::min(others, kPoolChunks) : others; left > 0; --left) {
+    const uint32_t number = pooled + (file.next_probe++ % others);
+    if (is_free(number)) return number;
+  }
+  return header.used_chunks;
+}
+
+// Returns null and sets errno on failure.
+std::byte* map_chunk(uint32_t number) {
+  const Header& header = file.tables->header;
+  if (number >= header.max_chunks) {
+    errno = EFBIG;
+    return nullptr;
+  }
+  if (number < kPoolChunks && file.pool[number] != nullptr) return file.pool[number];
+  const uint64_t offset = header.data_offset + uint64_t{number} * kChunkBytes;
+  auto* bytes = static_cast<std::byte*>(Descriptor(file.path, 0).map(offset, kChunkBytes));
+  if (bytes == nullptr) return nullptr;
+  madvise(bytes, kChunkBytes, kPopulateWrite);  // one call instead of 64 faults, from Linux 5.14
+  if (number < kPoolChunks) file.pool[number] = bytes;
+  return bytes;
+}
+
+}  // namespace
+
+bool open_file() {
+  const Lock lock(file.mutex);
+  if (!lock || file.tried) return false;
+  file.tried = true;
+  // The pid alone is not enough: exec keeps it, and containers repeat it.
+  const int64_t now = clock::nanoseconds();
+  const char* folder = settings().spool_folder;
+  Path draft;
+  std::snprintf(draft, sizeof draft, "%s/%d-%" PRId64 ".draft", folder, getpid(), now);
+  std::snprintf(file.path, sizeof file.path, "%s/%d-%" PRId64 ".spool", folder, getpid(), now);
+  file.tables = create_tables(draft);
+  if (file.tables != nullptr) return true;
+
+  const int error = errno;
+  unlink(draft);
+  file.tally = open_tally();
+  if (file.tally != nullptr) {
+    // Relaxed, like all counters here: they order nothing.
+    shared(file.tally->spool_errno).store(error, kRelaxed);
+    shared(file.tally->unrecorded_processes).fetch_add(1, kRelaxed);
+  }
+  return true;
+}
+
+void forget_file() { file = {}; }
+
+Tally* open_tally() {
+  Path path;
+  std::snprintf(path, sizeof path, "%s/tally", settings().spool_folder);
+  return static_cast<Tally*>(Descriptor(path, 0).map(0, sizeof(Tally)));
+}
+
+OpenChunk open_chunk(const Chunk& label) {
+  const Lock lock(file.mutex);
+  if (!lock || file.tables == nullptr) return {};
+  Header& header = file.tables->header;
+  const uint32_t number = choose_chunk();
+  std::byte* bytes = map_chunk(number);
+  if (bytes == nullptr) {
+    header.loss_errno = errno;
+    return {};
+  }
+  Chunk& entry = chunk_entry(number);
+  entry.kind = label.kind;
+  entry.committed = 0;
+  entry.queue = label.queue;
+  entry.sequence = ++file.sequence;
+  entry.first_index = label.first_index;
+  entry.first_doorbell = label.first_doorbell;
+  // Release: a collector that counts this chunk finds it in the file, and one that sees it open
+  // finds its label.
+  shared(header.used_chunks).store(std::max(header.used_chunks, number + 1), kRelease);
+  shared(entry.state).store(ChunkState::kOpen, kRelease);
+  return {&entry, bytes};
+}
+
+void close_chunk(const OpenChunk& chunk) {
+  if (chunk.entry >= &chunk_entry(0) + kPoolChunks) munmap(chunk.bytes, kChunkBytes);
+  // Release: a collector that sees it closed sees its last commit mark.
+  shared(chunk.entry->state).store(ChunkState::kClosed, kRelease);
+}
+
+QueueState& queue_state(size_t slot) {
+  return file.tables != nullptr ? file.tables->queues[slot] : unread_queues[slot];
+}
+
+void count_lost_packet() {
+  if (file.tables != nullptr) shared(file.tables->header.lost_packets).fetch_add(1, kRelaxed);
+  if (file.tally != nullptr) shared(file.tally->unrecorded_packets).fetch_add(1, kRelaxed);
+}
+
+void count_lost_event() {
+  if (file.tables != nullptr) shared(file.tables->header.lost_events).fetch_add(1, kRelaxed);
+}
+
+void note_exit(int status) {
+  if (file.tables == nullptr) return;
+  file.tables->header.exit_status = status & 0xff;
+  // Release: a collector that reads the ending finds the status.
+  shared(file.tables->header.ending).store(Ending::kExited, kRelease);
+}
+
+}  // namespace rocproxy::spool

@@ -1,0 +1,40 @@
+// This process's spool file: its header, its queue table, and chunks to write in. The layout and
+// the hand-over to the collector are in rocproxy/spool.h.
+//
+// Nothing here fails loudly. Without a file or without room, chunks are refused and losses counted.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "rocproxy/spool.h"
+
+namespace rocproxy::spool {
+
+// Makes the file. Only the first call in a process does anything, and only that returns true.
+bool open_file();
+
+// In a forked child, which has none of the parent's mappings and may make a spool of its own.
+void forget_file();
+
+// The launch's shared counters; null if they cannot be reached.
+Tally* open_tally();
+
+struct OpenChunk {
+  Chunk* entry;  // null if refused
+  std::byte* bytes;
+};
+
+// Opens a chunk whose kind, queue and first values are those of `label`. It never waits for the
+// collector: with no drained chunk at hand the file grows.
+OpenChunk open_chunk(const Chunk& label);
+void close_chunk(const OpenChunk& chunk);
+
+// Always writable, though nobody reads it when there is no file.
+QueueState& queue_state(size_t slot);
+
+void count_lost_packet();
+void count_lost_event();
+void note_exit(int status);
+
+}  // namespace rocproxy::spool

@@ -1,0 +1,41 @@
+// Appends to a series of chunks. One thread at a time may use a writer.
+#pragma once
+
+#include "atomic.h"
+#include "spool/file.h"
+
+namespace rocproxy::spool {
+
+class Writer {
+ public:
+  [[nodiscard]] bool has_room(size_t bytes) const noexcept {
+    return static_cast<size_t>(end_ - cursor_) >= bytes;
+  }
+
+  // The next `bytes` of the chunk, which must have room. They count once they are committed.
+  std::byte* take(size_t bytes) noexcept {
+    std::byte* taken = cursor_;
+    cursor_ += bytes;
+    return taken;
+  }
+
+  // Shows the collector all that was taken, which must be whole records by now.
+  void commit() noexcept {
+    if (chunk_.entry == nullptr) return;
+    // Release: pairs with the collector's read of the mark, which comes before its read of the
+    // bytes.
+    shared(chunk_.entry->committed).store(static_cast<uint32_t>(cursor_ - chunk_.bytes), kRelease);
+  }
+
+  // Closes the current chunk and opens another. False if the spool has no room.
+  bool advance(const Chunk& label) noexcept;
+  void close() noexcept;
+
+ private:
+  std::byte* cursor_ = nullptr;
+  std::byte* end_ = nullptr;
+  OpenChunk chunk_{};
+  int64_t retry_at_ = 0;
+};
+
+}  // namespace rocproxy::spool
