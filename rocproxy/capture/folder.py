@@ -58,7 +58,7 @@ def make_spool_folder(parent: Path | None = None) -> Path:
 
 def remove_spool_folder(folder: Path) -> None:
     """Remove a spool folder, unless a spool in it still holds something to recover."""
-    if not any(folder.glob("*.spool")):
+    if folder.exists() and not any(folder.glob("*.spool")):
         for leftover in folder.glob("*"):
             leftover.unlink(missing_ok=True)
         folder.rmdir()

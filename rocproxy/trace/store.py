@@ -48,7 +48,7 @@ class Tally:
 
 @dataclass(frozen=True, kw_only=True)
 class Launch:
-    """One launcher's share of a trace. The collector sets the last three fields as it finishes."""
+    """One launcher's share of a trace. The collector sets `finished` and what follows it."""
 
     command: list[str]
     spool: str
@@ -60,6 +60,8 @@ class Launch:
     finished: bool = False
     returncode: int | None = None  # as subprocess gives it: -N for signal N
     tally: Tally = Tally()
+    processes: int = 0  # its rows in that table
+    damaged_spools: list[str] = field(default_factory=list)  # a sentence for each
 
 
 def create_trace(path: Path, manifest: Manifest, force: bool = False) -> None:

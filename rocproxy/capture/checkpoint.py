@@ -1,0 +1,65 @@
+"""What a collector must remember about a spool, so that another can take over after a kill.
+
+It lives in the trace rather than beside the spool: a full spool disk must not stop the draining.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from rocproxy.errors import TraceError
+from rocproxy.trace import store
+from rocproxy.trace.parts import Position
+
+
+@dataclass
+class Progress:
+    """How far a spool is in the trace."""
+
+    process: int
+    journal_bytes: int = 0
+    taken: dict[int, int] = field(default_factory=dict)  # bytes, by chunk sequence
+    tables: dict[str, Position] = field(default_factory=dict)
+
+
+class Checkpoint:
+    """A small file that is replaced atomically, and a journal of events that it vouches for."""
+
+    def __init__(self, folder: Path, spool: Path) -> None:
+        self._file = folder / f"{spool.stem}.json"
+        self._journal = folder / f"{spool.stem}.journal"
+
+    def load(self) -> tuple[Progress, bytes] | None:
+        """Return the last progress that was saved and the journal up to it, if there is any."""
+        if not self._file.exists():
+            return None
+        try:
+            saved = json.loads(self._file.read_bytes())
+            saved["taken"] = {int(sequence): size for sequence, size in saved["taken"].items()}
+            saved["tables"] = {name: Position(**at) for name, at in saved["tables"].items()}
+            progress = Progress(**saved)
+            journal = self._journal.read_bytes()[: progress.journal_bytes]
+            if len(journal) < progress.journal_bytes:
+                raise ValueError("its journal is cut short")
+        except (OSError, ValueError, TypeError, KeyError) as error:
+            raise TraceError(f"Cannot resume from {self._file}: {error}.") from error
+        return progress, journal
+
+    def save(self, progress: Progress, events: bytes) -> None:
+        """Add `events` to the journal, and commit them together with `progress`."""
+        with self._journal.open("ab") as journal:
+            journal.truncate(progress.journal_bytes)
+            progress.journal_bytes += journal.write(events)
+        store.write_json(self._file, asdict(progress))
+
+    def retire(self) -> None:
+        """Free the spool's name for another process, and leave a mark for `count_processes`."""
+        if self._file.exists():
+            process = json.loads(self._file.read_bytes())["process"]
+            self._file.replace(self._file.with_name(f"{process}.retired.json"))
+        self._journal.unlink(missing_ok=True)
+
+
+def count_processes(folder: Path) -> int:
+    """Return how many processes the collectors of a launch have taken on."""
+    return sum(1 for _ in folder.glob("*.json"))

@@ -1,0 +1,136 @@
+"""Drains the spools of one launch into a trace."""
+
+import fcntl
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from rocproxy.capture import folder
+from rocproxy.capture.checkpoint import Checkpoint, count_processes
+from rocproxy.capture.recorder import BATCH_BYTES, Recorder
+from rocproxy.capture.spool import DamagedSpoolError
+from rocproxy.errors import TraceError
+from rocproxy.trace import parts, store
+
+_DRAINED = ".drained"
+
+
+class Collector:
+    """Records a launch. Made for one whose collector was killed, it carries on from there.
+
+    After a TraceError the spools are intact, and only a new Collector can go on.
+    """
+
+    def __init__(self, trace_path: Path, launch: store.Launch) -> None:
+        self._trace, self._launch = trace_path, launch
+        self._folder = Path(launch.spool)
+        self._checkpoints = store.checkpoint_folder(trace_path, launch)
+        self._recorders: dict[Path, Recorder] = {}
+        self._damaged: dict[Path, str] = {}
+        self._lock_folder()
+        with self._explaining():
+            self._checkpoints.mkdir(parents=True, exist_ok=True)
+            parts.write_empty_tables(trace_path, launch.id)
+            store.write_launch(trace_path, launch)
+            for drained in self._folder.glob(f"*{_DRAINED}"):
+                self._discard(drained)
+
+    def _lock_folder(self) -> None:
+        try:
+            self._lock = (self._folder / folder.TALLY_NAME).open("r+b")
+        except OSError as error:
+            raise TraceError(
+                f"Cannot open the spool folder {self._folder}, which was made on "
+                f"{self._launch.host}: {error.strerror}. The trace keeps what it has."
+            ) from error
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._lock.close()
+            raise TraceError(
+                f"Another rocproxy is still recording {self._trace}. Let it finish."
+            ) from None
+
+    def poll(self) -> bool:
+        """Do a bounded amount of work, and say whether more is waiting."""
+        with self._explaining():
+            self._adopt_new_spools()
+            taken, more = 0, False
+            for path in list(self._recorders):
+                if taken >= BATCH_BYTES:
+                    return True
+                # To the back of the line, so that a busy process cannot starve the others.
+                recorder = self._recorders[path] = self._recorders.pop(path)
+                with self._attending(path):
+                    size, waiting = recorder.step()
+                    taken, more = taken + size, more or waiting
+            return more
+
+    def finish(self, returncode: int | None) -> None:
+        """Drain every spool, mark the launch as finished and remove the spool folder."""
+        with self._explaining():
+            # Twice, for a process that starts while the others are being drained.
+            for _ in range(2):
+                self._adopt_new_spools()
+                for path, recorder in list(self._recorders.items()):
+                    with self._attending(path):
+                        recorder.finish()
+            launch = replace(
+                self._launch,
+                finished=True,
+                returncode=returncode,
+                tally=folder.read_tally(self._folder),
+                processes=count_processes(self._checkpoints),
+                damaged_spools=list(self._damaged.values()),
+            )
+            store.write_launch(self._trace, launch)
+        self.close()
+        # The trace is whole by now, whatever becomes of these.
+        shutil.rmtree(self._checkpoints, ignore_errors=True)
+        with suppress(OSError):
+            folder.remove_spool_folder(self._folder)
+
+    def close(self) -> None:
+        """Let go of all files without finishing, as a kill would."""
+        while self._recorders:
+            self._recorders.popitem()[1].close()
+        self._lock.close()
+
+    def _adopt_new_spools(self) -> None:
+        new = set(self._folder.glob("*.spool")).difference(self._recorders, self._damaged)
+        # By pid, so that process numbers tend to follow the order of starting.
+        for path in sorted(new, key=lambda path: (len(path.name), path.name)):
+            with self._attending(path):
+                self._recorders[path] = Recorder(self._trace, self._launch, path)
+
+    @contextmanager
+    def _attending(self, path: Path) -> Iterator[None]:
+        """Around work on one spool: sets it aside if it is damaged, deletes it once drained."""
+        try:
+            yield
+        except DamagedSpoolError as error:
+            self._damaged[path] = f"The spool {path} could not be read to its end: {error}."
+            if path in self._recorders:
+                self._recorders.pop(path).close()
+            return
+        if self._recorders[path].done:
+            self._recorders.pop(path).close()
+            # Renamed first: a later process can get this name, and must not get its checkpoint.
+            self._discard(path.replace(path.with_suffix(_DRAINED)))
+
+    def _discard(self, drained: Path) -> None:
+        Checkpoint(self._checkpoints, drained).retire()
+        drained.unlink()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, TraceError) as error:
+            self.close()
+            raise TraceError(
+                f"Recording into {self._trace} stopped: {str(error).removesuffix('.')}. The rest "
+                f"stays in {self._folder}; mend the cause, then run `rocproxy recover`."
+            ) from error

@@ -1,0 +1,96 @@
+"""The structures of hooks/include/rocproxy/spool.h, which documents them.
+
+tests/capture/test_layout.py holds every name, offset and value here against that header.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+MAGIC = 0x4C4F4F5053505852
+VERSION = 1
+CHUNK_BYTES = 256 * 1024
+MAX_QUEUES = 1024
+
+Ending = IntEnum("Ending", "UNKNOWN EXITED", start=0)
+ChunkState = IntEnum("ChunkState", "FREE OPEN CLOSED", start=0)
+ChunkKind = IntEnum("ChunkKind", "EVENTS PACKETS", start=0)
+QueueMode = IntEnum("QueueMode", "PROXIED UNPROXIED", start=0)
+FactKey = IntEnum("FactKey", "COMMAND VARIABLE RUNTIME_FILE RUNTIME_API BLIND_SPOT")
+EventKind = IntEnum(
+    "EventKind",
+    "ANCHOR FACT AGENT QUEUE_CREATED QUEUE_PRIORITY QUEUE_ERROR QUEUE_DESTROYED CODE_OBJECT KERNEL",
+)
+
+
+def structure(**fields: str) -> np.dtype[np.void]:
+    """Return the dtype of a C structure that has no padding."""
+    return np.dtype(list(fields.items()))
+
+
+HEADER = structure(
+    magic="u8",
+    version="u4",
+    pid="u4",
+    max_chunks="u4",
+    used_chunks="u4",
+    data_offset="u8",
+    ending="u4",
+    exit_status="i4",
+    lost_packets="u8",
+    lost_events="u8",
+    loss_errno="u4",
+    unused="u4",
+)
+QUEUE_STATE = structure(
+    queue="u4", settled="u4", reserved="u8", submitted="u8", consumed="u8", lost="u8", unused="3u8"
+)
+CHUNK = structure(
+    state="u4",
+    kind="u4",
+    committed="u4",
+    queue="u4",
+    sequence="u8",
+    first_index="u8",
+    first_doorbell="u8",
+    unused="3u8",
+)
+PACKET_RECORD = structure(
+    packet="64u1",
+    ticks="u8",
+    tid="u4",
+    context="u4",
+    index="u4",
+    doorbell="u4",
+    depth="u4",
+    code_epoch="u4",
+)
+EVENT = structure(kind="u4", bytes="u4", text_bytes="u4", unused="u4", ticks="u8")
+
+PAYLOADS: dict[int, np.dtype[np.void]] = {
+    EventKind.ANCHOR: structure(boot_ns="i8", wall_ns="i8"),
+    EventKind.FACT: structure(key="u4", unused="u4"),
+    EventKind.AGENT: structure(handle="u8", node="u4", gpu="i4"),
+    EventKind.QUEUE_CREATED: structure(
+        queue="u4",
+        mode="u4",
+        agent="u8",
+        ring="u8",
+        hsa_id="u8",
+        first_index="u8",
+        size="u4",
+        type="u4",
+    ),
+    EventKind.QUEUE_PRIORITY: structure(queue="u4", priority="u4"),
+    EventKind.QUEUE_ERROR: structure(queue="u4", status="u4"),
+    EventKind.QUEUE_DESTROYED: structure(
+        queue="u4", unused="u4", reserved="u8", submitted="u8", consumed="u8", lost="u8"
+    ),
+    EventKind.CODE_OBJECT: structure(base="u8", bytes="u8", code_epoch="u4", unused="u4"),
+    EventKind.KERNEL: structure(
+        object="u8", agent="u8", code_epoch="u4", has_descriptor="u4", descriptor="V64"
+    ),
+}
+
+QUEUE_STATES_OFFSET = HEADER.itemsize
+CHUNKS_OFFSET = QUEUE_STATES_OFFSET + MAX_QUEUES * QUEUE_STATE.itemsize

@@ -1,0 +1,109 @@
+"""Turns packet records into rows of `packets`."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rocproxy.capture.kernels import Kernels
+from rocproxy.capture.layout import CHUNK_BYTES, PACKET_RECORD
+from rocproxy.capture.process import Process
+from rocproxy.capture.spool import Span, Spool
+from rocproxy.trace import aql, arrays
+from rocproxy.trace.schema import PACKETS
+from rocproxy.trace.store import queue_number
+
+_RECORD_WORDS = PACKET_RECORD.itemsize // 8
+_RECORD_FIELDS: dict[str, Any] = dict(PACKET_RECORD.fields or {})
+
+
+class Batch:
+    """The records of some spans, queue by queue and turned so that each field is contiguous."""
+
+    def __init__(self, spool: Spool, spans: Sequence[Span]) -> None:
+        self._spans = sorted(spans, key=attrgetter("queue", "sequence"))
+        self._counts = [span.size // PACKET_RECORD.itemsize for span in self._spans]
+        self._words = np.empty((_RECORD_WORDS, sum(self._counts)), np.uint64)
+        # One chunk at a time, so that it is still in the cache when it is turned.
+        buffer = np.empty(CHUNK_BYTES, np.uint8)
+        for span, rows in self._span_rows():
+            spool.read(span, buffer[: span.size])
+            self._words[:, rows] = buffer[: span.size].view(np.uint64).reshape(-1, _RECORD_WORDS).T
+        self.ticks: NDArray[np.uint64] = self._field("ticks")
+        self._indices = self._widen("index", "first_index")
+
+    def indices_by_queue(self) -> Iterator[tuple[int, NDArray[np.int64]]]:
+        """Yield each queue's number in its process, and its packets' indices."""
+        for queue, group in groupby(self._span_rows(), lambda pair: pair[0].queue):
+            rows = [rows for _, rows in group]
+            yield queue, self._indices[rows[0].start : rows[-1].stop]
+
+    def table(self, process: Process) -> pa.Table:
+        """Return the rows. The process's clock must cover `ticks`."""
+        length = len(self.ticks)
+        packets = aql.Packets(self._words[: aql.PACKET_BYTES // 8])
+        queues = [queue_number(process.number, span.queue) for span in self._spans]
+        tids = self._field("tid").astype(np.int32)
+        columns = packets.columns() | {
+            "queue": arrays.numbers(np.repeat(queues, self._counts), pa.int64()),
+            "index": arrays.numbers(self._indices, pa.int64()),
+            "time": arrays.numbers(process.clock.times(self.ticks), pa.int64()),
+            "tid": arrays.numbers(tids, pa.int32(), tids != 0),
+            "doorbell": arrays.numbers(self._widen("doorbell", "first_doorbell"), pa.int64()),
+            "depth": arrays.numbers(self._field("depth"), pa.int64()),
+        }
+        for name, value in process.identity().items():
+            columns[name] = arrays.constant(value, pa.int32(), length)
+        columns |= _names(
+            process.kernels, *packets.field("kernel_object"), self._field("code_epoch")
+        )
+        return arrays.table_of(PACKETS, columns, length)
+
+    def _span_rows(self) -> Iterator[tuple[Span, slice]]:
+        start = 0
+        for span, count in zip(self._spans, self._counts, strict=True):
+            yield span, slice(start, start + count)
+            start += count
+
+    def _field(self, name: str) -> NDArray[Any]:
+        dtype, offset = _RECORD_FIELDS[name][:2]
+        return aql.Field(offset, 8 * dtype.itemsize).read(self._words)
+
+    def _widen(self, name: str, base_name: str) -> NDArray[np.int64]:
+        """Restore a counter from its low 32 bits and its chunk's whole first value."""
+        low, whole = self._field(name), np.empty(self._words.shape[1], np.uint64)
+        for span, rows in self._span_rows():
+            base = getattr(span, base_name)
+            whole[rows] = low[rows] - np.uint32(base & 0xFFFFFFFF)
+            whole[rows] += np.uint64(base)
+        return whole.view(np.int64)
+
+
+def _names(
+    kernels: Kernels, addresses: NDArray[Any], dispatches: arrays.Mask, epochs: NDArray[Any]
+) -> dict[str, pa.Array]:
+    """Return the columns that name kernels, with one look-up for each address and epoch."""
+    picks, unique_addresses = _factorize(addresses * dispatches)
+    if (epochs == epochs[0]).all():
+        pairs = [(address, int(epochs[0])) for address in unique_addresses]
+    else:
+        picks, keys = _factorize(picks.astype(np.uint64) << np.uint64(32) | epochs)
+        pairs = [(unique_addresses[key >> 32], key & 0xFFFFFFFF) for key in keys]
+    found = [kernels.find(address, epoch) for address, epoch in pairs]
+    rows = picks.astype(np.intp)
+    return {
+        "kernel": arrays.texts([kernel.name if kernel else None for kernel in found], rows),
+        "symbol": arrays.texts([kernel.symbol if kernel else None for kernel in found], rows),
+        "origin": arrays.texts([kernel.origin if kernel else None for kernel in found], rows),
+    }
+
+
+def _factorize(values: NDArray[np.uint64]) -> tuple[NDArray[np.int32], list[int]]:
+    # Arrow hashes, where numpy.unique would sort.
+    encoded = arrays.numbers(values, pa.uint64()).dictionary_encode()
+    unique = arrays.values_of(encoded.dictionary, np.uint64).tolist()
+    return arrays.values_of(encoded.indices, np.int32), unique

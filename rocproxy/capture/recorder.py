@@ -1,0 +1,154 @@
+"""Moves one process's spool into the trace.
+
+A flush writes the parts, then the checkpoint, and only then frees chunks. A collector that resumes
+undoes what was written after the last checkpoint, so no kill can lose or repeat a row.
+"""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from pathlib import Path
+from time import monotonic
+
+import numpy as np
+
+from rocproxy.capture import events
+from rocproxy.capture.checkpoint import Checkpoint, Progress
+from rocproxy.capture.events import NoteKind
+from rocproxy.capture.layout import ChunkKind
+from rocproxy.capture.packets import Batch
+from rocproxy.capture.process import Process, Row
+from rocproxy.capture.spool import Span, Spool
+from rocproxy.trace import arrays, parts, store
+from rocproxy.trace.schema import SCHEMAS
+
+# The shim keeps 16 MiB of chunks mapped, and pays for fresh pages beyond that.
+FLUSH_BYTES = 4 << 20
+# The most that one flush takes, which bounds the collector's memory.
+BATCH_BYTES = 16 << 20
+FLUSH_SECONDS = 1.0
+
+# Tables that only grow. The others hold the present state, and are replaced whole.
+_APPENDED = ("packets", "kernels")
+
+
+class Recorder:
+    """Records one process, from the start or from where a killed collector left it."""
+
+    def __init__(self, trace: Path, launch: store.Launch, path: Path) -> None:
+        self._trace, self._launch = trace, launch
+        self._spool = Spool(path)
+        self._checkpoint = Checkpoint(store.checkpoint_folder(trace, launch), path)
+        self._progress, journal = self._checkpoint.load() or self._begin()
+        self._process = Process(self._progress.process, self._spool.header()["pid"])
+        for event in events.parse(journal):
+            self._process.apply(event)
+        self._process.take_kernel_rows()  # the trace has them already
+        self._tables = {
+            name: parts.Appender(
+                trace, name, self._process.number, self._progress.tables.get(name, parts.Position())
+            )
+            for name in _APPENDED
+        }
+        self._unsaved = bytearray()
+        self._snapshots: dict[str, list[Row]] = {}
+        self._due = monotonic() + FLUSH_SECONDS
+        self.done = False
+
+    def _begin(self) -> tuple[Progress, bytes]:
+        progress = Progress(store.claim_process(self._trace))
+        self._checkpoint.save(progress, b"")
+        return progress, b""
+
+    def close(self) -> None:
+        """Let go of the spool."""
+        self._spool.close()
+
+    def step(self) -> tuple[int, bool]:
+        """Flush once if it is time to. Return the bytes taken, and whether more are waiting."""
+        running = self._spool.has_writer()
+        spans = self._spool.spans(self._progress.taken)
+        waiting = sum(span.size for span in spans)
+        if not running and waiting <= BATCH_BYTES:
+            self.finish()
+            return waiting, False
+        due = monotonic() >= self._due
+        if waiting < FLUSH_BYTES and not due:
+            return 0, False
+        taken = sum(span.size for span in self._flush(spans))
+        if due:
+            self._write_snapshots(self._spool.queue_states(), running=True, drained=False)
+            self._due = monotonic() + FLUSH_SECONDS
+        return taken, taken < waiting
+
+    def finish(self) -> None:
+        """Take all that is there now and no more, since a live process could outrun us for ever."""
+        running = self._spool.has_writer()
+        # Before the spans: a packet that the indices count must be among the records.
+        states = self._spool.queue_states()
+        spans = self._spool.spans(self._progress.taken)
+        while spans:
+            spans = spans[len(self._flush(spans)) :]
+        self._write_snapshots(states, running, drained=True)
+        self.done = True
+
+    def _flush(self, spans: Sequence[Span]) -> Sequence[Span]:
+        """Move the first spans, a batch at most, into the trace. Return them."""
+        ends = list(accumulate(span.size for span in spans))
+        batch = spans[: bisect_right(ends, BATCH_BYTES)]
+        for span in batch:
+            if span.kind == ChunkKind.EVENTS and span.size:
+                data = np.empty(span.size, np.uint8)
+                self._spool.read(span, data)
+                self._learn(data.tobytes())
+        records = [span for span in batch if span.kind == ChunkKind.PACKETS and span.size]
+        if records:
+            self._append_packets(Batch(self._spool, records))
+        self._cover(self._process.newest_ticks)
+        if kernels := self._process.take_kernel_rows():
+            self._tables["kernels"].append(arrays.table_of_rows(SCHEMAS["kernels"], kernels))
+        self._commit(batch)
+        return batch
+
+    def _append_packets(self, batch: Batch) -> None:
+        self._cover(int(batch.ticks.max()))
+        self._tables["packets"].append(batch.table(self._process))
+        for queue, indices in batch.indices_by_queue():
+            progress = self._process.queues[queue].progress(indices)
+            self._learn(events.note(NoteKind.PROGRESS, 0, queue, *progress))
+
+    def _cover(self, ticks: int) -> None:
+        if (time := self._process.clock.extrapolate(ticks)) is not None:
+            self._learn(events.note(NoteKind.KNOT, ticks, time))
+
+    def _learn(self, data: bytes) -> None:
+        for event in events.parse(data):
+            self._process.apply(event)
+        self._unsaved += data
+
+    def _commit(self, batch: Sequence[Span]) -> None:
+        progress = self._progress
+        if self._unsaved:
+            progress.taken |= {span.sequence: span.end for span in batch}
+            progress.tables = {name: table.position for name, table in self._tables.items()}
+            self._checkpoint.save(progress, bytes(self._unsaved))
+            self._unsaved.clear()
+        closed = [span for span in batch if span.closed]
+        self._spool.free(closed)
+        for span in closed:
+            progress.taken.pop(span.sequence, None)
+
+    def _write_snapshots(self, states: Sequence[Row], running: bool, drained: bool) -> None:
+        process = self._process
+        for state in states:
+            # Until all is drained, a queue that we do not know has its event still waiting.
+            if drained or state["queue"] in process.queues:
+                process.queues[state["queue"]].state = state
+        row = process.row(self._spool.header(), running)
+        row |= {"launch": self._launch.id, "host": self._launch.host}
+        row |= {name: table.position.rows for name, table in self._tables.items()}
+        for name, rows in (("queues", process.queue_rows(drained)), ("processes", [row])):
+            if rows != self._snapshots.get(name, []):
+                path = store.part_path(self._trace, name, process.number)
+                parts.write_part(path, arrays.table_of_rows(SCHEMAS[name], rows))
+                self._snapshots[name] = rows

@@ -1,0 +1,107 @@
+"""Arrow arrays, built straight from buffers.
+
+`pyarrow.array` would import pandas, which costs the collector more time and memory than a small
+trace does.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+Mask = NDArray[np.bool_]
+
+
+def dtype_of(type_: pa.DataType) -> np.dtype[Any]:
+    """Return numpy's name for an Arrow integer or boolean type."""
+    return np.dtype(str(type_))
+
+
+def numbers(values: NDArray[Any], type_: pa.DataType, valid: Mask | None = None) -> pa.Array:
+    """Return integers or booleans, null where `valid` is false."""
+    data = np.ascontiguousarray(values, dtype_of(type_))
+    buffer = _bits(data) if type_ == pa.bool_() else pa.py_buffer(data)
+    return pa.Array.from_buffers(type_, len(values), [_bits(valid), buffer])
+
+
+def constant(value: int | None, type_: pa.DataType, length: int) -> pa.Array:
+    """Return one number, or null, `length` times."""
+    if value is None:
+        return pa.nulls(length, type_)
+    return numbers(np.full(length, value, dtype_of(type_)), type_)
+
+
+def categories(codes: NDArray[Any], names: Sequence[str], valid: Mask | None = None) -> pa.Array:
+    """Return the text `names[code]` for each code, null where `valid` is false."""
+    indices = numbers(codes, pa.int32(), valid)
+    return pa.DictionaryArray.from_arrays(indices, _strings(names), safe=False)
+
+
+def texts(values: Sequence[str | None], picks: NDArray[Any] | None = None) -> pa.Array:
+    """Return `values`, or `values[pick]` for each pick, as categories. Values may repeat."""
+    known: dict[str, int] = {}
+    codes = np.array(
+        [-1 if value is None else known.setdefault(value, len(known)) for value in values], np.int32
+    )
+    if picks is not None:
+        codes = codes.take(picks)
+    return categories(codes, list(known), codes >= 0)
+
+
+def blobs(rows: NDArray[np.uint8], valid: Mask) -> pa.Array:
+    """Return a binary array that has the next of `rows` wherever `valid` is true."""
+    offsets = _offsets(valid * np.int32(rows.shape[1]))
+    return pa.Array.from_buffers(
+        pa.binary(), len(valid), [_bits(valid), offsets, pa.py_buffer(rows.ravel())]
+    )
+
+
+def values_of(array: pa.Array, dtype: DTypeLike) -> NDArray[Any]:
+    """Return a view of an array of integers that has no nulls."""
+    return np.frombuffer(array.buffers()[1], dtype)[array.offset : array.offset + len(array)]
+
+
+def table_of(schema: pa.Schema, columns: Mapping[str, pa.Array], length: int) -> pa.Table:
+    """Return a table of `columns`, with nulls for those of the schema that are left out."""
+    arrays = [
+        columns[field.name] if field.name in columns else pa.nulls(length, field.type)
+        for field in schema
+    ]
+    return pa.Table.from_arrays(arrays, schema=schema)
+
+
+def table_of_rows(schema: pa.Schema, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
+    """Return a table of Python values, with nulls for the keys that a row leaves out."""
+    arrays = [_column([row.get(field.name) for row in rows], field.type) for field in schema]
+    return pa.Table.from_arrays(arrays, schema=schema)
+
+
+def _column(values: list[Any], type_: pa.DataType) -> pa.Array:
+    if pa.types.is_dictionary(type_):
+        return texts(values)
+    if pa.types.is_list(type_):
+        items = _strings([item for value in values for item in value])
+        buffers = [None, _offsets([len(value) for value in values])]
+        return pa.Array.from_buffers(type_, len(values), buffers, children=[items])
+    valid = np.array([value is not None for value in values], np.bool_)
+    if not valid.any():
+        return pa.nulls(len(values), type_)
+    return numbers(np.array([value or 0 for value in values], dtype_of(type_)), type_, valid)
+
+
+def _strings(values: Sequence[str]) -> pa.Array:
+    encoded = [value.encode(errors="backslashreplace") for value in values]
+    buffers = [None, _offsets([len(one) for one in encoded]), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(values), buffers)
+
+
+def _offsets(lengths: Sequence[int] | NDArray[Any]) -> pa.Buffer:
+    offsets = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, dtype=np.int32, out=offsets[1:])
+    return pa.py_buffer(offsets)
+
+
+def _bits(mask: Mask | None) -> pa.Buffer | None:
+    return None if mask is None else pa.py_buffer(np.packbits(mask, bitorder="little"))

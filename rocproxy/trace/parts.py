@@ -1,0 +1,121 @@
+"""Writes and reads the Parquet parts of a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rocproxy.errors import TraceError
+from rocproxy.trace import arrays, store
+from rocproxy.trace.schema import SCHEMAS
+
+# A part with fewer rows is rewritten with the next ones, so a slow program makes few files.
+FULL_PART_ROWS = 32768
+
+# Columns that mostly rise by small steps. The others mostly repeat, which zstd finds by itself.
+_RISING = {"index", "time", "doorbell", "depth", "kernarg", "correlation", "start", "end"}
+
+
+def write_part(path: Path, table: pa.Table, writer: str = "") -> None:
+    """Write or replace one part, atomically. `writer` is as for `store.replacing`."""
+    schema = table.schema
+    # A Python file, because Arrow refuses a path that is not UTF-8.
+    with store.replacing(path, writer) as hidden, hidden.open("wb") as file:
+        pq.write_table(
+            table,
+            file,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=[field.name for field in schema if pa.types.is_dictionary(field.type)],
+            column_encoding=dict.fromkeys(
+                _RISING.intersection(schema.names), "DELTA_BINARY_PACKED"
+            ),
+            write_statistics=["time"],
+            write_page_checksum=True,
+            write_batch_size=16384,
+        )
+
+
+def write_empty_tables(trace: Path, writer: str) -> None:
+    """Give every table a part with no rows, so that any reader finds its columns."""
+    for name in store.TABLES:
+        (trace / name).mkdir(exist_ok=True)
+        path = trace / name / "empty.parquet"
+        if not path.exists():
+            write_part(path, arrays.table_of_rows(SCHEMAS[name], []), writer)
+
+
+def count_rows(path: Path) -> int | None:
+    """Return the rows of a part by its footer, or None if that cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return int(pq.ParquetFile(file).metadata.num_rows)
+    except (OSError, ValueError, pa.ArrowException):
+        return None
+
+
+def read_part(path: Path, schema: pa.Schema, rows: int) -> pa.Table:
+    """Return the first `rows` rows of the columns in `schema`; those that it lacks are null."""
+    try:
+        with path.open("rb") as file:
+            part = pq.ParquetFile(file, page_checksum_verification=True)
+            table = part.read(schema.names, use_threads=False).slice(0, rows)
+        if table.num_rows < rows:
+            raise ValueError(f"it has {table.num_rows} rows instead of {rows}")
+        return arrays.table_of(schema, {name: table[name] for name in table.column_names}, rows)
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise TraceError(
+            f"Cannot read {path}: {error}. Move that file away to open the rest of the trace."
+        ) from error
+
+
+def select(table: str, columns: Sequence[str]) -> pa.Schema:
+    """Return the schema of some of a table's columns."""
+    schema = SCHEMAS[table]
+    if unknown := [name for name in columns if name not in schema.names]:
+        raise TraceError(f"{table} has no column {unknown[0]!r}. It has {', '.join(schema.names)}.")
+    return pa.schema([schema.field(name) for name in dict.fromkeys(columns)], schema.metadata)
+
+
+@dataclass(frozen=True)
+class Position:
+    """How far a process's share of a table is written."""
+
+    rows: int = 0
+    full_parts: int = 0
+    tail_rows: int = 0  # in the part after the full ones
+
+
+class Appender:
+    """Adds rows to one process's share of a table.
+
+    It starts from `position`, and undoes whatever a killed collector wrote beyond that.
+    """
+
+    def __init__(self, trace: Path, table: str, process: int, position: Position) -> None:
+        self._place = trace, table, process
+        self.position = position
+        self._tail = None
+        if position.tail_rows:
+            self._tail = read_part(self._path(), SCHEMAS[table], position.tail_rows)
+            write_part(self._path(), self._tail)
+        else:
+            # A checkpoint follows each append, so no later part can exist.
+            self._path().unlink(missing_ok=True)
+
+    def append(self, rows: pa.Table) -> None:
+        """Make `rows` visible in the trace. Save `position` before the next call."""
+        part = rows if self._tail is None else pa.concat_tables([self._tail, rows]).combine_chunks()
+        write_part(self._path(), part)
+        full = part.num_rows >= FULL_PART_ROWS
+        self._tail = None if full else part
+        self.position = Position(
+            rows=self.position.rows + rows.num_rows,
+            full_parts=self.position.full_parts + full,
+            tail_rows=0 if full else part.num_rows,
+        )
+
+    def _path(self) -> Path:
+        return store.part_path(*self._place, self.position.full_parts)

@@ -1,0 +1,148 @@
+"""The reasons why a trace is not complete."""
+
+import errno
+import os
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rocproxy.trace.store import Launch
+
+Row = Mapping[str, Any]
+_EXAMPLES = 8
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One cause of incompleteness: a fixed name, how often it struck, and a sentence."""
+
+    cause: str
+    count: int
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def of_launches(trace: Path, launches: Sequence[Launch]) -> Iterator[Problem]:
+    """Yield what the launchers' own records show."""
+    if not launches:
+        yield Problem("no_launch", 1, "The trace has no record of a launch.")
+    if running := [launch.host for launch in launches if not launch.finished]:
+        yield Problem(
+            "unfinished",
+            len(running),
+            f"Recording has not finished on {_some(running)}. If rocproxy no longer runs there, "
+            f"run `rocproxy recover {shlex.quote(str(trace))}` on that host.",
+        )
+    yield from _missing_ranks(launches)
+    if damage := [sentence for launch in launches for sentence in launch.damaged_spools]:
+        yield Problem("damaged_spool", len(damage), " ".join(damage[:_EXAMPLES]))
+    tallies = [launch.tally for launch in launches]
+    if count := sum(tally.unrecorded_processes for tally in tallies):
+        packets = sum(tally.unrecorded_packets for tally in tallies)
+        yield Problem(
+            "unrecorded_processes",
+            count,
+            f"{_count(count, 'process')} could not make a spool, which left "
+            f"{_count(packets, 'packet')} unrecorded. {_why([t.spool_errno for t in tallies])}",
+        )
+    if count := sum(tally.tools_lib_changed for tally in tallies):
+        yield Problem(
+            "tools_lib_changed",
+            count,
+            f"{_count(count, 'process')} changed HSA_TOOLS_LIB, and the runtime never loaded "
+            "rocproxy there. Have the program add to that variable instead of replacing it.",
+        )
+
+
+def _missing_ranks(launches: Sequence[Launch]) -> Iterator[Problem]:
+    size = max((launch.world_size or 0 for launch in launches), default=0)
+    seen = {launch.rank for launch in launches if launch.rank is not None and launch.rank < size}
+    if count := size - len(seen):
+        first = [str(rank) for rank in range(min(size, len(seen) + _EXAMPLES)) if rank not in seen]
+        yield Problem(
+            "missing_ranks",
+            count,
+            f"The trace lacks {count:,} of the job's {size:,} ranks: {_some(first, count)}.",
+        )
+
+
+def of_processes(processes: Sequence[Row], launches: Sequence[Launch]) -> Iterator[Problem]:
+    """Yield what the rows of `processes` show."""
+    finished = {launch.id for launch in launches if launch.finished}
+    if alive := [p for p in processes if p["ending"] == "running" and p["launch"] in finished]:
+        names = [f"pid {process['pid']} ({process['command'][:60]})" for process in alive]
+        yield Problem(
+            "still_running",
+            len(alive),
+            f"Recording ended before {_some(names)} did, so later packets are not here. Have the "
+            "program wait for its children.",
+        )
+    why = _why([process["loss_errno"] for process in processes])
+    if count := sum(process["lost_packets"] for process in processes):
+        message = f"{_count(count, 'packet')} reached the GPU without being recorded. {why}"
+        yield Problem("lost_packets", count, message)
+    if count := sum(process["lost_events"] for process in processes):
+        message = f"The spool had no room for {_count(count, 'record')} of queues, kernels or time."
+        yield Problem("lost_events", count, f"{message} {why}")
+    if spots := [spot for process in processes for spot in process["blind_spots"]]:
+        yield Problem("blind_spot", len(spots), " ".join(map(_sentence, dict.fromkeys(spots))))
+
+
+def of_queues(queues: Sequence[Row]) -> Iterator[Problem]:
+    """Yield what the rows of `queues` show."""
+    if unproxied := [queue for queue in queues if not queue["proxied"]]:
+        names = [f"{queue['queue']} ({queue['unproxied_reason']})" for queue in unproxied]
+        message = f"{_count(len(names), 'queue')} ran without being recorded: {_some(names)}."
+        yield Problem("unproxied_queues", len(names), message)
+    for column, what in (
+        ("missing", "The real queue's write index shows {} that the proxy never saw"),
+        ("surplus", "The trace has {} out of order or beyond the real queue's write index"),
+    ):
+        if count := sum(queue[column] for queue in queues):
+            names = [str(queue["queue"]) for queue in queues if queue[column]]
+            message = f"{what.format(_count(count, 'packet'))}, on queue {_some(names)}."
+            yield Problem(f"{column}_packets", count, message)
+
+
+def of_files(damaged: Sequence[Path], surplus_rows: Mapping[str, int]) -> Iterator[Problem]:
+    """Yield what is wrong with the files, given each table's rows less those that were written."""
+    if damaged:
+        message = f"Cannot read {_some([str(path) for path in damaged])}. Those rows are left out."
+        yield Problem("damaged_parts", len(damaged), message)
+    for table, surplus in surplus_rows.items():
+        if surplus:
+            yield Problem(
+                "extra_rows" if surplus > 0 else "missing_rows",
+                abs(surplus),
+                f"The table {table} has {_count(abs(surplus), 'row')} "
+                f"{'more' if surplus > 0 else 'fewer'} than the trace accounts for. Copy the "
+                "whole trace again from where it was recorded.",
+            )
+
+
+def _why(errnos: Sequence[int | None]) -> str:
+    code = next((code for code in errnos if code), None)
+    if code == errno.EFBIG:
+        return "The spool reached its size limit: raise --spool-limit."
+    reason = f" ({os.strerror(code)})" if code else ""
+    return f"The spool could not be written{reason}: name another folder with --spool."
+
+
+def _count(number: int, noun: str) -> str:
+    suffix = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{suffix}"
+
+
+def _some(names: Sequence[str], total: int = 0) -> str:
+    unique = list(dict.fromkeys(names))
+    shown = unique[:_EXAMPLES]
+    others = max(total, len(unique)) - len(shown)
+    return ", ".join(shown) + (f" and {others:,} more" if others else "")
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].removesuffix(".") + "."

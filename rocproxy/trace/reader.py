@@ -1,0 +1,168 @@
+"""Opens a trace as pandas DataFrames."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rocproxy.errors import TraceError
+from rocproxy.trace import aql, parts, problems, store
+from rocproxy.trace.problems import Problem, Row
+from rocproxy.trace.schema import KINDS, ORIGINS, SCHEMAS, SCOPES
+
+# The same categories in every part and trace, so that `acquire == release` and concat work.
+_FIXED_CATEGORIES = {"kind": KINDS, "acquire": SCOPES, "release": SCOPES, "origin": ORIGINS}
+
+
+class Trace:
+    """A recorded trace. Each table is read on first use, and then stays as it was read."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.command = store.read_manifest(path).command
+        self.launches = store.read_launches(path)
+        self._listings: dict[str, dict[Path, int | None]] = {}
+
+    @cached_property
+    def packets(self) -> pd.DataFrame:
+        """One row per AQL packet: by time, with each queue in index order."""
+        table = self._read("packets")
+        return _frame(table if self._order is None else table.take(self._order))
+
+    @cached_property
+    def queues(self) -> pd.DataFrame:
+        """One row per queue."""
+        return _frame(self._read("queues"))
+
+    @cached_property
+    def kernels(self) -> pd.DataFrame:
+        """One row per kernel loaded on a GPU, whether or not it ran."""
+        return _frame(self._read("kernels"))
+
+    @cached_property
+    def processes(self) -> pd.DataFrame:
+        """One row per process that used the HSA runtime."""
+        return _frame(self._read("processes"))
+
+    def packet_bytes(self) -> NDArray[np.uint8]:
+        """Return the packets as the program wrote them: [n, 64], in the order of `packets`."""
+        rebuilt = [aql.encode(part) for part in self._parts("packets", aql.ENCODED_COLUMNS)]
+        raw = np.concatenate([np.empty((0, aql.PACKET_BYTES), np.uint8), *rebuilt])
+        return raw if self._order is None else raw[self._order]
+
+    def scan(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
+        """Yield a table part by part, in bounded memory. Each queue comes in index order."""
+        return map(_frame, self._parts(table, columns))
+
+    def count(self, table: str) -> int:
+        """Return the number of rows in a table, without reading them."""
+        return sum(rows or 0 for rows in self._listing(table).values())
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        """Every reason why packets that the program sent may not be in the trace."""
+        processes = self._read("processes").to_pylist()
+        damaged = [
+            path
+            for table in store.TABLES
+            for path, rows in self._listing(table).items()
+            if rows is None
+        ]
+        return [
+            *problems.of_launches(self.path, self.launches),
+            *problems.of_processes(processes, self.launches),
+            *problems.of_queues(self._read("queues").to_pylist()),
+            *problems.of_files(damaged, self._surplus_rows(processes)),
+        ]
+
+    @property
+    def complete(self) -> bool:
+        """Whether the trace proves that it holds every packet. If not, see `problems`."""
+        return not self.problems
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the GPU was simulated: then no kernel computed anything and no time counts."""
+        return any(launch.simulator is not None for launch in self.launches)
+
+    @property
+    def returncode(self) -> int | None:
+        """The exit status, -N for signal N, or None if unknown. Of many, the first failure."""
+        codes = [launch.returncode for launch in self.launches]
+        return next((code for code in codes if code), 0 if set(codes) == {0} else None)
+
+    def __repr__(self) -> str:
+        facts = [f"{table}={self.count(table):,}" for table in ("packets", "queues", "processes")]
+        facts.append(f"returncode={self.returncode}")
+        if self.simulated:
+            facts.append("simulated")
+        causes = ", ".join(problem.cause for problem in self.problems)
+        facts.append(f"incomplete ({causes})" if causes else "complete")
+        return f"<Trace {str(self.path)!r} of {shlex.join(self.command)!r}: {', '.join(facts)}>"
+
+    def _surplus_rows(self, processes: Sequence[Row]) -> dict[str, int]:
+        # While a collector runs, the tables are written at different moments.
+        if not all(launch.finished for launch in self.launches):
+            return {}
+        written = {
+            table: sum(process[table] for process in processes)
+            for table in store.TABLES
+            if table != "processes"
+        }
+        written["processes"] = sum(launch.processes for launch in self.launches)
+        return {table: self.count(table) - rows for table, rows in written.items()}
+
+    @cached_property
+    def _order(self) -> NDArray[np.intp] | None:
+        """The stored rows' positions in `packets`, or None if they are in order already."""
+        rows = _frame(self._read("packets", ["process", "queue", "time"]))
+        # Threads read the clock and reserve a slot in two steps, so times within a queue can dip.
+        time = rows.groupby("queue")["time"].cummax()
+        if self.processes["host"].nunique() > 1:
+            hosts = self.processes.set_index("process").groupby("host", observed=True)
+            offsets = hosts["wall_offset"].transform("first")
+            time += offsets.reindex(rows["process"]).to_numpy(np.int64, na_value=0)
+        return None if time.is_monotonic_increasing else np.argsort(time.to_numpy(), kind="stable")
+
+    def _listing(self, table: str) -> dict[Path, int | None]:
+        """Each part's rows, as first seen: a live trace grows, and our views of it must agree."""
+        if table not in SCHEMAS:
+            raise TraceError(f"A trace has no table {table!r}. It has {', '.join(SCHEMAS)}.")
+        if table not in self._listings:
+            paths = sorted((self.path / table).glob("[!.]*.parquet"))
+            self._listings[table] = {path: parts.count_rows(path) for path in paths}
+        return self._listings[table]
+
+    def _parts(self, table: str, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+        listing = self._listing(table)
+        schema = _schema(table, columns)
+        return (parts.read_part(path, schema, rows) for path, rows in listing.items() if rows)
+
+    def _read(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
+        found = list(self._parts(table, columns))
+        return pa.concat_tables(found) if found else _schema(table, columns).empty_table()
+
+
+def load(path: str | os.PathLike[str]) -> Trace:
+    """Open the trace in the folder `path`. Tables are read when used, and nothing is written."""
+    return Trace(Path(path))
+
+
+def _schema(table: str, columns: Sequence[str] | None) -> pa.Schema:
+    if columns is None:
+        columns = [name for name in SCHEMAS[table].names if name != "rest"]
+    return parts.select(table, columns)
+
+
+def _frame(table: pa.Table) -> pd.DataFrame:
+    frame: pd.DataFrame = table.to_pandas()
+    for name, categories in _FIXED_CATEGORIES.items():
+        if name in frame:
+            frame[name] = frame[name].cat.set_categories(categories)
+    return frame

@@ -1,0 +1,153 @@
+"""The columns of every table. docs/trace-format.md says what they mean.
+
+A new table is a schema here and a name in `store.TABLES`. A new column needs nothing more: parts
+that lack it read as null.
+"""
+
+import json
+
+import pyarrow as pa
+
+KINDS = (
+    "dispatch",
+    "barrier_and",
+    "barrier_or",
+    "barrier_value",
+    "agent_dispatch",
+    "pm4",
+    "vendor",
+    "unknown",
+)
+SCOPES = ("none", "agent", "system", "reserved")
+ORIGINS = ("user", "runtime")
+
+TEXT = pa.dictionary(pa.int32(), pa.string())
+_TEXTS = pa.list_(pa.string())
+_INT32, _INT64, _ADDRESS, _BOOL = pa.int32(), pa.int64(), pa.uint64(), pa.bool_()
+
+_NULLABLE_DTYPES = {_INT32: "Int32", _INT64: "Int64", _ADDRESS: "UInt64", _BOOL: "boolean"}
+
+
+def _table(*columns: tuple[str, pa.DataType]) -> pa.Schema:
+    """Return a schema. A name that ends in `?` is a column that can be null."""
+    everywhere = [("process", _INT32), ("pid", _INT32), ("rank?", _INT32)]
+    fields = [
+        pa.field(name.removesuffix("?"), type_, nullable=name.endswith("?"))
+        for name, type_ in (*everywhere, *columns)
+    ]
+    return pa.schema(fields, metadata={"pandas": _pandas_metadata(fields)})
+
+
+def _pandas_metadata(fields: list[pa.Field]) -> str:
+    # Without this pandas turns an integer column with nulls into floats, which rounds addresses.
+    columns = [
+        {"name": field.name, "pandas_type": str(field.type), "numpy_type": dtype}
+        for field in fields
+        if field.nullable and (dtype := _NULLABLE_DTYPES.get(field.type))
+    ]
+    content = {"index_columns": [], "column_indexes": [], "columns": columns}
+    return json.dumps(content, separators=(",", ":"))
+
+
+PACKETS = _table(
+    ("queue", _INT64),
+    ("index", _INT64),
+    ("time", _INT64),
+    ("tid?", _INT32),
+    ("kind", TEXT),
+    ("header", _INT32),
+    ("barrier", _BOOL),
+    ("acquire", TEXT),
+    ("release", TEXT),
+    ("kernel?", TEXT),
+    ("symbol?", TEXT),
+    ("origin?", TEXT),
+    ("dimensions?", _INT32),
+    *((f"grid_{axis}?", _INT64) for axis in "xyz"),
+    *((f"workgroup_{axis}?", _INT32) for axis in "xyz"),
+    ("lds?", _INT64),
+    ("scratch?", _INT64),
+    ("kernel_object?", _ADDRESS),
+    ("kernarg?", _ADDRESS),
+    ("correlation?", _ADDRESS),
+    ("completion_signal?", _ADDRESS),
+    *((f"dep_signal_{slot}?", _ADDRESS) for slot in range(5)),
+    ("wait_value?", _INT64),
+    ("wait_mask?", _ADDRESS),
+    ("wait_condition?", _INT64),
+    ("vendor_format?", _INT32),
+    ("doorbell", _INT64),
+    ("depth", _INT64),
+    ("range?", TEXT),
+    ("start?", _INT64),
+    ("end?", _INT64),
+    ("rest?", pa.binary()),
+)
+
+QUEUES = _table(
+    ("queue", _INT64),
+    ("agent?", TEXT),
+    ("gpu?", _INT32),
+    ("size?", _INT64),
+    ("type?", TEXT),
+    ("priority", TEXT),
+    ("ring?", _ADDRESS),
+    ("hsa_id?", _ADDRESS),
+    ("created?", _INT64),
+    ("destroyed?", _INT64),
+    ("first_index", _INT64),
+    ("reserved", _INT64),
+    ("submitted", _INT64),
+    ("recorded", _INT64),
+    ("consumed", _INT64),
+    ("lost", _INT64),
+    ("missing", _INT64),
+    ("surplus", _INT64),
+    ("settled", _BOOL),
+    ("proxied", _BOOL),
+    ("unproxied_reason?", TEXT),
+    ("error?", TEXT),
+)
+
+KERNELS = _table(
+    ("kernel_object", _ADDRESS),
+    ("symbol", TEXT),
+    ("name", TEXT),
+    ("origin", TEXT),
+    ("code_object?", TEXT),
+    ("agent?", TEXT),
+    ("gpu?", _INT32),
+    ("loaded", _INT64),
+    ("vgprs?", _INT32),
+    ("agprs?", _INT32),
+    ("sgprs?", _INT32),
+    ("wavefront?", _INT32),
+    ("lds?", _INT64),
+    ("scratch?", _INT64),
+    ("kernarg_size?", _INT64),
+)
+
+PROCESSES = _table(
+    ("launch", TEXT),
+    ("host", TEXT),
+    ("command", TEXT),
+    ("runtime_file?", TEXT),
+    ("runtime_version?", TEXT),
+    ("runtime_api?", TEXT),
+    ("gpus", _INT32),
+    ("gpu_names?", TEXT),
+    ("started?", _INT64),
+    ("wall_offset?", _INT64),
+    ("ending", TEXT),
+    ("exit_status?", _INT32),
+    ("packets", _INT64),
+    ("queues", _INT64),
+    ("kernels", _INT64),
+    ("lost_packets", _INT64),
+    ("lost_events", _INT64),
+    ("loss_errno?", _INT32),
+    ("blind_spots", _TEXTS),
+    ("variables", _TEXTS),
+)
+
+SCHEMAS = {"packets": PACKETS, "queues": QUEUES, "kernels": KERNELS, "processes": PROCESSES}
