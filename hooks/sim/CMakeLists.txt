@@ -1,0 +1,21 @@
+add_preloaded_library(rocproxy_sim
+  aql_execute.cpp
+  aql_queue.cpp
+  clr_blit.cpp
+  code_object.cpp
+  driver.cpp
+  engine.cpp
+  events.cpp
+  kernels.cpp
+  libc_files.cpp
+  libc_folders.cpp
+  libdrm_amdgpu.cpp
+  log.cpp
+  machine.cpp
+  gpu_memory.cpp
+  msgpack.cpp
+  notice.cpp
+  rocr_blit.cpp
+  sdma_queue.cpp
+  sysfs.cpp
+)
