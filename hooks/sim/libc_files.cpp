@@ -24,10 +24,10 @@ bool is_device(std::string_view path) {
   return path == "/dev/kfd" || path.starts_with("/dev/dri/renderD");
 }
 
-// Not inlined, because the headers promise the compiler that callers never pass null.
-[[gnu::noinline]] bool is_simulated(const char* volatile path) {
-  const char* text = path;
-  return text != nullptr && (is_device(text) || Sysfs::covers(text));
+bool is_simulated(const char* path) {
+  // The headers promise the compiler that no caller passes null, but some do, and expect EFAULT.
+  const char* volatile unpromised = path;
+  return unpromised != nullptr && (is_device(path) || Sysfs::covers(path));
 }
 
 int fail(int error) {
