@@ -31,16 +31,12 @@ class ProgramCommand(click.Command):
             ctx.exit(OWN_FAILURE)
 
 
-class Size(click.ParamType[int]):
-    """A number of bytes, such as 512M or 2GiB."""
-
-    name = "size"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([KMGT])I?)?B?", str(value).upper())
-        if not match:
-            self.fail(f"{value!r} is not a size. Write it like 512M or 8G.", param, ctx)
-        return int(float(match[1]) * (1 << 10 * " KMGT".index(match[2] or " ")))
+def size(text: str) -> int:
+    """Parse a number of bytes, such as 512M or 2GiB."""
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([KMGT])I?)?B?", str(text).upper())
+    if not match:
+        raise click.BadParameter(f"{text!r} is not a size. Write it like 512M or 8G.")
+    return int(float(match[1]) * (1 << 10 * " KMGT".index(match[2] or " ")))
 
 
 program_argument = click.argument(

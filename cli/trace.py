@@ -13,7 +13,7 @@ from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.signals import SignalRelay, end_like
 from rocproxy.runner.simulator import Simulator
 
-from .options import FOLDER, ProgramCommand, Size, program_argument, simulator_options
+from .options import FOLDER, ProgramCommand, program_argument, simulator_options, size
 
 EXAMPLES = """\b
 Examples:
@@ -49,7 +49,8 @@ and 127 if it was not found.
 )
 @click.option(
     "--spool-limit",
-    type=Size(),
+    type=size,
+    metavar="SIZE",
     default=Settings.spool_limit,
     help="How much may wait there for each process.  [default: 4G]",
 )

@@ -56,7 +56,7 @@ def _default_name(program: str) -> str:
 
 
 def _claim_numbered(path: Path) -> Path:
-    """Make the folder `path`, or `path-2`, `path-3`, ... if other runs of this second were first."""
+    """Make the folder `path`, or `path-2`, `path-3`, ... if other runs got there first."""
     try:
         path.parent.mkdir(exist_ok=True)
         numbers, claimed = count(2), path

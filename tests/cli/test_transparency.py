@@ -1,0 +1,131 @@
+"""Under `trace` and `sim`, a program starts and ends as it does on its own."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import rocproxy
+from support.launch import ROCPROXY
+
+TRACE = [ROCPROXY, "trace", "--quiet", "--"]
+SIM = [ROCPROXY, "sim", "--"]
+both_commands = pytest.mark.parametrize("prefix", [TRACE, SIM], ids=["trace", "sim"])
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def output_of(command, **options):
+    return subprocess.check_output(command, timeout=60, **options)
+
+
+def variables_of(prefix, env):
+    lines = output_of([*prefix, shutil.which("env")], env=env, text=True).splitlines()
+    return dict(line.split("=", 1) for line in lines)
+
+
+@both_commands
+def test_arguments_arrive_byte_for_byte(prefix):
+    arguments = [b"", b"two words", b"--", b"--help", b"-o", b"\xff\xfe", b"$HOME *", b"a\nb"]
+    printed = output_of([*prefix, "printf", "%s\\0", *arguments])
+    assert printed.split(b"\0")[:-1] == arguments
+
+
+def test_options_after_the_program_are_the_programs():
+    assert output_of([ROCPROXY, "trace", "-q", "echo", "--sim", "--", "x"]) == b"--sim -- x\n"
+
+
+@both_commands
+@pytest.mark.parametrize("locale", [{}, {"LC_CTYPE": "C"}, {"LANG": "C.UTF-8"}])
+def test_only_rocproxys_own_variables_are_added(prefix, locale):
+    env = {"EMPTY": "", "EQUALS": "a=b", **locale}
+    ours = ("ROCPROXY_", "LD_PRELOAD", "HSA_TOOLS_", "DEBUG_CLR_")
+    seen = variables_of(prefix, env)
+    assert {name: seen[name] for name in seen if not name.startswith(ours)} == env
+
+
+def test_the_users_own_libraries_stay_first():
+    seen = variables_of(TRACE, {"LD_PRELOAD": "libm.so.6", "HSA_TOOLS_LIB": '"my tool.so"'})
+    shim = rocproxy.native.library("shim")
+    assert seen["LD_PRELOAD"] == f"libm.so.6:{shim}"
+    assert seen["HSA_TOOLS_LIB"] == f'"my tool.so" {shim}'
+
+
+@both_commands
+def test_the_program_has_exactly_the_inherited_descriptors(prefix):
+    with open(os.devnull) as extra:  # noqa: PTH123
+        command, options = ["ls", "/proc/self/fd"], {"pass_fds": [extra.fileno()]}
+        assert output_of([*prefix, *command], **options) == output_of(command, **options)
+
+
+@both_commands
+def test_standard_input_is_the_programs(prefix):
+    assert output_of([*prefix, "cat"], input=b"\0\xff data") == b"\0\xff data"
+
+
+def unusual_signal_state():
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGCHLD):
+        signal.signal(number, signal.SIG_IGN)
+
+
+@both_commands
+@pytest.mark.parametrize("prepare", [None, unusual_signal_state])
+def test_signal_mask_and_dispositions_are_as_untraced(prefix, prepare):
+    command = ["grep", "^Sig[BI]", "/proc/self/status"]
+    untraced = output_of(command, preexec_fn=prepare)
+    assert untraced.count(b"\n") == 2
+    assert output_of([*prefix, *command], preexec_fn=prepare) == untraced
+
+
+@both_commands
+def test_a_script_without_an_interpreter_line_runs_as_in_a_shell(prefix, tmp_path):
+    (tmp_path / "job").write_text('echo "got $1"\n')
+    (tmp_path / "job").chmod(0o755)
+    assert output_of([*prefix, "./job", "this"]) == b"got this\n"
+
+
+@pytest.mark.parametrize(
+    ("script", "returncode"),
+    [("exit 0", 0), ("exit 42", 42), ("kill -TERM $$", -15), ("kill -KILL $$", -9)],
+)
+def test_trace_ends_as_the_program_did(script, returncode):
+    done = subprocess.run([ROCPROXY, "trace", "-o", "t", "--", "sh", "-c", script], timeout=60)
+    assert done.returncode == rocproxy.load("t").returncode == returncode
+
+
+def test_a_crash_is_passed_on_without_a_core_of_ours():
+    def allow_cores():
+        _, hard = resource.getrlimit(resource.RLIMIT_CORE)
+        resource.setrlimit(resource.RLIMIT_CORE, (hard, hard))
+
+    command = [*TRACE, "sh", "-c", "ulimit -c 0; kill -SEGV $$"]
+    with subprocess.Popen(command, preexec_fn=allow_cores) as process:
+        ending = os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    assert (ending.si_code, ending.si_status) == (os.CLD_KILLED, signal.SIGSEGV)
+
+
+def test_the_status_survives_a_stderr_that_nobody_reads():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([ROCPROXY, "trace", "sh", "-c", "exit 7"], stderr=writer, timeout=60)
+    os.close(writer)
+    assert done.returncode == 7
+
+
+def test_nothing_slow_is_imported_before_the_program_starts():
+    spy = (
+        "import sys; from rocproxy.cli.main import main\n"
+        "def report(event, arguments):\n"
+        "    if event == 'subprocess.Popen' and arguments[0] == 'true':\n"
+        "        print({'numpy', 'pandas', 'pyarrow', 'rich'} & {*sys.modules}, flush=True)\n"
+        "sys.addaudithook(report); main(['trace', 'true'])"
+    )
+    assert output_of([sys.executable, "-c", spy]) == b"set()\n"
