@@ -8,7 +8,9 @@ import click
 from rocproxy.errors import LaunchError, ProgramNotFoundError, RocproxyError
 
 from .options import OWN_FAILURE, ProgramCommand
+from .packets import packets
 from .sim import sim
+from .summary import summary
 from .text import printable
 from .trace import trace
 
@@ -27,12 +29,14 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except RocproxyError as error:
+        except BrokenPipeError:
+            raise  # The reader has had enough, which click takes quietly.
+        except (RocproxyError, OSError) as error:
             click.echo(f"rocproxy: {printable(str(error))}", err=True)
             sys.exit(_status(error, self.commands[str(ctx.invoked_subcommand)]))
 
 
-def _status(error: RocproxyError, command: click.Command) -> int:
+def _status(error: Exception, command: click.Command) -> int:
     if isinstance(error, LaunchError):
         return 127 if isinstance(error, ProgramNotFoundError) else 126
     return OWN_FAILURE if isinstance(command, ProgramCommand) else 1
@@ -40,7 +44,7 @@ def _status(error: RocproxyError, command: click.Command) -> int:
 
 @click.group(
     cls=Commands,
-    commands=[trace, sim],
+    commands=[trace, summary, packets, sim],
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -49,6 +49,7 @@ trace_argument = click.argument(
     metavar="[TRACE]",
     callback=lambda _context, _parameter, path: path or newest_trace(DEFAULT_FOLDER),
 )
+full_names_option = click.option("--full-names", is_flag=True, help="Never shorten a kernel name.")
 
 
 def simulator_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,11 +1,14 @@
 """`rocproxy trace`: run a program and record its packets."""
 
+import os
 from contextlib import closing, suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import click
 
+import rocproxy
 from rocproxy.errors import RocproxyError
 from rocproxy.runner.environment import inherited_environment
 from rocproxy.runner.program import start
@@ -14,6 +17,7 @@ from rocproxy.runner.signals import SignalRelay, end_like
 from rocproxy.runner.simulator import Simulator
 
 from .options import FOLDER, ProgramCommand, program_argument, simulator_options, size
+from .progress import Progress
 
 EXAMPLES = """\b
 Examples:
@@ -76,11 +80,35 @@ def trace(
         spool=spool,
         spool_limit=spool_limit,
     )
+    env = inherited_environment()
+    # For us alone: numpy would start a thread for each core, and they spin beside the program.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with closing(SignalRelay()) as relay:
         launch = partial(start, command, before_exec=relay.restore_in_child)
-        recording = Recording([*command], inherited_environment(), settings, launch)
+        recording = Recording([*command], env, settings, launch, when_idle=_load_ahead)
         returncode = relay.wait(recording.program)
-    path = recording.finish()
-    with suppress(OSError):
-        click.echo(f"rocproxy: the trace is in {path}", err=True)
+    with Progress("rocproxy: storing the last packets") as progress:
+        path = recording.finish(progress.update)
+    # A closed stderr must not change the status. On a broken pipe, rich raises SystemExit.
+    with suppress(OSError, SystemExit):
+        _close(path, quiet, as_json)
     end_like(returncode)
+
+
+def _load_ahead() -> None:
+    """Import what the summary needs while the program runs, so that it follows at once."""
+    import_module(".summary_view", __package__)
+
+
+def _close(path: Path, quiet: bool, as_json: bool) -> None:
+    from . import summary_view
+    from .terminal import Terminal
+    from .verdict import show_problems
+
+    recorded = rocproxy.load(path)
+    if as_json:
+        click.echo(summary_view.as_json(recorded, summary_view.count(recorded)), err=True)
+    elif quiet:
+        show_problems(Terminal(stderr=True), recorded)
+    else:
+        summary_view.show_glance(Terminal(stderr=True), recorded, summary_view.count(recorded))

@@ -41,7 +41,8 @@ class Recording:
     """Starts a program under the shim, and collects its packets on a thread until `finish`.
 
     `start` is given the program's environment. If anything fails up to and including that call,
-    nothing is left on disk. Afterwards, no failure of ours touches the program.
+    nothing is left on disk. Afterwards, no failure of ours touches the program. `when_idle` is
+    called at most once, on the collector's thread, when it first has nothing to do.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Recording:
         env: Mapping[str, str],
         settings: Settings,
         start: Callable[[dict[str, str]], Process],
+        when_idle: Callable[[], None] | None = None,
     ) -> None:
         env = with_shim(with_simulator(env, settings.simulator) if settings.simulator else env)
         rank, world_size = rank_and_size(env)
@@ -67,23 +69,26 @@ class Recording:
             world_size=world_size,
             simulator=simulator_settings(env),
         )
+        self._when_idle = when_idle
         self._ended = threading.Event()
         self._failure: Exception | None = None
         self._thread = threading.Thread(target=self._collect, name="rocproxy", daemon=True)
         self._thread.start()
 
-    def finish(self) -> Path:
+    def finish(self, on_wait: Callable[[], None] = lambda: None) -> Path:
         """Wait for the program, store the last of its packets, and return the trace's folder."""
         returncode = self.program.wait()
         self._ended.set()
-        self._thread.join()
+        while self._thread.is_alive():
+            on_wait()
+            self._thread.join(0.1)
         if self._failure:
             ending = f"exit status {returncode}" if returncode >= 0 else f"signal {-returncode}"
-            cause = self._failure if isinstance(self._failure, TraceError) else repr(self._failure)
+            cause = str(self._failure)
+            if not isinstance(self._failure, TraceError):
+                cause = f"{self._failure!r}. What was not stored stays in {self._launch.spool}."
             raise TraceError(
-                f"The program ran to its end ({ending}), but the trace {self._output.path} is "
-                f"unfinished: {str(cause).rstrip('.')}. What was not stored is kept in "
-                f"{self._launch.spool}."
+                f"The program ran to its end ({ending}), but its trace is unfinished. {cause}"
             ) from self._failure
         return self._output.path
 
@@ -96,8 +101,12 @@ class Recording:
 
             collector = Collector(self._output.path, self._launch)
             while not self._ended.is_set():
-                if not collector.poll():
-                    self._ended.wait(_IDLE_SECONDS)
+                if collector.poll():
+                    continue
+                if self._when_idle:
+                    self._when_idle()
+                    self._when_idle = None
+                self._ended.wait(_IDLE_SECONDS)
             collector.finish(self.program.returncode)
         except Exception as error:
             self._failure = error

@@ -3,7 +3,6 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from rocproxy.cli.options import size
 from rocproxy.cli.text import printable, shorten_kernel
 

@@ -8,9 +8,9 @@ import subprocess
 import sys
 
 import pytest
+from support.launch import ROCPROXY
 
 import rocproxy
-from support.launch import ROCPROXY
 
 TRACE = [ROCPROXY, "trace", "--quiet", "--"]
 SIM = [ROCPROXY, "sim", "--"]

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from signal import SIGCONT, SIGHUP, SIGINT, SIGRTMAX, SIGRTMIN, SIGTERM, SIGTSTP, SIGUSR1
 
 import pytest
+from support.launch import ROCPROXY
 
 import rocproxy
-from support.launch import ROCPROXY
 
 # Prints each signal that it gets, up to SIGRTMAX: pending signals are taken lowest first, so that
 # one flushes out any duplicate.

@@ -1,0 +1,145 @@
+"""Shows packets as they are read. Rows go to standard output, and remarks to standard error."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import click
+import pandas as pd
+
+from rocproxy.analysis.selection import Filter, select
+from rocproxy.analysis.summary import format_name
+from rocproxy.trace import Trace
+
+from .progress import Progress
+from .terminal import Terminal
+from .text import plural, printable
+from .verdict import explain_emptiness, show_problems, show_simulation
+
+_ROWS_AT_ONCE = 4096
+_CONDITIONS = {0: "==", 1: "!=", 2: "<", 3: ">="}
+_SCOPE_LETTERS = {"none": "-", "agent": "A", "system": "S", "reserved": "?"}
+_LEGEND = (
+    "Sync: B = barrier bit, then the acquire and release fences (A = agent, S = system). "
+    "Grids are in work-items; wg = workgroup."
+)
+
+
+def show_json(trace: Trace, wanted: Filter, limit: int | None, raw: bool) -> None:
+    """Print one JSON array, with a packet on each line."""
+    _show_verdict(trace)
+    separator = "\n"
+    click.echo("[", nl=False)
+    for batch in _batches(trace, wanted, limit, raw):
+        lines = batch.to_json(orient="records", lines=True).splitlines()
+        click.echo(separator + ",\n".join(lines), nl=False)
+        separator = ",\n"
+    click.echo("\n]")
+
+
+def show_list(trace: Trace, wanted: Filter, limit: int | None, raw: bool, full_names: bool) -> None:
+    """Print a line for each packet."""
+    remarks = _show_verdict(trace)
+    listing = _Listing(trace, Terminal(full_names=full_names))
+    found = 0
+    # One more than is shown, to learn whether there are more.
+    for batch in _batches(trace, wanted, limit and limit + 1, raw):
+        listing.show(batch.iloc[: limit and limit - found], with_heading=not found)
+        found += len(batch)
+    total = plural(trace.count("packets"), "packet")
+    if not found:
+        remarks.sentence(explain_emptiness(trace) or f"No match among the trace's {total}.")
+        return
+    remarks.blank()
+    remarks.sentence(_LEGEND)
+    if limit and found > limit:
+        remarks.sentence(f"Stopped after {limit:,} of the trace's {total}. -n 0 lists all matches.")
+
+
+def _show_verdict(trace: Trace) -> Terminal:
+    remarks = Terminal(stderr=True)
+    show_problems(remarks, trace)
+    show_simulation(remarks, trace)
+    return remarks
+
+
+def _batches(trace: Trace, wanted: Filter, limit: int | None, raw: bool) -> Iterator[pd.DataFrame]:
+    with Progress("Reading packets", trace.count("packets")) as progress:
+        for batch in select(trace, wanted, limit=limit, raw=raw, on_progress=progress.update):
+            progress.wipe()
+            for start in range(0, len(batch), _ROWS_AT_ONCE):
+                yield batch.iloc[start : start + _ROWS_AT_ONCE]
+
+
+class _Listing:
+    """Columns whose widths are known before the rows are."""
+
+    def __init__(self, trace: Trace, terminal: Terminal) -> None:
+        self._terminal = terminal
+        self._kernel = lru_cache(4096)(terminal.kernel)
+        self._started = trace.processes.set_index("process")["started"].dropna().to_dict()
+        self._widths = {
+            "Queue": len(str(max(trace.queues["queue"], default=0))),
+            "Index": len(str(max(trace.queues["submitted"], default=0))),
+            "Time/ms": 10,
+        }
+        if trace.processes["rank"].notna().any():
+            self._widths = {"Rank": 4, **self._widths}
+
+    def show(self, packets: pd.DataFrame, with_heading: bool) -> None:
+        if with_heading:
+            heading = self._start({name: name for name in self._widths}, "Sync", "Kind")
+            self._terminal.lines([f"{heading}Details"], "bold")
+        lines = [line for packet in packets.to_dict("records") for line in self._lines(packet)]
+        if lines:
+            click.echo("\n".join(lines))
+
+    def _start(self, numbers: dict[str, Any], sync: str, kind: str) -> str:
+        cells = (
+            f"{numbers[name]:>{max(width, len(name))}}" for name, width in self._widths.items()
+        )
+        return f"{' '.join(cells)}  {sync:4}  {kind:11} "
+
+    def _lines(self, packet: dict[Any, Any]) -> Iterator[str]:
+        started = self._started.setdefault(packet["process"], packet["time"])
+        numbers = {
+            "Rank": "-" if packet["rank"] is None else packet["rank"],
+            "Queue": packet["queue"],
+            "Index": packet["index"],
+            "Time/ms": f"{(packet['time'] - started) / 1e6:.3f}",
+        }
+        fences = _SCOPE_LETTERS[packet["acquire"]] + _SCOPE_LETTERS[packet["release"]]
+        start = self._start(
+            numbers, f"{'B' if packet['barrier'] else '-'} {fences}", packet["kind"]
+        )
+        details = " ".join(_details(packet))
+        if packet["kind"] == "dispatch":
+            known = isinstance(packet["kernel"], str)
+            name = packet["kernel"] if known else f"kernel at {packet['kernel_object']:#x}"
+            details = f"{printable(self._kernel(name, len(start + details) + 2))}  {details}"
+        yield (start + details).rstrip()
+        if "raw" in packet:
+            raw = bytes.fromhex(packet["raw"])
+            yield from (f"    {half.hex(' ', 4)}" for half in (raw[:32], raw[32:]))
+
+
+def _details(packet: dict[str, Any]) -> Iterator[str]:
+    kind = packet["kind"]
+    if kind == "dispatch":
+        yield f"grid={_shape(packet, 'grid')} wg={_shape(packet, 'workgroup')}"
+        yield from (f"{name}={packet[name]}" for name in ("lds", "scratch") if packet[name])
+    elif kind in ("vendor", "unknown"):
+        number = packet["vendor_format"] if kind == "vendor" else packet["header"] & 0xFF
+        yield format_name(kind, number)
+    if waits := [f"{handle:#x}" for slot in range(5) if (handle := packet[f"dep_signal_{slot}"])]:
+        yield f"waits={','.join(waits)}"
+    if kind == "barrier_value":
+        condition = _CONDITIONS.get(packet["wait_condition"], "?")
+        yield f"until (value & {packet['wait_mask']:#x}) {condition} {packet['wait_value']}"
+    if packet["completion_signal"]:
+        yield f"signals={packet['completion_signal']:#x}"
+
+
+def _shape(packet: dict[str, Any], name: str) -> str:
+    sizes = "x".join(str(packet[f"{name}_{axis}"]) for axis in "xyz")
+    return sizes.removesuffix("x1").removesuffix("x1")

@@ -1,0 +1,43 @@
+"""`rocproxy summary`: count a trace's packets."""
+
+from pathlib import Path
+
+import click
+
+import rocproxy
+
+from .options import full_names_option, trace_argument
+
+EXAMPLES = """\b
+Examples:
+  rocproxy summary
+  rocproxy summary before --top 10
+  rocproxy summary --json | jq .kinds
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.option(
+    "--top",
+    type=click.IntRange(0),
+    default=100,
+    metavar="N",
+    help="Show the N busiest kernels and queues; 0 for all.  [default: 100]",
+)
+@full_names_option
+@click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
+@trace_argument
+def summary(top: int, full_names: bool, as_json: bool, path: Path) -> None:
+    """Count packets by kind, kernel, queue and rank.
+
+    TRACE is a trace's folder; by default the newest under traces/.
+    """
+    from . import summary_view
+    from .terminal import Terminal
+
+    trace = rocproxy.load(path)
+    counts = summary_view.count(trace)
+    if as_json:
+        click.echo(summary_view.as_json(trace, counts))
+    else:
+        summary_view.show_full(Terminal(full_names=full_names), trace, counts, top or None)

@@ -1,0 +1,70 @@
+"""Styled lines and tables. Text is never read as markup, and a number is never cut short."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+from rich.console import Console
+from rich.text import Text
+
+from .text import printable, shorten_kernel
+
+_WIDTH_OF_A_FILE = 160
+_MIN_NAME_WIDTH = 16
+_GAP = "  "
+
+
+class Terminal:
+    """Standard output or standard error, whether or not it is a terminal."""
+
+    def __init__(self, *, stderr: bool = False, full_names: bool = False) -> None:
+        self._console = Console(stderr=stderr)
+        self._full_names = full_names
+        self._wraps = self._console.is_terminal or "COLUMNS" in os.environ
+        self.width = self._console.width if self._wraps else _WIDTH_OF_A_FILE
+
+    def sentence(self, text: str, *, label: str = "", style: str = "") -> None:
+        """Print prose, wrapped at spaces. `style` applies to the label that leads it."""
+        line = Text.assemble((label, style), " " if label else "", printable(text))
+        self._console.print(line, soft_wrap=not self._wraps)
+
+    def lines(self, lines: Iterable[str], style: str = "") -> None:
+        """Print lines unbroken, so that they can be copied."""
+        self._console.print(Text("\n".join(map(printable, lines)), style), soft_wrap=True)
+
+    def blank(self) -> None:
+        """Print an empty line."""
+        self._console.line()
+
+    def kernel(self, name: str, used: int) -> str:
+        """Return a kernel's name as it fits on a line of which `used` columns are taken."""
+        if self._full_names:
+            return name
+        return shorten_kernel(name, max(self.width - used, _MIN_NAME_WIDTH))
+
+    def table(self, table: pd.DataFrame, *, names: Sequence[str] = (), title: str = "") -> None:
+        """Print a table after an empty line, with `names` of kernels in a last column, `title`."""
+        columns = [_column(str(heading), values) for heading, values in table.items()]
+        lines = [_GAP + _GAP.join(cells) for cells in zip(*columns, strict=True)]
+        if names:
+            last = [title, *(self.kernel(name, len(lines[0] + _GAP)) for name in names)]
+            lines = [line + _GAP + name for line, name in zip(lines, last, strict=True)]
+        self.blank()
+        self.lines([lines[0].rstrip()], "bold")
+        self.lines(line.rstrip() for line in lines[1:])
+
+
+def _column(heading: str, values: "pd.Series[str]") -> list[str]:
+    is_identifier = heading in ("Queue", "Rank", "PID")
+    cells = [heading, *(_cell(value, is_identifier) for value in values.tolist())]
+    pad = str.rjust if pd.api.types.is_numeric_dtype(values) else str.ljust
+    width = max(map(len, cells))
+    return [pad(cell, width) for cell in cells]
+
+
+def _cell(value: str | float, is_identifier: bool) -> str:
+    if pd.isna(value):
+        return "-"
+    if isinstance(value, float):
+        return f"{value:.1%}"
+    return printable(str(value)) if is_identifier or isinstance(value, str) else f"{value:,}"

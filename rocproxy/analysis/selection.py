@@ -1,0 +1,78 @@
+"""Picks packets out of a trace, reading no more of it than the caller asks for."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+import pyarrow as pa
+
+from rocproxy.trace import Trace, aql, parts
+from rocproxy.trace.schema import PACKETS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    """A packet must match every field that is not empty, and any one of that field's values."""
+
+    kinds: Collection[str] = ()
+    kernels: Collection[str] = ()
+    """Plain text to find in the kernel's name or symbol."""
+    origins: Collection[str] = ()
+    queues: Collection[int] = ()
+    ranks: Collection[int] = ()
+
+    def apply(self, packets: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows of `packets` that match."""
+        keep = pd.Series(True, packets.index)
+        for column, values in (
+            ("kind", self.kinds),
+            ("origin", self.origins),
+            ("queue", self.queues),
+            ("rank", self.ranks),
+        ):
+            if values:
+                keep &= packets[column].isin(values)
+        if self.kernels:
+            keep &= self._named(packets["kernel"]) | self._named(packets["symbol"])
+        return packets[keep]
+
+    def _named(self, names: "pd.Series[str]") -> "pd.Series[bool]":
+        known = names.cat.categories
+        return names.isin([name for name in known if any(text in name for text in self.kernels)])
+
+
+def select(
+    trace: Trace,
+    wanted: Filter,
+    *,
+    limit: int | None = None,
+    raw: bool = False,
+    on_progress: Callable[[int], None] = lambda _: None,
+) -> Iterator[pd.DataFrame]:
+    """Yield the first `limit` packets that match, in batches that are never empty.
+
+    They come process by process, each queue in index order and each batch in order of time. `raw`
+    adds a column of that name, with the packet's 64 bytes in hexadecimal. `on_progress` is told
+    how many packets have been read so far.
+    """
+    done = 0
+    for part in trace.scan("packets", PACKETS.names):
+        done += len(part)
+        on_progress(done)
+        batch = _by_time(wanted.apply(part)).iloc[:limit]
+        if len(batch):
+            yield (batch.assign(raw=_hexadecimal(batch)) if raw else batch).drop(columns="rest")
+        if limit is not None and (limit := limit - len(batch)) == 0:
+            return
+
+
+def _by_time(packets: pd.DataFrame) -> pd.DataFrame:
+    # Times can dip within a queue that several threads share; its order must not change.
+    times = packets.groupby("queue")["time"].cummax()
+    return packets.iloc[times.argsort(kind="stable").to_numpy()]
+
+
+def _hexadecimal(packets: pd.DataFrame) -> list[str]:
+    schema = parts.select("packets", aql.ENCODED_COLUMNS)
+    table = pa.Table.from_pandas(packets, schema, preserve_index=False)
+    return [packet.tobytes().hex() for packet in aql.encode(table)]
