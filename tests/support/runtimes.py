@@ -19,6 +19,8 @@ class Runtime:
     version: tuple[int, int]
     libraries: Path
     """The folder that holds libhsa-runtime64.so.1."""
+    headers: Path
+    """The folder that holds hsa/hsa.h."""
 
     @property
     def name(self):
@@ -41,8 +43,9 @@ class Runtime:
 
 def conda_runtime(release):
     major, minor, _ = map(int, release.split("."))
-    return Runtime((major, minor), CACHE / f"rocm-{release}" / "lib")
+    prefix = CACHE / f"rocm-{release}"
+    return Runtime((major, minor), prefix / "lib", prefix / "include")
 
 
-SYSTEM = Runtime((5, 2), SYSTEM_LIBRARIES)
+SYSTEM = Runtime((5, 2), SYSTEM_LIBRARIES, Path("/usr/include"))
 RUNTIMES = (SYSTEM, *map(conda_runtime, CONDA_VERSIONS))

@@ -1,0 +1,25 @@
+"""The programs in examples/ do what they say, on every runtime."""
+
+import sys
+
+from support.programs import ROOT
+
+EXAMPLES = ROOT / "examples"
+
+
+def test_the_hip_example_is_traced_whole(run_traced, build):
+    run = run_traced(build(EXAMPLES / "round_trip.hip"))
+    assert run.stdout == "65536 words came back intact\n"
+    run.assert_whole()
+    launched = run.trace.packets.query("origin == 'user'")["kernel"].astype(str)
+    assert launched.value_counts().to_dict() == {
+        "mix(unsigned int*, unsigned int)": 20,
+        "reverse_blocks(unsigned int*)": 20,
+    }
+
+
+def test_the_python_producer_sends_one_dispatch(run_traced, build):
+    run = run_traced(sys.executable, EXAMPLES / "producer.py", build(EXAMPLES / "fill.cl"))
+    run.assert_whole()
+    columns = ["kind", "kernel", "grid_x", "workgroup_x"]
+    assert run.trace.packets[columns].to_numpy().tolist() == [["dispatch", "fill", 64, 64]]
