@@ -17,6 +17,7 @@ from .text import plural, printable
 from .verdict import explain_emptiness, show_problems, show_simulation
 
 _ROWS_AT_ONCE = 4096
+_NAME_WIDTH = 36
 _CONDITIONS = {0: "==", 1: "!=", 2: "<", 3: ">="}
 _SCOPE_LETTERS = {"none": "-", "agent": "A", "system": "S", "reserved": "?"}
 _LEGEND = (
@@ -98,7 +99,7 @@ class _Listing:
         cells = (
             f"{numbers[name]:>{max(width, len(name))}}" for name, width in self._widths.items()
         )
-        return f"{' '.join(cells)}  {sync:4}  {kind:11} "
+        return f"{' '.join(cells)}  {sync:4}  {kind:13} "
 
     def _lines(self, packet: dict[Any, Any]) -> Iterator[str]:
         started = self._started.setdefault(packet["process"], packet["time"])
@@ -116,7 +117,9 @@ class _Listing:
         if packet["kind"] == "dispatch":
             known = isinstance(packet["kernel"], str)
             name = packet["kernel"] if known else f"kernel at {packet['kernel_object']:#x}"
-            details = f"{printable(self._kernel(name, len(start + details) + 2))}  {details}"
+            # The name matters most: rather than lose it, let the line wrap.
+            used = min(len(start + details) + 2, self._terminal.width - _NAME_WIDTH)
+            details = f"{printable(self._kernel(name, used))}  {details}"
         yield (start + details).rstrip()
         if "raw" in packet:
             raw = bytes.fromhex(packet["raw"])
