@@ -54,7 +54,7 @@ def show_list(trace: Trace, wanted: Filter, limit: int | None, raw: bool, full_n
     remarks.blank()
     remarks.sentence(_LEGEND)
     if limit and found > limit:
-        remarks.sentence(f"Stopped after {limit:,} of the trace's {total}. -n 0 lists all matches.")
+        remarks.sentence(f"More follow: -n 0 lists them all. The trace has {total}.")
 
 
 def _show_verdict(trace: Trace) -> Terminal:

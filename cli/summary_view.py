@@ -17,6 +17,7 @@ from .text import clip, plural, printable
 from .verdict import explain_emptiness, show_problems, show_simulation
 
 _GLANCE_ROWS = 5
+_ROOMY = 72  # columns
 _HEADINGS = {"pid": "PID", "gpu": "GPU", "agent": "Target", "size": "Slots"}
 
 
@@ -84,7 +85,7 @@ def _show_overview(terminal: Terminal, trace: Trace, summary: Summary) -> None:
     if len(summary.unknown_formats):
         formats = _counted(summary.unknown_formats.head(_GLANCE_ROWS), "{name} ({count:,})")
         more = " and more" if len(summary.unknown_formats) > _GLANCE_ROWS else ""
-        text = f"{formats}{more}. These packets were forwarded unchanged and are kept raw."
+        text = f"{formats}{more}. Forwarded unchanged, and kept raw."
         terminal.sentence(text, label="Not decoded:", style="bold yellow")
     for queue, error in summary.queues[["queue", "error"]].dropna().itertuples(index=False):
         terminal.sentence(error, label=f"Queue {queue} failed:", style="bold red")
@@ -126,7 +127,7 @@ def _show_kernels(terminal: Terminal, summary: Summary, top: int | None) -> None
         if len(others):
             counts.append(others["dispatches"].sum())
             names.append(f"... {len(others):,} more")
-        if len(kernels) > 1:
+        if len(kernels) > 1 and terminal.width >= _ROOMY:
             title += f" ({kernels['dispatches'].sum():,} in all)"
         table = pd.DataFrame({"Dispatches": counts})
         table["Share"] = table["Dispatches"] / summary.kernels["dispatches"].sum()
@@ -137,7 +138,7 @@ def _show_queues(terminal: Terminal, summary: Summary, top: int | None) -> None:
     queues = summary.queues
     shown = queues.nlargest(top or len(queues), "packets").sort_index()
     owner = ["rank"] if len(summary.ranks) else ["pid"] if queues["pid"].nunique() > 1 else []
-    details = ["gpu", "agent", "size"] if terminal.width >= 72 else []
+    details = ["gpu", "agent", "size"] if terminal.width >= _ROOMY else []
     _show_table(terminal, shown[["queue", *owner, *details, "packets", "dispatches", "barriers"]])
     if hidden := len(queues) - len(shown):
         packets = plural(summary.packets - int(shown["packets"].sum()), "packet")

@@ -11,7 +11,6 @@ import click
 import rocproxy
 from rocproxy.errors import RocproxyError
 from rocproxy.runner.environment import inherited_environment
-from rocproxy.runner.program import start
 from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.signals import SignalRelay, end_like
 from rocproxy.runner.simulator import Simulator
@@ -84,7 +83,7 @@ def trace(
     # For us alone: numpy would start a thread for each core, and they spin beside the program.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with closing(SignalRelay()) as relay:
-        launch = partial(start, command, before_exec=relay.restore_in_child)
+        launch = partial(relay.start, command)
         recording = Recording([*command], env, settings, launch, when_idle=_load_ahead)
         returncode = relay.wait(recording.program)
     with Progress("rocproxy: storing the last packets") as progress:

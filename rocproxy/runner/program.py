@@ -33,12 +33,13 @@ def start(
         return subprocess.Popen(
             arguments,
             env=env,
-            cwd=cwd or os.curdir,  # Rules out posix_spawn, which leaves two signals ignored.
+            # Either of these rules out posix_spawn, which leaves two signals ignored.
+            preexec_fn=before_exec,
+            cwd=cwd or (None if before_exec else os.curdir),
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
             close_fds=False,
-            preexec_fn=before_exec,
         )
 
     return _as_a_shell(spawn, command, env, cwd or Path())
@@ -96,4 +97,4 @@ def _explain(error: OSError, name: str, file: Path | None, cwd: Path) -> LaunchE
         return LaunchError(f"Cannot run {name}: it is a folder. Name the program inside it.")
     if file and error.errno == errno.EACCES:
         return LaunchError(f"Cannot run {name}: it is not executable. Try chmod +x.")
-    return LaunchError(f"Cannot run {name}: {error.strerror}.")
+    return LaunchError(f"Cannot run {name}: {error.strerror or repr(error)}.")

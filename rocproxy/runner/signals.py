@@ -11,9 +11,10 @@ import resource
 import signal
 import subprocess
 import sys
+from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from rocproxy.runner.program import Process
+from rocproxy.runner.program import Process, start
 
 # A fault of our own still ends us: the kernel overrides the mask for those.
 _TAKEN = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, signal.SIGTTIN, signal.SIGTTOU}
@@ -37,6 +38,7 @@ class SignalRelay:
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _TAKEN)
         # With SIGCHLD ignored, the kernel would discard the program's exit status.
         self._ignores_children = signal.signal(signal.SIGCHLD, signal.SIG_DFL) == signal.SIG_IGN
+        self._too_early: set[int] = set()  # Came before there was a program in the group.
         # Not a fork of ours: `pkill -f rocproxy` must not look like a signal to the group.
         self._witness = subprocess.Popen(
             [os.path.realpath(sys.executable), "-I", "-S", "-c", _WITNESS],
@@ -46,8 +48,12 @@ class SignalRelay:
             bufsize=0,
         )
 
-    def restore_in_child(self) -> None:
-        """Give the program the signal state that rocproxy was given. Call between fork and exec."""
+    def start(self, command: Sequence[str], env: Mapping[str, str]) -> Process:
+        """Start the program, with the signal mask and dispositions that rocproxy was given."""
+        self._too_early = signal.sigpending()
+        return start(command, env, before_exec=self._restore)
+
+    def _restore(self) -> None:
         if self._ignores_children:
             signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
@@ -74,6 +80,9 @@ class SignalRelay:
     def _has_reached(self, program: Process, received: signal.struct_siginfo) -> bool:
         number, sender = received.si_signo, received.si_pid
         to_group = self._witnessed_sender(number) == sender
+        if number in self._too_early:
+            self._too_early.remove(number)
+            return False
         if sender in (program.pid, os.getpid()):
             return True  # Meant for the program's parent, or caused by a write of our own.
         if to_group and number < signal.SIGRTMIN and signal.sigtimedwait([number], 0):

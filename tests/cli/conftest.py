@@ -1,7 +1,6 @@
 import struct
 
 import pytest
-
 from capture.spools import Recording, dispatch, packets
 
 BARRIER = struct.pack("<H6x7Q", 0x0B03, 0xA0, 0, 0xB0, 0, 0, 0, 0xC0)
@@ -19,7 +18,9 @@ def sample_packets():
 @pytest.fixture(scope="session")
 def sample(tmp_path_factory, sample_packets):
     """The folder of a small trace with known times, which no real run would give."""
-    recording = Recording(tmp_path_factory.mktemp("sample"), simulator={"arch": "gfx90a", "gpus": 1})
+    recording = Recording(
+        tmp_path_factory.mktemp("sample"), simulator={"arch": "gfx90a", "gpus": 1}
+    )
     process = recording.process()
     process.kernel(0x1000, "_Z5saxpyPf")
     process.kernel(0x2000, "__amd_rocclr_fillBuffer")

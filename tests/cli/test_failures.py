@@ -17,7 +17,7 @@ import rocproxy
         ("./orphan", 127, "the file exists, but its interpreter does not."),
         ("./plain", 126, "it is not executable. Try chmod +x."),
         ("./binary", 126, "Exec format error."),
-        ("..", 126, "it is a folder."),
+        ("./", 126, "it is a folder."),
     ],
 )
 def test_a_program_that_cannot_start_gets_a_shells_status(
