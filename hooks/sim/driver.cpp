@@ -158,6 +158,7 @@ int Driver::locked_ioctl(Request request, void* argument) {
     case Request::kSetCuMask:
       return set_cu_mask(as<kfd::SetCuMask>(argument));
     case Request::kRuntimeEnable:
+      as<kfd::RuntimeEnable>(argument).capabilities_mask = kfd::kDriverDumpsCore;
       errors_as_exceptions_ = true;
       return 0;
     default:
@@ -202,6 +203,7 @@ std::unique_ptr<Queue> Driver::make_queue(const kfd::CreateQueue& request, unsig
   if (request.queue_type != kfd::QueueType::kAql) {
     return std::make_unique<SdmaQueue>(hardware_, request, gpu, doorbell);
   }
+  // ROCr makes its utility queue before any other on a GPU. Its blit queue is known by its kernels.
   const AqlQueue::Traits traits{!engine_.has_aql_queue(gpu), errors_as_exceptions_};
   return std::make_unique<AqlQueue>(hardware_, request, gpu, doorbell, traits);
 }

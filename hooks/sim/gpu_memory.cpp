@@ -54,7 +54,6 @@ int Memory::allocate(kfd::AllocateMemory& request, unsigned gpu) {
 
   Buffer buffer{request.va_addr, size, nullptr, 0, gpu, vram_bytes};
   if ((request.flags & kfd::kMemoryUserptr) != 0) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the interface passes it as a number
     buffer.host = reinterpret_cast<std::byte*>(request.mmap_offset);
   } else if ((request.flags & kfd::kMemoryDoorbell) != 0) {
     buffer.host = reinterpret_cast<std::byte*>(doorbells_);

@@ -66,8 +66,6 @@ mode_t mode_argument(int flags, va_list arguments) {
 using rocproxy::sim::Driver;
 using rocproxy::sim::is_simulated;
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
-
 SIM_EXPORT int open(const char* path, int flags, ...) {
   if (is_simulated(path)) return rocproxy::sim::open_simulated(path);
   va_list arguments;
@@ -106,5 +104,3 @@ SIM_EXPORT FILE* popen(const char* command, const char* mode) {
   const bool asks_for_driver = std::string_view(command) == "lsmod | grep amdgpu";
   return SIM_NEXT(popen)(asks_for_driver ? "echo amdgpu" : command, mode);
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -72,8 +72,6 @@ dirent* next_entry(const Slot& slot) {
 
 namespace sim = rocproxy::sim;
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
-
 SIM_EXPORT DIR* opendir(const char* path) {
   if (!sim::Sysfs::covers(path)) return SIM_NEXT(opendir)(path);
   const sim::Driver* driver = sim::Driver::get();
@@ -105,5 +103,3 @@ SIM_EXPORT int closedir(DIR* folder) {
   if (sim::Slot* slot = sim::slot_of(folder)) sim::detach(*slot);
   return SIM_NEXT(closedir)(folder);
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)

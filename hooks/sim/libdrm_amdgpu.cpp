@@ -22,16 +22,12 @@ struct Device {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming): these are libdrm's names
-
 SIM_EXPORT int drmOpenRender(int /*minor*/) {
   sim::Driver* driver = sim::Driver::get();
   return driver != nullptr ? driver->open_device() : -ENODEV;
 }
 
 SIM_EXPORT int drmClose(int fd) { return close(fd); }
-
-// NOLINTEND(readability-identifier-naming)
 
 SIM_EXPORT int amdgpu_device_initialize(int fd, uint32_t* major, uint32_t* minor, void** device) {
   const int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);

@@ -53,7 +53,6 @@ bool Log::extend() {
     path_ = folder_ + "/" + std::to_string(getpid()) + "-" + std::to_string(now()) + ".simlog";
   }
   if (const int error = map_next_window(); error != 0) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc's is safe
     notice("cannot write %s (%s), so the log ends here.", path_.c_str(), std::strerror(error));
     folder_.clear();
     return false;

@@ -30,7 +30,7 @@ bool parse_arch(std::string_view text, Arch& arch) {
 // Hands a variable, if it is set, to `accept`.
 template <class Accept>
 bool read(const char* name, const char* expected, Accept accept) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): there is no other way
+  const char* text = std::getenv(name);
   if (text == nullptr || accept(text)) return true;
   notice("%s=%s is not %s, so there is no GPU.", name, text, expected);
   return false;

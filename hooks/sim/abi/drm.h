@@ -13,9 +13,9 @@ struct GpuInfo {
   std::array<uint32_t, 3> chip_ids;
   uint32_t family_id;
   std::array<uint64_t, 3> flags_and_clocks;
-  std::array<uint32_t, 7> shader_layout;
+  std::array<uint32_t, 8> shader_layout;
   uint32_t gpu_counter_freq;  // in kHz
-  std::array<uint32_t, 86> graphics;
+  std::array<uint32_t, 85> graphics;
 };
 
 }  // namespace rocproxy::sim::drm

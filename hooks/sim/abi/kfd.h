@@ -84,6 +84,15 @@ struct XnackMode {
   int32_t xnack_enabled;  // negative asks for the current mode
 };
 
+// Tells the runtime that core dumps are the driver's job, so that it attempts none itself.
+constexpr uint32_t kDriverDumpsCore = 1U << 31;
+
+struct RuntimeEnable {
+  uint64_t r_debug;
+  uint32_t mode_mask;
+  uint32_t capabilities_mask;
+};
+
 // ---- Memory ----
 
 constexpr uint32_t kMemoryVram = 1U << 0;

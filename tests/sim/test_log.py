@@ -1,0 +1,70 @@
+"""The simulator's log of what it consumed."""
+
+import signal
+
+import numpy as np
+
+GRID_X = 3  # as a 32-bit word of a dispatch
+
+
+def own_queues(run):
+    return [queue for queue in run.log if not queue.internal]
+
+
+def dispatches(queue):
+    return int((queue.packets[:, 0] == 2).sum())
+
+
+def test_every_packet_survives_sigkill_and_nothing_else_is_left(run_sim, tmp_path):
+    run = run_sim(
+        "sim_scenes", "killed", 20_000, check=False, cwd=tmp_path, env={"TMPDIR": str(tmp_path)}
+    )
+    assert run.returncode == -signal.SIGKILL
+    (queue,) = own_queues(run)
+    assert queue.index.tolist() == list(range(20_001))
+    assert queue.packets.view("<u4")[:-1, GRID_X].tolist() == list(range(1, 20_001))
+    assert np.all(queue.start_ns < queue.end_ns)
+    assert np.all(queue.end_ns[:-1] <= queue.start_ns[1:])
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_queue_is_logged_with_its_last_settings(run_sim):
+    run = run_sim("sim_scenes", "settings")
+    (queue,) = own_queues(run)
+    assert (queue.ring, queue.size) == (int(run.stdout), 256)
+    assert (queue.priority, queue.cu_mask) == (0, 0b1010)
+
+
+def test_each_gpu_has_an_internal_queue_before_the_programs(run_sim):
+    log = run_sim("sim_scenes", "gpus", gpus=2).log
+    assert [(queue.gpu, queue.internal) for queue in log] == [
+        (0, True),
+        (0, False),
+        (1, True),
+        (1, False),
+    ]
+
+
+def test_the_runtimes_blit_queue_is_internal(run_sim):
+    def program_queues(sdma):
+        return len(own_queues(run_sim("sim_copies", env={"HSA_ENABLE_SDMA": sdma})))
+
+    assert program_queues("0") == program_queues("1") > 0
+
+
+def test_fork_and_exec_overwrite_nothing(run_sim):
+    queues = own_queues(run_sim("sim_scenes", "forks"))
+    assert [dispatches(queue) for queue in queues] == [1, 2, 3, 4]
+    assert [queue.pid == queues[0].pid for queue in queues] == [True, False, True, True]
+
+
+def test_parent_and_forked_child_can_each_start_the_runtime_again(run_sim):
+    child, parent = own_queues(run_sim("sim_scenes", "restarts"))
+    assert (dispatches(child), dispatches(parent)) == (1, 2)
+    assert child.pid != parent.pid
+
+
+def test_an_unwritable_log_is_named_and_the_program_runs(run_sim, tmp_path):
+    (tmp_path / "file").touch()
+    run = run_sim("sim_scenes", "send", 1, log=tmp_path / "file")
+    assert run.stderr.count("(Not a directory), so the log ends here.") == 1

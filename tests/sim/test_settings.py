@@ -1,0 +1,35 @@
+"""rocproxy.runner.simulator.Simulator"""
+
+from pathlib import Path
+
+import pytest
+
+from rocproxy.errors import RocproxyError
+from rocproxy.runner.simulator import Simulator
+
+
+def test_the_environment_holds_every_setting(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert Simulator("gfx942", 8, 1.5, Path("log")).environment() == {
+        "ROCPROXY_SIM_ARCH": "gfx942",
+        "ROCPROXY_SIM_GPUS": "8",
+        "ROCPROXY_SIM_KERNEL_NS": "1500",
+        "ROCPROXY_SIM_LOG": str(tmp_path / "log"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"arch": "sm_90"}, "'sm_90'. Choose one of: gfx900, .*gfx1201"),
+        ({"gpus": 0}, "0 GPUs. Choose 1 to 8"),
+        ({"gpus": 9}, "9 GPUs"),
+        ({"gpus": 1.5}, "1.5 GPUs"),
+        ({"kernel_us": -1}, "cannot take -1 microseconds"),
+        ({"kernel_us": float("nan")}, "cannot take nan"),
+        ({"kernel_us": float("inf")}, "cannot take inf"),
+    ],
+)
+def test_a_bad_setting_is_named(settings, message):
+    with pytest.raises(RocproxyError, match=message):
+        Simulator(**settings)
