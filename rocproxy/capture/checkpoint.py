@@ -26,6 +26,7 @@ class Checkpoint:
     """A small file that is replaced atomically, and a journal of events that it vouches for."""
 
     def __init__(self, folder: Path, spool: Path) -> None:
+        # The shim never repeats a name within a launch, even after exec.
         self._file = folder / f"{spool.stem}.json"
         self._journal = folder / f"{spool.stem}.journal"
 
@@ -51,13 +52,6 @@ class Checkpoint:
             journal.truncate(progress.journal_bytes)
             progress.journal_bytes += journal.write(events)
         store.write_json(self._file, asdict(progress))
-
-    def retire(self) -> None:
-        """Free the spool's name for another process, and leave a mark for `count_processes`."""
-        if self._file.exists():
-            process = json.loads(self._file.read_bytes())["process"]
-            self._file.replace(self._file.with_name(f"{process}.retired.json"))
-        self._journal.unlink(missing_ok=True)
 
 
 def count_processes(folder: Path) -> int:

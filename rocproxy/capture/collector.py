@@ -8,13 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from rocproxy.capture import folder
-from rocproxy.capture.checkpoint import Checkpoint, count_processes
+from rocproxy.capture.checkpoint import count_processes
 from rocproxy.capture.recorder import BATCH_BYTES, Recorder
 from rocproxy.capture.spool import DamagedSpoolError
 from rocproxy.errors import TraceError
 from rocproxy.trace import parts, store
-
-_DRAINED = ".drained"
 
 
 class Collector:
@@ -34,8 +32,6 @@ class Collector:
             self._checkpoints.mkdir(parents=True, exist_ok=True)
             parts.write_empty_tables(trace_path, launch.id)
             store.write_launch(trace_path, launch)
-            for drained in self._folder.glob(f"*{_DRAINED}"):
-                self._discard(drained)
 
     def _lock_folder(self) -> None:
         try:
@@ -117,12 +113,7 @@ class Collector:
             return
         if self._recorders[path].done:
             self._recorders.pop(path).close()
-            # Renamed first: a later process can get this name, and must not get its checkpoint.
-            self._discard(path.replace(path.with_suffix(_DRAINED)))
-
-    def _discard(self, drained: Path) -> None:
-        Checkpoint(self._checkpoints, drained).retire()
-        drained.unlink()
+            path.unlink()
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -49,7 +49,7 @@ class Batch:
         queues = [queue_number(process.number, span.queue) for span in self._spans]
         tids = self._field("tid").astype(np.int32)
         columns = packets.columns() | {
-            "queue": arrays.numbers(np.repeat(queues, self._counts), pa.int64()),
+            "queue": arrays.numbers(np.array(queues).repeat(self._counts), pa.int64()),
             "index": arrays.numbers(self._indices, pa.int64()),
             "time": arrays.numbers(process.clock.times(self.ticks), pa.int64()),
             "tid": arrays.numbers(tids, pa.int32(), tids != 0),
@@ -87,12 +87,12 @@ def _names(
     kernels: Kernels, addresses: NDArray[Any], dispatches: arrays.Mask, epochs: NDArray[Any]
 ) -> dict[str, pa.Array]:
     """Return the columns that name kernels, with one look-up for each address and epoch."""
-    picks, unique_addresses = _factorize(addresses * dispatches)
+    picks, unique_addresses = arrays.factorize(addresses * dispatches)
     if (epochs == epochs[0]).all():
-        pairs = [(address, int(epochs[0])) for address in unique_addresses]
+        pairs = [(address, int(epochs[0])) for address in unique_addresses.tolist()]
     else:
-        picks, keys = _factorize(picks.astype(np.uint64) << np.uint64(32) | epochs)
-        pairs = [(unique_addresses[key >> 32], key & 0xFFFFFFFF) for key in keys]
+        picks, keys = arrays.factorize(picks.astype(np.uint64) << np.uint64(32) | epochs)
+        pairs = [(int(unique_addresses[key >> 32]), key & 0xFFFFFFFF) for key in keys.tolist()]
     found = [kernels.find(address, epoch) for address, epoch in pairs]
     rows = picks.astype(np.intp)
     return {
@@ -100,10 +100,3 @@ def _names(
         "symbol": arrays.texts([kernel.symbol if kernel else None for kernel in found], rows),
         "origin": arrays.texts([kernel.origin if kernel else None for kernel in found], rows),
     }
-
-
-def _factorize(values: NDArray[np.uint64]) -> tuple[NDArray[np.int32], list[int]]:
-    # Arrow hashes, where numpy.unique would sort.
-    encoded = arrays.numbers(values, pa.uint64()).dictionary_encode()
-    unique = arrays.values_of(encoded.dictionary, np.uint64).tolist()
-    return arrays.values_of(encoded.indices, np.int32), unique

@@ -8,9 +8,8 @@ import fcntl
 import mmap
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +23,7 @@ class DamagedSpoolError(TraceError):
     """A spool breaks its contract. The message is a clause, such as "it is cut short"."""
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """The bytes of a chunk that are committed and not yet taken. There may be none."""
 
     slot: int
@@ -115,13 +113,13 @@ class Spool:
         # second pass sees all that opened before the newest of the first.
         newest = self._in_use(kind)[2]["sequence"].max(initial=0)
         slots, closed, chunks = self._in_use(kind)
-        spans = []
-        for at in np.argsort(chunks["sequence"]):
-            _, _, end, queue, sequence, first_index, first_doorbell, _ = chunks[at].item()
+        spans, unit = [], layout.PACKET_RECORD.itemsize if kind == ChunkKind.PACKETS else 8
+        rows = chunks[["committed", "queue", "sequence", "first_index", "first_doorbell"]].tolist()
+        for at in np.argsort(chunks["sequence"]).tolist():
+            end, queue, sequence, first_index, first_doorbell = rows[at]
             if sequence > newest:
                 break
             start = taken.get(sequence, 0)
-            unit = layout.PACKET_RECORD.itemsize if kind == ChunkKind.PACKETS else 8
             if not start <= end <= layout.CHUNK_BYTES or end % unit:
                 raise DamagedSpoolError(f"chunk {sequence} claims {end} bytes")
             place = int(slots[at]), kind, bool(closed[at]), queue, sequence
@@ -132,8 +130,8 @@ class Spool:
         table = self._chunks[: self._header["used_chunks"][0]]
         # Acquire, with the shim's release of kOpen and kClosed: the states before all else.
         states = table["state"].copy()
-        slots = np.flatnonzero((states != ChunkState.FREE) & (table["kind"] == kind))
-        return slots, states[slots] == ChunkState.CLOSED, table[slots]
+        slots = np.flatnonzero((states != ChunkState.FREE.value) & (table["kind"] == kind.value))
+        return slots, states[slots] == ChunkState.CLOSED.value, table.take(slots)
 
     def read(self, span: Span, into: NDArray[np.uint8]) -> None:
         """Copy a span's bytes into a buffer of its size."""

@@ -153,12 +153,12 @@ class Packets:
 
     def columns(self) -> dict[str, pa.Array]:
         """Return the columns that the bytes alone decide, except those that are all null."""
-        fields = {name: self.field(name) for name in ENCODED_COLUMNS if name != "rest"}
+        names = {name for number in self._rows for name in _LAYOUTS[number].fields}
+        fields = {name: self.field(name) for name in names}
         self._add_cluster_grids(fields)
         columns = {
             name: arrays.numbers(values, PACKETS.field(name).type, valid)
             for name, (values, valid) in fields.items()
-            if valid.any()
         }
         flags = np.ascontiguousarray(_FLAGS.read(self._words))
         return columns | {
@@ -174,7 +174,7 @@ class Packets:
             if _LAYOUTS[number].fields is not _EXTENDED:
                 continue
             for axis, (count, size) in _CLUSTERS.items():
-                grid, valid = fields[f"grid_{axis}"]
+                grid, valid = self.field(f"grid_{axis}")
                 workgroups = count.read(self._words).astype(np.uint64) * size.read(self._words)
                 items = workgroups * fields[f"workgroup_{axis}"][0]
                 fields[f"grid_{axis}"] = np.where(rows, items, grid), valid | rows
@@ -185,6 +185,8 @@ class Packets:
             for word, bits in zip(self._words, _UNCOVERED[:, number], strict=True):
                 if bits:
                     needed |= ((word & bits) != 0) & rows
+        if not needed.any():
+            return pa.nulls(len(needed), pa.binary())
         rest = self._words[:, needed] & _UNCOVERED[:, self._layouts[needed]]
         return arrays.blobs(np.ascontiguousarray(rest.T).view(np.uint8), needed)
 

@@ -5,6 +5,7 @@ trace does.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,11 @@ from numpy.typing import DTypeLike, NDArray
 
 Mask = NDArray[np.bool_]
 
+# Integers that lie this close together index a table, which is quicker than hashing them.
+_DIRECT_RANGE = 1 << 16
 
+
+@cache
 def dtype_of(type_: pa.DataType) -> np.dtype[Any]:
     """Return numpy's name for an Arrow integer or boolean type."""
     return np.dtype(str(type_))
@@ -46,7 +51,7 @@ def texts(values: Sequence[str | None], picks: NDArray[Any] | None = None) -> pa
         [-1 if value is None else known.setdefault(value, len(known)) for value in values], np.int32
     )
     if picks is not None:
-        codes = codes.take(picks)
+        codes = codes.take(picks, mode="wrap")
     return categories(codes, list(known), codes >= 0)
 
 
@@ -59,16 +64,29 @@ def blobs(rows: NDArray[np.uint8], valid: Mask) -> pa.Array:
 
 
 def values_of(array: pa.Array, dtype: DTypeLike) -> NDArray[Any]:
-    """Return a view of an array of integers that has no nulls."""
+    """Return a view of an array of integers. What it holds for a null means nothing."""
     return np.frombuffer(array.buffers()[1], dtype)[array.offset : array.offset + len(array)]
+
+
+def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return each integer's position among the distinct ones, and those. Nothing is sorted."""
+    low, high = values.min(), values.max()
+    if int(high) - int(low) < _DIRECT_RANGE:
+        offsets = (values - low).astype(np.intp)
+        seen = np.zeros(int(high - low) + 1, np.bool_)
+        seen[offsets] = True
+        distinct = np.flatnonzero(seen)
+        positions = np.empty(len(seen), np.uint16)
+        positions[distinct] = np.arange(len(distinct))
+        return positions.take(offsets, mode="wrap"), distinct.astype(values.dtype) + low
+    encoded = numbers(values, pa.from_numpy_dtype(values.dtype)).dictionary_encode()
+    return values_of(encoded.indices, np.int32), values_of(encoded.dictionary, values.dtype)
 
 
 def table_of(schema: pa.Schema, columns: Mapping[str, pa.Array], length: int) -> pa.Table:
     """Return a table of `columns`, with nulls for those of the schema that are left out."""
-    arrays = [
-        columns[field.name] if field.name in columns else pa.nulls(length, field.type)
-        for field in schema
-    ]
+    nulls = cache(lambda type_: pa.nulls(length, type_))
+    arrays = [columns[one.name] if one.name in columns else nulls(one.type) for one in schema]
     return pa.Table.from_arrays(arrays, schema=schema)
 
 

@@ -8,34 +8,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rocproxy.errors import TraceError
-from rocproxy.trace import arrays, store
+from rocproxy.trace import arrays, parquet, store
 from rocproxy.trace.schema import SCHEMAS
 
 # A part with fewer rows is rewritten with the next ones, so a slow program makes few files.
 FULL_PART_ROWS = 32768
 
-# Columns that mostly rise by small steps. The others mostly repeat, which zstd finds by itself.
-_RISING = {"index", "time", "doorbell", "depth", "kernarg", "correlation", "start", "end"}
+# Columns that mostly move by small steps. The others mostly repeat.
+_RISING = {"queue", "index", "time", "doorbell", "depth", "kernarg", "correlation", "start", "end"}
 
 
 def write_part(path: Path, table: pa.Table, writer: str = "") -> None:
-    """Write or replace one part, atomically. `writer` is as for `store.replacing`."""
-    schema = table.schema
+    """Write or replace a small part, atomically. `writer` is as for `store.replacing`."""
     # A Python file, because Arrow refuses a path that is not UTF-8.
     with store.replacing(path, writer) as hidden, hidden.open("wb") as file:
-        pq.write_table(
-            table,
-            file,
-            compression="zstd",
-            compression_level=1,
-            use_dictionary=[field.name for field in schema if pa.types.is_dictionary(field.type)],
-            column_encoding=dict.fromkeys(
-                _RISING.intersection(schema.names), "DELTA_BINARY_PACKED"
-            ),
-            write_statistics=["time"],
-            write_page_checksum=True,
-            write_batch_size=16384,
-        )
+        pq.write_table(table, file, compression="zstd", write_page_checksum=True)
 
 
 def write_empty_tables(trace: Path, writer: str) -> None:
@@ -100,7 +87,7 @@ class Appender:
         self._tail = None
         if position.tail_rows:
             self._tail = read_part(self._path(), SCHEMAS[table], position.tail_rows)
-            write_part(self._path(), self._tail)
+            self._write(self._tail)
         else:
             # A checkpoint follows each append, so no later part can exist.
             self._path().unlink(missing_ok=True)
@@ -108,7 +95,7 @@ class Appender:
     def append(self, rows: pa.Table) -> None:
         """Make `rows` visible in the trace. Save `position` before the next call."""
         part = rows if self._tail is None else pa.concat_tables([self._tail, rows]).combine_chunks()
-        write_part(self._path(), part)
+        self._write(part)
         full = part.num_rows >= FULL_PART_ROWS
         self._tail = None if full else part
         self.position = Position(
@@ -116,6 +103,10 @@ class Appender:
             full_parts=self.position.full_parts + full,
             tail_rows=0 if full else part.num_rows,
         )
+
+    def _write(self, part: pa.Table) -> None:
+        with store.replacing(self._path()) as hidden:
+            hidden.write_bytes(parquet.encode(part, _RISING))
 
     def _path(self) -> Path:
         return store.part_path(*self._place, self.position.full_parts)

@@ -1,0 +1,126 @@
+"""A Parquet file of one row group, with one data page a column.
+
+The numbers in each structure are those of its fields in the format's parquet.thrift.
+"""
+
+import base64
+import zlib
+from collections.abc import Container, Mapping
+from functools import cache, lru_cache
+
+import pyarrow as pa
+
+from rocproxy.trace.parquet import encodings
+from rocproxy.trace.parquet.encodings import Encoding
+from rocproxy.trace.parquet.thrift import Value, binary, i32, i64, sequence, struct
+from rocproxy.trace.schema import TEXT
+
+_MAGIC = b"PAR1"
+_FORMAT_VERSION = 2
+_BOOLEAN, _INT32, _INT64, _BYTE_ARRAY = 0, 1, 2, 6
+_UTF8, _UINT_64 = 0, 14
+_DATA_PAGE, _DICTIONARY_PAGE = 0, 2
+_ZSTD = 6
+
+_PHYSICAL_TYPES = {
+    pa.bool_(): _BOOLEAN,
+    pa.int32(): _INT32,
+    pa.int64(): _INT64,
+    pa.uint64(): _INT64,
+    pa.binary(): _BYTE_ARRAY,
+    TEXT: _BYTE_ARRAY,
+}
+_CONVERTED_TYPES = {pa.uint64(): _UINT_64, TEXT: _UTF8}
+_ENCODINGS_USED = {
+    main: sequence([i32(one) for one in sorted({Encoding.PLAIN, Encoding.RLE, main})])
+    for main in Encoding
+}
+
+_codec = pa.Codec("zstd", compression_level=-1)
+
+
+def encode(table: pa.Table, rising: Container[str] = ()) -> bytearray:
+    """Return a table of one or more rows as a file. The columns in `rising` go as steps."""
+    file, chunks, unpacked = bytearray(_MAGIC), [], 0
+    for field, column in zip(table.schema, table.columns, strict=True):
+        # The encodings take buffers as they are, from their first bit.
+        whole = column.num_chunks == 1 and column.chunk(0).offset == 0
+        array = column.chunk(0) if whole else pa.concat_arrays(column.chunks)
+        chunk, size = _add_column(file, field, array, field.name in rising)
+        chunks.append(chunk)
+        unpacked += size
+    rows = i64(table.num_rows)
+    row_group = struct({1: sequence(chunks), 2: i64(unpacked), 3: rows})  # RowGroup
+    schema, key_values = _describe(table.schema.serialize().to_pybytes())
+    _, footer = struct(  # FileMetaData
+        {1: i32(_FORMAT_VERSION), 2: schema, 3: rows, 4: sequence([row_group]), 5: key_values}
+    )
+    file += footer + len(footer).to_bytes(4, "little") + _MAGIC
+    return file
+
+
+def _add_column(
+    file: bytearray, field: pa.Field, column: pa.Array, rising: bool
+) -> tuple[Value, int]:
+    """Append a column's pages. Return its ColumnChunk, and its size before compression."""
+    values = encodings.values(column, rising)
+    start, dictionary, dictionary_size = len(file), b"", 0
+    if values.dictionary_size:
+        dictionary, dictionary_size = _dictionary_page(values.dictionary_size, values.dictionary)
+    levels = encodings.levels(column) if field.nullable else b""
+    data, data_size = _data_page(len(column), values.encoding, levels, values.data)
+    file += dictionary
+    file += data
+    metadata = {  # ColumnMetaData
+        1: i32(_PHYSICAL_TYPES[field.type]),
+        2: _ENCODINGS_USED[values.encoding],
+        3: sequence([binary(field.name.encode())]),
+        4: i32(_ZSTD),
+        5: i64(len(column)),
+        6: i64(dictionary_size + data_size),
+        7: i64(len(file) - start),
+        9: i64(start + len(dictionary)),
+    }
+    if dictionary:
+        metadata[11] = i64(start)
+    return struct({2: i64(0), 3: struct(metadata)}), dictionary_size + data_size
+
+
+@lru_cache(maxsize=64)  # the next part mostly has the same dictionaries
+def _dictionary_page(size: int, body: bytes) -> tuple[bytes, int]:
+    return _page(_DICTIONARY_PAGE, {7: struct({1: i32(size), 2: i32(Encoding.PLAIN)})}, body)
+
+
+@lru_cache(maxsize=16)  # columns that are null, constant or in step give equal pages
+def _data_page(rows: int, encoding: Encoding, levels: bytes, data: bytes) -> tuple[bytes, int]:
+    header = struct({1: i32(rows), 2: i32(encoding), 3: i32(Encoding.RLE), 4: i32(Encoding.RLE)})
+    return _page(_DATA_PAGE, {5: header}, levels + data)
+
+
+def _page(type_: int, own_header: Mapping[int, Value], body: bytes) -> tuple[bytes, int]:
+    """Return a page, and its size before compression."""
+    packed = _codec.compress(body, asbytes=True)
+    signed_crc = (zlib.crc32(packed) ^ 1 << 31) - (1 << 31)
+    _, header = struct(  # PageHeader
+        {1: i32(type_), 2: i32(len(body)), 3: i32(len(packed)), 4: i32(signed_crc), **own_header}
+    )
+    return header + packed, len(header) + len(body)
+
+
+@cache
+def _describe(serialized: bytes) -> tuple[Value, Value]:
+    """Return an Arrow schema as Parquet's, and the keys from which readers restore it exactly."""
+    schema = pa.ipc.read_schema(pa.py_buffer(serialized))
+    elements = [struct({4: binary(b"schema"), 5: i32(len(schema))})]
+    for field in schema:
+        element = {  # SchemaElement
+            1: i32(_PHYSICAL_TYPES[field.type]),
+            3: i32(int(field.nullable)),
+            4: binary(field.name.encode()),
+        }
+        if field.type in _CONVERTED_TYPES:
+            element[6] = i32(_CONVERTED_TYPES[field.type])
+        elements.append(struct(element))
+    keys = {**(schema.metadata or {}), b"ARROW:schema": base64.b64encode(serialized)}
+    pairs = [struct({1: binary(key), 2: binary(value)}) for key, value in keys.items()]
+    return sequence(elements), sequence(pairs)
