@@ -1,0 +1,60 @@
+"""Python's view of the spool equals the compiler's."""
+
+import dataclasses
+import re
+import subprocess
+from pathlib import Path
+
+from rocproxy.capture import folder, layout
+from rocproxy.trace.store import Tally
+
+INCLUDE = Path(__file__).parents[2] / "hooks" / "include"
+ENUMS = ("Ending", "ChunkState", "ChunkKind", "QueueMode", "FactKey", "EventKind")
+
+
+def camel(name):
+    return name.title().replace("_", "")
+
+
+def structures():
+    named = ("HEADER", "QUEUE_STATE", "CHUNK", "PACKET_RECORD", "EVENT")
+    payloads = {camel(kind.name): dtype for kind, dtype in layout.PAYLOADS.items()}
+    return {camel(name): getattr(layout, name) for name in named} | payloads
+
+
+def expectations():
+    for name in ("MAGIC", "VERSION", "CHUNK_BYTES", "MAX_QUEUES"):
+        yield f"k{camel(name)}", getattr(layout, name)
+    for enum in ENUMS:
+        for member in getattr(layout, enum):
+            yield f"{enum}::k{camel(member.name)}", member.value
+    for name, dtype in structures().items():
+        yield f"sizeof({name})", dtype.itemsize
+        for field, (type_, offset) in dtype.fields.items():
+            yield f"offsetof({name}, {field})", offset
+            yield f"sizeof({name}::{field})", type_.itemsize
+            yield f"std::is_signed_v<decltype({name}::{field})>", int(type_.kind == "i")
+    yield "sizeof(Tally)", folder.TALLY.size
+    for position, field in enumerate(dataclasses.fields(Tally)):
+        yield f"offsetof(Tally, {field.name})", 8 * position
+
+
+def test_every_size_offset_and_value_is_the_compilers(tmp_path):
+    expected = dict(expectations())
+    lines = "".join(f'printf("%llu\\n", (unsigned long long)({one}));\n' for one in expected)
+    (tmp_path / "probe.cpp").write_text(
+        "#include <cstddef>\n#include <cstdio>\n#include <type_traits>\n"
+        f"#include <rocproxy/spool.h>\nusing namespace rocproxy::spool;\nint main() {{\n{lines}}}\n"
+    )
+    subprocess.run(["c++", "-std=c++20", f"-I{INCLUDE}", "probe.cpp"], cwd=tmp_path, check=True)
+    printed = subprocess.check_output([tmp_path / "a.out"]).split()
+    assert dict(zip(expected, map(int, printed), strict=True)) == expected
+
+
+def test_no_structure_or_enumerator_of_the_header_is_left_out():
+    header = re.sub("//.*", "", (INCLUDE / "rocproxy" / "spool.h").read_text())
+    assert set(re.findall(r"struct (?:alignas\(64\) )?(\w+)", header)) == {*structures(), "Tally"}
+    found = re.findall(r"enum class (\w+)[^{]*\{([^}]*)", header)
+    assert {name: re.findall(r"\bk(\w+)", body) for name, body in found} == {
+        enum: [camel(member.name) for member in getattr(layout, enum)] for enum in ENUMS
+    }

@@ -1,0 +1,108 @@
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from capture.spools import Recording, dispatch, numbered, packets
+
+from rocproxy.capture import recorder
+from rocproxy.errors import TraceError
+from rocproxy.trace import load, store
+
+
+@pytest.fixture
+def trace(tmp_path):
+    recording = Recording(tmp_path, simulator={"arch": "gfx90a"})
+    process = recording.process()
+    process.kernel(0x1000, "_Z3fooi")
+    process.queue(1)
+    process.queue(2)
+    process.submit(numbered(3), queue=1, ticks=[20, 60, 40])
+    process.submit(packets(dispatch(header=3), dispatch(kernarg=2**63 + 1)), 2, ticks=[10, 50])
+    process.exit()
+    return recording.finish()
+
+
+def test_packets_come_by_time_with_each_queue_in_index_order(trace):
+    order = [[2, 0], [1, 0], [2, 1], [1, 1], [1, 2]]
+    assert trace.packets[["queue", "index"]].to_numpy().tolist() == order
+    assert trace.packet_bytes().view(np.uint64)[1:, 5].tolist() == [0, 2**63 + 1, 1, 2]
+
+
+def test_pandas_alone_reads_the_same_values_and_types(trace):
+    plain = pd.read_parquet(trace.path / "packets").drop(columns="rest")
+    ours = trace.packets.sort_values(["queue", "index"], ignore_index=True)
+    pd.testing.assert_frame_equal(plain, ours, check_categorical=False)
+    assert plain["kernarg"].dtype == "UInt64"
+
+
+@pytest.mark.parametrize("table", store.TABLES)
+def test_an_empty_run_has_the_same_columns_and_types(trace, tmp_path_factory, table):
+    empty = Recording(tmp_path_factory.mktemp("empty")).finish()
+    expected = getattr(trace, table).dtypes.astype(str).to_dict()
+    assert not [name for name, dtype in expected.items() if "float" in dtype.lower()]
+    plain = pd.read_parquet(empty.path / table).drop(columns="rest", errors="ignore")
+    for frame in (getattr(empty, table), plain):
+        assert (len(frame), frame.dtypes.astype(str).to_dict()) == (0, expected)
+    assert (empty.complete, empty.packet_bytes().shape) == (True, (0, 64))
+
+
+def test_scan_gives_the_columns_asked_for_and_names_a_wrong_one(trace):
+    assert [part.to_dict("list") for part in trace.scan("packets", ["index", "queue"])] == [
+        {"index": [0, 1, 2, 0, 1], "queue": [1, 1, 1, 2, 2]}
+    ]
+    with pytest.raises(TraceError, match="packets has no column 'stream'"):
+        trace.scan("packets", ["stream"])
+    with pytest.raises(TraceError, match="no table 'streams'"):
+        trace.scan("streams")
+
+
+def test_the_repr_says_what_the_trace_is(trace):
+    assert repr(trace) == (
+        f"<Trace '{trace.path}' of \"app 'an argument'\": packets=5, queues=2, processes=1, "
+        "returncode=0, simulated, complete>"
+    )
+
+
+def test_loading_writes_nothing(trace):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in trace.path.rglob("*")}
+
+    before, again = files(), load(trace.path)
+    assert (again.complete, len(again.packets), len(again.kernels)) == (True, 5, 1)
+    assert files() == before
+
+
+def test_a_flipped_bit_in_a_part_is_an_error_and_not_a_wrong_value(trace):
+    part = min((trace.path / "packets").iterdir())
+    data = bytearray(part.read_bytes())
+    footer = int.from_bytes(data[-8:-4], "little") + 8
+    data[-footer - 1] ^= 1
+    part.write_bytes(data)
+    with pytest.raises(TraceError, match=f"Cannot read {part}"):
+        load(trace.path).packet_bytes()
+
+
+def test_views_of_a_live_trace_agree_while_it_grows(tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "FLUSH_SECONDS", 0)
+    recording = Recording(tmp_path)
+    process = recording.process()
+    process.queue()
+    process.submit(numbered(2))
+    recording.collector.poll()
+    live = load(recording.path)
+    assert len(live.packets) == 2
+    process.submit(numbered(3))
+    process.exit()
+    assert len(recording.finish().packets) == 5
+    assert np.array_equal(live.packet_bytes(), numbered(2))
+
+
+def test_a_path_and_a_symbol_need_not_be_utf8(tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9 [1]")
+    folder.mkdir()
+    recording = Recording(folder)
+    process = recording.process()
+    process.kernel(0x1000, os.fsdecode(b"caf\xe9"))
+    process.exit()
+    assert recording.finish().kernels["symbol"].tolist() == ["caf\\xe9"]
