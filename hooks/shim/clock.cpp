@@ -19,6 +19,12 @@ void choose_source() {
   close(file);
 }
 
+int64_t nanoseconds(clockid_t id) noexcept {
+  timespec now{};
+  clock_gettime(id, &now);
+  return now.tv_sec * kSecond + now.tv_nsec;
+}
+
 Reading read_all() {
   // The thread can be descheduled between two clocks, so keep the tightest of a few tries.
   constexpr int kTries = 4;

@@ -20,11 +20,7 @@ extern bool use_counter;
 // Decides what a tick is. Call it once, before the first record.
 void choose_source();
 
-inline int64_t nanoseconds(clockid_t id = CLOCK_BOOTTIME) noexcept {
-  timespec now{};
-  clock_gettime(id, &now);
-  return now.tv_sec * kSecond + now.tv_nsec;
-}
+int64_t nanoseconds(clockid_t id = CLOCK_BOOTTIME) noexcept;
 
 inline uint64_t ticks() noexcept {
   if (detail::use_counter) [[likely]] {

@@ -22,9 +22,11 @@ using Symbol = Handle<struct SymbolTag>;
 using LoadedCodeObject = Handle<struct LoadedCodeObjectTag>;
 using Semaphore = Handle<struct SemaphoreTag>;
 
-struct alignas(64) Packet {
+struct alignas(16) Packet {
   uint32_t first_word;  // the header, and two bytes that must appear together with it
-  uint8_t body[60];
+  // The body, in two parts so that each can be copied with aligned moves.
+  uint32_t head[3];
+  uint64_t tail[6];
 };
 
 // The type of a slot that holds no packet. Zero is not it: that is a valid vendor packet.

@@ -86,9 +86,8 @@ class Forwarder {
     return asks_.compare_exchange_strong(idle, 1, kAcquire);
   }
 
-  // The GPU's read index. Also shows it to those who read the facade's field directly.
-  uint64_t refresh_read_index() const noexcept {
-    const uint64_t read = real_.read_index();
+  // Shows the GPU's read index to those who read the facade's field directly, and returns it.
+  uint64_t show_read_index(uint64_t read) const noexcept {
     const auto shown = shared(facade_->read_index);
     // Release: pairs with a producer's load of the field, and passes on what we acquired from the
     // GPU: the slots below are invalid and may be refilled.
@@ -111,48 +110,69 @@ class Forwarder {
  private:
   // The GPU starts on a long run of packets after this many, instead of after all.
   static constexpr uint32_t kBatch = 64;
+  static constexpr uint32_t kPrefetchSlots = 4;
 
-  void drain(SubmitCallback auto& callback) noexcept {
-    const uint64_t start = next_.load(kRelaxed);  // only the owner writes it
-    uint64_t first = start;
-    uint32_t count = 0;
-    do {
-      uint32_t first_words[kBatch];
-      count = copy_batch(callback, first, first_words);
-      if (count == 0) break;
-      callback.commit();
-      publish(first, count, first_words);
-      first += count;
-    } while (count == kBatch);
-    if (first != start) callback.doorbell_served();
-  }
-
-  // Takes the valid packets from `first` on, and writes all but their first words to the real ring.
-  uint32_t copy_batch(SubmitCallback auto& callback, uint64_t first,
-                      uint32_t* first_words) noexcept {
+  [[gnu::always_inline]] void drain(SubmitCallback auto& callback) noexcept {
     // Acquire: a single producer may write the header first and release the index afterwards.
     const uint64_t reserved = shared(facade_->write_index).load(kAcquire);
-    const uint64_t read = refresh_read_index();
-    const uint64_t end = std::min({reserved, read + mask_ + 1, first + kBatch});
-    uint64_t index = first;
-    for (; index < end; ++index) {
-      hsa::Packet& slot = shadow_[index & mask_];
-      hsa::Packet packet;
-      // Acquire: pairs with the producer's release of the header, which follows the body.
-      packet.first_word = shared(slot.first_word).load(kAcquire);
-      if (!hsa::is_valid(packet.first_word)) break;
-      std::memcpy(packet.body, slot.body, sizeof packet.body);
-      // Release: a producer that polls the header before reusing the slot finds our copy done.
-      shared(slot.first_word).store(hsa::kInvalidType, kRelease);
-
-      callback.submit(packet, index, static_cast<uint32_t>(index - read));
-      std::memcpy(real_ring_[index & mask_].body, packet.body, sizeof packet.body);
-      first_words[index - first] = packet.first_word;
+    const uint64_t first = next_.load(kRelaxed);  // only the owner writes it
+    // The usual doorbell carries one packet, and gets straight-line code.
+    if (reserved == first + 1) [[likely]] {
+      if (forward<1>(callback, first, reserved) == 1) callback.doorbell_served();
+    } else {
+      forward_all(callback, first, reserved);
     }
-    return static_cast<uint32_t>(index - first);
   }
 
-  void publish(uint64_t first, uint32_t count, const uint32_t* first_words) noexcept {
+  [[gnu::noinline]] void forward_all(SubmitCallback auto& callback, uint64_t first,
+                                     uint64_t reserved) noexcept {
+    uint64_t next = first;
+    for (uint32_t count = kBatch; count == kBatch && next < reserved; next += count) {
+      count = forward<kBatch>(callback, next, reserved);
+    }
+    if (next != first) callback.doorbell_served();
+  }
+
+  // Forwards up to `Most` valid packets from `first` on, and returns how many. `first` is reserved.
+  template <uint32_t Most>
+  [[gnu::always_inline]] uint32_t forward(SubmitCallback auto& callback, uint64_t first,
+                                          uint64_t reserved) noexcept {
+    const uint64_t read = show_read_index(real_.read_index());
+    const uint64_t end = std::min(reserved, read + mask_ + 1);
+    uint32_t first_words[Most];
+    uint32_t count = 0;
+    for (; count < Most && first + count < end; ++count) {
+      if (!copy(callback, first + count, read, first_words[count])) break;
+    }
+    if (count == 0) return 0;
+    callback.commit();
+    publish(first, count, first_words);
+    return count;
+  }
+
+  // If the packet is valid, takes it and writes all but its first word to the real ring.
+  [[gnu::always_inline]] bool copy(SubmitCallback auto& callback, uint64_t index, uint64_t read,
+                                   uint32_t& first_word) noexcept {
+    // Every fence and atomic on the submit path would wait for these lines.
+    cpu::prefetch_for_write(&shadow_[(index + kPrefetchSlots) & mask_]);
+    cpu::prefetch_for_write(&real_ring_[(index + kPrefetchSlots) & mask_]);
+    hsa::Packet& slot = shadow_[index & mask_];
+    hsa::Packet& target = real_ring_[index & mask_];
+    // Acquire: pairs with the producer's release of the header, which follows the body.
+    if (!hsa::is_valid(shared(slot.first_word).load(kAcquire))) return false;
+    hsa::Packet packet = slot;
+    // Release: a producer that polls the header before reusing the slot finds our copy done.
+    shared(slot.first_word).store(hsa::kInvalidType, kRelease);
+
+    callback.submit(packet, index, static_cast<uint32_t>(index - read));
+    std::memcpy(target.head, packet.head, sizeof packet.head);
+    std::memcpy(target.tail, packet.tail, sizeof packet.tail);
+    first_word = packet.first_word;
+    return true;
+  }
+
+  [[gnu::always_inline]] void publish(uint64_t first, uint32_t count,
+                                      const uint32_t* first_words) noexcept {
     // Release: pairs with `next`; whoever sees this knows that the callback is done with these.
     next_.store(first + count, kRelease);
     real_.set_write_index(first + count);

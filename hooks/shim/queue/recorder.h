@@ -20,8 +20,9 @@ class Recorder {
 
   Reservations& reservations() noexcept { return reservations_; }
 
-  void submit(const hsa::Packet& packet, uint64_t index, uint32_t depth) noexcept {
-    const Reservation* reservation = reservations_.find(index);
+  [[gnu::always_inline]] void submit(const hsa::Packet& packet, uint64_t index,
+                                     uint32_t depth) noexcept {
+    const Producer producer = reservations_.find(index);
     if (!writer_.has_room(sizeof(spool::PacketRecord)) && !make_room(index)) [[unlikely]] {
       return;
     }
@@ -31,16 +32,10 @@ class Recorder {
     cpu::prefetch_for_write(bytes + kPrefetchBytes + 64);
 
     auto& record = *reinterpret_cast<spool::PacketRecord*>(bytes);
-    std::memcpy(record.packet, &packet.first_word, sizeof packet.first_word);
-    std::memcpy(record.packet + sizeof packet.first_word, packet.body, sizeof packet.body);
-    if (reservation != nullptr) [[likely]] {
-      record.ticks = reservation->ticks;
-      record.tid = reservation->tid;
-      record.context = reservation->context;
-    } else {
-      record.ticks = clock::ticks();
-      record.tid = record.context = 0;
-    }
+    std::memcpy(record.packet, &packet, sizeof packet);
+    record.ticks = producer.ticks;
+    record.tid = producer.tid;
+    record.context = producer.context;
     record.index = static_cast<uint32_t>(index);
     record.doorbell = static_cast<uint32_t>(doorbell_);
     record.depth = depth;
@@ -54,7 +49,7 @@ class Recorder {
   static constexpr size_t kPrefetchBytes = 512;
 
   // Opens a chunk that starts at `index`, or counts that packet as lost.
-  bool make_room(uint64_t index) noexcept;
+  [[gnu::cold]] bool make_room(uint64_t index) noexcept;
 
   Reservations reservations_;
   spool::Writer writer_;

@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "clock.h"
+
 namespace rocproxy {
 
 bool Reservations::open(uint32_t ring_size) noexcept {
@@ -25,28 +27,35 @@ void Reservations::close() noexcept {
   far_ = nullptr;
 }
 
-void Reservations::note_far_ahead(const Reservation& reservation) noexcept {
+void Reservations::note_far_ahead(uint64_t first, uint64_t count, Producer producer) noexcept {
   for (FarNote& note : std::span(far_, kFarAhead)) {
     State empty = kEmpty;
     // Acquire: pairs with the owner's release of kEmpty, after its last read of the note.
     if (!shared(note.state).compare_exchange_strong(empty, kWriting, kAcquire)) continue;
-    note.reservation = reservation;
+    note.reservation = {first, count, producer};
     far_count_.fetch_add(1, kRelaxed);          // reaches the owner with the packet's header
-    shared(note.state).store(kFull, kRelease);  // pairs with the load in `find_far_ahead`
+    shared(note.state).store(kFull, kRelease);  // pairs with the load in `take_far_ahead`
     return;
   }
 }
 
-const Reservation* Reservations::find_far_ahead(uint64_t index) noexcept {
-  if (far_count_.load(kRelaxed) == 0) return nullptr;
+Producer Reservations::find_in_run(uint64_t index) noexcept {
+  const auto is_in_run = [&] { return index - current_.first < current_.count; };
+  // A copy is kept, because the entry may be reused before a long run is through.
+  if (const Reservation& noted = table_[index & mask_]; noted.first == index) current_ = noted;
+  if (!is_in_run()) take_far_ahead(index);
+  return is_in_run() ? current_.producer : Producer{clock::ticks(), 0, 0};
+}
+
+void Reservations::take_far_ahead(uint64_t index) noexcept {
+  if (far_count_.load(kRelaxed) == 0) return;
   for (FarNote& note : std::span(far_, kFarAhead)) {
     if (shared(note.state).load(kAcquire) != kFull || note.reservation.first != index) continue;
     current_ = note.reservation;
     far_count_.fetch_sub(1, kRelaxed);
     shared(note.state).store(kEmpty, kRelease);
-    return &current_;
+    return;
   }
-  return nullptr;
 }
 
 }  // namespace rocproxy

@@ -5,16 +5,21 @@
 #include <cstdint>
 
 #include "atomic.h"
+#include "cpu.h"
 #include "guest.h"
 
 namespace rocproxy {
 
-struct Reservation {
-  uint64_t first;
-  uint64_t count;
+struct Producer {
   uint64_t ticks;
   uint32_t tid;
   uint32_t context;
+};
+
+struct Reservation {
+  uint64_t first;
+  uint64_t count;
+  Producer producer;
 };
 
 class Reservations {
@@ -24,27 +29,28 @@ class Reservations {
 
   // For producers, before any of the packets can be forwarded. `next` is the forwarder's. The
   // note reaches the owner through the release that publishes the first packet.
-  void note(const Reservation& reservation, uint64_t next) noexcept {
-    if (reservation.first - next <= mask_) [[likely]] {
-      table_[reservation.first & mask_] = reservation;
+  void note(uint64_t first, uint64_t count, Producer producer, uint64_t next) noexcept {
+    if (first - next <= mask_) [[likely]] {
+      cpu::prefetch_for_write(&table_[(first + kPrefetchEntries) & mask_]);
+      table_[first & mask_] = {first, count, producer};
     } else {
-      note_far_ahead(reservation);
+      note_far_ahead(first, count, producer);
     }
   }
 
-  // For the owner, once for each index and in order. Null if the program moved the write index
-  // without a call.
-  const Reservation* find(uint64_t index) noexcept {
+  // For the owner, once for each index and in order. If the program moved the write index without
+  // a call, the thread is unknown and the time is now.
+  Producer find(uint64_t index) noexcept {
     const Reservation& noted = table_[index & mask_];
-    if (noted.first == index && noted.count != 0) [[likely]] {
-      // Its entry may be reused before a long reservation is through.
-      if (noted.count > 1) current_ = noted;
-      return &noted;
+    if (noted.first == index && noted.count == 1) [[likely]] {
+      return noted.producer;
     }
-    return index - current_.first < current_.count ? &current_ : find_far_ahead(index);
+    return find_in_run(index);
   }
 
  private:
+  static constexpr uint32_t kPrefetchEntries = 8;
+
   // Several graphs, each larger than the ring, can be reserved at once. Notes that would lap the
   // table wait here; with more threads than this waiting, the rest go unattributed.
   static constexpr uint32_t kFarAhead = 1024;
@@ -54,14 +60,15 @@ class Reservations {
     Reservation reservation;
   };
 
-  void note_far_ahead(const Reservation& reservation) noexcept;
-  const Reservation* find_far_ahead(uint64_t index) noexcept;
+  [[gnu::cold]] void note_far_ahead(uint64_t first, uint64_t count, Producer producer) noexcept;
+  Producer find_in_run(uint64_t index) noexcept;
+  void take_far_ahead(uint64_t index) noexcept;
 
   Reservation* table_ = nullptr;
   uint64_t mask_ = 0;
   FarNote* far_ = nullptr;
   std::atomic<uint32_t> far_count_{0};
-  alignas(64) Reservation current_{};  // the owner's
+  alignas(64) Reservation current_{};  // the owner's: the run that it is in
 };
 
 }  // namespace rocproxy

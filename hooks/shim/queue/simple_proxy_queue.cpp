@@ -71,7 +71,7 @@ bool SimpleProxyQueue::allocate_facade(hsa::Agent agent) {
   facade_->read_index = RealQueue{real_}.read_index();
   facade_->queue.ring = static_cast<hsa::Packet*>(memory) + kPageBytes / sizeof(hsa::Packet);
   std::ranges::fill(std::span(facade_->queue.ring, real_->size),
-                    hsa::Packet{hsa::kInvalidType, {}});
+                    hsa::Packet{hsa::kInvalidType, {}, {}});
   return true;
 }
 
@@ -134,7 +134,7 @@ bool SimpleProxyQueue::poll() noexcept {
   // A producer that spins on the field of a full ring moves only as fast as we refresh it.
   const uint64_t shown = shared(facade_->read_index).load(kRelaxed);
   const bool was_full = load_write_index() - shown >= real_->size - 1;
-  const bool made_room = load_read_index() != shown;
+  const bool made_room = show_read_index(RealQueue{real_}.read_index()) != shown;
   return waiting || (was_full && made_room);
 }
 

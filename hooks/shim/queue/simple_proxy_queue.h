@@ -13,16 +13,21 @@
 
 namespace rocproxy {
 
+// The runtime's acquire and release forms each cost a fence instruction, so they are used only
+// where the forwarder has no fence of its own.
 struct RealQueue {
   hsa::Queue* queue;
 
-  [[nodiscard]] uint64_t read_index() const { return hsa::queue_load_read_index_scacquire(queue); }
+  [[nodiscard]] uint64_t read_index() const {
+    const uint64_t index = hsa::queue_load_read_index_relaxed(queue);
+    // Acquire: pairs with the GPU's store of the index, after which it is done with those slots.
+    std::atomic_thread_fence(kAcquire);
+    return index;
+  }
   [[nodiscard]] uint64_t write_index() const {
     return hsa::queue_load_write_index_scacquire(queue);
   }
-  void set_write_index(uint64_t index) const {
-    hsa::queue_store_write_index_screlease(queue, index);
-  }
+  void set_write_index(uint64_t index) const { hsa::queue_store_write_index_relaxed(queue, index); }
   void ring(uint64_t index) const {
     hsa::signal_store_screlease(queue->doorbell, static_cast<int64_t>(index));
   }
@@ -59,26 +64,31 @@ class alignas(64) SimpleProxyQueue {
   [[nodiscard]] uint64_t load_write_index() const noexcept { return write_index().load(kAcquire); }
 
   uint64_t add_write_index(uint64_t count) noexcept {
+    const Producer producer = this_producer();
     const uint64_t first = write_index().fetch_add(count, kAcquireRelease);
-    note_reservation(first, count);
+    note_reservation(first, count, producer);
     return first;
   }
 
   uint64_t swap_write_index(uint64_t expected, uint64_t desired) noexcept {
-    const bool swapped = write_index().compare_exchange_strong(expected, desired, kAcquireRelease);
-    if (swapped && desired > expected) note_reservation(expected, desired - expected);
+    if (write_index().compare_exchange_strong(expected, desired, kAcquireRelease) &&
+        desired > expected) {
+      note_reservation(expected, desired - expected, this_producer());
+    }
     return expected;
   }
 
   void store_write_index(uint64_t index) noexcept {
     // The headers may be valid already, so the note has to come first.
     const uint64_t first = write_index().load(kRelaxed);
-    if (index > first) note_reservation(first, index - first);
+    if (index > first) note_reservation(first, index - first, this_producer());
+    cpu::store_fence();  // as in the runtime's own release
     write_index().store(index, kRelease);
   }
 
-  [[nodiscard]] uint64_t load_read_index() const noexcept {
-    return forwarder_.refresh_read_index();
+  // Takes the real queue's read index, which is also the facade's.
+  uint64_t show_read_index(uint64_t read) const noexcept {
+    return forwarder_.show_read_index(read);
   }
 
   void ring() noexcept { forwarder_.ring(recorder_); }
@@ -102,10 +112,11 @@ class alignas(64) SimpleProxyQueue {
     return shared(facade_->write_index);
   }
 
-  void note_reservation(uint64_t first, uint64_t count) noexcept {
+  static Producer this_producer() noexcept { return {clock::ticks(), thread_id(), 0}; }
+
+  void note_reservation(uint64_t first, uint64_t count, Producer producer) noexcept {
     if (count == 0) return;  // `first` belongs to whoever reserves next
-    recorder_.reservations().note({first, count, clock::ticks(), thread_id(), 0},
-                                  forwarder_.next());
+    recorder_.reservations().note(first, count, producer, forwarder_.next());
   }
 
   bool allocate_facade(hsa::Agent agent);

@@ -9,7 +9,7 @@ namespace {
 template <auto& next>
 uint64_t load_read_index(const hsa::Queue* queue) {
   const SimpleProxyQueue* proxy = SimpleProxyQueue::find(queue);
-  return proxy != nullptr ? proxy->load_read_index() : next(queue);
+  return proxy != nullptr ? proxy->show_read_index(next(proxy->real())) : next(queue);
 }
 
 template <auto& next>
