@@ -1,4 +1,4 @@
-"""Time added to each packet by rocproxy, recording, and by ROCr's intercept queue, not recording."""
+"""Time added to a packet by rocproxy, recording, and by ROCr's intercept queue, not recording."""
 
 import argparse
 
@@ -15,10 +15,8 @@ def main() -> None:
     print("ROCm  untraced ns  intercept adds  rocproxy adds  ratio")
     for runtime in installed_runtimes():
         plain, peer, ours = medians([program], contenders, runtime, samples).values()
-        ratio = (ours - plain) / (peer - plain)
-        print(
-            f"{runtime.name:4}  {plain:11.1f}  {peer - plain:14.1f}  {ours - plain:13.1f}  {ratio:5.2f}"
-        )
+        peer, ours = peer - plain, ours - plain
+        print(f"{runtime.name:4}  {plain:11.1f}  {peer:14.1f}  {ours:13.1f}  {ours / peer:5.2f}")
 
 
 if __name__ == "__main__":

@@ -51,6 +51,7 @@ void store_signal(hsa::Signal signal, int64_t value) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are names
 #define HOOK(function, with) hsa::function.hook(with<hsa::function>)
 
 void hook_queue_submit() {
