@@ -78,8 +78,8 @@ class Batch:
         low, whole = self._field(name), np.empty(self._words.shape[1], np.uint64)
         for span, rows in self._span_rows():
             base = getattr(span, base_name)
-            whole[rows] = low[rows] - np.uint32(base & 0xFFFFFFFF)
-            whole[rows] += np.uint64(base)
+            above = low[rows] - np.uint32(base & 0xFFFFFFFF)
+            np.add(above, np.uint64(base), out=whole[rows], dtype=np.uint64)
         return whole.view(np.int64)
 
 

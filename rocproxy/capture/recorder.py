@@ -128,12 +128,14 @@ class Recorder:
 
     def _commit(self, batch: Sequence[Span]) -> None:
         progress = self._progress
-        if self._unsaved:
-            progress.taken |= {span.sequence: span.end for span in batch}
-            progress.tables = {name: table.position for name, table in self._tables.items()}
+        progress.taken |= {span.sequence: span.end for span in batch}
+        closed = [span for span in batch if span.closed]
+        tables = {name: table.position for name, table in self._tables.items()}
+        # Otherwise the spool still has all that we learned, and an idle program costs no writes.
+        if closed or tables != progress.tables:
+            progress.tables = tables
             self._checkpoint.save(progress, bytes(self._unsaved))
             self._unsaved.clear()
-        closed = [span for span in batch if span.closed]
         self._spool.free(closed)
         for span in closed:
             progress.taken.pop(span.sequence, None)

@@ -210,8 +210,8 @@ def encode(table: pa.Table) -> NDArray[np.uint8]:
 
 
 def _layouts_of(types: NDArray[Any], formats: NDArray[Any]) -> NDArray[np.uint8]:
-    keys: NDArray[np.intp] = formats.astype(np.intp) << 8 | types.astype(np.intp)
-    return _LAYOUT_OF.take(keys)
+    keys: NDArray[np.uint16] = formats.astype(np.uint16) << 8 | types
+    return _LAYOUT_OF.take(keys, mode="wrap")
 
 
 def _rows_by_layout(layouts: NDArray[np.uint8]) -> dict[int, arrays.Mask]:

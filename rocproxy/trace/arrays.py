@@ -51,7 +51,7 @@ def texts(values: Sequence[str | None], picks: NDArray[Any] | None = None) -> pa
         [-1 if value is None else known.setdefault(value, len(known)) for value in values], np.int32
     )
     if picks is not None:
-        codes = codes.take(picks, mode="wrap")
+        codes = codes.take(picks, mode="wrap")  # which spares the bounds check
     return categories(codes, list(known), codes >= 0)
 
 
@@ -72,7 +72,7 @@ def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return each integer's position among the distinct ones, and those. Nothing is sorted."""
     low, high = values.min(), values.max()
     if int(high) - int(low) < _DIRECT_RANGE:
-        offsets = (values - low).astype(np.intp)
+        offsets = np.subtract(values, low, out=np.empty(len(values), np.intp), casting="unsafe")
         seen = np.zeros(int(high - low) + 1, np.bool_)
         seen[offsets] = True
         distinct = np.flatnonzero(seen)

@@ -102,6 +102,16 @@ def test_a_slow_program_is_visible_each_second_in_one_growing_part(recording, mo
     assert [problem.cause for problem in load(recording.path).problems] == ["unfinished"]
 
 
+def test_an_idle_program_causes_no_writes(recording, eager):
+    process = recording.process()
+    process.queue()
+    recording.collector.poll()
+    before = {path: path.stat().st_mtime_ns for path in recording.path.rglob("*")}
+    process.event(EventKind.ANCHOR, ticks=4000, boot_ns=BOOT + 2000)
+    recording.collector.poll()
+    assert {path: path.stat().st_mtime_ns for path in recording.path.rglob("*")} == before
+
+
 class Killed(BaseException):
     pass
 

@@ -134,7 +134,8 @@ def _deltas(numbers: NDArray[np.int64]) -> Values:
         width = next(width for width in (0, 1, 2, 4, 8) if high - low < 1 << 8 * width)
         pieces += [zigzag(low), bytes([8 * width])]
         if width:
-            pieces.append((block - low).astype(f"u{width}").tobytes())
+            # Narrowed first, which is quicker and the same modulo the width.
+            pieces.append((block.astype(f"u{width}") - low % (1 << 8 * width)).tobytes())
     return Values(Encoding.DELTA_BINARY_PACKED, b"".join(pieces))
 
 
