@@ -131,9 +131,8 @@ def _details(packet: dict[str, Any]) -> Iterator[str]:
     if kind == "dispatch":
         yield f"grid={_shape(packet, 'grid')} wg={_shape(packet, 'workgroup')}"
         yield from (f"{name}={packet[name]}" for name in ("lds", "scratch") if packet[name])
-    elif kind in ("vendor", "unknown"):
-        number = packet["vendor_format"] if kind == "vendor" else packet["header"] & 0xFF
-        yield format_name(kind, number)
+    elif undecoded := format_name(kind, packet["header"], packet["vendor_format"]):
+        yield undecoded
     if waits := [f"{handle:#x}" for slot in range(5) if (handle := packet[f"dep_signal_{slot}"])]:
         yield f"waits={','.join(waits)}"
     if kind == "barrier_value":

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rocproxy.trace import Trace
@@ -54,9 +55,11 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
     )
 
 
-def format_name(kind: str, number: int) -> str:
-    """Name a packet that cannot be decoded, given its vendor format or else its type."""
-    return f"vendor format {number}" if kind == "vendor" else f"packet type {number}"
+def format_name(kind: str, header: int, vendor_format: int | None) -> str | None:
+    """Name the format of a packet that cannot be decoded. Return None for any other."""
+    if kind == "vendor":
+        return f"vendor format {vendor_format}"
+    return f"packet type {header & 0xFF}" if kind == "unknown" else None
 
 
 def _count(trace: Trace, on_progress: Callable[[int], None]) -> pd.DataFrame:
@@ -64,22 +67,27 @@ def _count(trace: Trace, on_progress: Callable[[int], None]) -> pd.DataFrame:
     totals: Counter[tuple[Any, ...]] = Counter()
     done = 0
     for part in trace.scan("packets", [*_KEYS[:-1], "header", "vendor_format"]):
-        part["format"] = part["vendor_format"].fillna(part["header"] & 0xFF)
-        sizes = part.groupby(_KEYS, observed=True, dropna=False, sort=False).size()
-        for *key, packets in sizes.reset_index().itertuples(index=False):
-            totals[tuple(None if pd.isna(value) else value for value in key)] += packets
+        for queue, kind, origin, kernel, header, vendor_format, packets in _distinct(part):
+            totals[queue, kind, origin, kernel, format_name(kind, header, vendor_format)] += packets
         done += len(part)
         on_progress(done)
-    rows = [
-        (queue, kind, origin, kernel, _unknown_format(kind, number), packets)
-        for (queue, kind, origin, kernel, number), packets in totals.items()
-    ]
+    rows = [(*key, packets) for key, packets in totals.items()]
     counts = pd.DataFrame(rows, columns=[*_KEYS, "packets"], dtype=object)
     return counts.astype({"queue": "int64", "packets": "int64"})
 
 
-def _unknown_format(kind: str, number: int) -> str | None:
-    return format_name(kind, number) if kind in ("vendor", "unknown") else None
+def _distinct(part: pd.DataFrame) -> list[list[Any]]:
+    """Return one row for each group of like packets, followed by the group's size."""
+    # Packed into one integer, because pandas groups by several nullable columns far more slowly.
+    key = pd.factorize(part["queue"].to_numpy())[0]
+    key = key * (len(part["kernel"].cat.categories) + 1) + part["kernel"].cat.codes.to_numpy()
+    key = key << 8 | part["header"].to_numpy() & 0xFF
+    key = key << 8 | part["vendor_format"].to_numpy(np.int32, na_value=0)
+    groups, keys = pd.factorize(key)
+    examples = np.empty(len(keys), np.intp)
+    examples[groups] = np.arange(len(part))
+    rows = part.iloc[examples].assign(packets=np.bincount(groups))
+    return [[None if pd.isna(value) else value for value in row] for row in rows.to_numpy(object)]
 
 
 def _totals(counts: pd.DataFrame, key: str) -> pd.DataFrame:
