@@ -3,6 +3,7 @@ add_preloaded_library(rocproxy_sim
   aql_queue.cpp
   clr_blit.cpp
   code_object.cpp
+  dmabuf.cpp
   driver.cpp
   engine.cpp
   events.cpp

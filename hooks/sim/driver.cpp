@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "aql_queue.h"
+#include "dmabuf.h"
 #include "notice.h"
 #include "sdma_queue.h"
 
@@ -51,7 +52,7 @@ int refuse(Request request) {
     case Request::kExportDmabuf:
     case Request::kImportIpcHandle:
     case Request::kExportIpcHandle:
-      notice("shared memory handles (IPC, dma-buf, hipMemMap) are not simulated; the call fails.");
+      notice("shared memory handles (IPC, dma-buf) are not simulated; the call fails.");
       break;
     case Request::kSvm:
       notice("shared virtual memory (SVM) is not simulated; the call fails.");
@@ -126,6 +127,9 @@ int Driver::ioctl(Request request, void* argument) {
     case Request::kWaitEvents:
       engine_.wake();
       return hardware_.events.wait(as<kfd::WaitEvents>(argument));
+    case Request::kExportDmabuf:
+      if (!Memory::is_block(as<kfd::ExportDmabuf>(argument).handle)) return refuse(request);
+      return export_block(as<kfd::ExportDmabuf>(argument));
     case Request::kMapMemory:  // every GPU can reach all memory from its allocation on
     case Request::kUnmapMemory:
       as<kfd::MapMemory>(argument).n_success = as<kfd::MapMemory>(argument).n_devices;
@@ -186,7 +190,6 @@ int Driver::get_apertures(kfd::GetApertures& request) const {
 
 int Driver::allocate(kfd::AllocateMemory& request) {
   const auto gpu = gpu_with(request.gpu_id);
-  if (request.va_addr == 0) return refuse(Request::kExportDmabuf);  // only a handle is wanted
   return gpu ? hardware_.memory.allocate(request, *gpu) : EINVAL;
 }
 

@@ -22,6 +22,13 @@ class Driver {
   int open_device();
   [[nodiscard]] bool is_device(int fd) const { return hardware_.memory.is_device(fd); }
 
+  // Calls `use` with the GPUs' memory, while no queue is served.
+  template <class Use>
+  auto with_memory(Use use) {
+    const auto held = engine_.lock();
+    return use(hardware_.memory);
+  }
+
   // Returns 0 or an errno value.
   int ioctl(kfd::Request request, void* argument);
 

@@ -45,6 +45,14 @@ class Memory {
   int free(uint64_t handle);
   [[nodiscard]] uint64_t free_vram(unsigned gpu) const { return kVramBytes - vram_used_.at(gpu); }
 
+  // A block is an allocation with no address, which the program maps wherever it likes (hipMemMap).
+  // Its handle is its offset in the file, plus a mark that no address has.
+  static constexpr uint64_t kBlockMark = 1;
+  [[nodiscard]] static bool is_block(uint64_t handle) { return (handle & kBlockMark) != 0; }
+  // These return 0 or an errno value. Each GPU maps and unmaps a range for itself.
+  int map_block(uint64_t handle, uint64_t offset, uint64_t size, uint64_t address);
+  int unmap_block(uint64_t address);
+
   [[nodiscard]] uint64_t& doorbell(size_t slot) const { return doorbells_[slot]; }
 
   // The rest translate GPU addresses, and throw PageFault.
@@ -72,24 +80,41 @@ class Memory {
   void copy_box(const Pitched& to, const Pitched& from, const Extent& extent) const;
 
  private:
-  struct Buffer {
-    uint64_t address;
+  // What an allocation takes up.
+  struct Allocation {
+    off_t file_offset;  // 0 if the pages are not its own
     uint64_t size;
-    std::byte* host;
-    off_t file_offset;  // 0 if the pages are not the buffer's own
     unsigned gpu;
     uint64_t vram_bytes;
   };
 
+  // A range of GPU addresses.
+  struct Buffer {
+    uint64_t address;
+    uint64_t size;
+    std::byte* host;
+    bool owns_mapping;
+    unsigned users = 1;
+  };
+
+  using Buffers = std::map<uint64_t, Buffer>;  // by address
+
   bool create_file();
   [[nodiscard]] std::byte* map(off_t offset, uint64_t size) const;
+  int add_buffer(const kfd::AllocateMemory& request, const Allocation& allocation);
+  static void drop(Buffers& buffers, uint64_t address);
   [[nodiscard]] const Buffer& find(uint64_t address) const;
+  // As much of a range as lies in its first buffer.
+  [[nodiscard]] std::span<std::byte> first_piece(uint64_t address, uint64_t size) const;
 
   int file_ = -1;
   struct stat identity_ {};
   off_t file_size_ = kDoorbellBytes;
   uint64_t* doorbells_ = nullptr;
-  std::map<uint64_t, Buffer> buffers_;  // by address, which is also the handle
+  std::map<uint64_t, Allocation> allocations_;  // by handle: the address, except for a block
+  Buffers buffers_;
+  // These hide `buffers_`: some runtimes reserve the addresses with an allocation.
+  Buffers mapped_blocks_;
   std::array<uint64_t, kMaxGpus> vram_used_{};
 };
 

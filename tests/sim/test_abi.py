@@ -76,6 +76,8 @@ PREFIXES = [
     ("aql::KernelDescriptor", "amd_kernel_code_t", "kernel_code_entry_byte_offset"),
 ]
 WHOLE = [
+    ("drm::GemMmap", "drm_amdgpu_gem_mmap", "handle=in.handle addr_ptr=out.addr_ptr"),
+    ("drm::ImportResult", "amdgpu_bo_import_result", "buf_handle alloc_size"),
     (
         "kfd::Apertures",
         "kfd_process_device_apertures",
@@ -103,6 +105,9 @@ WHOLE = [
     ("drm::GpuInfo", "amdgpu_gpu_info", "family_id gpu_counter_freq"),
 ]
 CONSTANTS = {
+    "drm::kGemMmapCommand": "DRM_AMDGPU_GEM_MMAP",
+    "drm::kMapOperation": "AMDGPU_VA_OP_MAP",
+    "drm::kUnmapOperation": "AMDGPU_VA_OP_UNMAP",
     "kfd::kIoctlType": "AMDKFD_IOCTL_BASE",
     "kfd::kMemoryVram": "KFD_IOC_ALLOC_MEM_FLAGS_VRAM",
     "kfd::kMemoryUserptr": "KFD_IOC_ALLOC_MEM_FLAGS_USERPTR",

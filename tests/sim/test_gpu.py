@@ -60,6 +60,13 @@ def test_hip_streams_keep_their_order(run_sim):
     assert notices(run) == []
 
 
+@pytest.mark.runtimes("6.3")
+def test_a_block_keeps_its_bytes_wherever_it_is_mapped(run_sim):
+    run = run_sim("sim_mapped")
+    assert run.stdout == "0 7 7 0\nswapped 7 0 0 7\n"
+    assert notices(run) == []
+
+
 def test_a_packet_waits_for_its_doorbell_and_its_dependency(run_sim):
     assert run_sim("sim_scenes", "holds").stdout.split() == ["1", "1", "0"]
 

@@ -1,4 +1,4 @@
-// The one structure of libdrm_amdgpu that the runtime reads.
+// The structures of libdrm_amdgpu that the runtime uses.
 #pragma once
 
 #include <array>
@@ -16,6 +16,22 @@ struct GpuInfo {
   std::array<uint32_t, 8> shader_layout;
   uint32_t gpu_counter_freq;  // in kHz
   std::array<uint32_t, 85> graphics;
+};
+
+constexpr unsigned long kGemMmapCommand = 1;
+constexpr uint32_t kMapOperation = 1;
+constexpr uint32_t kUnmapOperation = 2;
+
+// union drm_amdgpu_gem_mmap
+union GemMmap {
+  uint32_t handle;    // in
+  uint64_t addr_ptr;  // out: where to map the render node
+};
+
+// struct amdgpu_bo_import_result
+struct ImportResult {
+  void* buf_handle;
+  uint64_t alloc_size;
 };
 
 }  // namespace rocproxy::sim::drm

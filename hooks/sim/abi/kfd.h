@@ -119,6 +119,12 @@ struct MapMemory {
   uint32_t n_success;
 };
 
+struct ExportDmabuf {
+  uint64_t handle;
+  uint32_t flags;
+  int32_t dmabuf_fd;
+};
+
 struct AvailableMemory {
   uint64_t available;
   uint32_t gpu_id;
