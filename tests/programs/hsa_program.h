@@ -115,7 +115,7 @@ void publish(hsa_queue_t* queue, uint64_t index, const Packet& packet) {
   while (index >= hsa_queue_load_read_index_scacquire(queue) + queue->size) sched_yield();
   uint32_t words[16];
   std::memcpy(words, &packet, sizeof words);
-  uint32_t* slot = static_cast<uint32_t*>(queue->base_address) + index % queue->size * 16;
+  uint32_t* slot = static_cast<uint32_t*>(queue->base_address) + (index & (queue->size - 1)) * 16;
   std::memcpy(slot + 1, words + 1, sizeof words - sizeof words[0]);
   // Release: pairs with the consumer's acquire of the header, which must then find the body.
   __atomic_store_n(slot, words[0], __ATOMIC_RELEASE);

@@ -52,7 +52,7 @@ concept SubmitCallback = requires(T callback, hsa::Packet& packet, uint64_t inde
                          };
 
 template <Device RealQueue>
-class Forwarder {  // NOLINT(*.Padding): what the owner writes has a cache line of its own
+class Forwarder {
  public:
   // The facade's ring must be all invalid, and its indices those of the real queue.
   void open(hsa::AmdQueue& facade, hsa::Packet* real_ring, RealQueue real) noexcept {

@@ -22,7 +22,7 @@ struct Reservation {
   Producer producer;
 };
 
-class Reservations {  // NOLINT(*.Padding): what the owner writes has a cache line of its own
+class Reservations {
  public:
   bool open(uint32_t ring_size) noexcept;
   void close() noexcept;
