@@ -11,6 +11,7 @@
 #include "guest.h"
 #include "queue/registry.h"
 #include "spool/events.h"
+#include "spool/file.h"
 
 namespace rocproxy::service {
 namespace {
@@ -38,6 +39,7 @@ void* serve(void* /*unused*/) {
   int64_t next_anchor = started;
   for (int64_t pause = kShortestPause; sleep_unless_stopped(pause);) {
     pause = registry::poll_all() ? kShortestPause : std::min(pause * 2, kLongestPause);
+    spool::prepare_chunks();
     // The gaps grow with the run, so the collector never extrapolates further than it has measured.
     if (const int64_t now = clock::nanoseconds(); now >= next_anchor) {
       spool::write_anchor();

@@ -3,7 +3,7 @@
 // The launcher makes a folder and names it in ROCPROXY_SPOOL. The folder holds:
 //
 //   tally               one Tally, zeroed and reserved on disk by the launcher
-//   <pid>-<n>.spool     one per process that has something to record
+//   <pid>-<n>.spool     one per process that has something to record; no name ever repeats
 //
 //   | Header | QueueState x kMaxQueues | Chunk x max_chunks | pad | chunk 0 | chunk 1 | ...
 //                                                                 ^ data_offset
@@ -56,7 +56,7 @@ struct alignas(64) Header {
   uint32_t version;
   uint32_t pid;
   uint32_t max_chunks;   // entries in the chunk table, from ROCPROXY_SPOOL_LIMIT
-  uint32_t used_chunks;  // chunks that the file holds; only rises
+  uint32_t used_chunks;  // chunks that were ever opened; only rises. The file may hold more
   uint64_t data_offset;
   Ending ending;
   int32_t exit_status;

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cinttypes>
 #include <cstdio>
+#include <optional>
 
 #include "atomic.h"
 #include "clock.h"
@@ -21,6 +22,9 @@ namespace {
 // The first chunks stay mapped, because faulting pages in costs as much as the rest of the submit
 // path. Those after them exist only while the collector lags, and are mapped while they are open.
 constexpr uint32_t kPoolChunks = 64;
+// How many chunks past the end of the file the service thread keeps ready: enough for a million
+// packets a second between two of its visits.
+constexpr uint32_t kSpareChunks = 4;
 constexpr uint32_t kMostChunks = 1U << 22;  // a terabyte
 constexpr size_t kPageBytes = 4096;
 constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which older headers lack
@@ -40,6 +44,10 @@ struct File {
   uint64_t sequence = 0;
   uint32_t next_probe = 0;  // among the chunks after the pool
   std::byte* pool[kPoolChunks] = {};
+  // The chunks from `used_chunks` up to `spares_end` are mapped already, each at its number modulo
+  // the size.
+  std::byte* spares[kSpareChunks] = {};
+  uint32_t spares_end = 0;
   Path path = {};
 };
 
@@ -137,13 +145,29 @@ std::byte* map_chunk(uint32_t number) {
     errno = EFBIG;
     return nullptr;
   }
-  if (number < kPoolChunks && file.pool[number] != nullptr) return file.pool[number];
   const uint64_t offset = header.data_offset + uint64_t{number} * kChunkBytes;
   auto* bytes = static_cast<std::byte*>(Descriptor(file.path, 0).map(offset, kChunkBytes));
-  if (bytes == nullptr) return nullptr;
-  madvise(bytes, kChunkBytes, kPopulateWrite);  // one call instead of 64 faults, from Linux 5.14
+  // One call instead of 64 faults, from Linux 5.14.
+  if (bytes != nullptr) madvise(bytes, kChunkBytes, kPopulateWrite);
+  return bytes;
+}
+
+// Like `map_chunk`, but uses a mapping that exists already.
+std::byte* memory_of(uint32_t number) {
+  if (number < kPoolChunks && file.pool[number] != nullptr) return file.pool[number];
+  const bool is_spare = number == file.tables->header.used_chunks && number < file.spares_end;
+  std::byte* bytes = is_spare ? file.spares[number % kSpareChunks] : map_chunk(number);
   if (number < kPoolChunks) file.pool[number] = bytes;
   return bytes;
+}
+
+// The next chunk to make a spare of, unless there are enough or the disk has refused one.
+std::optional<uint32_t> wanted_spare() {
+  const Lock lock(file.mutex);
+  if (file.tables == nullptr || file.tables->header.loss_errno != 0) return std::nullopt;
+  const uint32_t used = file.tables->header.used_chunks;
+  const uint32_t number = std::max(used, file.spares_end);
+  return number < used + kSpareChunks ? std::optional(number) : std::nullopt;
 }
 
 }  // namespace
@@ -185,7 +209,7 @@ OpenChunk open_chunk(const Chunk& label) {
   if (!lock || file.tables == nullptr) return {};
   Header& header = file.tables->header;
   const uint32_t number = choose_chunk();
-  std::byte* bytes = map_chunk(number);
+  std::byte* bytes = memory_of(number);
   if (bytes == nullptr) {
     header.loss_errno = errno;
     return {};
@@ -208,6 +232,23 @@ void close_chunk(const OpenChunk& chunk) {
   if (chunk.entry >= &chunk_entry(0) + kPoolChunks) munmap(chunk.bytes, kChunkBytes);
   // Release: a collector that sees it closed sees its last commit mark.
   shared(chunk.entry->state).store(ChunkState::kClosed, kRelease);
+}
+
+void prepare_chunks() {
+  for (uint32_t made = 0; made < kSpareChunks; ++made) {
+    const std::optional<uint32_t> number = wanted_spare();
+    if (!number) return;
+    // Without the lock, which a producer may need meanwhile.
+    std::byte* bytes = map_chunk(*number);
+    if (bytes == nullptr) return;
+    const Lock lock(file.mutex);
+    if (*number < file.tables->header.used_chunks) {
+      munmap(bytes, kChunkBytes);  // a producer got there first
+    } else {
+      file.spares[*number % kSpareChunks] = bytes;
+      file.spares_end = *number + 1;
+    }
+  }
 }
 
 QueueState& queue_state(size_t slot) {
