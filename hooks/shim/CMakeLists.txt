@@ -3,6 +3,7 @@ add_preloaded_library(rocproxy_shim
   clock.cpp
   kernels.cpp
   process.cpp
+  process_fence.cpp
   service.cpp
   settings.cpp
   hsa/api.cpp

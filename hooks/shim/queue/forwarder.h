@@ -22,6 +22,8 @@
 //  rings.
 //  6. The real doorbell only rises, and never passes the last published packet.
 //  7. A packet's record is committed before the GPU can see the packet.
+//  8. No doorbell is lost: a packet that is next in line when its doorbell is rung gets forwarded
+//     without another one, and without the service thread.
 #pragma once
 
 #include <algorithm>
@@ -31,6 +33,7 @@
 #include "atomic.h"
 #include "cpu.h"
 #include "hsa/abi.h"
+#include "process_fence.h"
 
 namespace rocproxy {
 
@@ -62,6 +65,7 @@ class Forwarder {
     real_ = real;
     mask_ = facade.queue.size - 1;
     next_.store(facade.write_index, kRelaxed);
+    contended_.store(!process_fence::is_available(), kRelaxed);
     // Release: pairs with the next owner's increment, which then sees all of the above.
     asks_.store(0, kRelease);
   }
@@ -69,20 +73,26 @@ class Forwarder {
   // The doorbell: everything valid by now is forwarded, by this thread or by the current owner.
   void ring(SubmitCallback auto& callback) noexcept {
     cpu::store_fence();  // the caller may have written its packets with non-temporal stores
-    // Release: the owner's subtraction below acquires the caller's headers. Acquire: a new owner
-    // takes over the last one's state from that same subtraction.
-    if (asks_.fetch_add(1, kAcquireRelease) != 0) return;
-    uint32_t served = 1;
-    do {
-      drain(callback);
-      served = asks_.fetch_sub(served, kAcquireRelease) - served;
-    } while (served != 0);
+    const bool is_owner = ask();
+    if (!is_owner || is_contended()) [[unlikely]] {
+      ring_contended(callback, is_owner);
+      return;
+    }
+    drain(callback);
+    // Release: pairs with the next owner's `ask`. A plain store, since an atomic subtraction would
+    // wait for all that `drain` wrote, and double the cost of a packet. It can wipe out the ask of
+    // a thread that came meanwhile: see `ring_contended`.
+    asks_.store(0, kRelease);
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // pairs with the process fence there
+    if (is_contended()) [[unlikely]] {
+      ring_contended(callback, ask());
+    }
   }
 
   // Becomes the owner for good, unless there is one now. Later rings do nothing until `open`.
   bool try_close() noexcept {
     uint32_t idle = 0;
-    // Acquire: pairs with the last owner's subtraction in `ring`.
+    // Acquire: pairs with the last owner's release of the same word.
     return asks_.compare_exchange_strong(idle, 1, kAcquire);
   }
 
@@ -111,6 +121,28 @@ class Forwarder {
   // The GPU starts on a long run of packets after this many, instead of after all.
   static constexpr uint32_t kBatch = 64;
   static constexpr uint32_t kPrefetchSlots = 4;
+
+  // True if the caller is now the owner. Release: the owner's subtraction in `ring_contended`
+  // acquires the caller's headers. Acquire: a new owner takes over the last one's state.
+  bool ask() noexcept { return asks_.fetch_add(1, kAcquireRelease) == 0; }
+
+  // Acquire: pairs with the store in `ring_contended`, which follows that thread's headers.
+  [[nodiscard]] bool is_contended() const noexcept { return contended_.load(kAcquire); }
+
+  // From the first time that two threads ring at once, owners count the asks that they serve.
+  [[gnu::noinline]] void ring_contended(SubmitCallback auto& callback, bool is_owner) noexcept {
+    if (!is_contended()) {
+      // The owner may be leaving with a plain store. After the fence, either it is going to see
+      // this flag and ask again, or its store is visible and our second ask comes after it.
+      contended_.store(true, kRelease);
+      process_fence::run();
+      is_owner = ask();
+    }
+    for (uint32_t served = is_owner ? 1 : 0; served != 0;) {
+      drain(callback);
+      served = asks_.fetch_sub(served, kAcquireRelease) - served;  // pairs with `ask`
+    }
+  }
 
   [[gnu::always_inline]] void drain(SubmitCallback auto& callback) noexcept {
     // Acquire: a single producer may write the header first and release the index afterwards.
@@ -192,6 +224,7 @@ class Forwarder {
   uint64_t mask_ = 0;
   // Rings that are not served yet. Whoever raises it from 0 is the owner until it is 0 again.
   alignas(64) std::atomic<uint32_t> asks_{0};
+  std::atomic<bool> contended_{false};
   std::atomic<uint64_t> next_{0};
 };
 
