@@ -98,7 +98,9 @@ void report_never_attached() {
   // Relaxed: counters, which the launcher reads after we have ended.
   shared(tally->never_attached).fetch_add(1, kRelaxed);
   const char* tools = std::getenv("HSA_TOOLS_LIB");
-  if (tools == nullptr || std::strstr(tools, "rocproxy_shim") == nullptr) {
+  const char* allowed = std::getenv("HSA_TOOLS_ROCPROFILER_V1_TOOLS");
+  if (tools == nullptr || std::strstr(tools, "rocproxy_shim") == nullptr || allowed == nullptr ||
+      std::strcmp(allowed, "1") != 0) {
     shared(tally->tools_lib_changed).fetch_add(1, kRelaxed);
   }
 }

@@ -53,8 +53,9 @@ def of_launches(trace: Path, launches: Sequence[Launch]) -> Iterator[Problem]:
         yield Problem(
             "tools_lib_changed",
             count,
-            f"{_count(count, 'process')} changed HSA_TOOLS_LIB, and the runtime never loaded "
-            "rocproxy there. Have the program add to that variable instead of replacing it.",
+            f"{_count(count, 'process')} changed HSA_TOOLS_LIB or HSA_TOOLS_ROCPROFILER_V1_TOOLS, "
+            "and the runtime never loaded rocproxy there. Have the program add to the first "
+            "instead of replacing it, and leave the second at 1.",
         )
 
 

@@ -42,7 +42,7 @@ struct Tally {
   uint64_t spool_errno;           // why the last of them could not
   // Processes that exited with the runtime in memory, without the runtime having called the shim:
   uint64_t never_attached;     // all of them: hsa_init failed, was not called, or skipped us
-  uint64_t tools_lib_changed;  // those in which HSA_TOOLS_LIB no longer named the shim
+  uint64_t tools_lib_changed;  // those that had changed a variable that loads the shim
   uint64_t unused[3];
 };
 

@@ -53,6 +53,24 @@ struct AmdQueue {  // the start of amd_queue_t, which every GPU queue really is
 
 using QueueErrorCallback = void (*)(Status, Queue* source, void* data);
 
+// hsa_amd_queue_create_desc_t. No runtime that we can test on has it: the layout is read from AMD's
+// development branch.
+struct QueueRequest {
+  uint16_t version;
+  uint16_t flags;
+  uint8_t engine;
+  uint32_t ring_bytes;
+  uint32_t priority;
+  QueueErrorCallback callback;
+  void* data;
+  Queue* created;
+  uint8_t engine_settings[56];
+};
+static_assert(sizeof(QueueRequest) == 96);
+inline constexpr uint16_t kQueueRequestVersion = 1;
+inline constexpr uint16_t kDescriptorInDeviceMemory = 2;
+inline constexpr uint8_t kCopyEngine = 1;
+
 enum class QueueInfo : uint32_t { kDoorbellAddress = 1, kReadPointer = 15, kWritePointer = 16 };
 
 enum class AgentInfo : uint32_t { kName = 0, kNode = 16, kDevice = 17 };

@@ -97,6 +97,9 @@ inline Amd<38, Status(Queue*, void*, void*)> amd_queue_intercept_register{};
 inline Amd<39, Status(Queue*, uint32_t)> amd_queue_set_priority{};
 inline Amd<52, Status(Queue*, uint32_t, uint32_t*)> amd_queue_cu_get_mask{};
 inline Amd<68, Status(Queue*, QueueInfo, void*)> amd_queue_get_info{};
+inline Amd<76, Status(Agent, uint32_t type, uint32_t priority, QueueErrorCallback, void*, uint64_t flags, Queue**)> amd_counted_queue_acquire{};
+inline Amd<77, Status(Queue*)> amd_counted_queue_release{};
+inline Amd<86, Status(Agent, QueueRequest*, uint32_t count)> amd_queue_create{};
 inline Amd<87, Status(Queue*, Semaphore, uint64_t)> amd_queue_signal_external_semaphore{};
 inline Amd<88, Status(Queue*, Semaphore, uint64_t)> amd_queue_wait_external_semaphore{};
 // clang-format on

@@ -19,6 +19,11 @@ class NewQueue {
   // To give the runtime in place of the program's own, which then gets the facade as its source.
   [[nodiscard]] hsa::QueueErrorCallback callback() const;
   [[nodiscard]] void* data() const;
+  // Puts the program's own back where it can see them.
+  void restore(hsa::QueueErrorCallback& on_error, void*& argument) const {
+    on_error = callback_;
+    argument = data_;
+  }
 
   // Returns the queue for the program: a facade, or `real` if it is not proxied. With an
   // `obstacle`, which says why not, that is not even tried.
