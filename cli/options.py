@@ -60,6 +60,12 @@ def simulator_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--sim-kernel-us", type=float, metavar="T", help="Microseconds per kernel.  [default: 0]"
     )
+    @click.option(
+        "--sim-harsh", type=int, metavar="SEED", help="Stall and reorder as hardware may."
+    )
+    @click.option(
+        "--sim-fault-at", type=int, metavar="N", help="Make the program's N-th kernel fault."
+    )
     @click.option("--sim-log", type=FOLDER, metavar="DIR", help="Log what the GPUs consume.")
     @wraps(command)
     def with_simulator(**options: Any) -> None:

@@ -12,6 +12,8 @@ pytest.register_assert_rewrite("support")
 from support import launch, programs  # noqa: E402
 from support.runtimes import RUNTIMES  # noqa: E402
 
+MODES = ("plain", "harsh")
+
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -20,10 +22,13 @@ def pytest_addoption(parser):
         choices=[runtime.name for runtime in RUNTIMES],
         help="test on this ROCm version only (may be repeated)",
     )
+    parser.addoption("--mode", choices=MODES, help="test in this mode of the simulator only")
+    parser.addoption("--harsh-seed", type=int, default=1, help="the seed of the harsh mode")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "runtimes(*names): run on these ROCm versions only")
+    config.addinivalue_line("markers", "mode(name): run in this mode of the simulator only")
     if missing_runtimes(config) and (os.environ.get("CI") == "true" or config.option.runtime):
         raise pytest.UsageError(missing_message(config))
 
@@ -41,6 +46,12 @@ def pytest_generate_tests(metafunc):
             runtimes = [runtime for runtime in runtimes if runtime.name in marker.args]
         ids = [f"rocm{runtime.name}" for runtime in runtimes]
         metafunc.parametrize("runtime", runtimes, ids=ids, scope="session")
+    if "simulator" in metafunc.fixturenames:
+        modes = [mode for mode in MODES if metafunc.config.option.mode in (None, mode)]
+        if marker := metafunc.definition.get_closest_marker("mode"):
+            assert marker.args[0] in MODES
+            modes = [mode for mode in modes if mode == marker.args[0]]
+        metafunc.parametrize("simulator", modes, indirect=True, scope="session")
 
 
 def wanted_runtimes(config):
@@ -58,9 +69,9 @@ def missing_message(config):
 
 
 @pytest.fixture(scope="session")
-def simulator():
-    """The settings that every run starts from. Parametrise this to test another mode."""
-    return Simulator()
+def simulator(request):
+    """The settings that every run starts from, once for each mode."""
+    return Simulator(harsh=request.config.option.harsh_seed if request.param == "harsh" else None)
 
 
 @pytest.fixture(scope="session")

@@ -19,4 +19,5 @@ add_preloaded_library(rocproxy_sim
   rocr_blit.cpp
   sdma_queue.cpp
   sysfs.cpp
+  whims.cpp
 )

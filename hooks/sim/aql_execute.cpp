@@ -7,6 +7,8 @@
 namespace rocproxy::sim {
 namespace {
 
+constexpr uint64_t kRequestedFaultAddress = 0xdead000;
+
 int64_t signal_value(const Memory& memory, uint64_t handle) {
   // Acquire: pairs with whoever sets the signal, on the host or on another queue.
   return std::atomic_ref(memory.at<aql::Signal>(handle).value).load(std::memory_order_acquire);
@@ -47,9 +49,14 @@ Outcome launch(Hardware& hardware, const aql::Dispatch& dispatch) {
   if (dispatch.kernel_object == 0) throw BadPacket{aql::QueueError::kCode};
 
   const Kernel& kernel = hardware.kernels.at(dispatch.kernel_object);
-  return {kernel.run(hardware.memory, dispatch),
-          kernel.owner == Kernel::Owner::kProgram ? hardware.machine.kernel_ticks : 0,
-          kernel.owner == Kernel::Owner::kRocr};
+  const bool is_programs = kernel.owner == Kernel::Owner::kProgram;
+  if (is_programs && ++hardware.program_dispatches == hardware.machine.fault_at) {
+    throw PageFault{kRequestedFaultAddress};
+  }
+  return {.finished = kernel.run(hardware.memory, dispatch),
+          .duration = is_programs ? hardware.machine.kernel_ticks : 0,
+          .is_kernel = true,
+          .is_rocr_blit = kernel.owner == Kernel::Owner::kRocr};
 }
 
 Outcome launch_extended(Hardware& hardware, const aql::ExtendedDispatch& extended) {

@@ -17,6 +17,7 @@ struct BadPacket {
 struct Outcome {
   bool finished;       // if not, the packet waits for something and must be executed again
   Ticks duration = 0;  // how long the GPU is busy with it
+  bool is_kernel = false;
   bool is_rocr_blit = false;
 };
 

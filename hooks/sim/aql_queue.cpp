@@ -11,6 +11,8 @@ namespace rocproxy::sim {
 namespace {
 
 constexpr uint64_t kAllComputeUnits = (uint64_t{1} << kComputeUnits) - 1;
+// How many packets a harsh queue fetches ahead, and how many it runs at once.
+constexpr size_t kHarshDepth = 8;
 
 std::span<aql::Packet> map_ring(const Memory& memory, const kfd::CreateQueue& request) {
   const auto bytes = memory.bytes(request.ring_base_address, request.ring_size);
@@ -42,6 +44,7 @@ AqlQueue::AqlQueue(Hardware& hardware, const kfd::CreateQueue& request, unsigned
                                              offsetof(aql::Queue, read_dispatch_id))),
       save_area_(traits.errors_as_exceptions ? request.ctx_save_restore_address : 0),
       number_(hardware.log.next_queue()),
+      whims_(hardware.machine.harsh_seed, number_),
       settings_{request.ring_base_address,           gpu,
                 static_cast<uint32_t>(ring_.size()), request.queue_priority,
                 traits.internal ? 1U : 0U,           kAllComputeUnits} {
@@ -60,78 +63,126 @@ void AqlQueue::set_cu_mask(uint64_t mask) {
   describe();
 }
 
-Ticks AqlQueue::due() const { return job_ ? job_->end : kNever; }
+Ticks AqlQueue::due() const {
+  return std::min(running_.empty() ? kNever : running_.begin()->first,
+                  stalled_until_ == 0 ? kNever : stalled_until_);
+}
 
 void AqlQueue::ring(uint64_t /*value*/) {
   // Acquire: pairs with the producers' updates of the write index.
-  limit_ = std::atomic_ref(shared_.write_dispatch_id).load(std::memory_order_acquire);
-  idle_at_ = std::max(idle_at_, now());
+  const uint64_t limit = std::atomic_ref(shared_.write_dispatch_id).load(std::memory_order_acquire);
+  if (std::exchange(limit_, limit) != limit) offered_at_ = now();
 }
 
 bool AqlQueue::step() {
-  if (!job_) job_ = fetch();
-  if (!job_ || !advance(*job_)) return false;
-  const Job job = *job_;
-  job_.reset();
-  record(job, job.end);  // first, so that the log has whatever the program has seen finish
-  release(job);
-  complete(job);
+  const size_t depth = whims_.harsh() ? kHarshDepth : 1;
+  while (fetched_.size() < depth && fetch()) {
+  }
+  if (complete_due()) return true;
+  if (is_stalled()) return false;
+  if (!fetched_.empty() && running_.size() == depth) fetched_.front().alone = true;
+  if (launch()) return true;
+  // The producer may be waiting for these slots.
+  if (whims_.harsh()) release(launched_);
+  return false;
+}
+
+bool AqlQueue::fetch() {
+  if (whims_.harsh() && next_ >= limit_) ring(0);
+  // A slot that has not been released still holds the header of the last lap.
+  if (next_ >= limit_ || next_ - released_ == ring_.size()) return false;
+  // Acquire: pairs with the producer's release of the header, which publishes the body.
+  const auto header =
+      std::bit_cast<aql::Header>(header_of(slot(next_)).load(std::memory_order_acquire));
+  if (header.type == aql::Type::kInvalid) {
+    starved_ = true;
+    return false;
+  }
+  if (std::exchange(starved_, false)) offered_at_ = now();
+  const bool alone = !whims_.harsh() || (header.ordering & aql::kBarrierBit) != 0;
+  fetched_.push_back({slot(next_), next_, whims_.for_packet(), alone, offered_at_});
+  ++next_;
   return true;
 }
 
-std::optional<AqlQueue::Job> AqlQueue::fetch() {
-  if (next_ >= limit_) return std::nullopt;
-  // Acquire: pairs with the producer's release of the header, which publishes the body.
-  const uint16_t header = header_of(slot(next_)).load(std::memory_order_acquire);
-  if (std::bit_cast<aql::Header>(header).type == aql::Type::kInvalid) {
-    starved_ = true;
-    return std::nullopt;
+bool AqlQueue::is_stalled() {
+  if (!fetched_.empty() && fetched_.front().whim.stall != 0) {
+    stalled_until_ = next_start_ = now() + std::exchange(fetched_.front().whim.stall, 0);
   }
-  if (std::exchange(starved_, false)) idle_at_ = std::max(idle_at_, now());
-  const uint64_t index = next_++;
-  return Job{slot(index), index, idle_at_};
+  if (stalled_until_ != 0 && now() >= stalled_until_) stalled_until_ = 0;
+  return stalled_until_ != 0;
 }
 
-// Kernels follow a schedule: each starts when the last one ended, not when this thread gets round
-// to it. A thread that was kept off its core therefore catches up in one round.
-bool AqlQueue::advance(Job& job) {
-  if (job.end != kNever) return now() >= job.end;
+// Kernels follow a schedule: each starts when it could have, not when this thread gets round to
+// it. A thread that was kept off its core therefore catches up in one round.
+bool AqlQueue::launch() {
+  if (fetched_.empty() || (fetched_.front().alone && !running_.empty())) return false;
+  Job& job = fetched_.front();
+  job.start = std::max({job.start, next_start_, job.alone ? idle_at_ : 0});
+  const auto duration = try_execute(job);
+  if (!duration) return false;
+
+  if (*duration != 0 && job.waited) job.start = now();
+  job.end = *duration != 0 ? job.start + *duration : std::max(now(), job.start + 1);
+  // What takes no time, such as a barrier, ends before the next packet starts.
+  next_start_ = *duration != 0 ? job.start : job.end;
+  idle_at_ = std::max(idle_at_, job.end);
+  record(job, job.end);  // first, so that the log has whatever the program has seen taken
+  launched_ = job.index + 1;
+  if (!job.whim.keeps_slot) release(launched_);
+  if (*duration == 0 && running_.empty()) {
+    complete(job);
+  } else {
+    running_.emplace(job.end, job);
+  }
+  fetched_.pop_front();
+  return true;
+}
+
+// Returns how long the packet takes, or nothing if it has to wait or has stopped the queue.
+std::optional<Ticks> AqlQueue::try_execute(Job& job) {
   try {
     const Outcome outcome = execute(hardware_, job.packet);
     if (!outcome.finished) {
       job.waited = true;
-      return false;
+      return std::nullopt;
     }
     if (outcome.is_rocr_blit && std::exchange(settings_.internal, 1) == 0) describe();
-
-    const Ticks time = now();
-    if (outcome.duration == 0) {
-      job.end = std::max(time, job.start + 1);
-    } else {
-      if (job.waited) job.start = time;
-      job.end = job.start + outcome.duration;
-    }
-    idle_at_ = std::max(idle_at_, job.end);
-    return outcome.duration == 0 || time >= job.end;
+    return outcome.duration + (outcome.is_kernel ? job.whim.overrun : 0);
   } catch (const BadPacket& bad) {
-    record(job, now());
-    report(bad.error);
-    return false;
+    job.alone = true;  // the kernels before it end first
+    if (running_.empty()) {
+      record(job, now());
+      release(launched_);
+      report(bad.error);
+    }
+    return std::nullopt;
   } catch (const PageFault&) {
     record(job, now());
+    release(launched_);
     throw;
   }
 }
 
-void AqlQueue::release(const Job& job) {
+// Hands back every slot before the index `end`.
+void AqlQueue::release(uint64_t end) {
+  if (end <= released_) return;
   constexpr auto kInvalid = std::bit_cast<uint16_t>(aql::Header{aql::Type::kInvalid, 0});
-  // Relaxed: the store below publishes it.
-  header_of(slot(job.index)).store(kInvalid, std::memory_order_relaxed);
-  // Release: a producer that acquires this index may overwrite the slot.
-  std::atomic_ref(shared_.read_dispatch_id).store(job.index + 1, std::memory_order_release);
+  // Relaxed: the store below publishes them.
+  while (released_ < end) header_of(slot(released_++)).store(kInvalid, std::memory_order_relaxed);
+  // Release: a producer that acquires this index may overwrite the slots.
+  std::atomic_ref(shared_.read_dispatch_id).store(end, std::memory_order_release);
+}
+
+bool AqlQueue::complete_due() {
+  if (running_.empty() || now() < running_.begin()->first) return false;
+  complete(running_.extract(running_.begin()).mapped());
+  return true;
 }
 
 void AqlQueue::complete(const Job& job) {
+  // The read index never lags behind a signal.
+  if (!whims_.harsh() || job.packet.completion_signal != 0) release(job.index + 1);
   if (job.packet.completion_signal == 0) return;
   auto& signal = hardware_.memory.at<aql::Signal>(job.packet.completion_signal);
   // Relaxed: the runtime sets the bit before it rings the doorbell for the packets to be timed.

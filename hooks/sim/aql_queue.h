@@ -2,19 +2,23 @@
 //
 // A packet goes through four stages:
 //   fetch     copy it off the ring, once its header is valid
-//   advance   execute it, and let its time pass
+//   launch    execute it and log it, in the ring's order
 //   release   hand its slot back to the producer
-//   complete  write its times, and decrement its signal
-// Each stage works on a Job, which needs nothing more from the ring. Only step() says when each
-// happens: one packet at a time, in order.
+//   complete  write its times, and decrement its signal, once its time has passed
+// A plain queue takes one packet through all four before it fetches the next. A harsh one fetches
+// ahead with no doorbell, overlaps the kernels that have no barrier bit, and releases slots in
+// batches while their kernels run.
 #pragma once
 
+#include <deque>
+#include <map>
 #include <optional>
 #include <span>
 
 #include "abi/aql.h"
 #include "abi/kfd.h"
 #include "queue.h"
+#include "whims.h"
 
 namespace rocproxy::sim {
 
@@ -37,17 +41,22 @@ class AqlQueue final : public Queue {
   struct Job {
     aql::Packet packet;
     uint64_t index;
-    Ticks start;
-    Ticks end = kNever;   // known once it has been executed
+    Whims::Choice whim;
+    bool alone;           // it starts only when all earlier packets have ended
+    Ticks start;          // the earliest, until it is launched
+    Ticks end = kNever;   // known once it is launched
     bool waited = false;  // for a signal or a value
   };
 
   void ring(uint64_t value) override;
   bool step() override;
 
-  std::optional<Job> fetch();
-  bool advance(Job& job);
-  void release(const Job& job);
+  bool fetch();
+  bool is_stalled();
+  bool launch();
+  std::optional<Ticks> try_execute(Job& job);
+  void release(uint64_t end);
+  bool complete_due();
   void complete(const Job& job);
 
   void record(const Job& job, Ticks end);
@@ -60,13 +69,24 @@ class AqlQueue final : public Queue {
   aql::Queue& shared_;  // the runtime's description of this queue
   uint64_t save_area_;  // 0 unless errors are reported there
 
-  uint64_t next_ = 0;     // the first packet that has not been fetched
-  uint64_t limit_ = 0;    // the write index at the last doorbell
-  Ticks idle_at_ = 0;     // the earliest start of the next packet
-  bool starved_ = false;  // the next packet was reserved, but not yet written
-  std::optional<Job> job_;
-
   uint32_t number_;  // in the log
+  Whims whims_;
+
+  // Each of these is the index of the first packet that has not got so far.
+  uint64_t limit_ = 0;  // the write index, when it was last read
+  uint64_t next_ = 0;
+  uint64_t launched_ = 0;
+  uint64_t released_ = 0;
+
+  std::deque<Job> fetched_;
+  std::multimap<Ticks, Job> running_;  // by their ends
+
+  bool starved_ = false;     // the next packet was reserved, but not yet written
+  Ticks offered_at_ = 0;     // when new packets were last noticed
+  Ticks next_start_ = 0;     // no packet starts before this
+  Ticks idle_at_ = 0;        // when all that were launched have ended
+  Ticks stalled_until_ = 0;  // 0 if there is no stall
+
   Ticks created_ = now();
   Log::QueueSettings settings_;
 };

@@ -57,9 +57,6 @@ int refuse(Request request) {
     case Request::kSvm:
       notice("shared virtual memory (SVM) is not simulated; the call fails.");
       break;
-    case Request::kAllocateGws:
-      notice("cooperative launches are not simulated; the call fails.");
-      break;
     default:
       notice("amdkfd ioctl %#x is not simulated; the call fails.", static_cast<unsigned>(request));
   }
@@ -135,6 +132,7 @@ int Driver::ioctl(Request request, void* argument) {
       as<kfd::MapMemory>(argument).n_success = as<kfd::MapMemory>(argument).n_devices;
       return 0;
     case Request::kAcquireVm:  // these matter only to code that runs on a GPU
+    case Request::kAllocateGws:
     case Request::kSetMemoryPolicy:
     case Request::kSetScratchBacking:
     case Request::kSetTrapHandler:

@@ -50,6 +50,10 @@ std::optional<Machine> Machine::from_environment() {
            }) &&
       read("ROCPROXY_SIM_KERNEL_NS", "a whole number of nanoseconds",
            [&](auto text) { return parse(text, kernel_ns); }) &&
+      read("ROCPROXY_SIM_HARSH", "a whole number",
+           [&](auto text) { return *text == 0 || parse(text, machine.harsh_seed.emplace()); }) &&
+      read("ROCPROXY_SIM_FAULT_AT", "a whole number",
+           [&](auto text) { return *text == 0 || parse(text, machine.fault_at); }) &&
       read("ROCPROXY_SIM_LOG", "a folder", [&](auto text) {
         machine.log_folder = text;
         return true;

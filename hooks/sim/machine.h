@@ -31,6 +31,8 @@ struct Machine {
   Arch arch;
   unsigned gpus = 1;
   Ticks kernel_ticks = 0;
+  std::optional<uint64_t> harsh_seed;
+  uint64_t fault_at = 0;   // which of the program's dispatches faults, from 1; 0 for none
   std::string log_folder;  // empty for no log
 
   // Names a malformed variable on stderr and returns nothing.

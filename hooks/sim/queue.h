@@ -23,6 +23,7 @@ struct Hardware {
   Events events;
   Kernels kernels{memory};
   Log log;
+  uint64_t program_dispatches = 0;  // of the program's own kernels, on all queues
 };
 
 // A queue never blocks: work that has to wait stays where it is until the next round, so one

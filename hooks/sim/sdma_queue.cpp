@@ -75,7 +75,8 @@ SdmaQueue::SdmaQueue(Hardware& hardware, const kfd::CreateQueue& request, unsign
     : Queue(gpu, doorbell),
       hardware_(hardware),
       ring_(hardware.memory.bytes(request.ring_base_address, request.ring_size)),
-      read_pointer_(hardware.memory.at<uint64_t>(request.read_pointer_address)) {}
+      read_pointer_(hardware.memory.at<uint64_t>(request.read_pointer_address)),
+      whims_(hardware.machine.harsh_seed, gpu) {}
 
 // The runtime pads the ring's end with NOPs, so that no command wraps.
 template <class Command>
@@ -126,8 +127,17 @@ size_t SdmaQueue::refuse(const sdma::Header& header) {
   return 0;
 }
 
+// A slow copy moves its bytes last, so that whoever reads them too early finds the old ones.
+bool SdmaQueue::is_copying() {
+  const sdma::Op op = head<sdma::Header>().op;
+  if (!whims_.harsh() || (op != sdma::Op::kCopy && op != sdma::Op::kFill)) return false;
+  if (copy_due_ == kNever) copy_due_ = now() + whims_.for_copy();
+  if (now() >= copy_due_) copy_due_ = kNever;
+  return copy_due_ != kNever;
+}
+
 bool SdmaQueue::step() {
-  const size_t size = next_ < limit_ ? execute_head() : 0;
+  const size_t size = next_ < limit_ && !is_copying() ? execute_head() : 0;
   if (size == 0) return false;
   next_ += size;
   // Release: the runtime reuses the ring up to here.

@@ -7,6 +7,7 @@
 #include "abi/kfd.h"
 #include "abi/sdma.h"
 #include "queue.h"
+#include "whims.h"
 
 namespace rocproxy::sim {
 
@@ -15,9 +16,12 @@ class SdmaQueue final : public Queue {
   // Throws PageFault if the ring or its read pointer is not mapped.
   SdmaQueue(Hardware& hardware, const kfd::CreateQueue& request, unsigned gpu, uint64_t& doorbell);
 
+  [[nodiscard]] Ticks due() const override { return copy_due_; }
+
  private:
   void ring(uint64_t value) override { limit_ = value; }
   bool step() override;
+  bool is_copying();
 
   // These return the size of the command at the head if it is finished, and otherwise 0.
   size_t execute_head();
@@ -33,6 +37,8 @@ class SdmaQueue final : public Queue {
   uint64_t& read_pointer_;
   uint64_t next_ = 0;   // in bytes, never wrapped
   uint64_t limit_ = 0;  // the write pointer at the last doorbell
+  Whims whims_;
+  Ticks copy_due_ = kNever;  // when the copy at the head moves its bytes
 };
 
 }  // namespace rocproxy::sim

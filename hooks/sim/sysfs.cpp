@@ -118,6 +118,7 @@ void Sysfs::add_gpu(const Machine& machine, unsigned gpu) {
       {"drm_render_minor", kFirstRenderMinor + gpu},
       {"num_sdma_engines", 2},
       {"num_sdma_queues_per_engine", 8},
+      {"num_gws", 64},  // without any, there are no cooperative queues
       {"num_cp_queues", 24},
       {"max_engine_clk_fcompute", 1700},
       {"fw_version", 1000},

@@ -70,10 +70,12 @@ def simulator_settings(env: Mapping[str, str]) -> dict[str, object] | None:
         return None
     default = Simulator()
     gpus, kernel_ns = env.get("ROCPROXY_SIM_GPUS", ""), env.get("ROCPROXY_SIM_KERNEL_NS", "")
+    optional = {name: env.get(f"ROCPROXY_SIM_{name.upper()}", "") for name in ("harsh", "fault_at")}
     return {
         "arch": env.get("ROCPROXY_SIM_ARCH") or default.arch,
         "gpus": int(gpus) if gpus.isdecimal() else default.gpus,
         "kernel_us": int(kernel_ns) / 1000 if kernel_ns.isdecimal() else default.kernel_us,
+        **{name: int(text) for name, text in optional.items() if text.isdecimal()},
     }
 
 

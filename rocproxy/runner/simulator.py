@@ -17,6 +17,7 @@ ARCHITECTURES = (
 
 MAX_GPUS = 8
 MAX_KERNEL_US = 86_400e6  # a day
+MAX_NUMBER = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Simulator:
     """How long each of the program's own kernels takes, in microseconds."""
     log: Path | None = None
     """A folder in which each process logs the packets that its GPUs consumed."""
+    harsh: int | None = None
+    """A seed, with which the GPUs stall, read ahead and reorder as hardware may."""
+    fault_at: int | None = None
+    """Which dispatch of the program's own kernels causes a memory fault, counted from 1."""
 
     def __post_init__(self) -> None:
         if self.arch not in ARCHITECTURES:
@@ -49,6 +54,8 @@ class Simulator:
                 f"A simulated kernel cannot take {self.kernel_us!r} microseconds. "
                 f"Choose 0 to {MAX_KERNEL_US:.0f} (a day)."
             )
+        _check_number(self.harsh, "The seed of the harsh mode", lowest=0)
+        _check_number(self.fault_at, "The number of the dispatch that faults", lowest=1)
 
     def environment(self) -> dict[str, str]:
         """Return the variables that configure the simulator's library.
@@ -59,6 +66,16 @@ class Simulator:
             "ROCPROXY_SIM_ARCH": self.arch,
             "ROCPROXY_SIM_GPUS": f"{self.gpus:d}",
             "ROCPROXY_SIM_KERNEL_NS": str(round(self.kernel_us * 1000)),
+            "ROCPROXY_SIM_HARSH": "" if self.harsh is None else f"{self.harsh:d}",
+            "ROCPROXY_SIM_FAULT_AT": "" if self.fault_at is None else f"{self.fault_at:d}",
             # Absolute, because the program may change its working folder.
             "ROCPROXY_SIM_LOG": "" if self.log is None else str(Path(self.log).absolute()),
         }
+
+
+def _check_number(number: int | None, meaning: str, lowest: int) -> None:
+    # False would be the seed 0, and so turn on what it was meant to turn off.
+    if number is not None and (type(number) is not int or not lowest <= number <= MAX_NUMBER):
+        raise RocproxyError(
+            f"{meaning} cannot be {number!r}. Choose a whole number from {lowest} to 2**63 - 1."
+        )

@@ -35,12 +35,14 @@ def test_hip_runs_on_a_consumer_gpu(run_sim):
 
 
 @pytest.mark.parametrize("arch", ["gfx900", "gfx906", "gfx908", "gfx1010", "gfx1031"])
+@pytest.mark.mode("plain")
 def test_every_runtime_knows_the_older_targets(run_sim, build, arch):
     assert run_sim(build("sim_scenes"), "gpus", arch=arch, gpus=2).stdout.split() == [arch] * 2
 
 
 @pytest.mark.runtimes("6.3")
 @pytest.mark.parametrize("arch", ["gfx942", "gfx1035", "gfx1100", "gfx1151", "gfx1201"])
+@pytest.mark.mode("plain")
 def test_a_newer_runtime_knows_the_newer_targets(run_sim, build, arch):
     assert run_sim(build("sim_scenes"), "gpus", arch=arch).stdout.split() == [arch]
 
@@ -67,10 +69,12 @@ def test_a_block_keeps_its_bytes_wherever_it_is_mapped(run_sim):
     assert notices(run) == []
 
 
+@pytest.mark.mode("plain")
 def test_a_packet_waits_for_its_doorbell_and_its_dependency(run_sim):
     assert run_sim("sim_scenes", "holds").stdout.split() == ["1", "1", "0"]
 
 
+@pytest.mark.mode("plain")
 def test_a_dispatch_takes_the_chosen_time_on_the_hosts_clock(run_sim):
     run = run_sim("sim_scenes", "times", kernel_us=5000)
     before, start, end, after = map(int, run.stdout.split())
@@ -111,6 +115,7 @@ def test_a_page_fault_is_reported_by_the_runtime(run_sim):
     assert run.returncode == -signal.SIGABRT
 
 
+@pytest.mark.mode("plain")
 def test_a_malformed_variable_is_named(run_sim):
     run = run_sim("sim_scenes", "gpus", env={"ROCPROXY_SIM_GPUS": "9"}, check=False)
     assert run.returncode == 1
@@ -118,6 +123,7 @@ def test_a_malformed_variable_is_named(run_sim):
 
 
 @pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
 def test_a_process_that_uses_no_gpu_gets_no_thread_file_or_message(run_sim):
     run = run_sim("ls", "/proc/self/task", "/proc/self/fd")
     assert run.stdout.split()[:6] == ["/proc/self/fd:", "0", "1", "2", "3", "/proc/self/task:"]

@@ -10,10 +10,12 @@ from rocproxy.runner.simulator import Simulator
 
 def test_the_environment_holds_every_setting(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert Simulator("gfx942", 8, 1.5, Path("log")).environment() == {
+    assert Simulator("gfx942", 8, 1.5, Path("log"), harsh=0, fault_at=3).environment() == {
         "ROCPROXY_SIM_ARCH": "gfx942",
         "ROCPROXY_SIM_GPUS": "8",
         "ROCPROXY_SIM_KERNEL_NS": "1500",
+        "ROCPROXY_SIM_HARSH": "0",
+        "ROCPROXY_SIM_FAULT_AT": "3",
         "ROCPROXY_SIM_LOG": str(tmp_path / "log"),
     }
 
@@ -28,6 +30,10 @@ def test_the_environment_holds_every_setting(tmp_path, monkeypatch):
         ({"kernel_us": -1}, "cannot take -1 microseconds"),
         ({"kernel_us": float("nan")}, "cannot take nan"),
         ({"kernel_us": float("inf")}, "cannot take inf"),
+        ({"harsh": -1}, "seed of the harsh mode cannot be -1"),
+        ({"harsh": False}, "seed of the harsh mode cannot be False"),
+        ({"harsh": 2**63}, "from 0 to 2"),
+        ({"fault_at": 0}, "dispatch that faults cannot be 0. Choose a whole number from 1"),
     ],
 )
 def test_a_bad_setting_is_named(settings, message):

@@ -16,6 +16,8 @@ struct Header {
   uint8_t ordering;  // the barrier bit and the fence scopes
 };
 
+constexpr uint8_t kBarrierBit = 1;
+
 // The fields that every packet shares. std::bit_cast gives the views below.
 struct Packet {
   Header header;
