@@ -9,6 +9,7 @@ from rocproxy.errors import LaunchError, ProgramNotFoundError, RocproxyError
 
 from .options import OWN_FAILURE, ProgramCommand
 from .packets import packets
+from .recover import recover
 from .sim import sim
 from .summary import summary
 from .text import printable
@@ -19,7 +20,7 @@ Examples:
   rocproxy trace -- ./app          record on this machine's GPU
   rocproxy trace --sim -- ./app    record on a simulated GPU
   rocproxy summary                 counts for the newest trace
-  rocproxy packets --kernel gemm   its packets, decoded
+  rocproxy packets --kernel gemm   its packets, recover, decoded
 """
 
 

@@ -24,13 +24,15 @@ __all__ = [
     "Trace",
     "TraceError",
     "load",
+    "recover",
     "run",
 ]
 
 # Imported on first use, because pandas takes longer to load than many programs take to run.
-_HOMES = {"Simulator": "runner.simulator", "Trace": "trace", "load": "trace", "run": "runner.api"}
+_HOMES = {"Simulator": "runner.simulator", "Trace": "trace", "load": "trace", "recover": "capture.recovery", "run": "runner.api"}
 
 if TYPE_CHECKING:
+    from rocproxy.capture.recovery import recover
     from rocproxy.runner.api import run
     from rocproxy.runner.simulator import Simulator
     from rocproxy.trace import Trace, load

@@ -10,6 +10,7 @@ from pathlib import Path
 from rocproxy.errors import TraceError
 from rocproxy.trace import store
 from rocproxy.trace.parts import Position
+from rocproxy.trace.records import from_json
 
 
 @dataclass
@@ -35,14 +36,11 @@ class Checkpoint:
         if not self._file.exists():
             return None
         try:
-            saved = json.loads(self._file.read_bytes())
-            saved["taken"] = {int(sequence): size for sequence, size in saved["taken"].items()}
-            saved["tables"] = {name: Position(**at) for name, at in saved["tables"].items()}
-            progress = Progress(**saved)
+            progress = from_json(Progress, json.loads(self._file.read_bytes()))
             journal = self._journal.read_bytes()[: progress.journal_bytes]
             if len(journal) < progress.journal_bytes:
                 raise ValueError("its journal is cut short")
-        except (OSError, ValueError, TypeError, KeyError) as error:
+        except (OSError, ValueError, TypeError) as error:
             raise TraceError(f"Cannot resume from {self._file}: {error}.") from error
         return progress, journal
 

@@ -2,7 +2,9 @@
 
 import fcntl
 import shutil
-from collections.abc import Iterator
+import struct
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +16,11 @@ from rocproxy.capture.spool import DamagedSpoolError
 from rocproxy.errors import TraceError
 from rocproxy.trace import parts, store
 
+# A spool costs two descriptors while it is open, and thousands may be waiting.
+_ADOPTED_AT_ONCE = 32
+# A signal to the whole group ends the program's children a moment after the program.
+_GRACE_SECONDS = 0.25
+
 
 class Collector:
     """Records a launch. Made for one whose collector was killed, it carries on from there.
@@ -21,7 +28,8 @@ class Collector:
     After a TraceError the spools are intact, and only a new Collector can go on.
     """
 
-    def __init__(self, trace_path: Path, launch: store.Launch) -> None:
+    def __init__(self, trace_path: Path, launch: store.Launch, on_progress: Callable[[], None] = lambda: None) -> None:
+        self._on_progress = on_progress
         self._trace, self._launch = trace_path, launch
         self._folder = Path(launch.spool)
         self._checkpoints = store.checkpoint_folder(trace_path, launch)
@@ -31,7 +39,7 @@ class Collector:
         with self._explaining():
             self._checkpoints.mkdir(parents=True, exist_ok=True)
             parts.write_empty_tables(trace_path, launch.id)
-            store.write_launch(trace_path, launch)
+            store.write_launch(trace_path, replace(launch, finished=False))
 
     def _lock_folder(self) -> None:
         try:
@@ -52,8 +60,10 @@ class Collector:
     def poll(self) -> bool:
         """Do a bounded amount of work, and say whether more is waiting."""
         with self._explaining():
-            self._adopt_new_spools()
-            taken, more = 0, False
+            new = self._new_spools()
+            for path in new[:_ADOPTED_AT_ONCE]:
+                self._adopt(path)
+            taken, more = 0, len(new) > _ADOPTED_AT_ONCE
             for path in list(self._recorders):
                 if taken >= BATCH_BYTES:
                     return True
@@ -64,29 +74,43 @@ class Collector:
                     taken, more = taken + size, more or waiting
             return more
 
-    def finish(self, returncode: int | None) -> None:
-        """Drain every spool, mark the launch as finished and remove the spool folder."""
+    def drain(self) -> None:
+        """Store all that the spools hold now."""
         with self._explaining():
             # Twice, for a process that starts while the others are being drained.
             for _ in range(2):
-                self._adopt_new_spools()
-                for path, recorder in list(self._recorders.items()):
-                    with self._attending(path):
-                        recorder.finish()
+                for path in [*self._recorders, *self._new_spools()]:
+                    if path not in self._recorders:
+                        self._adopt(path)
+                    if path in self._recorders:
+                        with self._attending(path):
+                            self._recorders[path].drain(self._on_progress)
+
+    def finish(self, returncode: int | None) -> None:
+        """Drain every spool and mark the launch as finished.
+
+        The spool folder is removed, unless a process lives on: a later Collector can add the rest.
+        """
+        self.drain()
+        if self._recorders:
+            self._await_writers()
+            self.drain()
+        with self._explaining():
             launch = replace(
                 self._launch,
                 finished=True,
                 returncode=returncode,
-                tally=folder.read_tally(self._folder),
+                tally=self._read_tally(),
                 processes=count_processes(self._checkpoints),
                 damaged_spools=list(self._damaged.values()),
             )
             store.write_launch(self._trace, launch)
+        if not self._recorders:
+            # The trace is whole by now, whatever becomes of these.
+            shutil.rmtree(self._checkpoints, ignore_errors=True)
+            with suppress(OSError):
+                folder.remove_spool_folder(self._folder)
         self.close()
-        # The trace is whole by now, whatever becomes of these.
-        shutil.rmtree(self._checkpoints, ignore_errors=True)
-        with suppress(OSError):
-            folder.remove_spool_folder(self._folder)
 
     def close(self) -> None:
         """Let go of all files without finishing, as a kill would."""
@@ -94,20 +118,38 @@ class Collector:
             self._recorders.popitem()[1].close()
         self._lock.close()
 
-    def _adopt_new_spools(self) -> None:
+    def _await_writers(self) -> None:
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for recorder in self._recorders.values():
+            while recorder.is_running() and time.monotonic() < deadline:
+                time.sleep(_GRACE_SECONDS / 50)
+
+    def _read_tally(self) -> store.Tally:
+        try:
+            return folder.read_tally(self._folder)
+        except struct.error:
+            path = self._folder / folder.TALLY_NAME
+            self._damaged[path] = f"{path} is damaged, so processes without a spool are uncounted."
+            return store.Tally()
+
+    def _new_spools(self) -> list[Path]:
         new = set(self._folder.glob("*.spool")).difference(self._recorders, self._damaged)
         # By pid, so that process numbers tend to follow the order of starting.
-        for path in sorted(new, key=lambda path: (len(path.name), path.name)):
-            with self._attending(path):
-                self._recorders[path] = Recorder(self._trace, self._launch, path)
+        return sorted(new, key=lambda path: (len(path.name), path.name))
+
+    def _adopt(self, path: Path) -> None:
+        with self._attending(path):
+            self._recorders[path] = Recorder(self._trace, self._launch, path)
 
     @contextmanager
     def _attending(self, path: Path) -> Iterator[None]:
         """Around work on one spool: sets it aside if it is damaged, deletes it once drained."""
         try:
             yield
-        except DamagedSpoolError as error:
-            self._damaged[path] = f"The spool {path} could not be read to its end: {error}."
+        except (DamagedSpoolError, OverflowError) as error:
+            # No value that the shim writes is too large for its column.
+            cause = "a number is out of range" if isinstance(error, OverflowError) else error
+            self._damaged[path] = f"The spool {path} could not be read to its end: {cause}."
             if path in self._recorders:
                 self._recorders.pop(path).close()
             return

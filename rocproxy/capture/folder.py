@@ -6,6 +6,7 @@ This module runs before the traced program starts, so it uses the standard libra
 import os
 import struct
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from rocproxy.errors import TraceError
@@ -16,6 +17,7 @@ DEFAULT_SPOOL_LIMIT = 4 << 30
 
 TALLY_NAME = "tally"
 TALLY = struct.Struct("<5Q24x")
+_PROGRAM_NAME = "program"
 
 # Prefixes of NAME=value. Narrow on purpose: traces get shared, and environments hold secrets.
 _ROCM_PREFIXES = (
@@ -77,3 +79,24 @@ def shim_variables(folder: Path, limit: int = DEFAULT_SPOOL_LIMIT) -> dict[str, 
 def read_tally(folder: Path) -> Tally:
     """Return what the processes that have no spool counted so far."""
     return Tally(*TALLY.unpack((folder / TALLY_NAME).read_bytes()))
+
+
+def note_program(folder: Path, pid: int) -> None:
+    """Leave word of the launch's program, which may run for long before it makes a spool."""
+    with suppress(OSError):  # On a full disk, its spool's lock is the only sign of life.
+        (folder / _PROGRAM_NAME).write_text(f"{pid} {_start_time(pid)}")
+
+
+def running_program(folder: Path) -> int | None:
+    """Return the pid that `note_program` was given, if that very process still runs."""
+    with suppress(OSError, ValueError):
+        pid, started = map(int, (folder / _PROGRAM_NAME).read_text().split())
+        if _start_time(pid) == started:
+            return pid
+    return None
+
+
+def _start_time(pid: int) -> int | None:
+    """Return what tells a process from later ones with its pid, or None if it has ended."""
+    state, *others = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    return None if state == b"Z" else int(others[18])

@@ -5,7 +5,7 @@ undoes what was written after the last checkpoint, so no kill can lose or repeat
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from pathlib import Path
 from time import monotonic
@@ -18,7 +18,7 @@ from rocproxy.capture.events import NoteKind
 from rocproxy.capture.layout import ChunkKind
 from rocproxy.capture.packets import Batch
 from rocproxy.capture.process import Process, Row
-from rocproxy.capture.spool import Span, Spool
+from rocproxy.capture.spool import DamagedSpoolError, Span, Spool
 from rocproxy.trace import arrays, parts, store
 from rocproxy.trace.schema import SCHEMAS
 
@@ -64,13 +64,17 @@ class Recorder:
         """Let go of the spool."""
         self._spool.close()
 
+    def is_running(self) -> bool:
+        """Say whether the process can still add to its spool."""
+        return self._spool.has_writer()
+
     def step(self) -> tuple[int, bool]:
         """Flush once if it is time to. Return the bytes taken, and whether more are waiting."""
         running = self._spool.has_writer()
         spans = self._spool.spans(self._progress.taken)
         waiting = sum(span.size for span in spans)
-        if not running and waiting <= BATCH_BYTES:
-            self.finish()
+        if not running and (waiting <= BATCH_BYTES or self._spool.surviving(spans) != spans):
+            self.drain()
             return waiting, False
         due = monotonic() >= self._due
         if waiting < FLUSH_BYTES and not due:
@@ -81,16 +85,21 @@ class Recorder:
             self._due = monotonic() + FLUSH_SECONDS
         return taken, taken < waiting
 
-    def finish(self) -> None:
+    def drain(self, on_progress: Callable[[], None] = lambda: None) -> None:
         """Take all that is there now and no more, since a live process could outrun us for ever."""
         running = self._spool.has_writer()
         # Before the spans: a packet that the indices count must be among the records.
         states = self._spool.queue_states()
-        spans = self._spool.spans(self._progress.taken)
+        committed = self._spool.spans(self._progress.taken)
+        spans = self._spool.surviving(committed)
+        whole = spans == committed
         while spans:
             spans = spans[len(self._flush(spans)) :]
+            on_progress()
         self._write_snapshots(states, running, drained=True)
-        self.done = True
+        if not whole:
+            raise DamagedSpoolError("it is cut short")
+        self.done = not running
 
     def _flush(self, spans: Sequence[Span]) -> Sequence[Span]:
         """Move the first spans, a batch at most, into the trace. Return them."""

@@ -130,8 +130,22 @@ class Spool:
         table = self._chunks[: self._header["used_chunks"][0]]
         # Acquire, with the shim's release of kOpen and kClosed: the states before all else.
         states = table["state"].copy()
+        if (states > ChunkState.CLOSED.value).any() or (table["kind"] > max(ChunkKind).value).any():
+            raise DamagedSpoolError("a chunk has an unknown state or kind")
         slots = np.flatnonzero((states != ChunkState.FREE.value) & (table["kind"] == kind.value))
         return slots, states[slots] == ChunkState.CLOSED.value, table.take(slots)
+
+    def surviving(self, spans: Iterable[Span]) -> list[Span]:
+        """Return what the file has of these spans: less than all only if it was cut short."""
+        size, kept = os.fstat(self._file.fileno()).st_size, []
+        for span in spans:
+            there = size - self._data_offset - span.slot * layout.CHUNK_BYTES
+            if span.end <= there or not span.size:
+                kept.append(span)
+            elif span.kind == ChunkKind.PACKETS and span.start < there:
+                end = there - there % layout.PACKET_RECORD.itemsize
+                kept.append(span._replace(end=end, closed=False))
+        return kept
 
     def read(self, span: Span, into: NDArray[np.uint8]) -> None:
         """Copy a span's bytes into a buffer of its size."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rocproxy.errors import TraceError
-from rocproxy.trace import arrays, parquet, store
+from rocproxy.trace import arrays, parquet, seal, store
 from rocproxy.trace.schema import SCHEMAS
 
 # A part with fewer rows is rewritten with the next ones, so a slow program makes few files.
@@ -20,9 +20,21 @@ _RISING = {"queue", "index", "time", "doorbell", "depth", "kernarg", "correlatio
 
 def write_part(path: Path, table: pa.Table, writer: str = "") -> None:
     """Write or replace a small part, atomically. `writer` is as for `store.replacing`."""
-    # A Python file, because Arrow refuses a path that is not UTF-8.
-    with store.replacing(path, writer) as hidden, hidden.open("wb") as file:
-        pq.write_table(table, file, compression="zstd", write_page_checksum=True)
+    file = pa.BufferOutputStream()
+    pq.write_table(table, file, compression="zstd", write_page_checksum=True)
+    _store(path, file.getvalue().to_pybytes(), writer)
+
+
+def _store(path: Path, file: bytes | bytearray, writer: str = "") -> None:
+    with store.replacing(path, writer) as hidden:
+        hidden.write_bytes(seal.sealed(file))
+
+
+def _open(path: Path) -> pq.ParquetFile:
+    file = path.read_bytes()
+    if not seal.is_intact(file):
+        raise ValueError("it is cut short or changed")
+    return pq.ParquetFile(pa.BufferReader(file))
 
 
 def write_empty_tables(trace: Path, writer: str) -> None:
@@ -35,10 +47,9 @@ def write_empty_tables(trace: Path, writer: str) -> None:
 
 
 def count_rows(path: Path) -> int | None:
-    """Return the rows of a part by its footer, or None if that cannot be read."""
+    """Return the rows of a part without decoding them, or None if it is damaged."""
     try:
-        with path.open("rb") as file:
-            return int(pq.ParquetFile(file).metadata.num_rows)
+        return int(_open(path).metadata.num_rows)
     except (OSError, ValueError, pa.ArrowException):
         return None
 
@@ -46,16 +57,12 @@ def count_rows(path: Path) -> int | None:
 def read_part(path: Path, schema: pa.Schema, rows: int) -> pa.Table:
     """Return the first `rows` rows of the columns in `schema`; those that it lacks are null."""
     try:
-        with path.open("rb") as file:
-            part = pq.ParquetFile(file, page_checksum_verification=True)
-            table = part.read(schema.names, use_threads=False).slice(0, rows)
+        table = _open(path).read(schema.names, use_threads=False).slice(0, rows)
         if table.num_rows < rows:
             raise ValueError(f"it has {table.num_rows} rows instead of {rows}")
         return arrays.table_of(schema, {name: table[name] for name in table.column_names}, rows)
     except (OSError, ValueError, pa.ArrowException) as error:
-        raise TraceError(
-            f"Cannot read {path}: {error}. Move that file away to open the rest of the trace."
-        ) from error
+        raise TraceError(f"Cannot read {path}: {error}.") from error
 
 
 def select(table: str, columns: Sequence[str]) -> pa.Schema:
@@ -105,8 +112,7 @@ class Appender:
         )
 
     def _write(self, part: pa.Table) -> None:
-        with store.replacing(self._path()) as hidden:
-            hidden.write_bytes(parquet.encode(part, _RISING))
+        _store(self._path(), parquet.encode(part, _RISING))
 
     def _path(self) -> Path:
         return store.part_path(*self._place, self.position.full_parts)

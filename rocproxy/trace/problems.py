@@ -35,7 +35,7 @@ def of_launches(trace: Path, launches: Sequence[Launch]) -> Iterator[Problem]:
             "unfinished",
             len(running),
             f"Recording has not finished on {_some(running)}. If rocproxy no longer runs there, "
-            f"run `rocproxy recover {shlex.quote(str(trace))}` on that host.",
+            f"run {_recover(trace)} on that host.",
         )
     yield from _missing_ranks(launches)
     if damage := [sentence for launch in launches for sentence in launch.damaged_spools]:
@@ -71,7 +71,7 @@ def _missing_ranks(launches: Sequence[Launch]) -> Iterator[Problem]:
         )
 
 
-def of_processes(processes: Sequence[Row], launches: Sequence[Launch]) -> Iterator[Problem]:
+def of_processes(trace: Path, processes: Sequence[Row], launches: Sequence[Launch]) -> Iterator[Problem]:
     """Yield what the rows of `processes` show."""
     finished = {launch.id for launch in launches if launch.finished}
     if alive := [p for p in processes if p["ending"] == "running" and p["launch"] in finished]:
@@ -79,8 +79,8 @@ def of_processes(processes: Sequence[Row], launches: Sequence[Launch]) -> Iterat
         yield Problem(
             "still_running",
             len(alive),
-            f"Recording ended before {_some(names)} did, so later packets are not here. Have the "
-            "program wait for its children.",
+            f"Recording ended before {_some(names)} did, so later packets are not here. To add "
+            f"them, run {_recover(trace)} on that host.",
         )
     why = _why([process["loss_errno"] for process in processes])
     if count := sum(process["lost_packets"] for process in processes):
@@ -125,11 +125,17 @@ def of_files(damaged: Sequence[Path], surplus_rows: Mapping[str, int]) -> Iterat
             )
 
 
+def _recover(trace: Path) -> str:
+    return f"`rocproxy recover {shlex.quote(str(trace))}`"
+
+
 def _why(errnos: Sequence[int | None]) -> str:
     code = next((code for code in errnos if code), None)
     if code == errno.EFBIG:
         return "The spool reached its size limit: raise --spool-limit."
-    reason = f" ({os.strerror(code)})" if code else ""
+    if code == errno.EDQUOT:
+        return "The spool reached a disk quota or `ulimit -f`: raise it, or move it with --spool."
+    reason = f" ({os.strerror(code)})" if code and code in errno.errorcode else ""
     return f"The spool could not be written{reason}: name another folder with --spool."
 
 

@@ -61,7 +61,7 @@ class Trace:
         return map(_frame, self._parts(table, columns))
 
     def count(self, table: str) -> int:
-        """Return the number of rows in a table, without reading them."""
+        """Return the number of rows in a table, without decoding them."""
         return sum(rows or 0 for rows in self._listing(table).values())
 
     @cached_property
@@ -74,9 +74,11 @@ class Trace:
             for path, rows in self._listing(table).items()
             if rows is None
         ]
+        if any(launch.finished for launch in self.launches):
+            damaged += [self.path / table for table in store.TABLES if not self._listing(table)]
         return [
             *problems.of_launches(self.path, self.launches),
-            *problems.of_processes(processes, self.launches),
+            *problems.of_processes(self.path, processes, self.launches),
             *problems.of_queues(self._read("queues").to_pylist()),
             *problems.of_files(damaged, self._surplus_rows(processes)),
         ]

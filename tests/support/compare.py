@@ -41,3 +41,23 @@ def consumed_rings(log):
 
 def packet_counts(rings):
     return {key: [len(packets) for packets in queues] for key, queues in rings.items()}
+
+
+def assert_holds_all_consumed(trace, log):
+    """Assert that the trace has each packet of the log, once, at its index.
+
+    For programs that end without waiting, whose last packets the GPU never reached.
+    """
+    for _, indices in trace.packets.groupby("queue")["index"]:
+        assert np.array_equal(indices, np.arange(len(indices)))
+    traced = traced_rings(trace)
+    used = [queue for queue in log if not queue.internal and len(queue.index)]
+    assert used, "the log is empty"
+    for queue in used:
+        # Several, if exec or a new hsa_init put another ring at the same address.
+        candidates = traced[queue.pid, queue.ring]
+        assert any(
+            len(raw) > queue.index.max() and np.array_equal(raw[queue.index], queue.packets)
+            for raw in candidates
+        ), f"pid {queue.pid} consumed packets that the trace lacks"
+    assert trace.problems == []

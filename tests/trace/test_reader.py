@@ -73,14 +73,12 @@ def test_loading_writes_nothing(trace):
     assert files() == before
 
 
-def test_a_flipped_bit_in_a_part_is_an_error_and_not_a_wrong_value(trace):
+def test_a_part_that_changes_after_it_was_counted_is_an_error(trace):
+    assert trace.count("packets") == 5
     part = min((trace.path / "packets").iterdir())
-    data = bytearray(part.read_bytes())
-    footer = int.from_bytes(data[-8:-4], "little") + 8
-    data[-footer - 1] ^= 1
-    part.write_bytes(data)
+    part.write_bytes(part.read_bytes()[1:])
     with pytest.raises(TraceError, match=f"Cannot read {part}"):
-        load(trace.path).packet_bytes()
+        trace.packet_bytes()
 
 
 def test_views_of_a_live_trace_agree_while_it_grows(tmp_path, monkeypatch):
