@@ -10,7 +10,7 @@ from rocproxy.runner.simulator import Simulator
 pytest.register_assert_rewrite("support")
 
 from support import launch, programs  # noqa: E402
-from support.runtimes import RUNTIMES  # noqa: E402
+from support.runtimes import NEWEST, RUNTIMES  # noqa: E402
 
 MODES = ("plain", "harsh")
 
@@ -29,6 +29,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "runtimes(*names): run on these ROCm versions only")
     config.addinivalue_line("markers", "mode(name): run in this mode of the simulator only")
+    config.addinivalue_line("markers", "newest_only(reason): run under scripts/test-newest only")
     if missing_runtimes(config) and (os.environ.get("CI") == "true" or config.option.runtime):
         raise pytest.UsageError(missing_message(config))
 
@@ -36,6 +37,8 @@ def pytest_configure(config):
 def pytest_terminal_summary(terminalreporter, config):
     if missing_runtimes(config):
         terminalreporter.line(f"Not tested: {missing_message(config)}", yellow=True)
+    if not NEWEST:
+        terminalreporter.line("Tests marked newest_only run under scripts/test-newest alone.")
 
 
 def pytest_generate_tests(metafunc):
@@ -44,6 +47,8 @@ def pytest_generate_tests(metafunc):
         if marker := metafunc.definition.get_closest_marker("runtimes"):
             assert set(marker.args) <= {runtime.name for runtime in RUNTIMES}
             runtimes = [runtime for runtime in runtimes if runtime.name in marker.args]
+        if metafunc.definition.get_closest_marker("newest_only"):
+            runtimes = [runtime for runtime in runtimes if runtime in NEWEST]
         ids = [f"rocm{runtime.name}" for runtime in runtimes]
         metafunc.parametrize("runtime", runtimes, ids=ids, scope="session")
     if "simulator" in metafunc.fixturenames:
@@ -52,6 +57,17 @@ def pytest_generate_tests(metafunc):
             assert marker.args[0] in MODES
             modes = [mode for mode in modes if mode == marker.args[0]]
         metafunc.parametrize("simulator", modes, indirect=True, scope="session")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Deselect the tests whose markers leave them no runtime in this run."""
+    left_out = [item for item in items if lacks_runtime(item)]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if not lacks_runtime(item)]
+
+
+def lacks_runtime(item):
+    return "runtime" in item.fixturenames and item.callspec.params["runtime"] not in RUNTIMES
 
 
 def wanted_runtimes(config):

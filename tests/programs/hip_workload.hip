@@ -1,16 +1,8 @@
 // Streams, events, copies and a graph. Prints what it moved, and exits with its argument.
-#include <hip/hip_runtime.h>
-
-#include <cstdio>
-#include <cstdlib>
 #include <numeric>
 #include <vector>
 
-#define CHECK(call)                                                    \
-  if (const hipError_t error = (call); error != hipSuccess) {          \
-    std::fprintf(stderr, "%s: %s\n", #call, hipGetErrorString(error)); \
-    std::exit(1);                                                      \
-  }
+#include "hip_program.h"
 
 // The kernels write to a buffer that is never read back, so the output is the same on any GPU.
 __global__ void produce(int* scratch) { scratch[threadIdx.x] = 1; }

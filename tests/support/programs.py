@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 INCLUDE = ROOT / "hooks" / "include"
 BUILT = ROOT / ".cache" / "programs"
+DEVICE_LIBRARIES = "--rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode"
 SUFFIXES = (".hip", ".c", ".cpp", ".cl")
 
 
@@ -19,13 +20,16 @@ def build(program, *flags, arch="gfx90a"):
     """Compile tests/programs/PROGRAM.{hip,c,cpp,cl}, or a source's Path; return the result's path.
 
     A .cl file becomes a code object for `arch`. C and C++ get the path of the one made from
-    kernels.cl as the macro KERNELS_PATH. Pass "-shared", "-fPIC" for a library.
+    kernels.cl as the macro KERNELS_PATH. Pass "-shared", "-fPIC" for a library. Source with an
+    OpenMP target region is built for offload to `arch`.
     """
     source = program if isinstance(program, Path) else find_source(program)
     if source is None:
         raise FileNotFoundError(f"{PROGRAMS} has no source named {program}")
     command = [*compiler_command(source, arch), *map(str, flags)]
-    digest = hashlib.sha256(repr(command).encode() + content(source)).hexdigest()[:16]
+    # What scripts/test-newest links against its glibc may not run on the system's.
+    recipe = repr([*command, os.confstr("CS_GNU_LIBC_VERSION")])
+    digest = hashlib.sha256(recipe.encode() + content(source)).hexdigest()[:16]
     target = BUILT / digest / source.stem
     target.parent.mkdir(parents=True, exist_ok=True)
     with (target.parent / ".lock").open("w") as lock:
@@ -56,6 +60,9 @@ def compiler_command(source, arch):
     if source.suffix == ".cl":
         target = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={arch}", "-nogpulib"]
         return ["clang-15", "-O2", *target, str(source)]
+    if "#pragma omp target" in source.read_text():
+        target = ["-fopenmp-targets=amdgcn-amd-amdhsa", "-Xopenmp-target", f"-march={arch}"]
+        return ["clang-15", "-O2", "-fopenmp", *target, DEVICE_LIBRARIES, str(source)]
     compiler = ["gcc"] if source.suffix == ".c" else ["g++", "-std=c++20"]
     kernels = f'-DKERNELS_PATH="{build("kernels", arch=arch)}"'
     libraries = ["-pthread", "-Wl,--as-needed", "-lhsa-runtime64"]

@@ -1,4 +1,4 @@
-"""The ROCm runtimes under test. scripts/setup installs them."""
+"""The ROCm runtimes under test. scripts/setup and scripts/test-newest install them."""
 
 import os
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from pathlib import Path
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rocproxy"
 SYSTEM_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 CONDA_VERSIONS = ("6.1.0", "6.3.3")
+NEWEST_TREE = CACHE / "debian-newest"
 
 # A developer's own GPU settings and tools must not reach the programs under test.
 FOREIGN_VARIABLES = ("AMD_", "GPU_", "HIP_", "HSA_", "ROCP", "ROCR_", "LD_PRELOAD")
@@ -47,5 +48,15 @@ def conda_runtime(release):
     return Runtime((major, minor), prefix / "lib", prefix / "include")
 
 
+def newest_runtimes():
+    """Debian's newest loads only under scripts/test-newest, which says what version it is."""
+    if name := os.environ.get("ROCPROXY_TEST_NEWEST"):
+        major, minor = map(int, name.split("."))
+        libraries = NEWEST_TREE / SYSTEM_LIBRARIES.relative_to("/")
+        return [Runtime((major, minor), libraries, NEWEST_TREE / "opt" / "include")]
+    return []
+
+
 SYSTEM = Runtime((5, 2), SYSTEM_LIBRARIES, Path("/usr/include"))
-RUNTIMES = (SYSTEM, *map(conda_runtime, CONDA_VERSIONS))
+NEWEST = newest_runtimes()
+RUNTIMES = (SYSTEM, *map(conda_runtime, CONDA_VERSIONS), *NEWEST)
