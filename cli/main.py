@@ -20,7 +20,7 @@ Examples:
   rocproxy trace -- ./app          record on this machine's GPU
   rocproxy trace --sim -- ./app    record on a simulated GPU
   rocproxy summary                 counts for the newest trace
-  rocproxy packets --kernel gemm   its packets, recover, decoded
+  rocproxy packets --kernel gemm   its packets, decoded
 """
 
 
@@ -45,7 +45,7 @@ def _status(error: Exception, command: click.Command) -> int:
 
 @click.group(
     cls=Commands,
-    commands=[trace, summary, packets, sim],
+    commands=[trace, summary, packets, recover, sim],
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

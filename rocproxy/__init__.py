@@ -29,7 +29,13 @@ __all__ = [
 ]
 
 # Imported on first use, because pandas takes longer to load than many programs take to run.
-_HOMES = {"Simulator": "runner.simulator", "Trace": "trace", "load": "trace", "recover": "capture.recovery", "run": "runner.api"}
+_HOMES = {
+    "Simulator": "runner.simulator",
+    "Trace": "trace",
+    "load": "trace",
+    "recover": "capture.recovery",
+    "run": "runner.api",
+}
 
 if TYPE_CHECKING:
     from rocproxy.capture.recovery import recover

@@ -28,7 +28,9 @@ class Collector:
     After a TraceError the spools are intact, and only a new Collector can go on.
     """
 
-    def __init__(self, trace_path: Path, launch: store.Launch, on_progress: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, trace_path: Path, launch: store.Launch, on_progress: Callable[[], None] = lambda: None
+    ) -> None:
         self._on_progress = on_progress
         self._trace, self._launch = trace_path, launch
         self._folder = Path(launch.spool)

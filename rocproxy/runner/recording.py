@@ -62,6 +62,7 @@ class Recording:
             undo.callback(self._output.abandon)
             self.program = start(env | folder.shim_variables(spool, settings.spool_limit))
             undo.pop_all()
+        folder.note_program(spool, self.program.pid)
         self._launch = Launch(
             command=command,
             spool=str(spool),

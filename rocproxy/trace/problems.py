@@ -71,7 +71,9 @@ def _missing_ranks(launches: Sequence[Launch]) -> Iterator[Problem]:
         )
 
 
-def of_processes(trace: Path, processes: Sequence[Row], launches: Sequence[Launch]) -> Iterator[Problem]:
+def of_processes(
+    trace: Path, processes: Sequence[Row], launches: Sequence[Launch]
+) -> Iterator[Problem]:
     """Yield what the rows of `processes` show."""
     finished = {launch.id for launch in launches if launch.finished}
     if alive := [p for p in processes if p["ending"] == "running" and p["launch"] in finished]:

@@ -9,11 +9,12 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from rocproxy.errors import TraceError
+from rocproxy.trace.records import from_json
 
 FORMAT_NAME = "rocproxy-trace"
 FORMAT_VERSION = 0
@@ -122,21 +123,22 @@ def read_manifest(path: Path) -> Manifest:
             f"to {FORMAT_VERSION}. Install a newer rocproxy to read it."
         )
     with _reading(path / _MANIFEST):
-        return Manifest(**_known_fields(Manifest, content))
+        return from_json(Manifest, content)
 
 
 def newest_trace(folder: Path) -> Path:
     """Return the trace directly under `folder` that was created last."""
-    created = {
-        path: _read_json(path / _MANIFEST).get("created_ns", 0)
-        for path in sorted(folder.glob("*"))
-        if is_trace(path)
-    }
+    created = {path: _created(path) for path in sorted(folder.glob("*")) if is_trace(path)}
     if not created:
         raise TraceError(
             f"There is no trace in {folder}. Name one, or record one with `rocproxy trace -- app`."
         )
     return max(created, key=created.__getitem__)
+
+
+def _created(path: Path) -> int:
+    created = _read_json(path / _MANIFEST).get("created_ns")
+    return created if isinstance(created, int) else 0
 
 
 def write_launch(trace: Path, launch: Launch) -> None:
@@ -146,13 +148,21 @@ def write_launch(trace: Path, launch: Launch) -> None:
 
 def read_launches(trace: Path) -> list[Launch]:
     """Return a trace's launches, by rank."""
-    launches = []
-    for path in sorted((trace / _LAUNCHES).glob("*.json")):
-        content = _known_fields(Launch, _read_json(path))
-        with _reading(path):
-            content["tally"] = Tally(**_known_fields(Tally, content["tally"]))
-            launches.append(Launch(**content))
+    launches = map(_read_launch, sorted((trace / _LAUNCHES).glob("*.json")))
     return sorted(launches, key=lambda launch: launch.rank or 0)
+
+
+def _read_launch(path: Path) -> Launch:
+    with _reading(path):
+        launch = from_json(Launch, _read_json(path))
+        # The id names a folder that recovery writes to and removes.
+        if launch.id != path.stem or not launch.id.isalnum():
+            raise ValueError("its id is not the name of the file")
+        if not -64 <= (launch.returncode or 0) <= 255:
+            raise ValueError("no program ends with its returncode")
+        if launch.simulator and not {"arch", "gpus"} <= launch.simulator.keys():
+            raise ValueError("its simulator has no arch or no gpus")
+        return launch
 
 
 def claim_process(trace: Path) -> int:
@@ -210,16 +220,11 @@ def _read_json(path: Path) -> dict[str, Any]:
         return {**json.loads(path.read_bytes())}
 
 
-def _known_fields(record: type, content: dict[str, Any]) -> dict[str, Any]:
-    # A later rocproxy may add fields without raising the format version.
-    return {one.name: content[one.name] for one in fields(record) if one.name in content}
-
-
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise TraceError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise TraceError(f"Cannot understand {path}: {error}.") from error

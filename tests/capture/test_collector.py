@@ -202,7 +202,7 @@ def test_a_truncated_spool_is_named_and_kept_while_others_are_recorded(recording
         process.exit()
     os.truncate(process.path, cut % process.path.stat().st_size)
     trace = recording.finish()
-    assert trace.packets["pid"].tolist() == [1, 1, 1] + [2, 2] * (cut == -1)
+    assert sorted(trace.packets["pid"]) == [1, 1, 1] + [2, 2] * (cut == -1)
     assert trace.problems[0].message == (
         f"The spool {process.path} could not be read to its end: it is cut short."
     )

@@ -12,7 +12,7 @@ from rocproxy.trace import load, store
 
 @pytest.fixture
 def trace(tmp_path):
-    recording = Recording(tmp_path, simulator={"arch": "gfx90a"})
+    recording = Recording(tmp_path, simulator={"arch": "gfx90a", "gpus": 1})
     process = recording.process()
     process.kernel(0x1000, "_Z3fooi")
     process.queue(1)
