@@ -24,6 +24,8 @@
 //  7. A packet's record is committed before the GPU can see the packet.
 //  8. No doorbell is lost: a packet that is next in line when its doorbell is rung gets forwarded
 //     without another one, and without the service thread.
+//
+// tests/proof/forwarder.pml is a model of this file. Change the two together.
 #pragma once
 
 #include <algorithm>
