@@ -1,0 +1,78 @@
+"""The whole shim under the sanitizers, through the real runtime; and broken copies of it."""
+
+from pathlib import Path
+
+import pytest
+from support.sanitizers import ADDRESS, THREAD
+
+SUPPRESSIONS = Path(__file__).with_name("tsan.supp")
+OPTIONS = {
+    "TSAN_OPTIONS": f"halt_on_error=1 suppressions='{SUPPRESSIONS}'",
+    # Leaks of the runtime and the simulator would count too. The harness is checked for leaks.
+    "ASAN_OPTIONS": "detect_leaks=0",
+}
+SHARED_QUEUE, OWN_QUEUE, IN_FLIGHT = 4 * 1000 + 1, 100 + 1, 10
+
+each_sanitizer = pytest.mark.parametrize("sanitizer", [THREAD, ADDRESS], ids=lambda s: s.name)
+
+
+@pytest.fixture
+def stress(run_traced, build, runtime):
+    # ROCm 6.3 adds each new queue to a vector without a lock, and corrupts its own heap.
+    take_turns = runtime.version >= (6, 3)
+
+    def stress(sanitizer, shim, abandon=False):
+        args = int(abandon), int(take_turns)
+        program = build("stress", *sanitizer.flags)
+        return run_traced(*sanitizer.launcher(shim), program, *args, env=OPTIONS, check=False)
+
+    return stress
+
+
+def complaints(run):
+    """All of stderr but the runtime's count of the signals that the program left to it."""
+    return [line for line in run.stderr.splitlines() if "SharedSignalPool" not in line]
+
+
+def packets_by_queue(run):
+    return sorted(run.trace.packets["queue"].value_counts())
+
+
+@each_sanitizer
+def test_producers_and_queue_lifetimes_are_clean(stress, sanitizer):
+    run = stress(sanitizer, sanitizer.shim())
+
+    assert (run.returncode, complaints(run)) == (0, [])
+    run.assert_whole()
+    assert packets_by_queue(run) == [OWN_QUEUE] * 32 + [SHARED_QUEUE] * 2
+
+
+@each_sanitizer
+def test_destroy_with_work_in_flight_then_a_second_init_is_clean_and_traced(stress, sanitizer):
+    run = stress(sanitizer, sanitizer.shim(), abandon=True)
+
+    assert (run.returncode, complaints(run)) == (0, [])
+    assert packets_by_queue(run) == [OWN_QUEUE + IN_FLIGHT] * 32 + [SHARED_QUEUE] * 2
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_a_use_after_free_in_the_shim_is_caught(stress, tmp_path):
+    edit = ("table_ = table.release();", "table_ = table.get();")
+
+    run = stress(ADDRESS, ADDRESS.broken_shim(tmp_path, "queue/reservations.cpp", edit))
+
+    assert run.returncode != 0
+    assert "AddressSanitizer: heap-use-after-free" in run.stderr
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_a_race_in_the_shim_is_caught(stress, tmp_path):
+    edit = ("bool poll_all() {\n  const Lock lock(mutex);", "bool poll_all() {")
+
+    run = stress(THREAD, THREAD.broken_shim(tmp_path, "queue/registry.cpp", edit))
+
+    assert run.returncode != 0
+    assert "ThreadSanitizer: data race" in run.stderr
+    assert "poll_all" in run.stderr
