@@ -17,6 +17,7 @@ add_preloaded_library(rocproxy_sim
   msgpack.cpp
   notice.cpp
   rocr_blit.cpp
+  scratch.cpp
   sdma_queue.cpp
   sysfs.cpp
   whims.cpp

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "aql_execute.h"
+#include "notify.h"
 
 namespace rocproxy::sim {
 namespace {
@@ -23,16 +24,6 @@ std::atomic_ref<uint16_t> header_of(aql::Packet& packet) {
   return std::atomic_ref(reinterpret_cast<uint16_t&>(packet.header));
 }
 
-// Changes a signal's value, then wakes whoever sleeps on it.
-template <class Change>
-void notify(Events& events, aql::Signal& signal, Change change) {
-  // Read first: once the value has changed, the owner may destroy the signal.
-  const bool has_event = signal.event_mailbox_ptr != 0;
-  const uint32_t event = signal.event_id;
-  change(std::atomic_ref(signal.value));
-  if (has_event) events.raise(event);
-}
-
 }  // namespace
 
 AqlQueue::AqlQueue(Hardware& hardware, const kfd::CreateQueue& request, unsigned gpu,
@@ -45,9 +36,13 @@ AqlQueue::AqlQueue(Hardware& hardware, const kfd::CreateQueue& request, unsigned
       save_area_(traits.errors_as_exceptions ? request.ctx_save_restore_address : 0),
       number_(hardware.log.next_queue()),
       whims_(hardware.machine.harsh_seed, number_),
-      settings_{request.ring_base_address,           gpu,
-                static_cast<uint32_t>(ring_.size()), request.queue_priority,
-                traits.internal ? 1U : 0U,           kAllComputeUnits} {
+      settings_{request.ring_base_address,
+                gpu,
+                static_cast<uint32_t>(ring_.size()),
+                request.queue_priority,
+                traits.internal ? 1U : 0U,
+                kAllComputeUnits,
+                0} {
   describe();
 }
 
@@ -80,7 +75,6 @@ bool AqlQueue::step() {
   }
   if (complete_due()) return true;
   if (is_stalled()) return false;
-  if (!fetched_.empty() && running_.size() == depth) fetched_.front().alone = true;
   if (launch()) return true;
   // The producer may be waiting for these slots.
   if (whims_.harsh()) release(launched_);
@@ -113,30 +107,44 @@ bool AqlQueue::is_stalled() {
   return stalled_until_ != 0;
 }
 
-// Kernels follow a schedule: each starts when it could have, not when this thread gets round to
-// it. A thread that was kept off its core therefore catches up in one round.
 bool AqlQueue::launch() {
-  if (fetched_.empty() || (fetched_.front().alone && !running_.empty())) return false;
+  if (scratch_.is_changing(!running_.empty()) || fetched_.empty()) return false;
   Job& job = fetched_.front();
+  const bool lacks_scratch = !scratch_.suffices_for(job.packet);
+  job.alone |= lacks_scratch || running_.size() == kHarshDepth;
+  if (job.alone && !running_.empty()) return false;
+  if (lacks_scratch) {
+    release(launched_);
+    scratch_.ask_for_more();
+    job.waited = true;
+    return false;
+  }
   job.start = std::max({job.start, next_start_, job.alone ? idle_at_ : 0});
   const auto duration = try_execute(job);
   if (!duration) return false;
+  begin(job, *duration);
+  fetched_.pop_front();
+  return true;
+}
 
-  if (*duration != 0 && job.waited) job.start = now();
-  job.end = *duration != 0 ? job.start + *duration : std::max(now(), job.start + 1);
+// Kernels follow a schedule: each starts when it could have, not when this thread gets round to
+// it. A thread that was kept off its core therefore catches up in one round.
+void AqlQueue::begin(Job& job, Ticks duration) {
+  if (duration != 0 && job.waited) job.start = now();
+  job.end = duration != 0 ? job.start + duration : std::max(now(), job.start + 1);
   // What takes no time, such as a barrier, ends before the next packet starts.
-  next_start_ = *duration != 0 ? job.start : job.end;
+  next_start_ = duration != 0 ? job.start : job.end;
   idle_at_ = std::max(idle_at_, job.end);
   record(job, job.end);  // first, so that the log has whatever the program has seen taken
   launched_ = job.index + 1;
+  scratch_.note_launch(job.packet);
+  if (std::exchange(settings_.scratch, scratch_.size()) != scratch_.size()) describe();
   if (!job.whim.keeps_slot) release(launched_);
-  if (*duration == 0 && running_.empty()) {
+  if (duration == 0 && running_.empty()) {
     complete(job);
   } else {
     running_.emplace(job.end, job);
   }
-  fetched_.pop_front();
-  return true;
 }
 
 // Returns how long the packet takes, or nothing if it has to wait or has stopped the queue.

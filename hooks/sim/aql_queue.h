@@ -18,6 +18,7 @@
 #include "abi/aql.h"
 #include "abi/kfd.h"
 #include "queue.h"
+#include "scratch.h"
 #include "whims.h"
 
 namespace rocproxy::sim {
@@ -45,7 +46,7 @@ class AqlQueue final : public Queue {
     bool alone;           // it starts only when all earlier packets have ended
     Ticks start;          // the earliest, until it is launched
     Ticks end = kNever;   // known once it is launched
-    bool waited = false;  // for a signal or a value
+    bool waited = false;  // for a signal, a value or scratch memory
   };
 
   void ring(uint64_t value) override;
@@ -55,6 +56,7 @@ class AqlQueue final : public Queue {
   bool is_stalled();
   bool launch();
   std::optional<Ticks> try_execute(Job& job);
+  void begin(Job& job, Ticks duration);
   void release(uint64_t end);
   bool complete_due();
   void complete(const Job& job);
@@ -71,6 +73,7 @@ class AqlQueue final : public Queue {
 
   uint32_t number_;  // in the log
   Whims whims_;
+  Scratch scratch_{hardware_, shared_};
 
   // Each of these is the index of the first packet that has not got so far.
   uint64_t limit_ = 0;  // the write index, when it was last read

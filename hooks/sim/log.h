@@ -27,6 +27,7 @@ class Log {
     uint32_t priority;
     uint32_t internal;
     uint64_t cu_mask;
+    uint64_t scratch;  // bytes for each work-item, when a packet was last launched
   };
 
   // Logs nothing if `folder` is empty. The file is made with the first record.

@@ -71,7 +71,8 @@ PREFIXES = [
     (
         "aql::Queue",
         "amd_queue_t",
-        "write_dispatch_id read_dispatch_id queue_properties queue_inactive_signal",
+        "write_dispatch_id read_dispatch_id queue_properties queue_inactive_signal "
+        "scratch_wave64_lane_byte_size",
     ),
     ("aql::KernelDescriptor", "amd_kernel_code_t", "kernel_code_entry_byte_offset"),
 ]
@@ -128,6 +129,8 @@ CONSTANTS = {
     "aql::VendorFormat::kBarrierValue": "HSA_AMD_PACKET_TYPE_BARRIER_VALUE",
     "aql::Condition::kGreaterOrEqual": "HSA_SIGNAL_CONDITION_GTE",
     "aql::kQueueProfiling": "AMD_QUEUE_PROPERTIES_ENABLE_PROFILING",
+    "aql::kQueueScratchOnce": "AMD_QUEUE_PROPERTIES_USE_SCRATCH_ONCE",
+    "aql::kBarrierBit << 8": "1 << HSA_PACKET_HEADER_BARRIER",
     "drm::kFamilyVega": "AMDGPU_FAMILY_AI",
 }
 

@@ -1,8 +1,14 @@
 """The simulated GPU, as programs see it through the real runtime."""
 
+import os
+import shutil
 import signal
+import subprocess
+import tempfile
 
 import pytest
+
+from rocproxy.native import library
 
 NOTICE = "rocproxy: simulated GPU: "
 COPIES = ["pageable", "pinned", "device", "fill", "rectangle", "pinned rectangle"]
@@ -130,3 +136,55 @@ def test_a_process_that_uses_no_gpu_gets_no_thread_file_or_message(run_sim):
     assert len(run.stdout.split()) == 7
     assert run.stderr == ""
     assert list(run.log_folder.iterdir()) == []
+
+
+def test_the_chosen_dispatch_faults(run_sim):
+    run = run_sim("sim_scenes", "send", 100, fault_at=70, check=False)
+    assert "Memory access fault by GPU node-1" in run.stderr
+    assert "on address 0xdead000" in run.stderr
+    assert run.returncode == -signal.SIGABRT
+    assert [len(queue.packets) for queue in run.log if not queue.internal] == [70]
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_the_runtimes_own_kernels_do_not_count_towards_a_fault(run_sim):
+    # Its 32 kernels of HIP's come with only 16 of its own.
+    assert run_sim("sim_slow_copy", fault_at=17).returncode == 0
+    assert run_sim("sim_slow_copy", fault_at=16, check=False).returncode == -signal.SIGABRT
+
+
+def test_a_cooperative_queue_runs_and_is_the_programs(run_sim):
+    run = run_sim("sim_harsh", "cooperative")
+    assert [queue.packets[:, 0].tolist() for queue in run.log if not queue.internal] == [[2, 3]]
+    assert notices(run) == []
+
+
+@pytest.mark.runtimes("5.2")
+def test_an_extended_dispatch_waits_for_its_dependency_and_runs(run_traced):
+    run = run_traced("sim_harsh", "extended", kernel_us=300)
+    assert run.stdout.split() == ["1", "0"]
+    queue = next(queue for queue in run.log if not queue.internal)
+    assert queue.end_ns[0] - queue.start_ns[0] >= 300_000
+    run.assert_whole()
+
+
+@pytest.mark.runtimes("5.2")
+def test_an_unknown_vendor_packet_is_in_the_log_as_in_the_trace(run_traced):
+    run = run_traced("sim_scenes", "spoils", 0, 77 << 16, 4)
+    assert run.trace.packets["kind"].tolist() == ["vendor"] * 2
+    run.assert_whole()
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_the_simulator_needs_no_root(build, runtime, simulator):
+    nobody = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own folders are private
+        os.chmod(folder, 0o755)
+        program, preload = (
+            shutil.copy(file, folder) for file in (build("sim_scenes"), library("sim"))
+        )
+        env = runtime.environment() | simulator.environment() | {"LD_PRELOAD": preload}
+        output = subprocess.check_output([program, "gpus"], env=env, timeout=60, **nobody)
+    assert output == b"gfx90a\n"

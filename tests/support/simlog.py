@@ -1,6 +1,7 @@
 """Reads what the simulated GPU consumed. The format is that of hooks/sim/log.h."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ QUEUE_BODY = np.dtype(
         ("priority", "<u4"),
         ("internal", "<u4"),
         ("cu_mask", "<u8"),
+        ("scratch", "<u8"),
     ]
 )
 
@@ -44,6 +46,7 @@ class SimQueue:
     priority: int  # the driver's scale: 0 is low, 7 normal and 15 high
     cu_mask: int  # bit n is compute unit n; all are set by default
     internal: bool  # the runtime made it for itself
+    scratch: list[int]  # each size of scratch memory that it had, in bytes for each work-item
     created_ns: int
     index: np.ndarray  # uint64 [n]
     packets: np.ndarray  # uint8 [n, 64]; a packet that stopped the queue is the last
@@ -72,10 +75,12 @@ def _read_process(path):
         return ((ticks - process["tick_epoch"]) * process["tick_ns"]).astype(np.int64)
 
     # A queue is described again whenever a setting changes.
-    described = {int(record["queue"]): record for record in records[records["kind"] == QUEUE]}
+    descriptions = records[records["kind"] == QUEUE]
     is_packet = records["kind"] == PACKET
-    for serial, record in described.items():
-        settings = _body(record, QUEUE_BODY)
+    for serial in np.unique(descriptions["queue"]):
+        history = descriptions[descriptions["queue"] == serial]
+        record, settings = history[-1], _body(history[-1], QUEUE_BODY)
+        sizes = (int(_body(past, QUEUE_BODY)["scratch"]) for past in history)
         rows = records[is_packet & (records["queue"] == serial)]
         yield SimQueue(
             pid=int(process["pid"]),
@@ -85,6 +90,7 @@ def _read_process(path):
             priority=int(settings["priority"]),
             cu_mask=int(settings["cu_mask"]),
             internal=bool(settings["internal"]),
+            scratch=[size for size, _ in groupby(sizes)],
             created_ns=int(to_ns(record["start"])),
             index=rows["index"].copy(),
             packets=rows["body"].copy(),

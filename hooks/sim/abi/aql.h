@@ -93,6 +93,7 @@ struct Signal {
 };
 
 constexpr uint32_t kQueueProfiling = 1U << 3;
+constexpr uint32_t kQueueScratchOnce = 1U << 4;
 
 // The runtime's description of a queue (amd_queue_t). The driver is told only where its read
 // index is, and finds the rest from there.
@@ -101,11 +102,16 @@ struct Queue {
   uint64_t write_dispatch_id;
   std::array<uint64_t, 8> apertures_and_limits;
   uint64_t read_dispatch_id;
-  std::array<uint32_t, 11> scratch;
+  std::array<uint32_t, 10> scratch;
+  uint32_t scratch_wave64_lane_byte_size;
   uint32_t queue_properties;
   uint64_t reserved3;
   uint64_t queue_inactive_signal;
 };
+
+// What a queue's inactive signal says about scratch memory.
+constexpr int64_t kScratchInsufficient = 1;
+constexpr int64_t kScratchReturned = 512;
 
 // Why a queue stopped. The number is the bit that tells the runtime so.
 enum class QueueError : uint8_t { kDimensions = 1, kGroupSize = 2, kCode = 3, kFormat = 5 };
