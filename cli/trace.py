@@ -1,6 +1,8 @@
 """`rocproxy trace`: run a program and record its packets."""
 
 import os
+import shlex
+import threading
 from contextlib import closing, suppress
 from functools import partial
 from importlib import import_module
@@ -14,15 +16,19 @@ from rocproxy.runner.environment import inherited_environment
 from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.signals import SignalRelay, end_like
 from rocproxy.runner.simulator import Simulator
+from rocproxy.trace.missing_ranks import lacking
+from rocproxy.trace.ranks import find_job
 
 from .options import FOLDER, ProgramCommand, program_argument, simulator_options, size
 from .progress import Progress
+from .text import printable
 
 EXAMPLES = """\b
 Examples:
   rocproxy trace -- ./app --size 1024
   rocproxy trace -o before -- python train.py
   rocproxy trace --sim --sim-arch gfx942 -- ./app
+  mpirun -np 4 rocproxy trace -o run -- ./app
 
 The exit status is the program's own, or 125 if rocproxy failed, 126 if the program cannot be run,
 and 127 if it was not found.
@@ -82,21 +88,40 @@ def trace(
     env = inherited_environment()
     # For us alone: numpy would start a thread for each core, and they spin beside the program.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Which rank of a job will print the summary is not known until the end.
+    wants_summary = (as_json or not quiet) and find_job(env) is None
+    loader = threading.Thread(target=_load_ahead, name="rocproxy-import", daemon=True)
     with closing(SignalRelay()) as relay:
         launch = partial(relay.start, command)
-        recording = Recording([*command], env, settings, launch, when_idle=_load_ahead)
+        recording = Recording(
+            [*command], env, settings, launch, loader.start if wants_summary else None
+        )
         returncode = relay.wait(recording.program)
     with Progress("rocproxy: storing the last packets") as progress:
         path = recording.finish(progress.update)
+    if loader.is_alive():
+        loader.join()
     # A closed stderr must not change the status. On a broken pipe, rich raises SystemExit.
     with suppress(OSError, SystemExit):
-        _close(path, quiet, as_json)
+        if recording.closing.summary:
+            _close(path, quiet, as_json)
+        elif recording.closing.joined and recording.job:
+            _remark(path, lacking(recording.closing.joined, recording.job.size or 0))
     end_like(returncode)
 
 
 def _load_ahead() -> None:
     """Import what the summary needs while the program runs, so that it follows at once."""
     import_module(".summary_view", __package__)
+
+
+def _remark(path: Path, lack: str) -> None:
+    """Speak of ranks that are either untraced or slow to start: nobody can tell which, yet."""
+    text = (
+        f"rocproxy: So far the trace lacks {lack}. If they are traced too, the last to end prints "
+        f"the summary. Otherwise see `rocproxy summary {shlex.quote(str(path))}`."
+    )
+    click.echo(printable(text), err=True)
 
 
 def _close(path: Path, quiet: bool, as_json: bool) -> None:

@@ -38,13 +38,14 @@ def run(
     """Run a program to its end, and return the trace of what it sent to the GPU.
 
     A program that fails is no error: see the trace's `returncode`. Any thread may call this.
+    The ranks of a job share one trace, which is complete only once the last of them has ended.
 
     Args:
         command: The program and its arguments.
         output: The trace's folder; by default `traces/<program>-<date>-<time>`. Like `spool`, it
             is relative to the caller's working folder, not to `cwd`.
         sim: True or a `Simulator`, to run on a simulated GPU whose kernels compute nothing.
-        force: Replace a trace that is already in `output`.
+        force: Replace a trace that is already in `output`, unless it is still being recorded.
         env, cwd, stdin, stdout, stderr: As for `subprocess.run`, except that PIPE is refused.
         timeout: Seconds after which the program gets SIGTERM, and two seconds later SIGKILL.
         spool: Where packets wait to be stored; by default the temporary folder.

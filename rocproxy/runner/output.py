@@ -1,72 +1,119 @@
-"""The folder that a run's trace goes to."""
+"""The folder that a run's trace goes to, which the ranks of a job share."""
 
 import os
 import re
-import shutil
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
 
 from rocproxy.errors import TraceError
-from rocproxy.trace.store import Manifest, create_trace, is_trace
+from rocproxy.runner.seats import OccupiedError, Seat, take_seat
+from rocproxy.trace import store
+from rocproxy.trace.ranks import Job
 
 DEFAULT_FOLDER = Path("traces")
+
+_JOIN_SECONDS = 30  # A rank that has not joined by then is taken to be untraced.
+_REPLACE_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Closing:
+    """What is left for a launcher to tell the user. Most ranks of a job have nothing to say."""
+
+    summary: bool = False
+    joined: frozenset[int] = frozenset()  # The ranks so far, if the others may yet start.
 
 
 class Output:
     """A trace folder that is reserved before the program starts, and given up if it cannot."""
 
-    def __init__(self, requested: Path | None, command: list[str], force: bool) -> None:
-        self._manifest = Manifest(command)
-        self.path = (requested or DEFAULT_FOLDER / _default_name(command[0])).absolute()
-        self._made = list(takewhile(lambda folder: not os.path.lexists(folder), self.path.parents))
-        if requested is None:
-            self.path = _claim_numbered(self.path)
-        if requested is None or not os.path.lexists(self.path):
-            self._made.insert(0, self.path)
-        # The old trace stays until the program has started, so that a typing error loses nothing.
-        self._replaces = force and is_trace(self.path) and os.access(self.path, os.W_OK)
-        if not self._replaces:
-            create_trace(self.path, self._manifest, force)
+    def __init__(
+        self, requested: Path | None, command: list[str], force: bool, job: Job | None
+    ) -> None:
+        self._command, self._job, self._start = command, job, time.monotonic()
+        path = (requested or DEFAULT_FOLDER / _default_name(command[0], job)).absolute()
+        self._made = list(takewhile(lambda folder: not os.path.lexists(folder), path.parents))
+        self._is_new = requested is None or not os.path.lexists(path)
+        with store.creating(path):
+            if requested is None:
+                self.path, self.seat = _take_numbered(path, job)
+            else:
+                store.refuse_other_content(path)
+                self.path, self.seat = path, take_seat(path, job, force)
+        # An old trace stays until the program has started, so that a typing error loses nothing.
+        self._is_early = job is None and not store.has_manifest(self.path)
+        if self._is_early:
+            self.commit()
 
     def commit(self) -> None:
-        """Make the folder this run's own, now that the program has started."""
-        if self._replaces:
-            create_trace(self.path, self._manifest, force=True)
+        """Make the folder this run's trace, now that the program has started."""
+        manifest = store.Manifest(self._command, run=self.seat.run)
+        with store.creating(self.path):
+            found = store.run_of(self.path)
+            if found is None:
+                store.write_manifest(self.path, manifest)
+            elif found != manifest.run and self.seat.is_first_to("replace"):
+                store.remove_tables(self.path)
+                store.write_manifest(self.path, manifest)
+                self.seat.forget_earlier_runs()
+            else:
+                self._await_replacement()
+
+    def _await_replacement(self) -> None:
+        """Keep our parts out of the way of the sibling that deletes. The program runs meanwhile."""
+        deadline = time.monotonic() + _REPLACE_SECONDS
+        while store.run_of(self.path) != self.seat.run:
+            if time.monotonic() > deadline:
+                raise TraceError(
+                    f"The rank that began to replace {self.path} never finished. Run the job again."
+                )
+            self.seat.beat()
+            time.sleep(0.02)
 
     def abandon(self) -> None:
-        """Leave the file system as it was before the reservation."""
-        if self._replaces:
-            return
-        for entry in self.path.iterdir():
-            if entry.is_dir():
-                shutil.rmtree(entry)
-            else:
-                entry.unlink()
+        """Leave the file system as it was before the reservation, but for what siblings use."""
+        if self._is_early:
+            store.remove_manifest(self.path)
+        self.seat.give_up()
         with suppress(OSError):  # Another run has put its trace there meanwhile.
-            for folder in self._made:
+            for folder in [self.path] * self._is_new + self._made:
                 folder.rmdir()
 
+    def close(self) -> Closing:
+        """Leave the run. The last rank to do so speaks for the job."""
+        try:
+            joined = self.seat.end()
+            if self._job is None:
+                return Closing(summary=True)
+            if joined is None:
+                return Closing()
+            is_late = time.monotonic() - self._start > _JOIN_SECONDS
+            if is_late or len(joined) >= (self._job.size or 0):
+                return Closing(summary=self.seat.is_first_to(f"summarize-{len(joined)}"))
+            return Closing(joined=frozenset(joined if self.seat.is_first_to("remark") else ()))
+        except OSError:
+            return Closing(summary=True)  # On a full disk, many summaries beat none.
 
-def _default_name(program: str) -> str:
+
+def _default_name(program: str, job: Job | None) -> str:
+    if job:
+        return job.name  # Without the program, which may differ from rank to rank.
     # Only what can be pasted into a shell unquoted, and neither hides nor looks like an option.
     name = re.sub(r"[^A-Za-z0-9_.+-]+", "_", Path(program).name).lstrip(".-")[:64]
     return f"{name or 'program'}-{time.strftime('%Y%m%d-%H%M%S')}"
 
 
-def _claim_numbered(path: Path) -> Path:
-    """Make the folder `path`, or `path-2`, `path-3`, ... if other runs got there first."""
-    try:
-        path.parent.mkdir(exist_ok=True)
-        numbers, claimed = count(2), path
-        while True:
-            with suppress(FileExistsError):
-                claimed.mkdir()
-                return claimed
-            claimed = path.with_name(f"{path.name}-{next(numbers)}")
-    except OSError as error:
-        raise TraceError(
-            f"Cannot create a trace under {path.parent}: {error.strerror}. Choose a folder that "
-            "you can write to with -o."
-        ) from error
+def _take_numbered(path: Path, job: Job | None) -> tuple[Path, Seat]:
+    """Take a seat in `path`, or in `path-2`, `path-3`, ... if other runs got there first."""
+    # From the highest, because an earlier run of the job may have left this rank's seat free.
+    suffixes = (one.name.rpartition("-")[2] for one in path.parent.glob(f"{path.name}-*"))
+    numbers = count(max((int(suffix) for suffix in suffixes if suffix.isdecimal()), default=1))
+    while True:
+        number = next(numbers)
+        candidate = path.with_name(f"{path.name}-{number}") if number > 1 else path
+        with suppress(OccupiedError):
+            if not store.has_other_content(candidate):
+                return candidate, take_seat(candidate, job, force=False)

@@ -9,10 +9,10 @@ from pathlib import Path
 from rocproxy.capture import folder
 from rocproxy.errors import RocproxyError, TraceError
 from rocproxy.runner.environment import simulator_settings, with_shim, with_simulator
-from rocproxy.runner.output import Output
+from rocproxy.runner.output import Closing, Output
 from rocproxy.runner.program import Process
 from rocproxy.runner.simulator import Simulator
-from rocproxy.trace.ranks import rank_and_size
+from rocproxy.trace.ranks import find_job, rank_and_size
 from rocproxy.trace.store import Launch, write_launch
 
 MIN_SPOOL_LIMIT = 1 << 20
@@ -42,7 +42,8 @@ class Recording:
 
     `start` is given the program's environment. If anything fails up to and including that call,
     nothing is left on disk. Afterwards, no failure of ours touches the program. `when_idle` is
-    called at most once, on the collector's thread, when it first has nothing to do.
+    called at most once, on the collector's thread, when it first has nothing to do, and must return
+    at once. After `finish`, `closing` says what this launcher should tell the user.
     """
 
     def __init__(
@@ -55,10 +56,12 @@ class Recording:
     ) -> None:
         env = with_shim(with_simulator(env, settings.simulator) if settings.simulator else env)
         rank, world_size = rank_and_size(env)
+        self.job = find_job(env)
+        self.closing = Closing()
         with ExitStack() as undo:
             spool = folder.make_spool_folder(settings.spool)
             undo.callback(folder.remove_spool_folder, spool)
-            self._output = Output(settings.output, command, settings.force)
+            self._output = Output(settings.output, command, settings.force, self.job)
             undo.callback(self._output.abandon)
             self.program = start(env | folder.shim_variables(spool, settings.spool_limit))
             undo.pop_all()
@@ -82,7 +85,9 @@ class Recording:
         self._ended.set()
         while self._thread.is_alive():
             on_wait()
+            self._output.seat.beat()
             self._thread.join(0.1)
+        self.closing = self._output.close()
         if self._failure:
             ending = f"exit status {returncode}" if returncode >= 0 else f"signal {-returncode}"
             cause = str(self._failure)
@@ -102,6 +107,7 @@ class Recording:
 
             collector = Collector(self._output.path, self._launch)
             while not self._ended.is_set():
+                self._output.seat.beat()
                 if collector.poll():
                     continue
                 if self._when_idle:

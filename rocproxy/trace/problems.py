@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rocproxy.trace import missing_ranks
 from rocproxy.trace.store import Launch
 
 Row = Mapping[str, Any]
@@ -37,7 +38,7 @@ def of_launches(trace: Path, launches: Sequence[Launch]) -> Iterator[Problem]:
             f"Recording has not finished on {_some(running)}. If rocproxy no longer runs there, "
             f"run {_recover(trace)} on that host.",
         )
-    yield from _missing_ranks(launches)
+    yield from (Problem("missing_ranks", *lack) for lack in missing_ranks.untraced(launches))
     if damage := [sentence for launch in launches for sentence in launch.damaged_spools]:
         yield Problem("damaged_spool", len(damage), " ".join(damage[:_EXAMPLES]))
     tallies = [launch.tally for launch in launches]
@@ -59,22 +60,12 @@ def of_launches(trace: Path, launches: Sequence[Launch]) -> Iterator[Problem]:
         )
 
 
-def _missing_ranks(launches: Sequence[Launch]) -> Iterator[Problem]:
-    size = max((launch.world_size or 0 for launch in launches), default=0)
-    seen = {launch.rank for launch in launches if launch.rank is not None and launch.rank < size}
-    if count := size - len(seen):
-        first = [str(rank) for rank in range(min(size, len(seen) + _EXAMPLES)) if rank not in seen]
-        yield Problem(
-            "missing_ranks",
-            count,
-            f"The trace lacks {count:,} of the job's {size:,} ranks: {_some(first, count)}.",
-        )
-
-
 def of_processes(
     trace: Path, processes: Sequence[Row], launches: Sequence[Launch]
 ) -> Iterator[Problem]:
     """Yield what the rows of `processes` show."""
+    for lack in missing_ranks.out_of_reach(processes, launches):
+        yield Problem("missing_ranks", *lack)
     finished = {launch.id for launch in launches if launch.finished}
     if alive := [p for p in processes if p["ending"] == "running" and p["launch"] in finished]:
         names = [f"pid {process['pid']} ({process['command'][:60]})" for process in alive]

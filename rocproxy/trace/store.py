@@ -20,6 +20,8 @@ FORMAT_NAME = "rocproxy-trace"
 FORMAT_VERSION = 0
 TABLES = ("packets", "queues", "kernels", "processes")
 
+SEATS = ".rocproxy"  # runner/seats.py
+
 _MANIFEST = "manifest.json"
 _LAUNCHES = "launches"
 _CLAIMS = ".claims"
@@ -34,6 +36,7 @@ class Manifest:
 
     command: list[str]
     created_ns: int = field(default_factory=time.time_ns)
+    run: str = ""  # Tells the ranks of a job whether this is their trace or the one before.
 
 
 @dataclass(frozen=True)
@@ -66,25 +69,25 @@ class Launch:
 
 
 def create_trace(path: Path, manifest: Manifest, force: bool = False) -> None:
-    """Make a trace in a new or empty folder. `force` replaces a trace, and nothing else."""
-    try:
+    """Make a trace in a new or empty folder. `force` replaces a trace, and nothing else.
+
+    This is for a single writer. Launchers, which may race, go through `runner.output`.
+    """
+    with creating(path):
+        refuse_other_content(path)
         if is_trace(path):
             if not force:
-                raise TraceError(
-                    f"{path} already holds a trace. Pass --force to replace it, or choose "
-                    "another folder with -o."
-                )
-            _remove_trace(path)
-        elif os.path.lexists(path) and (not path.is_dir() or any(path.iterdir())):
-            raise TraceError(
-                f"{path} already exists and is not a trace, so even --force leaves it alone. "
-                "Choose a new or empty folder with -o."
-            )
-        path.mkdir(parents=True, exist_ok=True)
-        # Exclusive, so that of two runs that race for one folder only one gets it.
-        (path / _LAUNCHES).mkdir()
-        content = {"format": FORMAT_NAME, "version": FORMAT_VERSION, **asdict(manifest)}
-        write_json(path / _MANIFEST, content)
+                raise TraceError(already_a_trace(path))
+            remove_tables(path)
+            shutil.rmtree(path / SEATS, ignore_errors=True)
+        write_manifest(path, manifest)
+
+
+@contextmanager
+def creating(path: Path) -> Iterator[None]:
+    """Explain a failure to make the trace `path`."""
+    try:
+        yield
     except OSError as error:
         raise TraceError(
             f"Cannot create the trace {path}: {error.strerror}. Choose a folder that you can "
@@ -92,11 +95,70 @@ def create_trace(path: Path, manifest: Manifest, force: bool = False) -> None:
         ) from error
 
 
-def _remove_trace(path: Path) -> None:
-    # Entry by entry, so that what the user keeps beside the tables survives.
+def already_a_trace(path: Path) -> str:
+    """Return the refusal to overwrite a trace."""
+    return (
+        f"{path} already holds a trace. Pass --force to replace it, or choose another folder "
+        "with -o."
+    )
+
+
+def has_other_content(path: Path) -> bool:
+    """Say whether `path` is anything but unused, a trace, or a folder reserved for one."""
+    try:
+        names = [entry.name for entry in path.iterdir()]
+    except FileNotFoundError:
+        return path.is_symlink()
+    except NotADirectoryError:
+        return os.path.lexists(path)
+    return bool(names) and SEATS not in names and not is_trace(path)
+
+
+def refuse_other_content(path: Path) -> None:
+    """Raise TraceError if a trace in `path` would land among the user's own files."""
+    if has_other_content(path):
+        raise TraceError(
+            f"{path} already exists and is not a trace, so even --force leaves it alone. "
+            "Choose a new or empty folder with -o."
+        )
+
+
+def write_manifest(path: Path, manifest: Manifest) -> None:
+    """Turn a folder into a trace. Several ranks of a run may do so at once."""
+    (path / _LAUNCHES).mkdir(parents=True, exist_ok=True)
+    content = {"format": FORMAT_NAME, "version": FORMAT_VERSION, **asdict(manifest)}
+    write_json(path / _MANIFEST, content, writer=os.urandom(6).hex())
+
+
+def remove_manifest(path: Path) -> None:
+    """Undo `write_manifest`."""
+    remove_tables(path)
+    (path / _MANIFEST).unlink()
+
+
+def remove_tables(path: Path) -> None:
+    """Remove what was recorded. The manifest, and what the user keeps beside it, stay."""
     for name in (*TABLES, _CLAIMS, _CHECKPOINTS, _LAUNCHES):
         if (path / name).exists():
             shutil.rmtree(path / name)
+
+
+def run_of(path: Path) -> str | None:
+    """Return the run that a trace of any format version belongs to, or None if it has no manifest.
+
+    A damaged manifest belongs to no run, so that its tables are cleared rather than joined.
+    """
+    try:
+        return str(json.loads((path / _MANIFEST).read_bytes())["run"])
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError, KeyError):
+        return ""
+
+
+def has_manifest(path: Path) -> bool:
+    """Say whether `path` has a manifest, be it damaged."""
+    return os.path.lexists(path / _MANIFEST)
 
 
 def is_trace(path: Path) -> bool:
@@ -209,9 +271,9 @@ def replacing(path: Path, writer: str = "") -> Iterator[Path]:
         raise TraceError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
+def write_json(path: Path, content: dict[str, Any], writer: str = "") -> None:
     """Write or replace a JSON file, atomically."""
-    with replacing(path) as hidden:
+    with replacing(path, writer) as hidden:
         hidden.write_text(json.dumps(content, indent=1) + "\n")
 
 

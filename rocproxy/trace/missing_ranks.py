@@ -1,0 +1,50 @@
+"""Which of a job's ranks a trace lacks."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from itertools import islice
+from typing import Any
+
+from rocproxy.trace.ranks import rank_and_size, spans_hosts
+from rocproxy.trace.store import Launch
+
+_EXAMPLES = 8
+
+
+def untraced(launches: Sequence[Launch]) -> Iterator[tuple[int, str]]:
+    """Yield a count and a sentence if some of the ranks beside ours ran without rocproxy."""
+    size = max((launch.world_size or 0 for launch in launches), default=0)
+    seen = {launch.rank for launch in launches if launch.rank is not None and launch.rank < size}
+    if len(seen) < size:
+        yield size - len(seen), f"The trace lacks {lacking(seen, size)}."
+
+
+def out_of_reach(
+    processes: Sequence[Mapping[str, Any]], launches: Sequence[Launch]
+) -> Iterator[tuple[int, str]]:
+    """The same if rocproxy ran around a launcher that started ranks on other hosts.
+
+    On one host, a rank without a process is not missing: it used no GPU.
+    """
+    if len(launches) != 1 or (launches[0].world_size or 1) > 1:
+        return
+    size, seen = 0, set()
+    for process in processes:
+        variables = dict(text.partition("=")[::2] for text in process["variables"])
+        rank, its_size = rank_and_size(variables)
+        if rank is not None and rank < (its_size or 0) and spans_hosts(variables):
+            size = max(size, its_size or 0)
+            seen.add(rank)
+    if len(seen) < size:
+        yield (
+            size - len(seen),
+            f"The trace lacks {lacking(seen, size)}. The job spans several hosts, so put rocproxy "
+            "inside the launcher, as in `mpirun rocproxy trace -- app`.",
+        )
+
+
+def lacking(seen: Set[int], size: int) -> str:
+    """Name the ranks below `size` that were not seen: "2 of the job's 4 ranks: 1, 3"."""
+    count = size - sum(rank < size for rank in seen)
+    first = islice((str(rank) for rank in range(size) if rank not in seen), _EXAMPLES)
+    more = f" and {count - _EXAMPLES:,} more" if count > _EXAMPLES else ""
+    return f"{count:,} of the job's {size:,} ranks: {', '.join(first)}{more}"
