@@ -107,7 +107,8 @@ class Collector:
                 damaged_spools=list(self._damaged.values()),
             )
             store.write_launch(self._trace, launch)
-        if not self._recorders:
+        # A spool that stays needs its checkpoint, or a recovery would store its rows again.
+        if not self._recorders and not self._damaged:
             # The trace is whole by now, whatever becomes of these.
             shutil.rmtree(self._checkpoints, ignore_errors=True)
             with suppress(OSError):
