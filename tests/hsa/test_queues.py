@@ -134,6 +134,7 @@ def configure_queue(runtime):
 def test_priority_and_cu_mask_reach_the_driver(run_sim, runtime):
     units, run = run_scenario(run_sim, configure_queue)
     queue = own_queue(run)
-    assert units == [0, 1, 4, 5]
+    if runtime.version < (7, 2):  # 7.2 reports every unit, whatever it gave the driver
+        assert units == [0, 1, 4, 5]
     high = 15 if runtime.version < (6, 3) else 11  # on the driver's scale, where 7 is normal
     assert (queue.size, queue.priority, queue.cu_mask) == (128, high, 0b110011)

@@ -48,7 +48,9 @@ def test_each_gpu_has_an_internal_queue_before_the_programs(run_sim):
 
 def test_the_runtimes_blit_queue_is_internal(run_sim):
     def program_queues(sdma):
-        return len(own_queues(run_sim("sim_copies", env={"HSA_ENABLE_SDMA": sdma})))
+        # A blit queue is known by its kernels, and ROCm 7.2 makes one that it never uses.
+        queues = own_queues(run_sim("sim_copies", env={"HSA_ENABLE_SDMA": sdma}))
+        return sum(len(queue.packets) > 0 for queue in queues)
 
     assert program_queues("0") == program_queues("1") > 0
 
