@@ -7,6 +7,7 @@ import click
 
 from rocproxy.errors import LaunchError, ProgramNotFoundError, RocproxyError
 
+from .doctor import doctor
 from .options import OWN_FAILURE, ProgramCommand
 from .packets import packets
 from .recover import recover
@@ -45,7 +46,7 @@ def _status(error: Exception, command: click.Command) -> int:
 
 @click.group(
     cls=Commands,
-    commands=[trace, summary, packets, recover, sim],
+    commands=[trace, summary, packets, recover, doctor, sim],
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

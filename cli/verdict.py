@@ -60,9 +60,12 @@ def explain_emptiness(trace: Trace) -> str | None:
 def _gpu_advice(trace: Trace) -> str:
     check_hidden = "Check ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES"
     if trace.simulated:
-        return f"{check_hidden}, and that this ROCm version knows the --sim-arch target."
-    advice = _driver_advice(trace) or f"{check_hidden}, and that rocminfo lists the GPU."
-    return f"{advice} To trace without a GPU, add --sim."
+        return (
+            f"{check_hidden}, and that this ROCm version knows the --sim-arch target. "
+            "`rocproxy doctor --sim` looks further."
+        )
+    advice = _driver_advice(trace) or f"{check_hidden}."
+    return f"{advice} `rocproxy doctor` looks further. To trace without a GPU, add --sim."
 
 
 def _driver_advice(trace: Trace) -> str | None:

@@ -5,6 +5,12 @@ import sys
 
 from rocproxy import hsa
 
+if len(sys.argv) != 2:
+    sys.exit(
+        "Usage: producer.py CODE_OBJECT. Build one for your GPU with\n"
+        "  clang -target amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -O2 fill.cl -o fill.hsaco"
+    )
+
 with hsa.Runtime() as runtime:
     gpu = runtime.gpus[0]
     fill = gpu.load(sys.argv[1]).kernel("fill")

@@ -2,6 +2,7 @@
 
 import sys
 
+from support.launch import run_process
 from support.programs import ROOT
 
 EXAMPLES = ROOT / "examples"
@@ -23,3 +24,9 @@ def test_the_python_producer_sends_one_dispatch(run_traced, build):
     run.assert_whole()
     columns = ["kind", "kernel", "grid_x", "workgroup_x"]
     assert run.trace.packets[columns].to_numpy().tolist() == [["dispatch", "fill", 64, 64]]
+
+
+def test_the_python_producer_says_what_it_needs():
+    run = run_process([sys.executable, EXAMPLES / "producer.py"], check=False)
+    assert run.returncode == 1
+    assert run.stderr.startswith("Usage: producer.py CODE_OBJECT.")

@@ -25,6 +25,10 @@ class HsaTimeoutError(HsaError, TimeoutError):
     """A wait ran out of time."""
 
 
+class _SymbolInfo(ctypes.Structure):  # Dl_info
+    _fields_ = (("file", ctypes.c_char_p), ("rest", ctypes.c_void_p * 3))
+
+
 class Library:
     """The runtime's functions, as attributes. One that returns a failure raises HsaError."""
 
@@ -37,6 +41,13 @@ class Library:
                 self._bind(handle[name], *signature)
         except AttributeError as error:
             raise HsaError(f"Not an HSA runtime of ROCm 5.2 or later: {error}") from None
+
+    @property
+    def file(self) -> str:
+        """The file that the loader took, with links resolved."""
+        found = _SymbolInfo()
+        ctypes.CDLL(None).dladdr(self.hsa_init, ctypes.byref(found))
+        return os.path.realpath(os.fsdecode(found.file))
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         # Only names that were not bound arrive here. This also gives the bound ones their type.

@@ -54,6 +54,8 @@ class Queue(Resource):
         """The number of slots, which may be more than was asked for."""
         self.ring: int = descriptor.base_address
         """The address of the first slot."""
+        self.id: int = descriptor.id
+        """The runtime's number for it, which is `hsa_id` in a trace."""
         self._doorbell: int = descriptor.doorbell_signal
         compute_units = abi.AmdAgentInfo.COMPUTE_UNIT_COUNT
         self._compute_units: int = output(c_uint32, api.hsa_agent_get_info, agent, compute_units)

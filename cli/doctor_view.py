@@ -1,0 +1,57 @@
+"""Shows the doctor's report, as text that can be pasted into a bug report or as JSON."""
+
+import json
+import textwrap
+from dataclasses import asdict
+
+from rocproxy.doctor.findings import Finding, Status
+from rocproxy.doctor.report import CHECKS, Report
+
+from .terminal import Terminal
+from .text import plural, printable
+
+_STYLES = {Status.WARNING: "yellow", Status.PROBLEM: "bold red"}
+_STATUS_WIDTH = max(map(len, Status)) + 2
+_INDENT = _STATUS_WIDTH + max(map(len, CHECKS)) + 2
+_WIDEST = 100
+_NARROWEST = 50
+
+
+def as_json(report: Report) -> str:
+    """Return the whole report as one JSON object."""
+    return json.dumps({"ok": report.ok, **asdict(report)}, indent=2)
+
+
+def show(report: Report) -> None:
+    """Print each finding, and then the verdict."""
+    terminal = Terminal()
+    for finding in report.findings:
+        _show_finding(terminal, finding)
+    terminal.blank()
+    if report.simulated:
+        caveat = "This says nothing about real hardware."
+        terminal.sentence(caveat, label="Simulated GPU:", style="bold yellow")
+    problems, warnings = report.count(Status.PROBLEM), report.count(Status.WARNING)
+    counts = f"{plural(problems, 'problem')}, {plural(warnings, 'warning')}."
+    label, style = ("Passed:", "bold green") if report.ok else ("Failed:", "bold red")
+    terminal.sentence(counts, label=label, style=style)
+
+
+def _show_finding(terminal: Terminal, finding: Finding) -> None:
+    width = max(min(terminal.width, _WIDEST), _NARROWEST) - _INDENT
+    status = finding.status.upper() if finding.status == Status.PROBLEM else finding.status
+    head = f"{status:<{_STATUS_WIDTH}}{finding.check}".ljust(_INDENT)
+    first, *rest = _wrap(finding.message, width)
+    margin = " " * _INDENT
+    lines = [head + first, *(margin + line for line in rest)]
+    terminal.lines(lines, _STYLES.get(finding.status, ""))
+    details = [f"| {line}" for line in finding.output]
+    if finding.fix:
+        details += _wrap(f"Fix: {finding.fix}", width)
+    if details:
+        terminal.lines(margin + line for line in details)
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    # Paths and options stay whole, so that they can be copied.
+    return textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)
