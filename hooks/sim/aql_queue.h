@@ -34,6 +34,7 @@ class AqlQueue final : public Queue {
   AqlQueue(Hardware& hardware, const kfd::CreateQueue& request, unsigned gpu, uint64_t& doorbell,
            Traits traits);
 
+  [[nodiscard]] size_t size() const { return ring_.size(); }
   [[nodiscard]] Ticks due() const override;
   void set_priority(uint32_t priority) override;
   void set_cu_mask(uint64_t mask) override;

@@ -16,6 +16,7 @@ namespace {
 using kfd::Request;
 
 constexpr kfd::Version kVersion{1, 17};
+constexpr size_t kUtilitySlots = 64;
 
 // Released by Driver::get() and acquired by Driver::existing().
 std::atomic<Driver*> instance;
@@ -204,8 +205,11 @@ std::unique_ptr<Queue> Driver::make_queue(const kfd::CreateQueue& request, unsig
   if (request.queue_type != kfd::QueueType::kAql) {
     return std::make_unique<SdmaQueue>(hardware_, request, gpu, doorbell);
   }
-  // ROCr makes its utility queue before any other on a GPU. Its blit queue is known by its kernels.
-  const AqlQueue::Traits traits{!engine_.has_aql_queue(gpu), errors_as_exceptions_};
+  // ROCr begins its utility queue before any other on a GPU, though another thread may overtake it.
+  // Its blit queue is known by its kernels.
+  const bool is_utility = request.ring_size == kUtilitySlots * sizeof(aql::Packet) &&
+                          !engine_.has_aql_queue(gpu, kUtilitySlots);
+  const AqlQueue::Traits traits{is_utility, errors_as_exceptions_};
   return std::make_unique<AqlQueue>(hardware_, request, gpu, doorbell, traits);
 }
 

@@ -67,9 +67,10 @@ Queue* Engine::find(uint32_t id) const {
   return found == queues_.end() ? nullptr : found->second.get();
 }
 
-bool Engine::has_aql_queue(unsigned gpu) const {
-  return std::ranges::any_of(queues_, [gpu](const auto& entry) {
-    return entry.second->gpu() == gpu && dynamic_cast<AqlQueue*>(entry.second.get()) != nullptr;
+bool Engine::has_aql_queue(unsigned gpu, size_t size) const {
+  return std::ranges::any_of(queues_, [gpu, size](const auto& entry) {
+    const auto* queue = dynamic_cast<AqlQueue*>(entry.second.get());
+    return queue != nullptr && queue->gpu() == gpu && queue->size() == size;
   });
 }
 

@@ -30,7 +30,7 @@ class Engine {
   [[nodiscard]] bool add(uint32_t id, std::unique_ptr<Queue> queue);
   bool remove(uint32_t id) { return queues_.erase(id) != 0; }
   [[nodiscard]] Queue* find(uint32_t id) const;
-  [[nodiscard]] bool has_aql_queue(unsigned gpu) const;
+  [[nodiscard]] bool has_aql_queue(unsigned gpu, size_t size) const;
 
   // Ends the current sleep. Needs no lock.
   void wake();

@@ -11,6 +11,7 @@ namespace {
 constexpr std::string_view kDevice = "/sys/devices/virtual/kfd/kfd";
 constexpr std::string_view kDeviceAlias = "/sys/class/kfd/kfd";
 constexpr std::string_view kModule = "/sys/module/amdgpu";
+constexpr std::string_view kHostNode = "/sys/devices/system/node/node0";
 
 constexpr unsigned kCpuNode = 0;  // GPU n is node n + 1
 constexpr unsigned kSimdsPerComputeUnit = 4;
@@ -90,6 +91,17 @@ void Sysfs::add_cpu(const Machine& machine) {
       {"mem_clk_max", 3200},
   });
   add_links(machine, kCpuNode);
+
+  // ROCm 5 does not start unless the host lists a CPU cache. See covers().
+  const std::string cache = std::string(kHostNode) + "/cpu0/cache/index0/";
+  files_[cache + "shared_cpu_list"] = "0\n";
+  files_[cache + "shared_cpu_map"] = "1\n";
+  files_[cache + "level"] = "1\n";
+  files_[cache + "type"] = "Data\n";
+  files_[cache + "size"] = "32K\n";
+  files_[cache + "coherency_line_size"] = "64\n";
+  files_[cache + "ways_of_associativity"] = "8\n";
+  files_[cache + "physical_line_partition"] = "1\n";
 }
 
 void Sysfs::add_gpu(const Machine& machine, unsigned gpu) {
@@ -163,6 +175,8 @@ void Sysfs::add_links(const Machine& machine, unsigned node) {
 }
 
 bool Sysfs::covers(std::string_view path) {
+  // The host's own description is better, but /sys may not be mounted.
+  if (is_within(path, kHostNode)) return access("/sys/devices/system/cpu", F_OK) != 0;
   return is_within(path, kDevice) || is_within(path, kDeviceAlias) || is_within(path, kModule);
 }
 

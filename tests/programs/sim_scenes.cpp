@@ -2,8 +2,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <barrier>
 #include <csignal>
 #include <map>
+#include <thread>
 
 #include "hsa_program.h"
 
@@ -30,6 +32,17 @@ void list_gpus() {
     CHECK(hsa_agent_get_info(agent, HSA_AGENT_INFO_NAME, name));
     std::puts(name);
     finish(make_queue(agent));
+  }
+}
+
+void race_to_create() {
+  std::barrier ready(8);
+  std::vector<std::jthread> threads;
+  while (threads.size() < 8) {
+    threads.emplace_back([&] {
+      ready.arrive_and_wait();
+      make_queue(gpu, 128);
+    });
   }
 }
 
@@ -148,11 +161,12 @@ void faults() {
 
 int main(int, char** argv) {
   const std::map<std::string, void (*)()> scenes = {
-      {"gpus", list_gpus},    {"send", [] { send(number(2)); }},
-      {"killed", killed},     {"forks", forks},
-      {"restarts", restarts}, {"settings", settings},
-      {"holds", holds},       {"times", times},
-      {"spoils", spoils},     {"faults", faults},
+      {"gpus", list_gpus},      {"send", [] { send(number(2)); }},
+      {"killed", killed},       {"forks", forks},
+      {"restarts", restarts},   {"settings", settings},
+      {"holds", holds},         {"times", times},
+      {"spoils", spoils},       {"faults", faults},
+      {"race", race_to_create},
   };
   arguments = argv;
   gpu = start();

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -181,7 +182,7 @@ def test_an_unknown_vendor_packet_is_in_the_log_as_in_the_trace(run_traced):
 def test_the_simulator_needs_no_root(build, runtime, simulator):
     nobody = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
     with tempfile.TemporaryDirectory() as folder:  # pytest's own folders are private
-        os.chmod(folder, 0o755)
+        Path(folder).chmod(0o755)
         program, preload = (
             shutil.copy(file, folder) for file in (build("sim_scenes"), library("sim"))
         )

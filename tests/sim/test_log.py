@@ -3,6 +3,7 @@
 import signal
 
 import numpy as np
+import pytest
 
 GRID_X = 3  # as a 32-bit word of a dispatch
 
@@ -44,6 +45,12 @@ def test_each_gpu_has_an_internal_queue_before_the_programs(run_sim):
         (1, True),
         (1, False),
     ]
+
+
+@pytest.mark.mode("plain")
+def test_threads_that_race_to_create_the_first_queue_are_not_taken_for_the_runtime(run_sim):
+    queues = sorted((queue.size, queue.internal) for queue in run_sim("sim_scenes", "race").log)
+    assert queues == [(64, True)] + [(128, False)] * 8
 
 
 def test_the_runtimes_blit_queue_is_internal(run_sim):
