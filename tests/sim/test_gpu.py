@@ -150,7 +150,7 @@ def test_the_chosen_dispatch_faults(run_sim):
 @pytest.mark.runtimes("5.2")
 @pytest.mark.mode("plain")
 def test_the_runtimes_own_kernels_do_not_count_towards_a_fault(run_sim):
-    # Its 32 kernels of HIP's come with only 16 of its own.
+    # The program launches 16 kernels, and HIP adds 32 fills.
     assert run_sim("sim_slow_copy", fault_at=17).returncode == 0
     assert run_sim("sim_slow_copy", fault_at=16, check=False).returncode == -signal.SIGABRT
 

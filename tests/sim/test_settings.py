@@ -1,9 +1,11 @@
 """rocproxy.runner.simulator.Simulator"""
 
+import signal
 from pathlib import Path
 
 import pytest
 
+import rocproxy
 from rocproxy.errors import RocproxyError
 from rocproxy.runner.simulator import Simulator
 
@@ -39,3 +41,11 @@ def test_the_environment_holds_every_setting(tmp_path, monkeypatch):
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(RocproxyError, match=message):
         Simulator(**settings)
+
+
+def test_the_options_reach_the_simulator_and_the_trace(run_cli, build, tmp_path):
+    options = "--sim", "--sim-harsh", 0, "--sim-fault-at", 2
+    done = run_cli("trace", "-o", "out", *options, "--", build("sim_scenes"), "send", 3)
+    assert done.returncode == -signal.SIGABRT
+    (launch,) = rocproxy.load(tmp_path / "out").launches
+    assert (launch.simulator["harsh"], launch.simulator["fault_at"]) == (0, 2)
