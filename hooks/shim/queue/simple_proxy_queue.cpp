@@ -82,9 +82,12 @@ bool SimpleProxyQueue::claim_doorbell(hsa::Agent agent) {
   size_t rejects = 0;
   bool claimed = false;
   hsa::Signal signal{};
+  // Where an ordinary signal has its value, a real doorbell has the hardware's address. A program
+  // that stores through it reaches the spare word, and the service thread forwards its packets.
+  const auto value = reinterpret_cast<intptr_t>(&spare_doorbell_);
   // With the GPU as its only consumer, a signal uses up none of the driver's few events.
   while (!claimed && rejects < kTries &&
-         hsa::signal_create(0, 1, &agent, &signal) == hsa::kSuccess) {
+         hsa::signal_create(value, 1, &agent, &signal) == hsa::kSuccess) {
     doorbell_.store(signal.handle, kRelaxed);
     SimpleProxyQueue* empty = nullptr;
     // Release: pairs with `find`, which then compares the handle stored above.
