@@ -29,6 +29,7 @@ void say_descriptors() {
 }  // namespace
 
 int main() {
+  closefrom(3);  // what is inherited depends on who started the tests
   hsa_queue_t* queue = nullptr;
   say_errno_after("init", [&] { gpu = start(); });
   say_errno_after("load", [&] { kernel = kernel_object(load(gpu), gpu); });

@@ -82,7 +82,8 @@ hsa_queue_t* stuck_queue() {
 
 void restart() {
   CHECK(hsa_queue_destroy(stuck_queue()));
-  stuck_queue();
+  // Left alive, but idle: a GPU that still waited for a signal would fault once that is freed.
+  send_and_finish(make_queue(gpu), 14);
   CHECK(hsa_shut_down());
   gpu = start();
   kernel = kernel_object(load(gpu), gpu, "stage");

@@ -1,4 +1,4 @@
-"""Settings, failing calls and refused packets have the effect and status that they have untraced."""
+"""Settings, failing calls and refused packets have the same effect and status as untraced."""
 
 import errno
 
@@ -7,6 +7,7 @@ import pytest
 from shim.scenes import logged, packets_of, queue_of, said
 
 INVALID_ARGUMENT, INVALID_PACKET_FORMAT = 0x1001, 0x1009
+NORMAL_PRIORITY = 7
 
 
 @pytest.fixture(scope="module")
@@ -16,20 +17,27 @@ def run(run_traced):
     return run
 
 
+@pytest.fixture(scope="module")
+def untraced(run_sim):
+    return run_sim("controls")
+
+
 def answers(run):
     return [line for line in run.stdout.splitlines() if not line.startswith("queue:")]
 
 
-def test_every_call_answers_as_untraced(run, run_sim, runtime):
-    assert answers(run) == answers(run_sim("controls"))
+def test_every_call_answers_as_untraced(run, untraced, runtime):
+    assert answers(run) == answers(untraced)
     assert said(run, "profiled") == [[1]]
     assert said(run, "info") == ([[1, INVALID_ARGUMENT]] if runtime.version >= (6, 2) else [])
 
 
-def test_the_gpu_gets_the_priority_and_the_cu_mask(run):
+def test_the_gpu_gets_the_priority_and_the_cu_mask(run, untraced):
     on_gpu = logged(run, "settings")
+    without_proxy = next(queue for queue in untraced.log if not queue.internal)
 
-    assert (on_gpu.priority, on_gpu.cu_mask) == (15, 0b0101_0011)
+    assert (on_gpu.priority, on_gpu.cu_mask) == (without_proxy.priority, 0b0101_0011)
+    assert on_gpu.priority > NORMAL_PRIORITY  # by how much depends on the runtime
     assert said(run, "mask_read_back") == [[0, 0b0101_0011]]
     assert queue_of(run, "settings").priority == "high"
 

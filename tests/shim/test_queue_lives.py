@@ -31,17 +31,17 @@ def test_a_cooperative_queue_made_twice_and_destroyed_once_still_works(run_trace
     assert run.trace.complete
 
 
-def test_unfinished_work_holds_up_neither_destroy_nor_shut_down_and_a_restart_is_traced(run_traced):
+def test_unfinished_work_does_not_hold_up_destroy_and_a_restart_is_traced(run_traced):
     run = run_traced("queue_lives", "restart")
 
     queues, packets = run.trace.queues, run.trace.packets
     assert run.trace.complete
-    assert queues["submitted"].tolist() == queues["recorded"].tolist() == [16, 16, 101]
+    assert queues["submitted"].tolist() == queues["recorded"].tolist() == [16, 15, 101]
     assert queues["destroyed"].notna().all()
     sent = packets[packets["kind"] == "dispatch"]
     assert_numbered(sent)
     assert sent["kernel"].tolist() == ["touch"] * 28 + ["stage"] * 100
-    for queue, finished, on_gpu in zip(queues["queue"], [5, 5, 101], consumed(run), strict=True):
+    for queue, finished, on_gpu in zip(queues["queue"], [5, 15, 101], consumed(run), strict=True):
         traced = run.trace.packet_bytes()[packets["queue"] == queue]
         assert np.array_equal(traced[:finished], on_gpu)
 
@@ -101,14 +101,15 @@ def test_a_queue_past_the_limit_runs_and_is_reported(run_traced):
 
 
 @pytest.mark.runtimes("5.2")
+@pytest.mark.mode("harsh")
 def test_50_exits_without_a_wait_each_leave_all_400_packets(run_traced, build):
     loop = 'for run in $(seq 50); do "$0" no_wait || exit; done'
     run = run_traced("/bin/sh", "-c", loop, build("queue_lives"), kernel_us=100)
 
-    packets = run.trace.packets
+    packets, raw = run.trace.packets, run.trace.packet_bytes()
     assert run.trace.complete
     assert packets.groupby("process").size().tolist() == [400] * 50
     assert_numbered(packets)
     for queue in (queue for queue in run.log if not queue.internal):
-        traced = run.trace.packet_bytes()[packets["pid"] == queue.pid]
+        traced = raw[packets["pid"] == queue.pid]
         assert np.array_equal(traced[queue.index], queue.packets)

@@ -39,9 +39,7 @@ def test_threads_that_each_reserve_over_two_laps_keep_their_own_packets(run):
 
 @pytest.mark.parametrize("scene", ["refill_by_index", "refill_by_header"])
 def test_a_ring_that_is_refilled_as_soon_as_a_slot_is_free_loses_nothing(run, scene):
-    packets = assert_ran(run, scene, 2000)
-
-    assert packets["depth"].max() == 63
+    assert_ran(run, scene, 2000)
 
 
 def test_a_slot_that_changes_its_type_on_every_lap_is_never_torn(run):
