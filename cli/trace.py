@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 import rocproxy
+from rocproxy.capture.features import Features
 from rocproxy.errors import RocproxyError
 from rocproxy.runner.environment import inherited_environment
 from rocproxy.runner.recording import Recording, Settings
@@ -19,6 +20,7 @@ from rocproxy.runner.simulator import Simulator
 from rocproxy.trace.missing_ranks import lacking
 from rocproxy.trace.ranks import find_job
 
+from .feature_options import feature_options
 from .options import FOLDER, ProgramCommand, program_argument, simulator_options, size
 from .progress import Progress
 from .text import printable
@@ -48,6 +50,7 @@ and 127 if it was not found.
     "-q", "--quiet", is_flag=True, help="No summary; only say if the trace is incomplete."
 )
 @click.option("--json", "as_json", is_flag=True, help="Write the summary as JSON, still on stderr.")
+@feature_options
 @click.option("--sim", is_flag=True, help="Use a simulated GPU, whose kernels compute nothing.")
 @simulator_options
 @click.option(
@@ -69,6 +72,7 @@ def trace(
     force: bool,
     quiet: bool,
     as_json: bool,
+    features: Features,
     sim: bool,
     simulator: Simulator | None,
     spool: Path | None,
@@ -84,6 +88,7 @@ def trace(
         simulator=(simulator or Simulator()) if sim else None,
         spool=spool,
         spool_limit=spool_limit,
+        features=features,
     )
     env = inherited_environment()
     # For us alone: numpy would start a thread for each core, and they spin beside the program.

@@ -1,6 +1,7 @@
 add_preloaded_library(rocproxy_shim
   attach.cpp
   clock.cpp
+  copies.cpp
   kernels.cpp
   process.cpp
   process_fence.cpp
@@ -16,7 +17,12 @@ add_preloaded_library(rocproxy_shim
   queue/submit_hooks.cpp
   spool/events.cpp
   spool/file.cpp
-  spool/writer.cpp)
+  spool/thread_log.cpp
+  spool/writer.cpp
+  timing/gpu_clock.cpp
+  timing/program_signals.cpp
+  timing/queue_timer.cpp
+  timing/timing.cpp)
 target_include_directories(rocproxy_shim PRIVATE ../include)
 # The shim throws nothing: an exception could only end the traced program.
 target_compile_options(rocproxy_shim PRIVATE -fno-exceptions -fno-rtti -ftls-model=initial-exec)

@@ -8,6 +8,7 @@
 
 #include <cstdlib>
 
+#include "copies.h"
 #include "guest.h"
 #include "hsa/api.h"
 #include "kernels.h"
@@ -18,7 +19,10 @@
 #include "settings.h"
 #include "spool/events.h"
 #include "spool/file.h"
+#include "spool/thread_log.h"
 #include "thread.h"
+#include "timing/program_signals.h"
+#include "timing/timing.h"
 
 namespace rocproxy {
 namespace {
@@ -29,6 +33,7 @@ bool was_called = false;
 void before_exit(int status, void* /*unused*/) {
   service::stop();
   registry::settle_all();
+  timing::program_signals::poll();
   spool::note_exit(status);
 }
 
@@ -37,6 +42,8 @@ void before_exit(int status, void* /*unused*/) {
 void in_forked_child() {
   service::forget();
   registry::forget_all();
+  timing::program_signals::forget_all();
+  spool::forget_thread_logs();
   spool::forget_events();
   spool::forget_file();
   this_thread = {};
@@ -69,6 +76,8 @@ bool attach(const hsa::RootTable& root) {
   hook_queue_submit();
   hook_queue_control();
   kernels::hook();
+  copies::hook();
+  if (settings().timing) timing::hook();
   service::start();
   return true;
 }
@@ -79,6 +88,8 @@ void detach() {
   attached_to = nullptr;
   service::stop();
   registry::remove_all();
+  timing::program_signals::poll();
+  timing::program_signals::forget_all();
 }
 
 [[gnu::destructor]] void check_attached() {

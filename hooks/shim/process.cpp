@@ -19,6 +19,10 @@
 namespace rocproxy::process {
 namespace {
 
+constexpr int32_t kMostGpus = 256;
+uint64_t gpu_handles[kMostGpus];
+int32_t gpu_count = 0;
+
 void describe_command() {
   constexpr size_t kMostBytes = 64 * size_t{1024};  // the launcher keeps its own copy, uncut
   const Buffer<char> text = try_allocate<char>(kMostBytes);
@@ -46,14 +50,17 @@ void describe_environment() {
   }
 }
 
-hsa::Status describe_agent(hsa::Agent agent, void* gpus_so_far) {
+hsa::Status describe_agent(hsa::Agent agent, void* /*unused*/) {
   char name[hsa::kAgentNameBytes + 1] = {};
   uint32_t device = 0;
   spool::Agent event{agent.handle, 0, -1};
   hsa::agent_get_info(agent, hsa::AgentInfo::kName, name);
   hsa::agent_get_info(agent, hsa::AgentInfo::kNode, &event.node);
   hsa::agent_get_info(agent, hsa::AgentInfo::kDevice, &device);
-  if (device == hsa::kGpuDevice) event.gpu = (*static_cast<int32_t*>(gpus_so_far))++;
+  if (device == hsa::kGpuDevice && gpu_count < kMostGpus) {
+    event.gpu = gpu_count++;
+    gpu_handles[event.gpu] = agent.handle;
+  }
   spool::write_event(spool::EventKind::kAgent, event, name);
   return hsa::kSuccess;
 }
@@ -87,8 +94,15 @@ void describe_runtime(const hsa::RootTable& root) {
 }
 
 void describe_agents() {
-  int32_t gpus = 0;
-  hsa::iterate_agents(describe_agent, &gpus);
+  gpu_count = 0;
+  hsa::iterate_agents(describe_agent, nullptr);
+}
+
+int32_t gpu_number(hsa::Agent agent) {
+  for (int32_t gpu = 0; gpu < gpu_count; ++gpu) {
+    if (gpu_handles[gpu] == agent.handle) return gpu;
+  }
+  return -1;
 }
 
 void report_never_attached() {

@@ -14,6 +14,9 @@ void describe_runtime(const hsa::RootTable& root);
 // Needs the adopted API tables.
 void describe_agents();
 
+// The position of an agent among the GPUs; -1 for any other.
+int32_t gpu_number(hsa::Agent agent);
+
 // For a process that ends without the runtime ever having called us: if the runtime is loaded,
 // tells the launcher, which can then explain an empty trace.
 void report_never_attached();

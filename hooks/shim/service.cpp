@@ -12,6 +12,7 @@
 #include "queue/registry.h"
 #include "spool/events.h"
 #include "spool/file.h"
+#include "timing/program_signals.h"
 
 namespace rocproxy::service {
 namespace {
@@ -39,6 +40,7 @@ void* serve(void* /*unused*/) {
   int64_t next_anchor = started;
   for (int64_t pause = kShortestPause; sleep_unless_stopped(pause);) {
     pause = registry::poll_all() ? kShortestPause : std::min(pause * 2, kLongestPause);
+    timing::program_signals::poll();
     spool::prepare_chunks();
     // The gaps grow with the run, so the collector never extrapolates further than it has measured.
     if (const int64_t now = clock::nanoseconds(); now >= next_anchor) {

@@ -10,6 +10,7 @@ struct Settings {
   char spool_folder[PATH_MAX];  // empty when nobody is tracing
   char kept_variables[2048];    // prefixes, separated by colons
   uint64_t spool_limit;         // bytes
+  bool timing;
 };
 
 const Settings& settings();

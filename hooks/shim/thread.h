@@ -5,10 +5,16 @@
 
 #include <cstdint>
 
+#include "clock.h"
+
 namespace rocproxy {
+namespace spool {
+struct ThreadLog;
+}
 
 struct ThreadState {
   uint32_t id;  // 0 until first asked for
+  spool::ThreadLog* log;
 };
 
 inline constinit thread_local ThreadState this_thread{};
@@ -19,5 +25,14 @@ inline uint32_t thread_id() noexcept {
   }
   return this_thread.id;
 }
+
+// Who is sending a packet or a copy, and when.
+struct Producer {
+  uint64_t ticks;
+  uint32_t tid;
+  uint32_t context;
+};
+
+inline Producer this_producer() noexcept { return {clock::ticks(), thread_id(), 0}; }
 
 }  // namespace rocproxy

@@ -14,7 +14,7 @@ MAX_QUEUES = 1024
 
 Ending = IntEnum("Ending", "UNKNOWN EXITED", start=0)
 ChunkState = IntEnum("ChunkState", "FREE OPEN CLOSED", start=0)
-ChunkKind = IntEnum("ChunkKind", "EVENTS PACKETS", start=0)
+ChunkKind = IntEnum("ChunkKind", "EVENTS PACKETS COPIES TIMES", start=0)
 QueueMode = IntEnum("QueueMode", "PROXIED UNPROXIED", start=0)
 FactKey = IntEnum("FactKey", "COMMAND VARIABLE RUNTIME_FILE RUNTIME_API BLIND_SPOT")
 EventKind = IntEnum(
@@ -65,6 +65,29 @@ PACKET_RECORD = structure(
     depth="u4",
     code_epoch="u4",
 )
+COPY_RECORD = structure(
+    index="u8",
+    ticks="u8",
+    tid="u4",
+    context="u4",
+    bytes="u8",
+    source="u8",
+    destination="u8",
+    source_gpu="i4",
+    destination_gpu="i4",
+    completion_signal="u8",
+    dependency_count="u8",
+    dependencies="5u8",
+)
+TIME_RECORD = structure(queue="u4", unused="u4", index="u8", start_ns="i8", end_ns="i8")
+
+# The chunks that hold records of one size. A record may rely on events and on the kinds above it.
+RECORDS: dict[int, np.dtype[np.void]] = {
+    ChunkKind.PACKETS: PACKET_RECORD,
+    ChunkKind.COPIES: COPY_RECORD,
+    ChunkKind.TIMES: TIME_RECORD,
+}
+
 EVENT = structure(kind="u4", bytes="u4", text_bytes="u4", unused="u4", ticks="u8")
 
 PAYLOADS: dict[int, np.dtype[np.void]] = {

@@ -56,8 +56,7 @@ class Batch:
             "doorbell": arrays.numbers(self._widen("doorbell", "first_doorbell"), pa.int64()),
             "depth": arrays.numbers(self._field("depth"), pa.int64()),
         }
-        for name, value in process.identity().items():
-            columns[name] = arrays.constant(value, pa.int32(), length)
+        columns |= process.identity_columns(length)
         columns |= _names(
             process.kernels, *packets.field("kernel_object"), self._field("code_epoch")
         )

@@ -6,11 +6,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+import pyarrow as pa
+
 from rocproxy.capture.clock import Clock
 from rocproxy.capture.events import Event, NoteKind
 from rocproxy.capture.kernels import Kernels
 from rocproxy.capture.layout import Ending, EventKind, FactKey
 from rocproxy.capture.queues import Queue
+from rocproxy.trace import arrays
 from rocproxy.trace.ranks import rank_and_size
 from rocproxy.trace.store import queue_number
 
@@ -73,6 +76,15 @@ class Process:
         """Return the columns that every table has."""
         variables = dict(text.partition("=")[::2] for text in self._facts[FactKey.VARIABLE])
         return {"process": self.number, "pid": self._pid, "rank": rank_and_size(variables)[0]}
+
+    def identity_columns(self, length: int) -> dict[str, pa.Array]:
+        """Return `identity` as columns of that many rows."""
+        identity = self.identity().items()
+        return {name: arrays.constant(value, pa.int32(), length) for name, value in identity}
+
+    def gpu_name(self, gpu: int) -> str | None:
+        """Return the target of the GPU at that position, such as gfx90a."""
+        return next((agent.text for agent in self._agents.values() if agent["gpu"] == gpu), None)
 
     def take_kernel_rows(self) -> list[Row]:
         """Return the rows of the kernels that were loaded since the last call."""

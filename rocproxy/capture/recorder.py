@@ -12,7 +12,7 @@ from time import monotonic
 
 import numpy as np
 
-from rocproxy.capture import events
+from rocproxy.capture import copies, events
 from rocproxy.capture.checkpoint import Checkpoint, Progress
 from rocproxy.capture.events import NoteKind
 from rocproxy.capture.layout import ChunkKind
@@ -29,7 +29,9 @@ BATCH_BYTES = 16 << 20
 FLUSH_SECONDS = 1.0
 
 # Tables that only grow. The others hold the present state, and are replaced whole.
-_APPENDED = ("packets", "kernels")
+_APPENDED = ("packets", "kernels", "copies")
+# The kinds of record that each become a row: the table, and what makes its rows.
+_DECODERS = {ChunkKind.COPIES: ("copies", copies.table)}
 
 
 class Recorder:
@@ -113,6 +115,10 @@ class Recorder:
         records = [span for span in batch if span.kind == ChunkKind.PACKETS and span.size]
         if records:
             self._append_packets(Batch(self._spool, records))
+        for kind, (name, decode) in _DECODERS.items():
+            if len(found := self._spool.records(kind, batch)):
+                self._cover(int(found["ticks"].max()))
+                self._tables[name].append(decode(found, self._process))
         self._cover(self._process.newest_ticks)
         if kernels := self._process.take_kernel_rows():
             self._tables["kernels"].append(arrays.table_of_rows(SCHEMAS["kernels"], kernels))

@@ -103,17 +103,19 @@ class Spool:
         return [values(state) for state in states[self._queues["queue"][slots] == before[slots]]]
 
     def spans(self, taken: Mapping[int, int]) -> list[Span]:
-        """Return every chunk in use, given the bytes taken by sequence: events first, in order."""
-        records = self._spans(ChunkKind.PACKETS, taken)
-        # Afterwards, so that every event that those records rely on is found.
-        return self._spans(ChunkKind.EVENTS, taken) + records
+        """Return every chunk in use, given the bytes taken by sequence: by kind, events first."""
+        found: list[Span] = []
+        # Last kind first, so that everything that a record relies on is found.
+        for kind in (*reversed(layout.RECORDS), ChunkKind.EVENTS):
+            found[:0] = self._spans(kind, taken)
+        return found
 
-    def _spans(self, kind: ChunkKind, taken: Mapping[int, int]) -> list[Span]:
+    def _spans(self, kind: int, taken: Mapping[int, int]) -> list[Span]:
         # A pass over the table can miss a chunk that opens meanwhile, yet see its successor. A
         # second pass sees all that opened before the newest of the first.
         newest = self._in_use(kind)[2]["sequence"].max(initial=0)
         slots, closed, chunks = self._in_use(kind)
-        spans, unit = [], layout.PACKET_RECORD.itemsize if kind == ChunkKind.PACKETS else 8
+        spans, unit = [], layout.RECORDS[kind].itemsize if kind in layout.RECORDS else 8
         rows = chunks[["committed", "queue", "sequence", "first_index", "first_doorbell"]].tolist()
         for at in np.argsort(chunks["sequence"]).tolist():
             end, queue, sequence, first_index, first_doorbell = rows[at]
@@ -126,13 +128,13 @@ class Spool:
             spans.append(Span(*place, first_index, first_doorbell, start, end))
         return spans
 
-    def _in_use(self, kind: ChunkKind) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    def _in_use(self, kind: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         table = self._chunks[: self._header["used_chunks"][0]]
         # Acquire, with the shim's release of kOpen and kClosed: the states before all else.
         states = table["state"].copy()
         if (states > ChunkState.CLOSED.value).any() or (table["kind"] > max(ChunkKind).value).any():
             raise DamagedSpoolError("a chunk has an unknown state or kind")
-        slots = np.flatnonzero((states != ChunkState.FREE.value) & (table["kind"] == kind.value))
+        slots = np.flatnonzero((states != ChunkState.FREE.value) & (table["kind"] == int(kind)))
         return slots, states[slots] == ChunkState.CLOSED.value, table.take(slots)
 
     def surviving(self, spans: Iterable[Span]) -> list[Span]:
@@ -142,14 +144,23 @@ class Spool:
             there = size - self._data_offset - span.slot * layout.CHUNK_BYTES
             if span.end <= there or not span.size:
                 kept.append(span)
-            elif span.kind == ChunkKind.PACKETS and span.start < there:
-                end = there - there % layout.PACKET_RECORD.itemsize
+            elif span.kind in layout.RECORDS and span.start < there:
+                end = there - there % layout.RECORDS[span.kind].itemsize
                 kept.append(span._replace(end=end, closed=False))
         return kept
 
     def read(self, span: Span, into: NDArray[np.uint8]) -> None:
         """Copy a span's bytes into a buffer of its size."""
         self._read_at(self._data_offset + span.slot * layout.CHUNK_BYTES + span.start, into)
+
+    def records(self, kind: int, spans: Iterable[Span]) -> NDArray[np.void]:
+        """Return the records of one kind that are in these spans."""
+        chosen = [span for span in spans if span.kind == kind]
+        data, at = np.empty(sum(span.size for span in chosen), np.uint8), 0
+        for span in chosen:
+            self.read(span, data[at : at + span.size])
+            at += span.size
+        return data.view(layout.RECORDS[kind])
 
     def _read_at(self, offset: int, into: NDArray[np.uint8]) -> None:
         if offset >= 1 << 62 or os.preadv(self._file.fileno(), [into.data], offset) < len(into):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from rocproxy import trace
+from rocproxy.capture.features import Features
 from rocproxy.capture.folder import DEFAULT_SPOOL_LIMIT
 from rocproxy.errors import ProgramTimeoutError, RocproxyError
 from rocproxy.runner.program import Process, Stream, start
@@ -34,6 +35,7 @@ def run(
     timeout: float | None = None,
     spool: PathLike | None = None,
     spool_limit: int | None = None,
+    timing: bool = False,
 ) -> "trace.Trace":
     """Run a program to its end, and return the trace of what it sent to the GPU.
 
@@ -50,6 +52,7 @@ def run(
         timeout: Seconds after which the program gets SIGTERM, and two seconds later SIGKILL.
         spool: Where packets wait to be stored; by default the temporary folder.
         spool_limit: How many bytes may wait there for each process.
+        timing: Record when the GPU started and ended each packet and copy.
 
     Raises:
         LaunchError: The program cannot be started. Nothing is left on disk.
@@ -67,6 +70,9 @@ def run(
         simulator=sim if isinstance(sim, Simulator) else Simulator() if sim else None,
         spool=_path(spool),
         spool_limit=DEFAULT_SPOOL_LIMIT if spool_limit is None else spool_limit,
+        features=Features(
+            timing=timing,
+        ),
     )
     launch = partial(start, arguments, cwd=_path(cwd), stdin=stdin, stdout=stdout, stderr=stderr)
     recording = Recording(arguments, os.environ if env is None else env, settings, launch)

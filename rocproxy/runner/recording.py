@@ -3,10 +3,11 @@
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rocproxy.capture import folder
+from rocproxy.capture.features import Features
 from rocproxy.errors import RocproxyError, TraceError
 from rocproxy.runner.environment import simulator_settings, with_shim, with_simulator
 from rocproxy.runner.output import Closing, Output
@@ -29,6 +30,7 @@ class Settings:
     simulator: Simulator | None = None
     spool: Path | None = None
     spool_limit: int = folder.DEFAULT_SPOOL_LIMIT
+    features: Features = field(default_factory=Features)
 
     def __post_init__(self) -> None:
         if not MIN_SPOOL_LIMIT <= self.spool_limit <= MAX_SPOOL_LIMIT:
@@ -55,6 +57,7 @@ class Recording:
         when_idle: Callable[[], None] | None = None,
     ) -> None:
         env = with_shim(with_simulator(env, settings.simulator) if settings.simulator else env)
+        env |= settings.features.variables()
         rank, world_size = rank_and_size(env)
         self.job = find_job(env)
         self.closing = Closing()
@@ -72,6 +75,7 @@ class Recording:
             rank=rank,
             world_size=world_size,
             simulator=simulator_settings(env),
+            features=settings.features.as_json(),
         )
         self._when_idle = when_idle
         self._ended = threading.Event()

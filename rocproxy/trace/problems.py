@@ -80,7 +80,7 @@ def of_processes(
         message = f"{_count(count, 'packet')} reached the GPU without being recorded. {why}"
         yield Problem("lost_packets", count, message)
     if count := sum(process["lost_events"] for process in processes):
-        message = f"The spool had no room for {_count(count, 'record')} of queues, kernels or time."
+        message = f"The spool had no room for {_count(count, 'record')} besides packets."
         yield Problem("lost_events", count, f"{message} {why}")
     if spots := [spot for process in processes for spot in process["blind_spots"]]:
         yield Problem("blind_spot", len(spots), " ".join(map(_sentence, dict.fromkeys(spots))))

@@ -14,10 +14,16 @@ from numpy.typing import NDArray
 from rocproxy.errors import TraceError
 from rocproxy.trace import aql, parts, problems, store
 from rocproxy.trace.problems import Problem, Row
-from rocproxy.trace.schema import KINDS, ORIGINS, SCHEMAS, SCOPES
+from rocproxy.trace.schema import DIRECTIONS, KINDS, ORIGINS, SCHEMAS, SCOPES
 
 # The same categories in every part and trace, so that `acquire == release` and concat work.
-_FIXED_CATEGORIES = {"kind": KINDS, "acquire": SCOPES, "release": SCOPES, "origin": ORIGINS}
+_FIXED_CATEGORIES = {
+    "kind": KINDS,
+    "acquire": SCOPES,
+    "release": SCOPES,
+    "origin": ORIGINS,
+    "direction": DIRECTIONS,
+}
 
 
 class Trace:
@@ -44,6 +50,11 @@ class Trace:
     def kernels(self) -> pd.DataFrame:
         """One row per kernel loaded on a GPU, whether or not it ran."""
         return _frame(self._read("kernels"))
+
+    @cached_property
+    def copies(self) -> pd.DataFrame:
+        """One row per asynchronous copy, by process and in the order of their submission."""
+        return _frame(self._read("copies")).sort_values(["process", "index"], ignore_index=True)
 
     @cached_property
     def processes(self) -> pd.DataFrame:

@@ -20,6 +20,7 @@ KINDS = (
 )
 SCOPES = ("none", "agent", "system", "reserved")
 ORIGINS = ("user", "runtime")
+DIRECTIONS = ("host_to_host", "host_to_device", "device_to_host", "device_to_device")
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
 _TEXTS = pa.list_(pa.string())
@@ -127,6 +128,26 @@ KERNELS = _table(
     ("kernarg_size?", _INT64),
 )
 
+COPIES = _table(
+    ("index", _INT64),
+    ("time", _INT64),
+    ("tid", _INT32),
+    ("bytes", _INT64),
+    ("direction", TEXT),
+    ("source_agent?", TEXT),
+    ("destination_agent?", TEXT),
+    ("source_gpu?", _INT32),
+    ("destination_gpu?", _INT32),
+    ("source", _ADDRESS),
+    ("destination", _ADDRESS),
+    ("completion_signal?", _ADDRESS),
+    ("dependencies", _INT64),
+    *((f"dep_signal_{slot}?", _ADDRESS) for slot in range(5)),
+    ("range?", TEXT),
+    ("start?", _INT64),
+    ("end?", _INT64),
+)
+
 PROCESSES = _table(
     ("launch", TEXT),
     ("host", TEXT),
@@ -143,6 +164,7 @@ PROCESSES = _table(
     ("packets", _INT64),
     ("queues", _INT64),
     ("kernels", _INT64),
+    ("copies", _INT64),
     ("lost_packets", _INT64),
     ("lost_events", _INT64),
     ("loss_errno?", _INT32),
@@ -150,4 +172,10 @@ PROCESSES = _table(
     ("variables", _TEXTS),
 )
 
-SCHEMAS = {"packets": PACKETS, "queues": QUEUES, "kernels": KERNELS, "processes": PROCESSES}
+SCHEMAS = {
+    "packets": PACKETS,
+    "queues": QUEUES,
+    "kernels": KERNELS,
+    "copies": COPIES,
+    "processes": PROCESSES,
+}

@@ -18,7 +18,7 @@ from rocproxy.trace.records import from_json
 
 FORMAT_NAME = "rocproxy-trace"
 FORMAT_VERSION = 0
-TABLES = ("packets", "queues", "kernels", "processes")
+TABLES = ("packets", "queues", "kernels", "copies", "processes")
 
 SEATS = ".rocproxy"  # runner/seats.py
 
@@ -61,6 +61,7 @@ class Launch:
     rank: int | None = None
     world_size: int | None = None
     simulator: dict[str, Any] | None = None
+    features: dict[str, Any] = field(default_factory=dict)  # those in use, such as timing
     finished: bool = False
     returncode: int | None = None  # as subprocess gives it: -N for signal N
     tally: Tally = Tally()

@@ -17,7 +17,8 @@ def camel(name):
 
 
 def structures():
-    named = ("HEADER", "QUEUE_STATE", "CHUNK", "PACKET_RECORD", "EVENT")
+    records = (name for name in vars(layout) if name.endswith("_RECORD"))
+    named = ("HEADER", "QUEUE_STATE", "CHUNK", "EVENT", *records)
     payloads = {camel(kind.name): dtype for kind, dtype in layout.PAYLOADS.items()}
     return {camel(name): getattr(layout, name) for name in named} | payloads
 
@@ -25,6 +26,7 @@ def structures():
 def expectations():
     for name in ("MAGIC", "VERSION", "CHUNK_BYTES", "MAX_QUEUES"):
         yield f"k{camel(name)}", getattr(layout, name)
+    yield "kChunkKinds", len(layout.ChunkKind)
     for enum in ENUMS:
         for member in getattr(layout, enum):
             yield f"{enum}::k{camel(member.name)}", member.value

@@ -16,6 +16,9 @@ SIZES = {
     "Status": "hsa_status_t",
     "Loader": "hsa_ven_amd_loader_1_01_pfn_t",
     "TableVersion": "ApiTableVersion",
+    "TimeSpan": "hsa_amd_profiling_async_copy_time_t",
+    "PitchedPointer": "hsa_pitched_ptr_t",
+    "Extent": "hsa_dim3_t",
 }
 OFFSETS = {
     "Queue, ring": "hsa_queue_t, base_address",
@@ -24,6 +27,11 @@ OFFSETS = {
     "Queue, id": "hsa_queue_t, id",
     "AmdQueue, write_index": "amd_queue_t, write_dispatch_id",
     "AmdQueue, read_index": "amd_queue_t, read_dispatch_id",
+    "AmdSignal, value": "amd_signal_t, value",
+    "AmdSignal, start": "amd_signal_t, start_ts",
+    "AmdSignal, end": "amd_signal_t, end_ts",
+    "PointerInfo, type": "hsa_amd_pointer_info_t, type",
+    "PointerInfo, owner": "hsa_amd_pointer_info_t, agentOwner",
     "TableVersion, bytes": "ApiTableVersion, minor_id",
     "RootTable, core": "HsaApiTable, core_",
     "RootTable, amd": "HsaApiTable, amd_ext_",
@@ -39,6 +47,14 @@ CONSTANTS = {
     "kKernargFlag": "HSA_REGION_GLOBAL_FLAG_KERNARG",
     "kKernelSymbol": "HSA_SYMBOL_KIND_KERNEL",
     "kLoaderExtension": "HSA_EXTENSION_AMD_LOADER",
+    "kGpuOnlySignal": "HSA_AMD_SIGNAL_AMD_GPU_ONLY",
+    "kSharedSignal": "HSA_AMD_SIGNAL_IPC",
+    "kUnknownPointer": "HSA_EXT_POINTER_TYPE_UNKNOWN",
+    "kLockedPointer": "HSA_EXT_POINTER_TYPE_LOCKED",
+    "CopyDirection::kToDevice": "hsaHostToDevice",
+    "CopyDirection::kToHost": "hsaDeviceToHost",
+    "SystemInfo::kTimestamp": "HSA_SYSTEM_INFO_TIMESTAMP",
+    "SystemInfo::kTimestampFrequency": "HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY",
     "AgentInfo::kName": "HSA_AGENT_INFO_NAME",
     "AgentInfo::kNode": "HSA_AGENT_INFO_NODE",
     "AgentInfo::kDevice": "HSA_AGENT_INFO_DEVICE",
@@ -58,7 +74,7 @@ CONSTANTS = {
 
 def run_probe(runtime, folder, body):
     """Compile and run C++ that sees both our declarations (as `ours`) and the runtime's."""
-    names = ("hsa_api_trace", "amd_hsa_queue", "hsa_ven_amd_loader")
+    names = ("hsa_api_trace", "amd_hsa_queue", "amd_hsa_signal", "hsa_ven_amd_loader")
     includes = "".join(f'#include "{headers_of(runtime) / name}.h"\n' for name in names)
     source = folder / "probe.cpp"
     source.write_text(

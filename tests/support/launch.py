@@ -65,7 +65,8 @@ class Machine:
         return Run(done.returncode, done.stdout, done.stderr, simulator.log)
 
     def trace(self, program, *args, env=None, cwd=None, check=True, timeout=TIMEOUT, **options):
-        """Run a program on the simulator, traced."""
+        """Run a program on the simulator, traced. Other keywords go to rocproxy.run."""
+        recording = {name: options.pop(name) for name in [*options] if not hasattr(Simulator, name)}
         folder, simulator = self._prepare(options)
         outputs = folder / "stdout", folder / "stderr"
         with outputs[0].open("wb") as stdout, outputs[1].open("wb") as stderr:
@@ -78,6 +79,7 @@ class Machine:
                 stdout=stdout,
                 stderr=stderr,
                 timeout=timeout,
+                **recording,
             )
         texts = (path.read_text(errors="replace") for path in outputs)
         run = TracedRun(trace.returncode, *texts, simulator.log, trace)

@@ -46,7 +46,7 @@ def flip(part):
     "damage", [flip, lambda part: shutil.rmtree(part.parent)], ids=["flipped", "no-table"]
 )
 def test_a_damaged_table_leaves_the_rest_readable_and_incomplete(path, table, damage):
-    damage(store.part_path(path, table, 0))
+    damage(min((path / table).glob("*.parquet")))  # the empty part, if the table has no rows
     trace = rocproxy.load(path)
     assert len(trace.packets) == (0 if table == "packets" else SENT)
     assert (len(getattr(trace, table)), trace.problems[0].cause) == (0, "damaged_parts")

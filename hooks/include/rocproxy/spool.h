@@ -83,7 +83,11 @@ enum class ChunkState : uint32_t { kFree, kOpen, kClosed };
 enum class ChunkKind : uint32_t {
   kEvents,   // Event headers, each followed by its payload
   kPackets,  // PacketRecords of one queue, in index order
+  // Each of the others is written by one thread at a time, and has no label.
+  kCopies,  // CopyRecords
+  kTimes,   // TimeRecords
 };
+inline constexpr uint32_t kChunkKinds = 4;
 
 struct alignas(64) Chunk {
   ChunkState state;
@@ -105,6 +109,32 @@ struct PacketRecord {
   uint32_t doorbell;    // low 32 bits: the queue's n-th ring that carried packets, from 0
   uint32_t depth;       // packets ahead of it that the GPU had not consumed
   uint32_t code_epoch;  // its kernel is the last one loaded at that address up to this epoch
+};
+
+// An asynchronous copy that the runtime accepted.
+struct CopyRecord {
+  uint64_t index;  // from 0, over the whole process
+  uint64_t ticks;
+  uint32_t tid;
+  uint32_t context;
+  uint64_t bytes;
+  uint64_t source;
+  uint64_t destination;
+  int32_t source_gpu;  // whose memory it is, as in Agent; -1 for the host's
+  int32_t destination_gpu;
+  uint64_t completion_signal;
+  uint64_t dependency_count;
+  uint64_t dependencies[5];  // the first of them
+};
+
+// With ROCPROXY_TIMING=1: when the GPU ran a packet or a copy. These come in any order, at most one
+// for each, and after its record is committed.
+struct TimeRecord {
+  uint32_t queue;  // 0 for a copy
+  uint32_t unused;
+  uint64_t index;
+  int64_t start_ns;  // CLOCK_BOOTTIME already
+  int64_t end_ns;
 };
 
 enum class EventKind : uint32_t {

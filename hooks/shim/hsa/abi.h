@@ -51,6 +51,50 @@ struct AmdQueue {  // the start of amd_queue_t, which every GPU queue really is
   uint64_t read_index;
 };
 
+inline uint64_t& completion_signal(Packet& packet) { return packet.tail[5]; }
+
+struct AmdSignal {  // the start of amd_signal_t
+  int64_t kind;
+  int64_t value;
+  uint8_t event[16];
+  uint64_t start;
+  uint64_t end;
+};
+
+// A handle is the address of these fields, but the newest runtimes put hints in its low bits.
+inline AmdSignal* fields_of(Signal signal) {
+  const uint64_t hints = (signal.handle & 1) != 0 ? 0x3ff : 0x3f;
+  return reinterpret_cast<AmdSignal*>(signal.handle & ~hints);
+}
+
+inline constexpr uint64_t kGpuOnlySignal = 1;
+inline constexpr uint64_t kSharedSignal = 2;
+
+struct TimeSpan {  // in ticks of the runtime's system clock
+  uint64_t start;
+  uint64_t end;
+};
+enum class SystemInfo : uint32_t { kTimestamp = 2, kTimestampFrequency = 3 };
+
+struct PointerInfo {  // the start of hsa_amd_pointer_info_t
+  uint32_t size;
+  uint32_t type;
+  uint8_t extent_and_user_data[32];
+  Agent owner;
+};
+inline constexpr uint32_t kUnknownPointer = 0;
+inline constexpr uint32_t kLockedPointer = 2;
+
+struct PitchedPointer {
+  void* base;
+  size_t pitch;
+  size_t slice;
+};
+struct Extent {
+  uint32_t x, y, z;
+};
+enum class CopyDirection : uint32_t { kToDevice = 1, kToHost = 2 };
+
 using QueueErrorCallback = void (*)(Status, Queue* source, void* data);
 
 // hsa_amd_queue_create_desc_t. No runtime that we can test on has it: the layout is read from AMD's

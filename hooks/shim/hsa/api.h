@@ -52,6 +52,7 @@ using IndexAdd = uint64_t(const Queue*, uint64_t);
 using SignalStore = void(Signal, int64_t);
 
 // clang-format off
+inline Core<2, Status(SystemInfo, void*)> system_get_info{};
 inline Core<5, Status(Status (*)(Agent, void*), void*)> iterate_agents{};
 inline Core<6, Status(Agent, AgentInfo, void*)> agent_get_info{};
 inline Core<7, QueueCreate> queue_create{};
@@ -91,10 +92,18 @@ inline Core<102, SignalStore> signal_silent_store_relaxed{};
 inline Core<103, SignalStore> signal_silent_store_screlease{};
 
 inline Amd<2, Status(Queue*, int)> amd_profiling_set_profiler_enabled{};
+inline Amd<3, Status(bool)> amd_profiling_async_copy_enable{};
+inline Amd<5, Status(Signal, TimeSpan*)> amd_profiling_get_async_copy_time{};
+inline Amd<6, Status(Agent, uint64_t, uint64_t*)> amd_profiling_convert_tick_to_system_domain{};
 inline Amd<10, Status(Queue*, uint32_t, const uint32_t*)> amd_queue_cu_set_mask{};
+inline Amd<15, Status(void*, Agent, const void*, Agent, size_t, uint32_t, const Signal*, Signal)> amd_memory_async_copy{};
+inline Amd<16, Status(void*, Agent, const void*, Agent, size_t, uint32_t, const Signal*, Signal, uint32_t, bool)> amd_memory_async_copy_on_engine{};
+inline Amd<28, Status(const void*, PointerInfo*, void*, uint32_t*, Agent**)> amd_pointer_info{};
+inline Amd<33, Status(int64_t, uint32_t, const Agent*, uint64_t flags, Signal*)> amd_signal_create{};
 inline Amd<37, QueueCreate> amd_queue_intercept_create{};
 inline Amd<38, Status(Queue*, void*, void*)> amd_queue_intercept_register{};
 inline Amd<39, Status(Queue*, uint32_t)> amd_queue_set_priority{};
+inline Amd<40, Status(const PitchedPointer*, const Extent*, const PitchedPointer*, const Extent*, const Extent*, Agent, CopyDirection, uint32_t, const Signal*, Signal)> amd_memory_async_copy_rect{};
 inline Amd<52, Status(Queue*, uint32_t, uint32_t*)> amd_queue_cu_get_mask{};
 inline Amd<68, Status(Queue*, QueueInfo, void*)> amd_queue_get_info{};
 inline Amd<76, Status(Agent, uint32_t type, uint32_t priority, QueueErrorCallback, void*, uint64_t flags, Queue**)> amd_counted_queue_acquire{};

@@ -206,7 +206,7 @@ void settle_all() {
   if (!lock) return;
   for (Entry& entry : used()) {
     if (entry.users == 0) continue;
-    if (entry.is_proxied()) entry.proxy.ring();
+    if (entry.is_proxied()) entry.proxy.settle();
     copy_indices(entry);
     shared(state_of(entry).settled).store(1, kRelease);  // pairs with the collector's read
   }

@@ -7,14 +7,9 @@
 #include "atomic.h"
 #include "cpu.h"
 #include "guest.h"
+#include "thread.h"
 
 namespace rocproxy {
-
-struct Producer {
-  uint64_t ticks;
-  uint32_t tid;
-  uint32_t context;
-};
 
 struct Reservation {
   uint64_t first;

@@ -5,6 +5,8 @@
 #include <bit>
 #include <span>
 
+#include "settings.h"
+
 namespace rocproxy {
 namespace {
 
@@ -48,6 +50,7 @@ const char* SimpleProxyQueue::open(hsa::Agent agent, hsa::Queue* real, uint32_t 
     close();
     return failure;
   }
+  if (settings().timing) timer_.open(agent, real, id);
   forwarder_.open(*facade_, real->ring, RealQueue{real});
   return nullptr;
 }
@@ -122,10 +125,21 @@ void SimpleProxyQueue::close() {
     hsa::signal_destroy(doorbell);
   }
   if (facade_ != nullptr) hsa::memory_free(facade_);
+  timer_.close();
   recorder_.close();
 }
 
+void SimpleProxyQueue::ring() noexcept { settings().timing ? ring_timed() : ring_plain(); }
+
+void SimpleProxyQueue::settle() noexcept {
+  ring();
+  timer_.poll(UINT64_MAX);
+}
+
 bool SimpleProxyQueue::poll() noexcept {
+  constexpr uint64_t kPatience = 64;  // kernels finish out of order, but not by much
+  timer_.poll(kPatience);
+
   // A packet that stays ready for two polls has no doorbell coming that we would see. Ringing any
   // sooner would take packets away from their producers' own doorbells, which could then return
   // with the packet not yet forwarded.

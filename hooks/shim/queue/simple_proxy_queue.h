@@ -10,6 +10,7 @@
 #include "queue/forwarder.h"
 #include "queue/recorder.h"
 #include "thread.h"
+#include "timing/queue_timer.h"
 
 namespace rocproxy {
 
@@ -31,6 +32,19 @@ struct RealQueue {
   void ring(uint64_t index) const {
     hsa::signal_store_screlease(queue->doorbell, static_cast<int64_t>(index));
   }
+};
+
+// The record comes first, so that it shows the packet without the signal that timing lends it.
+struct RecordAndTime {
+  Recorder& recorder;
+  timing::QueueTimer& timer;
+
+  void submit(hsa::Packet& packet, uint64_t index, uint32_t depth) const noexcept {
+    recorder.submit(packet, index, depth);
+    timer.submit(packet, index);
+  }
+  void commit() const noexcept { recorder.commit(); }
+  void doorbell_served() const noexcept { recorder.doorbell_served(); }
 };
 
 // Objects of this class are reused but never freed, so a lookup may race with `close`.
@@ -91,10 +105,19 @@ class alignas(64) SimpleProxyQueue {
     return forwarder_.show_read_index(read);
   }
 
-  void ring() noexcept { forwarder_.ring(recorder_); }
+  // The doorbell hook is chosen once, so that a feature that is off costs nothing.
+  void ring_plain() noexcept { forwarder_.ring(recorder_); }
+  void ring_timed() noexcept {
+    RecordAndTime callback{recorder_, timer_};
+    forwarder_.ring(callback);
+  }
+  // Whichever of them the settings ask for.
+  void ring() noexcept;
 
   // For the service thread: serves a program that does not call us. True if it should return soon.
   bool poll() noexcept;
+  // At exit: forwards what is left, and records the times of all that has finished.
+  void settle() noexcept;
   // Whether something other than the forwarder has submitted to the real queue.
   [[nodiscard]] bool was_bypassed() const noexcept;
   // Where hsa_amd_queue_get_info should point the program, or null to give the real answer.
@@ -111,8 +134,6 @@ class alignas(64) SimpleProxyQueue {
   [[nodiscard]] std::atomic_ref<uint64_t> write_index() const noexcept {
     return shared(facade_->write_index);
   }
-
-  static Producer this_producer() noexcept { return {clock::ticks(), thread_id(), 0}; }
 
   void note_reservation(uint64_t first, uint64_t count, Producer producer) noexcept {
     if (count == 0) return;  // `first` belongs to whoever reserves next
@@ -132,6 +153,7 @@ class alignas(64) SimpleProxyQueue {
   uint64_t spare_doorbell_ = 0;  // takes the stores of a program that rings the hardware itself
   Forwarder<RealQueue> forwarder_;
   Recorder recorder_;
+  timing::QueueTimer timer_;
 };
 
 }  // namespace rocproxy

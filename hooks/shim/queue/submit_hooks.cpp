@@ -1,5 +1,6 @@
 #include "queue/hooks.h"
 #include "queue/simple_proxy_queue.h"
+#include "settings.h"
 
 namespace rocproxy {
 namespace {
@@ -46,7 +47,22 @@ uint64_t add_write_index(const hsa::Queue* queue, uint64_t count) {
 template <auto& next>
 void store_signal(hsa::Signal signal, int64_t value) {
   SimpleProxyQueue* proxy = SimpleProxyQueue::find(signal);
-  proxy != nullptr ? proxy->ring() : next(signal, value);
+  proxy != nullptr ? proxy->ring_plain() : next(signal, value);
+}
+
+template <auto& next>
+void store_signal_timed(hsa::Signal signal, int64_t value) {
+  if (SimpleProxyQueue* proxy = SimpleProxyQueue::find(signal)) {
+    proxy->ring_timed();
+  } else {
+    timing::program_signals::before_store(signal);
+    next(signal, value);
+  }
+}
+
+template <auto& function>
+void hook_signal_store() {
+  function.hook(settings().timing ? store_signal_timed<function> : store_signal<function>);
 }
 
 }  // namespace
@@ -71,11 +87,11 @@ void hook_queue_submit() {
   HOOK(queue_add_write_index_scacquire, add_write_index);
   HOOK(queue_add_write_index_relaxed, add_write_index);
   HOOK(queue_add_write_index_screlease, add_write_index);
-  HOOK(signal_store_relaxed, store_signal);
-  HOOK(signal_store_screlease, store_signal);
+  hook_signal_store<hsa::signal_store_relaxed>();
+  hook_signal_store<hsa::signal_store_screlease>();
   // On a doorbell, the runtime's silent stores ring like any other.
-  HOOK(signal_silent_store_relaxed, store_signal);
-  HOOK(signal_silent_store_screlease, store_signal);
+  hook_signal_store<hsa::signal_silent_store_relaxed>();
+  hook_signal_store<hsa::signal_silent_store_screlease>();
 }
 
 }  // namespace rocproxy

@@ -1,0 +1,49 @@
+#include "spool/thread_log.h"
+
+#include <utility>
+
+#include "guest.h"
+
+namespace rocproxy::spool {
+namespace {
+
+struct Unused {
+  Mutex mutex;
+  ThreadLog* first = nullptr;
+};
+
+constinit Unused unused;
+pthread_key_t thread_end;
+bool has_thread_end = false;
+
+void give_back(void* /*unused*/) {
+  const Lock lock(unused.mutex);
+  if (ThreadLog* log = std::exchange(this_thread.log, nullptr)) {
+    log->next_unused = std::exchange(unused.first, log);
+  }
+}
+
+ThreadLog* take_log() {
+  const Lock lock(unused.mutex);
+  if (!lock) return nullptr;
+  if (!has_thread_end) has_thread_end = pthread_key_create(&thread_end, give_back) == 0;
+  if (has_thread_end) pthread_setspecific(thread_end, &unused);  // any value but null
+  if (unused.first != nullptr) return std::exchange(unused.first, unused.first->next_unused);
+  ThreadLog* log = try_allocate<ThreadLog>(1).release();
+  return log != nullptr ? std::construct_at(log) : nullptr;
+}
+
+}  // namespace
+
+Writer* detail::make_room(ChunkKind kind, size_t bytes) noexcept {
+  if (this_thread.log == nullptr) this_thread.log = take_log();
+  if (this_thread.log == nullptr) return nullptr;
+  Writer& writer = this_thread.log->writers[static_cast<size_t>(kind)];
+  Chunk label{};
+  label.kind = kind;
+  return writer.has_room(bytes) || writer.advance(label) ? &writer : nullptr;
+}
+
+void forget_thread_logs() { unused = {}; }
+
+}  // namespace rocproxy::spool

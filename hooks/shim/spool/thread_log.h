@@ -1,0 +1,40 @@
+// Fixed-size records that any thread may write without a lock: each thread has chunks of its own.
+#pragma once
+
+#include <cstring>
+
+#include "spool/writer.h"
+#include "thread.h"
+
+namespace rocproxy::spool {
+
+// When its thread ends, a log goes to the next new thread with its chunks still open. So the spool
+// grows with the threads alive at one time, not with all that ever ran.
+struct ThreadLog {
+  Writer writers[kChunkKinds];
+  ThreadLog* next_unused = nullptr;
+};
+
+namespace detail {
+// The calling thread's writer with room for `bytes`, or null.
+[[gnu::cold]] Writer* make_room(ChunkKind kind, size_t bytes) noexcept;
+}  // namespace detail
+
+// Commits one record. False if the spool has no room for it.
+template <typename Record>
+[[nodiscard]] bool append(ChunkKind kind, const Record& record) noexcept {
+  ThreadLog* log = this_thread.log;
+  Writer* writer = log != nullptr ? &log->writers[static_cast<size_t>(kind)] : nullptr;
+  if (writer == nullptr || !writer->has_room(sizeof record)) [[unlikely]] {
+    writer = detail::make_room(kind, sizeof record);
+    if (writer == nullptr) return false;
+  }
+  std::memcpy(writer->take(sizeof record), &record, sizeof record);
+  writer->commit();
+  return true;
+}
+
+// In a forked child.
+void forget_thread_logs();
+
+}  // namespace rocproxy::spool

@@ -1,0 +1,57 @@
+#include "timing/queue_timer.h"
+
+#include <span>
+#include <utility>
+
+#include "guest.h"
+#include "hsa/api.h"
+
+namespace rocproxy::timing {
+
+void QueueTimer::open(hsa::Agent gpu, hsa::Queue* real, uint32_t queue) noexcept {
+  gpu_ = gpu;
+  queue_ = queue;
+  turns_.store(0, kRelaxed);
+  oldest_turn_ = 0;
+  hsa::amd_profiling_set_profiler_enabled(real, 1);
+  // A graph can fill the ring, while the GPU is still running packets that have left it.
+  const size_t count = size_t{2} * real->size;
+  loans_ = try_allocate<Loan>(count).release();
+  mask_ = count - 1;
+  for (size_t made = 0; loans_ != nullptr && made < count; ++made) {
+    // Nobody waits for these, so their values may fall for ever.
+    hsa::Signal signal{};
+    if (hsa::amd_signal_create(0, 0, nullptr, hsa::kGpuOnlySignal, &signal) == hsa::kSuccess) {
+      loans_[made] = {hsa::fields_of(signal), signal.handle, 0};
+    } else {
+      close();
+    }
+  }
+}
+
+void QueueTimer::close() noexcept {
+  if (loans_ == nullptr) return;
+  poll(UINT64_MAX);
+  for (const Loan& loan : std::span(loans_, mask_ + 1)) {
+    // A cooperative queue outlives its users, so an unfinished packet may yet stamp its signal.
+    if (loan.handle != 0 && loan.borrower == 0) hsa::signal_destroy({loan.handle});
+  }
+  std::free(std::exchange(loans_, nullptr));
+}
+
+void QueueTimer::poll(uint64_t patience) noexcept {
+  const uint64_t turns = turns_.load(kAcquire);
+  if (loans_ == nullptr) return;
+  if (turns - oldest_turn_ > mask_) oldest_turn_ = turns - mask_ - 1;
+  uint64_t unfinished = 0;
+  for (uint64_t turn = oldest_turn_; turn < turns && unfinished < patience; ++turn) {
+    if (collect(loans_[turn & mask_])) {
+      unfinished = 0;
+      if (turn == oldest_turn_) ++oldest_turn_;
+    } else {
+      ++unfinished;
+    }
+  }
+}
+
+}  // namespace rocproxy::timing

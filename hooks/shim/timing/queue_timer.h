@@ -1,0 +1,99 @@
+// Gets GPU times for one queue's packets. The GPU stamps only a packet's completion signal, so a
+// packet without one borrows a signal from a pool.
+//
+// Nothing here waits or adds a packet. If no signal is free, the packet goes untimed.
+#pragma once
+
+#include <cstdint>
+
+#include "atomic.h"
+#include "cpu.h"
+#include "hsa/abi.h"
+#include "timing/gpu_clock.h"
+#include "timing/program_signals.h"
+
+namespace rocproxy::timing {
+
+class QueueTimer {
+ public:
+  // Must come before the queue's first packet, when the GPU notes that profiling is on.
+  void open(hsa::Agent gpu, hsa::Queue* real, uint32_t queue) noexcept;
+  // Only once the real queue is destroyed, and the GPU can no longer write to the pool.
+  void close() noexcept;
+
+  // For the forwarder's owner, before the packet is published.
+  void submit(hsa::Packet& packet, uint64_t index) noexcept {
+    uint64_t& signal = hsa::completion_signal(packet);
+    if (!is_timed(packet.first_word)) [[unlikely]] {
+      if (signal != 0) program_signals::taint({signal});
+    } else if (signal != 0) {
+      program_signals::time_packet({signal}, queue_, index, gpu_);
+    } else {
+      signal = lend(index);
+    }
+  }
+
+  // Records the times of finished packets. One thread at a time, which may run beside the owner.
+  // It gives up after `patience` unfinished packets in a row.
+  void poll(uint64_t patience) noexcept;
+
+ private:
+  struct Loan {
+    hsa::AmdSignal* signal;
+    uint64_t handle;
+    uint64_t borrower;  // 1 + a packet's index; 0 while the signal is free
+  };
+
+  // Dispatches and barriers, the vendor's too.
+  static constexpr bool is_timed(uint32_t first_word) {
+    const uint32_t type = first_word & 0xff;
+    const uint32_t format = first_word >> 16 & 0xff;
+    return type == 2 || type == 3 || type == 5 || (type == 0 && (format == 2 || format == 3));
+  }
+
+  // Frees the signal and records its time, if its packet has finished. True if it is free.
+  bool collect(Loan& loan) const noexcept {
+    // Acquire: pairs with `lend`, which clears the stamps first.
+    uint64_t borrower = shared(loan.borrower).load(kAcquire);
+    if (borrower == 0) return true;
+    const Stamps stamps = read_stamps(*loan.signal);
+    if (!are_fresh(stamps, {})) return false;
+    // Release: the owner clears the stamps only after we have read them. Of two collectors, one
+    // wins; the other's stamps may belong to a later packet, and are dropped.
+    if (shared(loan.borrower).compare_exchange_strong(borrower, 0, kAcquireRelease)) {
+      record_packet_time(queue_, borrower - 1, gpu_, stamps);
+    }
+    return true;
+  }
+
+  // A signal's handle, or 0.
+  uint64_t lend(uint64_t index) noexcept {
+    // A long kernel can hold its signal for laps. It keeps it, and the next one is tried.
+    constexpr int kTries = 2;
+    constexpr uint64_t kPrefetchLoans = 4;
+    for (int attempt = 0; attempt < kTries && loans_ != nullptr; ++attempt) {
+      const uint64_t turn = turns_.load(kRelaxed);  // only the owner writes it
+      Loan& loan = loans_[turn & mask_];
+      cpu::prefetch_for_write(loans_[(turn + kPrefetchLoans) & mask_].signal);
+      // The owner collects for itself: under a flood, the service thread would come too late.
+      const bool is_free = collect(loan);
+      if (is_free) {
+        shared(loan.signal->start).store(0, kRelaxed);
+        shared(loan.signal->end).store(0, kRelaxed);
+        shared(loan.borrower).store(index + 1, kRelease);
+      }
+      turns_.store(turn + 1, kRelease);  // pairs with `poll`, which then finds the borrower
+      if (is_free) return loan.handle;
+    }
+    return 0;
+  }
+
+  Loan* loans_ = nullptr;  // null if there is no pool
+  uint64_t mask_ = 0;
+  hsa::Agent gpu_{};
+  uint32_t queue_ = 0;
+  std::atomic<uint64_t> turns_{0};
+  uint64_t oldest_turn_ = 0;  // the poller's: earlier loans are all returned
+};
+
+}  // namespace rocproxy::timing
