@@ -66,7 +66,9 @@ class Machine:
 
     def trace(self, program, *args, env=None, cwd=None, check=True, timeout=TIMEOUT, **options):
         """Run a program on the simulator, traced. Other keywords go to rocproxy.run."""
-        recording = {name: options.pop(name) for name in [*options] if not hasattr(Simulator, name)}
+        recording = {
+            name: options.pop(name) for name in [*options] if not hasattr(self.simulator, name)
+        }
         folder, simulator = self._prepare(options)
         outputs = folder / "stdout", folder / "stderr"
         with outputs[0].open("wb") as stdout, outputs[1].open("wb") as stderr:
