@@ -9,8 +9,18 @@ SYSTEM_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 CONDA_VERSIONS = ("6.1.0", "6.3.3")
 NEWEST_TREE = CACHE / "debian-newest"
 
-# A developer's own GPU settings and tools must not reach the programs under test.
-FOREIGN_VARIABLES = ("AMD_", "GPU_", "HIP_", "HSA_", "ROCP", "ROCR_", "LD_PRELOAD")
+# A developer's own terminal, GPU settings and tools must not reach the programs under test.
+FOREIGN_VARIABLES = (
+    "COLUMNS",
+    "LINES",
+    "AMD_",
+    "GPU_",
+    "HIP_",
+    "HSA_",
+    "ROCP",
+    "ROCR_",
+    "LD_PRELOAD",
+)
 
 
 @dataclass(frozen=True)
