@@ -19,6 +19,7 @@ from rocproxy.capture.layout import ChunkKind
 from rocproxy.capture.packets import Batch
 from rocproxy.capture.process import Process, Row
 from rocproxy.capture.spool import DamagedSpoolError, Span, Spool
+from rocproxy.capture.times import TimedAppender
 from rocproxy.trace import arrays, parts, store
 from rocproxy.trace.schema import SCHEMAS
 
@@ -46,12 +47,8 @@ class Recorder:
         for event in events.parse(journal):
             self._process.apply(event)
         self._process.take_kernel_rows()  # the trace has them already
-        self._tables = {
-            name: parts.Appender(
-                trace, name, self._process.number, self._progress.tables.get(name, parts.Position())
-            )
-            for name in _APPENDED
-        }
+        self._tables = {name: self._appender(name) for name in _APPENDED}
+        self._timed = [one for one in self._tables.values() if isinstance(one, TimedAppender)]
         self._unsaved = bytearray()
         self._snapshots: dict[str, list[Row]] = {}
         self._due = monotonic() + FLUSH_SECONDS
@@ -61,6 +58,12 @@ class Recorder:
         progress = Progress(store.claim_process(self._trace))
         self._checkpoint.save(progress, b"")
         return progress, b""
+
+    def _appender(self, name: str) -> parts.Appender:
+        timed = name in ("packets", "copies") and self._launch.features.get("timing")
+        position = self._progress.tables.get(name, parts.Position())
+        kind = TimedAppender if timed else parts.Appender
+        return kind(self._trace, name, self._process.number, position)
 
     def close(self) -> None:
         """Let go of the spool."""
@@ -112,6 +115,9 @@ class Recorder:
                 data = np.empty(span.size, np.uint8)
                 self._spool.read(span, data)
                 self._learn(data.tobytes())
+        times = self._spool.records(ChunkKind.TIMES, batch)
+        for table in self._timed:
+            table.expect(times)
         records = [span for span in batch if span.kind == ChunkKind.PACKETS and span.size]
         if records:
             self._append_packets(Batch(self._spool, records))
@@ -119,6 +125,8 @@ class Recorder:
             if len(found := self._spool.records(kind, batch)):
                 self._cover(int(found["ticks"].max()))
                 self._tables[name].append(decode(found, self._process))
+        for table in self._timed:
+            table.settle()
         self._cover(self._process.newest_ticks)
         if kernels := self._process.take_kernel_rows():
             self._tables["kernels"].append(arrays.table_of_rows(SCHEMAS["kernels"], kernels))

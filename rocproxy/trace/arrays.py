@@ -68,6 +68,14 @@ def values_of(array: pa.Array, dtype: DTypeLike) -> NDArray[Any]:
     return np.frombuffer(array.buffers()[1], dtype)[array.offset : array.offset + len(array)]
 
 
+def valid_of(array: pa.Array) -> Mask:
+    """Return which values of an array are not null."""
+    if array.null_count in (0, len(array)):
+        return np.full(len(array), not array.null_count)
+    bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(np.bool_)
+
+
 def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return each integer's position among the distinct ones, and those. Nothing is sorted."""
     low, high = values.min(), values.max()

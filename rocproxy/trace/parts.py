@@ -54,10 +54,12 @@ def count_rows(path: Path) -> int | None:
         return None
 
 
-def read_part(path: Path, schema: pa.Schema, rows: int) -> pa.Table:
-    """Return the first `rows` rows of the columns in `schema`; those that it lacks are null."""
+def read_part(path: Path, schema: pa.Schema, rows: int | None = None) -> pa.Table:
+    """Return the first `rows` rows, or all, of the columns in `schema`; those it lacks are null."""
     try:
-        table = _open(path).read(schema.names, use_threads=False).slice(0, rows)
+        file = _open(path)
+        rows = file.metadata.num_rows if rows is None else rows
+        table = file.read(schema.names, use_threads=False).slice(0, rows)
         if table.num_rows < rows:
             raise ValueError(f"it has {table.num_rows} rows instead of {rows}")
         return arrays.table_of(schema, {name: table[name] for name in table.column_names}, rows)
@@ -102,6 +104,7 @@ class Appender:
     def append(self, rows: pa.Table) -> None:
         """Make `rows` visible in the trace. Save `position` before the next call."""
         part = rows if self._tail is None else pa.concat_tables([self._tail, rows]).combine_chunks()
+        part = self._completed(part)
         self._write(part)
         full = part.num_rows >= FULL_PART_ROWS
         self._tail = None if full else part
@@ -110,6 +113,20 @@ class Appender:
             full_parts=self.position.full_parts + full,
             tail_rows=0 if full else part.num_rows,
         )
+
+    def _completed(self, part: pa.Table) -> pa.Table:
+        """Return a part as `append` is to write it. A subclass may fill in what it knows."""
+        return part
+
+    def _read(self, number: int) -> pa.Table:
+        path = store.part_path(*self._place, number)
+        return read_part(path, SCHEMAS[self._place[1]]).combine_chunks()
+
+    def _replace(self, number: int, part: pa.Table) -> None:
+        """Write a part again, with the same rows."""
+        _store(store.part_path(*self._place, number), parquet.encode(part, _RISING))
+        if number == self.position.full_parts:
+            self._tail = part
 
     def _write(self, part: pa.Table) -> None:
         _store(self._path(), parquet.encode(part, _RISING))

@@ -105,6 +105,11 @@ class Trace:
         return any(launch.simulator is not None for launch in self.launches)
 
     @property
+    def timed(self) -> bool:
+        """Whether GPU times were taken. Even then `start` and `end` are null where unknown."""
+        return any(launch.features.get("timing") for launch in self.launches)
+
+    @property
     def returncode(self) -> int | None:
         """The exit status, -N for signal N, or None if unknown. Of many, the first failure."""
         codes = [launch.returncode for launch in self.launches]

@@ -247,6 +247,11 @@ def queue_number(process: int, queue: int) -> int:
     return (block * _MAX_PROCESSES + process) * _QUEUE_BLOCK + position
 
 
+def local_queue(number: Any) -> Any:
+    """Undo `queue_number`: return n, for one of the trace's numbers or an array of them."""
+    return number // (_MAX_PROCESSES * _QUEUE_BLOCK) * _QUEUE_BLOCK + number % _QUEUE_BLOCK
+
+
 def part_path(trace: Path, table: str, process: int, part: int = 0) -> Path:
     """Return the name of one of a process's parts of a table."""
     return trace / table / f"{process:06}-{part:06}.parquet"

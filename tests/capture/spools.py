@@ -95,6 +95,10 @@ class SpoolWriter:
             self.append(queue, records[at : at + count].tobytes(), indices[at])
             at += count
 
+    def records(self, kind, records):
+        """Record up to a chunk of a kind that has no queue."""
+        self.append(kind.name, records.tobytes())
+
     def append(self, queue, data, first_index=0):
         slot = self.open_slots.get(queue)
         if slot is None or self.chunks[slot]["committed"] + len(data) > layout.CHUNK_BYTES:
@@ -109,6 +113,8 @@ class SpoolWriter:
         slot = int(np.argmax(self.chunks["state"] == ChunkState.FREE))
         self.sequence += 1
         kind = ChunkKind.PACKETS if queue else ChunkKind.EVENTS
+        if isinstance(queue, str):
+            kind, queue = ChunkKind[queue], 0
         _set(self.chunks[slot], kind=kind, committed=0, queue=queue, sequence=self.sequence)
         _set(self.chunks[slot], first_index=first_index, first_doorbell=first_index)
         self.header["used_chunks"] = max(self.header["used_chunks"], slot + 1)
