@@ -11,6 +11,7 @@ from typing import Any
 import pycxxfilt
 
 from rocproxy.capture.events import Event
+from rocproxy.trace.schema import TRANSFERS
 
 _RUNTIME_PREFIX = "__amd_rocclr_"
 _DESCRIPTOR_SUFFIX = ".kd"
@@ -31,6 +32,7 @@ class Kernel:
     symbol: str
     name: str
     origin: str
+    transfer: str | None
 
 
 class Kernels:
@@ -48,7 +50,7 @@ class Kernels:
         """Take a Kernel event, and return its columns of the `kernels` table."""
         symbol = event.text.removesuffix(_DESCRIPTOR_SUFFIX)
         origin = "runtime" if symbol.startswith(_RUNTIME_PREFIX) else "user"
-        kernel = Kernel(event["code_epoch"], symbol, demangle(symbol), origin)
+        kernel = Kernel(event["code_epoch"], symbol, demangle(symbol), origin, _transfer(symbol))
         insort(self._at[event["object"]], kernel, key=_epoch_of)
         row = {
             "kernel_object": event["object"],
@@ -73,6 +75,11 @@ class Kernels:
             if 0 <= address - code["base"] < code["bytes"]:
                 return code.text or None
         return None
+
+
+def _transfer(symbol: str) -> str | None:
+    """Say whether a kernel is one with which HIP copies or fills memory."""
+    return next((verb for verb in TRANSFERS if symbol.startswith(_RUNTIME_PREFIX + verb)), None)
 
 
 def demangle(symbol: str) -> str:

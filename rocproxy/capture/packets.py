@@ -19,6 +19,7 @@ from rocproxy.trace.store import queue_number
 
 _RECORD_WORDS = PACKET_RECORD.itemsize // 8
 _RECORD_FIELDS: dict[str, Any] = dict(PACKET_RECORD.fields or {})
+_KERNEL_FIELDS = {"kernel": "name", "symbol": "symbol", "origin": "origin", "transfer": "transfer"}
 
 
 class Batch:
@@ -95,7 +96,6 @@ def _names(
     found = [kernels.find(address, epoch) for address, epoch in pairs]
     rows = picks.astype(np.intp)
     return {
-        "kernel": arrays.texts([kernel.name if kernel else None for kernel in found], rows),
-        "symbol": arrays.texts([kernel.symbol if kernel else None for kernel in found], rows),
-        "origin": arrays.texts([kernel.origin if kernel else None for kernel in found], rows),
+        column: arrays.texts([getattr(kernel, field) if kernel else None for kernel in found], rows)
+        for column, field in _KERNEL_FIELDS.items()
     }

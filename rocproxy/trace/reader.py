@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rocproxy.errors import TraceError
 from rocproxy.trace import aql, parts, problems, store
 from rocproxy.trace.problems import Problem, Row
-from rocproxy.trace.schema import DIRECTIONS, KINDS, ORIGINS, SCHEMAS, SCOPES
+from rocproxy.trace.schema import DIRECTIONS, KINDS, ORIGINS, SCHEMAS, SCOPES, TRANSFERS
 
 # The same categories in every part and trace, so that `acquire == release` and concat work.
 _FIXED_CATEGORIES = {
@@ -22,6 +22,7 @@ _FIXED_CATEGORIES = {
     "acquire": SCOPES,
     "release": SCOPES,
     "origin": ORIGINS,
+    "transfer": TRANSFERS,
     "direction": DIRECTIONS,
 }
 

@@ -20,6 +20,7 @@ KINDS = (
 )
 SCOPES = ("none", "agent", "system", "reserved")
 ORIGINS = ("user", "runtime")
+TRANSFERS = ("copy", "fill")
 DIRECTIONS = ("host_to_host", "host_to_device", "device_to_host", "device_to_device")
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -63,6 +64,7 @@ PACKETS = _table(
     ("kernel?", TEXT),
     ("symbol?", TEXT),
     ("origin?", TEXT),
+    ("transfer?", TEXT),
     ("dimensions?", _INT32),
     *((f"grid_{axis}?", _INT64) for axis in "xyz"),
     *((f"workgroup_{axis}?", _INT32) for axis in "xyz"),
