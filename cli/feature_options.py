@@ -14,6 +14,7 @@ def feature_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add an option for each field of Features. The command gets `features`."""
 
     @click.option("--timing", is_flag=True, help="Record when the GPU ran each packet and copy.")
+    @click.option("--stacks", is_flag=True, help="Record the call site of each packet and copy.")
     @wraps(command)
     def with_features(**options: Any) -> None:
         chosen = {field.name: options.pop(field.name) for field in fields(Features)}

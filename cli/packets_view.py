@@ -11,6 +11,7 @@ from rocproxy.analysis.selection import Filter, select
 from rocproxy.analysis.summary import format_name
 from rocproxy.trace import Trace
 
+from .call_sites_view import call_site_lines
 from .progress import Progress
 from .terminal import Terminal
 from .text import plural, printable
@@ -121,6 +122,7 @@ class _Listing:
             used = min(len(start + details) + 2, self._terminal.width - _NAME_WIDTH)
             details = f"{printable(self._kernel(name, used))}  {details}"
         yield (start + details).rstrip()
+        yield from call_site_lines(self._terminal, packet)
         if "raw" in packet:
             raw = bytes.fromhex(packet["raw"])
             yield from (f"    {half.hex(' ', 4)}" for half in (raw[:32], raw[32:]))

@@ -11,6 +11,7 @@ import pandas as pd
 from rocproxy.analysis.summary import Summary, summarize
 from rocproxy.trace import Trace
 
+from .call_sites_view import show_call_sites
 from .progress import Progress
 from .terminal import Terminal
 from .text import clip, plural, printable
@@ -33,6 +34,7 @@ def show_glance(terminal: Terminal, trace: Trace, summary: Summary) -> None:
     _show_overview(terminal, trace, summary)
     if summary.packets:
         _show_kernels(terminal, summary, _GLANCE_ROWS)
+        show_call_sites(terminal, summary.call_sites, _GLANCE_ROWS)
         _show_queues(terminal, summary, _GLANCE_ROWS)
     _show_next_steps(terminal, trace, "summary" if summary.packets else None)
 
@@ -44,6 +46,7 @@ def show_full(terminal: Terminal, trace: Trace, summary: Summary, top: int | Non
         share = summary.kinds["packets"] / summary.packets
         _show_table(terminal, summary.kinds.assign(share=share))
     _show_kernels(terminal, summary, top)
+    show_call_sites(terminal, summary.call_sites, top)
     _show_queues(terminal, summary, top)
     _show_table(terminal, summary.ranks)
     _show_next_steps(terminal, trace, "packets" if summary.packets else None)

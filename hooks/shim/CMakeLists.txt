@@ -19,6 +19,10 @@ add_preloaded_library(rocproxy_shim
   spool/file.cpp
   spool/thread_log.cpp
   spool/writer.cpp
+  stacks/frame_rule.cpp
+  stacks/objects.cpp
+  stacks/stacks.cpp
+  stacks/unwinder.cpp
   timing/gpu_clock.cpp
   timing/program_signals.cpp
   timing/queue_timer.cpp

@@ -20,6 +20,7 @@
 #include "spool/events.h"
 #include "spool/file.h"
 #include "spool/thread_log.h"
+#include "stacks/stacks.h"
 #include "thread.h"
 #include "timing/program_signals.h"
 #include "timing/timing.h"
@@ -43,6 +44,7 @@ void in_forked_child() {
   service::forget();
   registry::forget_all();
   timing::program_signals::forget_all();
+  if (settings().stacks) stacks::forget();
   spool::forget_thread_logs();
   spool::forget_events();
   spool::forget_file();

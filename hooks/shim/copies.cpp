@@ -6,7 +6,9 @@
 #include "guest.h"
 #include "hsa/api.h"
 #include "process.h"
+#include "settings.h"
 #include "spool/thread_log.h"
+#include "stacks/stacks.h"
 #include "timing/program_signals.h"
 
 namespace rocproxy::copies {
@@ -42,8 +44,8 @@ struct Copy {
 };
 
 // Has the runtime `submit` the copy, and records it if that succeeds.
-hsa::Status record(const Copy& copy, auto submit) {
-  const Producer producer = this_producer();
+hsa::Status record(const char* hsa_call, const Copy& copy, auto submit) {
+  const Producer producer = settings().stacks ? stacks::producer(hsa_call) : this_producer();
   const int64_t submitted_ns = clock::nanoseconds();
   // A copy of no bytes succeeds, and never touches its signal.
   const bool is_timed = copy.bytes != 0;
@@ -78,7 +80,9 @@ template <auto& next, typename... Engine>
 hsa::Status copy_bytes(void* to, hsa::Agent to_agent, const void* from, hsa::Agent from_agent,
                        size_t bytes, uint32_t waits, const hsa::Signal* awaited, hsa::Signal done,
                        Engine... engine) {
-  return record({{from, from_agent}, {to, to_agent}, bytes, waits, awaited, done}, [&] {
+  const char* name =
+      sizeof...(engine) == 0 ? "hsa_amd_memory_async_copy" : "hsa_amd_memory_async_copy_on_engine";
+  return record(name, {{from, from_agent}, {to, to_agent}, bytes, waits, awaited, done}, [&] {
     return next(to, to_agent, from, from_agent, bytes, waits, awaited, done, engine...);
   });
 }
@@ -95,7 +99,8 @@ hsa::Status copy_box(const hsa::PitchedPointer* to, const hsa::Extent* to_offset
   const End source{from->base, direction == hsa::CopyDirection::kToDevice ? hsa::Agent{} : gpu};
   const End destination{to->base, direction == hsa::CopyDirection::kToHost ? hsa::Agent{} : gpu};
   const uint64_t bytes = uint64_t{box->x} * box->y * box->z;
-  return record({source, destination, bytes, waits, awaited, done}, submit);
+  return record("hsa_amd_memory_async_copy_rect",
+                {source, destination, bytes, waits, awaited, done}, submit);
 }
 
 }  // namespace

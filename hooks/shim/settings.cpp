@@ -30,6 +30,7 @@ void read_settings() {
   read_text("ROCPROXY_SPOOL", current.spool_folder);
   read_text("ROCPROXY_KEEP_ENV", current.kept_variables);
   current.spool_limit = read_number("ROCPROXY_SPOOL_LIMIT", kDefaultSpoolLimit);
+  current.stacks = read_number("ROCPROXY_STACKS", 0) != 0;
   current.timing = read_number("ROCPROXY_TIMING", 0) != 0;
 }
 

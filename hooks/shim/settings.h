@@ -11,6 +11,7 @@ struct Settings {
   char kept_variables[2048];    // prefixes, separated by colons
   uint64_t spool_limit;         // bytes
   bool timing;
+  bool stacks;
 };
 
 const Settings& settings();

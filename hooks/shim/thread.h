@@ -29,7 +29,7 @@ inline uint32_t thread_id() noexcept {
 // Who is sending a packet or a copy, and when.
 struct Producer {
   uint64_t ticks;
-  uint32_t tid;
+  uint32_t tid;  // with --stacks, it stands for a Sender: see spool::kSenderBit
   uint32_t context;
 };
 

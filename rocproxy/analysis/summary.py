@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rocproxy.analysis.call_sites import call_sites
 from rocproxy.trace import Trace
 
 _KEYS = ["queue", "kind", "origin", "kernel", "format"]
@@ -30,6 +31,8 @@ class Summary:
     """rank, queues, packets, dispatches, barriers. Empty outside a launcher."""
     unknown_formats: pd.DataFrame
     """format, packets: those that were forwarded and kept, but that rocproxy cannot decode."""
+    call_sites: pd.DataFrame
+    """api, site, function, file, line, packets, dispatches, barriers. Needs `--stacks`."""
 
     def dispatches(self, origin: str) -> int:
         """Return how many kernels of the `user`, or of the `runtime`, were dispatched."""
@@ -52,6 +55,7 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
         queues=queues,
         ranks=_ranks(trace, queues),
         unknown_formats=_totals(counts, "format"),
+        call_sites=call_sites(trace),
     )
 
 

@@ -17,11 +17,11 @@ def table(records: NDArray[np.void], process: Process) -> pa.Table:
     columns = process.identity_columns(len(records)) | {
         "index": arrays.numbers(records["index"], pa.int64()),
         "time": arrays.numbers(process.clock.times(records["ticks"]), pa.int64()),
-        "tid": arrays.numbers(records["tid"], pa.int32()),
         "bytes": arrays.numbers(records["bytes"], pa.int64()),
         "direction": arrays.categories(2 * on_gpu["source"] + on_gpu["destination"], DIRECTIONS),
         "dependencies": arrays.numbers(records["dependency_count"], pa.int64()),
     }
+    columns |= process.stacks.columns(records["tid"])
     for name, handles in signals.items():
         columns[name] = arrays.numbers(handles, pa.uint64(), handles != 0)
     for end, valid in on_gpu.items():

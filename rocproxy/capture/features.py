@@ -12,11 +12,13 @@ class Features:
     """The optional parts of a recording. `rocproxy.run` describes each field."""
 
     timing: bool = False
+    stacks: bool = False
 
     def variables(self) -> dict[str, str]:
         """Return all of the shim's switches, so that none is inherited from an outer run."""
         return {
             "ROCPROXY_TIMING": str(int(self.timing)),
+            "ROCPROXY_STACKS": str(int(self.stacks)),
         }
 
     def as_json(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ MAGIC = 0x4C4F4F5053505852
 VERSION = 1
 CHUNK_BYTES = 256 * 1024
 MAX_QUEUES = 1024
+SENDER_BIT = 1 << 31
 
 Ending = IntEnum("Ending", "UNKNOWN EXITED", start=0)
 ChunkState = IntEnum("ChunkState", "FREE OPEN CLOSED", start=0)
@@ -19,7 +20,8 @@ QueueMode = IntEnum("QueueMode", "PROXIED UNPROXIED", start=0)
 FactKey = IntEnum("FactKey", "COMMAND VARIABLE RUNTIME_FILE RUNTIME_API BLIND_SPOT")
 EventKind = IntEnum(
     "EventKind",
-    "ANCHOR FACT AGENT QUEUE_CREATED QUEUE_PRIORITY QUEUE_ERROR QUEUE_DESTROYED CODE_OBJECT KERNEL",
+    "ANCHOR FACT AGENT QUEUE_CREATED QUEUE_PRIORITY QUEUE_ERROR QUEUE_DESTROYED CODE_OBJECT KERNEL"
+    " HOST_OBJECT RETURN_ADDRESS STACK SENDER",
 )
 
 
@@ -113,6 +115,20 @@ PAYLOADS: dict[int, np.dtype[np.void]] = {
     EventKind.KERNEL: structure(
         object="u8", agent="u8", code_epoch="u4", has_descriptor="u4", descriptor="V64"
     ),
+    EventKind.HOST_OBJECT: structure(
+        object="u4",
+        build_id_bytes="u4",
+        base="u8",
+        start="u8",
+        bytes="u8",
+        modified_ns="i8",
+        build_id="V64",
+    ),
+    EventKind.RETURN_ADDRESS: structure(
+        address="u4", object="u4", offset="u8", callee_offset="u8", callee_object="u4", unused="u4"
+    ),
+    EventKind.STACK: structure(stack="u4", unused="u4"),
+    EventKind.SENDER: structure(sender="u4", tid="u4", stack="u4", unused="u4"),
 }
 
 QUEUE_STATES_OFFSET = HEADER.itemsize

@@ -48,16 +48,15 @@ class Batch:
         length = len(self.ticks)
         packets = aql.Packets(self._words[: aql.PACKET_BYTES // 8])
         queues = [queue_number(process.number, span.queue) for span in self._spans]
-        tids = self._field("tid").astype(np.int32)
         columns = packets.columns() | {
             "queue": arrays.numbers(np.array(queues).repeat(self._counts), pa.int64()),
             "index": arrays.numbers(self._indices, pa.int64()),
             "time": arrays.numbers(process.clock.times(self.ticks), pa.int64()),
-            "tid": arrays.numbers(tids, pa.int32(), tids != 0),
             "doorbell": arrays.numbers(self._widen("doorbell", "first_doorbell"), pa.int64()),
             "depth": arrays.numbers(self._field("depth"), pa.int64()),
         }
         columns |= process.identity_columns(length)
+        columns |= process.stacks.columns(self._field("tid"))
         columns |= _names(
             process.kernels, *packets.field("kernel_object"), self._field("code_epoch")
         )

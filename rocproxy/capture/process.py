@@ -13,6 +13,7 @@ from rocproxy.capture.events import Event, NoteKind
 from rocproxy.capture.kernels import Kernels
 from rocproxy.capture.layout import Ending, EventKind, FactKey
 from rocproxy.capture.queues import Queue
+from rocproxy.capture.stacks import Stacks
 from rocproxy.trace import arrays
 from rocproxy.trace.ranks import rank_and_size
 from rocproxy.trace.store import queue_number
@@ -27,6 +28,7 @@ class Process:
         self.number = number
         self.clock = Clock()
         self.kernels = Kernels()
+        self.stacks = Stacks()
         self.queues: defaultdict[int, Queue] = defaultdict(Queue)
         self.newest_ticks = 0
         self._pid = pid
@@ -54,6 +56,8 @@ class Process:
                 agent = self._agent_columns(event["agent"])
                 row = agent | self.kernels.add(event, agent.get("agent"))
                 self._new_kernels.append((event.ticks, row))
+            case kind if kind in Stacks.KINDS:
+                self.stacks.apply(event)
             case _:
                 self._apply_to_queue(self.queues[event["queue"]], event)
 

@@ -30,7 +30,7 @@ BATCH_BYTES = 16 << 20
 FLUSH_SECONDS = 1.0
 
 # Tables that only grow. The others hold the present state, and are replaced whole.
-_APPENDED = ("packets", "kernels", "copies")
+_APPENDED = ("packets", "kernels", "copies", "stacks")
 # The kinds of record that each become a row: the table, and what makes its rows.
 _DECODERS = {ChunkKind.COPIES: ("copies", copies.table)}
 
@@ -47,6 +47,7 @@ class Recorder:
         for event in events.parse(journal):
             self._process.apply(event)
         self._process.take_kernel_rows()  # the trace has them already
+        self._process.stacks.mark_stored()
         self._tables = {name: self._appender(name) for name in _APPENDED}
         self._timed = [one for one in self._tables.values() if isinstance(one, TimedAppender)]
         self._unsaved = bytearray()
@@ -130,6 +131,8 @@ class Recorder:
         self._cover(self._process.newest_ticks)
         if kernels := self._process.take_kernel_rows():
             self._tables["kernels"].append(arrays.table_of_rows(SCHEMAS["kernels"], kernels))
+        if frames := self._process.stacks.take_rows(self._process.identity()):
+            self._tables["stacks"].append(arrays.table_of_rows(SCHEMAS["stacks"], frames))
         self._commit(batch)
         return batch
 

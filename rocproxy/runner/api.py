@@ -36,6 +36,7 @@ def run(
     spool: PathLike | None = None,
     spool_limit: int | None = None,
     timing: bool = False,
+    stacks: bool = False,
 ) -> "trace.Trace":
     """Run a program to its end, and return the trace of what it sent to the GPU.
 
@@ -53,6 +54,7 @@ def run(
         spool: Where packets wait to be stored; by default the temporary folder.
         spool_limit: How many bytes may wait there for each process.
         timing: Record when the GPU started and ended each packet and copy.
+        stacks: Record the call site of each packet and copy.
 
     Raises:
         LaunchError: The program cannot be started. Nothing is left on disk.
@@ -72,6 +74,7 @@ def run(
         spool_limit=DEFAULT_SPOOL_LIMIT if spool_limit is None else spool_limit,
         features=Features(
             timing=timing,
+            stacks=stacks,
         ),
     )
     launch = partial(start, arguments, cwd=_path(cwd), stdin=stdin, stdout=stdout, stderr=stderr)

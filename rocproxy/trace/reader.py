@@ -58,6 +58,11 @@ class Trace:
         return _frame(self._read("copies")).sort_values(["process", "index"], ignore_index=True)
 
     @cached_property
+    def stacks(self) -> pd.DataFrame:
+        """One row per frame of each distinct call stack, innermost first. Needs `--stacks`."""
+        return _frame(self._read("stacks"))
+
+    @cached_property
     def processes(self) -> pd.DataFrame:
         """One row per process that used the HSA runtime."""
         return _frame(self._read("processes"))

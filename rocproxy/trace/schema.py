@@ -51,6 +51,9 @@ def _pandas_metadata(fields: list[pa.Field]) -> str:
     return json.dumps(content, separators=(",", ":"))
 
 
+_SOURCE = (("function?", TEXT), ("file?", TEXT), ("line?", _INT32))
+CALL_SITE = (("stack?", _INT32), ("api?", TEXT), ("site?", TEXT), *_SOURCE)
+
 PACKETS = _table(
     ("queue", _INT64),
     ("index", _INT64),
@@ -84,6 +87,7 @@ PACKETS = _table(
     ("range?", TEXT),
     ("start?", _INT64),
     ("end?", _INT64),
+    *CALL_SITE,
     ("rest?", pa.binary()),
 )
 
@@ -133,7 +137,7 @@ KERNELS = _table(
 COPIES = _table(
     ("index", _INT64),
     ("time", _INT64),
-    ("tid", _INT32),
+    ("tid?", _INT32),
     ("bytes", _INT64),
     ("direction", TEXT),
     ("source_agent?", TEXT),
@@ -148,6 +152,17 @@ COPIES = _table(
     ("range?", TEXT),
     ("start?", _INT64),
     ("end?", _INT64),
+    *CALL_SITE,
+)
+
+STACKS = _table(
+    ("stack", _INT32),
+    ("frame", _INT32),
+    ("role", TEXT),
+    *_SOURCE,
+    ("inlined", _BOOL),
+    ("object", TEXT),
+    ("offset", _ADDRESS),
 )
 
 PROCESSES = _table(
@@ -167,6 +182,7 @@ PROCESSES = _table(
     ("queues", _INT64),
     ("kernels", _INT64),
     ("copies", _INT64),
+    ("stacks", _INT64),
     ("lost_packets", _INT64),
     ("lost_events", _INT64),
     ("loss_errno?", _INT32),
@@ -179,5 +195,6 @@ SCHEMAS = {
     "queues": QUEUES,
     "kernels": KERNELS,
     "copies": COPIES,
+    "stacks": STACKS,
     "processes": PROCESSES,
 }

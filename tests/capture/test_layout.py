@@ -24,7 +24,7 @@ def structures():
 
 
 def expectations():
-    for name in ("MAGIC", "VERSION", "CHUNK_BYTES", "MAX_QUEUES"):
+    for name in ("MAGIC", "VERSION", "CHUNK_BYTES", "MAX_QUEUES", "SENDER_BIT"):
         yield f"k{camel(name)}", getattr(layout, name)
     yield "kChunkKinds", len(layout.ChunkKind)
     for enum in ENUMS:

@@ -34,6 +34,8 @@ inline constexpr uint64_t kMagic = 0x4c4f4f5053505852;  // "RXPSPOOL"
 inline constexpr uint32_t kVersion = 1;
 inline constexpr uint32_t kChunkBytes = 256 * 1024;
 inline constexpr uint32_t kMaxQueues = 1024;  // alive at one time
+// With ROCPROXY_STACKS=1, a record's `tid` has this bit, and below it the number of a Sender.
+inline constexpr uint32_t kSenderBit = 1U << 31;
 
 // What a process counts when it has no spool. All processes of a launch share it and add to it.
 struct Tally {
@@ -147,6 +149,10 @@ enum class EventKind : uint32_t {
   kQueueDestroyed,
   kCodeObject,
   kKernel,
+  kHostObject,
+  kReturnAddress,
+  kStack,
+  kSender,
 };
 
 // Followed by the structure of its kind, then `text_bytes` of text, then padding to `bytes`.
@@ -231,6 +237,39 @@ struct Kernel {  // text: its symbol, as the runtime spells it
   uint32_t code_epoch;
   uint32_t has_descriptor;
   uint8_t descriptor[64];
+};
+
+// The next four are numbered from 1, each kind by itself, and come before what refers to them.
+
+struct HostObject {  // an executable or a library. text: its path, as /proc/self/maps has it
+  uint32_t object;
+  uint32_t build_id_bytes;
+  uint64_t base;   // what the loader first added to its addresses
+  uint64_t start;  // its lowest address, without the base
+  uint64_t bytes;  // of the file; 0 if that was gone
+  int64_t modified_ns;
+  uint8_t build_id[64];
+};
+
+struct ReturnAddress {
+  uint32_t address;
+  uint32_t object;
+  uint64_t offset;         // without the object's base
+  uint64_t callee_offset;  // the imported function that was called
+  uint32_t callee_object;  // 0 for any other call
+  uint32_t unused;
+};
+
+struct Stack {  // text: the HSA call, then its ReturnAddresses from the innermost, with spaces
+  uint32_t stack;
+  uint32_t unused;
+};
+
+struct Sender {
+  uint32_t sender;
+  uint32_t tid;
+  uint32_t stack;
+  uint32_t unused;
 };
 
 static_assert(sizeof(Tally) == 64 && sizeof(Header) == 64);

@@ -77,25 +77,29 @@ class alignas(64) SimpleProxyQueue {
   // Each operation has the strongest order that a caller can ask for.
   [[nodiscard]] uint64_t load_write_index() const noexcept { return write_index().load(kAcquire); }
 
+  // `who` tells the Producer.
+  template <auto who>
   uint64_t add_write_index(uint64_t count) noexcept {
-    const Producer producer = this_producer();
+    const Producer producer = who();
     const uint64_t first = write_index().fetch_add(count, kAcquireRelease);
     note_reservation(first, count, producer);
     return first;
   }
 
+  template <auto who>
   uint64_t swap_write_index(uint64_t expected, uint64_t desired) noexcept {
     if (write_index().compare_exchange_strong(expected, desired, kAcquireRelease) &&
         desired > expected) {
-      note_reservation(expected, desired - expected, this_producer());
+      note_reservation(expected, desired - expected, who());
     }
     return expected;
   }
 
+  template <auto who>
   void store_write_index(uint64_t index) noexcept {
     // The headers may be valid already, so the note has to come first.
     const uint64_t first = write_index().load(kRelaxed);
-    if (index > first) note_reservation(first, index - first, this_producer());
+    if (index > first) note_reservation(first, index - first, who());
     cpu::store_fence();  // as in the runtime's own release
     write_index().store(index, kRelease);
   }

@@ -1,6 +1,7 @@
 #include "queue/hooks.h"
 #include "queue/simple_proxy_queue.h"
 #include "settings.h"
+#include "stacks/stacks.h"
 
 namespace rocproxy {
 namespace {
@@ -25,23 +26,23 @@ uint64_t load_write_index(const hsa::Queue* queue) {
   return proxy != nullptr ? proxy->load_write_index() : next(queue);
 }
 
-template <auto& next>
+template <auto& next, auto who>
 void store_write_index(const hsa::Queue* queue, uint64_t index) {
   SimpleProxyQueue* proxy = SimpleProxyQueue::find(queue);
-  proxy != nullptr ? proxy->store_write_index(index) : next(queue, index);
+  proxy != nullptr ? proxy->store_write_index<who>(index) : next(queue, index);
 }
 
-template <auto& next>
+template <auto& next, auto who>
 uint64_t swap_write_index(const hsa::Queue* queue, uint64_t expected, uint64_t desired) {
   SimpleProxyQueue* proxy = SimpleProxyQueue::find(queue);
-  return proxy != nullptr ? proxy->swap_write_index(expected, desired)
+  return proxy != nullptr ? proxy->swap_write_index<who>(expected, desired)
                           : next(queue, expected, desired);
 }
 
-template <auto& next>
+template <auto& next, auto who>
 uint64_t add_write_index(const hsa::Queue* queue, uint64_t count) {
   SimpleProxyQueue* proxy = SimpleProxyQueue::find(queue);
-  return proxy != nullptr ? proxy->add_write_index(count) : next(queue, count);
+  return proxy != nullptr ? proxy->add_write_index<who>(count) : next(queue, count);
 }
 
 template <auto& next>
@@ -67,8 +68,13 @@ void hook_signal_store() {
 
 }  // namespace
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are names
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names
 #define HOOK(function, with) hsa::function.hook(with<hsa::function>)
+#define HOOK_RESERVE(function, with)                                                              \
+  hsa::function.hook(settings().stacks                                                            \
+                         ? with<hsa::function, [] { return stacks::producer("hsa_" #function); }> \
+                         : with<hsa::function, this_producer>)
+// NOLINTEND(bugprone-macro-parentheses)
 
 void hook_queue_submit() {
   HOOK(queue_load_read_index_scacquire, load_read_index);
@@ -77,16 +83,16 @@ void hook_queue_submit() {
   HOOK(queue_store_read_index_screlease, store_read_index);
   HOOK(queue_load_write_index_scacquire, load_write_index);
   HOOK(queue_load_write_index_relaxed, load_write_index);
-  HOOK(queue_store_write_index_relaxed, store_write_index);
-  HOOK(queue_store_write_index_screlease, store_write_index);
-  HOOK(queue_cas_write_index_scacq_screl, swap_write_index);
-  HOOK(queue_cas_write_index_scacquire, swap_write_index);
-  HOOK(queue_cas_write_index_relaxed, swap_write_index);
-  HOOK(queue_cas_write_index_screlease, swap_write_index);
-  HOOK(queue_add_write_index_scacq_screl, add_write_index);
-  HOOK(queue_add_write_index_scacquire, add_write_index);
-  HOOK(queue_add_write_index_relaxed, add_write_index);
-  HOOK(queue_add_write_index_screlease, add_write_index);
+  HOOK_RESERVE(queue_store_write_index_relaxed, store_write_index);
+  HOOK_RESERVE(queue_store_write_index_screlease, store_write_index);
+  HOOK_RESERVE(queue_cas_write_index_scacq_screl, swap_write_index);
+  HOOK_RESERVE(queue_cas_write_index_scacquire, swap_write_index);
+  HOOK_RESERVE(queue_cas_write_index_relaxed, swap_write_index);
+  HOOK_RESERVE(queue_cas_write_index_screlease, swap_write_index);
+  HOOK_RESERVE(queue_add_write_index_scacq_screl, add_write_index);
+  HOOK_RESERVE(queue_add_write_index_scacquire, add_write_index);
+  HOOK_RESERVE(queue_add_write_index_relaxed, add_write_index);
+  HOOK_RESERVE(queue_add_write_index_screlease, add_write_index);
   hook_signal_store<hsa::signal_store_relaxed>();
   hook_signal_store<hsa::signal_store_screlease>();
   // On a doorbell, the runtime's silent stores ring like any other.

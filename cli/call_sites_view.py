@@ -1,0 +1,32 @@
+"""Shows where in the program packets came from."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from .terminal import Terminal
+from .text import plural, printable
+
+
+def show_call_sites(terminal: Terminal, sites: pd.DataFrame, top: int | None) -> None:
+    """Print the `top` rows of `call_sites`, if it has any."""
+    if sites.empty:
+        return
+    shown, others = sites.iloc[:top], sites.iloc[top or len(sites) :]
+    table = shown[["packets", "barriers"]].rename(columns=str.capitalize)
+    names = [*shown["site"].fillna("no frame of the program")]
+    terminal.table(table.assign(Call=shown["api"]), names=names, title="Call site")
+    if len(others):
+        packets = plural(int(others["packets"].sum()), "packet")
+        terminal.lines([f"  ... {plural(len(others), 'more call site')}, with {packets}"])
+
+
+def call_site_lines(terminal: Terminal, packet: dict[str, Any]) -> Iterator[str]:
+    """Yield the line that goes under a packet, if anything is known of its call site."""
+    api, site = (None if pd.isna(packet[name]) else packet[name] for name in ("api", "site"))
+    start = f"    by {api}" if api else "   "
+    if site:
+        yield printable(f"{start} at {terminal.kernel(site, len(start) + 4)}")
+    elif api:
+        yield printable(start)

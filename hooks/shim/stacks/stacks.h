@@ -1,0 +1,15 @@
+// --stacks: who is sending a packet or a copy. The answer travels in place of the thread's id, as
+// the number of a Sender event, so that no record is larger for it.
+#pragma once
+
+#include "thread.h"
+
+namespace rocproxy::stacks {
+
+// Like `this_producer`, with the stack. `hsa_call` is a literal: the function that we stand in for.
+Producer producer(const char* hsa_call) noexcept;
+
+// In a forked child.
+void forget() noexcept;
+
+}  // namespace rocproxy::stacks

@@ -1,0 +1,114 @@
+#include "stacks/unwinder.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "guest.h"
+#include "stacks/objects.h"
+
+namespace rocproxy::stacks {
+namespace {
+
+constexpr uintptr_t kPageBytes = 4096;
+
+// The kernel reads the new mask before it refuses the operation, so nothing changes.
+bool is_readable(uintptr_t address) {
+  constexpr int kNoOperation = -1;
+  const int saved = errno;
+  syscall(SYS_rt_sigprocmask, kNoOperation, address, nullptr, sizeof(uint64_t));
+  const bool readable = errno == EINVAL;
+  errno = saved;
+  return readable;
+}
+
+}  // namespace
+
+Unwinder::Unwinder() noexcept {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
+  void* start = nullptr;
+  size_t bytes = 0;
+  pthread_attr_getstack(&attributes, &start, &bytes);
+  pthread_attr_destroy(&attributes);
+  // Under `ulimit -s unlimited` the main thread's is said to reach down to the heap, which grows.
+  constexpr size_t kTrustedBytes = size_t{64} << 20;
+  stack_end_ = reinterpret_cast<uintptr_t>(start) + bytes;
+  stack_start_ = stack_end_ - std::min(bytes, kTrustedBytes);
+}
+
+size_t Unwinder::walk(Registers registers, std::span<uint32_t> addresses) noexcept {
+  // Once is enough: code that is on our stack cannot be unloaded during the walk.
+  if (const uint64_t now = unloads(); now != unloads_) [[unlikely]] {
+    unloads_ = now;
+    clear();
+  }
+  const bool on_own_stack = stack_start_ <= registers.sp && registers.sp < stack_end_;
+  readable_start_ = registers.sp;
+  readable_end_ = on_own_stack ? stack_end_ : (registers.sp | (kPageBytes - 1)) + 1;
+
+  size_t count = 0;
+  while (count < addresses.size() && registers.pc != 0) {
+    const Known* known = find(registers.pc);
+    if (known == nullptr) break;
+    if (known->address != kOwnCode) addresses[count++] = known->address;
+    if (!step(known->rule, registers)) break;
+  }
+  return count;
+}
+
+inline Unwinder::Known& Unwinder::slot_of(uintptr_t pc) noexcept {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  size_t slot = pc * kGoldenRatio >> (64 - kSlotBits);
+  while (known_[slot].pc != pc && known_[slot].pc != 0) slot = (slot + 1) % std::size(known_);
+  return known_[slot];
+}
+
+inline const Unwinder::Known* Unwinder::find(uintptr_t pc) noexcept {
+  const Known& known = slot_of(pc);
+  return known.pc == pc ? &known : learn(pc);
+}
+
+const Unwinder::Known* Unwinder::learn(uintptr_t pc) noexcept {
+  const Unnoticed unnoticed;
+  const uint32_t address = describe_return_address(pc);
+  if (address == 0) return nullptr;
+  if (used_ == std::size(known_) / 4 * 3) clear();
+  ++used_;
+  return &(slot_of(pc) = {pc, address, frame_rule(pc)});
+}
+
+void Unwinder::clear() noexcept {
+  std::ranges::fill(known_, Known{});
+  used_ = 0;
+}
+
+inline bool Unwinder::step(const FrameRule& rule, Registers& registers) noexcept {
+  using Top = FrameRule::Top;
+  using CallerFp = FrameRule::CallerFp;
+  uintptr_t top = (rule.top == Top::kFromSp ? registers.sp : registers.fp) + rule.top_offset;
+  if (rule.top == Top::kUnknown || (rule.top == Top::kStoredAtFp && !read(top, top))) return false;
+  if (top <= registers.sp || !read(top - sizeof top, registers.pc)) return false;
+  registers.sp = top;
+  if (rule.caller_fp == CallerFp::kUnchanged) return true;
+  const uintptr_t base = rule.caller_fp == CallerFp::kStoredAtTop ? top : registers.fp;
+  if (rule.caller_fp == CallerFp::kUnknown || !read(base + rule.fp_offset, registers.fp)) {
+    registers.fp = 0;  // which ends the walk at the first frame that needs it
+  }
+  return true;
+}
+
+// A coroutine's stack has no known end, and unwind tables can be wrong: then the kernel is asked.
+inline bool Unwinder::read(uintptr_t address, uintptr_t& value) noexcept {
+  if (address % sizeof value != 0) return false;
+  if (address < readable_start_ || address >= readable_end_) [[unlikely]] {
+    if (address < kPageBytes || !is_readable(address)) return false;
+    readable_start_ = address & ~(kPageBytes - 1);
+    readable_end_ = readable_start_ + kPageBytes;
+  }
+  value = *reinterpret_cast<const uintptr_t*>(address);
+  return true;
+}
+
+}  // namespace rocproxy::stacks

@@ -1,0 +1,48 @@
+// Walks one thread's stack. Each return address is looked up once, and then costs one probe of a
+// table. What is kept is how to find the caller, never who it was, so no stack is ever guessed.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "stacks/frame_rule.h"
+#include "stacks/x86_64.h"
+
+namespace rocproxy::stacks {
+
+class Unwinder {
+ public:
+  // On the thread that will use it.
+  Unwinder() noexcept;
+
+  // Stores the numbers of the return addresses outside the shim, innermost first, and returns how
+  // many. It stops where the way on is unknown or unreadable.
+  size_t walk(Registers registers, std::span<uint32_t> addresses) noexcept;
+
+ private:
+  static constexpr int kSlotBits = 12;
+
+  struct Known {
+    uintptr_t pc = 0;
+    uint32_t address = 0;
+    FrameRule rule;
+  };
+
+  const Known* find(uintptr_t pc) noexcept;
+  [[gnu::cold]] const Known* learn(uintptr_t pc) noexcept;
+  Known& slot_of(uintptr_t pc) noexcept;
+  void clear() noexcept;
+
+  bool step(const FrameRule& rule, Registers& registers) noexcept;
+  bool read(uintptr_t address, uintptr_t& value) noexcept;
+
+  uintptr_t stack_start_ = 0;
+  uintptr_t stack_end_ = 0;
+  uintptr_t readable_start_ = 0;  // for this walk
+  uintptr_t readable_end_ = 0;
+  uint64_t unloads_ = 0;
+  size_t used_ = 0;
+  Known known_[size_t{1} << kSlotBits];
+};
+
+}  // namespace rocproxy::stacks
