@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from rocproxy.capture.features import Features
+from rocproxy.capture.plugins import checked
 
 
 def feature_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -15,6 +16,14 @@ def feature_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @click.option("--timing", is_flag=True, help="Record when the GPU ran each packet and copy.")
     @click.option("--stacks", is_flag=True, help="Record the call site of each packet and copy.")
+    @click.option(
+        "--plugin",
+        "plugins",
+        multiple=True,
+        metavar="LIB",
+        callback=lambda _context, _option, paths: checked(paths),
+        help="A library that may change or inject packets. Repeat it for more.",
+    )
     @wraps(command)
     def with_features(**options: Any) -> None:
         chosen = {field.name: options.pop(field.name) for field in fields(Features)}

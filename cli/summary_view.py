@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from rocproxy.analysis.plugins import plugin_use
 from rocproxy.analysis.summary import Summary, summarize
 from rocproxy.trace import Trace
 
@@ -15,7 +16,7 @@ from .call_sites_view import show_call_sites
 from .progress import Progress
 from .terminal import Terminal
 from .text import clip, plural, printable
-from .verdict import explain_emptiness, show_problems, show_simulation
+from .verdict import explain_emptiness, show_plugins, show_problems, show_simulation
 
 _GLANCE_ROWS = 5
 _ROOMY = 72  # columns
@@ -67,6 +68,7 @@ def as_json(trace: Trace, summary: Summary) -> str:
             "processes": trace.count("processes"),
             "user_dispatches": summary.dispatches("user"),
             "runtime_dispatches": summary.dispatches("runtime"),
+            "plugins": asdict(plugin_use(trace)),
             **parts,
         },
         default=lambda table: json.loads(table.to_json(orient="records")),
@@ -84,6 +86,7 @@ def _show_overview(terminal: Terminal, trace: Trace, summary: Summary) -> None:
     elif trace.complete:
         terminal.sentence("every packet is in the trace.", label="Complete:", style="bold green")
     show_problems(terminal, trace)
+    show_plugins(terminal, trace)
     show_simulation(terminal, trace)
     if len(summary.unknown_formats):
         formats = _counted(summary.unknown_formats.head(_GLANCE_ROWS), "{name} ({count:,})")

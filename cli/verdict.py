@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from rocproxy.analysis.plugins import plugin_errors, plugin_use
 from rocproxy.trace import Trace
 
 from .terminal import Terminal
@@ -12,9 +13,23 @@ _DRIVER = Path("/dev/kfd")
 
 
 def show_problems(terminal: Terminal, trace: Trace) -> None:
-    """Say why the trace is incomplete. Say nothing if it is complete."""
+    """Say why the trace is incomplete, and which plugins failed. Say nothing if all is well."""
     for problem in trace.problems:
         terminal.sentence(problem.message, label="Incomplete:", style="bold red")
+    for error in plugin_errors(trace):
+        terminal.sentence(error, label="Plugin failed:", style="bold red")
+
+
+def show_plugins(terminal: Terminal, trace: Trace) -> None:
+    """Say what plugins changed, if there were any."""
+    use = plugin_use(trace)
+    if use.names:
+        terminal.sentence(
+            f"{', '.join(use.names)} replaced {plural(use.replaced, 'packet')} and injected "
+            f"{use.injected:,}. The other counts are of what the program wrote.",
+            label="Plugins:",
+            style="bold yellow",
+        )
 
 
 def show_simulation(terminal: Terminal, trace: Trace) -> None:

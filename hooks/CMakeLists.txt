@@ -20,5 +20,7 @@ function(add_preloaded_library name)
   install(TARGETS ${name} DESTINATION rocproxy/lib)
 endfunction()
 
+install(FILES include/rocproxy/plugin.h DESTINATION rocproxy/include/rocproxy)
+
 add_subdirectory(shim)
 add_subdirectory(sim)

@@ -23,6 +23,7 @@ __all__ = [
     "Simulator",
     "Trace",
     "TraceError",
+    "include_dir",
     "load",
     "recover",
     "run",
@@ -32,6 +33,7 @@ __all__ = [
 _HOMES = {
     "Simulator": "runner.simulator",
     "Trace": "trace",
+    "include_dir": "native",
     "load": "trace",
     "recover": "capture.recovery",
     "run": "runner.api",
@@ -39,6 +41,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from rocproxy.capture.recovery import recover
+    from rocproxy.native import include_dir
     from rocproxy.runner.api import run
     from rocproxy.runner.simulator import Simulator
     from rocproxy.trace import Trace, load

@@ -1,4 +1,4 @@
-"""Where the native libraries are installed."""
+"""Where the native libraries and the header for plugins are installed."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -9,11 +9,22 @@ from rocproxy.errors import RocproxyError
 
 def library(name: Literal["shim", "sim"]) -> Path:
     """Return the absolute path of one of rocproxy's preloaded libraries."""
+    return _installed("lib", f"librocproxy_{name}.so")
+
+
+def include_dir() -> Path:
+    """Return the folder to give a compiler with -I, so that it finds <rocproxy/plugin.h>."""
+    return _installed("include", "rocproxy", "plugin.h").parents[1]
+
+
+def _installed(*names: str) -> Path:
     # An editable install keeps them apart from the source, so __file__ does not find them.
-    found = files("rocproxy") / "lib" / f"librocproxy_{name}.so"
+    found = files("rocproxy")
+    for name in names:
+        found /= name
     if not found.is_file():
         raise RocproxyError(
-            f"librocproxy_{name}.so is missing from this installation. Reinstall rocproxy with "
+            f"{names[-1]} is missing from this installation. Reinstall rocproxy with "
             "pip; a source folder alone does not hold the native libraries."
         )
     return Path(str(found)).absolute()

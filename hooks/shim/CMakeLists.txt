@@ -8,6 +8,9 @@ add_preloaded_library(rocproxy_shim
   service.cpp
   settings.cpp
   hsa/api.cpp
+  plugins/expansion.cpp
+  plugins/injector.cpp
+  plugins/loader.cpp
   queue/control_hooks.cpp
   queue/lifetime_hooks.cpp
   queue/recorder.cpp

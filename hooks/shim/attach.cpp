@@ -12,6 +12,7 @@
 #include "guest.h"
 #include "hsa/api.h"
 #include "kernels.h"
+#include "plugins/loader.h"
 #include "process.h"
 #include "queue/hooks.h"
 #include "queue/registry.h"
@@ -57,7 +58,8 @@ bool attach(const hsa::RootTable& root) {
   if (!was_called) {
     was_called = true;
     pthread_atfork(nullptr, nullptr, in_forked_child);
-    // Registered now, it runs before the runtime's own destructors.
+    plugins::load();
+    // Registered now, it runs before the destructors of the runtime and of the plugins.
     on_exit(before_exit, nullptr);
   }
   if (attached_to != nullptr) {

@@ -29,6 +29,7 @@ void read_settings() {
   const Unnoticed unnoticed;
   read_text("ROCPROXY_SPOOL", current.spool_folder);
   read_text("ROCPROXY_KEEP_ENV", current.kept_variables);
+  read_text("ROCPROXY_PLUGINS", current.plugins);
   current.spool_limit = read_number("ROCPROXY_SPOOL_LIMIT", kDefaultSpoolLimit);
   current.stacks = read_number("ROCPROXY_STACKS", 0) != 0;
   current.timing = read_number("ROCPROXY_TIMING", 0) != 0;

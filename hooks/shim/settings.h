@@ -6,12 +6,15 @@
 
 namespace rocproxy {
 
+inline constexpr uint32_t kMaxPlugins = 8;
+
 struct Settings {
   char spool_folder[PATH_MAX];  // empty when nobody is tracing
   char kept_variables[2048];    // prefixes, separated by colons
   uint64_t spool_limit;         // bytes
   bool timing;
   bool stacks;
+  char plugins[kMaxPlugins * PATH_MAX];  // paths, one on each line
 };
 
 const Settings& settings();

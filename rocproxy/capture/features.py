@@ -13,10 +13,12 @@ class Features:
 
     timing: bool = False
     stacks: bool = False
+    plugins: tuple[str, ...] = ()  # as `plugins.checked` gives them
 
     def variables(self) -> dict[str, str]:
         """Return all of the shim's switches, so that none is inherited from an outer run."""
         return {
+            "ROCPROXY_PLUGINS": "\n".join(self.plugins),
             "ROCPROXY_TIMING": str(int(self.timing)),
             "ROCPROXY_STACKS": str(int(self.stacks)),
         }

@@ -15,9 +15,11 @@ SENDER_BIT = 1 << 31
 
 Ending = IntEnum("Ending", "UNKNOWN EXITED", start=0)
 ChunkState = IntEnum("ChunkState", "FREE OPEN CLOSED", start=0)
-ChunkKind = IntEnum("ChunkKind", "EVENTS PACKETS COPIES TIMES", start=0)
+ChunkKind = IntEnum("ChunkKind", "EVENTS PACKETS COPIES TIMES CHANGES", start=0)
 QueueMode = IntEnum("QueueMode", "PROXIED UNPROXIED", start=0)
-FactKey = IntEnum("FactKey", "COMMAND VARIABLE RUNTIME_FILE RUNTIME_API BLIND_SPOT")
+FactKey = IntEnum(
+    "FactKey", "COMMAND VARIABLE RUNTIME_FILE RUNTIME_API BLIND_SPOT PLUGIN PLUGIN_ERROR"
+)
 EventKind = IntEnum(
     "EventKind",
     "ANCHOR FACT AGENT QUEUE_CREATED QUEUE_PRIORITY QUEUE_ERROR QUEUE_DESTROYED CODE_OBJECT KERNEL"
@@ -45,7 +47,14 @@ HEADER = structure(
     unused="u4",
 )
 QUEUE_STATE = structure(
-    queue="u4", settled="u4", reserved="u8", submitted="u8", consumed="u8", lost="u8", unused="3u8"
+    queue="u4",
+    settled="u4",
+    reserved="u8",
+    submitted="u8",
+    consumed="u8",
+    lost="u8",
+    injected="u8",
+    unused="2u8",
 )
 CHUNK = structure(
     state="u4",
@@ -82,12 +91,16 @@ COPY_RECORD = structure(
     dependencies="5u8",
 )
 TIME_RECORD = structure(queue="u4", unused="u4", index="u8", start_ns="i8", end_ns="i8")
+CHANGE_RECORD = structure(
+    packet="64u1", ticks="u8", index="u8", queue="u4", offset="i4", plugins="u4", code_epoch="u4"
+)
 
 # The chunks that hold records of one size. A record may rely on events and on the kinds above it.
 RECORDS: dict[int, np.dtype[np.void]] = {
     ChunkKind.PACKETS: PACKET_RECORD,
     ChunkKind.COPIES: COPY_RECORD,
     ChunkKind.TIMES: TIME_RECORD,
+    ChunkKind.CHANGES: CHANGE_RECORD,
 }
 
 EVENT = structure(kind="u4", bytes="u4", text_bytes="u4", unused="u4", ticks="u8")
@@ -109,7 +122,13 @@ PAYLOADS: dict[int, np.dtype[np.void]] = {
     EventKind.QUEUE_PRIORITY: structure(queue="u4", priority="u4"),
     EventKind.QUEUE_ERROR: structure(queue="u4", status="u4"),
     EventKind.QUEUE_DESTROYED: structure(
-        queue="u4", unused="u4", reserved="u8", submitted="u8", consumed="u8", lost="u8"
+        queue="u4",
+        unused="u4",
+        reserved="u8",
+        submitted="u8",
+        consumed="u8",
+        lost="u8",
+        injected="u8",
     ),
     EventKind.CODE_OBJECT: structure(base="u8", bytes="u8", code_epoch="u4", unused="u4"),
     EventKind.KERNEL: structure(

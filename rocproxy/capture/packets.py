@@ -57,7 +57,7 @@ class Batch:
         }
         columns |= process.identity_columns(length)
         columns |= process.stacks.columns(self._field("tid"))
-        columns |= _names(
+        columns |= kernel_columns(
             process.kernels, *packets.field("kernel_object"), self._field("code_epoch")
         )
         return arrays.table_of(PACKETS, columns, length)
@@ -82,7 +82,7 @@ class Batch:
         return whole.view(np.int64)
 
 
-def _names(
+def kernel_columns(
     kernels: Kernels, addresses: NDArray[Any], dispatches: arrays.Mask, epochs: NDArray[Any]
 ) -> dict[str, pa.Array]:
     """Return the columns that name kernels, with one look-up for each address and epoch."""

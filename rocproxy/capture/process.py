@@ -86,6 +86,11 @@ class Process:
         identity = self.identity().items()
         return {name: arrays.constant(value, pa.int32(), length) for name, value in identity}
 
+    @property
+    def plugins(self) -> list[str]:
+        """The names of its plugins, in the order in which they are called."""
+        return list(self._facts[FactKey.PLUGIN])
+
     def gpu_name(self, gpu: int) -> str | None:
         """Return the target of the GPU at that position, such as gfx90a."""
         return next((agent.text for agent in self._agents.values() if agent["gpu"] == gpu), None)
@@ -130,6 +135,8 @@ class Process:
             "lost_events": header["lost_events"],
             "loss_errno": header["loss_errno"] or None,
             "blind_spots": list(self._facts[FactKey.BLIND_SPOT]),
+            "plugins": self.plugins,
+            "plugin_errors": list(self._facts[FactKey.PLUGIN_ERROR]),
             "variables": sorted(set(self._facts[FactKey.VARIABLE])),
         }
         if anchor := self._first_anchor:

@@ -71,6 +71,7 @@ class Queue:
             "submitted": submitted,
             "recorded": self.recorded,
             "consumed": max(state.get("consumed", 0) - first, 0),
+            "injected": state.get("injected", 0),
             "lost": lost,
             "missing": max(submitted - accounted, 0) if judge else 0,
             "surplus": self.repeated + beyond,

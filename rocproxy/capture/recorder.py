@@ -12,7 +12,7 @@ from time import monotonic
 
 import numpy as np
 
-from rocproxy.capture import copies, events
+from rocproxy.capture import changes, copies, events
 from rocproxy.capture.checkpoint import Checkpoint, Progress
 from rocproxy.capture.events import NoteKind
 from rocproxy.capture.layout import ChunkKind
@@ -30,9 +30,12 @@ BATCH_BYTES = 16 << 20
 FLUSH_SECONDS = 1.0
 
 # Tables that only grow. The others hold the present state, and are replaced whole.
-_APPENDED = ("packets", "kernels", "copies", "stacks")
+_APPENDED = ("packets", "kernels", "copies", "changes", "stacks")
 # The kinds of record that each become a row: the table, and what makes its rows.
-_DECODERS = {ChunkKind.COPIES: ("copies", copies.table)}
+_DECODERS = {
+    ChunkKind.COPIES: ("copies", copies.table),
+    ChunkKind.CHANGES: ("changes", changes.table),
+}
 
 
 class Recorder:

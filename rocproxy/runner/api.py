@@ -11,6 +11,7 @@ from typing import TypeAlias
 from rocproxy import trace
 from rocproxy.capture.features import Features
 from rocproxy.capture.folder import DEFAULT_SPOOL_LIMIT
+from rocproxy.capture.plugins import checked
 from rocproxy.errors import ProgramTimeoutError, RocproxyError
 from rocproxy.runner.program import Process, Stream, start
 from rocproxy.runner.recording import Recording, Settings
@@ -37,6 +38,7 @@ def run(
     spool_limit: int | None = None,
     timing: bool = False,
     stacks: bool = False,
+    plugins: Sequence[PathLike] = (),
 ) -> "trace.Trace":
     """Run a program to its end, and return the trace of what it sent to the GPU.
 
@@ -55,6 +57,7 @@ def run(
         spool_limit: How many bytes may wait there for each process.
         timing: Record when the GPU started and ended each packet and copy.
         stacks: Record the call site of each packet and copy.
+        plugins: Libraries that may change each packet before the GPU sees it, or inject others.
 
     Raises:
         LaunchError: The program cannot be started. Nothing is left on disk.
@@ -75,6 +78,7 @@ def run(
         features=Features(
             timing=timing,
             stacks=stacks,
+            plugins=checked(plugins),
         ),
     )
     launch = partial(start, arguments, cwd=_path(cwd), stdin=stdin, stdout=stdout, stderr=stderr)

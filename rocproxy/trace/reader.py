@@ -12,9 +12,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rocproxy.errors import TraceError
-from rocproxy.trace import aql, parts, problems, store
+from rocproxy.trace import aql, changes, parts, problems, store
 from rocproxy.trace.problems import Problem, Row
-from rocproxy.trace.schema import DIRECTIONS, KINDS, ORIGINS, SCHEMAS, SCOPES, TRANSFERS
+from rocproxy.trace.schema import (
+    CHANGE_KINDS,
+    DIRECTIONS,
+    KINDS,
+    ORIGINS,
+    SCHEMAS,
+    SCOPES,
+    TRANSFERS,
+)
 
 # The same categories in every part and trace, so that `acquire == release` and concat work.
 _FIXED_CATEGORIES = {
@@ -24,6 +32,7 @@ _FIXED_CATEGORIES = {
     "origin": ORIGINS,
     "transfer": TRANSFERS,
     "direction": DIRECTIONS,
+    "change": CHANGE_KINDS,
 }
 
 
@@ -63,6 +72,16 @@ class Trace:
         return _frame(self._read("stacks"))
 
     @cached_property
+    def changes(self) -> pd.DataFrame:
+        """One row per packet that a plugin replaced or injected, by queue and in ring order."""
+        return _frame(self._read("changes")).sort_values(changes.ORDER, ignore_index=True)
+
+    @cached_property
+    def gpu_packets(self) -> pd.DataFrame:
+        """What the GPU got: `packets` with `changes` applied, by queue and in ring order."""
+        return changes.gpu_packets(self.packets, self.changes)
+
+    @cached_property
     def processes(self) -> pd.DataFrame:
         """One row per process that used the HSA runtime."""
         return _frame(self._read("processes"))
@@ -72,6 +91,12 @@ class Trace:
         rebuilt = [aql.encode(part) for part in self._parts("packets", aql.ENCODED_COLUMNS)]
         raw = np.concatenate([np.empty((0, aql.PACKET_BYTES), np.uint8), *rebuilt])
         return raw if self._order is None else raw[self._order]
+
+    def gpu_packet_bytes(self) -> NDArray[np.uint8]:
+        """Return the packets as the plugins left them: [n, 64], in the order of `gpu_packets`."""
+        changed = [aql.encode(part) for part in self._parts("changes", aql.ENCODED_COLUMNS)]
+        order = changes.gpu_order(self.packets, _frame(self._read("changes", changes.ORDER)))
+        return np.concatenate([self.packet_bytes(), *changed])[order]
 
     def scan(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
         """Yield a table part by part, in bounded memory. Each queue comes in index order."""
@@ -85,6 +110,7 @@ class Trace:
     def problems(self) -> list[Problem]:
         """Every reason why packets that the program sent may not be in the trace."""
         processes = self._read("processes").to_pylist()
+        queues = self._read("queues").to_pylist()
         damaged = [
             path
             for table in store.TABLES
@@ -96,7 +122,8 @@ class Trace:
         return [
             *problems.of_launches(self.path, self.launches),
             *problems.of_processes(self.path, processes, self.launches),
-            *problems.of_queues(self._read("queues").to_pylist()),
+            *problems.of_queues(queues),
+            *self._missing_changes(queues),
             *problems.of_files(damaged, self._surplus_rows(processes)),
         ]
 
@@ -129,6 +156,11 @@ class Trace:
         causes = ", ".join(problem.cause for problem in self.problems)
         facts.append(f"incomplete ({causes})" if causes else "complete")
         return f"<Trace {str(self.path)!r} of {shlex.join(self.command)!r}: {', '.join(facts)}>"
+
+    def _missing_changes(self, queues: Sequence[Row]) -> Iterator[Problem]:
+        # While a collector runs, the counts can be ahead of the rows.
+        if all(launch.finished for launch in self.launches):
+            yield from changes.unaccounted(queues, self.scan("changes", changes.ORDER))
 
     def _surplus_rows(self, processes: Sequence[Row]) -> dict[str, int]:
         # While a collector runs, the tables are written at different moments.

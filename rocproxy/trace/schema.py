@@ -22,6 +22,7 @@ SCOPES = ("none", "agent", "system", "reserved")
 ORIGINS = ("user", "runtime")
 TRANSFERS = ("copy", "fill")
 DIRECTIONS = ("host_to_host", "host_to_device", "device_to_host", "device_to_device")
+CHANGE_KINDS = ("replaced", "injected")
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
 _TEXTS = pa.list_(pa.string())
@@ -107,6 +108,7 @@ QUEUES = _table(
     ("submitted", _INT64),
     ("recorded", _INT64),
     ("consumed", _INT64),
+    ("injected?", _INT64),
     ("lost", _INT64),
     ("missing", _INT64),
     ("surplus", _INT64),
@@ -165,6 +167,20 @@ STACKS = _table(
     ("offset", _ADDRESS),
 )
 
+# The columns of PACKETS that a packet's own bytes decide.
+_DECODED = list(PACKETS)[PACKETS.get_field_index("kind") : PACKETS.get_field_index("doorbell")]
+
+CHANGES = _table(
+    ("queue", _INT64),
+    ("index", _INT64),
+    ("offset", _INT32),
+    ("time", _INT64),
+    ("change", TEXT),
+    ("plugin?", TEXT),
+    *((field.name + "?" * field.nullable, field.type) for field in _DECODED),
+    ("rest?", pa.binary()),
+)
+
 PROCESSES = _table(
     ("launch", TEXT),
     ("host", TEXT),
@@ -183,10 +199,13 @@ PROCESSES = _table(
     ("kernels", _INT64),
     ("copies", _INT64),
     ("stacks", _INT64),
+    ("changes", _INT64),
     ("lost_packets", _INT64),
     ("lost_events", _INT64),
     ("loss_errno?", _INT32),
     ("blind_spots", _TEXTS),
+    ("plugins?", _TEXTS),
+    ("plugin_errors?", _TEXTS),
     ("variables", _TEXTS),
 )
 
@@ -196,5 +215,6 @@ SCHEMAS = {
     "kernels": KERNELS,
     "copies": COPIES,
     "stacks": STACKS,
+    "changes": CHANGES,
     "processes": PROCESSES,
 }

@@ -24,6 +24,8 @@ def assert_whole(trace, log):
 def traced_rings(trace):
     """Map (pid, ring address) to the packets of each queue that lived there, oldest first."""
     raw, owners = trace.packet_bytes(), trace.packets["queue"].to_numpy()
+    if trace.count("changes"):
+        raw, owners = trace.gpu_packet_bytes(), trace.gpu_packets["queue"].to_numpy()
     rings = defaultdict(list)
     for queue in trace.queues.sort_values("queue").itertuples():
         rings[int(queue.pid), int(queue.ring)].append(raw[owners == queue.queue])

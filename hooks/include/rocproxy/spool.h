@@ -78,7 +78,8 @@ struct alignas(64) QueueState {
   uint64_t submitted;  // the real queue's write index, as the runtime reports it
   uint64_t consumed;   // the real queue's read index
   uint64_t lost;       // packets forwarded but not recorded; always current
-  uint64_t unused[3];
+  uint64_t injected;   // by plugins. `submitted` and `consumed` leave these packets out
+  uint64_t unused[2];
 };
 
 enum class ChunkState : uint32_t { kFree, kOpen, kClosed };
@@ -86,10 +87,11 @@ enum class ChunkKind : uint32_t {
   kEvents,   // Event headers, each followed by its payload
   kPackets,  // PacketRecords of one queue, in index order
   // Each of the others is written by one thread at a time, and has no label.
-  kCopies,  // CopyRecords
-  kTimes,   // TimeRecords
+  kCopies,   // CopyRecords
+  kTimes,    // TimeRecords
+  kChanges,  // ChangeRecords
 };
-inline constexpr uint32_t kChunkKinds = 4;
+inline constexpr uint32_t kChunkKinds = 5;
 
 struct alignas(64) Chunk {
   ChunkState state;
@@ -139,6 +141,17 @@ struct TimeRecord {
   int64_t end_ns;
 };
 
+// A packet that the GPU got from a plugin. It is committed before the GPU can see the packet.
+struct ChangeRecord {
+  uint8_t packet[64];
+  uint64_t ticks;
+  uint64_t index;  // of the program's packet
+  uint32_t queue;
+  int32_t offset;    // 0: in place of that packet. Otherwise injected, that far before or after it
+  uint32_t plugins;  // who wrote it: bit n stands for the n-th kPlugin fact
+  uint32_t code_epoch;
+};
+
 enum class EventKind : uint32_t {
   kAnchor = 1,
   kFact,
@@ -176,6 +189,8 @@ enum class FactKey : uint32_t {
   kRuntimeFile,  // the resolved path of the HSA runtime, once for each hsa_init that starts it
   kRuntimeApi,   // the versions and sizes of its API tables
   kBlindSpot,    // a sentence: why this process may have sent packets that are not recorded
+  kPlugin,       // the name of a plugin that was loaded
+  kPluginError,  // a sentence: a plugin was not loaded, or had changes refused
 };
 
 struct Fact {  // text: the value
@@ -222,6 +237,7 @@ struct QueueDestroyed {  // the last values of its QueueState
   uint64_t submitted;
   uint64_t consumed;
   uint64_t lost;
+  uint64_t injected;
 };
 
 struct CodeObject {  // text: its URI, or nothing if the loader has none

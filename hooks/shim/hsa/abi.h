@@ -33,6 +33,8 @@ struct alignas(16) Packet {
 inline constexpr uint32_t kInvalidType = 1;
 constexpr bool is_valid(uint32_t first_word) { return (first_word & 0xff) != kInvalidType; }
 
+inline constexpr uint32_t kCooperativeQueue = 2;
+
 struct Queue {  // hsa_queue_t
   uint32_t type;
   uint32_t features;
@@ -115,9 +117,20 @@ inline constexpr uint16_t kQueueRequestVersion = 1;
 inline constexpr uint16_t kDescriptorInDeviceMemory = 2;
 inline constexpr uint8_t kCopyEngine = 1;
 
-enum class QueueInfo : uint32_t { kDoorbellAddress = 1, kReadPointer = 15, kWritePointer = 16 };
+enum class QueueInfo : uint32_t {
+  kDoorbellAddress = 1,
+  kMetadataRing = 8,
+  kReadPointer = 15,
+  kWritePointer = 16
+};
 
-enum class AgentInfo : uint32_t { kName = 0, kNode = 16, kDevice = 17 };
+enum class AgentInfo : uint32_t {
+  kName = 0,
+  kQueueMinSize = 13,
+  kQueueMaxSize = 14,
+  kNode = 16,
+  kDevice = 17
+};
 inline constexpr size_t kAgentNameBytes = 64;
 inline constexpr uint32_t kGpuDevice = 1;
 

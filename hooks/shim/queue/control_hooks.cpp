@@ -1,3 +1,4 @@
+#include "plugins/loader.h"
 #include "queue/hooks.h"
 #include "queue/registry.h"
 #include "queue/simple_proxy_queue.h"
@@ -28,6 +29,9 @@ hsa::Status get_info(hsa::Queue* queue, hsa::QueueInfo what, void* answer) {
   SimpleProxyQueue* proxy = SimpleProxyQueue::find(queue);
   if (status != hsa::kSuccess || proxy == nullptr) return status;
   if (void* address = proxy->address_of(what)) *static_cast<void**>(answer) = address;
+  // Its entries describe the program's packets slot by slot, which plugins change and move.
+  if (what == hsa::QueueInfo::kMetadataRing && plugins::are_active())
+    *static_cast<void**>(answer) = nullptr;
   return status;
 }
 

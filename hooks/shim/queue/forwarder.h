@@ -6,7 +6,8 @@
 //   real ring    ... free ... | published | ... free ...
 //                   real read index   real write index
 //
-// Both rings have the same size, and a packet has the same index in both.
+// Both rings have the same size, and a packet has the same index in both. With plugins that is not
+// so: see plugins/injector.h.
 //
 // Any thread may ring at any time. One of them becomes the *owner* and forwards for all; the
 // others return at once. Nobody waits: not for a header, for room or for the owner, because the
@@ -56,6 +57,41 @@ concept SubmitCallback = requires(T callback, hsa::Packet& packet, uint64_t inde
                            callback.doorbell_served();
                          };
 
+// Moves the packets in a way of its own, as the owner, and raises `next` past them. Only the choice
+// of the owner is then this file's.
+template <typename T>
+concept Drainer = requires(T drainer, std::atomic<uint64_t>& next) { drainer.drain(next); };
+
+template <typename T>
+concept OwnersWork = SubmitCallback<T> || Drainer<T>;
+
+// Shows a read index to those who read the facade's field directly.
+inline void raise_read_index(hsa::AmdQueue& facade, uint64_t read) noexcept {
+  const auto shown = shared(facade.read_index);
+  // Release: pairs with a producer's load of the field, and passes on what we acquired from the
+  // GPU: the slots below are invalid and may be refilled.
+  uint64_t old = shown.load(kRelaxed);
+  while (old < read && !shown.compare_exchange_weak(old, read, kRelease, kRelaxed)) {
+  }
+}
+
+// Hands the GPU `count` packets from `first` on, whose bodies are in the ring already. The ring and
+// its mask are references, so that they are loaded after the runtime's call and not saved across
+// it.
+[[gnu::always_inline]] inline void publish_packets(const Device auto& real,
+                                                   hsa::Packet* const& ring, const uint64_t& mask,
+                                                   uint64_t first, uint32_t count,
+                                                   const uint32_t* first_words) noexcept {
+  real.set_write_index(first + count);
+  cpu::store_fence();  // the real ring may be write-combined device memory
+  // Release: the GPU may read a header before any doorbell, and must then find the whole body.
+  // The first goes last, so that it finds the whole batch too.
+  for (uint32_t offset = count; offset-- > 0;) {
+    shared(ring[(first + offset) & mask].first_word).store(first_words[offset], kRelease);
+  }
+  real.ring(first + count - 1);
+}
+
 template <Device RealQueue>
 class Forwarder {
  public:
@@ -73,7 +109,7 @@ class Forwarder {
   }
 
   // The doorbell: everything valid by now is forwarded, by this thread or by the current owner.
-  void ring(SubmitCallback auto& callback) noexcept {
+  void ring(OwnersWork auto& callback) noexcept {
     cpu::store_fence();  // the caller may have written its packets with non-temporal stores
     const bool is_owner = ask();
     if (!is_owner || is_contended()) [[unlikely]] {
@@ -100,12 +136,7 @@ class Forwarder {
 
   // Shows the GPU's read index to those who read the facade's field directly, and returns it.
   uint64_t show_read_index(uint64_t read) const noexcept {
-    const auto shown = shared(facade_->read_index);
-    // Release: pairs with a producer's load of the field, and passes on what we acquired from the
-    // GPU: the slots below are invalid and may be refilled.
-    uint64_t old = shown.load(kRelaxed);
-    while (old < read && !shown.compare_exchange_weak(old, read, kRelease, kRelaxed)) {
-    }
+    raise_read_index(*facade_, read);
     return read;
   }
 
@@ -132,7 +163,7 @@ class Forwarder {
   [[nodiscard]] bool is_contended() const noexcept { return contended_.load(kAcquire); }
 
   // From the first time that two threads ring at once, owners count the asks that they serve.
-  [[gnu::noinline]] void ring_contended(SubmitCallback auto& callback, bool is_owner) noexcept {
+  [[gnu::noinline]] void ring_contended(OwnersWork auto& callback, bool is_owner) noexcept {
     if (!is_contended()) {
       // The owner may be leaving with a plain store. After the fence, either it is going to see
       // this flag and ask again, or its store is visible and our second ask comes after it.
@@ -145,6 +176,8 @@ class Forwarder {
       served = asks_.fetch_sub(served, kAcquireRelease) - served;  // pairs with `ask`
     }
   }
+
+  void drain(Drainer auto& drainer) noexcept { drainer.drain(next_); }
 
   [[gnu::always_inline]] void drain(SubmitCallback auto& callback) noexcept {
     // Acquire: a single producer may write the header first and release the index afterwards.
@@ -209,14 +242,7 @@ class Forwarder {
                                       const uint32_t* first_words) noexcept {
     // Release: pairs with `next`; whoever sees this knows that the callback is done with these.
     next_.store(first + count, kRelease);
-    real_.set_write_index(first + count);
-    cpu::store_fence();  // the real ring may be write-combined device memory
-    // Release: the GPU may read a header before any doorbell, and must then find the whole body.
-    // The first goes last, so that it finds the whole batch too.
-    for (uint32_t offset = count; offset-- > 0;) {
-      shared(real_ring_[(first + offset) & mask_].first_word).store(first_words[offset], kRelease);
-    }
-    real_.ring(first + count - 1);
+    publish_packets(real_, real_ring_, mask_, first, count, first_words);
   }
 
   hsa::AmdQueue* facade_ = nullptr;

@@ -4,6 +4,7 @@
 
 #include "guest.h"
 #include "hsa/api.h"
+#include "plugins/injector.h"
 #include "queue/hooks.h"
 #include "queue/registry.h"
 #include "spool/events.h"
@@ -26,11 +27,19 @@ hsa::Status create(hsa::Agent agent, uint32_t size, uint32_t type, hsa::QueueErr
                    void* data, uint32_t private_bytes, uint32_t group_bytes, hsa::Queue** created) {
   if (creating) return next(agent, size, type, callback, data, private_bytes, group_bytes, created);
   registry::NewQueue queue(callback, data);
+  const auto create_real = [&](uint32_t slots) {
+    return next(agent, slots, type, queue.callback(), queue.data(), private_bytes, group_bytes,
+                created);
+  };
   creating = true;
-  const hsa::Status status =
-      next(agent, size, type, queue.callback(), queue.data(), private_bytes, group_bytes, created);
+  // Plugins that inject get a larger real ring, if the runtime will give one.
+  const uint32_t larger = plugins::real_ring_size(agent, size, type);
+  const bool is_larger = larger != size && create_real(larger) == hsa::kSuccess;
+  const hsa::Status status = is_larger ? hsa::kSuccess : create_real(size);
   creating = false;
-  if (status == hsa::kSuccess) *created = queue.adopt(agent, *created, obstacle_on(agent));
+  if (status == hsa::kSuccess) {
+    *created = queue.adopt(agent, *created, obstacle_on(agent), is_larger ? size : UINT32_MAX);
+  }
   return status;
 }
 

@@ -77,12 +77,18 @@ void copy_indices(Entry& entry) {
   // collector takes each as a lower bound of its own.
   spool::QueueState& state = state_of(entry);
   const RealQueue real{entry.real};
-  const uint64_t consumed = real.read_index();
-  const uint64_t submitted = real.write_index();
+  const uint64_t read = real.read_index();
+  const uint64_t consumed = entry.is_proxied() ? entry.proxy.map_read_index(read) : read;
+  const uint64_t written = real.write_index();
+  // In mid-forwarding, this may count packets that `written` does not.
+  const uint64_t injected = entry.is_proxied() ? entry.proxy.injected() : 0;
+  const uint64_t submitted =
+      injected == 0 ? written : std::max(written, consumed + injected) - injected;
   const uint64_t reserved = entry.is_proxied() ? entry.proxy.load_write_index() : submitted;
   shared(state.reserved).store(reserved, kRelaxed);
   shared(state.submitted).store(submitted, kRelaxed);
   shared(state.consumed).store(consumed, kRelaxed);
+  shared(state.injected).store(injected, kRelaxed);
 
   if (entry.is_proxied() && !entry.bypass_reported && entry.proxy.was_bypassed()) {
     entry.bypass_reported = true;
@@ -97,9 +103,10 @@ bool retire(Entry& entry) {
   const bool stopped = !entry.is_proxied() || entry.proxy.stop();
   copy_indices(entry);
   spool::QueueState& state = state_of(entry);
-  spool::write_event(spool::EventKind::kQueueDestroyed,
-                     spool::QueueDestroyed{entry.id, 0, state.reserved, state.submitted,
-                                           state.consumed, shared(state.lost).load(kRelaxed)});
+  spool::write_event(
+      spool::EventKind::kQueueDestroyed,
+      spool::QueueDestroyed{entry.id, 0, state.reserved, state.submitted, state.consumed,
+                            shared(state.lost).load(kRelaxed), state.injected});
   // Release: a collector that finds the slot unused finds the event.
   shared(state.queue).store(0, kRelease);
   return stopped;
@@ -130,7 +137,8 @@ hsa::QueueErrorCallback NewQueue::callback() const {
 
 void* NewQueue::data() const { return entry_ != nullptr && callback_ != nullptr ? entry_ : data_; }
 
-hsa::Queue* NewQueue::adopt(hsa::Agent agent, hsa::Queue* real, const char* obstacle) {
+hsa::Queue* NewQueue::adopt(hsa::Agent agent, hsa::Queue* real, const char* obstacle,
+                            uint32_t most_slots) {
   const Lock lock(mutex);
   if (Entry* known = find_live(&Entry::real, real)) {
     ++known->users;
@@ -145,7 +153,8 @@ hsa::Queue* NewQueue::adopt(hsa::Agent agent, hsa::Queue* real, const char* obst
   spool::QueueState& state = state_of(entry);
   state = {};
   entry.id = ++last_id;
-  if (obstacle == nullptr) obstacle = entry.proxy.open(agent, real, entry.id, state);
+  const uint32_t size = std::min(real->size, most_slots);
+  if (obstacle == nullptr) obstacle = entry.proxy.open(agent, real, size, entry.id, state);
   entry.real = real;
   entry.handle = obstacle == nullptr ? entry.proxy.facade() : real;
   entry.users = 1;
@@ -158,7 +167,7 @@ hsa::Queue* NewQueue::adopt(hsa::Agent agent, hsa::Queue* real, const char* obst
       .ring = reinterpret_cast<uintptr_t>(real->ring),
       .hsa_id = real->id,
       .first_index = RealQueue{real}.write_index(),
-      .size = real->size,
+      .size = entry.handle->size,
       .type = real->type};
   spool::write_event(spool::EventKind::kQueueCreated, created, obstacle != nullptr ? obstacle : "");
   copy_indices(entry);

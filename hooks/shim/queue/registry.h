@@ -27,7 +27,9 @@ class NewQueue {
 
   // Returns the queue for the program: a facade, or `real` if it is not proxied. With an
   // `obstacle`, which says why not, that is not even tried.
-  hsa::Queue* adopt(hsa::Agent agent, hsa::Queue* real, const char* obstacle = nullptr);
+  // The facade has as many slots as the real ring, up to `most_slots`.
+  hsa::Queue* adopt(hsa::Agent agent, hsa::Queue* real, const char* obstacle = nullptr,
+                    uint32_t most_slots = UINT32_MAX);
 
  private:
   Entry* entry_;  // null if all are taken

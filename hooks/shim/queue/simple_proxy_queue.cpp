@@ -5,6 +5,7 @@
 #include <bit>
 #include <span>
 
+#include "plugins/loader.h"
 #include "settings.h"
 
 namespace rocproxy {
@@ -34,14 +35,16 @@ void SimpleProxyQueue::forget_all() noexcept {
   }
 }
 
-const char* SimpleProxyQueue::open(hsa::Agent agent, hsa::Queue* real, uint32_t id,
+const char* SimpleProxyQueue::open(hsa::Agent agent, hsa::Queue* real, uint32_t size, uint32_t id,
                                    spool::QueueState& state) {
   real_ = real;
   facade_ = nullptr;
   stalled_at_ = 0;
   if (!std::has_single_bit(real->size)) return "its size is not a power of two";
   const char* failure = nullptr;
-  if (!recorder_.open(id, real->size, state) || !allocate_facade(agent)) {
+  if (!recorder_.open(id, size, state) || !allocate_facade(agent, size) ||
+      (plugins::are_active() &&
+       !injector_.open(*facade_, real, id, recorder_, settings().timing ? &timer_ : nullptr))) {
     failure = "there was no memory for its shadow ring";
   } else if (!claim_doorbell(agent)) {
     failure = "the runtime gave no signal for its doorbell";
@@ -57,11 +60,11 @@ const char* SimpleProxyQueue::open(hsa::Agent agent, hsa::Queue* real, uint32_t 
 
 // Kernels are given the facade, and may enqueue on it, so it lives where the GPU can reach it: in
 // the fine-grained host memory that the runtime uses for its own rings.
-bool SimpleProxyQueue::allocate_facade(hsa::Agent agent) {
+bool SimpleProxyQueue::allocate_facade(hsa::Agent agent, uint32_t size) {
   hsa::Region region{};
   hsa::agent_iterate_regions(agent, pick_kernarg_region, &region);
   void* memory = nullptr;
-  const size_t bytes = kPageBytes + size_t{real_->size} * sizeof(hsa::Packet);
+  const size_t bytes = kPageBytes + size_t{size} * sizeof(hsa::Packet);
   if (region.handle == 0 || hsa::memory_allocate(region, bytes, &memory) != hsa::kSuccess) {
     return false;
   }
@@ -70,11 +73,11 @@ bool SimpleProxyQueue::allocate_facade(hsa::Agent agent) {
   // the real queue.
   std::memcpy(memory, real_, kPageBytes - reinterpret_cast<uintptr_t>(real_) % kPageBytes);
   facade_ = static_cast<hsa::AmdQueue*>(memory);
+  facade_->queue.size = size;
   facade_->write_index = RealQueue{real_}.write_index();
   facade_->read_index = RealQueue{real_}.read_index();
   facade_->queue.ring = static_cast<hsa::Packet*>(memory) + kPageBytes / sizeof(hsa::Packet);
-  std::ranges::fill(std::span(facade_->queue.ring, real_->size),
-                    hsa::Packet{hsa::kInvalidType, {}, {}});
+  std::ranges::fill(std::span(facade_->queue.ring, size), hsa::Packet{hsa::kInvalidType, {}, {}});
   return true;
 }
 
@@ -125,11 +128,19 @@ void SimpleProxyQueue::close() {
     hsa::signal_destroy(doorbell);
   }
   if (facade_ != nullptr) hsa::memory_free(facade_);
+  injector_.close();
   timer_.close();
   recorder_.close();
 }
 
-void SimpleProxyQueue::ring() noexcept { settings().timing ? ring_timed() : ring_plain(); }
+void SimpleProxyQueue::ring() noexcept {
+  if (plugins::are_active()) return ring_plugins();
+  settings().timing ? ring_timed() : ring_plain();
+}
+
+uint64_t SimpleProxyQueue::map_read_index(uint64_t read) const noexcept {
+  return plugins::are_active() ? injector_.map_read_index(read, forwarder_.next()) : read;
+}
 
 void SimpleProxyQueue::settle() noexcept {
   ring();
@@ -150,15 +161,15 @@ bool SimpleProxyQueue::poll() noexcept {
 
   // A producer that spins on the field of a full ring moves only as fast as we refresh it.
   const uint64_t shown = shared(facade_->read_index).load(kRelaxed);
-  const bool was_full = load_write_index() - shown >= real_->size - 1;
-  const bool made_room = show_read_index(RealQueue{real_}.read_index()) != shown;
+  const bool was_full = load_write_index() - shown >= facade_->queue.size - 1;
+  const bool made_room = show_read_index(map_read_index(RealQueue{real_}.read_index())) != shown;
   return waiting || (was_full && made_room);
 }
 
 bool SimpleProxyQueue::was_bypassed() const noexcept {
   // In this order, because the forwarder raises its own index before the real one.
   const uint64_t submitted = RealQueue{real_}.write_index();
-  return submitted > forwarder_.next();
+  return submitted > (plugins::are_active() ? injector_.written() : forwarder_.next());
 }
 
 void* SimpleProxyQueue::address_of(hsa::QueueInfo what) noexcept {
@@ -169,6 +180,8 @@ void* SimpleProxyQueue::address_of(hsa::QueueInfo what) noexcept {
       return &facade_->read_index;
     case hsa::QueueInfo::kWritePointer:
       return &facade_->write_index;
+    case hsa::QueueInfo::kMetadataRing:
+      break;
   }
   return nullptr;
 }

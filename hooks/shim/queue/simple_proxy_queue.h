@@ -7,32 +7,14 @@
 #pragma once
 
 #include "hsa/api.h"
+#include "plugins/injector.h"
 #include "queue/forwarder.h"
+#include "queue/real_queue.h"
 #include "queue/recorder.h"
 #include "thread.h"
 #include "timing/queue_timer.h"
 
 namespace rocproxy {
-
-// The runtime's acquire and release forms each cost a fence instruction, so they are used only
-// where the forwarder has no fence of its own.
-struct RealQueue {
-  hsa::Queue* queue;
-
-  [[nodiscard]] uint64_t read_index() const {
-    const uint64_t index = hsa::queue_load_read_index_relaxed(queue);
-    // Acquire: pairs with the GPU's store of the index, after which it is done with those slots.
-    std::atomic_thread_fence(kAcquire);
-    return index;
-  }
-  [[nodiscard]] uint64_t write_index() const {
-    return hsa::queue_load_write_index_scacquire(queue);
-  }
-  void set_write_index(uint64_t index) const { hsa::queue_store_write_index_relaxed(queue, index); }
-  void ring(uint64_t index) const {
-    hsa::signal_store_screlease(queue->doorbell, static_cast<int64_t>(index));
-  }
-};
 
 // The record comes first, so that it shows the packet without the signal that timing lends it.
 struct RecordAndTime {
@@ -63,8 +45,9 @@ class alignas(64) SimpleProxyQueue {
   // In a forked child.
   static void forget_all() noexcept;
 
-  // Builds the facade for `real`. Returns null, or why that failed.
-  const char* open(hsa::Agent agent, hsa::Queue* real, uint32_t id, spool::QueueState& state);
+  // Builds a facade of `size` slots for `real`. Returns null, or why that failed.
+  const char* open(hsa::Agent agent, hsa::Queue* real, uint32_t size, uint32_t id,
+                   spool::QueueState& state);
   // Forwards what is left and stops forwarding; false if an owner would not leave.
   bool stop();
   // Frees the facade. The real queue is the caller's to destroy, after `stop` and before this.
@@ -104,10 +87,15 @@ class alignas(64) SimpleProxyQueue {
     write_index().store(index, kRelease);
   }
 
-  // Takes the real queue's read index, which is also the facade's.
+  // Takes the real queue's read index, which without plugins is also the facade's.
   uint64_t show_read_index(uint64_t read) const noexcept {
     return forwarder_.show_read_index(read);
   }
+
+  // The facade's read index for one of the real queue's. They differ once plugins inject.
+  [[nodiscard]] uint64_t map_read_index(uint64_t read) const noexcept;
+  // How far the real write index is ahead for that reason.
+  [[nodiscard]] uint64_t injected() const noexcept { return injector_.injected(); }
 
   // The doorbell hook is chosen once, so that a feature that is off costs nothing.
   void ring_plain() noexcept { forwarder_.ring(recorder_); }
@@ -115,6 +103,7 @@ class alignas(64) SimpleProxyQueue {
     RecordAndTime callback{recorder_, timer_};
     forwarder_.ring(callback);
   }
+  void ring_plugins() noexcept { forwarder_.ring(injector_); }
   // Whichever of them the settings ask for.
   void ring() noexcept;
 
@@ -144,7 +133,7 @@ class alignas(64) SimpleProxyQueue {
     recorder_.reservations().note(first, count, producer, forwarder_.next());
   }
 
-  bool allocate_facade(hsa::Agent agent);
+  bool allocate_facade(hsa::Agent agent, uint32_t size);
   bool claim_doorbell(hsa::Agent agent);
 
   // One proxy a bucket: a doorbell that collides is swapped for another signal.
@@ -158,6 +147,7 @@ class alignas(64) SimpleProxyQueue {
   Forwarder<RealQueue> forwarder_;
   Recorder recorder_;
   timing::QueueTimer timer_;
+  plugins::Injector injector_;
 };
 
 }  // namespace rocproxy

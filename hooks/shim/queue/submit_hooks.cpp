@@ -1,3 +1,4 @@
+#include "plugins/loader.h"
 #include "queue/hooks.h"
 #include "queue/simple_proxy_queue.h"
 #include "settings.h"
@@ -12,6 +13,19 @@ template <auto& next>
 uint64_t load_read_index(const hsa::Queue* queue) {
   const SimpleProxyQueue* proxy = SimpleProxyQueue::find(queue);
   return proxy != nullptr ? proxy->show_read_index(next(proxy->real())) : next(queue);
+}
+
+template <auto& next>
+uint64_t load_mapped_read_index(const hsa::Queue* queue) {
+  const SimpleProxyQueue* proxy = SimpleProxyQueue::find(queue);
+  if (proxy == nullptr) return next(queue);
+  return proxy->show_read_index(proxy->map_read_index(next(proxy->real())));
+}
+
+template <auto& function>
+void hook_read_index_load() {
+  function.hook(plugins::are_active() ? load_mapped_read_index<function>
+                                      : load_read_index<function>);
 }
 
 template <auto& next>
@@ -61,8 +75,16 @@ void store_signal_timed(hsa::Signal signal, int64_t value) {
   }
 }
 
+template <auto& next>
+void store_signal_with_plugins(hsa::Signal signal, int64_t value) {
+  if (SimpleProxyQueue* proxy = SimpleProxyQueue::find(signal)) return proxy->ring_plugins();
+  if (settings().timing) timing::program_signals::before_store(signal);
+  next(signal, value);
+}
+
 template <auto& function>
 void hook_signal_store() {
+  if (plugins::are_active()) return function.hook(store_signal_with_plugins<function>);
   function.hook(settings().timing ? store_signal_timed<function> : store_signal<function>);
 }
 
@@ -77,8 +99,8 @@ void hook_signal_store() {
 // NOLINTEND(bugprone-macro-parentheses)
 
 void hook_queue_submit() {
-  HOOK(queue_load_read_index_scacquire, load_read_index);
-  HOOK(queue_load_read_index_relaxed, load_read_index);
+  hook_read_index_load<hsa::queue_load_read_index_scacquire>();
+  hook_read_index_load<hsa::queue_load_read_index_relaxed>();
   HOOK(queue_store_read_index_relaxed, store_read_index);
   HOOK(queue_store_read_index_screlease, store_read_index);
   HOOK(queue_load_write_index_scacquire, load_write_index);

@@ -1,0 +1,127 @@
+#include "plugins/injector.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "guest.h"
+#include "plugins/loader.h"
+#include "queue/forwarder.h"
+
+namespace rocproxy::plugins {
+
+uint32_t real_ring_size(hsa::Agent agent, uint32_t size, uint32_t type) {
+  // The runtime sizes its cooperative queue itself.
+  if (expansion() == 1 || type == hsa::kCooperativeQueue) return size;
+  uint32_t least = 0;
+  uint32_t most = 0;
+  hsa::agent_get_info(agent, hsa::AgentInfo::kQueueMinSize, &least);
+  hsa::agent_get_info(agent, hsa::AgentInfo::kQueueMaxSize, &most);
+  // A size that the runtime would refuse or round gets the same answer as without us.
+  if (!std::has_single_bit(size) || size < least || size > most) return size;
+  return std::min<uint64_t>(uint64_t{size} * std::bit_ceil(expansion()), most);
+}
+
+bool Injector::open(hsa::AmdQueue& facade, hsa::Queue* real, uint32_t queue, Recorder& recorder,
+                    timing::QueueTimer* timer) noexcept {
+  ends_ = try_allocate<uint64_t>(facade.queue.size).release();
+  if (ends_ == nullptr) return false;
+  facade_ = &facade;
+  real_ = {real};
+  mask_ = facade.queue.size - 1;
+  real_mask_ = real->size - 1;
+  queue_ = queue;
+  recorder_ = &recorder;
+  timer_ = timer;
+  // Relaxed: the forwarder opens after this, with a release.
+  written_.store(facade.write_index, kRelaxed);
+  injected_.store(0, kRelaxed);
+  // A cooperative queue may still hold packets of its last user.
+  for (uint64_t index = facade.read_index; index < facade.write_index; ++index) {
+    ends_[index & mask_] = index + 1;
+  }
+  return true;
+}
+
+void Injector::close() noexcept { std::free(std::exchange(ends_, nullptr)); }
+
+uint64_t Injector::map_read_index(uint64_t real_read, uint64_t next) const noexcept {
+  // Acquire: pairs with `raise_read_index`, as the caller may pass this very value on.
+  uint64_t read = shared(facade_->read_index).load(kAcquire);
+  // Relaxed: `next` brought these entries with it. If `read` is stale, an entry may be of a later
+  // lap; that is larger, and only ends the walk early.
+  while (read < next && shared(ends_[read & mask_]).load(kRelaxed) <= real_read) ++read;
+  return read;
+}
+
+void Injector::drain(std::atomic<uint64_t>& next) noexcept {
+  const uint64_t start = next.load(kRelaxed);  // only the owner writes it
+  uint64_t first = start;
+  for (bool more = true; more;) {
+    Batch batch;
+    const uint64_t taken = fill(batch, first);
+    if (taken == 0) break;
+    recorder_->commit();
+    first += taken;
+    next.store(first, kRelease);  // pairs with Forwarder::next, whose callers then read `ends_`
+    publish(batch, taken);
+    more = batch.count >= Batch::kEnough;
+  }
+  if (first != start) recorder_->doorbell_served();
+}
+
+// Takes valid packets from `first` on, while there is room. Returns how many.
+uint64_t Injector::fill(Batch& batch, uint64_t first) noexcept {
+  // Acquire: a single producer may write the header first and release the index afterwards.
+  const uint64_t reserved = shared(facade_->write_index).load(kAcquire);
+  const uint64_t real_read = real_.read_index();
+  const uint64_t read = map_read_index(real_read, first);
+  raise_read_index(*facade_, read);
+  const uint64_t end = std::min(reserved, read + mask_ + 1);
+  const uint64_t room = real_read + real_mask_ + 1 - written();
+
+  uint64_t index = first;
+  for (; index < end && batch.count < Batch::kEnough && batch.count + expansion() <= room;
+       ++index) {
+    hsa::Packet& slot = facade_->queue.ring[index & mask_];
+    // Acquire: pairs with the producer's release of the header, which follows the body.
+    if (!hsa::is_valid(shared(slot.first_word).load(kAcquire))) break;
+    const hsa::Packet packet = slot;
+    // Release: a producer that polls the header before reusing the slot finds our copy done.
+    shared(slot.first_word).store(hsa::kInvalidType, kRelease);
+    expand(batch, packet, index, static_cast<uint32_t>(index - read));
+    shared(ends_[index & mask_]).store(written() + batch.count, kRelaxed);  // see `next` in `drain`
+  }
+  return index - first;
+}
+
+void Injector::expand(Batch& batch, const hsa::Packet& packet, uint64_t index,
+                      uint32_t depth) noexcept {
+  recorder_->submit(packet, index, depth);
+  Expansion expanded(packet, &facade_->queue, index, recorder_->reservations().find(index).tid);
+  // The records come first, so that they show no signal that timing lends.
+  expanded.record(queue_);
+  for (Expansion::Item& item : expanded.items()) {
+    if (timer_ != nullptr && &item == &expanded.own()) {
+      timer_->submit(item.packet, index);
+    } else if (const uint64_t signal = hsa::completion_signal(item.packet);
+               timer_ != nullptr && signal != 0) {
+      timing::program_signals::taint({signal});
+    }
+    hsa::Packet& target = real_.queue->ring[(written() + batch.count) & real_mask_];
+    std::memcpy(target.head, item.packet.head, sizeof target.head);
+    std::memcpy(target.tail, item.packet.tail, sizeof target.tail);
+    batch.first_words[batch.count++] = item.packet.first_word;
+  }
+}
+
+void Injector::publish(const Batch& batch, uint64_t taken) noexcept {
+  const uint64_t first = written();
+  // Release: these pair with `injected` and `written`.
+  injected_.store(injected() + batch.count - taken, kRelease);
+  written_.store(first + batch.count, kRelease);
+  publish_packets(real_, real_.queue->ring, real_mask_, first, batch.count, batch.first_words);
+}
+
+}  // namespace rocproxy::plugins
