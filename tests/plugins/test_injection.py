@@ -67,6 +67,16 @@ def test_timing_gives_each_packet_its_own_time_among_injected_ones(run_traced, p
 
 @one_runtime
 @pytest.mark.mode("plain")
+def test_a_plugin_is_told_the_thread_under_stacks_too(run_traced, plugin):
+    run = run_traced("plugin_scenes", plugins=[plugin("wrap_plugin")], stacks=True, timeout=60)
+
+    run.assert_whole()
+    sent = run.trace.packets.query("kind == 'dispatch'").sort_values(["queue", "index"])
+    assert run.trace.changes.query("offset == -1")["correlation"].tolist() == sent["tid"].tolist()
+
+
+@one_runtime
+@pytest.mark.mode("plain")
 def test_plugins_run_in_order_and_a_lost_injection_is_noticed(run_traced, plugin, serialize):
     run = run_traced("plugin_scenes", plugins=[plugin("wrap_plugin"), serialize], timeout=60)
 

@@ -55,7 +55,7 @@ void play(const std::string& scene, uint32_t size, hsa_queue_type32_t type) {
   CHECK(hsa_queue_create(gpu, size, type, nullptr, nullptr, UINT32_MAX, UINT32_MAX, &queue));
   say("size:" + scene, named(scene, queue)->size);
   flood(scene, queue);
-  if (queue->size <= 4096) hold(scene, queue);
+  if (scene != "largest") hold(scene, queue);
   echo(queue);
   finish(queue);
   wait_for_read_index(queue, hsa_queue_load_write_index_scacquire(queue));

@@ -8,6 +8,7 @@
 #include "guest.h"
 #include "plugins/loader.h"
 #include "queue/forwarder.h"
+#include "stacks/stacks.h"
 
 namespace rocproxy::plugins {
 
@@ -99,7 +100,8 @@ uint64_t Injector::fill(Batch& batch, uint64_t first) noexcept {
 void Injector::expand(Batch& batch, const hsa::Packet& packet, uint64_t index,
                       uint32_t depth) noexcept {
   recorder_->submit(packet, index, depth);
-  Expansion expanded(packet, &facade_->queue, index, recorder_->reservations().find(index).tid);
+  const uint32_t tid = stacks::thread_of(recorder_->reservations().find(index));
+  Expansion expanded(packet, &facade_->queue, index, tid);
   // The records come first, so that they show no signal that timing lends.
   expanded.record(queue_);
   for (Expansion::Item& item : expanded.items()) {

@@ -15,6 +15,9 @@ class Catalog {
  public:
   using Key = std::span<const uint32_t>;
 
+  static constexpr size_t kMaxBytes = size_t{32} << 20;
+  static constexpr size_t kMaxKeys = kMaxBytes / 16;  // each takes more than its Node
+
   // The key's number, from 1; 0 if the catalog is full. A new number is given to `announce` before
   // any other thread can learn it.
   uint32_t number(Key key, auto announce) noexcept {
@@ -45,13 +48,13 @@ class Catalog {
 
  private:
   static constexpr int kBucketBits = 15;
-  static constexpr size_t kMaxBytes = size_t{32} << 20;
 
   struct Node {  // followed by its key
     const Node* next;
     uint32_t number;
     uint32_t words;
   };
+  static_assert(sizeof(Node) * kMaxKeys >= kMaxBytes);
 
   static size_t hash(Key key) noexcept {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;

@@ -20,6 +20,8 @@ struct Walker {
 
 constinit Catalog known_stacks;
 constinit Catalog senders;
+// By sender. An entry reaches other threads with the packet that carries its number.
+uint32_t sender_threads[Catalog::kMaxKeys];
 constinit thread_local Walker* walker = nullptr;
 constinit thread_local volatile bool is_walking = false;  // a signal handler may send a packet too
 
@@ -63,6 +65,7 @@ uint32_t sender(const char* hsa_call, const Registers& registers) {
   if (stack == 0) return 0;
   const uint32_t pair[] = {thread_id(), stack};
   return senders.number(pair, [&](uint32_t number) {
+    sender_threads[number] = thread_id();
     spool::write_event(spool::EventKind::kSender, spool::Sender{number, thread_id(), stack, 0});
   });
 }
@@ -77,6 +80,11 @@ uint32_t sender(const char* hsa_call, const Registers& registers) {
   Producer found = this_producer();
   if (number != 0) found.tid = spool::kSenderBit | number;
   return found;
+}
+
+uint32_t thread_of(Producer producer) noexcept {
+  const bool is_sender = (producer.tid & spool::kSenderBit) != 0;
+  return is_sender ? sender_threads[producer.tid & ~spool::kSenderBit] : producer.tid;
 }
 
 void forget() noexcept {

@@ -9,6 +9,9 @@ namespace rocproxy::stacks {
 // Like `this_producer`, with the stack. `hsa_call` is a literal: the function that we stand in for.
 Producer producer(const char* hsa_call) noexcept;
 
+// The thread's own id, whether or not the producer has a stack.
+uint32_t thread_of(Producer producer) noexcept;
+
 // In a forked child.
 void forget() noexcept;
 
