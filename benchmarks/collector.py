@@ -2,9 +2,10 @@
 
 The collector drains a spool of records like those of a training loop. Its peer is pyarrow writing
 the same rows, already decoded, with default settings. Runs are interleaved; the figures are medians
-of CPU time, with Arrow held to one thread.
+of CPU time, with Arrow held to one thread. With --timing each packet also has a GPU time, and the
+last of each burst come a flush late, so that every part is written twice.
 
-    python benchmarks/collector.py [--packets N] [--runs N]
+    python benchmarks/collector.py [--packets N] [--runs N] [--timing]
 """
 
 import argparse
@@ -27,6 +28,7 @@ from capture.spools import BOOT, Recording, dispatch, packets
 KERNELS = 300
 QUEUES = 4
 STEP = 1777  # packets in one pass of the program's loop
+IN_FLIGHT = 100  # packets of a queue whose times are still to come
 TARGET_RATE, TARGET_BYTES = 3e6, 12
 
 
@@ -63,9 +65,20 @@ def workload(count):
     }
 
 
-def collect(folder, raw, fields, backlog):
+def send_times(process, queue, ticks, waiting):
+    """Record the times of a queue's newest packets, but for the last few, which go to `waiting`."""
+    indices = np.arange(process.next_index[queue] - len(ticks), process.next_index[queue])
+    starts = BOOT + ticks.astype(np.int64) // 2 + 10_000
+    ends = starts + np.diff(starts, append=starts[-1]) * 3 // 4
+    times = np.concatenate([waiting.get(queue, np.empty((3, 0), int)), [indices, starts, ends]], 1)
+    waiting[queue] = times[:, -IN_FLIGHT:]
+    for piece in np.array_split(times[:, :-IN_FLIGHT], 4, axis=1):
+        process.times(queue, *piece)
+
+
+def collect(folder, raw, fields, backlog, timing):
     """Return the collector's CPU seconds and the trace. Without `backlog` it keeps up."""
-    recording = Recording(folder)
+    recording = Recording(folder, features={"timing": timing})
     process = recording.process()
     for kernel in range(KERNELS):
         name = f"elementwise_kernel_{kernel}_{'with_template_arguments_' * 6}"
@@ -73,9 +86,12 @@ def collect(folder, raw, fields, backlog):
     for queue in range(1, QUEUES + 1):
         process.queue(queue)
     seconds, burst = 0.0, FLUSH_BYTES // PACKET_RECORD.itemsize // QUEUES + 1
+    waiting = {}
     for turn, start in enumerate(range(0, len(raw), burst)):
         rows, queue = slice(start, start + burst), 1 + turn % QUEUES
         process.submit(raw[rows], queue, **{name: one[rows] for name, one in fields.items()})
+        if timing:
+            send_times(process, queue, fields["ticks"][rows], waiting)
         ticks = int(fields["ticks"][rows][-1])
         process.event(EventKind.ANCHOR, ticks=ticks, boot_ns=BOOT + ticks // 2)
         if not backlog:
@@ -91,12 +107,12 @@ def cpu_seconds(work):
     return time.process_time() - start
 
 
-def measure(raw, fields):
+def measure(raw, fields, timing):
     """Run each once, and return its CPU seconds and stored bytes."""
     results = {}
     for name, backlog in (("collector, keeping up", False), ("collector, backlog", True)):
         with tempfile.TemporaryDirectory() as folder:
-            seconds, trace = collect(Path(folder), raw, fields, backlog)
+            seconds, trace = collect(Path(folder), raw, fields, backlog, timing)
             results[name] = seconds, sum(path.stat().st_size for path in trace.rglob("*.*"))
             table = pq.read_table(trace / "packets")
     assert table.num_rows == len(raw)
@@ -112,17 +128,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--packets", type=int, default=2_000_000)
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--timing", action="store_true")
     options = parser.parse_args()
     pa.set_cpu_count(1)
     raw, fields = workload(options.packets)
-    runs = [measure(raw, fields) for _ in range(options.runs)]
+    runs = [measure(raw, fields, options.timing) for _ in range(options.runs)]
     seconds = {name: statistics.median(run[name][0] for run in runs) for name in runs[0]}
     peer = seconds["pyarrow, writing only"]
     print(f"{'':24}{'M packets/s':>12}{'time / peer':>13}{'bytes/packet':>14}")
     for name, (_, size) in runs[0].items():
         rate = options.packets / seconds[name] / 1e6
         print(f"{name:24}{rate:12.2f}{seconds[name] / peer:13.2f}{size / options.packets:14.2f}")
-    print(f"Targets: {TARGET_RATE / 1e6:.0f} M packets/s or more, {TARGET_BYTES} bytes or fewer.")
+    if not options.timing:
+        print(
+            f"Targets: {TARGET_RATE / 1e6:.0f} M packets/s or more, {TARGET_BYTES} bytes or fewer."
+        )
 
 
 if __name__ == "__main__":

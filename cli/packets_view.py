@@ -14,7 +14,7 @@ from rocproxy.trace import Trace
 from .call_sites_view import call_site_lines
 from .progress import Progress
 from .terminal import Terminal
-from .text import plural, printable
+from .text import duration, plural, printable
 from .verdict import explain_emptiness, show_problems, show_simulation
 
 _ROWS_AT_ONCE = 4096
@@ -85,6 +85,8 @@ class _Listing:
             "Index": len(str(max(trace.queues["submitted"], default=0))),
             "Time/ms": 10,
         }
+        if trace.timed:
+            self._widths["Duration"] = 8
         if trace.processes["rank"].notna().any():
             self._widths = {"Rank": 4, **self._widths}
 
@@ -109,6 +111,7 @@ class _Listing:
             "Queue": packet["queue"],
             "Index": packet["index"],
             "Time/ms": f"{(packet['time'] - started) / 1e6:.3f}",
+            "Duration": "-" if packet["end"] is None else duration(packet["end"] - packet["start"]),
         }
         fences = _SCOPE_LETTERS[packet["acquire"]] + _SCOPE_LETTERS[packet["release"]]
         start = self._start(

@@ -22,13 +22,15 @@ Examples:
     type=click.IntRange(0),
     default=100,
     metavar="N",
-    help="Show the N busiest kernels and queues; 0 for all.  [default: 100]",
+    help="Show the N busiest kernels, ranges and queues; 0 for all.  [default: 100]",
 )
 @full_names_option
 @click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
 @trace_argument
 def summary(top: int, full_names: bool, as_json: bool, path: Path) -> None:
-    """Count packets by kind, kernel, queue and rank.
+    """Count packets by kind, kernel, range, queue and rank, and copies by direction.
+
+    A trace recorded with --timing adds kernel times, busy and idle time, and launch latency.
 
     TRACE is a trace's folder; by default the newest under traces/.
     """

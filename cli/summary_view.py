@@ -3,7 +3,7 @@
 import json
 import shlex
 import signal
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +12,7 @@ from rocproxy.analysis.plugins import plugin_use
 from rocproxy.analysis.summary import Summary, summarize
 from rocproxy.trace import Trace
 
+from . import timeline_view
 from .call_sites_view import show_call_sites
 from .progress import Progress
 from .terminal import Terminal
@@ -37,31 +38,38 @@ def show_glance(terminal: Terminal, trace: Trace, summary: Summary) -> None:
         _show_kernels(terminal, summary, _GLANCE_ROWS)
         show_call_sites(terminal, summary.call_sites, _GLANCE_ROWS)
         _show_queues(terminal, summary, _GLANCE_ROWS)
+    if summary.timing:
+        timeline_view.show_gpus(terminal, summary.timing, _GLANCE_ROWS)
     _show_next_steps(terminal, trace, "summary" if summary.packets else None)
 
 
 def show_full(terminal: Terminal, trace: Trace, summary: Summary, top: int | None) -> None:
-    """Print every table, with at most `top` kernels of each origin and `top` queues."""
+    """Print every table, with at most `top` kernels of each origin and `top` other rows."""
     _show_overview(terminal, trace, summary)
     if summary.packets:
         share = summary.kinds["packets"] / summary.packets
         _show_table(terminal, summary.kinds.assign(share=share))
     _show_kernels(terminal, summary, top)
     show_call_sites(terminal, summary.call_sites, top)
+    timeline_view.show_copies(terminal, summary)
+    _show_ranges(terminal, summary, top)
     _show_queues(terminal, summary, top)
+    if summary.timing:
+        timeline_view.show_queues(terminal, summary.timing, top)
+        timeline_view.show_gpus(terminal, summary.timing, top)
     _show_table(terminal, summary.ranks)
     _show_next_steps(terminal, trace, "packets" if summary.packets else None)
 
 
 def as_json(trace: Trace, summary: Summary) -> str:
     """Return the whole summary as one JSON object."""
-    parts = {field.name: getattr(summary, field.name) for field in fields(summary)}
     return json.dumps(
         {
             "path": str(trace.path),
             "command": trace.command,
             "returncode": trace.returncode,
             "simulated": trace.simulated,
+            "timed": trace.timed,
             "complete": trace.complete,
             "problems": [asdict(problem) for problem in trace.problems],
             "why_empty": explain_emptiness(trace),
@@ -69,11 +77,17 @@ def as_json(trace: Trace, summary: Summary) -> str:
             "user_dispatches": summary.dispatches("user"),
             "runtime_dispatches": summary.dispatches("runtime"),
             "plugins": asdict(plugin_use(trace)),
-            **parts,
+            **vars(summary),
         },
-        default=lambda table: json.loads(table.to_json(orient="records")),
+        default=_plain,
         indent=2,
     )
+
+
+def _plain(part: object) -> object:
+    if isinstance(part, pd.DataFrame):
+        return json.loads(part.to_json(orient="records"))
+    return vars(part)
 
 
 def _show_overview(terminal: Terminal, trace: Trace, summary: Summary) -> None:
@@ -88,6 +102,7 @@ def _show_overview(terminal: Terminal, trace: Trace, summary: Summary) -> None:
     show_problems(terminal, trace)
     show_plugins(terminal, trace)
     show_simulation(terminal, trace)
+    timeline_view.show_overview(terminal, summary)
     if len(summary.unknown_formats):
         formats = _counted(summary.unknown_formats.head(_GLANCE_ROWS), "{name} ({count:,})")
         more = " and more" if len(summary.unknown_formats) > _GLANCE_ROWS else ""
@@ -120,24 +135,42 @@ def _counted(table: pd.DataFrame, pattern: str) -> str:
 
 
 def _show_kernels(terminal: Terminal, summary: Summary, top: int | None) -> None:
-    origins = summary.kernels["origin"]
+    every = summary.timing.kernels if summary.timing else summary.kernels
+    origins = every["origin"]
     for title, kernels in (
-        ("Your kernels", summary.kernels[origins == "user"]),
-        ("HIP's own kernels", summary.kernels[origins == "runtime"]),
-        ("Kernels of unknown origin", summary.kernels[origins.isna()]),
+        ("Your kernels", every[origins == "user"]),
+        ("HIP's own kernels", every[origins == "runtime"]),
+        ("Kernels of unknown origin", every[origins.isna()]),
     ):
         if kernels.empty:
             continue
         shown, others = kernels.iloc[:top], kernels.iloc[top or len(kernels) :]
-        counts, names = [*shown["dispatches"]], [*shown["kernel"].fillna("no symbol was seen")]
+        names = [*shown["kernel"].fillna("no symbol was seen")]
         if len(others):
-            counts.append(others["dispatches"].sum())
             names.append(f"... {len(others):,} more")
-        if len(kernels) > 1 and terminal.width >= _ROOMY:
-            title += f" ({kernels['dispatches'].sum():,} in all)"
-        table = pd.DataFrame({"Dispatches": counts})
-        table["Share"] = table["Dispatches"] / summary.kernels["dispatches"].sum()
+        if summary.timing:
+            table = timeline_view.kernel_columns(terminal, shown, others)
+        else:
+            table = _dispatch_columns(summary, shown, others)
+            if len(kernels) > 1 and terminal.width >= _ROOMY:
+                title += f" ({kernels['dispatches'].sum():,} in all)"
         terminal.table(table, names=names, title=title)
+
+
+def _dispatch_columns(summary: Summary, shown: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    counts = [*shown["dispatches"], *([others["dispatches"].sum()] if len(others) else [])]
+    table = pd.DataFrame({"Dispatches": counts})
+    return table.assign(Share=table["Dispatches"] / summary.kernels["dispatches"].sum())
+
+
+def _show_ranges(terminal: Terminal, summary: Summary, top: int | None) -> None:
+    shown = summary.ranges.iloc[:top]
+    if len(shown):
+        table = shown.drop(columns="range").rename(columns=str.capitalize)
+        names = [clip(printable(name), max(terminal.width - 36, 16)) for name in shown["range"]]
+        terminal.table(table.assign(Range=names))
+    if hidden := len(summary.ranges) - len(shown):
+        terminal.lines([f"  ... {plural(hidden, 'more range')}"])
 
 
 def _show_queues(terminal: Terminal, summary: Summary, top: int | None) -> None:

@@ -18,6 +18,7 @@ KINDS = (
     "vendor",
     "unknown",
 )
+BARRIERS = ("barrier_and", "barrier_or", "barrier_value")
 SCOPES = ("none", "agent", "system", "reserved")
 ORIGINS = ("user", "runtime")
 TRANSFERS = ("copy", "fill")

@@ -75,7 +75,7 @@ class SpoolWriter:
         self.event(EventKind.KERNEL, f"{symbol}.kd", **fields)
 
     def queue(self, queue=1, text="", first_index=0, **fields):
-        fields |= {"queue": queue, "agent": GPU, "size": 64, "first_index": first_index}
+        fields = {"queue": queue, "agent": GPU, "size": 64, "first_index": first_index} | fields
         self.event(EventKind.QUEUE_CREATED, text, **fields)
         self.next_index[queue] = first_index
         self.states[queue]["queue"] = queue
@@ -95,9 +95,16 @@ class SpoolWriter:
             self.append(queue, records[at : at + count].tobytes(), indices[at])
             at += count
 
-    def records(self, kind, records):
+    def records(self, kind, count, **fields):
         """Record up to a chunk of a kind that has no queue."""
+        records = np.zeros(count, layout.RECORDS[kind])
+        _set(records, **fields)
         self.append(kind.name, records.tobytes())
+
+    def times(self, queue, indices, starts, ends):
+        """Record GPU times. Queue 0 stands for the copies."""
+        fields = {"queue": queue, "index": indices, "start_ns": starts, "end_ns": ends}
+        self.records(ChunkKind.TIMES, len(indices), **fields)
 
     def append(self, queue, data, first_index=0):
         slot = self.open_slots.get(queue)

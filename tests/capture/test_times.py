@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from capture.spools import Recording, numbered
 
-from rocproxy.capture import layout
 from rocproxy.capture.checkpoint import Checkpoint
 from rocproxy.capture.collector import Collector
 from rocproxy.capture.layout import ChunkKind
@@ -25,17 +24,8 @@ def start_of(queue, index):
 
 
 def send_times(process, queue, indices):
-    records = np.zeros(len(indices), layout.TIME_RECORD)
-    records["queue"], records["index"] = queue, indices
-    records["start_ns"] = start_of(queue, np.array(indices))
-    records["end_ns"] = records["start_ns"] + 5
-    process.records(ChunkKind.TIMES, records)
-
-
-def send_copies(process, indices):
-    records = np.zeros(len(indices), layout.COPY_RECORD)
-    records["index"] = indices
-    process.records(ChunkKind.COPIES, records)
+    starts = start_of(queue, np.array(indices))
+    process.times(queue, indices, starts, starts + 5)
 
 
 def timed_indices(rows, queue):
@@ -55,7 +45,7 @@ def test_times_in_any_order_reach_the_parts_that_pandas_reads(recording):
     for first in range(0, 600, 30):
         for queue, indices in waiting.items():
             if queue == COPIES:
-                send_copies(process, first + random.permutation(30))
+                process.records(ChunkKind.COPIES, 30, index=first + random.permutation(30))
             else:
                 process.submit(numbered(30), queue, ticks=0)
             indices += range(firsts[queue] + first, firsts[queue] + first + 30)

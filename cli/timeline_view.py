@@ -1,0 +1,122 @@
+"""The summary's parts on GPU times and copies."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from rocproxy.analysis.summary import Summary
+from rocproxy.analysis.timing import Timing
+
+from .terminal import Terminal
+from .text import duration, plural, size
+
+_SINGULARS = {"dispatches": "dispatch", "barriers": "barrier", "copies": "copy"}
+# The terminal widths from which the less telling columns are shown.
+_ROOM_FOR = {"Min": 72, "Max": 72, "Latency": 110, "Min latency": 80, "Max latency": 80}
+
+
+def show_overview(terminal: Terminal, summary: Summary) -> None:
+    """Print a sentence on the copies and one on the times, if there are any."""
+    if copies := _copies(summary):
+        terminal.sentence(copies, label="Copies:", style="bold")
+    if timing := summary.timing:
+        style = "bold yellow" if timing.simulated or any(timing.untimed.values()) else "bold"
+        terminal.sentence(_times(timing), label="Times:", style=style)
+
+
+def _copies(summary: Summary) -> str:
+    said = []
+    if count := int(summary.copies["copies"].sum()):
+        said.append(f"{count:,} asynchronous, of {size(summary.copies['bytes'].sum())} in all.")
+    done = summary.transfer_kernels
+    counts = [plural(done["copy"], "copy", "copies")] * bool(done["copy"])
+    counts += [plural(done["fill"], "fill")] * bool(done["fill"])
+    if counts:
+        said.append(f"{' and '.join(counts)} by HIP's own kernels, of unknown size.")
+    return " ".join(said)
+
+
+def _times(timing: Timing) -> str:
+    said = ["simulated, so they mean nothing."] if timing.simulated else []
+    untimed = [plural(n, _SINGULARS[nouns], nouns) for nouns, n in timing.untimed.items() if n]
+    said.append(
+        f"Unknown, and left out of the sums: {', '.join(untimed)}."
+        if untimed
+        else "Every dispatch, barrier and copy has one."
+    )
+    if known := {name: duration(ns) for name, ns in timing.latency.items() if ns is not None}:
+        said.append("Launch latency: {mean_ns} on average, {min_ns} to {max_ns}.".format(**known))
+    return " ".join(said)
+
+
+def kernel_columns(terminal: Terminal, shown: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """Return what to print of some rows of `Timing.kernels`, and one more row for `others`."""
+    if len(others):
+        sums = others[["calls", "timed", "total_ns", "share"]].assign(all=0).groupby("all")
+        shown = pd.concat([shown, sums.sum(min_count=1)], ignore_index=True)
+    table = pd.DataFrame({"Calls": shown["calls"]})
+    if (shown["timed"] < shown["calls"]).any():
+        table["Timed"] = shown["timed"]
+    _add(table, duration, Total=shown["total_ns"])
+    table["Share"] = shown["share"]
+    _add(table, duration, Mean=shown["mean_ns"], Min=shown["min_ns"], Max=shown["max_ns"])
+    _add(table, duration, Latency=shown["latency_mean_ns"])
+    return _fitted(terminal, table)
+
+
+def show_copies(terminal: Terminal, summary: Summary) -> None:
+    """Print the asynchronous copies by direction."""
+    copies = summary.copies
+    if copies.empty:
+        return
+    table = copies[["direction", "copies", "bytes"]].rename(columns=str.capitalize)
+    if summary.timing:
+        _add(table, duration, Time=copies["total_ns"])
+        seconds = copies["total_ns"].where(copies["total_ns"] > 0) / 1e9
+        _add(table, lambda rate: f"{size(rate)}/s", Rate=copies["timed_bytes"] / seconds)
+    terminal.table(table)
+
+
+def show_gpus(terminal: Terminal, timing: Timing, top: int | None) -> None:
+    """Print how busy each process kept each of its GPUs."""
+    several = timing.gpus["process"].nunique() > 1
+    owner = {"rank": "Rank"} if timing.gpus["rank"].notna().any() else {"pid": "PID"}
+    names = (owner if several else {}) | {"gpu": "GPU"}
+    _show_busy(terminal, timing.gpus, names, top, "more GPU")
+
+
+def show_queues(terminal: Terminal, timing: Timing, top: int | None) -> None:
+    """Print how busy each queue was, and its launch latency."""
+    _show_busy(terminal, timing.queues, {"queue": "Queue"}, top, "more queue")
+
+
+def _show_busy(
+    terminal: Terminal, rows: pd.DataFrame, names: dict[str, str], top: int | None, more: str
+) -> None:
+    rows = rows.dropna(subset="busy_ns")
+    if rows.empty:
+        return
+    shown = rows.nlargest(top or len(rows), "busy_ns").sort_index()
+    table = shown[list(names)].rename(columns=names)
+    _add(table, duration, Busy=shown["busy_ns"], Idle=shown["idle_ns"])
+    table["In use"] = shown["busy_ns"] / (shown["busy_ns"] + shown["idle_ns"])
+    if "latency_mean_ns" in shown:
+        fields = ("mean", "min", "max")
+        _add(table, duration, **{f"{x.title()} latency": shown[f"latency_{x}_ns"] for x in fields})
+    terminal.table(_fitted(terminal, table))
+    if hidden := len(rows) - len(shown):
+        terminal.lines([f"  ... {plural(hidden, more)}"])
+
+
+def _add(table: pd.DataFrame, spell: Callable[[Any], str], **columns: "pd.Series[Any]") -> None:
+    """Add columns of quantities with units, which line up on the right as numbers do."""
+    for heading, values in columns.items():
+        cells = ["-" if pd.isna(value) else spell(value) for value in values]
+        width = max(map(len, [heading, *cells]))
+        table[heading.rjust(width)] = [cell.rjust(width) for cell in cells]
+
+
+def _fitted(terminal: Terminal, table: pd.DataFrame) -> pd.DataFrame:
+    fitting = [name for name in table.columns if _ROOM_FOR.get(name.strip(), 0) <= terminal.width]
+    return table[fitting]
