@@ -25,7 +25,11 @@ __all__ = [
     "TraceError",
     "include_dir",
     "load",
+    "mark",
+    "pause",
+    "range",
     "recover",
+    "resume",
     "run",
 ]
 
@@ -35,12 +39,17 @@ _HOMES = {
     "Trace": "trace",
     "include_dir": "native",
     "load": "trace",
+    "mark": "markers",
+    "pause": "markers",
+    "range": "markers",
+    "resume": "markers",
     "recover": "capture.recovery",
     "run": "runner.api",
 }
 
 if TYPE_CHECKING:
     from rocproxy.capture.recovery import recover
+    from rocproxy.markers import mark, pause, range, resume
     from rocproxy.native import include_dir
     from rocproxy.runner.api import run
     from rocproxy.runner.simulator import Simulator
@@ -50,7 +59,9 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        # Kept, because programs ask for `range` in their inner loops.
+        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
 
     def __dir__() -> list[str]:
         return __all__

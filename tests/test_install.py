@@ -127,8 +127,13 @@ def exports(library):
 
 
 @shares_the_wheel
-def test_the_shim_exports_only_the_tool_interface(libraries):
-    assert exports(libraries["shim"]) == {"OnLoad", "OnUnload", "HSA_AMD_TOOL_PRIORITY"}
+def test_the_shim_exports_only_the_tool_interface_and_roctx(libraries):
+    roctx = (
+        "MarkA RangePushA RangePop RangeStartA RangeStop ProfilerPause ProfilerResume GetThreadId "
+        "NameOsThread NameHsaAgent NameHipDevice NameHipStream _version_major _version_minor"
+    )
+    tool = {"OnLoad", "OnUnload", "HSA_AMD_TOOL_PRIORITY"}
+    assert exports(libraries["shim"]) == tool | {f"roctx{name}" for name in roctx.split()}
 
 
 @shares_the_wheel

@@ -8,6 +8,10 @@ add_preloaded_library(rocproxy_shim
   service.cpp
   settings.cpp
   hsa/api.cpp
+  markers/log.cpp
+  markers/ranges.cpp
+  markers/roctx.cpp
+  markers/selection.cpp
   plugins/expansion.cpp
   plugins/injector.cpp
   plugins/loader.cpp

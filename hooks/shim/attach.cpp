@@ -4,6 +4,8 @@
 // Many programs never shut the runtime down, or die first. So nothing here is needed for the trace
 // to be whole: the exit handler only adds the last indices and the exit status.
 
+#include "attach.h"
+
 #include <pthread.h>
 
 #include <cstdlib>
@@ -12,6 +14,7 @@
 #include "guest.h"
 #include "hsa/api.h"
 #include "kernels.h"
+#include "markers/ranges.h"
 #include "plugins/loader.h"
 #include "process.h"
 #include "queue/hooks.h"
@@ -49,6 +52,8 @@ void in_forked_child() {
   spool::forget_thread_logs();
   spool::forget_events();
   spool::forget_file();
+  process::forget_recording();
+  markers::forget();
   this_thread = {};
 }
 
@@ -57,7 +62,6 @@ bool attach(const hsa::RootTable& root) {
   process::start_recording();
   if (!was_called) {
     was_called = true;
-    pthread_atfork(nullptr, nullptr, in_forked_child);
     plugins::load();
     // Registered now, it runs before the destructors of the runtime and of the plugins.
     on_exit(before_exit, nullptr);
@@ -101,6 +105,12 @@ void detach() {
 }
 
 }  // namespace
+
+void watch_forks() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, in_forked_child); });
+}
+
 }  // namespace rocproxy
 
 #pragma GCC visibility push(default)

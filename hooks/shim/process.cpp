@@ -8,10 +8,13 @@
 #include <cstdio>
 #include <cstring>
 #include <string_view>
+#include <utility>
 
 #include "atomic.h"
+#include "attach.h"
 #include "guest.h"
 #include "hsa/api.h"
+#include "markers/selection.h"
 #include "settings.h"
 #include "spool/events.h"
 #include "spool/file.h"
@@ -22,6 +25,10 @@ namespace {
 constexpr int32_t kMostGpus = 256;
 uint64_t gpu_handles[kMostGpus];
 int32_t gpu_count = 0;
+
+// Several threads can begin their first range at once, and none may get ahead of the anchors.
+constinit Mutex starting;
+bool is_started = false;
 
 void describe_command() {
   constexpr size_t kMostBytes = 64 * size_t{1024};  // the launcher keeps its own copy, uncut
@@ -72,7 +79,10 @@ int is_runtime(dl_phdr_info* object, size_t /*unused*/, void* /*unused*/) {
 }  // namespace
 
 void start_recording() {
-  const Unnoticed unnoticed;
+  watch_forks();
+  const Lock lock(starting);
+  if (!lock || std::exchange(is_started, true)) return;
+  markers::start_selection();
   clock::choose_source();
   const clock::Reading before = clock::read_all();
   if (!spool::open_file()) return;
@@ -80,6 +90,11 @@ void start_recording() {
   spool::write_anchor();
   describe_command();
   describe_environment();
+}
+
+void forget_recording() {
+  starting = {};
+  is_started = false;
 }
 
 void describe_runtime(const hsa::RootTable& root) {

@@ -8,6 +8,9 @@ namespace rocproxy::process {
 // Makes the spool and writes what every reader needs first, unless that is done already.
 void start_recording();
 
+// In a forked child, which may start a recording of its own.
+void forget_recording();
+
 // Which library `root` belongs to, and the versions of its tables.
 void describe_runtime(const hsa::RootTable& root);
 

@@ -12,6 +12,9 @@ struct Settings {
   char spool_folder[PATH_MAX];  // empty when nobody is tracing
   char kept_variables[2048];    // prefixes, separated by colons
   uint64_t spool_limit;         // bytes
+  // The window to record, in nanoseconds of CLOCK_BOOTTIME. An end that is 0 is open.
+  uint64_t record_from;
+  uint64_t record_until;
   bool timing;
   bool stacks;
   char plugins[kMaxPlugins * PATH_MAX];  // paths, one on each line

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "clock.h"
+#include "markers/context.h"
 
 namespace rocproxy {
 namespace spool {
@@ -13,7 +14,8 @@ struct ThreadLog;
 }
 
 struct ThreadState {
-  uint32_t id;  // 0 until first asked for
+  uint32_t id;     // 0 until first asked for
+  uint32_t range;  // the context of its innermost pushed range, or 0
   spool::ThreadLog* log;
 };
 
@@ -33,6 +35,10 @@ struct Producer {
   uint32_t context;
 };
 
-inline Producer this_producer() noexcept { return {clock::ticks(), thread_id(), 0}; }
+inline Producer this_producer() noexcept {
+  const uint32_t tid = thread_id();
+  const uint32_t context = markers::context_of(tid, this_thread.range);
+  return {clock::ticks(), tid, context};
+}
 
 }  // namespace rocproxy

@@ -7,6 +7,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from rocproxy.capture.ranges import RangeProgress
 from rocproxy.errors import TraceError
 from rocproxy.trace import store
 from rocproxy.trace.parts import Position
@@ -21,6 +22,8 @@ class Progress:
     journal_bytes: int = 0
     taken: dict[int, int] = field(default_factory=dict)  # bytes, by chunk sequence
     tables: dict[str, Position] = field(default_factory=dict)
+    ranges: RangeProgress = field(default_factory=RangeProgress)
+    unrecorded_copies: int = 0
 
 
 class Checkpoint:

@@ -5,11 +5,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rocproxy.capture.process import Process
+from rocproxy.capture.ranges import Ranges
 from rocproxy.trace import arrays
 from rocproxy.trace.schema import COPIES, DIRECTIONS
 
 
-def table(records: NDArray[np.void], process: Process) -> pa.Table:
+def table(records: NDArray[np.void], process: Process, ranges: Ranges) -> pa.Table:
     """Return the rows. The process's clock must cover the records' ticks."""
     on_gpu = {end: records[f"{end}_gpu"] >= 0 for end in ("source", "destination")}
     signals = {f"dep_signal_{slot}": row for slot, row in enumerate(records["dependencies"].T)}
@@ -19,6 +20,7 @@ def table(records: NDArray[np.void], process: Process) -> pa.Table:
         "time": arrays.numbers(process.clock.times(records["ticks"]), pa.int64()),
         "bytes": arrays.numbers(records["bytes"], pa.int64()),
         "direction": arrays.categories(2 * on_gpu["source"] + on_gpu["destination"], DIRECTIONS),
+        "range": ranges.column(records["context"]),
         "dependencies": arrays.numbers(records["dependency_count"], pa.int64()),
     }
     columns |= process.stacks.columns(records["tid"])

@@ -15,7 +15,9 @@ SENDER_BIT = 1 << 31
 
 Ending = IntEnum("Ending", "UNKNOWN EXITED", start=0)
 ChunkState = IntEnum("ChunkState", "FREE OPEN CLOSED", start=0)
-ChunkKind = IntEnum("ChunkKind", "EVENTS PACKETS COPIES TIMES CHANGES", start=0)
+ChunkKind = IntEnum("ChunkKind", "EVENTS PACKETS COPIES TIMES CHANGES RANGES", start=0)
+RangeKind = IntEnum("RangeKind", "PUSH START MARK END TEXT", start=0)
+Unrecorded = IntEnum("Unrecorded", "PAUSED BEFORE_DELAY AFTER_DURATION", start=0xFFFFFFFD)
 QueueMode = IntEnum("QueueMode", "PROXIED UNPROXIED", start=0)
 FactKey = IntEnum(
     "FactKey", "COMMAND VARIABLE RUNTIME_FILE RUNTIME_API BLIND_SPOT PLUGIN PLUGIN_ERROR"
@@ -54,7 +56,8 @@ QUEUE_STATE = structure(
     consumed="u8",
     lost="u8",
     injected="u8",
-    unused="2u8",
+    unrecorded="3u8",
+    unused="7u8",
 )
 CHUNK = structure(
     state="u4",
@@ -94,9 +97,14 @@ TIME_RECORD = structure(queue="u4", unused="u4", index="u8", start_ns="i8", end_
 CHANGE_RECORD = structure(
     packet="64u1", ticks="u8", index="u8", queue="u4", offset="i4", plugins="u4", code_epoch="u4"
 )
+RANGE_RECORD = structure(
+    kind="u1", unrecorded="u1", depth="u2", tid="u4", id="u8", parent="u8", ticks="u8"
+)
+RANGE_TEXT_RECORD = structure(kind="u1", text="31u1")
 
 # The chunks that hold records of one size. A record may rely on events and on the kinds above it.
 RECORDS: dict[int, np.dtype[np.void]] = {
+    ChunkKind.RANGES: RANGE_RECORD,
     ChunkKind.PACKETS: PACKET_RECORD,
     ChunkKind.COPIES: COPY_RECORD,
     ChunkKind.TIMES: TIME_RECORD,
@@ -129,6 +137,7 @@ PAYLOADS: dict[int, np.dtype[np.void]] = {
         consumed="u8",
         lost="u8",
         injected="u8",
+        unrecorded="3u8",
     ),
     EventKind.CODE_OBJECT: structure(base="u8", bytes="u8", code_epoch="u4", unused="u4"),
     EventKind.KERNEL: structure(

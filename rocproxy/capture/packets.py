@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from rocproxy.capture.kernels import Kernels
 from rocproxy.capture.layout import CHUNK_BYTES, PACKET_RECORD
 from rocproxy.capture.process import Process
+from rocproxy.capture.ranges import Ranges
 from rocproxy.capture.spool import Span, Spool
 from rocproxy.trace import aql, arrays
 from rocproxy.trace.schema import PACKETS
@@ -43,7 +44,7 @@ class Batch:
             rows = [rows for _, rows in group]
             yield queue, self._indices[rows[0].start : rows[-1].stop]
 
-    def table(self, process: Process) -> pa.Table:
+    def table(self, process: Process, ranges: Ranges) -> pa.Table:
         """Return the rows. The process's clock must cover `ticks`."""
         length = len(self.ticks)
         packets = aql.Packets(self._words[: aql.PACKET_BYTES // 8])
@@ -54,6 +55,7 @@ class Batch:
             "time": arrays.numbers(process.clock.times(self.ticks), pa.int64()),
             "doorbell": arrays.numbers(self._widen("doorbell", "first_doorbell"), pa.int64()),
             "depth": arrays.numbers(self._field("depth"), pa.int64()),
+            "range": ranges.column(self._field("context")),
         }
         columns |= process.identity_columns(length)
         columns |= process.stacks.columns(self._field("tid"))

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocproxy.capture.events import Event
-from rocproxy.capture.layout import QueueMode
+from rocproxy.capture.layout import QueueMode, Unrecorded
 
 _TYPES = {0: "multi", 1: "single", 2: "cooperative"}
+_UNRECORDED = [cause.name.lower() for cause in Unrecorded]
 _PRIORITIES = {0: "low", 1: "normal", 2: "high"}
 
 
@@ -23,7 +24,7 @@ class Queue:
     agent: dict[str, Any] = field(default_factory=dict)  # the columns that name it
     priority: int = 1
     error: str | None = None
-    state: Mapping[str, int] | None = None
+    state: Mapping[str, Any] | None = None
     recorded: int = 0
     next_index: int = 0  # one past the highest that is recorded
     repeated: int = 0  # rows whose index did not rise
@@ -61,7 +62,10 @@ class Queue:
         first = self._first_index
         written, reached = max(state.get("submitted", 0) - first, 0), self.next_index - first
         lost = state.get("lost", 0)
-        accounted = self.recorded - self.repeated + lost
+        unrecorded = dict(
+            zip(_UNRECORDED, map(int, state.get("unrecorded", (0, 0, 0))), strict=True)
+        )
+        accounted = self.recorded - self.repeated + lost + sum(unrecorded.values())
         # A live queue's indices are samples, which records can overtake; a destroyed one's are not.
         submitted = written if self.destroyed else max(written, reached, accounted)
         beyond = max(reached - submitted, accounted - submitted, 0)
@@ -73,6 +77,7 @@ class Queue:
             "consumed": max(state.get("consumed", 0) - first, 0),
             "injected": state.get("injected", 0),
             "lost": lost,
+            **unrecorded,
             "missing": max(submitted - accounted, 0) if judge else 0,
             "surplus": self.repeated + beyond,
             "settled": bool(self.destroyed or (state.get("settled") and submitted == written)),

@@ -11,13 +11,15 @@ from pathlib import Path
 from time import monotonic
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rocproxy.capture import changes, copies, events
 from rocproxy.capture.checkpoint import Checkpoint, Progress
 from rocproxy.capture.events import NoteKind
-from rocproxy.capture.layout import ChunkKind
+from rocproxy.capture.layout import ChunkKind, Unrecorded
 from rocproxy.capture.packets import Batch
 from rocproxy.capture.process import Process, Row
+from rocproxy.capture.ranges import Ranges, newest_ticks
 from rocproxy.capture.spool import DamagedSpoolError, Span, Spool
 from rocproxy.capture.times import TimedAppender
 from rocproxy.trace import arrays, parts, store
@@ -30,12 +32,7 @@ BATCH_BYTES = 16 << 20
 FLUSH_SECONDS = 1.0
 
 # Tables that only grow. The others hold the present state, and are replaced whole.
-_APPENDED = ("packets", "kernels", "copies", "changes", "stacks")
-# The kinds of record that each become a row: the table, and what makes its rows.
-_DECODERS = {
-    ChunkKind.COPIES: ("copies", copies.table),
-    ChunkKind.CHANGES: ("changes", changes.table),
-}
+_APPENDED = ("packets", "kernels", "copies", "changes", "ranges", "stacks")
 
 
 class Recorder:
@@ -53,6 +50,7 @@ class Recorder:
         self._process.stacks.mark_stored()
         self._tables = {name: self._appender(name) for name in _APPENDED}
         self._timed = [one for one in self._tables.values() if isinstance(one, TimedAppender)]
+        self._ranges = Ranges(self._process, self._tables["ranges"], self._progress.ranges)
         self._unsaved = bytearray()
         self._snapshots: dict[str, list[Row]] = {}
         self._due = monotonic() + FLUSH_SECONDS
@@ -105,6 +103,9 @@ class Recorder:
         while spans:
             spans = spans[len(self._flush(spans)) :]
             on_progress()
+        if not running:
+            self._ranges.close()
+            self._commit([])
         self._write_snapshots(states, running, drained=True)
         if not whole:
             raise DamagedSpoolError("it is cut short")
@@ -119,16 +120,19 @@ class Recorder:
                 data = np.empty(span.size, np.uint8)
                 self._spool.read(span, data)
                 self._learn(data.tobytes())
+        if len(found := self._spool.records(ChunkKind.RANGES, batch)):
+            self._cover(newest_ticks(found))
+            self._ranges.add(found)
         times = self._spool.records(ChunkKind.TIMES, batch)
         for table in self._timed:
             table.expect(times)
         records = [span for span in batch if span.kind == ChunkKind.PACKETS and span.size]
         if records:
             self._append_packets(Batch(self._spool, records))
-        for kind, (name, decode) in _DECODERS.items():
-            if len(found := self._spool.records(kind, batch)):
-                self._cover(int(found["ticks"].max()))
-                self._tables[name].append(decode(found, self._process))
+        self._append_copies(self._spool.records(ChunkKind.COPIES, batch))
+        if len(found := self._spool.records(ChunkKind.CHANGES, batch)):
+            self._cover(int(found["ticks"].max()))
+            self._tables["changes"].append(changes.table(found, self._process))
         for table in self._timed:
             table.settle()
         self._cover(self._process.newest_ticks)
@@ -141,10 +145,17 @@ class Recorder:
 
     def _append_packets(self, batch: Batch) -> None:
         self._cover(int(batch.ticks.max()))
-        self._tables["packets"].append(batch.table(self._process))
+        self._tables["packets"].append(batch.table(self._process, self._ranges))
         for queue, indices in batch.indices_by_queue():
             progress = self._process.queues[queue].progress(indices)
             self._learn(events.note(NoteKind.PROGRESS, 0, queue, *progress))
+
+    def _append_copies(self, records: NDArray[np.void]) -> None:
+        wanted = records[records["context"] < min(Unrecorded).value]
+        self._progress.unrecorded_copies += len(records) - len(wanted)
+        if len(wanted):
+            self._cover(int(wanted["ticks"].max()))
+            self._tables["copies"].append(copies.table(wanted, self._process, self._ranges))
 
     def _cover(self, ticks: int) -> None:
         if (time := self._process.clock.extrapolate(ticks)) is not None:
@@ -178,6 +189,8 @@ class Recorder:
         row = process.row(self._spool.header(), running)
         row |= {"launch": self._launch.id, "host": self._launch.host}
         row |= {name: table.position.rows for name, table in self._tables.items()}
+        row["unrecorded_copies"] = self._progress.unrecorded_copies
+        row["unrecorded_ranges"] = self._progress.ranges.unrecorded
         for name, rows in (("queues", process.queue_rows(drained)), ("processes", [row])):
             if rows != self._snapshots.get(name, []):
                 path = store.part_path(self._trace, name, process.number)

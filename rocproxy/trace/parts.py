@@ -15,7 +15,19 @@ from rocproxy.trace.schema import SCHEMAS
 FULL_PART_ROWS = 32768
 
 # Columns that mostly move by small steps. The others mostly repeat.
-_RISING = {"queue", "index", "time", "doorbell", "depth", "kernarg", "correlation", "start", "end"}
+_RISING = {
+    "queue",
+    "index",
+    "time",
+    "doorbell",
+    "depth",
+    "kernarg",
+    "correlation",
+    "start",
+    "end",
+    "id",
+    "parent",
+}
 
 
 def write_part(path: Path, table: pa.Table, writer: str = "") -> None:
@@ -83,6 +95,11 @@ class Position:
     full_parts: int = 0
     tail_rows: int = 0  # in the part after the full ones
 
+    @property
+    def parts(self) -> range:
+        """The numbers of the parts that there are."""
+        return range(self.full_parts + bool(self.tail_rows))
+
 
 class Appender:
     """Adds rows to one process's share of a table.
@@ -114,13 +131,16 @@ class Appender:
             tail_rows=0 if full else part.num_rows,
         )
 
+    def read(self, number: int, schema: pa.Schema) -> pa.Table:
+        """Return some columns of one of `position.parts`."""
+        return read_part(store.part_path(*self._place, number), schema)
+
     def _completed(self, part: pa.Table) -> pa.Table:
         """Return a part as `append` is to write it. A subclass may fill in what it knows."""
         return part
 
     def _read(self, number: int) -> pa.Table:
-        path = store.part_path(*self._place, number)
-        return read_part(path, SCHEMAS[self._place[1]]).combine_chunks()
+        return self.read(number, SCHEMAS[self._place[1]]).combine_chunks()
 
     def _replace(self, number: int, part: pa.Table) -> None:
         """Write a part again, with the same rows."""

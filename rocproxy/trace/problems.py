@@ -102,6 +102,22 @@ def of_queues(queues: Sequence[Row]) -> Iterator[Problem]:
             yield Problem(f"{column}_packets", count, message)
 
 
+def of_selection(processes: Sequence[Row], queues: Sequence[Row]) -> Iterator[Problem]:
+    """Yield what was left out on request."""
+    for cause, when in (
+        ("paused", "while recording was paused"),
+        ("before_delay", "before --delay had passed"),
+        ("after_duration", "after --duration had passed"),
+    ):
+        if count := sum(queue[cause] or 0 for queue in queues):
+            message = f"As requested, the trace leaves out {_count(count, 'packet')} sent {when}."
+            yield Problem(cause, count, message)
+    for table, noun in (("copies", "copy operation"), ("ranges", "range")):
+        if count := sum(process[f"unrecorded_{table}"] or 0 for process in processes):
+            message = f"As requested, the trace leaves out {_count(count, noun)}."
+            yield Problem(f"unrecorded_{table}", count, message)
+
+
 def of_files(damaged: Sequence[Path], surplus_rows: Mapping[str, int]) -> Iterator[Problem]:
     """Yield what is wrong with the files, given each table's rows less those that were written."""
     if damaged:

@@ -19,6 +19,7 @@ from rocproxy.trace.schema import (
     DIRECTIONS,
     KINDS,
     ORIGINS,
+    RANGE_KINDS,
     SCHEMAS,
     SCOPES,
     TRANSFERS,
@@ -82,6 +83,12 @@ class Trace:
         return changes.gpu_packets(self.packets, self.changes)
 
     @cached_property
+    def ranges(self) -> pd.DataFrame:
+        """One row per ROCTx range or mark, by process and start."""
+        rows = _frame(self._read("ranges"), "ranges")
+        return rows.sort_values(["process", "start", "depth"], ignore_index=True)
+
+    @cached_property
     def processes(self) -> pd.DataFrame:
         """One row per process that used the HSA runtime."""
         return _frame(self._read("processes"))
@@ -100,7 +107,7 @@ class Trace:
 
     def scan(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
         """Yield a table part by part, in bounded memory. Each queue comes in index order."""
-        return map(_frame, self._parts(table, columns))
+        return (_frame(part, table) for part in self._parts(table, columns))
 
     def count(self, table: str) -> int:
         """Return the number of rows in a table, without decoding them."""
@@ -124,6 +131,7 @@ class Trace:
             *problems.of_processes(self.path, processes, self.launches),
             *problems.of_queues(queues),
             *self._missing_changes(queues),
+            *problems.of_selection(processes, queues),
             *problems.of_files(damaged, self._surplus_rows(processes)),
         ]
 
@@ -216,9 +224,10 @@ def _schema(table: str, columns: Sequence[str] | None) -> pa.Schema:
     return parts.select(table, columns)
 
 
-def _frame(table: pa.Table) -> pd.DataFrame:
+def _frame(table: pa.Table, table_name: str = "") -> pd.DataFrame:
     frame: pd.DataFrame = table.to_pandas()
-    for name, categories in _FIXED_CATEGORIES.items():
+    fixed = {"kind": RANGE_KINDS} if table_name == "ranges" else _FIXED_CATEGORIES
+    for name, categories in fixed.items():
         if name in frame:
             frame[name] = frame[name].cat.set_categories(categories)
     return frame

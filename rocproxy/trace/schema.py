@@ -24,6 +24,7 @@ ORIGINS = ("user", "runtime")
 TRANSFERS = ("copy", "fill")
 DIRECTIONS = ("host_to_host", "host_to_device", "device_to_host", "device_to_device")
 CHANGE_KINDS = ("replaced", "injected")
+RANGE_KINDS = ("push", "start", "mark")
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
 _TEXTS = pa.list_(pa.string())
@@ -111,6 +112,9 @@ QUEUES = _table(
     ("consumed", _INT64),
     ("injected?", _INT64),
     ("lost", _INT64),
+    ("paused", _INT64),
+    ("before_delay", _INT64),
+    ("after_duration", _INT64),
     ("missing", _INT64),
     ("surplus", _INT64),
     ("settled", _BOOL),
@@ -182,6 +186,19 @@ CHANGES = _table(
     ("rest?", pa.binary()),
 )
 
+RANGES = _table(
+    ("id", _INT64),
+    ("parent?", _INT64),
+    ("kind", TEXT),
+    ("name", TEXT),
+    ("path", TEXT),
+    ("depth", _INT64),
+    ("tid", _INT32),
+    ("start", _INT64),
+    ("end?", _INT64),
+    ("open", _BOOL),
+)
+
 PROCESSES = _table(
     ("launch", TEXT),
     ("host", TEXT),
@@ -201,6 +218,9 @@ PROCESSES = _table(
     ("copies", _INT64),
     ("stacks", _INT64),
     ("changes", _INT64),
+    ("ranges", _INT64),
+    ("unrecorded_copies", _INT64),
+    ("unrecorded_ranges", _INT64),
     ("lost_packets", _INT64),
     ("lost_events", _INT64),
     ("loss_errno?", _INT32),
@@ -217,5 +237,6 @@ SCHEMAS = {
     "copies": COPIES,
     "stacks": STACKS,
     "changes": CHANGES,
+    "ranges": RANGES,
     "processes": PROCESSES,
 }

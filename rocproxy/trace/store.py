@@ -18,7 +18,7 @@ from rocproxy.trace.records import from_json
 
 FORMAT_NAME = "rocproxy-trace"
 FORMAT_VERSION = 0
-TABLES = ("packets", "queues", "kernels", "copies", "changes", "stacks", "processes")
+TABLES = ("packets", "queues", "kernels", "copies", "changes", "ranges", "stacks", "processes")
 
 SEATS = ".rocproxy"  # runner/seats.py
 

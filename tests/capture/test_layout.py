@@ -9,7 +9,16 @@ from rocproxy.capture import folder, layout
 from rocproxy.trace.store import Tally
 
 INCLUDE = Path(__file__).parents[2] / "hooks" / "include"
-ENUMS = ("Ending", "ChunkState", "ChunkKind", "QueueMode", "FactKey", "EventKind")
+ENUMS = (
+    "Ending",
+    "ChunkState",
+    "ChunkKind",
+    "QueueMode",
+    "FactKey",
+    "EventKind",
+    "RangeKind",
+    "Unrecorded",
+)
 
 
 def camel(name):

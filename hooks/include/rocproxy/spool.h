@@ -72,14 +72,15 @@ struct alignas(64) Header {
 // once more at exit, so after a kill they can lag behind the records. A slot is reused after
 // QueueDestroyed is committed: read `queue` before and after the rest.
 struct alignas(64) QueueState {
-  uint32_t queue;      // 0 while the slot is unused
-  uint32_t settled;    // 1 once the indices were read at exit, with no packet in mid-forwarding
-  uint64_t reserved;   // the write index that the program sees
-  uint64_t submitted;  // the real queue's write index, as the runtime reports it
-  uint64_t consumed;   // the real queue's read index
-  uint64_t lost;       // packets forwarded but not recorded; always current
-  uint64_t injected;   // by plugins. `submitted` and `consumed` leave these packets out
-  uint64_t unused[2];
+  uint32_t queue;          // 0 while the slot is unused
+  uint32_t settled;        // 1 once the indices were read at exit, with no packet in mid-forwarding
+  uint64_t reserved;       // the write index that the program sees
+  uint64_t submitted;      // the real queue's write index, as the runtime reports it
+  uint64_t consumed;       // the real queue's read index
+  uint64_t lost;           // packets forwarded but not recorded; always current
+  uint64_t injected;       // by plugins. `submitted` and `consumed` leave these packets out
+  uint64_t unrecorded[3];  // those left out on request, in the order of Unrecorded; always current
+  uint64_t unused[7];
 };
 
 enum class ChunkState : uint32_t { kFree, kOpen, kClosed };
@@ -90,8 +91,9 @@ enum class ChunkKind : uint32_t {
   kCopies,   // CopyRecords
   kTimes,    // TimeRecords
   kChanges,  // ChangeRecords
+  kRanges,   // RangeRecords, each followed by the RangeTextRecords of its name
 };
-inline constexpr uint32_t kChunkKinds = 5;
+inline constexpr uint32_t kChunkKinds = 6;
 
 struct alignas(64) Chunk {
   ChunkState state;
@@ -104,11 +106,16 @@ struct alignas(64) Chunk {
   uint64_t unused[3];
 };
 
+// A record's `context` is 0, or the low 32 bits of its range's id, or one of these. A packet with
+// one of these has no record; a copy has, and the collector counts it.
+enum class Unrecorded : uint32_t { kPaused = 0xfffffffd, kBeforeDelay, kAfterDuration };
+inline constexpr auto kFirstUnrecorded = static_cast<uint32_t>(Unrecorded::kPaused);
+
 struct PacketRecord {
   uint8_t packet[64];   // as the program wrote it
   uint64_t ticks;       // when its slot was reserved
   uint32_t tid;         // who reserved it; 0 if unknown
-  uint32_t context;     // 0
+  uint32_t context;     // at that time
   uint32_t index;       // low 32 bits
   uint32_t doorbell;    // low 32 bits: the queue's n-th ring that carried packets, from 0
   uint32_t depth;       // packets ahead of it that the GPU had not consumed
@@ -150,6 +157,25 @@ struct ChangeRecord {
   int32_t offset;    // 0: in place of that packet. Otherwise injected, that far before or after it
   uint32_t plugins;  // who wrote it: bit n stands for the n-th kPlugin fact
   uint32_t code_epoch;
+};
+
+enum class RangeKind : uint8_t { kPush, kStart, kMark, kEnd, kText };
+
+// A mark, or one end of a range. A beginning is committed before any record that has its context,
+// but the end of a start/stop range may be in another thread's chunk, and be read first.
+struct RangeRecord {
+  RangeKind kind;
+  uint8_t unrecorded;  // kMark, kEnd: 1 if all of it fell in a pause or outside the window
+  uint16_t depth;
+  uint32_t tid;
+  uint64_t id;      // never repeats in a process
+  uint64_t parent;  // the pushed range around it, or 0
+  uint64_t ticks;
+};
+
+struct RangeTextRecord {
+  RangeKind kind;    // kText
+  uint8_t text[31];  // the last is padded with NULs
 };
 
 enum class EventKind : uint32_t {
@@ -238,6 +264,7 @@ struct QueueDestroyed {  // the last values of its QueueState
   uint64_t consumed;
   uint64_t lost;
   uint64_t injected;
+  uint64_t unrecorded[3];
 };
 
 struct CodeObject {  // text: its URI, or nothing if the loader has none
@@ -289,7 +316,8 @@ struct Sender {
 };
 
 static_assert(sizeof(Tally) == 64 && sizeof(Header) == 64);
-static_assert(sizeof(QueueState) == 64 && sizeof(Chunk) == 64);
+static_assert(sizeof(QueueState) == 128 && sizeof(Chunk) == 64);
+static_assert(sizeof(RangeRecord) == sizeof(RangeTextRecord));
 static_assert(sizeof(PacketRecord) == 96 && sizeof(Event) == 24);
 
 }  // namespace rocproxy::spool

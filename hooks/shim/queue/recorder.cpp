@@ -19,12 +19,21 @@ bool Recorder::make_room(uint64_t index) noexcept {
   spool::Chunk label{};
   label.kind = spool::ChunkKind::kPackets;
   label.queue = queue_;
-  label.first_index = index;
+  label.first_index = chunk_first_index_ = index;
   label.first_doorbell = doorbell_;
   if (writer_.advance(label)) return true;
   shared(state_->lost).fetch_add(1, kRelaxed);  // a counter: it orders nothing
   spool::count_lost_packet();
   return false;
+}
+
+void Recorder::leave_out(uint64_t index, uint32_t cause) noexcept {
+  // Records keep 32 bits of the index, so a chunk must not stay open through a long pause.
+  constexpr uint64_t kWidestChunk = uint64_t{1} << 31;
+  if (index - chunk_first_index_ >= kWidestChunk) writer_.close();
+  // A counter with one writer at a time: it orders nothing.
+  const auto count = shared(state_->unrecorded[cause - spool::kFirstUnrecorded]);
+  count.store(count.load(kRelaxed) + 1, kRelaxed);
 }
 
 }  // namespace rocproxy

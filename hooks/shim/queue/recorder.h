@@ -23,6 +23,10 @@ class Recorder {
   [[gnu::always_inline]] void submit(const hsa::Packet& packet, uint64_t index,
                                      uint32_t depth) noexcept {
     const Producer producer = reservations_.find(index);
+    if (markers::is_unrecorded(producer.context)) [[unlikely]] {
+      leave_out(index, producer.context);
+      return;
+    }
     if (!writer_.has_room(sizeof(spool::PacketRecord)) && !make_room(index)) [[unlikely]] {
       return;
     }
@@ -51,9 +55,13 @@ class Recorder {
   // Opens a chunk that starts at `index`, or counts that packet as lost.
   [[gnu::cold]] bool make_room(uint64_t index) noexcept;
 
+  // Counts a packet that the user asked not to record.
+  void leave_out(uint64_t index, uint32_t cause) noexcept;
+
   Reservations reservations_;
   spool::Writer writer_;
   uint64_t doorbell_ = 0;
+  uint64_t chunk_first_index_ = 0;
   uint32_t queue_ = 0;
   spool::QueueState* state_ = nullptr;
 };

@@ -1,5 +1,6 @@
 #include "queue/registry.h"
 
+#include <algorithm>
 #include <new>
 #include <span>
 #include <utility>
@@ -103,10 +104,13 @@ bool retire(Entry& entry) {
   const bool stopped = !entry.is_proxied() || entry.proxy.stop();
   copy_indices(entry);
   spool::QueueState& state = state_of(entry);
-  spool::write_event(
-      spool::EventKind::kQueueDestroyed,
-      spool::QueueDestroyed{entry.id, 0, state.reserved, state.submitted, state.consumed,
-                            shared(state.lost).load(kRelaxed), state.injected});
+  spool::QueueDestroyed last{entry.id,       0,
+                             state.reserved, state.submitted,
+                             state.consumed, shared(state.lost).load(kRelaxed),
+                             state.injected, {}};
+  std::ranges::transform(state.unrecorded, last.unrecorded,
+                         [](uint64_t& count) { return shared(count).load(kRelaxed); });
+  spool::write_event(spool::EventKind::kQueueDestroyed, last);
   // Release: a collector that finds the slot unused finds the event.
   shared(state.queue).store(0, kRelease);
   return stopped;

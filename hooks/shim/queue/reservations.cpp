@@ -44,7 +44,7 @@ Producer Reservations::find_in_run(uint64_t index) noexcept {
   // A copy is kept, because the entry may be reused before a long run is through.
   if (const Reservation& noted = table_[index & mask_]; noted.first == index) current_ = noted;
   if (!is_in_run()) take_far_ahead(index);
-  return is_in_run() ? current_.producer : Producer{clock::ticks(), 0, 0};
+  return is_in_run() ? current_.producer : Producer{clock::ticks(), 0, markers::context_of(0, 0)};
 }
 
 void Reservations::take_far_ahead(uint64_t index) noexcept {

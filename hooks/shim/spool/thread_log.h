@@ -20,15 +20,21 @@ namespace detail {
 [[gnu::cold]] Writer* make_room(ChunkKind kind, size_t bytes) noexcept;
 }  // namespace detail
 
+// The same, without a call while there is room.
+inline Writer* thread_writer(ChunkKind kind, size_t bytes) noexcept {
+  ThreadLog* log = this_thread.log;
+  Writer* writer = log != nullptr ? &log->writers[static_cast<size_t>(kind)] : nullptr;
+  if (writer == nullptr || !writer->has_room(bytes)) [[unlikely]] {
+    return detail::make_room(kind, bytes);
+  }
+  return writer;
+}
+
 // Commits one record. False if the spool has no room for it.
 template <typename Record>
 [[nodiscard]] bool append(ChunkKind kind, const Record& record) noexcept {
-  ThreadLog* log = this_thread.log;
-  Writer* writer = log != nullptr ? &log->writers[static_cast<size_t>(kind)] : nullptr;
-  if (writer == nullptr || !writer->has_room(sizeof record)) [[unlikely]] {
-    writer = detail::make_room(kind, sizeof record);
-    if (writer == nullptr) return false;
-  }
+  Writer* writer = thread_writer(kind, sizeof record);
+  if (writer == nullptr) return false;
   std::memcpy(writer->take(sizeof record), &record, sizeof record);
   writer->commit();
   return true;

@@ -1,0 +1,35 @@
+// The `context` of a packet or a copy: the range that it is in, or why it is not recorded.
+#pragma once
+
+#include <cstdint>
+
+#include "atomic.h"
+#include "rocproxy/spool.h"
+
+namespace rocproxy::markers {
+
+// Every reservation reads these, and few calls write them, so they have a cache line to themselves.
+struct alignas(64) Ambient {
+  std::atomic<uint32_t> newest_started{0};  // the context of the newest open start/stop range
+  std::atomic<bool> is_selective{false};    // something is paused, or there is a time window
+};
+
+inline constinit Ambient ambient;
+
+// The Unrecorded context that applies to the thread `tid` now, or 0. The thread must be the caller,
+// or 0 for one that is unknown.
+uint32_t why_unrecorded(uint32_t tid) noexcept;
+
+inline bool is_unrecorded(uint32_t context) noexcept { return context >= spool::kFirstUnrecorded; }
+
+// `pushed` is the context of the thread's innermost pushed range, or 0.
+inline uint32_t context_of(uint32_t tid, uint32_t pushed) noexcept {
+  // Relaxed: a program that expects a pause to reach another thread has ordered the two itself.
+  if (ambient.is_selective.load(kRelaxed)) [[unlikely]] {
+    if (const uint32_t cause = why_unrecorded(tid)) return cause;
+  }
+  // Acquire: pairs with the stores in ranges.cpp, so the range is committed before its packets.
+  return pushed != 0 ? pushed : ambient.newest_started.load(kAcquire);
+}
+
+}  // namespace rocproxy::markers

@@ -1,0 +1,19 @@
+// Writes the beginnings and ends of ranges to the spool, which the first of them may have to make.
+#pragma once
+
+#include <cstdint>
+
+#include "rocproxy/spool.h"
+
+namespace rocproxy::markers {
+
+// Commits a mark or the beginning of a range, and returns its id; 0 if it is not recorded.
+uint64_t log_beginning(spool::RangeKind kind, const char* name, uint64_t parent, uint32_t depth,
+                       bool is_unrecorded = false) noexcept;
+
+void log_end(uint64_t id, bool is_unrecorded) noexcept;
+
+// In a forked child.
+void forget_log();
+
+}  // namespace rocproxy::markers

@@ -1,0 +1,185 @@
+#include "markers/ranges.h"
+
+#include <search.h>
+
+#include <algorithm>
+
+#include "attach.h"
+#include "guest.h"
+#include "markers/log.h"
+#include "markers/selection.h"
+#include "spool/events.h"
+#include "spool/file.h"
+#include "thread.h"
+
+namespace rocproxy::markers {
+namespace {
+
+using spool::RangeKind;
+
+// These bound what a program that never ends its ranges costs us and the collector.
+constexpr uint32_t kMostLevels = 256;
+constexpr uint32_t kMostStarted = 65536;
+
+struct Open {
+  uint64_t id;       // 0 if it has no record
+  uint64_t silence;  // at its beginning
+};
+
+struct Level {
+  Open range;
+  uint64_t parent;
+};
+
+struct Stack {
+  Level* levels;
+  uint32_t depth;
+  uint64_t innermost;  // of those that have a record
+};
+
+constinit thread_local Stack stack{};
+
+struct Started {
+  uint64_t handle;
+  Open range;
+  Started* older;
+  Started* newer;
+};
+
+struct AllStarted {
+  Mutex mutex;
+  void* by_handle = nullptr;  // a search tree
+  Started* newest = nullptr;
+  uint32_t count = 0;
+};
+
+constinit AllStarted started;
+std::atomic<bool> told_of_levels{false};
+std::atomic<bool> told_of_started{false};
+
+[[gnu::cold]] void tell_once(std::atomic<bool>& told, const char* sentence) {
+  // Relaxed: it only keeps the sentence from repeating.
+  if (!told.exchange(true, kRelaxed)) spool::write_fact(spool::FactKey::kBlindSpot, sentence);
+}
+
+[[gnu::cold]] bool allocate_levels() {
+  static pthread_key_t thread_end;
+  static const bool has_key = pthread_key_create(&thread_end, [](void* levels) {
+                                std::free(levels);
+                                stack.levels = nullptr;
+                              }) == 0;
+  const Unnoticed unnoticed;
+  stack.levels = try_allocate<Level>(kMostLevels).release();
+  if (stack.levels == nullptr) spool::count_lost_event();
+  if (has_key) pthread_setspecific(thread_end, stack.levels);
+  return stack.levels != nullptr;
+}
+
+void enter(uint64_t id) {
+  stack.innermost = id;
+  this_thread.range = static_cast<uint32_t>(id);
+}
+
+void end(const Open& range, uint32_t tid) {
+  log_end(range.id, range.silence != 0 && range.silence == silence(tid));
+}
+
+int compare_handles(const void* left, const void* right) {
+  const uint64_t first = static_cast<const Started*>(left)->handle;
+  const uint64_t second = static_cast<const Started*>(right)->handle;
+  return static_cast<int>(first > second) - static_cast<int>(first < second);
+}
+
+// The caller holds the lock.
+void set_newest(Started* range) {
+  started.newest = range;
+  // Release: pairs with `context_of`.
+  ambient.newest_started.store(range != nullptr ? static_cast<uint32_t>(range->range.id) : 0,
+                               kRelease);
+}
+
+// The caller holds the lock. False if there is no memory, or the handle is in use.
+bool add_started(uint64_t handle, Open range) {
+  Buffer<Started> added = try_allocate<Started>(1);
+  if (!added) return false;
+  added[0] = {handle, range, started.newest, nullptr};
+  const void* node = tsearch(added.get(), &started.by_handle, compare_handles);
+  if (node == nullptr || *static_cast<Started* const*>(node) != added.get()) return false;
+  if (started.newest != nullptr) started.newest->newer = added.get();
+  ++started.count;
+  set_newest(added.release());
+  return true;
+}
+
+}  // namespace
+
+void mark(const char* name) noexcept {
+  log_beginning(RangeKind::kMark, name, stack.innermost, std::min(stack.depth, kMostLevels),
+                silence(thread_id()) != 0);
+}
+
+int push(const char* name) noexcept {
+  const uint32_t level = stack.depth++;
+  if (level >= kMostLevels) [[unlikely]] {
+    tell_once(told_of_levels,
+              "Ranges nested more than 256 deep are not recorded. Is a roctxRangePop missing?");
+  } else if (stack.levels != nullptr || allocate_levels()) {
+    const uint64_t id = log_beginning(RangeKind::kPush, name, stack.innermost, level);
+    stack.levels[level] = {{id, silence(thread_id())}, stack.innermost};
+    if (id != 0) enter(id);
+  }
+  return static_cast<int>(level);
+}
+
+int pop() noexcept {
+  if (stack.depth == 0) return -1;
+  const uint32_t level = --stack.depth;
+  if (level < kMostLevels && stack.levels != nullptr && stack.levels[level].range.id != 0) {
+    enter(stack.levels[level].parent);
+    end(stack.levels[level].range, thread_id());
+  }
+  return static_cast<int>(level);
+}
+
+void start(const char* name, uint64_t handle) noexcept {
+  watch_forks();
+  const Lock lock(started.mutex);
+  if (started.count == kMostStarted) {
+    tell_once(told_of_started,
+              "Ranges started while 65,536 others were open are not recorded. Is a roctxRangeStop "
+              "missing?");
+    return;
+  }
+  const uint64_t id = lock ? log_beginning(RangeKind::kStart, name, 0, 0) : 0;
+  if (!lock || (id != 0 && !add_started(handle, {id, silence(0)}))) spool::count_lost_event();
+}
+
+void stop(uint64_t handle) noexcept {
+  const Lock lock(started.mutex);
+  const Started key{handle, {}, nullptr, nullptr};
+  const void* node = lock ? tfind(&key, &started.by_handle, compare_handles) : nullptr;
+  if (node == nullptr) return;
+  const Buffer<Started> owned(*static_cast<Started* const*>(node));
+  const Started& found = owned[0];
+  tdelete(&key, &started.by_handle, compare_handles);
+  --started.count;
+  if (found.older != nullptr) found.older->newer = found.newer;
+  if (found.newer != nullptr) {
+    found.newer->older = found.older;
+  } else {
+    set_newest(found.older);
+  }
+  end(found.range, 0);
+}
+
+void forget() {
+  // The depth stays, so that the child's pops return what they would without us.
+  if (stack.levels != nullptr) std::fill_n(stack.levels, kMostLevels, Level{});
+  enter(0);
+  started = {};
+  set_newest(nullptr);
+  forget_log();
+  inherit_selection();
+}
+
+}  // namespace rocproxy::markers

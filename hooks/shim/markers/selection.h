@@ -1,0 +1,24 @@
+// Decides what is recorded: pause and resume, and the window of --delay and --duration.
+#pragma once
+
+#include <cstdint>
+
+#include "markers/context.h"
+
+namespace rocproxy::markers {
+
+// Applies the launcher's window. Call it before the first record.
+void start_selection();
+
+// For one thread, or with 0 for all, which also undoes the calls for single threads. False if there
+// is no memory for it.
+bool set_paused(uint64_t tid, bool paused);
+
+// 0 while the thread is recorded. Otherwise a number that stays the same only as long as nothing
+// of the thread can have been recorded. `tid` is as for `why_unrecorded`; 0 asks about all threads.
+uint64_t silence(uint32_t tid) noexcept;
+
+// In a forked child, which stays paused if the thread that forked was.
+void inherit_selection();
+
+}  // namespace rocproxy::markers
