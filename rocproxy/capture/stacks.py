@@ -22,7 +22,7 @@ _RUNTIME = re.compile(r"lib(amdhip64|hsa-runtime64|amdocl\w*|OpenCL|omptarget)[.
 _SYSTEM = re.compile(r"(lib(c|pthread|stdc\+\+|c\+\+|gcc_s|ffi)|ld)[.-]")
 _WRAPPER_FILE = re.compile(r"/include/(hip|CL)/")
 _WRAPPER_FUNCTION = re.compile(r"__device_stub__|^(hipError_t|void) hip[A-Z]\w*<")
-_API_NAME = re.compile(r"(?:hip::|\w+::)?((?:(?:__)?hip[A-Z]|cl[A-Z]|hsa_|__tgt_)\w*)")
+_API_NAME = re.compile(r"(?:\w+::)?((?:(?:__)?hip[A-Z]|cl[A-Z]|hsa_|__tgt_)\w*)")
 
 
 @dataclass(frozen=True)
@@ -133,6 +133,8 @@ class Stacks:
             api = _api_name(callee.sources(address["callee_offset"])[-1])
         offset = address["offset"] - 1  # in the call, since what follows may be of another line
         sources = file.sources(offset)
+        if address.text and sources == [Source()]:
+            sources = [Source(address.text)]
         return [
             _Frame(file.path, offset, source, depth < len(sources), _role(file, source), api)
             for depth, source in enumerate(sources, 1)

@@ -294,7 +294,7 @@ struct HostObject {  // an executable or a library. text: its path, as /proc/sel
   uint8_t build_id[64];
 };
 
-struct ReturnAddress {
+struct ReturnAddress {  // text: in HIP, the name under which its function logs, if any
   uint32_t address;
   uint32_t object;
   uint64_t offset;         // without the object's base

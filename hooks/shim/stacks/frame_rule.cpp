@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <iterator>
+#include <optional>
 #include <string_view>
 
 #include "stacks/x86_64.h"
@@ -45,11 +46,11 @@ class Entry {
     return found;
   }
 
-  void skip_pointer(uint8_t encoding) {
+  // A pointer's bits, without the base that its encoding may add.
+  uint64_t pointer(uint8_t encoding) {
     constexpr int kLeb = 1;
     constexpr int kBytes[8] = {8, 0, 2, 4, 8};
-    if ((encoding & 7) == kLeb) uleb();
-    skip(kBytes[encoding & 7]);
+    return (encoding & 7) == kLeb ? uleb() : fixed(kBytes[encoding & 7]);
   }
 
  private:
@@ -91,7 +92,7 @@ bool read_common(Entry& cie, Common& common) {
     if (letter == 'R') {
       common.pointer_encoding = encoding;
     } else if (letter == 'P') {
-      data.skip_pointer(encoding);
+      data.pointer(encoding);
     } else if (letter != 'L') {
       return false;
     }
@@ -279,9 +280,14 @@ class Interpreter {
   size_t remembered_ = 0;
 };
 
-}  // namespace
+struct Function {
+  std::span<const uint8_t> code;
+  Common common;
+  Entry common_instructions;
+  Entry instructions;
+};
 
-FrameRule frame_rule(uintptr_t pc) noexcept {
+std::optional<Function> find_function(uintptr_t pc) {
   UnwindBases bases{};
   // One back, because a call that never returns can be its function's last instruction.
   const uint8_t* found = _Unwind_Find_FDE(reinterpret_cast<void*>(pc - 1), &bases);
@@ -291,11 +297,26 @@ FrameRule frame_rule(uintptr_t pc) noexcept {
   Entry cie(link - fde.fixed(4));
   Common common;
   if (fde.is_done() || !read_common(cie, common)) return {};
-  fde.skip_pointer(common.pointer_encoding);  // the function's start
-  fde.skip_pointer(common.pointer_encoding);  // and length
+  fde.pointer(common.pointer_encoding);  // its start, which libgcc has decoded
+  const uint64_t bytes = fde.pointer(common.pointer_encoding);
   fde.skip(fde.uleb());
-  Interpreter interpreter(common, reinterpret_cast<uintptr_t>(bases.function));
-  return interpreter.run(cie, pc) && interpreter.run(fde, pc) ? interpreter.rule() : FrameRule{};
+  return Function{{static_cast<const uint8_t*>(bases.function), bytes}, common, cie, fde};
+}
+
+}  // namespace
+
+FrameRule frame_rule(uintptr_t pc) noexcept {
+  const auto function = find_function(pc);
+  if (!function) return {};
+  Interpreter interpreter(function->common, reinterpret_cast<uintptr_t>(function->code.data()));
+  const bool known = interpreter.run(function->common_instructions, pc) &&
+                     interpreter.run(function->instructions, pc);
+  return known ? interpreter.rule() : FrameRule{};
+}
+
+std::span<const uint8_t> function_at(uintptr_t pc) noexcept {
+  const auto function = find_function(pc);
+  return function ? function->code : std::span<const uint8_t>{};
 }
 
 }  // namespace rocproxy::stacks

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 namespace rocproxy::stacks {
 
@@ -20,5 +21,8 @@ struct FrameRule {
 // The rule of the frame that `pc` returns to. Its top is unknown for a thread's first frame, a
 // signal's frame, and code without unwind tables.
 FrameRule frame_rule(uintptr_t pc) noexcept;
+
+// The code of the function that `pc` returns to; empty if its rule is unknown for want of tables.
+std::span<const uint8_t> function_at(uintptr_t pc) noexcept;
 
 }  // namespace rocproxy::stacks

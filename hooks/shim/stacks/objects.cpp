@@ -9,6 +9,7 @@
 
 #include "spool/events.h"
 #include "stacks/catalog.h"
+#include "stacks/frame_rule.h"
 #include "stacks/x86_64.h"
 
 namespace rocproxy::stacks {
@@ -18,6 +19,7 @@ struct Loaded {
   uintptr_t base = 0;
   std::span<const ElfW(Phdr)> segments;
   uint64_t unloads = 0;
+  const char* name = "";
 
   [[nodiscard]] bool maps(uintptr_t address, size_t bytes = 1) const {
     return std::ranges::any_of(segments, [&](const auto& segment) {
@@ -53,7 +55,8 @@ Loaded object_at(uintptr_t address) {
   } search{address, {}};
   const auto visit = [](dl_phdr_info* info, size_t /*size*/, void* data) {
     auto& wanted = *static_cast<Search*>(data);
-    const Loaded object{info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum}, info->dlpi_subs};
+    const Loaded object{
+        info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum}, info->dlpi_subs, info->dlpi_name};
     if (!object.maps(wanted.address)) return 0;
     wanted.found = object;
     return 1;
@@ -140,6 +143,37 @@ uint32_t number_of(const Loaded& object, uintptr_t address) {
   return number;
 }
 
+// The text at `address` if it has the form of a HIP function's name; else nothing.
+std::string_view hip_name_at(const Loaded& object, uintptr_t address) {
+  constexpr size_t kLongest = 80;
+  if (!object.maps(address, kLongest)) return {};
+  const auto* text = reinterpret_cast<const char*>(address);
+  const std::string_view name(text, strnlen(text, kLongest));
+  const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
+  const auto fits = [&](char c) {
+    return is_capital(c) || (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_';
+  };
+  const bool has_form = name.size() > 3 && name.starts_with("hip") && is_capital(name[3]) &&
+                        std::ranges::all_of(name, fits);
+  return has_form && !name.starts_with("hipError") && name != "hipSuccess" ? name : "";
+}
+
+// From ROCm 6, HIP's exported functions jump to private ones, whose symbols are stripped. Each of
+// those holds its own name for HIP's log. Empty unless the function refers to exactly one name.
+std::string_view logged_name(const Loaded& object, uintptr_t pc) {
+  if (std::strstr(object.name, "libamdhip64") == nullptr) return {};
+  const auto code = function_at(pc);
+  if (!object.maps(reinterpret_cast<uintptr_t>(code.data()), code.size())) return {};
+  std::string_view found;
+  bool ambiguous = false;
+  for_each_address_taken(code, [&](uintptr_t address) {
+    const std::string_view name = hip_name_at(object, address);
+    if (found.empty()) found = name;
+    if (!name.empty() && name != found) ambiguous = true;
+  });
+  return ambiguous ? "" : found;
+}
+
 }  // namespace
 
 uint32_t describe_return_address(uintptr_t pc) noexcept {
@@ -161,7 +195,7 @@ uint32_t describe_return_address(uintptr_t pc) noexcept {
   std::memcpy(key, &event, sizeof event);
   return addresses.number(key, [&](uint32_t number) {
     event.address = number;
-    spool::write_event(spool::EventKind::kReturnAddress, event);
+    spool::write_event(spool::EventKind::kReturnAddress, event, logged_name(object, pc));
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <span>
 
 namespace rocproxy::stacks {
 
@@ -43,6 +44,18 @@ uintptr_t imported_callee(uintptr_t pc, auto is_mapped) noexcept {
   if (has(stub, "\xf3\x0f\x1e\xfa")) stub += 4;                                    // endbr64
   if (has(stub, "\xf2")) stub += 1;                                                // bnd
   return has(stub, "\xff\x25") ? read(operand_before(stub + 6), uintptr_t{}) : 0;  // jmp *slot
+}
+
+// Visits what each `lea address(%rip)` in `code` points to. Nothing is decoded, so other bytes can
+// pass for one: the caller must check what it is given.
+void for_each_address_taken(std::span<const uint8_t> code, auto visit) noexcept {
+  constexpr size_t kBytes = 7;
+  for (size_t at = 0; at + kBytes <= code.size(); ++at) {
+    if ((code[at] & 0xfb) != 0x48 || code[at + 1] != 0x8d || (code[at + 2] & 0xc7) != 5) continue;
+    int32_t distance = 0;
+    std::memcpy(&distance, &code[at + 3], sizeof distance);
+    visit(reinterpret_cast<uintptr_t>(&code[at]) + kBytes + distance);
+  }
 }
 
 }  // namespace rocproxy::stacks
