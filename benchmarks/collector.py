@@ -3,7 +3,7 @@
 The collector drains a spool of records like those of a training loop. Its peer is pyarrow writing
 the same rows, already decoded, with default settings. Runs are interleaved; the figures are medians
 of CPU time, with Arrow held to one thread. With --timing each packet also has a GPU time, and the
-last of each burst come a flush late, so that every part is written twice.
+last of each burst come late, so that every part has to be revised.
 
     python benchmarks/collector.py [--packets N] [--runs N] [--timing]
 """

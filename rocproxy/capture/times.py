@@ -1,8 +1,8 @@
 """Puts GPU times into `start` and `end` of the rows that they belong to.
 
 No row waits for its time. A time that comes in the same flush as its row is written with it; for a
-later one, the row's part is written again. Doing so twice changes nothing, so it needs no
-checkpoint of its own: the spool keeps a time until the flush that placed it is committed.
+later one, those two columns of the row's part are replaced. Doing so twice changes nothing, so it
+needs no checkpoint of its own: the spool keeps a time until the flush that placed it is committed.
 """
 
 from pathlib import Path
@@ -31,13 +31,13 @@ class TimedAppender(parts.Appender):
     def __init__(self, trace: Path, table: str, process: int, position: parts.Position) -> None:
         super().__init__(trace, table, process, position)
         self._of_copies = table == "copies"
+        key = ["index"] if self._of_copies else ["queue", "index"]
+        self._schema = parts.select(table, [*key, *_COLUMNS])
         self._gaps = np.empty(0, _GAP)
-        # The last part of the previous flush, which most late times want, and those of this one.
-        self._recent: dict[int, pa.Table] = {}
         self.expect(np.empty(0, TIME_RECORD))
-        for number in range(position.full_parts + bool(position.tail_rows)):
-            if (part := self._load(number)) is not None:
-                self._fill(number, part)
+        for number in position.parts:
+            if part := self._load(number):
+                self._times_of(number, part)
 
     def expect(self, records: NDArray[np.void]) -> None:
         """Take this table's share of a flush's TimeRecords."""
@@ -53,28 +53,21 @@ class TimedAppender(parts.Appender):
         before = self._keys.searchsorted(gaps["first"])
         wanted = before < self._keys.searchsorted(gaps["last"], "right")
         for number in sorted(set(gaps["part"][wanted].tolist())):
-            part = self._load(number)
-            if part is not None and (filled := self._fill(number, part)) is not part:
-                self._replace(number, filled)
-                if number in self._recent:
-                    self._recent[number] = filled
-        self._recent = dict(list(self._recent.items())[-1:])
+            if (part := self._load(number)) and (times := self._times_of(number, part)):
+                self._revise(number, times)
 
     def _completed(self, part: pa.Table) -> pa.Table:
-        number = self.position.full_parts
-        self._recent[number] = self._fill(number, part)
-        return self._recent[number]
+        times = self._times_of(self.position.full_parts, part)
+        return arrays.with_columns(part, times) if times else part
 
     def _load(self, number: int) -> pa.Table | None:
-        if number in self._recent:
-            return self._recent[number]
         try:
-            return self._read(number)
+            return self.read(number, self._schema).combine_chunks()
         except TraceError:
             return None  # The reader reports a damaged part, and the others must still be written.
 
-    def _fill(self, number: int, part: pa.Table) -> pa.Table:
-        """Return a part with the expected times in it, or `part` itself if none is new."""
+    def _times_of(self, number: int, part: pa.Table) -> pa.Table | None:
+        """Note a part's gaps. Return its `start` and `end`, if an expected time is new to it."""
         untimed = ~arrays.valid_of(part["end"].chunk(0))
         rows = np.flatnonzero(untimed)
         queues = 0 if self._of_copies else store.local_queue(_integers(part, "queue")[rows])
@@ -82,14 +75,14 @@ class TimedAppender(parts.Appender):
         found, picks = _look_up(self._keys, keys)
         self._note_gaps(number, keys[~found])
         if not len(picks):
-            return part
-        rows = rows[found]
+            return None
+        rows, columns = rows[found], []
         untimed[rows] = False
         for name, times in self._times.items():
-            values, at = _integers(part, name).copy(), part.schema.get_field_index(name)
+            values = _integers(part, name).copy()
             values[rows] = times[picks]
-            part = part.set_column(at, part.field(at), arrays.numbers(values, pa.int64(), ~untimed))
-        return part
+            columns.append(arrays.numbers(values, pa.int64(), ~untimed))
+        return pa.Table.from_arrays(columns, list(self._times))
 
     def _note_gaps(self, number: int, keys: Keys) -> None:
         keys = np.sort(keys, kind="stable")

@@ -98,6 +98,14 @@ def table_of(schema: pa.Schema, columns: Mapping[str, pa.Array], length: int) ->
     return pa.Table.from_arrays(arrays, schema=schema)
 
 
+def with_columns(table: pa.Table, columns: pa.Table) -> pa.Table:
+    """Return `table` with `columns` in place of those of the same names."""
+    for name in columns.column_names:
+        at = table.schema.get_field_index(name)
+        table = table.set_column(at, table.field(at), columns[name])
+    return table
+
+
 def table_of_rows(schema: pa.Schema, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
     """Return a table of Python values, with nulls for the keys that a row leaves out."""
     arrays = [_column([row.get(field.name) for row in rows], field.type) for field in schema]

@@ -139,14 +139,12 @@ class Appender:
         """Return a part as `append` is to write it. A subclass may fill in what it knows."""
         return part
 
-    def _read(self, number: int) -> pa.Table:
-        return self.read(number, SCHEMAS[self._place[1]]).combine_chunks()
-
-    def _replace(self, number: int, part: pa.Table) -> None:
-        """Write a part again, with the same rows."""
-        _store(store.part_path(*self._place, number), parquet.encode(part, _RISING))
-        if number == self.position.full_parts:
-            self._tail = part
+    def _revise(self, number: int, columns: pa.Table) -> None:
+        """Replace some columns of a part that `read` has just found intact."""
+        path = store.part_path(*self._place, number)
+        _store(path, parquet.with_columns(path.read_bytes(), columns, _RISING))
+        if self._tail is not None and number == self.position.full_parts:
+            self._tail = arrays.with_columns(self._tail, columns)
 
     def _write(self, part: pa.Table) -> None:
         _store(self._path(), parquet.encode(part, _RISING))

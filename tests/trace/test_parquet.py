@@ -50,3 +50,19 @@ def test_a_dictionary_of_each_width_comes_back(distinct, stride):
 def test_steps_of_each_width_come_back_at_the_edges_of_blocks(length, step):
     steps = np.random.default_rng(0).integers(0, step, length, np.uint64)
     assert_round_trip(pa.array((steps + 1).cumsum()), rising=True)
+
+
+def test_replacing_columns_gives_the_file_that_encoding_them_would():
+    random = np.random.default_rng(0)
+    columns = {
+        "steps": pa.array(random.integers(0, 99, 50).cumsum()),
+        "late": pa.nulls(50, pa.int64()),
+        "flags": pa.array(random.random(50) < 0.5),
+        "text": pa.array(["a", None] * 25, TEXT),
+        "nothing": pa.nulls(50, TEXT),
+    }
+    before = pa.table(columns, metadata={"key": "value"})
+    after = before.set_column(1, "late", pa.array([None, *range(49)]))
+    file, rising = bytes(parquet.encode(before, ["steps"])), ["steps", "late"]
+    revised = parquet.with_columns(file, after.select(["late"]), rising)
+    assert revised == parquet.encode(after, rising)

@@ -5,6 +5,6 @@ that alone exceeds the collector's whole budget (benchmarks/collector.py). Most 
 null or constant within a part, which here costs one comparison a value, or nothing.
 """
 
-from rocproxy.trace.parquet.file import encode
+from rocproxy.trace.parquet.file import encode, with_columns
 
-__all__ = ["encode"]
+__all__ = ["encode", "with_columns"]

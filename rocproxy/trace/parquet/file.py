@@ -5,10 +5,12 @@ The numbers in each structure are those of its fields in the format's parquet.th
 
 import base64
 import zlib
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from rocproxy.trace.parquet import encodings
 from rocproxy.trace.parquet.encodings import Encoding
@@ -31,59 +33,97 @@ _PHYSICAL_TYPES = {
     TEXT: _BYTE_ARRAY,
 }
 _CONVERTED_TYPES = {pa.uint64(): _UINT_64, TEXT: _UTF8}
+_ALWAYS_USED = {Encoding.PLAIN, Encoding.RLE}
 _ENCODINGS_USED = {
-    main: sequence([i32(one) for one in sorted({Encoding.PLAIN, Encoding.RLE, main})])
-    for main in Encoding
+    main: sequence([i32(one) for one in sorted({*_ALWAYS_USED, main})]) for main in Encoding
 }
 
 _codec = pa.Codec("zstd", compression_level=-1)
 
 
+class _Pages(NamedTuple):
+    """A column as it is stored, wherever in a file."""
+
+    dictionary: bytes
+    data: bytes
+    encoding: Encoding
+    unpacked: int  # bytes before compression
+
+
 def encode(table: pa.Table, rising: Container[str] = ()) -> bytearray:
     """Return a table of one or more rows as a file. The columns in `rising` go as steps."""
-    file, chunks, unpacked = bytearray(_MAGIC), [], 0
-    for field, column in zip(table.schema, table.columns, strict=True):
-        # The encodings take buffers as they are, from their first bit.
-        whole = column.num_chunks == 1 and column.chunk(0).offset == 0
-        array = column.chunk(0) if whole else pa.concat_arrays(column.chunks)
-        chunk, size = _add_column(file, field, array, field.name in rising)
-        chunks.append(chunk)
-        unpacked += size
-    rows = i64(table.num_rows)
+    pages = [
+        _encode_column(field, column, field.name in rising)
+        for field, column in zip(table.schema, table.columns, strict=True)
+    ]
+    return _assemble(table.schema, table.num_rows, pages)
+
+
+def with_columns(file: bytes, columns: pa.Table, rising: Container[str] = ()) -> bytearray:
+    """Return a file of `encode` with some columns replaced. The others are copied undecoded."""
+    reader = pq.ParquetFile(pa.BufferReader(file))
+    schema, stored, names = reader.schema_arrow, reader.metadata.row_group(0), columns.column_names
+    pages = [
+        _encode_column(field, columns[field.name], field.name in rising)
+        if field.name in names
+        else _copy_column(file, stored.column(at))
+        for at, field in enumerate(schema)
+    ]
+    return _assemble(schema, stored.num_rows, pages)
+
+
+def _encode_column(field: pa.Field, chunks: pa.ChunkedArray, rising: bool) -> _Pages:
+    # The encodings take buffers as they are, from their first bit.
+    whole = chunks.num_chunks == 1 and chunks.chunk(0).offset == 0
+    column = chunks.chunk(0) if whole else pa.concat_arrays(chunks.chunks)
+    values = encodings.values(column, rising)
+    dictionary, dictionary_size = b"", 0
+    if values.dictionary_size:
+        dictionary, dictionary_size = _dictionary_page(values.dictionary_size, values.dictionary)
+    levels = encodings.levels(column) if field.nullable else b""
+    data, data_size = _data_page(len(column), values.encoding, levels, values.data)
+    return _Pages(dictionary, data, values.encoding, dictionary_size + data_size)
+
+
+def _copy_column(file: bytes, stored: pq.ColumnChunkMetaData) -> _Pages:
+    data = stored.data_page_offset
+    start = stored.dictionary_page_offset or data
+    [main] = {Encoding[name] for name in stored.encodings} - _ALWAYS_USED or {Encoding.PLAIN}
+    end = start + stored.total_compressed_size
+    return _Pages(file[start:data], file[data:end], main, stored.total_uncompressed_size)
+
+
+def _assemble(schema: pa.Schema, length: int, columns: Sequence[_Pages]) -> bytearray:
+    file, rows = bytearray(_MAGIC), i64(length)
+    chunks = [_add_column(file, *column, rows) for column in zip(schema, columns, strict=True)]
+    unpacked = sum(pages.unpacked for pages in columns)
     row_group = struct({1: sequence(chunks), 2: i64(unpacked), 3: rows})  # RowGroup
-    schema, key_values = _describe(table.schema.serialize().to_pybytes())
+    elements, key_values = _describe(schema.serialize().to_pybytes())
     _, footer = struct(  # FileMetaData
-        {1: i32(_FORMAT_VERSION), 2: schema, 3: rows, 4: sequence([row_group]), 5: key_values}
+        {1: i32(_FORMAT_VERSION), 2: elements, 3: rows, 4: sequence([row_group]), 5: key_values}
     )
     file += footer + len(footer).to_bytes(4, "little") + _MAGIC
     return file
 
 
-def _add_column(
-    file: bytearray, field: pa.Field, column: pa.Array, rising: bool
-) -> tuple[Value, int]:
-    """Append a column's pages. Return its ColumnChunk, and its size before compression."""
-    values = encodings.values(column, rising)
-    start, dictionary, dictionary_size = len(file), b"", 0
-    if values.dictionary_size:
-        dictionary, dictionary_size = _dictionary_page(values.dictionary_size, values.dictionary)
-    levels = encodings.levels(column) if field.nullable else b""
-    data, data_size = _data_page(len(column), values.encoding, levels, values.data)
-    file += dictionary
-    file += data
+def _add_column(file: bytearray, field: pa.Field, pages: _Pages, rows: Value) -> Value:
+    """Append a column's pages, and return its ColumnChunk."""
+    start = len(file)
+    file += pages.dictionary
+    file += pages.data
     metadata = {  # ColumnMetaData
         1: i32(_PHYSICAL_TYPES[field.type]),
-        2: _ENCODINGS_USED[values.encoding],
+        2: _ENCODINGS_USED[pages.encoding],
         3: sequence([binary(field.name.encode())]),
         4: i32(_ZSTD),
-        5: i64(len(column)),
-        6: i64(dictionary_size + data_size),
+        5: rows,
+        6: i64(pages.unpacked),
         7: i64(len(file) - start),
-        9: i64(start + len(dictionary)),
+        9: i64(start + len(pages.dictionary)),
     }
-    if dictionary:
+    if pages.dictionary:
         metadata[11] = i64(start)
-    return struct({2: i64(0), 3: struct(metadata)}), dictionary_size + data_size
+    return struct({2: i64(0), 3: struct(metadata)})
 
 
 @lru_cache(maxsize=64)  # the next part mostly has the same dictionaries
