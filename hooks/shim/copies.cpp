@@ -7,6 +7,7 @@
 #include "hsa/api.h"
 #include "process.h"
 #include "settings.h"
+#include "spool/events.h"
 #include "spool/thread_log.h"
 #include "stacks/stacks.h"
 #include "timing/program_signals.h"
@@ -103,9 +104,22 @@ hsa::Status copy_box(const hsa::PitchedPointer* to, const hsa::Extent* to_offset
                 {source, destination, bytes, waits, awaited, done}, submit);
 }
 
+// No runtime that we can test on has this call, and the layout of its requests is not known to us.
+hsa::Status copy_batch(const void* requests, uint32_t size, uint32_t waits,
+                       const hsa::Signal* awaited) {
+  static std::atomic_flag reported;
+  const hsa::Status status = hsa::amd_memory_async_batch_copy(requests, size, waits, awaited);
+  if (status == hsa::kSuccess && !reported.test_and_set(kRelaxed)) {
+    spool::write_fact(spool::FactKey::kBlindSpot,
+                      "Copies made with hsa_amd_memory_async_batch_copy are not recorded.");
+  }
+  return status;
+}
+
 }  // namespace
 
 void hook() {
+  hsa::amd_memory_async_batch_copy.hook(copy_batch);
   hsa::amd_memory_async_copy.hook(copy_bytes<hsa::amd_memory_async_copy>);
   hsa::amd_memory_async_copy_on_engine.hook(copy_bytes<hsa::amd_memory_async_copy_on_engine>);
   hsa::amd_memory_async_copy_rect.hook(copy_box);

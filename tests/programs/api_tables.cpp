@@ -37,7 +37,7 @@ struct Request {
   hsa_queue_t* created = nullptr;
   uint8_t rest[56] = {};
 };
-constexpr int kCountedAcquire = 76, kCountedRelease = 77, kQueueCreate = 86;
+constexpr int kCountedAcquire = 76, kCountedRelease = 77, kBatchCopy = 78, kQueueCreate = 86;
 
 decltype(&hsa_queue_create) runtime_create;
 hsa_queue_t copy_queue;
@@ -68,6 +68,11 @@ hsa_status_t acquire(hsa_agent_t gpu, uint32_t type, uint32_t, Callback, void*, 
 }
 
 hsa_status_t release(hsa_queue_t*) { return HSA_STATUS_SUCCESS; }
+
+hsa_status_t copy_batch(const void*, uint32_t count, uint32_t, const hsa_signal_t*) {
+  std::printf("%u copies\n", count);
+  return HSA_STATUS_SUCCESS;
+}
 
 // The table ends at an unmapped page, so a read or write past its size is a crash.
 Table* make_table(uint32_t major, uint32_t bytes) {
@@ -111,6 +116,9 @@ void run_scenario(const std::string& name, hsa_agent_t gpu, Table* amd) {
     while (failed_queue == nullptr) sched_yield();
     std::printf("error from own queue %d\n", failed_queue == requests[2].created);
     CHECK(hsa_queue_destroy(requests[0].created));
+  } else if (name == "copies") {
+    const auto copy = reinterpret_cast<decltype(&copy_batch)>(amd->slots[kBatchCopy]);
+    for (int i = 0; i < 2; ++i) CHECK(copy(nullptr, 3, 0, nullptr));
   } else if (name == "counted") {
     hsa_queue_t* handles[2];
     for (hsa_queue_t*& handle : handles) {
@@ -144,6 +152,7 @@ int main(int argc, char** argv) {
   if (before.size() > kQueueCreate) {
     before[kCountedAcquire] = (void*)acquire;
     before[kCountedRelease] = (void*)release;
+    before[kBatchCopy] = (void*)copy_batch;
     before[kQueueCreate] = (void*)create_batch;
   }
   std::copy(before.begin(), before.end(), amd->slots);

@@ -23,8 +23,8 @@ def consumed(run):
         pytest.param((1, 1, 456), "2 10 15 16 37 38 39 40 52", id="5.6"),
         pytest.param((2, 2, 552), "2 10 15 16 37 38 39 40 52", id="6.0"),
         pytest.param((3, 2, 576), "2 10 15 16 37 38 39 40 52 68", id="6.2"),
-        pytest.param(NEWEST, "2 10 15 16 37 38 39 40 52 68 76 77 86 87 88", id="development"),
-        pytest.param((3, 2, 2048), "2 10 15 16 37 38 39 40 52 68 76 77 86 87 88", id="grown"),
+        pytest.param(NEWEST, "2 10 15 16 37 38 39 40 52 68 76 77 78 86 87 88", id="development"),
+        pytest.param((3, 2, 2048), "2 10 15 16 37 38 39 40 52 68 76 77 78 86 87 88", id="grown"),
     ],
 )
 def test_the_right_slots_are_patched_and_none_past_the_end(with_tables, layout, slots):
@@ -51,6 +51,14 @@ def test_a_second_copy_of_the_runtime_is_reported(with_tables):
     assert len(run.trace.packets) == 200
     (problem,) = run.trace.problems
     assert "second copy of the HSA runtime" in problem.message
+
+
+def test_a_batch_of_copies_is_passed_on_and_reported(with_tables):
+    run = with_tables(*NEWEST, "copies")
+
+    assert run.stdout.splitlines()[1:] == ["3 copies"] * 2
+    (problem,) = run.trace.problems
+    assert (problem.count, "hsa_amd_memory_async_batch_copy" in problem.message) == (1, True)
 
 
 def test_the_good_queues_of_a_failed_batch_are_traced(with_tables):
