@@ -2,7 +2,16 @@
 
 import argparse
 
-from contenders import HERE, TRACED, UNTRACED, build, installed_runtimes, intercept_queue, medians
+from contenders import (
+    HERE,
+    TRACED,
+    UNTRACED,
+    Contender,
+    build,
+    installed_runtimes,
+    intercept_queue,
+    medians,
+)
 
 
 def main() -> None:
@@ -10,13 +19,16 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=601, help="bursts of 2,048 packets each")
     samples = parser.parse_args().samples
     program = build(HERE / "programs" / "submit.cpp")
-    contenders = {"untraced": UNTRACED, "intercept": intercept_queue(), "rocproxy": TRACED}
+    traced = {"rocproxy": TRACED, "rocproxy --timing": Contender(flags=["--timing"])}
 
-    print("ROCm  untraced ns  intercept adds  rocproxy adds  ratio")
+    print("ROCm  tracer             untraced ns  intercept adds  tracer adds  ratio")
     for runtime in installed_runtimes():
-        plain, peer, ours = medians([program], contenders, runtime, samples).values()
-        peer, ours = peer - plain, ours - plain
-        print(f"{runtime.name:4}  {plain:11.1f}  {peer:14.1f}  {ours:13.1f}  {ours / peer:5.2f}")
+        # One at a time: two collectors would leave no core for the program.
+        for name, tracer in traced.items():
+            contenders = {"untraced": UNTRACED, "intercept": intercept_queue(), name: tracer}
+            plain, peer, ours = medians([program], contenders, runtime, samples).values()
+            figures = f"{plain:11.1f}  {peer - plain:14.1f}  {ours - plain:11.1f}"
+            print(f"{runtime.name:4}  {name:17}  {figures}  {(ours - plain) / (peer - plain):5.2f}")
 
 
 if __name__ == "__main__":

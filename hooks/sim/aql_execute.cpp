@@ -53,8 +53,9 @@ Outcome launch(Hardware& hardware, const aql::Dispatch& dispatch) {
   if (is_programs && ++hardware.program_dispatches == hardware.machine.fault_at) {
     throw PageFault{kRequestedFaultAddress};
   }
+  const Ticks usual = is_programs ? hardware.machine.kernel_ticks : 0;
   return {.finished = kernel.run(hardware.memory, dispatch),
-          .duration = is_programs ? hardware.machine.kernel_ticks : 0,
+          .duration = kernel.sleeps ? Ticks{dispatch.grid_size[0]} * 1000 / kTickNs : usual,
           .is_kernel = true,
           .is_rocr_blit = kernel.owner == Kernel::Owner::kRocr};
 }

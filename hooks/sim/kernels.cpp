@@ -24,7 +24,9 @@ Kernel Kernels::identify(uint64_t kernel_object) const {
   const auto code = CodeObject::around(memory_, kernel_object);
   if (!code) return {};
   const std::string_view symbol = code->symbol_at(kernel_object);
-  if (!symbol.starts_with(kClrPrefix)) return {};
+  if (!symbol.starts_with(kClrPrefix)) {
+    return {.sleeps = symbol.find("rocproxy_sleep") != std::string_view::npos};
+  }
 
   const std::string name(symbol.substr(0, symbol.rfind(".kd")));
   Kernel kernel{Kernel::Owner::kClr, nullptr, code->parameters(symbol)};

@@ -18,6 +18,7 @@ struct Kernel {
   Owner owner = Owner::kProgram;
   ClrBlit blit = nullptr;
   std::vector<Parameter> parameters{};
+  bool sleeps = false;  // it lasts a microsecond for each work-item along x
 
   // Returns false if the kernel has to wait, and must then be called again.
   [[nodiscard]] bool run(const Memory& memory, const aql::Dispatch& dispatch) const;

@@ -1,6 +1,7 @@
 // Another HSA tool. RIVAL chooses how it watches packets, and it prints their grid sizes at exit:
 //   intercept  answers hsa_queue_create with the runtime's intercept queue, as profilers do
 //   doorbell   reads the ring at each doorbell
+//   no_signals refuses the signals that --timing asks for
 //   none       patches nothing
 // It borrows the shim's table access, to fit any release.
 #include <cstdio>
@@ -71,6 +72,11 @@ extern "C" bool OnLoad(const hsa::RootTable* root, uint64_t, uint64_t, const cha
   const std::string mode = std::getenv("RIVAL");
   if (mode == "none") return true;
   if (!hsa::adopt_tables(*root)) std::abort();
+  if (mode == "no_signals") {
+    constexpr hsa::Status kOutOfResources = 0x1008;
+    hsa::amd_signal_create.hook([](auto, auto, auto, auto, auto) { return kOutOfResources; });
+    return true;
+  }
   seen = new std::string;
   hsa::queue_create.hook(mode == "intercept" ? intercept : watch);
   if (mode == "doorbell") hsa::signal_store_screlease.hook(ring);

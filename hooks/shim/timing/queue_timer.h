@@ -69,7 +69,7 @@ class QueueTimer {
   // A signal's handle, or 0.
   uint64_t lend(uint64_t index) noexcept {
     // A long kernel can hold its signal for laps. It keeps it, and the next one is tried.
-    constexpr int kTries = 2;
+    constexpr int kTries = 16;
     constexpr uint64_t kPrefetchLoans = 4;
     for (int attempt = 0; attempt < kTries && loans_ != nullptr; ++attempt) {
       const uint64_t turn = turns_.load(kRelaxed);  // only the owner writes it
