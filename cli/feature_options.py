@@ -24,6 +24,9 @@ def feature_options(command: Callable[..., None]) -> Callable[..., None]:
         callback=lambda _context, _option, paths: checked(paths),
         help="A library that may change or inject packets. Repeat it for more.",
     )
+    @click.option("--delay", type=float, metavar="SECONDS", help="Start recording this late.")
+    @click.option("--duration", type=float, metavar="SECONDS", help="Record for this long only.")
+    @click.option("--keep-last", type=int, metavar="N", help="Keep each process's last N packets.")
     @wraps(command)
     def with_features(**options: Any) -> None:
         chosen = {field.name: options.pop(field.name) for field in fields(Features)}

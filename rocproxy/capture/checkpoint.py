@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from rocproxy.capture.ranges import RangeProgress
+from rocproxy.capture.retention import Dropped
 from rocproxy.errors import TraceError
 from rocproxy.trace import store
 from rocproxy.trace.parts import Position
@@ -24,6 +25,7 @@ class Progress:
     tables: dict[str, Position] = field(default_factory=dict)
     ranges: RangeProgress = field(default_factory=RangeProgress)
     unrecorded_copies: int = 0
+    dropped: Dropped = field(default_factory=Dropped)
 
 
 class Checkpoint:

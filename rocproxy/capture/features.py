@@ -3,8 +3,13 @@
 This module runs before the traced program starts, so it uses the standard library only.
 """
 
+import time
 from dataclasses import asdict, dataclass
 from typing import Any
+
+from rocproxy.errors import RocproxyError
+
+_MOST_SECONDS = 10**9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,10 +19,33 @@ class Features:
     timing: bool = False
     stacks: bool = False
     plugins: tuple[str, ...] = ()  # as `plugins.checked` gives them
+    delay: float | None = None
+    duration: float | None = None
+    keep_last: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.delay is not None and not 0 <= self.delay <= _MOST_SECONDS:
+            raise RocproxyError(
+                f"--delay must be 0 to {_MOST_SECONDS:,} seconds, not {self.delay}."
+            )
+        if self.duration is not None and not 0 < self.duration <= _MOST_SECONDS:
+            raise RocproxyError(
+                f"--duration must be above 0 and at most {_MOST_SECONDS:,} seconds, "
+                f"not {self.duration}."
+            )
+        if self.keep_last is not None and (type(self.keep_last) is not int or self.keep_last < 1):
+            raise RocproxyError(f"--keep-last must be a whole number from 1, not {self.keep_last}.")
 
     def variables(self) -> dict[str, str]:
-        """Return all of the shim's switches, so that none is inherited from an outer run."""
+        """Return all of the shim's switches, so that none is inherited from an outer run.
+
+        The delay counts from this call.
+        """
+        opens = time.clock_gettime_ns(time.CLOCK_BOOTTIME) + round((self.delay or 0) * 1e9)
+        closes = opens + round(self.duration * 1e9) if self.duration else 0
         return {
+            "ROCPROXY_RECORD_FROM": str(opens if self.delay else 0),
+            "ROCPROXY_RECORD_UNTIL": str(closes),
             "ROCPROXY_PLUGINS": "\n".join(self.plugins),
             "ROCPROXY_TIMING": str(int(self.timing)),
             "ROCPROXY_STACKS": str(int(self.stacks)),

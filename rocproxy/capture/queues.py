@@ -28,6 +28,7 @@ class Queue:
     recorded: int = 0
     next_index: int = 0  # one past the highest that is recorded
     repeated: int = 0  # rows whose index did not rise
+    dropped: int = 0  # recorded, and then given up for --keep-last
 
     def progress(self, indices: NDArray[np.int64]) -> tuple[int, int, int]:
         """Return `recorded`, `next_index` and `repeated` as they are after these rows."""
@@ -73,7 +74,8 @@ class Queue:
             "first_index": first,
             "reserved": max(state.get("reserved", 0) - first, submitted),
             "submitted": submitted,
-            "recorded": self.recorded,
+            "recorded": self.recorded - self.dropped,
+            "dropped": self.dropped,
             "consumed": max(state.get("consumed", 0) - first, 0),
             "injected": state.get("injected", 0),
             "lost": lost,

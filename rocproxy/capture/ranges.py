@@ -6,6 +6,7 @@ the next, so memory does not grow with the number of ranges or of names.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,7 +89,7 @@ class Ranges:
             if number < self._table.position.full_parts:
                 self._bounds[number] = int(held.min()), int(held.max())
             codes = arrays.values_of(paths.indices, np.int32)
-            yield _Paths(held, codes, paths.dictionary.to_pylist())
+            yield _Paths(held, codes, _decode(paths.dictionary))
 
     def _carried(self) -> NDArray[np.uint8]:
         return np.frombuffer(bytes.fromhex(self._progress.carried), np.uint8)
@@ -133,10 +134,9 @@ class _Batch:
         offsets = (bounds * RANGE_TEXT_RECORD["text"].itemsize).astype(np.int32)
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(pieces.tobytes())]
         padded = pa.Array.from_buffers(pa.binary(), len(self._begins), buffers).dictionary_encode()
-        names = padded.dictionary.to_pylist()
         return (
             arrays.values_of(padded.indices, np.int32),
-            [name.rstrip(b"\0").decode(errors="backslashreplace") for name in names],
+            _decode(padded.dictionary),
         )
 
     def _join_paths(self) -> _Paths:
@@ -175,6 +175,13 @@ class _Batch:
             "open": arrays.numbers(~ended, pa.bool_()),
         }
         return arrays.table_of(RANGES, columns, len(rows))
+
+
+def _decode(strings: pa.Array) -> list[str]:
+    """Return the texts without their padding. This is several times quicker than `to_pylist`."""
+    _, offsets, data = strings.buffers()
+    bounds, raw = np.frombuffer(offsets, np.int32, len(strings) + 1).tolist(), data.to_pybytes()
+    return [raw[a:b].rstrip(b"\0").decode(errors="backslashreplace") for a, b in pairwise(bounds)]
 
 
 def _texts(codes: _Integers, texts: list[str]) -> pa.Array:

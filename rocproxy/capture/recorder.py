@@ -4,6 +4,7 @@ A flush writes the parts, then the checkpoint, and only then frees chunks. A col
 undoes what was written after the last checkpoint, so no kill can lose or repeat a row.
 """
 
+import sys
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import accumulate
@@ -20,6 +21,7 @@ from rocproxy.capture.layout import ChunkKind, Unrecorded
 from rocproxy.capture.packets import Batch
 from rocproxy.capture.process import Process, Row
 from rocproxy.capture.ranges import Ranges, newest_ticks
+from rocproxy.capture.retention import Retention
 from rocproxy.capture.spool import DamagedSpoolError, Span, Spool
 from rocproxy.capture.times import TimedAppender
 from rocproxy.trace import arrays, parts, store
@@ -50,6 +52,13 @@ class Recorder:
         self._process.stacks.mark_stored()
         self._tables = {name: self._appender(name) for name in _APPENDED}
         self._timed = [one for one in self._tables.values() if isinstance(one, TimedAppender)]
+        self._retention = Retention(
+            trace,
+            self._process.number,
+            self._tables,
+            launch.features.get("keep_last", sys.maxsize),
+            self._progress.dropped,
+        )
         self._ranges = Ranges(self._process, self._tables["ranges"], self._progress.ranges)
         self._unsaved = bytearray()
         self._snapshots: dict[str, list[Row]] = {}
@@ -106,6 +115,8 @@ class Recorder:
         if not running:
             self._ranges.close()
             self._commit([])
+            self._retention.plan_at_end()
+            self._commit([])
         self._write_snapshots(states, running, drained=True)
         if not whole:
             raise DamagedSpoolError("it is cut short")
@@ -140,6 +151,7 @@ class Recorder:
             self._tables["kernels"].append(arrays.table_of_rows(SCHEMAS["kernels"], kernels))
         if frames := self._process.stacks.take_rows(self._process.identity()):
             self._tables["stacks"].append(arrays.table_of_rows(SCHEMAS["stacks"], frames))
+        self._retention.plan_while_running(packets_wait=len(batch) < len(spans))
         self._commit(batch)
         return batch
 
@@ -176,6 +188,7 @@ class Recorder:
             progress.tables = tables
             self._checkpoint.save(progress, bytes(self._unsaved))
             self._unsaved.clear()
+        self._retention.cut()
         self._spool.free(closed)
         for span in closed:
             progress.taken.pop(span.sequence, None)
@@ -189,8 +202,11 @@ class Recorder:
         row = process.row(self._spool.header(), running)
         row |= {"launch": self._launch.id, "host": self._launch.host}
         row |= {name: table.position.rows for name, table in self._tables.items()}
-        row["unrecorded_copies"] = self._progress.unrecorded_copies
-        row["unrecorded_ranges"] = self._progress.ranges.unrecorded
+        dropped = self._progress.dropped
+        row["unrecorded_copies"] = self._progress.unrecorded_copies + dropped.rows.get("copies", 0)
+        row["unrecorded_ranges"] = self._progress.ranges.unrecorded + dropped.rows.get("ranges", 0)
+        for queue, count in dropped.packets.items():
+            process.queues[store.local_queue(queue)].dropped = count
         for name, rows in (("queues", process.queue_rows(drained)), ("processes", [row])):
             if rows != self._snapshots.get(name, []):
                 path = store.part_path(self._trace, name, process.number)

@@ -39,6 +39,9 @@ def run(
     timing: bool = False,
     stacks: bool = False,
     plugins: Sequence[PathLike] = (),
+    delay: float | None = None,
+    duration: float | None = None,
+    keep_last: int | None = None,
 ) -> "trace.Trace":
     """Run a program to its end, and return the trace of what it sent to the GPU.
 
@@ -58,6 +61,9 @@ def run(
         timing: Record when the GPU started and ended each packet and copy.
         stacks: Record the call site of each packet and copy.
         plugins: Libraries that may change each packet before the GPU sees it, or inject others.
+        delay: Seconds from the program's start before anything is recorded.
+        duration: Seconds, after `delay`, for which to record. The program runs on.
+        keep_last: Keep only each process's newest packets, copies and ranges: this many of each.
 
     Raises:
         LaunchError: The program cannot be started. Nothing is left on disk.
@@ -79,6 +85,9 @@ def run(
             timing=timing,
             stacks=stacks,
             plugins=checked(plugins),
+            delay=delay,
+            duration=duration,
+            keep_last=keep_last,
         ),
     )
     launch = partial(start, arguments, cwd=_path(cwd), stdin=stdin, stdout=stdout, stderr=stderr)

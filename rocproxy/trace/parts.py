@@ -1,7 +1,7 @@
 """Writes and reads the Parquet parts of a table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -94,11 +94,12 @@ class Position:
     rows: int = 0
     full_parts: int = 0
     tail_rows: int = 0  # in the part after the full ones
+    first_part: int = 0  # those before it were dropped for --keep-last
 
     @property
     def parts(self) -> range:
         """The numbers of the parts that there are."""
-        return range(self.full_parts + bool(self.tail_rows))
+        return range(self.first_part, self.full_parts + bool(self.tail_rows))
 
 
 class Appender:
@@ -125,7 +126,8 @@ class Appender:
         self._write(part)
         full = part.num_rows >= FULL_PART_ROWS
         self._tail = None if full else part
-        self.position = Position(
+        self.position = replace(
+            self.position,
             rows=self.position.rows + rows.num_rows,
             full_parts=self.position.full_parts + full,
             tail_rows=0 if full else part.num_rows,

@@ -108,6 +108,7 @@ def of_selection(processes: Sequence[Row], queues: Sequence[Row]) -> Iterator[Pr
         ("paused", "while recording was paused"),
         ("before_delay", "before --delay had passed"),
         ("after_duration", "after --duration had passed"),
+        ("dropped", "before those that --keep-last keeps"),
     ):
         if count := sum(queue[cause] or 0 for queue in queues):
             message = f"As requested, the trace leaves out {_count(count, 'packet')} sent {when}."

@@ -115,6 +115,7 @@ QUEUES = _table(
     ("paused", _INT64),
     ("before_delay", _INT64),
     ("after_duration", _INT64),
+    ("dropped", _INT64),
     ("missing", _INT64),
     ("surplus", _INT64),
     ("settled", _BOOL),
