@@ -113,14 +113,14 @@ class Stacks:
             self._sites[stack] = {"stack": stack} | _call_site(*self._unfold(stack))
         return self._sites.get(stack, {})
 
-    def _unfold(self, stack: int) -> tuple[str, list[_Frame]]:
+    def _unfold(self, stack: int) -> tuple[str | None, list[_Frame]]:
         """Return a stack's HSA call and frames. They end where the spool lost an event."""
         hsa_call, _, numbers = self._stacks[stack].partition(" ")
         frames: list[_Frame] = []
         for number in map(int, re.findall("[0-9]{1,10}", numbers)):
             address = self._addresses.get(number)
             if address is None or address["object"] not in self._objects:
-                break
+                return (hsa_call if frames else None), frames
             if number not in self._frames:
                 self._frames[number] = self._symbolise(address)
             frames += self._frames[number]
@@ -157,9 +157,9 @@ def _api_name(source: Source) -> str | None:
     return found[1].removesuffix("_common") if found else None
 
 
-def _call_site(hsa_call: str, frames: list[_Frame]) -> Row:
+def _call_site(hsa_call: str | None, frames: list[_Frame]) -> Row:
     """Return the innermost call from the program into the runtime."""
-    api: str | None = hsa_call
+    api = hsa_call
     for frame in frames:
         if frame.role == "runtime":
             api = _api_name(frame.source)
