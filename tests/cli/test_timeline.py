@@ -91,3 +91,20 @@ def test_quantities_keep_three_digits_across_units():
         "3,600 s",
     ]
     assert [size(96), size(1 << 20)] == ["96 B", "1.00 MiB"]
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_packets_are_counted_by_range(run_traced, run_cli):
+    path = run_traced("ranges", "nested").trace.path
+    ranges = json.loads(run_cli("summary", path, "--json", check=True).stdout)["ranges"]
+    names = ["main", "main/step", "third", "first", "worker", "left open"]
+    assert [row.pop("range") for row in ranges] == names
+    assert [row["packets"] for row in ranges] == [1] * 6
+    shown = run_cli("summary", path, "--top", "2", check=True).stdout
+    assert (
+        "  Packets  Dispatches  Barriers  Range\n"
+        "        1           1         0  main\n"
+        "        1           1         0  main/step\n"
+        "  ... 4 more ranges\n"
+    ) in shown
