@@ -12,11 +12,13 @@ def main() -> None:
     program = build(HERE / "programs" / "markers.cpp")
     contenders = {"vector": UNTRACED, "rocproxy": TRACED}
 
-    print("names   vector ns  rocproxy ns  ratio")
-    for names in ("same", "unique"):
-        runtime = installed_runtimes()[0]
-        peer, ours = medians([program, names], contenders, runtime, samples).values()
-        print(f"{names:6}  {peer:9.1f}  {ours:11.1f}  {ours / peer:5.2f}")
+    print("names   rest ms  vector ns  rocproxy ns  ratio")
+    runtime = installed_runtimes()[0]
+    # Without a rest between bursts the collector falls behind, and the program pays for new pages.
+    for names, rest_ms in (("same", 10), ("unique", 10), ("unique", 0)):
+        command = [program, names, rest_ms * 1000]
+        peer, ours = medians(command, contenders, runtime, samples).values()
+        print(f"{names:6}  {rest_ms:7}  {peer:9.1f}  {ours:11.1f}  {ours / peer:5.2f}")
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def explain_emptiness(trace: Trace) -> str | None:
             "The program found a GPU, but created no queue. It launched no kernel, or it failed "
             "before the first one: see its own output."
         )
-    if trace.count("processes"):
+    if trace.processes["runtime_api"].notna().any():
         return "The ROCm runtime started, but found no GPU. " + _gpu_advice(trace)
     if any(launch.tally.never_attached for launch in trace.launches):
         return (

@@ -29,6 +29,7 @@ struct Range {
 int main(int /*unused*/, char** argv) {
   constexpr int kBurst = 2048;
   const bool unique = std::string(argv[1]) == "unique";
+  const int rest_us = std::stoi(argv[2]);
   std::vector<std::string> names(kBurst, "forward pass");
   std::vector<Range> kept;
   long step = 0;
@@ -38,7 +39,7 @@ int main(int /*unused*/, char** argv) {
       if (unique) name = "step " + std::to_string(++step);
     }
     kept.clear();
-    usleep(2000);  // so that the collector keeps up, as it does with real programs
+    usleep(rest_us);
     const auto began = Clock::now();
     for (const std::string& name : names) {
       if (roctxRangePushA != nullptr) {

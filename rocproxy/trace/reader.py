@@ -90,7 +90,7 @@ class Trace:
 
     @cached_property
     def processes(self) -> pd.DataFrame:
-        """One row per process that used the HSA runtime."""
+        """One row per process that used the HSA runtime or ROCTx."""
         return _frame(self._read("processes"))
 
     def packet_bytes(self) -> NDArray[np.uint8]:

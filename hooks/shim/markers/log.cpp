@@ -68,7 +68,7 @@ uint64_t next_id() {
 }
 
 // A name goes into the same chunk as its record, and the two are committed together.
-bool commit(RangeRecord record, const char* name, size_t length) {
+[[gnu::always_inline]] inline bool commit(RangeRecord record, const char* name, size_t length) {
   const size_t pieces = (length + kTextBytes - 1) / kTextBytes;
   const size_t bytes = (1 + pieces) * sizeof record;
   spool::Writer* writer = spool::thread_writer(spool::ChunkKind::kRanges, bytes);
@@ -81,8 +81,7 @@ bool commit(RangeRecord record, const char* name, size_t length) {
   auto* piece = reinterpret_cast<RangeTextRecord*>(first + 1);
   for (size_t at = 0; at < length; at += kTextBytes, ++piece) {
     *piece = {RangeKind::kText, {}};
-    // Not memcpy, which the compiler turns into a slow string instruction when it knows a bound.
-    std::memmove(piece->text, name + at, std::min(length - at, kTextBytes));
+    std::memcpy(piece->text, name + at, std::min(length - at, kTextBytes));
   }
   record.tid = thread_id();
   record.ticks = clock::ticks();

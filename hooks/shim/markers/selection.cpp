@@ -101,8 +101,7 @@ uint32_t why_unrecorded(uint32_t tid) noexcept {
   return cause(tid != 0 ? seen.is_paused : seen.are_others_paused);
 }
 
-uint64_t silence(uint32_t tid) noexcept {
-  if (!ambient.is_selective.load(kRelaxed)) return 0;  // as in `context_of`
+uint64_t silence_while_selective(uint32_t tid) noexcept {
   const View& seen = current_view();
   const uint32_t why = cause(tid != 0 ? seen.is_paused : seen.are_all_paused);
   return why == static_cast<uint32_t>(Unrecorded::kPaused) ? seen.generation << 32 | why : why;

@@ -14,9 +14,15 @@ void start_selection();
 // is no memory for it.
 bool set_paused(uint64_t tid, bool paused);
 
+// For `silence`.
+uint64_t silence_while_selective(uint32_t tid) noexcept;
+
 // 0 while the thread is recorded. Otherwise a number that stays the same only as long as nothing
 // of the thread can have been recorded. `tid` is as for `why_unrecorded`; 0 asks about all threads.
-uint64_t silence(uint32_t tid) noexcept;
+inline uint64_t silence(uint32_t tid) noexcept {
+  // Relaxed, as in `context_of`.
+  return ambient.is_selective.load(kRelaxed) ? silence_while_selective(tid) : 0;
+}
 
 // In a forked child, which stays paused if the thread that forked was.
 void inherit_selection();
