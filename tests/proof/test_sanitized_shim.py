@@ -21,10 +21,12 @@ def stress(run_traced, build, runtime):
     # ROCm 6.3 adds each new queue to a vector without a lock, and corrupts its own heap.
     take_turns = runtime.version >= (6, 3)
 
-    def stress(sanitizer, shim, abandon=False):
+    def stress(sanitizer, shim, abandon=False, **features):
         args = int(abandon), int(take_turns)
         program = build("stress", *sanitizer.flags)
-        return run_traced(*sanitizer.launcher(shim), program, *args, env=OPTIONS, check=False)
+        return run_traced(
+            *sanitizer.launcher(shim), program, *args, env=OPTIONS, check=False, **features
+        )
 
     return stress
 
@@ -53,6 +55,17 @@ def test_destroy_with_work_in_flight_then_a_second_init_is_clean_and_traced(stre
 
     assert (run.returncode, complaints(run)) == (0, [])
     assert packets_by_queue(run) == [OWN_QUEUE + IN_FLIGHT] * 32 + [SHARED_QUEUE] * 2
+
+
+@each_sanitizer
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_injection_is_clean(stress, sanitizer, build):
+    run = stress(sanitizer, sanitizer.shim(), plugins=[build("wrap_plugin", "-shared", "-fPIC")])
+
+    assert (run.returncode, complaints(run)) == (0, [])
+    run.assert_whole()
+    assert (run.trace.changes["offset"] == -1).sum() == 32 * 100 + 2 * 4000
 
 
 @pytest.mark.runtimes("5.2")
