@@ -1,12 +1,12 @@
 """ROCTx ranges and marks, through the real runtime."""
 
 import signal
+import subprocess
 
 import pytest
-from support.programs import PROGRAMS
+from support.programs import PROGRAMS, ROOT
 
 from rocproxy.analysis.ranges import inside
-
 
 
 def once(test):
@@ -159,3 +159,8 @@ def test_one_thread_is_paused_and_resumed_apart_from_the_others(run_traced):
     assert [str(problem) for problem in trace.problems] == [
         "As requested, the trace leaves out 7 packets sent while recording was paused."
     ]
+
+
+def test_a_chunk_does_not_span_more_indices_than_its_records_can_hold(build):
+    program = build("long_pause", f"-I{ROOT / 'hooks' / 'shim'}")
+    assert subprocess.check_output(program, text=True).split() == ["0", str(2**32 + 3)]
