@@ -12,6 +12,7 @@ from .options import OWN_FAILURE, ProgramCommand
 from .packets import packets
 from .recover import recover
 from .sim import sim
+from .status import status
 from .summary import summary
 from .text import printable
 from .trace import trace
@@ -46,7 +47,7 @@ def _status(error: Exception, command: click.Command) -> int:
 
 @click.group(
     cls=Commands,
-    commands=[trace, summary, packets, recover, doctor, sim],
+    commands=[trace, summary, packets, status, recover, doctor, sim],
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -14,6 +14,7 @@ import rocproxy
 from rocproxy.capture.features import Features
 from rocproxy.errors import RocproxyError
 from rocproxy.runner.environment import inherited_environment
+from rocproxy.runner.hangs import Hang, HangPolicy
 from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.signals import SignalRelay, end_like
 from rocproxy.runner.simulator import Simulator
@@ -25,6 +26,8 @@ from .options import FOLDER, ProgramCommand, program_argument, simulator_options
 from .progress import Progress
 from .text import printable
 
+KILLED_ON_HANG = 124  # as timeout(1) has it
+
 EXAMPLES = """\b
 Examples:
   rocproxy trace -- ./app --size 1024
@@ -32,8 +35,8 @@ Examples:
   rocproxy trace --sim --sim-arch gfx942 -- ./app
   mpirun -np 4 rocproxy trace -o run -- ./app
 
-The exit status is the program's own, or 125 if rocproxy failed, 126 if the program cannot be run,
-and 127 if it was not found.
+The exit status is the program's own, or 124 after --kill-on-hang, 125 if rocproxy failed, 126 if
+the program cannot be run, and 127 if it was not found.
 """
 
 
@@ -51,6 +54,13 @@ and 127 if it was not found.
 )
 @click.option("--json", "as_json", is_flag=True, help="Write the summary as JSON, still on stderr.")
 @feature_options
+@click.option(
+    "--hang-after",
+    type=float,
+    metavar="SECONDS",
+    help="Print the status once queues with work have not moved for this long.",
+)
+@click.option("--kill-on-hang", is_flag=True, help="Then end the program, and exit with 124.")
 @click.option("--sim", is_flag=True, help="Use a simulated GPU, whose kernels compute nothing.")
 @simulator_options
 @click.option(
@@ -73,6 +83,8 @@ def trace(
     quiet: bool,
     as_json: bool,
     features: Features,
+    hang_after: float | None,
+    kill_on_hang: bool,
     sim: bool,
     simulator: Simulator | None,
     spool: Path | None,
@@ -89,6 +101,7 @@ def trace(
         spool=spool,
         spool_limit=spool_limit,
         features=features,
+        hangs=HangPolicy(hang_after, kill_on_hang, partial(_report_hang, as_json=as_json)),
     )
     env = inherited_environment()
     # For us alone: numpy would start a thread for each core, and they spin beside the program.
@@ -112,7 +125,13 @@ def trace(
             _close(path, quiet, as_json)
         elif recording.closing.joined and recording.job:
             _remark(path, lacking(recording.closing.joined, recording.job.size or 0))
-    end_like(returncode)
+    end_like(KILLED_ON_HANG if recording.fatal_hang else returncode)
+
+
+def _report_hang(hang: Hang, as_json: bool) -> None:
+    from .status_view import show_hang
+
+    show_hang(hang, as_json)
 
 
 def _load_ahead() -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from rocproxy.errors import (
     LaunchError,
+    ProgramHangError,
     ProgramNotFoundError,
     ProgramTimeoutError,
     RocproxyError,
@@ -17,6 +18,7 @@ from rocproxy.errors import (
 
 __all__ = [
     "LaunchError",
+    "ProgramHangError",
     "ProgramNotFoundError",
     "ProgramTimeoutError",
     "RocproxyError",

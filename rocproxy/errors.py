@@ -23,3 +23,7 @@ class ProgramTimeoutError(RocproxyError, TimeoutError):
     """The program ran past its timeout and was ended. What it sent is in `trace_path`."""
 
     trace_path: Path
+
+
+class ProgramHangError(ProgramTimeoutError):
+    """The program's queues stopped moving, and it was ended."""

@@ -3,10 +3,12 @@ add_preloaded_library(rocproxy_shim
   clock.cpp
   copies.cpp
   kernels.cpp
+  looks.cpp
   process.cpp
   process_fence.cpp
   service.cpp
   settings.cpp
+  waits.cpp
   hsa/api.cpp
   markers/log.cpp
   markers/ranges.cpp

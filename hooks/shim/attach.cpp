@@ -14,6 +14,7 @@
 #include "guest.h"
 #include "hsa/api.h"
 #include "kernels.h"
+#include "looks.h"
 #include "markers/ranges.h"
 #include "plugins/loader.h"
 #include "process.h"
@@ -38,6 +39,7 @@ bool was_called = false;
 void before_exit(int status, void* /*unused*/) {
   service::stop();
   registry::settle_all();
+  looks::take();
   timing::program_signals::poll();
   spool::note_exit(status);
 }
@@ -47,6 +49,7 @@ void before_exit(int status, void* /*unused*/) {
 void in_forked_child() {
   service::forget();
   registry::forget_all();
+  looks::forget();
   timing::program_signals::forget_all();
   if (settings().stacks) stacks::forget();
   spool::forget_thread_logs();
@@ -85,6 +88,7 @@ bool attach(const hsa::RootTable& root) {
   hook_queue_control();
   kernels::hook();
   copies::hook();
+  looks::hook();
   if (settings().timing) timing::hook();
   service::start();
   return true;

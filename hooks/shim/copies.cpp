@@ -5,6 +5,7 @@
 #include "clock.h"
 #include "guest.h"
 #include "hsa/api.h"
+#include "looks.h"
 #include "process.h"
 #include "settings.h"
 #include "spool/events.h"
@@ -70,7 +71,9 @@ hsa::Status record(const char* hsa_call, const Copy& copy, auto submit) {
   const size_t kept = std::min<size_t>(copy.dependency_count, std::size(record.dependencies));
   for (size_t i = 0; i < kept && copy.dependencies != nullptr; ++i) {
     record.dependencies[i] = copy.dependencies[i].handle;
+    looks::note_copy_signal(record.dependencies[i]);
   }
+  looks::note_copy_signal(record.completion_signal);
   if (!spool::append(spool::ChunkKind::kCopies, record)) spool::count_lost_event();
   if (is_timed) timing::program_signals::time_copy(copy.completion, record.index, submitted_ns);
   return status;

@@ -9,6 +9,7 @@
 #include "atomic.h"
 #include "clock.h"
 #include "guest.h"
+#include "looks.h"
 #include "queue/registry.h"
 #include "spool/events.h"
 #include "spool/file.h"
@@ -41,6 +42,7 @@ void* serve(void* /*unused*/) {
   for (int64_t pause = kShortestPause; sleep_unless_stopped(pause);) {
     pause = registry::poll_all() ? kShortestPause : std::min(pause * 2, kLongestPause);
     timing::program_signals::poll();
+    looks::poll();
     spool::prepare_chunks();
     // The gaps grow with the run, so the collector never extrapolates further than it has measured.
     if (const int64_t now = clock::nanoseconds(); now >= next_anchor) {

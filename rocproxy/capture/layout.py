@@ -11,14 +11,18 @@ MAGIC = 0x4C4F4F5053505852
 VERSION = 1
 CHUNK_BYTES = 256 * 1024
 MAX_QUEUES = 1024
+BOARDS = 3
+MAX_LOOK_SIGNALS = 1024
+UNREAD_VALUE = (1 << 63) - 1
 SENDER_BIT = 1 << 31
 
 Ending = IntEnum("Ending", "UNKNOWN EXITED", start=0)
 ChunkState = IntEnum("ChunkState", "FREE OPEN CLOSED", start=0)
-ChunkKind = IntEnum("ChunkKind", "EVENTS PACKETS COPIES TIMES CHANGES RANGES", start=0)
+ChunkKind = IntEnum("ChunkKind", "EVENTS PACKETS COPIES TIMES CHANGES RANGES LOOKS", start=0)
 RangeKind = IntEnum("RangeKind", "PUSH START MARK END TEXT", start=0)
 Unrecorded = IntEnum("Unrecorded", "PAUSED BEFORE_DELAY AFTER_DURATION", start=0xFFFFFFFD)
 QueueMode = IntEnum("QueueMode", "PROXIED UNPROXIED", start=0)
+SignalSource = IntEnum("SignalSource", "HOST PACKET COPY", start=0)
 FactKey = IntEnum(
     "FactKey", "COMMAND VARIABLE RUNTIME_FILE RUNTIME_API BLIND_SPOT PLUGIN PLUGIN_ERROR"
 )
@@ -110,6 +114,20 @@ RECORDS: dict[int, np.dtype[np.void]] = {
     ChunkKind.TIMES: TIME_RECORD,
     ChunkKind.CHANGES: CHANGE_RECORD,
 }
+
+LOOK = structure(
+    sequence="u8",
+    ticks="u8",
+    queues="u4",
+    signals="u4",
+    faulted="u4",
+    fault_gpu="i4",
+    fault_address="u8",
+)
+QUEUE_LOOK = structure(
+    queue="u4", unused="u4", reserved="u8", submitted="u8", consumed="u8", moved="u8", grew="u8"
+)
+SIGNAL_LOOK = structure(handle="u8", value="i8", spent="u8", waiter="u4", source="u4")
 
 EVENT = structure(kind="u4", bytes="u4", text_bytes="u4", unused="u4", ticks="u8")
 

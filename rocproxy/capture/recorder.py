@@ -14,7 +14,7 @@ from time import monotonic
 import numpy as np
 from numpy.typing import NDArray
 
-from rocproxy.capture import changes, copies, events
+from rocproxy.capture import changes, copies, events, looks
 from rocproxy.capture.checkpoint import Checkpoint, Progress
 from rocproxy.capture.events import NoteKind
 from rocproxy.capture.layout import ChunkKind, Unrecorded
@@ -25,6 +25,7 @@ from rocproxy.capture.retention import Retention
 from rocproxy.capture.spool import DamagedSpoolError, Span, Spool
 from rocproxy.capture.times import TimedAppender
 from rocproxy.trace import arrays, parts, store
+from rocproxy.trace.looks import Look, write_look
 from rocproxy.trace.schema import SCHEMAS
 
 # The shim keeps 16 MiB of chunks mapped, and pays for fresh pages beyond that.
@@ -63,6 +64,7 @@ class Recorder:
         self._unsaved = bytearray()
         self._snapshots: dict[str, list[Row]] = {}
         self._due = monotonic() + FLUSH_SECONDS
+        self._look: Look | None = None
         self.done = False
 
     def _begin(self) -> tuple[Progress, bytes]:
@@ -87,17 +89,20 @@ class Recorder:
     def step(self) -> tuple[int, bool]:
         """Flush once if it is time to. Return the bytes taken, and whether more are waiting."""
         running = self._spool.has_writer()
+        due = monotonic() >= self._due
+        # Before the spans: a packet that the look counts must be among the records.
+        boards = looks.read_boards(self._spool) if due else None
         spans = self._spool.spans(self._progress.taken)
         waiting = sum(span.size for span in spans)
         if not running and (waiting <= BATCH_BYTES or self._spool.surviving(spans) != spans):
             self.drain()
             return waiting, False
-        due = monotonic() >= self._due
         if waiting < FLUSH_BYTES and not due:
             return 0, False
         taken = sum(span.size for span in self._flush(spans))
         if due:
             self._write_snapshots(self._spool.queue_states(), running=True, drained=False)
+            self._write_look(boards, running=True)
             self._due = monotonic() + FLUSH_SECONDS
         return taken, taken < waiting
 
@@ -106,6 +111,7 @@ class Recorder:
         running = self._spool.has_writer()
         # Before the spans: a packet that the indices count must be among the records.
         states = self._spool.queue_states()
+        boards = looks.read_boards(self._spool)
         committed = self._spool.spans(self._progress.taken)
         spans = self._spool.surviving(committed)
         whole = spans == committed
@@ -118,6 +124,7 @@ class Recorder:
             self._retention.plan_at_end()
             self._commit([])
         self._write_snapshots(states, running, drained=True)
+        self._write_look(boards, running)
         if not whole:
             raise DamagedSpoolError("it is cut short")
         self.done = not running
@@ -192,6 +199,15 @@ class Recorder:
         self._spool.free(closed)
         for span in closed:
             progress.taken.pop(span.sequence, None)
+
+    def _write_look(self, boards: looks.Boards | None, running: bool) -> None:
+        if boards is None:
+            return
+        self._cover(boards.ticks)
+        look = looks.decode(boards, self._process, self._launch.id, running)
+        if looks.is_news(look, self._look):
+            write_look(self._trace, self._process.number, look)
+            self._look = look
 
     def _write_snapshots(self, states: Sequence[Row], running: bool, drained: bool) -> None:
         process = self._process

@@ -107,10 +107,11 @@ class Spool:
         found: list[Span] = []
         # Last kind first, so that everything that a record relies on is found.
         for kind in (*reversed(layout.RECORDS), ChunkKind.EVENTS):
-            found[:0] = self._spans(kind, taken)
+            found[:0] = self.spans_of(kind, taken)
         return found
 
-    def _spans(self, kind: int, taken: Mapping[int, int]) -> list[Span]:
+    def spans_of(self, kind: int, taken: Mapping[int, int]) -> list[Span]:
+        """Return the chunks of one kind that are in use, in the order of their opening."""
         # A pass over the table can miss a chunk that opens meanwhile, yet see its successor. A
         # second pass sees all that opened before the newest of the first.
         newest = self._in_use(kind)[2]["sequence"].max(initial=0)

@@ -1,8 +1,9 @@
 """`rocproxy.run`: trace a program from Python."""
 
 import os
+import shlex
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,8 @@ from rocproxy import trace
 from rocproxy.capture.features import Features
 from rocproxy.capture.folder import DEFAULT_SPOOL_LIMIT
 from rocproxy.capture.plugins import checked
-from rocproxy.errors import ProgramTimeoutError, RocproxyError
+from rocproxy.errors import ProgramHangError, ProgramTimeoutError, RocproxyError
+from rocproxy.runner.hangs import Hang, HangPolicy, log_hang
 from rocproxy.runner.program import Process, Stream, start
 from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.simulator import Simulator
@@ -34,6 +36,9 @@ def run(
     stdout: Stream = None,
     stderr: Stream = None,
     timeout: float | None = None,
+    hang_after: float | None = None,
+    kill_on_hang: bool = False,
+    on_hang: Callable[[Hang], None] = log_hang,
     spool: PathLike | None = None,
     spool_limit: int | None = None,
     timing: bool = False,
@@ -56,6 +61,9 @@ def run(
         force: Replace a trace that is already in `output`, unless it is still being recorded.
         env, cwd, stdin, stdout, stderr: As for `subprocess.run`, except that PIPE is refused.
         timeout: Seconds after which the program gets SIGTERM, and two seconds later SIGKILL.
+        hang_after: Seconds for which queues with work may stand still before `on_hang` is called.
+        kill_on_hang: Then end the program and all that it started.
+        on_hang: Called on another thread. By default it logs the report as a warning.
         spool: Where packets wait to be stored; by default the temporary folder.
         spool_limit: How many bytes may wait there for each process.
         timing: Record when the GPU started and ended each packet and copy.
@@ -69,6 +77,7 @@ def run(
         LaunchError: The program cannot be started. Nothing is left on disk.
         TraceError: The trace cannot be made or finished.
         ProgramTimeoutError: The timeout passed. The trace is finished, in its `trace_path`.
+        ProgramHangError: Likewise, for `kill_on_hang`.
     """
     arguments = _arguments(command)
     if subprocess.PIPE in (stdin, stdout, stderr):
@@ -81,6 +90,7 @@ def run(
         simulator=sim if isinstance(sim, Simulator) else Simulator() if sim else None,
         spool=_path(spool),
         spool_limit=DEFAULT_SPOOL_LIMIT if spool_limit is None else spool_limit,
+        hangs=HangPolicy(hang_after, kill_on_hang, on_hang),
         features=Features(
             timing=timing,
             stacks=stacks,
@@ -122,7 +132,15 @@ def _wait(recording: Recording, timeout: float | None) -> Path:
         _end(recording.program)
         interruption.add_note(f"What the program had sent is in {recording.finish()}.")
         raise
-    return recording.finish()
+    path = recording.finish()
+    if hang := recording.fatal_hang:
+        error = ProgramHangError(
+            f"The program was ended, because its GPU work had not moved for {hang.seconds:.1f} "
+            f"seconds. See `rocproxy status {shlex.quote(str(path))}`."
+        )
+        error.trace_path = path
+        raise error
+    return path
 
 
 def _end(program: Process) -> None:

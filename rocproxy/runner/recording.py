@@ -10,6 +10,7 @@ from rocproxy.capture import folder
 from rocproxy.capture.features import Features
 from rocproxy.errors import RocproxyError, TraceError
 from rocproxy.runner.environment import simulator_settings, with_shim, with_simulator
+from rocproxy.runner.hangs import Hang, HangPolicy, HangWatch
 from rocproxy.runner.output import Closing, Output
 from rocproxy.runner.program import Process
 from rocproxy.runner.simulator import Simulator
@@ -31,6 +32,7 @@ class Settings:
     spool: Path | None = None
     spool_limit: int = folder.DEFAULT_SPOOL_LIMIT
     features: Features = field(default_factory=Features)
+    hangs: HangPolicy = field(default_factory=HangPolicy)
 
     def __post_init__(self) -> None:
         if not MIN_SPOOL_LIMIT <= self.spool_limit <= MAX_SPOOL_LIMIT:
@@ -77,11 +79,18 @@ class Recording:
             simulator=simulator_settings(env),
             features=settings.features.as_json(),
         )
+        self._hangs = settings.hangs
+        self._watch: HangWatch | None = None
         self._when_idle = when_idle
         self._ended = threading.Event()
         self._failure: Exception | None = None
         self._thread = threading.Thread(target=self._collect, name="rocproxy", daemon=True)
         self._thread.start()
+
+    @property
+    def fatal_hang(self) -> Hang | None:
+        """The hang for which the program was ended, if it was."""
+        return self._watch.fatal if self._watch else None
 
     def finish(self, on_wait: Callable[[], None] = lambda: None) -> Path:
         """Wait for the program, store the last of its packets, and return the trace's folder."""
@@ -110,6 +119,8 @@ class Recording:
             from rocproxy.capture.collector import Collector
 
             collector = Collector(self._output.path, self._launch)
+            if self._hangs.after is not None:
+                self._watch = HangWatch(self._hangs, self._output.path, self._launch, self.program)
             while not self._ended.is_set():
                 self._output.seat.beat()
                 if collector.poll():
@@ -118,6 +129,10 @@ class Recording:
                     self._when_idle()
                     self._when_idle = None
                 self._ended.wait(_IDLE_SECONDS)
+            if self._watch:
+                self._watch.stop()
             collector.finish(self.program.returncode)
         except Exception as error:
             self._failure = error
+            if self._watch:
+                self._watch.stop()

@@ -20,6 +20,7 @@ FORMAT_NAME = "rocproxy-trace"
 FORMAT_VERSION = 0
 TABLES = ("packets", "queues", "kernels", "copies", "changes", "ranges", "stacks", "processes")
 
+STATUS = "status"  # looks.py
 SEATS = ".rocproxy"  # runner/seats.py
 
 _MANIFEST = "manifest.json"
@@ -139,7 +140,7 @@ def remove_manifest(path: Path) -> None:
 
 def remove_tables(path: Path) -> None:
     """Remove what was recorded. The manifest, and what the user keeps beside it, stay."""
-    for name in (*TABLES, _CLAIMS, _CHECKPOINTS, _LAUNCHES):
+    for name in (*TABLES, STATUS, _CLAIMS, _CHECKPOINTS, _LAUNCHES):
         if (path / name).exists():
             shutil.rmtree(path / name)
 

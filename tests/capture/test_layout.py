@@ -14,6 +14,7 @@ ENUMS = (
     "ChunkState",
     "ChunkKind",
     "QueueMode",
+    "SignalSource",
     "FactKey",
     "EventKind",
     "RangeKind",
@@ -26,14 +27,23 @@ def camel(name):
 
 
 def structures():
-    records = (name for name in vars(layout) if name.endswith("_RECORD"))
+    records = (name for name in vars(layout) if name.endswith(("_RECORD", "LOOK")))
     named = ("HEADER", "QUEUE_STATE", "CHUNK", "EVENT", *records)
     payloads = {camel(kind.name): dtype for kind, dtype in layout.PAYLOADS.items()}
     return {camel(name): getattr(layout, name) for name in named} | payloads
 
 
 def expectations():
-    for name in ("MAGIC", "VERSION", "CHUNK_BYTES", "MAX_QUEUES", "SENDER_BIT"):
+    for name in (
+        "MAGIC",
+        "VERSION",
+        "CHUNK_BYTES",
+        "MAX_QUEUES",
+        "SENDER_BIT",
+        "BOARDS",
+        "UNREAD_VALUE",
+        "MAX_LOOK_SIGNALS",
+    ):
         yield f"k{camel(name)}", getattr(layout, name)
     yield "kChunkKinds", len(layout.ChunkKind)
     for enum in ENUMS:

@@ -30,6 +30,8 @@ OFFSETS = {
     "AmdSignal, value": "amd_signal_t, value",
     "AmdSignal, start": "amd_signal_t, start_ts",
     "AmdSignal, end": "amd_signal_t, end_ts",
+    "SystemEvent, agent": "hsa_amd_event_t, memory_fault.agent",
+    "SystemEvent, address": "hsa_amd_event_t, memory_fault.virtual_address",
     "PointerInfo, type": "hsa_amd_pointer_info_t, type",
     "PointerInfo, owner": "hsa_amd_pointer_info_t, agentOwner",
     "TableVersion, bytes": "ApiTableVersion, minor_id",
@@ -42,6 +44,9 @@ OFFSETS = {
 }
 CONSTANTS = {
     "kInvalidType": "HSA_PACKET_TYPE_INVALID",
+    "kError": "HSA_STATUS_ERROR",
+    "kUserSignal": "AMD_SIGNAL_KIND_USER",
+    "kMemoryFaultEvent": "HSA_AMD_GPU_MEMORY_FAULT_EVENT",
     "kGpuDevice": "HSA_DEVICE_TYPE_GPU",
     "kGlobalSegment": "HSA_REGION_SEGMENT_GLOBAL",
     "kKernargFlag": "HSA_REGION_GLOBAL_FLAG_KERNARG",

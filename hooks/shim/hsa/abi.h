@@ -9,6 +9,7 @@ namespace rocproxy::hsa {
 
 using Status = uint32_t;
 inline constexpr Status kSuccess = 0;
+inline constexpr Status kError = 0x1000;
 
 template <typename Tag>
 struct Handle {
@@ -69,6 +70,7 @@ inline AmdSignal* fields_of(Signal signal) {
   return reinterpret_cast<AmdSignal*>(signal.handle & ~hints);
 }
 
+inline constexpr int64_t kUserSignal = 1;  // a kind
 inline constexpr uint64_t kGpuOnlySignal = 1;
 inline constexpr uint64_t kSharedSignal = 2;
 
@@ -96,6 +98,13 @@ struct Extent {
   uint32_t x, y, z;
 };
 enum class CopyDirection : uint32_t { kToDevice = 1, kToHost = 2 };
+
+struct SystemEvent {  // the start of hsa_amd_event_t, as a memory fault fills it
+  uint32_t type;
+  Agent agent;
+  uint64_t address;
+};
+inline constexpr uint32_t kMemoryFaultEvent = 0;
 
 using QueueErrorCallback = void (*)(Status, Queue* source, void* data);
 

@@ -49,6 +49,7 @@ using IndexLoad = uint64_t(const Queue*);
 using IndexStore = void(const Queue*, uint64_t);
 using IndexSwap = uint64_t(const Queue*, uint64_t expected, uint64_t desired);
 using IndexAdd = uint64_t(const Queue*, uint64_t);
+using SignalWait = int64_t(Signal, uint32_t condition, int64_t, uint64_t timeout, uint32_t state);
 using SignalStore = void(Signal, int64_t);
 
 // clang-format off
@@ -83,6 +84,8 @@ inline Core<37, Status(int64_t, uint32_t, const Agent*, Signal*)> signal_create{
 inline Core<38, Status(Signal)> signal_destroy{};
 inline Core<41, SignalStore> signal_store_relaxed{};
 inline Core<42, SignalStore> signal_store_screlease{};
+inline Core<43, SignalWait> signal_wait_relaxed{};
+inline Core<44, SignalWait> signal_wait_scacquire{};
 inline Core<86, Status(Executable, const char*)> executable_freeze{};
 inline Core<93, Status(Symbol, SymbolInfo, void*)> executable_symbol_get_info{};
 inline Core<94, Status(Executable, Status (*)(Executable, Symbol, void*), void*)> executable_iterate_symbols{};
@@ -100,6 +103,7 @@ inline Amd<15, Status(void*, Agent, const void*, Agent, size_t, uint32_t, const 
 inline Amd<16, Status(void*, Agent, const void*, Agent, size_t, uint32_t, const Signal*, Signal, uint32_t, bool)> amd_memory_async_copy_on_engine{};
 inline Amd<28, Status(const void*, PointerInfo*, void*, uint32_t*, Agent**)> amd_pointer_info{};
 inline Amd<33, Status(int64_t, uint32_t, const Agent*, uint64_t flags, Signal*)> amd_signal_create{};
+inline Amd<36, Status(Status (*)(const SystemEvent*, void*), void*)> amd_register_system_event_handler{};
 inline Amd<37, QueueCreate> amd_queue_intercept_create{};
 inline Amd<38, Status(Queue*, void*, void*)> amd_queue_intercept_register{};
 inline Amd<39, Status(Queue*, uint32_t)> amd_queue_set_priority{};

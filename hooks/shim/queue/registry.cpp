@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "guest.h"
+#include "looks.h"
 #include "queue/simple_proxy_queue.h"
 #include "spool/events.h"
 
@@ -70,6 +71,7 @@ void on_queue_error(hsa::Status status, hsa::Queue* source, void* data) {
   const char* message = "";
   hsa::status_string(status, &message);
   spool::write_event(spool::EventKind::kQueueError, spool::QueueError{entry.id, status}, message);
+  looks::take_after_error();
   entry.callback(status, source == entry.real ? entry.handle : source, entry.data);
 }
 
@@ -212,6 +214,19 @@ bool poll_all() {
     copy_indices(entry);
   }
   return soon;
+}
+
+void visit_proxied(void (*visit)(const Standing&, void*), void* data) {
+  const Lock lock(mutex);
+  if (!lock) return;
+  for (Entry& entry : used()) {
+    if (entry.users == 0 || !entry.is_proxied()) continue;
+    copy_indices(entry);
+    const spool::QueueState& state = state_of(entry);
+    visit({static_cast<size_t>(&entry - entries), entry.id, entry.handle->size, entry.handle->ring,
+           state.reserved, state.submitted, state.consumed},
+          data);
+  }
 }
 
 void settle_all() {

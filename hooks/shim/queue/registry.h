@@ -46,6 +46,19 @@ void note_priority(hsa::Queue* queue, uint32_t priority);
 // them wants the next visit soon.
 bool poll_all();
 
+struct Standing {
+  size_t slot;  // below spool::kMaxQueues
+  uint32_t id;
+  uint32_t size;
+  hsa::Packet* ring;  // the shadow ring, which keeps the bodies of the last lap
+  uint64_t reserved;
+  uint64_t submitted;
+  uint64_t consumed;
+};
+
+// Calls `visit` with fresh indices for each proxied queue, which cannot be destroyed meanwhile.
+void visit_proxied(void (*visit)(const Standing&, void*), void* data);
+
 // At exit: forwards what is left and takes the last indices. The queues keep working.
 void settle_all();
 

@@ -1,0 +1,67 @@
+"""Prints a status: once, again and again, or when a traced program hangs."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext, suppress
+from itertools import groupby
+from pathlib import Path
+
+import click
+
+from rocproxy.analysis.status import packet_rates, status
+from rocproxy.analysis.status_model import Status
+from rocproxy.analysis.status_text import Report
+from rocproxy.runner.hangs import Hang
+
+from .terminal import Terminal
+
+_STYLES = {"": "", "heading": "bold", "alarm": "bold red"}
+# Longer than the collector's second, so that each refresh finds a new look of a busy process.
+_REFRESH_SECONDS = 1.25
+_BESIDE_A_NAME = 66
+
+
+def show(path: Path, *, watch: bool, as_json: bool, full_names: bool) -> None:
+    """Print a trace's status; with `watch`, until its recording ends or the user interrupts."""
+    with suppress(KeyboardInterrupt) if watch else nullcontext():
+        for found, rates in _refreshes(path) if watch else [(status(path), {})]:
+            if as_json:
+                click.echo(json.dumps(found.as_json() | ({"rates": rates} if watch else {})))
+                continue
+            terminal = Terminal(full_names=full_names)
+            if watch:
+                click.clear()  # only on a terminal
+                terminal.lines([f"{time.strftime('%X')}  {path}"], "bold")
+            _show(terminal, found, rates)
+
+
+def show_hang(hang: Hang, as_json: bool) -> None:
+    """Print the report of a hang on stderr."""
+    # A closed stderr must not change what happens. On a broken pipe, rich raises SystemExit.
+    with suppress(OSError, SystemExit):
+        if as_json:
+            content = {"hang": {"seconds": hang.seconds, "kills": hang.kills}}
+            click.echo(json.dumps(content | hang.status.as_json()), err=True)
+            return
+        terminal = Terminal(stderr=True)
+        terminal.sentence(hang.headline, label="rocproxy: Hang.", style="bold red")
+        _show(terminal, hang.status, {})
+        terminal.blank()
+
+
+def _refreshes(path: Path) -> Iterator[tuple[Status, dict[int, float]]]:
+    last = status(path)
+    yield last, {}
+    while not last.finished:
+        time.sleep(_REFRESH_SECONDS)
+        before, last = last, status(path)
+        yield last, packet_rates(before, last)
+
+
+def _show(terminal: Terminal, found: Status, rates: Mapping[int, float]) -> None:
+    # Rather a line that wraps than a name too short to know.
+    used = min(_BESIDE_A_NAME, terminal.width // 2)
+    report = Report(lambda name: terminal.kernel(name, used), rates)
+    for tone, lines in groupby(report.lines(found), lambda line: line.tone):
+        terminal.lines((line.text for line in lines), _STYLES[tone])

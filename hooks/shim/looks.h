@@ -1,0 +1,28 @@
+// Looks: where each queue stands and what its signals hold, for `rocproxy status`.
+// rocproxy/spool.h has their layout. Packets are read from the shadow rings, so submitting one
+// costs nothing more.
+#pragma once
+
+#include <cstdint>
+
+namespace rocproxy::looks {
+
+// Asks the runtime for word of memory faults.
+void hook();
+
+// For the service thread: takes a look if one is due.
+void poll();
+
+// Takes a look now.
+void take();
+
+// Takes the look that is kept for an error, after which the process may be aborted at once.
+void take_after_error();
+
+// Adds a copy's signal to those that looks read. Only the most recent are kept.
+void note_copy_signal(uint64_t handle) noexcept;
+
+// In a forked child.
+void forget();
+
+}  // namespace rocproxy::looks

@@ -1,0 +1,136 @@
+"""What `rocproxy status` reports. docs/hangs.md explains each field. Times are in nanoseconds."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from rocproxy.trace.looks import Fault
+
+# queued: not consumed. unsignalled: consumed, and its completion signal is still up.
+# consumed: no signal shows whether it finished.
+Stage = Literal["queued", "unsignalled", "consumed"]
+State = Literal[
+    "failed", "deadlocked", "waiting", "busy", "unfilled", "unconfirmed", "idle", "unproxied"
+]
+
+
+@dataclass(frozen=True)
+class Ref:
+    """Names a packet, or a copy if `queue` is None."""
+
+    queue: int | None
+    index: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Wait:
+    """A signal that a packet or copy waits for. With nothing in `owed_by`, the host owes it."""
+
+    signal: int
+    value: int | None  # None if it was not read
+    condition: str
+    owed_by: list[Ref]
+
+
+@dataclass(frozen=True)
+class HostWait:
+    """Threads that are in hsa_signal_wait for a packet or copy."""
+
+    tids: list[int]
+    signal: int
+    owed_by: list[Ref]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """A packet or copy that is not known to be finished."""
+
+    queue: int | None
+    index: int
+    kind: str
+    kernel: str | None
+    range: str | None
+    call_site: str | None
+    tid: int | None
+    age: int  # since it was sent
+    start: int | None
+    stage: Stage
+    completion_signal: int | None
+    completion_value: int | None
+    waiters: list[int]  # the threads that wait for its completion signal
+    waits: list[Wait]  # those that are not met
+
+    @property
+    def ref(self) -> Ref:
+        """Its name in another's `owed_by`."""
+        return Ref(self.queue, self.index, self.kernel or self.kind)
+
+
+@dataclass(kw_only=True)
+class QueueStatus:
+    """Where one queue stands."""
+
+    queue: int
+    gpu: int | None
+    size: int | None
+    reserved: int
+    submitted: int
+    consumed: int
+    still_for: int | None  # since its read index last rose, or work came
+    error: str | None
+    state: State = "idle"
+    full: bool = False
+    unfilled: int | None = None  # the first slot that is reserved and has room, but no packet
+    oldest: Work | None = None
+    presumed_finished: int = 0  # from `oldest` on: a later packet's barrier bit suggests so
+    unfinished: list[Work] = field(default_factory=list)  # the first few after those
+    more: int = 0
+    suspects: list[int] = field(default_factory=list)  # their indices
+
+    @property
+    def has_work(self) -> bool:
+        """Whether something waits for this queue to move. An idle program's queues have none."""
+        return self.reserved > self.consumed or any(map(is_awaited, self.unfinished))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProcessStatus:
+    """One process. Each source of hangs has a list of its own."""
+
+    process: int
+    pid: int
+    rank: int | None
+    host: str
+    ending: str
+    exit_status: int | None
+    time: int | None  # of the look, on the trace's clock
+    wall_time: int | None
+    fault: Fault | None
+    queues: list[QueueStatus]
+    copies: list[Work]
+    host_waits: list[HostWait]
+    cycles: list[list[Ref]]  # each waits for the next, and the last for the first
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a queue has work, or a thread waits for a copy."""
+        return any(one.has_work for one in self.queues) or any(map(is_awaited, self.copies))
+
+
+@dataclass(frozen=True)
+class Status:
+    """Where every process of a trace stands."""
+
+    path: str
+    simulated: bool
+    finished: bool  # the recording, not the program's work
+    processes: list[ProcessStatus]
+
+    def as_json(self) -> dict[str, Any]:
+        """Return it as plain lists and dictionaries."""
+        return asdict(self)
+
+
+def is_awaited(work: Work) -> bool:
+    """Say whether a thread waits for its signal. Without that, the signal may merely be reset."""
+    return work.stage == "unsignalled" and bool(work.waiters)

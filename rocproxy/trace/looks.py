@@ -1,0 +1,97 @@
+"""A look: where a process's queues stood at one moment, and what their signals held.
+
+The trace keeps each process's latest in `status/<process>.json`. Times are on the trace's clock.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from rocproxy.errors import TraceError
+from rocproxy.trace import store
+from rocproxy.trace.records import from_json
+
+
+@dataclass(frozen=True)
+class QueueLook:
+    """A queue's indices, as `packets` counts them."""
+
+    queue: int
+    reserved: int
+    submitted: int
+    consumed: int
+    moved: int  # when `consumed` last rose, or work came to an empty queue
+    grew: int  # when `submitted` last rose
+
+
+@dataclass(frozen=True)
+class SignalLook:
+    """A signal of which something is known."""
+
+    handle: int
+    value: int | None  # None once it is destroyed
+    spent: int | None  # when it was last seen at or below zero
+    waiters: list[int]  # the threads that are in hsa_signal_wait for it
+    on_gpu: bool  # a recent packet or copy names it
+
+    @property
+    def is_up(self) -> bool:
+        """Whether it is above zero, as a completion signal is until its work ends."""
+        return self.value is not None and self.value > 0
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A memory fault. The driver names no queue."""
+
+    gpu: int
+    address: int
+
+
+@dataclass(frozen=True)
+class Look:
+    """One process at one moment."""
+
+    launch: str
+    running: bool
+    time: int
+    queues: list[QueueLook]
+    signals: list[SignalLook]
+    fault: Fault | None = None
+    # From the moment of the last queue error or fault, which a program may outlive.
+    signals_at_error: list[SignalLook] = field(default_factory=list)
+
+    @property
+    def may_have_work(self) -> bool:
+        """Whether a slot is not consumed, or a thread waits for a signal of a packet or copy."""
+        return any(queue.reserved > queue.consumed for queue in self.queues) or any(
+            signal.on_gpu and signal.waiters and signal.is_up for signal in self.signals
+        )
+
+
+def write_look(trace: Path, process: int, look: Look) -> None:
+    """Replace a process's look, atomically."""
+    (trace / store.STATUS).mkdir(exist_ok=True)
+    store.write_json(_path(trace, process), asdict(look))
+
+
+def read_look(trace: Path, process: int) -> Look | None:
+    """Return a process's latest look, or None if it has none."""
+    path = _path(trace, process)
+    try:
+        return from_json(Look, json.loads(path.read_bytes()))
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, TypeError, RecursionError) as error:
+        raise TraceError(f"Cannot read {path}: {error}. Remove it to see the rest.") from error
+
+
+def running_looks(trace: Path, launch: str) -> dict[int, Look]:
+    """Return the looks of a launch's running processes, by process."""
+    stems = (path.stem for path in (trace / store.STATUS).glob("*.json"))
+    looks = {int(stem): read_look(trace, int(stem)) for stem in stems if stem.isdecimal()}
+    return {n: look for n, look in looks.items() if look and look.running and look.launch == launch}
+
+
+def _path(trace: Path, process: int) -> Path:
+    return trace / store.STATUS / f"{process:06}.json"
