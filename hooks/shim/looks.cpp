@@ -22,8 +22,8 @@ namespace {
 using spool::SignalSource;
 
 constexpr int64_t kShortestPause = 100 * clock::kMillisecond;
-constexpr int64_t kLongestPause = 2 * clock::kSecond;
-constexpr int64_t kPausePerCost = 1000;  // so looks take a thousandth of a core
+constexpr int64_t kLongestPause = 500 * clock::kMillisecond;
+constexpr int64_t kPausePerCost = 1000;  // a look that takes long comes less often
 // Around the read index: the packets that may be waiting, and those that may still run.
 constexpr uint64_t kSlotsAhead = 16;
 constexpr uint64_t kSlotsBehind = 256;

@@ -132,13 +132,17 @@ class _Queue:
             end=end,
             before=seen.grew if seen and seen.submitted == end else None,
         )
+        self._lacks_last = False
         self._consumed: list[Row] = []
         self._queued: list[Row] = []
 
     def sift(self, packets: pa.Table, signals: Signals) -> None:
         """Keep the packets that are not known to be finished, and note what they owe."""
         consumed = self.status.consumed
-        for row in status_rows.between(packets, 0, consumed).to_pylist():
+        rows = status_rows.between(packets, 0, consumed).to_pylist()
+        # As after a pause: of packets that were not recorded, nothing is known.
+        self._lacks_last = (rows[-1]["index"] + 1 if rows else self.wanted.first) < consumed
+        for row in rows:
             if not signals.show_finished(row):
                 self._consumed.append(row)
             elif row["barrier"]:
@@ -189,4 +193,4 @@ class _Queue:
             return "unfilled"
         if any(work.stage == "unsignalled" for work in status.unfinished):
             return "busy"
-        return "unconfirmed" if status.unfinished else "idle"
+        return "unconfirmed" if status.unfinished or self._lacks_last else "idle"

@@ -33,7 +33,7 @@ class Line(NamedTuple):
     tone: str = ""
 
 
-def duration(nanoseconds: float) -> str:
+def _elapsed(nanoseconds: float) -> str:
     """Return a time as "40 ms", "12.5 s" or "3 h 05 min"."""
     seconds = nanoseconds / 1e9
     if seconds < 1:
@@ -91,7 +91,7 @@ class Report:
         if queue.queue in self.rates:
             facts.append(f"{self.rates[queue.queue]:,.0f} packets/s")
         if queue.still_for:
-            facts.append(f"no move for {duration(queue.still_for)}")
+            facts.append(f"no move for {_elapsed(queue.still_for)}")
         name = f"Queue {queue.queue}" + ("" if queue.gpu is None else f" on GPU {queue.gpu}")
         tone = "alarm" if queue.state in ("failed", "deadlocked") else "heading"
         yield Line("")
@@ -116,7 +116,7 @@ class Report:
             yield Line(
                 f"    Probably finished, though no signal shows it: "
                 f"{plural(queue.presumed_finished, 'packet')} from {queue.oldest.index} "
-                f"({self.shorten(queue.oldest.ref.name)}, sent {duration(queue.oldest.age)} ago)"
+                f"({self.shorten(queue.oldest.ref.name)}, sent {_elapsed(queue.oldest.age)} ago)"
             )
         runs = _runs(queue.unfinished)
         # Of many, the oldest and those around the read index.
@@ -151,7 +151,7 @@ class Report:
     def _work(self, run: list[Work], process: ProcessStatus) -> Iterator[Line]:
         work, noun = run[0], "copy" if run[0].queue is None else "packet"
         name = f"{noun} {work.index}" if len(run) == 1 else f"{noun}s {work.index}-{run[-1].index}"
-        facts = [_stage(work), *([f"sent {duration(work.age)} ago"] if work.age >= 10**6 else [])]
+        facts = [_stage(work), *([f"sent {_elapsed(work.age)} ago"] if work.age >= 10**6 else [])]
         yield Line(f"    {name}  {self.shorten(work.ref.name)}  [{', '.join(facts)}]")
         for detail in self._details(work, process):
             yield Line(f"        {detail}")
@@ -209,7 +209,7 @@ def _heading(process: ProcessStatus) -> Iterator[Line]:
     if process.ending == "running":
         if process.wall_time and (age := time.time_ns() - process.wall_time) > _OLD_LOOK:
             yield Line(
-                f"  This is {duration(age)} old: the process is stopped, or its collector is gone. "
+                f"  This is {_elapsed(age)} old: the process is stopped, or its collector is gone. "
                 "If both are dead, `rocproxy recover` stores the rest."
             )
     elif any(queue.unfinished for queue in process.queues):
