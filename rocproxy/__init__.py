@@ -33,6 +33,7 @@ __all__ = [
     "recover",
     "resume",
     "run",
+    "stream",
 ]
 
 # Imported on first use, because pandas takes longer to load than many programs take to run.
@@ -47,13 +48,14 @@ _HOMES = {
     "resume": "markers",
     "recover": "capture.recovery",
     "run": "runner.api",
+    "stream": "runner.api",
 }
 
 if TYPE_CHECKING:
     from rocproxy.capture.recovery import recover
     from rocproxy.markers import mark, pause, range, resume
     from rocproxy.native import include_dir
-    from rocproxy.runner.api import run
+    from rocproxy.runner.api import run, stream
     from rocproxy.runner.simulator import Simulator
     from rocproxy.trace import Trace, load
 else:

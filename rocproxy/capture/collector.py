@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rocproxy.capture import folder
 from rocproxy.capture.checkpoint import count_processes
-from rocproxy.capture.recorder import BATCH_BYTES, Recorder
+from rocproxy.capture.recorder import BATCH_BYTES, OnStored, Recorder
 from rocproxy.capture.spool import DamagedSpoolError
 from rocproxy.errors import TraceError
 from rocproxy.trace import parts, store
@@ -29,9 +29,13 @@ class Collector:
     """
 
     def __init__(
-        self, trace_path: Path, launch: store.Launch, on_progress: Callable[[], None] = lambda: None
+        self,
+        trace_path: Path,
+        launch: store.Launch,
+        on_progress: Callable[[], None] = lambda: None,
+        on_stored: OnStored | None = None,
     ) -> None:
-        self._on_progress = on_progress
+        self._on_progress, self._on_stored = on_progress, on_stored
         self._trace, self._launch = trace_path, launch
         self._folder = Path(launch.spool)
         self._checkpoints = store.checkpoint_folder(trace_path, launch)
@@ -142,7 +146,7 @@ class Collector:
 
     def _adopt(self, path: Path) -> None:
         with self._attending(path):
-            self._recorders[path] = Recorder(self._trace, self._launch, path)
+            self._recorders[path] = Recorder(self._trace, self._launch, path, self._on_stored)
 
     @contextmanager
     def _attending(self, path: Path) -> Iterator[None]:

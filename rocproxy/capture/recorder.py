@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from pathlib import Path
 from time import monotonic
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,11 @@ FLUSH_BYTES = 4 << 20
 # The most that one flush takes, which bounds the collector's memory.
 BATCH_BYTES = 16 << 20
 FLUSH_SECONDS = 1.0
+# While somebody follows the trace.
+LIVE_FLUSH_SECONDS = 0.05
+
+# Told after each flush how far a process's packets are stored in a trace. It must return at once.
+OnStored: TypeAlias = Callable[[Path, int, parts.Position], None]
 
 # Tables that only grow. The others hold the present state, and are replaced whole.
 _APPENDED = ("packets", "kernels", "copies", "changes", "ranges", "stacks")
@@ -41,8 +47,11 @@ _APPENDED = ("packets", "kernels", "copies", "changes", "ranges", "stacks")
 class Recorder:
     """Records one process, from the start or from where a killed collector left it."""
 
-    def __init__(self, trace: Path, launch: store.Launch, path: Path) -> None:
-        self._trace, self._launch = trace, launch
+    def __init__(
+        self, trace: Path, launch: store.Launch, path: Path, on_stored: OnStored | None = None
+    ) -> None:
+        self._trace, self._launch, self._on_stored = trace, launch, on_stored
+        self._flushed = 0.0
         self._spool = Spool(path)
         self._checkpoint = Checkpoint(store.checkpoint_folder(trace, launch), path)
         self._progress, journal = self._checkpoint.load() or self._begin()
@@ -97,7 +106,8 @@ class Recorder:
         if not running and (waiting <= BATCH_BYTES or self._spool.surviving(spans) != spans):
             self.drain()
             return waiting, False
-        if waiting < FLUSH_BYTES and not due:
+        awaited = self._on_stored and waiting and monotonic() >= self._flushed + LIVE_FLUSH_SECONDS
+        if waiting < FLUSH_BYTES and not due and not awaited:
             return 0, False
         taken = sum(span.size for span in self._flush(spans))
         if due:
@@ -131,6 +141,7 @@ class Recorder:
 
     def _flush(self, spans: Sequence[Span]) -> Sequence[Span]:
         """Move the first spans, a batch at most, into the trace. Return them."""
+        self._flushed = monotonic()
         ends = list(accumulate(span.size for span in spans))
         batch = spans[: bisect_right(ends, BATCH_BYTES)]
         for span in batch:
@@ -160,6 +171,8 @@ class Recorder:
             self._tables["stacks"].append(arrays.table_of_rows(SCHEMAS["stacks"], frames))
         self._retention.plan_while_running(packets_wait=len(batch) < len(spans))
         self._commit(batch)
+        if self._on_stored:
+            self._on_stored(self._trace, self._process.number, self._tables["packets"].position)
         return batch
 
     def _append_packets(self, batch: Batch) -> None:

@@ -1,30 +1,46 @@
-"""`rocproxy.run`: trace a program from Python."""
+"""`rocproxy.run` and `rocproxy.stream`: trace a program from Python."""
 
 import os
-import shlex
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from functools import partial
+from functools import partial, wraps
+from importlib import import_module
+from inspect import signature
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 from rocproxy import trace
 from rocproxy.capture.features import Features
 from rocproxy.capture.folder import DEFAULT_SPOOL_LIMIT
 from rocproxy.capture.plugins import checked
-from rocproxy.errors import ProgramHangError, ProgramTimeoutError, RocproxyError
+from rocproxy.errors import RocproxyError
 from rocproxy.runner.hangs import Hang, HangPolicy, log_hang
-from rocproxy.runner.program import Process, Stream, start
+from rocproxy.runner.program import Stream, start
 from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.simulator import Simulator
+from rocproxy.runner.waiting import see_out
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from rocproxy.runner.stream import PacketStream
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_GRACE_SECONDS = 2.0
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
-def run(
+class _Plan(NamedTuple):
+    """A run whose arguments are checked. `start` takes the other arguments of Recording."""
+
+    start: Callable[..., Recording]
+    timeout: float | None
+    on_submit: "Callable[[DataFrame], object] | None"
+    drops_packets: bool
+
+
+def _plan(
     command: Sequence[PathLike],
     *,
     output: PathLike | None = None,
@@ -47,7 +63,54 @@ def run(
     delay: float | None = None,
     duration: float | None = None,
     keep_last: int | None = None,
-) -> "trace.Trace":
+    on_submit: "Callable[[DataFrame], object] | None" = None,
+) -> _Plan:
+    arguments = _arguments(command)
+    if subprocess.PIPE in (stdin, stdout, stderr):
+        raise RocproxyError("Nothing would serve a PIPE, so the program would hang. Pass a file.")
+    if cwd is not None and not Path(cwd).is_dir():
+        raise RocproxyError(f"Cannot run the program in {cwd}: there is no such folder.")
+    settings = Settings(
+        output=_path(output),
+        force=force,
+        simulator=sim if isinstance(sim, Simulator) else Simulator() if sim else None,
+        spool=_path(spool),
+        spool_limit=DEFAULT_SPOOL_LIMIT if spool_limit is None else spool_limit,
+        hangs=HangPolicy(hang_after, kill_on_hang, on_hang),
+        features=Features(
+            timing=timing,
+            stacks=stacks,
+            plugins=checked(plugins),
+            delay=delay,
+            duration=duration,
+            keep_last=keep_last,
+        ),
+    )
+    launch = partial(start, arguments, cwd=_path(cwd), stdin=stdin, stdout=stdout, stderr=stderr)
+    variables = os.environ if env is None else env
+    record = partial(Recording, arguments, variables, settings, launch)
+    return _Plan(record, timeout, on_submit, drops_packets=keep_last is not None)
+
+
+def _planned_by(
+    plan: Callable[_Arguments, _Plan],
+) -> Callable[[Callable[[_Plan], _Result]], Callable[_Arguments, _Result]]:
+    """Give a function that carries out a plan the arguments of `plan`, so they are listed once."""
+
+    def decorate(carry_out: Callable[[_Plan], _Result]) -> Callable[_Arguments, _Result]:
+        @wraps(carry_out, assigned=("__name__", "__qualname__", "__doc__"))
+        def entry(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+            return carry_out(plan(*args, **kwargs))
+
+        result = signature(carry_out).return_annotation
+        vars(entry)["__signature__"] = signature(plan).replace(return_annotation=result)
+        return entry
+
+    return decorate
+
+
+@_planned_by(_plan)
+def run(plan: _Plan) -> "trace.Trace":
     """Run a program to its end, and return the trace of what it sent to the GPU.
 
     A program that fails is no error: see the trace's `returncode`. Any thread may call this.
@@ -72,6 +135,8 @@ def run(
         delay: Seconds from the program's start before anything is recorded.
         duration: Seconds, after `delay`, for which to record. The program runs on.
         keep_last: Keep only each process's newest packets, copies and ranges: this many of each.
+        on_submit: Gets DataFrames of packets while the program runs, on the caller's thread. It
+            cannot slow the program. What it raises is raised once the program has ended.
 
     Raises:
         LaunchError: The program cannot be started. Nothing is left on disk.
@@ -79,30 +144,33 @@ def run(
         ProgramTimeoutError: The timeout passed. The trace is finished, in its `trace_path`.
         ProgramHangError: Likewise, for `kill_on_hang`.
     """
-    arguments = _arguments(command)
-    if subprocess.PIPE in (stdin, stdout, stderr):
-        raise RocproxyError("Nothing would serve a PIPE, so the program would hang. Pass a file.")
-    if cwd is not None and not Path(cwd).is_dir():
-        raise RocproxyError(f"Cannot run the program in {cwd}: there is no such folder.")
-    settings = Settings(
-        output=_path(output),
-        force=force,
-        simulator=sim if isinstance(sim, Simulator) else Simulator() if sim else None,
-        spool=_path(spool),
-        spool_limit=DEFAULT_SPOOL_LIMIT if spool_limit is None else spool_limit,
-        hangs=HangPolicy(hang_after, kill_on_hang, on_hang),
-        features=Features(
-            timing=timing,
-            stacks=stacks,
-            plugins=checked(plugins),
-            delay=delay,
-            duration=duration,
-            keep_last=keep_last,
-        ),
-    )
-    launch = partial(start, arguments, cwd=_path(cwd), stdin=stdin, stdout=stdout, stderr=stderr)
-    recording = Recording(arguments, os.environ if env is None else env, settings, launch)
-    return trace.load(_wait(recording, timeout))
+    if plan.on_submit is not None:
+        return _stream(plan).feed(plan.on_submit)
+    return trace.load(see_out(plan.start(), plan.timeout))
+
+
+@_planned_by(_plan)
+def stream(plan: _Plan) -> "PacketStream":
+    """Start a program, and return an iterator of DataFrames of its packets as it sends them.
+
+    The arguments and errors are those of `run`. The result's `wait` gives the whole trace.
+    """
+    if plan.on_submit is not None:
+        raise RocproxyError("stream() yields the batches itself. Pass on_submit to run().")
+    return _stream(plan)
+
+
+def _stream(plan: _Plan) -> "PacketStream":
+    if plan.drops_packets:
+        raise RocproxyError(
+            "Batches are read back from the trace, so keep_last could drop them before they are "
+            "read. Leave it out, or use delay and duration."
+        )
+    # Before the program starts, so that not even its first packets wait for these to load.
+    import_module("rocproxy.capture.collector")
+    from rocproxy.runner.stream import PacketStream
+
+    return PacketStream(plan.start, plan.timeout)
 
 
 def _arguments(command: Sequence[PathLike]) -> list[str]:
@@ -115,39 +183,3 @@ def _arguments(command: Sequence[PathLike]) -> list[str]:
 
 def _path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path)
-
-
-def _wait(recording: Recording, timeout: float | None) -> Path:
-    try:
-        recording.program.wait(timeout)
-    except subprocess.TimeoutExpired:
-        _end(recording.program)
-        path = recording.finish()
-        error = ProgramTimeoutError(
-            f"The program was ended after {timeout:g} seconds. What it had sent is in {path}."
-        )
-        error.trace_path = path
-        raise error from None
-    except BaseException as interruption:  # Ctrl-C, or a notebook's stop button
-        _end(recording.program)
-        interruption.add_note(f"What the program had sent is in {recording.finish()}.")
-        raise
-    path = recording.finish()
-    if hang := recording.fatal_hang:
-        error = ProgramHangError(
-            f"The program was ended, because its GPU work had not moved for {hang.seconds:.1f} "
-            f"seconds. See `rocproxy status {shlex.quote(str(path))}`."
-        )
-        error.trace_path = path
-        raise error
-    return path
-
-
-def _end(program: Process) -> None:
-    # Politely at first, so that a launcher such as mpirun can take its ranks down.
-    program.terminate()
-    try:
-        with suppress(subprocess.TimeoutExpired):
-            program.wait(_GRACE_SECONDS)
-    finally:
-        program.kill()

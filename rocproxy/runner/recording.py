@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rocproxy.capture import folder
 from rocproxy.capture.features import Features
@@ -16,6 +17,9 @@ from rocproxy.runner.program import Process
 from rocproxy.runner.simulator import Simulator
 from rocproxy.trace.ranks import find_job, rank_and_size
 from rocproxy.trace.store import Launch, write_launch
+
+if TYPE_CHECKING:
+    from rocproxy.capture.recorder import OnStored
 
 MIN_SPOOL_LIMIT = 1 << 20
 MAX_SPOOL_LIMIT = 1 << 40
@@ -57,6 +61,7 @@ class Recording:
         settings: Settings,
         start: Callable[[dict[str, str]], Process],
         when_idle: Callable[[], None] | None = None,
+        on_stored: "OnStored | None" = None,
     ) -> None:
         env = with_shim(with_simulator(env, settings.simulator) if settings.simulator else env)
         env |= settings.features.variables()
@@ -81,7 +86,7 @@ class Recording:
         )
         self._hangs = settings.hangs
         self._watch: HangWatch | None = None
-        self._when_idle = when_idle
+        self._when_idle, self._on_stored = when_idle, on_stored
         self._ended = threading.Event()
         self._failure: Exception | None = None
         self._thread = threading.Thread(target=self._collect, name="rocproxy", daemon=True)
@@ -91,6 +96,11 @@ class Recording:
     def fatal_hang(self) -> Hang | None:
         """The hang for which the program was ended, if it was."""
         return self._watch.fatal if self._watch else None
+
+    @property
+    def path(self) -> Path:
+        """The trace's folder."""
+        return self._output.path
 
     def finish(self, on_wait: Callable[[], None] = lambda: None) -> Path:
         """Wait for the program, store the last of its packets, and return the trace's folder."""
@@ -118,7 +128,7 @@ class Recording:
             # Only now, so that the program does not wait for numpy and pyarrow to load.
             from rocproxy.capture.collector import Collector
 
-            collector = Collector(self._output.path, self._launch)
+            collector = Collector(self._output.path, self._launch, on_stored=self._on_stored)
             if self._hangs.after is not None:
                 self._watch = HangWatch(self._hangs, self._output.path, self._launch, self.program)
             while not self._ended.is_set():

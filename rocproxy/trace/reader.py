@@ -218,6 +218,11 @@ def load(path: str | os.PathLike[str]) -> Trace:
     return Trace(Path(path))
 
 
+def read_rows(part: Path, table: str, first: int, end: int) -> pd.DataFrame:
+    """Return some rows of one part of a table, with the columns that `Trace` gives it."""
+    return _frame(parts.read_part(part, _schema(table, None), end)[first:], table)
+
+
 def _schema(table: str, columns: Sequence[str] | None) -> pa.Schema:
     if columns is None:
         columns = [name for name in SCHEMAS[table].names if name != "rest"]
