@@ -41,7 +41,7 @@ LIVE_FLUSH_SECONDS = 0.05
 OnStored: TypeAlias = Callable[[Path, int, parts.Position], None]
 
 # Tables that only grow. The others hold the present state, and are replaced whole.
-_APPENDED = ("packets", "kernels", "copies", "changes", "ranges", "stacks")
+_APPENDED = ("packets", "kernels", "copies", "changes", "ranges", "stacks", "shmem")
 
 
 class Recorder:

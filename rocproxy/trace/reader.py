@@ -24,6 +24,7 @@ from rocproxy.trace.schema import (
     SCOPES,
     TRANSFERS,
 )
+from rocproxy.trace.shmem_commands import ELEMENT_BYTES
 
 # The same categories in every part and trace, so that `acquire == release` and concat work.
 _FIXED_CATEGORIES = {
@@ -89,6 +90,12 @@ class Trace:
         return rows.sort_values(["process", "start", "depth"], ignore_index=True)
 
     @cached_property
+    def shmem(self) -> pd.DataFrame:
+        """One row per rocSHMEM command or host call, by process and time."""
+        rows = _frame(self._read("shmem"))
+        return rows.sort_values(["process", "time"], kind="stable", ignore_index=True)
+
+    @cached_property
     def processes(self) -> pd.DataFrame:
         """One row per process that used the HSA runtime or ROCTx."""
         return _frame(self._read("processes"))
@@ -104,6 +111,14 @@ class Trace:
         changed = [aql.encode(part) for part in self._parts("changes", aql.ENCODED_COLUMNS)]
         order = changes.gpu_order(self.packets, _frame(self._read("changes", changes.ORDER)))
         return np.concatenate([self.packet_bytes(), *changed])[order]
+
+    def shmem_elements(self) -> NDArray[np.uint8]:
+        """Return the raw queue elements: [n, 192], aligned with `shmem`. A host call has zeros."""
+        table = self._read("shmem", ["process", "time", "element"])
+        table = table.sort_by([("process", "ascending"), ("time", "ascending")])
+        empty = bytes(ELEMENT_BYTES)
+        raw = b"".join(element or empty for element in table["element"].to_pylist())
+        return np.frombuffer(raw, np.uint8).reshape(-1, ELEMENT_BYTES)
 
     def scan(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
         """Yield a table part by part, in bounded memory. Each queue comes in index order."""
@@ -225,7 +240,7 @@ def read_rows(part: Path, table: str, first: int, end: int) -> pd.DataFrame:
 
 def _schema(table: str, columns: Sequence[str] | None) -> pa.Schema:
     if columns is None:
-        columns = [name for name in SCHEMAS[table].names if name != "rest"]
+        columns = [name for name in SCHEMAS[table].names if name not in ("rest", "element")]
     return parts.select(table, columns)
 
 

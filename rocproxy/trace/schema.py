@@ -25,6 +25,7 @@ TRANSFERS = ("copy", "fill")
 DIRECTIONS = ("host_to_host", "host_to_device", "device_to_host", "device_to_device")
 CHANGE_KINDS = ("replaced", "injected")
 RANGE_KINDS = ("push", "start", "mark")
+SHMEM_SOURCES = ("device", "host")
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
 _TEXTS = pa.list_(pa.string())
@@ -200,6 +201,40 @@ RANGES = _table(
     ("open", _BOOL),
 )
 
+# Device commands and host calls. Each names only the columns that mean something for it.
+SHMEM = _table(
+    ("source", TEXT),  # SHMEM_SOURCES
+    ("index?", _INT64),  # device: its place among all that the process's proxy picked up
+    ("queue?", _INT64),  # device: the ring
+    ("seq?", _INT64),
+    ("slot?", _INT32),
+    ("command", TEXT),  # one of trace/shmem_commands.py
+    ("pe?", _INT32),
+    ("peer?", _INT32),
+    ("bytes?", _INT64),
+    ("count?", _INT64),
+    ("op?", TEXT),
+    ("datatype?", TEXT),
+    ("window?", _INT32),
+    ("team?", _ADDRESS),
+    ("root?", _INT32),
+    ("pe_start?", _INT32),
+    ("log_stride?", _INT32),
+    ("pe_size?", _INT32),
+    *((f"{name}?", _ADDRESS) for name in ("src", "dst", "psync", "work", "status")),
+    ("value?", _INT64),
+    ("compare?", _INT64),
+    ("thread?", _INT32),
+    ("time", _INT64),  # device: pickup
+    ("start?", _INT64),  # device: submit
+    ("end?", _INT64),  # device: completion
+    ("api?", TEXT),
+    ("tid?", _INT32),
+    ("range?", TEXT),
+    ("layout?", TEXT),
+    ("element?", pa.binary()),
+)
+
 PROCESSES = _table(
     ("launch", TEXT),
     ("host", TEXT),
@@ -220,6 +255,7 @@ PROCESSES = _table(
     ("stacks", _INT64),
     ("changes", _INT64),
     ("ranges", _INT64),
+    ("shmem", _INT64),
     ("unrecorded_copies", _INT64),
     ("unrecorded_ranges", _INT64),
     ("lost_packets", _INT64),
@@ -239,5 +275,6 @@ SCHEMAS = {
     "stacks": STACKS,
     "changes": CHANGES,
     "ranges": RANGES,
+    "shmem": SHMEM,
     "processes": PROCESSES,
 }

@@ -18,7 +18,17 @@ from rocproxy.trace.records import from_json
 
 FORMAT_NAME = "rocproxy-trace"
 FORMAT_VERSION = 0
-TABLES = ("packets", "queues", "kernels", "copies", "changes", "ranges", "stacks", "processes")
+TABLES = (
+    "packets",
+    "queues",
+    "kernels",
+    "copies",
+    "changes",
+    "ranges",
+    "stacks",
+    "shmem",
+    "processes",
+)
 
 STATUS = "status"  # looks.py
 SEATS = ".rocproxy"  # runner/seats.py

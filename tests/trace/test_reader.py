@@ -41,7 +41,7 @@ def test_an_empty_run_has_the_same_columns_and_types(trace, tmp_path_factory, ta
     empty = Recording(tmp_path_factory.mktemp("empty")).finish()
     expected = getattr(trace, table).dtypes.astype(str).to_dict()
     assert not [name for name, dtype in expected.items() if "float" in dtype.lower()]
-    plain = pd.read_parquet(empty.path / table).drop(columns="rest", errors="ignore")
+    plain = pd.read_parquet(empty.path / table).drop(columns=["rest", "element"], errors="ignore")
     for frame in (getattr(empty, table), plain):
         assert (len(frame), frame.dtypes.astype(str).to_dict()) == (0, expected)
     assert (empty.complete, empty.packet_bytes().shape) == (True, (0, 64))
