@@ -18,18 +18,26 @@ SENDER_BIT = 1 << 31
 
 Ending = IntEnum("Ending", "UNKNOWN EXITED", start=0)
 ChunkState = IntEnum("ChunkState", "FREE OPEN CLOSED", start=0)
-ChunkKind = IntEnum("ChunkKind", "EVENTS PACKETS COPIES TIMES CHANGES RANGES LOOKS", start=0)
+ChunkKind = IntEnum(
+    "ChunkKind",
+    "EVENTS PACKETS COPIES TIMES CHANGES RANGES LOOKS SHMEM_ELEMENTS SHMEM_STEPS SHMEM_LOOK",
+    start=0,
+)
 RangeKind = IntEnum("RangeKind", "PUSH START MARK END TEXT", start=0)
 Unrecorded = IntEnum("Unrecorded", "PAUSED BEFORE_DELAY AFTER_DURATION", start=0xFFFFFFFD)
 QueueMode = IntEnum("QueueMode", "PROXIED UNPROXIED", start=0)
 SignalSource = IntEnum("SignalSource", "HOST PACKET COPY", start=0)
+ShmemStep = IntEnum("ShmemStep", "SUBMITTED COMPLETED", start=0)
+ShmemState = IntEnum("ShmemState", "NO_RINGS TAPPED UNRECOGNISED", start=0)
+ShmemLayout = IntEnum("ShmemLayout", "UNKNOWN V2 V2_OPEN_MPI V2_MPICH V3", start=0)
+ShmemVerdict = IntEnum("ShmemVerdict", "UNCHECKED CONFIRMED CONTRADICTED", start=0)
 FactKey = IntEnum(
     "FactKey", "COMMAND VARIABLE RUNTIME_FILE RUNTIME_API BLIND_SPOT PLUGIN PLUGIN_ERROR"
 )
 EventKind = IntEnum(
     "EventKind",
     "ANCHOR FACT AGENT QUEUE_CREATED QUEUE_PRIORITY QUEUE_ERROR QUEUE_DESTROYED CODE_OBJECT KERNEL"
-    " HOST_OBJECT RETURN_ADDRESS STACK SENDER",
+    " HOST_OBJECT RETURN_ADDRESS STACK SENDER SHMEM",
 )
 
 
@@ -105,6 +113,10 @@ RANGE_RECORD = structure(
     kind="u1", unrecorded="u1", depth="u2", tid="u4", id="u8", parent="u8", ticks="u8"
 )
 RANGE_TEXT_RECORD = structure(kind="u1", text="31u1")
+SHMEM_ELEMENT_RECORD = structure(
+    element="192u1", ticks="u8", index="u8", seq="u8", queue="u4", context="u4"
+)
+SHMEM_STEP_RECORD = structure(index="u8", ticks="u8", step="u4", handler="u4")
 
 # The chunks that hold records of one size. A record may rely on events and on the kinds above it.
 RECORDS: dict[int, np.dtype[np.void]] = {
@@ -113,6 +125,8 @@ RECORDS: dict[int, np.dtype[np.void]] = {
     ChunkKind.COPIES: COPY_RECORD,
     ChunkKind.TIMES: TIME_RECORD,
     ChunkKind.CHANGES: CHANGE_RECORD,
+    ChunkKind.SHMEM_ELEMENTS: SHMEM_ELEMENT_RECORD,
+    ChunkKind.SHMEM_STEPS: SHMEM_STEP_RECORD,
 }
 
 LOOK = structure(
@@ -128,6 +142,18 @@ QUEUE_LOOK = structure(
     queue="u4", unused="u4", reserved="u8", submitted="u8", consumed="u8", moved="u8", grew="u8"
 )
 SIGNAL_LOOK = structure(handle="u8", value="i8", spent="u8", waiter="u4", source="u4")
+SHMEM_LOOK = structure(
+    picked_up="u8",
+    lost_elements="u8",
+    unrecorded="3u8",
+    unused="3u8",
+    submitted="u8",
+    lost_steps="u8",
+    heartbeat="u8",
+    agreed="u8",
+    disagreed="u8",
+    spare="3u8",
+)
 
 EVENT = structure(kind="u4", bytes="u4", text_bytes="u4", unused="u4", ticks="u8")
 
@@ -175,6 +201,16 @@ PAYLOADS: dict[int, np.dtype[np.void]] = {
     ),
     EventKind.STACK: structure(stack="u4", unused="u4"),
     EventKind.SENDER: structure(sender="u4", tid="u4", stack="u4", unused="u4"),
+    EventKind.SHMEM: structure(
+        state="u4",
+        layout="u4",
+        verdict="u4",
+        slots="u4",
+        queues="u4",
+        pe="i4",
+        pes="i4",
+        unused="u4",
+    ),
 }
 
 QUEUE_STATES_OFFSET = HEADER.itemsize

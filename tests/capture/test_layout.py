@@ -19,6 +19,10 @@ ENUMS = (
     "EventKind",
     "RangeKind",
     "Unrecorded",
+    "ShmemStep",
+    "ShmemState",
+    "ShmemLayout",
+    "ShmemVerdict",
 )
 
 

@@ -88,13 +88,16 @@ enum class ChunkKind : uint32_t {
   kEvents,   // Event headers, each followed by its payload
   kPackets,  // PacketRecords of one queue, in index order
   // Each of the others is written by one thread at a time, and has no label.
-  kCopies,   // CopyRecords
-  kTimes,    // TimeRecords
-  kChanges,  // ChangeRecords
-  kRanges,   // RangeRecords, each followed by the RangeTextRecords of its name
-  kLooks,    // boards, which are overwritten in place: see Look
+  kCopies,         // CopyRecords
+  kTimes,          // TimeRecords
+  kChanges,        // ChangeRecords
+  kRanges,         // RangeRecords, each followed by the RangeTextRecords of its name
+  kLooks,          // boards, which are overwritten in place: see Look
+  kShmemElements,  // ShmemElementRecords
+  kShmemSteps,     // ShmemStepRecords
+  kShmemLook,      // one ShmemLook, which is overwritten in place
 };
-inline constexpr uint32_t kChunkKinds = 7;
+inline constexpr uint32_t kChunkKinds = 10;
 
 struct alignas(64) Chunk {
   ChunkState state;
@@ -218,6 +221,46 @@ struct SignalLook {  // one for each mention of a signal of which something is k
   SignalSource source;
 };
 
+// A command that rocSHMEM's poll thread took from a ring. It is committed before rocSHMEM has it.
+struct ShmemElementRecord {
+  uint8_t element[192];  // as the GPU wrote it, stale fields included
+  uint64_t ticks;        // of the pickup
+  uint64_t index;        // the process's n-th pickup, from 0, counting those that have no record
+  uint64_t seq;          // the same for its ring, since rocSHMEM started; its slot is seq % 512
+  uint32_t queue;        // its ring, from 0
+  uint32_t context;      // the newest open start/stop range, or 0; never an Unrecorded
+};
+
+enum class ShmemStep : uint32_t {
+  kSubmitted,  // the progress thread began to carry it out; these come in the order of `index`
+  kCompleted,  // with ROCPROXY_SHMEM_API=1; in any order
+};
+
+// What became of an element, after its record is committed. An element that was left out on request
+// has no steps, but one that was lost may have.
+struct ShmemStepRecord {
+  uint64_t index;
+  uint64_t ticks;
+  ShmemStep step;
+  uint32_t handler;  // kSubmitted: the slot of the transport's vtable that was called for it
+};
+
+// Where rocSHMEM's two threads stand; always current. Each has a cache line. The chunk is never
+// closed. Read `submitted` before `picked_up`, and both before the records.
+struct ShmemLook {
+  uint64_t picked_up;      // recorded, lost or left out
+  uint64_t lost_elements;  // the spool had no room
+  uint64_t unrecorded[3];  // left out on request, in the order of Unrecorded
+  uint64_t unused[3];
+  uint64_t submitted;
+  uint64_t lost_steps;
+  uint64_t
+      heartbeat;    // ticks of a recent turn of the progress thread; 0 before it and once it ends
+  uint64_t agreed;  // puts and gets that rocSHMEM read as we do; only a sample is compared
+  uint64_t disagreed;  // those that it read otherwise
+  uint64_t spare[3];
+};
+
 enum class EventKind : uint32_t {
   kAnchor = 1,
   kFact,
@@ -232,6 +275,7 @@ enum class EventKind : uint32_t {
   kReturnAddress,
   kStack,
   kSender,
+  kShmem,
 };
 
 // Followed by the structure of its kind, then `text_bytes` of text, then padding to `bytes`.
@@ -352,6 +396,39 @@ struct Sender {
   uint32_t sender;
   uint32_t tid;
   uint32_t stack;
+  uint32_t unused;
+};
+
+enum class ShmemState : uint32_t {
+  kNoRings,       // rocSHMEM is in the process, and has made no rings: its backend bypasses them
+  kTapped,        // its elements are recorded
+  kUnrecognised,  // it has made rings, which are not tapped; a kBlindSpot fact says why
+};
+
+enum class ShmemLayout : uint32_t {
+  kUnknown,    // the elements cannot be decoded
+  kV2,         // 2.x, before a put or get has told the MPI: nothing from byte 124 on is known
+  kV2OpenMpi,  // the size is at byte 136
+  kV2Mpich,    // at 128
+  kV3,         // at 144
+};
+
+enum class ShmemVerdict : uint32_t {
+  kUnchecked,     // no put or get yet: the layout rests on the vtable's length
+  kConfirmed,     // rocSHMEM read a put or get just as we do
+  kContradicted,  // it did not. The layout is kUnknown from then on, and a kBlindSpot fact says so
+};
+
+// What is known of rocSHMEM. It is written again whenever that changes, and the last one holds for
+// all elements: with 2.x, the MPI is often told only after the first of them.
+struct Shmem {  // text: its vendor string, if it has one
+  ShmemState state;
+  ShmemLayout layout;
+  ShmemVerdict verdict;
+  uint32_t slots;   // of the transport's vtable: 23 in 2.x, 21 or 22 in 3.x; 0 if not found
+  uint32_t queues;  // rings
+  int32_t pe;       // -1 unless kTapped
+  int32_t pes;      // 0 unless kTapped
   uint32_t unused;
 };
 

@@ -1,0 +1,48 @@
+// Records the commands that rocSHMEM's reverse-offload proxy takes from the GPU's rings.
+#pragma once
+
+#include <link.h>
+
+#include <cstdint>
+#include <span>
+
+#include "rocproxy/spool.h"
+
+namespace rocproxy::shmem {
+
+// The loaded object that holds rocSHMEM: the program itself, or a library.
+struct Owner {
+  uintptr_t base;    // what the loader added to its addresses
+  const char* path;  // as the loader has it; empty for the program
+  std::span<const ElfW(Phdr)> segments;
+};
+
+// For the parts that follow rocSHMEM's host calls. Any of these may be null.
+struct Listener {
+  // Once for each owner, inside an allocation that rocSHMEM makes while it starts: MPI is loaded,
+  // and the proxy's threads do not exist yet. It comes for every backend and every build, so also
+  // where the rings cannot be tapped and the MPI calls are all there is to see.
+  void (*found)(const Owner& owner);
+  // On the poll thread, for each element that has a record, before rocSHMEM has it.
+  void (*picked_up)(const spool::ShmemElementRecord& record);
+};
+
+// Call it before `hook`.
+void listen(const Listener& listener);
+
+// Starts to watch for rocSHMEM. Needs the adopted API tables.
+void hook();
+
+// What the last Shmem event said.
+spool::Shmem recognised();
+
+// True on the progress thread of a tapped rocSHMEM, whose MPI calls only repeat the elements.
+bool is_progress_thread() noexcept;
+
+// Records that the element with this index is done. For the progress thread.
+void record_completion(uint64_t index) noexcept;
+
+// In a forked child.
+void forget();
+
+}  // namespace rocproxy::shmem
