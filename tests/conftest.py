@@ -60,14 +60,18 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Deselect the tests whose markers leave them no runtime in this run."""
-    left_out = [item for item in items if lacks_runtime(item)]
+    """Deselect the tests whose markers leave them no runtime or no mode in this run."""
+    left_out = [item for item in items if is_left_out(item)]
     config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if not lacks_runtime(item)]
+    items[:] = [item for item in items if not is_left_out(item)]
 
 
-def lacks_runtime(item):
-    return "runtime" in item.fixturenames and item.callspec.params["runtime"] not in RUNTIMES
+def is_left_out(item):
+    choices = {"runtime": RUNTIMES, "simulator": MODES}
+    return any(
+        name in item.fixturenames and item.callspec.params[name] not in known
+        for name, known in choices.items()
+    )
 
 
 def wanted_runtimes(config):
