@@ -17,6 +17,8 @@ from rocproxy.runner.simulator import Simulator
 # The runtime reads quotes and backslashes in HSA_TOOLS_LIB.
 _NOT_LISTABLE = re.compile(r"""[\s:$"\\]""")
 
+_ALLOW_PRELOAD = "verify_asan_link_order=0:"
+
 _SHIM_SETTINGS = {
     # Without this, a runtime that finds a rocprofiler client skips every other tool.
     "HSA_TOOLS_ROCPROFILER_V1_TOOLS": "1",
@@ -46,8 +48,7 @@ def with_simulator(env: Mapping[str, str], simulator: Simulator) -> dict[str, st
                 f"Cannot make the simulator's log folder {simulator.log}: {error.strerror}."
             ) from error
     library = _listable(native.library("sim"))
-    preload = _append(env.get("LD_PRELOAD", ""), library, ":")
-    return {**env, **simulator.environment(), "LD_PRELOAD": preload}
+    return {**env, **simulator.environment(), **_preloading(env, library)}
 
 
 def with_shim(env: Mapping[str, str]) -> dict[str, str]:
@@ -56,7 +57,7 @@ def with_shim(env: Mapping[str, str]) -> dict[str, str]:
     return {
         **env,
         **_SHIM_SETTINGS,
-        "LD_PRELOAD": _append(env.get("LD_PRELOAD", ""), library, ":"),
+        **_preloading(env, library),
         "HSA_TOOLS_LIB": _append(env.get("HSA_TOOLS_LIB", ""), library, " "),
     }
 
@@ -76,6 +77,16 @@ def simulator_settings(env: Mapping[str, str]) -> dict[str, object] | None:
         "gpus": int(gpus) if gpus.isdecimal() else default.gpus,
         "kernel_us": int(kernel_ns) / 1000 if kernel_ns.isdecimal() else default.kernel_us,
         **{name: int(text) for name, text in optional.items() if text.isdecimal()},
+    }
+
+
+def _preloading(env: Mapping[str, str], library: Path) -> dict[str, str]:
+    # A program built with -fsanitize=address aborts if any library is loaded before ASan's. The
+    # check is for libraries that replace malloc, which ours do not. The user's options still win.
+    options = env.get("ASAN_OPTIONS", "").removeprefix(_ALLOW_PRELOAD)
+    return {
+        "LD_PRELOAD": _append(env.get("LD_PRELOAD", ""), library, ":"),
+        "ASAN_OPTIONS": _ALLOW_PRELOAD + options,
     }
 
 

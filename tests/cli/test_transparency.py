@@ -46,7 +46,7 @@ def test_options_after_the_program_are_the_programs():
 @pytest.mark.parametrize("locale", [{}, {"LC_CTYPE": "C"}, {"LANG": "C.UTF-8"}])
 def test_only_rocproxys_own_variables_are_added(prefix, locale):
     env = {"EMPTY": "", "EQUALS": "a=b", **locale}
-    ours = ("ROCPROXY_", "LD_PRELOAD", "HSA_TOOLS_", "DEBUG_CLR_")
+    ours = ("ROCPROXY_", "LD_PRELOAD", "HSA_TOOLS_", "DEBUG_CLR_", "ASAN_OPTIONS")
     seen = variables_of(prefix, env)
     assert {name: seen[name] for name in seen if not name.startswith(ours)} == env
 
