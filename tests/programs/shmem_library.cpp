@@ -1,0 +1,5 @@
+// The rocSHMEM stand-in as one translation unit, which compiles in a third of the time.
+#include "../../examples/shmem_standin/host.cpp"
+#include "../../examples/shmem_standin/ipc_backend.cpp"
+#include "../../examples/shmem_standin/ro_backend.cpp"
+#include "../../examples/shmem_standin/transport.cpp"
