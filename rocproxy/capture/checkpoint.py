@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rocproxy.capture.ranges import RangeProgress
 from rocproxy.capture.retention import Dropped
+from rocproxy.capture.shmem import ShmemProgress
 from rocproxy.errors import TraceError
 from rocproxy.trace import store
 from rocproxy.trace.parts import Position
@@ -25,6 +26,7 @@ class Progress:
     tables: dict[str, Position] = field(default_factory=dict)
     ranges: RangeProgress = field(default_factory=RangeProgress)
     unrecorded_copies: int = 0
+    shmem: ShmemProgress = field(default_factory=ShmemProgress)
     dropped: Dropped = field(default_factory=Dropped)
 
 

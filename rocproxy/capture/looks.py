@@ -99,4 +99,6 @@ def is_news(look: Look, stored: Look | None) -> bool:
 
 def _gist(look: Look) -> object:
     signals = [(one.handle, one.value, one.waiters) for one in look.signals if one.on_gpu]
-    return look.running, look.may_have_work, look.queues, signals, look.fault, look.signals_at_error
+    failure = look.fault, look.signals_at_error
+    pe = look.shmem and look.shmem.position
+    return look.running, look.may_have_work, look.queues, signals, failure, pe

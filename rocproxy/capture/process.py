@@ -31,6 +31,7 @@ class Process:
         self.stacks = Stacks()
         self.queues: defaultdict[int, Queue] = defaultdict(Queue)
         self.newest_ticks = 0
+        self.shmem: Event | None = None  # the latest word on rocSHMEM
         self._pid = pid
         self._first_anchor: Event | None = None
         self._facts: defaultdict[int, list[str]] = defaultdict(list)
@@ -56,6 +57,8 @@ class Process:
                 agent = self._agent_columns(event["agent"])
                 row = agent | self.kernels.add(event, agent.get("agent"))
                 self._new_kernels.append((event.ticks, row))
+            case EventKind.SHMEM:
+                self.shmem = event
             case kind if kind in Stacks.KINDS:
                 self.stacks.apply(event)
             case _:

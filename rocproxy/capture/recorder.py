@@ -7,6 +7,7 @@ undoes what was written after the last checkpoint, so no kill can lose or repeat
 import sys
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from time import monotonic
@@ -23,6 +24,7 @@ from rocproxy.capture.packets import Batch
 from rocproxy.capture.process import Process, Row
 from rocproxy.capture.ranges import Ranges, newest_ticks
 from rocproxy.capture.retention import Retention
+from rocproxy.capture.shmem import ShmemAppender, read_counters
 from rocproxy.capture.spool import DamagedSpoolError, Span, Spool
 from rocproxy.capture.times import TimedAppender
 from rocproxy.trace import arrays, parts, store
@@ -40,8 +42,8 @@ LIVE_FLUSH_SECONDS = 0.05
 # Told after each flush how far a process's packets are stored in a trace. It must return at once.
 OnStored: TypeAlias = Callable[[Path, int, parts.Position], None]
 
-# Tables that only grow. The others hold the present state, and are replaced whole.
-_APPENDED = ("packets", "kernels", "copies", "changes", "ranges", "stacks", "shmem")
+# Tables that only grow, as does `shmem`. The others hold the present state, and are replaced whole.
+_APPENDED = ("packets", "kernels", "copies", "changes", "ranges", "stacks")
 
 
 class Recorder:
@@ -61,6 +63,10 @@ class Recorder:
         self._process.take_kernel_rows()  # the trace has them already
         self._process.stacks.mark_stored()
         self._tables = {name: self._appender(name) for name in _APPENDED}
+        position = self._progress.tables.get("shmem", parts.Position())
+        self._shmem = ShmemAppender(trace, self._process, position, self._progress.shmem)
+        self._tables["shmem"] = self._shmem
+        self._shmem_counters: Row | None = None
         self._timed = [one for one in self._tables.values() if isinstance(one, TimedAppender)]
         self._retention = Retention(
             trace,
@@ -101,6 +107,8 @@ class Recorder:
         due = monotonic() >= self._due
         # Before the spans: a packet that the look counts must be among the records.
         boards = looks.read_boards(self._spool) if due else None
+        if due:
+            self._shmem_counters = read_counters(self._spool)
         spans = self._spool.spans(self._progress.taken)
         waiting = sum(span.size for span in spans)
         if not running and (waiting <= BATCH_BYTES or self._spool.surviving(spans) != spans):
@@ -122,6 +130,7 @@ class Recorder:
         # Before the spans: a packet that the indices count must be among the records.
         states = self._spool.queue_states()
         boards = looks.read_boards(self._spool)
+        self._shmem_counters = read_counters(self._spool)
         committed = self._spool.spans(self._progress.taken)
         spans = self._spool.surviving(committed)
         whole = spans == committed
@@ -164,11 +173,13 @@ class Recorder:
             self._tables["changes"].append(changes.table(found, self._process))
         for table in self._timed:
             table.settle()
+        self._append_shmem(batch)
         self._cover(self._process.newest_ticks)
         if kernels := self._process.take_kernel_rows():
             self._tables["kernels"].append(arrays.table_of_rows(SCHEMAS["kernels"], kernels))
         if frames := self._process.stacks.take_rows(self._process.identity()):
             self._tables["stacks"].append(arrays.table_of_rows(SCHEMAS["stacks"], frames))
+        self._shmem.write()
         self._retention.plan_while_running(packets_wait=len(batch) < len(spans))
         self._commit(batch)
         if self._on_stored:
@@ -188,6 +199,14 @@ class Recorder:
         if len(wanted):
             self._cover(int(wanted["ticks"].max()))
             self._tables["copies"].append(copies.table(wanted, self._process, self._ranges))
+
+    def _append_shmem(self, batch: Sequence[Span]) -> None:
+        if len(found := self._spool.records(ChunkKind.SHMEM_ELEMENTS, batch)):
+            self._cover(int(found["ticks"].max()))
+            self._shmem.add_elements(found, self._ranges)
+        if len(found := self._spool.records(ChunkKind.SHMEM_STEPS, batch)):
+            self._cover(int(found["ticks"].max()))
+            self._shmem.add_steps(found)
 
     def _cover(self, ticks: int) -> None:
         if (time := self._process.clock.extrapolate(ticks)) is not None:
@@ -214,10 +233,17 @@ class Recorder:
             progress.taken.pop(span.sequence, None)
 
     def _write_look(self, boards: looks.Boards | None, running: bool) -> None:
-        if boards is None:
+        beat = self._shmem_counters["heartbeat"] if self._shmem_counters else 0
+        ticks = boards.ticks if boards else max(beat, self._process.newest_ticks)
+        self._cover(max(ticks, beat))
+        pe = self._shmem.look(self._shmem_counters)
+        if boards:
+            look = looks.decode(boards, self._process, self._launch.id, running)
+        elif pe:
+            look = Look(self._launch.id, running, self._process.clock.each([ticks])[0], [], [])
+        else:
             return
-        self._cover(boards.ticks)
-        look = looks.decode(boards, self._process, self._launch.id, running)
+        look = replace(look, shmem=pe)
         if looks.is_news(look, self._look):
             write_look(self._trace, self._process.number, look)
             self._look = look
@@ -234,6 +260,8 @@ class Recorder:
         dropped = self._progress.dropped
         row["unrecorded_copies"] = self._progress.unrecorded_copies + dropped.rows.get("copies", 0)
         row["unrecorded_ranges"] = self._progress.ranges.unrecorded + dropped.rows.get("ranges", 0)
+        left_out = dropped.rows.get("shmem", 0)
+        row |= self._shmem.process_columns(self._shmem_counters, left_out, drained and not running)
         for queue, count in dropped.packets.items():
             process.queues[store.local_queue(queue)].dropped = count
         for name, rows in (("queues", process.queue_rows(drained)), ("processes", [row])):

@@ -17,7 +17,12 @@ from rocproxy.trace import arrays, parts, store
 from rocproxy.trace.schema import SCHEMAS
 
 # The tables that are bounded, and the columns that give a row's age.
-_AGE_COLUMNS = {"packets": ["time", "queue"], "copies": ["time"], "ranges": ["end"]}
+_AGE_COLUMNS = {
+    "packets": ["time", "queue"],
+    "copies": ["time"],
+    "ranges": ["end"],
+    "shmem": ["time"],
+}
 
 
 @dataclass

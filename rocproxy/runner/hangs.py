@@ -92,7 +92,7 @@ def _position(look: Look) -> object:
         for signal in look.signals
         if signal.on_gpu and signal.is_up
     }
-    return consumed, values, look.may_have_work
+    return consumed, values, look.shmem and look.shmem.position, look.may_have_work
 
 
 class HangWatch:

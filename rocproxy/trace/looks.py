@@ -49,6 +49,28 @@ class Fault:
 
 
 @dataclass(frozen=True)
+class ShmemLook:
+    """Where a rocSHMEM PE stands."""
+
+    picked_up: int
+    submitted: int
+    host_calls: int
+    heartbeat: int | None  # a recent turn of its progress thread
+    collectives: dict[str, int]  # how many it has entered, of the `world`, a `team`, or the `host`
+    at_collective: bool  # its last command or host call is one
+
+    @property
+    def position(self) -> tuple[int, int, int]:
+        """What changes when the PE gets anywhere."""
+        return self.picked_up, self.submitted, self.host_calls
+
+    @property
+    def may_have_work(self) -> bool:
+        """Whether a command waits for the proxy, or the PE may wait in a collective."""
+        return self.picked_up > self.submitted or self.at_collective
+
+
+@dataclass(frozen=True)
 class Look:
     """One process at one moment."""
 
@@ -60,10 +82,13 @@ class Look:
     fault: Fault | None = None
     # From the moment of the last queue error or fault, which a program may outlive.
     signals_at_error: list[SignalLook] = field(default_factory=list)
+    shmem: ShmemLook | None = None
 
     @property
     def may_have_work(self) -> bool:
-        """Whether a slot is not consumed, or a thread waits for a signal of a packet or copy."""
+        """Whether a slot is not consumed, or a thread waits for a packet or copy, or a PE may."""
+        if self.shmem and self.shmem.may_have_work:
+            return True
         return any(queue.reserved > queue.consumed for queue in self.queues) or any(
             signal.on_gpu and signal.waiters and signal.is_up for signal in self.signals
         )

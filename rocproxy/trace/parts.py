@@ -27,6 +27,9 @@ _RISING = {
     "end",
     "id",
     "parent",
+    "seq",
+    "src",
+    "dst",
 }
 
 

@@ -82,8 +82,24 @@ def of_processes(
     if count := sum(process["lost_events"] for process in processes):
         message = f"The spool had no room for {_count(count, 'record')} besides packets."
         yield Problem("lost_events", count, f"{message} {why}")
+    yield from _of_shmem(processes, why)
     if spots := [spot for process in processes for spot in process["blind_spots"]]:
         yield Problem("blind_spot", len(spots), " ".join(map(_sentence, dict.fromkeys(spots))))
+
+
+def _of_shmem(processes: Sequence[Row], why: str) -> Iterator[Problem]:
+    for cause, noun, message in (
+        ("lost_shmem", "command", f"rocSHMEM's proxy took {{}} that the trace lacks. {why}"),
+        ("lost_shmem_times", "time", f"The trace lacks {{}} of rocSHMEM's commands. {why}"),
+        (
+            "undecoded_shmem",
+            "command",
+            "rocproxy cannot decode {} of rocSHMEM: it does not know this build's layout or "
+            "command numbers. Their bytes are in `Trace.shmem_elements()`.",
+        ),
+    ):
+        if count := sum(process[cause] or 0 for process in processes):
+            yield Problem(cause, count, message.format(_count(count, noun)))
 
 
 def of_queues(queues: Sequence[Row]) -> Iterator[Problem]:
@@ -113,7 +129,11 @@ def of_selection(processes: Sequence[Row], queues: Sequence[Row]) -> Iterator[Pr
         if count := sum(queue[cause] or 0 for queue in queues):
             message = f"As requested, the trace leaves out {_count(count, 'packet')} sent {when}."
             yield Problem(cause, count, message)
-    for table, noun in (("copies", "copy operation"), ("ranges", "range")):
+    for table, noun in (
+        ("copies", "copy operation"),
+        ("ranges", "range"),
+        ("shmem", "rocSHMEM operation"),
+    ):
         if count := sum(process[f"unrecorded_{table}"] or 0 for process in processes):
             message = f"As requested, the trace leaves out {_count(count, noun)}."
             yield Problem(f"unrecorded_{table}", count, message)

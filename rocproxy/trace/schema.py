@@ -258,6 +258,10 @@ PROCESSES = _table(
     ("shmem", _INT64),
     ("unrecorded_copies", _INT64),
     ("unrecorded_ranges", _INT64),
+    ("unrecorded_shmem?", _INT64),
+    ("undecoded_shmem?", _INT64),
+    ("lost_shmem?", _INT64),
+    ("lost_shmem_times?", _INT64),
     ("lost_packets", _INT64),
     ("lost_events", _INT64),
     ("loss_errno?", _INT32),
@@ -265,6 +269,12 @@ PROCESSES = _table(
     ("plugins?", _TEXTS),
     ("plugin_errors?", _TEXTS),
     ("variables", _TEXTS),
+    ("pe?", _INT32),
+    ("pes?", _INT32),
+    ("shmem_state?", TEXT),
+    ("shmem_layout?", TEXT),
+    ("shmem_version?", TEXT),
+    ("shmem_rings?", _INT32),
 )
 
 SCHEMAS = {
