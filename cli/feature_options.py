@@ -17,6 +17,11 @@ def feature_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--timing", is_flag=True, help="Record when the GPU ran each packet and copy.")
     @click.option("--stacks", is_flag=True, help="Record the call site of each packet and copy.")
     @click.option(
+        "--shmem-api",
+        is_flag=True,
+        help="Patch rocSHMEM's functions, to record host calls by name.",
+    )
+    @click.option(
         "--plugin",
         "plugins",
         multiple=True,

@@ -17,6 +17,7 @@ struct Settings {
   uint64_t record_until;
   bool timing;
   bool stacks;
+  bool shmem_api;
   char plugins[kMaxPlugins * PATH_MAX];  // paths, one on each line
 };
 

@@ -18,6 +18,7 @@ class Features:
 
     timing: bool = False
     stacks: bool = False
+    shmem_api: bool = False
     plugins: tuple[str, ...] = ()  # as `plugins.checked` gives them
     delay: float | None = None
     duration: float | None = None
@@ -48,6 +49,7 @@ class Features:
             "ROCPROXY_RECORD_UNTIL": str(closes),
             "ROCPROXY_PLUGINS": "\n".join(self.plugins),
             "ROCPROXY_TIMING": str(int(self.timing)),
+            "ROCPROXY_SHMEM_API": str(int(self.shmem_api)),
             "ROCPROXY_STACKS": str(int(self.stacks)),
         }
 

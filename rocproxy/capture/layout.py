@@ -15,12 +15,16 @@ BOARDS = 3
 MAX_LOOK_SIGNALS = 1024
 UNREAD_VALUE = (1 << 63) - 1
 SENDER_BIT = 1 << 31
+SHMEM_PROXY_BIT = 16
+FIRST_SHMEM_FUNCTION = 32
+MAX_SHMEM_PATCHES = 4096
 
 Ending = IntEnum("Ending", "UNKNOWN EXITED", start=0)
 ChunkState = IntEnum("ChunkState", "FREE OPEN CLOSED", start=0)
 ChunkKind = IntEnum(
     "ChunkKind",
-    "EVENTS PACKETS COPIES TIMES CHANGES RANGES LOOKS SHMEM_ELEMENTS SHMEM_STEPS SHMEM_LOOK",
+    "EVENTS PACKETS COPIES TIMES CHANGES RANGES LOOKS SHMEM_ELEMENTS SHMEM_STEPS SHMEM_LOOK"
+    " SHMEM_CALLS SHMEM_RETURNS",
     start=0,
 )
 RangeKind = IntEnum("RangeKind", "PUSH START MARK END TEXT", start=0)
@@ -31,8 +35,16 @@ ShmemStep = IntEnum("ShmemStep", "SUBMITTED COMPLETED", start=0)
 ShmemState = IntEnum("ShmemState", "NO_RINGS TAPPED UNRECOGNISED", start=0)
 ShmemLayout = IntEnum("ShmemLayout", "UNKNOWN V2 V2_OPEN_MPI V2_MPICH V3", start=0)
 ShmemVerdict = IntEnum("ShmemVerdict", "UNCHECKED CONFIRMED CONTRADICTED", start=0)
+ShmemMpiCall = IntEnum(
+    "ShmemMpiCall",
+    "PUT GET FETCH_AND_OP COMPARE_AND_SWAP POLL FLUSH BARRIER BROADCAST REDUCE",
+    start=0,
+)
+ShmemPatchRole = IntEnum("ShmemPatchRole", "CALL NOTIFY_THREAD NOTIFY_STATUS", start=0)
 FactKey = IntEnum(
-    "FactKey", "COMMAND VARIABLE RUNTIME_FILE RUNTIME_API BLIND_SPOT PLUGIN PLUGIN_ERROR"
+    "FactKey",
+    "COMMAND VARIABLE RUNTIME_FILE RUNTIME_API BLIND_SPOT PLUGIN PLUGIN_ERROR SHMEM_FUNCTION"
+    " SHMEM_NOTE",
 )
 EventKind = IntEnum(
     "EventKind",
@@ -117,6 +129,22 @@ SHMEM_ELEMENT_RECORD = structure(
     element="192u1", ticks="u8", index="u8", seq="u8", queue="u4", context="u4"
 )
 SHMEM_STEP_RECORD = structure(index="u8", ticks="u8", step="u4", handler="u4")
+SHMEM_CALL_RECORD = structure(
+    index="u8", ticks="u8", tid="u4", context="u4", function="u4", pe="i4", arguments="10u8"
+)
+SHMEM_RETURN_RECORD = structure(index="u8", ticks="u8")
+SHMEM_PLAN_REQUEST = structure(base="u8", stubs="u8", thunk="u8", path="S4096")
+SHMEM_PLAN = structure(patches="u4", text_bytes="u4")
+SHMEM_PATCH = structure(
+    address="u8",
+    resume="u8",
+    role="u4",
+    original_bytes="u4",
+    original="S19",
+    jump="S5",
+    stub="S64",
+    symbol="S256",
+)
 
 # The chunks that hold records of one size. A record may rely on events and on the kinds above it.
 RECORDS: dict[int, np.dtype[np.void]] = {
@@ -127,6 +155,8 @@ RECORDS: dict[int, np.dtype[np.void]] = {
     ChunkKind.CHANGES: CHANGE_RECORD,
     ChunkKind.SHMEM_ELEMENTS: SHMEM_ELEMENT_RECORD,
     ChunkKind.SHMEM_STEPS: SHMEM_STEP_RECORD,
+    ChunkKind.SHMEM_CALLS: SHMEM_CALL_RECORD,
+    ChunkKind.SHMEM_RETURNS: SHMEM_RETURN_RECORD,
 }
 
 LOOK = structure(

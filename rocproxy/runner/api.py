@@ -59,6 +59,7 @@ def _plan(
     spool_limit: int | None = None,
     timing: bool = False,
     stacks: bool = False,
+    shmem_api: bool = False,
     plugins: Sequence[PathLike] = (),
     delay: float | None = None,
     duration: float | None = None,
@@ -80,6 +81,7 @@ def _plan(
         features=Features(
             timing=timing,
             stacks=stacks,
+            shmem_api=shmem_api,
             plugins=checked(plugins),
             delay=delay,
             duration=duration,
@@ -131,6 +133,7 @@ def run(plan: _Plan) -> "trace.Trace":
         spool_limit: How many bytes may wait there for each process.
         timing: Record when the GPU started and ended each packet and copy.
         stacks: Record the call site of each packet and copy.
+        shmem_api: Patch rocSHMEM's functions, to record host calls by name and when commands end.
         plugins: Libraries that may change each packet before the GPU sees it, or inject others.
         delay: Seconds from the program's start before anything is recorded.
         duration: Seconds, after `delay`, for which to record. The program runs on.

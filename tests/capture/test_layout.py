@@ -23,6 +23,8 @@ ENUMS = (
     "ShmemState",
     "ShmemLayout",
     "ShmemVerdict",
+    "ShmemMpiCall",
+    "ShmemPatchRole",
 )
 
 
@@ -33,6 +35,7 @@ def camel(name):
 def structures():
     records = (name for name in vars(layout) if name.endswith(("_RECORD", "LOOK")))
     named = ("HEADER", "QUEUE_STATE", "CHUNK", "EVENT", *records)
+    named += ("SHMEM_PLAN_REQUEST", "SHMEM_PLAN", "SHMEM_PATCH")
     payloads = {camel(kind.name): dtype for kind, dtype in layout.PAYLOADS.items()}
     return {camel(name): getattr(layout, name) for name in named} | payloads
 
@@ -47,6 +50,9 @@ def expectations():
         "BOARDS",
         "UNREAD_VALUE",
         "MAX_LOOK_SIGNALS",
+        "SHMEM_PROXY_BIT",
+        "FIRST_SHMEM_FUNCTION",
+        "MAX_SHMEM_PATCHES",
     ):
         yield f"k{camel(name)}", getattr(layout, name)
     yield "kChunkKinds", len(layout.ChunkKind)

@@ -96,8 +96,10 @@ enum class ChunkKind : uint32_t {
   kShmemElements,  // ShmemElementRecords
   kShmemSteps,     // ShmemStepRecords
   kShmemLook,      // one ShmemLook, which is overwritten in place
+  kShmemCalls,     // ShmemCallRecords
+  kShmemReturns,   // ShmemReturnRecords
 };
-inline constexpr uint32_t kChunkKinds = 10;
+inline constexpr uint32_t kChunkKinds = 12;
 
 struct alignas(64) Chunk {
   ChunkState state;
@@ -261,6 +263,67 @@ struct ShmemLook {
   uint64_t spare[3];
 };
 
+// What an MPI call of rocSHMEM's stands for. Its arguments are the source, the destination, the
+// bytes, the count, the peer or root, and the communicator.
+enum class ShmemMpiCall : uint32_t {
+  kPut,
+  kGet,
+  kFetchAndOp,
+  kCompareAndSwap,
+  kPoll,
+  kFlush,
+  kBarrier,
+  kBroadcast,
+  kReduce,
+};
+inline constexpr uint32_t kShmemProxyBit = 16;  // on a ShmemMpiCall of an untapped progress thread
+inline constexpr uint32_t kFirstShmemFunction = 32;
+
+// A host call, committed before it runs.
+struct ShmemCallRecord {
+  uint64_t index;  // from 0, over the whole process
+  uint64_t ticks;
+  uint32_t tid;
+  uint32_t context;
+  uint32_t function;       // a ShmemMpiCall, or the number in a kShmemFunction fact
+  int32_t pe;              // -1 if unknown
+  uint64_t arguments[10];  // of a function: the six integer registers, then the stack
+};
+
+struct ShmemReturnRecord {
+  uint64_t index;
+  uint64_t ticks;
+};
+
+// With ROCPROXY_SHMEM_API=1 the launcher plans patches, at the socket `planner` in the folder. The
+// shim sends a request, and reads a ShmemPlan, its ShmemPatches and its text.
+inline constexpr uint32_t kMaxShmemPatches = 4096;
+
+struct ShmemPlanRequest {
+  uint64_t base;   // what the loader added to the object's addresses
+  uint64_t stubs;  // where the stubs will lie, one after the other
+  uint64_t thunk;  // where a stub goes once it has pushed the number of its patch
+  uint8_t path[4096];
+};
+
+struct ShmemPlan {  // text: a sentence on what is left unpatched, if anything is
+  uint32_t patches;
+  uint32_t text_bytes;
+};
+
+enum class ShmemPatchRole : uint32_t { kCall, kNotifyThread, kNotifyStatus };
+
+struct ShmemPatch {
+  uint64_t address;
+  uint64_t resume;  // the moved instructions, within the stub
+  ShmemPatchRole role;
+  uint32_t original_bytes;
+  uint8_t original[19];  // what must be at the address
+  uint8_t jump[5];       // what replaces the first of that
+  uint8_t stub[64];
+  uint8_t symbol[256];  // ends with NUL
+};
+
 enum class EventKind : uint32_t {
   kAnchor = 1,
   kFact,
@@ -294,13 +357,15 @@ struct Anchor {
 };
 
 enum class FactKey : uint32_t {
-  kCommand = 1,  // arguments, each ended by NUL
-  kVariable,     // NAME=value, for each variable that starts with a prefix in ROCPROXY_KEEP_ENV
-  kRuntimeFile,  // the resolved path of the HSA runtime, once for each hsa_init that starts it
-  kRuntimeApi,   // the versions and sizes of its API tables
-  kBlindSpot,    // a sentence: why this process may have sent packets that are not recorded
-  kPlugin,       // the name of a plugin that was loaded
-  kPluginError,  // a sentence: a plugin was not loaded, or had changes refused
+  kCommand = 1,    // arguments, each ended by NUL
+  kVariable,       // NAME=value, for each variable that starts with a prefix in ROCPROXY_KEEP_ENV
+  kRuntimeFile,    // the resolved path of the HSA runtime, once for each hsa_init that starts it
+  kRuntimeApi,     // the versions and sizes of its API tables
+  kBlindSpot,      // a sentence: why this process may have sent packets that are not recorded
+  kPlugin,         // the name of a plugin that was loaded
+  kPluginError,    // a sentence: a plugin was not loaded, or had changes refused
+  kShmemFunction,  // a number, a space and the symbol of a patched function, at its first call
+  kShmemNote,      // a sentence: which host calls are not recorded, or not by name
 };
 
 struct Fact {  // text: the value
