@@ -11,6 +11,7 @@ from .doctor import doctor
 from .options import OWN_FAILURE, ProgramCommand
 from .packets import packets
 from .recover import recover
+from .shmem import shmem
 from .sim import sim
 from .status import status
 from .summary import summary
@@ -47,7 +48,7 @@ def _status(error: Exception, command: click.Command) -> int:
 
 @click.group(
     cls=Commands,
-    commands=[trace, summary, packets, status, recover, doctor, sim],
+    commands=[trace, summary, packets, status, shmem, recover, doctor, sim],
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -12,10 +12,10 @@ from rocproxy.analysis.plugins import plugin_use
 from rocproxy.analysis.summary import Summary, summarize
 from rocproxy.trace import Trace
 
-from . import timeline_view
+from . import shmem_view, timeline_view
 from .call_sites_view import show_call_sites
 from .progress import Progress
-from .terminal import Terminal
+from .terminal import Terminal, plain
 from .text import clip, plural, printable
 from .verdict import explain_emptiness, show_plugins, show_problems, show_simulation
 
@@ -79,15 +79,9 @@ def as_json(trace: Trace, summary: Summary) -> str:
             "plugins": asdict(plugin_use(trace)),
             **vars(summary),
         },
-        default=_plain,
+        default=plain,
         indent=2,
     )
-
-
-def _plain(part: object) -> object:
-    if isinstance(part, pd.DataFrame):
-        return json.loads(part.to_json(orient="records"))
-    return vars(part)
 
 
 def _show_overview(terminal: Terminal, trace: Trace, summary: Summary) -> None:
@@ -101,6 +95,7 @@ def _show_overview(terminal: Terminal, trace: Trace, summary: Summary) -> None:
         terminal.sentence("every packet is in the trace.", label="Complete:", style="bold green")
     show_problems(terminal, trace)
     show_plugins(terminal, trace)
+    shmem_view.show_line(terminal, trace)
     show_simulation(terminal, trace)
     timeline_view.show_overview(terminal, summary)
     if len(summary.unknown_formats):

@@ -1,5 +1,6 @@
 """Styled lines and tables. Text is never read as markup, and a number is never cut short."""
 
+import json
 import os
 from collections.abc import Iterable, Sequence
 
@@ -42,16 +43,26 @@ class Terminal:
             return name
         return shorten_kernel(name, max(self.width - used, _MIN_NAME_WIDTH))
 
-    def table(self, table: pd.DataFrame, *, names: Sequence[str] = (), title: str = "") -> None:
-        """Print a table after an empty line, with `names` of kernels in a last column, `title`."""
+    def table(
+        self, table: pd.DataFrame, *, names: Sequence[str] = (), title: str = "", gap: bool = True
+    ) -> None:
+        """Print a table, after a `gap`, with `names` of kernels in a last column, `title`."""
         columns = [_column(str(heading), values) for heading, values in table.items()]
         lines = [_GAP + _GAP.join(cells) for cells in zip(*columns, strict=True)]
         if names:
             last = [title, *(self.kernel(name, len(lines[0] + _GAP)) for name in names)]
             lines = [line + _GAP + name for line, name in zip(lines, last, strict=True)]
-        self.blank()
+        if gap:
+            self.blank()
         self.lines([lines[0].rstrip()], "bold")
         self.lines(line.rstrip() for line in lines[1:])
+
+
+def plain(part: object) -> object:
+    """Return a table or a dataclass as `json.dumps` can take it."""
+    if isinstance(part, pd.DataFrame):
+        return json.loads(part.to_json(orient="records"))
+    return vars(part)
 
 
 def _column(heading: str, values: "pd.Series[str]") -> list[str]:

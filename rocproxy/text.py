@@ -1,5 +1,8 @@
 """Words for messages, in which users' text stays text."""
 
+from collections.abc import Sequence
+from itertools import groupby
+
 
 def printable(text: str) -> str:
     """Spell out control characters and undecodable bytes, so that they cannot act on a terminal."""
@@ -11,3 +14,26 @@ def printable(text: str) -> str:
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     """Return "1 queue" or "1,024 queues"."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def numbered(noun: str, numbers: Sequence[int], most: int = 8) -> str:
+    """Return rising numbers as "PE 3" or "PEs 0-2, 5", with at most `most` runs."""
+    runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda at: at[1] - at[0])]
+    listed = ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:most])
+    others = sum(map(len, runs[most:]))
+    return f"{noun}{'s' * (len(numbers) > 1)} {listed}" + (f" and {others:,} more" * bool(others))
+
+
+def elapsed(nanoseconds: float) -> str:
+    """Return a time as "40 ms", "12.5 s" or "3 h 05 min"."""
+    seconds = nanoseconds / 1e9
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    minutes, seconds = divmod(int(seconds), 60)
+    return (
+        f"{minutes} min {seconds:02} s"
+        if minutes < 60
+        else f"{minutes // 60} h {minutes % 60:02} min"
+    )

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from rocproxy.analysis import status_rows
 from rocproxy.analysis.status_model import ProcessStatus, QueueStatus, State, Status, Work
+from rocproxy.analysis.status_shmem import Job
 from rocproxy.analysis.status_signals import Row, Signals, cycles
 from rocproxy.trace import Trace, load
 from rocproxy.trace.looks import Look, QueueLook, read_look
@@ -30,9 +31,11 @@ def status(path: str | os.PathLike[str], launch: str | None = None) -> Status:
     queues: dict[int, list[Row]] = {}
     for row in _rows(trace, "queues"):
         queues.setdefault(row["process"], []).append(row)
+    rows = _rows(trace, "processes")
+    job = Job(trace.path, rows)
     processes = [
-        _process(trace.path, row, queues.get(row["process"], []))
-        for row in _rows(trace, "processes")
+        replace(_process(trace.path, row, queues.get(row["process"], [])), shmem=job.pe(row))
+        for row in rows
         if launch in (None, row["launch"])
     ]
     processes.sort(key=lambda process: (process.rank or 0, process.process))

@@ -4,10 +4,13 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from rocproxy.trace.looks import Fault
+from rocproxy.trace.shmem_commands import COLLECTIVES
 
 # queued: not consumed. unsignalled: consumed, and its completion signal is still up.
 # consumed: no signal shows whether it finished.
 Stage = Literal["queued", "unsignalled", "consumed"]
+# queued: picked up, not submitted. submitted: nothing tells whether it finished.
+CommandStage = Literal["queued", "submitted", "unfinished", "finished"]
 State = Literal[
     "failed", "deadlocked", "waiting", "busy", "unfilled", "unconfirmed", "idle", "unproxied"
 ]
@@ -94,6 +97,68 @@ class QueueStatus:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Command:
+    """A rocSHMEM command or host call."""
+
+    source: str
+    queue: int | None
+    seq: int | None
+    command: str
+    api: str | None
+    peer: int | None
+    bytes: int | None
+    tid: int | None
+    range: str | None
+    age: int
+    stage: CommandStage
+
+
+@dataclass(frozen=True)
+class Collective:
+    """The first collective of a series that some PEs have reached, and others have not."""
+
+    series: str  # world, team or host
+    entered: int  # how many of the series this PE has reached
+    number: int  # from 1
+    absent: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeStatus:
+    """Where a rocSHMEM PE stands."""
+
+    pe: int
+    picked_up: int
+    submitted: int
+    host_calls: int
+    heartbeat_age: int | None  # since a turn of its progress thread
+    knows_completion: bool
+    last: list[Command]
+    unfinished: list[Command]  # the oldest few that are known to be
+    collectives: list[Collective]
+    uncompared: list[int]  # PEs that are not in the trace, or lack commands
+
+    @property
+    def queued(self) -> int:
+        """How many commands are picked up and not submitted."""
+        return self.picked_up - self.submitted
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a command waits for the proxy, or the PE for others in a collective."""
+        if self.queued > 0 or any(
+            one.stage == "unfinished" and one.source == "device" for one in self.unfinished
+        ):
+            return True
+        # A PE that is outside a team never reaches its collectives.
+        ahead = any(one.entered >= one.number and one.series != "team" for one in self.collectives)
+        latest = {one.source: one for one in self.last}.values()
+        return ahead and any(
+            one.command in COLLECTIVES and one.stage != "finished" for one in latest
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
 class ProcessStatus:
     """One process. Each source of hangs has a list of its own."""
 
@@ -110,10 +175,13 @@ class ProcessStatus:
     copies: list[Work]
     host_waits: list[HostWait]
     cycles: list[list[Ref]]  # each waits for the next, and the last for the first
+    shmem: PeStatus | None = None
 
     @property
     def has_work(self) -> bool:
-        """Whether a queue has work, or a thread waits for a copy."""
+        """Whether a queue or the PE has work, or a thread waits for a copy."""
+        if self.shmem and self.shmem.has_work:
+            return True
         return any(one.has_work for one in self.queues) or any(map(is_awaited, self.copies))
 
 

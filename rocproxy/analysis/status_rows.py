@@ -13,7 +13,7 @@ from rocproxy.trace import parts, store
 from rocproxy.trace.schema import SCHEMAS
 
 _PARTS_FOR_EACH_QUEUE = 16
-_COPY_PARTS = 2
+_RECENT_PARTS = 2
 
 
 class Wanted(NamedTuple):
@@ -63,8 +63,17 @@ def between(rows: pa.Table, first: int, end: int) -> pa.Table:
 
 def recent_copies(trace: Path, process: int) -> pa.Table:
     """Return a process's most recent copies."""
-    schema = SCHEMAS["copies"]
-    tables = [_read(path, schema) for path in _paths(trace, "copies", process)[-_COPY_PARTS:]]
+    return _recent(trace, "copies", process, SCHEMAS["copies"])
+
+
+def recent_shmem(trace: Path, process: int) -> pa.Table:
+    """Return a process's most recent rocSHMEM commands and host calls, without their bytes."""
+    schema = parts.select("shmem", [name for name in SCHEMAS["shmem"].names if name != "element"])
+    return _recent(trace, "shmem", process, schema)
+
+
+def _recent(trace: Path, table: str, process: int, schema: pa.Schema) -> pa.Table:
+    tables = [_read(path, schema) for path in _paths(trace, table, process)[-_RECENT_PARTS:]]
     return pa.concat_tables([schema.empty_table(), *tables])
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
+from rocproxy.analysis import status_shmem_text
 from rocproxy.analysis.status_model import ProcessStatus, QueueStatus, Ref, Status, Work
-from rocproxy.text import plural, printable
+from rocproxy.text import elapsed, plural, printable
 
 _LISTED = 10
 _OWERS = 3
@@ -33,21 +34,6 @@ class Line(NamedTuple):
     tone: str = ""
 
 
-def _elapsed(nanoseconds: float) -> str:
-    """Return a time as "40 ms", "12.5 s" or "3 h 05 min"."""
-    seconds = nanoseconds / 1e9
-    if seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
-    if seconds < 120:
-        return f"{seconds:.1f} s"
-    minutes, seconds = divmod(int(seconds), 60)
-    return (
-        f"{minutes} min {seconds:02} s"
-        if minutes < 60
-        else f"{minutes // 60} h {minutes % 60:02} min"
-    )
-
-
 @dataclass(frozen=True)
 class Report:
     """Words a status. `shorten` fits a kernel's name, and `rates` are packets per second."""
@@ -69,7 +55,7 @@ class Report:
         for process in status.processes:
             yield Line("")
             yield from _heading(process)
-            for section in (_fault, self._cycles, self._queues, self._copies, self._host):
+            for section in (_fault, self._cycles, self._queues, self._copies, self._host, _shmem):
                 yield from section(process)
 
     def _cycles(self, process: ProcessStatus) -> Iterator[Line]:
@@ -91,7 +77,7 @@ class Report:
         if queue.queue in self.rates:
             facts.append(f"{self.rates[queue.queue]:,.0f} packets/s")
         if queue.still_for:
-            facts.append(f"no move for {_elapsed(queue.still_for)}")
+            facts.append(f"no move for {elapsed(queue.still_for)}")
         name = f"Queue {queue.queue}" + ("" if queue.gpu is None else f" on GPU {queue.gpu}")
         tone = "alarm" if queue.state in ("failed", "deadlocked") else "heading"
         yield Line("")
@@ -116,7 +102,7 @@ class Report:
             yield Line(
                 f"    Probably finished, though no signal shows it: "
                 f"{plural(queue.presumed_finished, 'packet')} from {queue.oldest.index} "
-                f"({self.shorten(queue.oldest.ref.name)}, sent {_elapsed(queue.oldest.age)} ago)"
+                f"({self.shorten(queue.oldest.ref.name)}, sent {elapsed(queue.oldest.age)} ago)"
             )
         runs = _runs(queue.unfinished)
         # Of many, the oldest and those around the read index.
@@ -151,7 +137,7 @@ class Report:
     def _work(self, run: list[Work], process: ProcessStatus) -> Iterator[Line]:
         work, noun = run[0], "copy" if run[0].queue is None else "packet"
         name = f"{noun} {work.index}" if len(run) == 1 else f"{noun}s {work.index}-{run[-1].index}"
-        facts = [_stage(work), *([f"sent {_elapsed(work.age)} ago"] if work.age >= 10**6 else [])]
+        facts = [_stage(work), *([f"sent {elapsed(work.age)} ago"] if work.age >= 10**6 else [])]
         yield Line(f"    {name}  {self.shorten(work.ref.name)}  [{', '.join(facts)}]")
         for detail in self._details(work, process):
             yield Line(f"        {detail}")
@@ -209,7 +195,7 @@ def _heading(process: ProcessStatus) -> Iterator[Line]:
     if process.ending == "running":
         if process.wall_time and (age := time.time_ns() - process.wall_time) > _OLD_LOOK:
             yield Line(
-                f"  This is {_elapsed(age)} old: the process is stopped, or its collector is gone. "
+                f"  This is {elapsed(age)} old: the process is stopped, or its collector is gone. "
                 "If both are dead, `rocproxy recover` stores the rest."
             )
     elif any(queue.unfinished for queue in process.queues):
@@ -225,6 +211,13 @@ def _heading(process: ProcessStatus) -> Iterator[Line]:
 def _fault(process: ProcessStatus) -> Iterator[Line]:
     if fault := process.fault:
         yield Line(f"  Memory fault on GPU {fault.gpu}, at address {fault.address:#x}.", "alarm")
+
+
+def _shmem(process: ProcessStatus) -> Iterator[Line]:
+    if process.shmem:
+        yield from map(
+            Line._make, status_shmem_text.lines(process.shmem, process.ending == "exited")
+        )
 
 
 def _place(ref: Ref) -> str:

@@ -1,8 +1,8 @@
 """Writes a process's share of `shmem`, and what `processes` and its look say of rocSHMEM."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -126,6 +126,7 @@ class ShmemAppender(LateAppender):
         progress = self._progress
         if not counters and not progress.host_calls:
             return None
+        lacks = counters and (counters["lost_elements"] or counters["unrecorded"].any())
         counters = counters or dict.fromkeys(("picked_up", "submitted", "heartbeat"), 0)
         beat = counters["heartbeat"]
         return ShmemLook(
@@ -133,7 +134,7 @@ class ShmemAppender(LateAppender):
             submitted=counters["submitted"],
             host_calls=progress.host_calls,
             heartbeat=self._process.clock.each([beat])[0] if beat else None,
-            collectives=dict(progress.collectives),
+            collectives=None if lacks or progress.undecoded else dict(progress.collectives),
             at_collective=any(progress.last_is_collective.values()),
         )
 
@@ -173,8 +174,6 @@ class ShmemAppender(LateAppender):
         progress.layout = known["layout"]
         if progress.layout == ShmemLayout.UNKNOWN:
             progress.undecoded = progress.commands
-            progress.collectives.pop("world", None)
-            progress.collectives.pop("team", None)
 
 
 def _decoded_again(part: pa.Table, layout_id: int) -> pa.Table:
@@ -190,7 +189,7 @@ def _decoded_again(part: pa.Table, layout_id: int) -> pa.Table:
     return both.combine_chunks().take(arrays.numbers(picks, pa.int64()))
 
 
-def _among(column: pa.ChunkedArray, names: Any) -> arrays.Mask:
+def _among(column: pa.ChunkedArray, names: Container[str]) -> arrays.Mask:
     texts = column.chunk(0)
     chosen = np.array([name in names for name in texts.dictionary.to_pylist()])
     found: arrays.Mask = chosen[arrays.values_of(texts.indices, np.int32)]

@@ -56,7 +56,8 @@ class ShmemLook:
     submitted: int
     host_calls: int
     heartbeat: int | None  # a recent turn of its progress thread
-    collectives: dict[str, int]  # how many it has entered, of the `world`, a `team`, or the `host`
+    # How many it has entered: of the `world`, a `team`, or the `host`. None if it lacks commands.
+    collectives: dict[str, int] | None
     at_collective: bool  # its last command or host call is one
 
     @property

@@ -25,6 +25,7 @@ from rocproxy.trace.schema import (
     TRANSFERS,
 )
 from rocproxy.trace.shmem_commands import ELEMENT_BYTES
+from rocproxy.trace.shmem_kernels import PACKET_COLUMNS, KernelTies
 
 # The same categories in every part and trace, so that `acquire == release` and concat work.
 _FIXED_CATEGORIES = {
@@ -93,7 +94,14 @@ class Trace:
     def shmem(self) -> pd.DataFrame:
         """One row per rocSHMEM command or host call, by process and time."""
         rows = _frame(self._read("shmem"))
-        return rows.sort_values(["process", "time"], kind="stable", ignore_index=True)
+        rows = rows.sort_values(["process", "time"], kind="stable", ignore_index=True)
+        return rows.join(self.kernel_ties.columns(rows))
+
+    @cached_property
+    def kernel_ties(self) -> KernelTies:
+        """Gives any part of `shmem` its kernels, as far as GPU times tell them."""
+        wanted = self.timed and self.count("shmem")
+        return KernelTies(self.scan("packets", PACKET_COLUMNS) if wanted else ())
 
     @cached_property
     def processes(self) -> pd.DataFrame:

@@ -42,7 +42,10 @@ def test_an_empty_run_has_the_same_columns_and_types(trace, tmp_path_factory, ta
     expected = getattr(trace, table).dtypes.astype(str).to_dict()
     assert not [name for name, dtype in expected.items() if "float" in dtype.lower()]
     plain = pd.read_parquet(empty.path / table).drop(columns=["rest", "element"], errors="ignore")
-    for frame in (getattr(empty, table), plain):
+    ours = getattr(empty, table)
+    if table == "shmem":
+        plain = plain.join(empty.kernel_ties.columns(plain))
+    for frame in (ours, plain):
         assert (len(frame), frame.dtypes.astype(str).to_dict()) == (0, expected)
     assert (empty.complete, empty.packet_bytes().shape) == (True, (0, 64))
 

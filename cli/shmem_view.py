@@ -1,0 +1,227 @@
+"""Shows what rocSHMEM did: in one line after a run, in full, or as JSON."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from rocproxy.analysis.shmem import ShmemSummary, count_pes, summarize_shmem
+from rocproxy.analysis.shmem_findings import bypass
+from rocproxy.trace import Trace
+from rocproxy.trace import shmem_commands as commands
+
+from .progress import Progress
+from .terminal import Terminal, plain
+from .text import duration, plural, size
+from .verdict import show_problems, show_simulation
+
+_ROWS = 10
+_BAR = 30
+_MOST_COLUMNS = 16
+_WORDS = ("Source", "Command", "From", "")
+_ORDER = (
+    *(*commands.PUTS, *commands.GETS, *commands.ORDERING, *commands.ATOMICS),
+    *(*commands.COLLECTIVES, *commands.WAITS),
+)
+
+
+def count(trace: Trace) -> ShmemSummary:
+    """Summarize a trace, with progress if that takes long."""
+    with Progress("Counting commands", trace.count("shmem")) as progress:
+        return summarize_shmem(trace, progress.update)
+
+
+def as_json(trace: Trace, summary: ShmemSummary) -> str:
+    """Return the whole summary as one JSON object."""
+    facts = {
+        "path": str(trace.path),
+        "simulated": trace.simulated,
+        "complete": trace.complete,
+        "problems": [asdict(problem) for problem in trace.problems],
+        "pes": count_pes(trace),
+    }
+    return json.dumps(facts | vars(summary), default=plain, indent=2)
+
+
+def show_line(terminal: Terminal, trace: Trace) -> None:
+    """Print the line on rocSHMEM that a summary has, if the program has rocSHMEM."""
+    if rows := trace.count("shmem"):
+        text = f"{plural(rows, 'operation')} of {_who(trace)}. See `rocproxy shmem`."
+        terminal.sentence(f"{text} {bypass(trace) or ''}".rstrip(), label="rocSHMEM:", style="bold")
+    elif count_pes(trace):
+        text = bypass(trace) or f"no operation was recorded of {_who(trace)}."
+        terminal.sentence(text, label="rocSHMEM:", style="bold yellow")
+
+
+def show(terminal: Terminal, trace: Trace, summary: ShmemSummary) -> None:
+    """Print the findings and every table."""
+    terminal.sentence(_overview(trace, summary), label="rocSHMEM:", style="bold")
+    show_problems(terminal, trace)
+    show_simulation(terminal, trace)
+    for note in summary.notes:
+        terminal.sentence(note, label="Not seen:", style="bold yellow")
+    for finding in summary.findings:
+        terminal.blank()
+        terminal.sentence(finding.evidence, label=f"{finding.title}:", style="bold yellow")
+        terminal.sentence(finding.advice, label="  Try:", style="bold")
+    if summary.operations.empty:
+        return
+    for section in (_operations, _traffic, _collectives, _sizes, _latency, _rings, _kernels):
+        section(terminal, summary)
+    if summary.commands and not trace.timed:
+        terminal.blank()
+        terminal.sentence("To tie commands to kernels, record with --timing.")
+
+
+def _who(trace: Trace) -> str:
+    layouts = ", ".join(trace.processes["shmem_layout"].dropna().unique())
+    return plural(count_pes(trace), "PE") + (f" (layout {layouts})" if layouts else "")
+
+
+def _overview(trace: Trace, summary: ShmemSummary) -> str:
+    if count_pes(trace):
+        device, host = plural(summary.commands, "device command"), summary.host_calls
+        return f"{device} and {plural(host, 'host call')} of {_who(trace)}."
+    if any(launch.features.get("no_shmem") for launch in trace.launches):
+        return "not recorded, because of --no-shmem."
+    return "no process of this trace was seen to use it."
+
+
+def _section(
+    terminal: Terminal, title: str, remark: str, table: pd.DataFrame, more: str = ""
+) -> None:
+    if len(table):
+        terminal.blank()
+        terminal.sentence(remark, label=title, style="bold")
+        terminal.table(_aligned(table), gap=False)
+    if more:
+        terminal.lines([f"  ... {more}"])
+
+
+def _in_order(table: pd.DataFrame) -> pd.DataFrame:
+    """Sort device before host, and commands as rocSHMEM's statistics do."""
+    places = {name: at for at, name in enumerate(_ORDER)}
+    ranked = table.assign(place=table["command"].map(places))
+    return ranked.sort_values(["source", "place"], kind="stable").drop(columns="place")
+
+
+def _words(values: "pd.Series[Any]", spell: Callable[[Any], str]) -> list[str]:
+    return ["-" if pd.isna(value) else spell(value) for value in values]
+
+
+def _aligned(table: pd.DataFrame) -> pd.DataFrame:
+    """Push the numbers that are spelled with units to the right, as plain ones are."""
+    columns = {}
+    for heading, cells in table.items():
+        if heading in _WORDS or pd.api.types.is_numeric_dtype(cells):
+            columns[heading] = cells
+        else:
+            width = max(map(len, [str(heading), *cells]))
+            columns[str(heading).rjust(width)] = cells.str.rjust(width)
+    return pd.DataFrame(columns)
+
+
+def _sizes_or_none(values: "pd.Series[Any]") -> list[str]:
+    return _words(values.where(values > 0), size)
+
+
+def _operations(terminal: Terminal, summary: ShmemSummary) -> None:
+    keys = ["source", "command"]
+    counts = summary.operations.set_index([*keys, "pe"])["count"].unstack(fill_value=0)
+    totals = summary.operations.groupby(keys)[["count", "bytes"]].sum()
+    if len(counts.columns) <= _columns_that_fit(terminal, 50, f"{counts.max().max():,}"):
+        spread = counts.add_prefix("PE ")
+    else:
+        extremes = {"Least": counts.min(axis=1), "Most": counts.max(axis=1)}
+        spread = pd.DataFrame(extremes | {"Most at PE": counts.idxmax(axis=1)})
+    rows = _in_order(totals.join(spread).reset_index())
+    rows["bytes"] = _sizes_or_none(rows["bytes"])
+    table = rows.rename(columns={name: name.capitalize() for name in (*keys, "count", "bytes")})
+    _section(terminal, "Operations", "by the PE that asked", table)
+
+
+def _columns_that_fit(terminal: Terminal, used: int, widest: str) -> int:
+    return min(max((terminal.width - used) // (max(len(widest), 5) + 2), 2), _MOST_COLUMNS)
+
+
+def _traffic(terminal: Terminal, summary: ShmemSummary) -> None:
+    traffic = summary.traffic
+    if traffic.empty:
+        return
+    pes = sorted({*summary.operations["pe"], *traffic["sender"], *traffic["receiver"]})
+    # With many PEs, neighbours share a row and a column.
+    step = -(-len(pes) // _columns_that_fit(terminal, 12, "x" * 9))
+    blocks = [pes[at : at + step] for at in range(0, len(pes), step)]
+    names = [f"{block[0]}-{block[-1]}" if block[1:] else str(block[0]) for block in blocks]
+    places = {pe: at // step for at, pe in enumerate(pes)}
+    cells = traffic.groupby([traffic["sender"].map(places), traffic["receiver"].map(places)])
+    spellings: dict[str, Callable[[Any], str]] = {"messages": "{:,.0f}".format, "bytes": size}
+    for measure, spell in spellings.items():
+        matrix = cells[measure].sum().unstack().reindex(range(len(names)))
+        matrix = matrix.reindex(columns=range(len(names)))
+        columns = {f"to {name}": _words(matrix[at], spell) for at, name in enumerate(names)}
+        remark = "between PEs: puts, atomics, and gets in the direction of their data"
+        table = pd.DataFrame({"From": names} | columns)
+        _section(
+            terminal, measure.capitalize(), remark if measure == "messages" else "of those", table
+        )
+    if step > 1:
+        top = traffic.nlargest(_ROWS, ["bytes", "messages"])
+        table = top.assign(bytes=_words(top["bytes"], size))
+        table = table.set_axis(["From", "To", "Messages", "Bytes"], axis=1)
+        _section(terminal, "Busiest pairs", f"of {len(traffic):,}; --json has them all", table)
+
+
+def _collectives(terminal: Terminal, summary: ShmemSummary) -> None:
+    rows = _in_order(summary.collectives)
+    table = rows.assign(bytes=_sizes_or_none(rows["bytes"]))
+    table = table.set_axis(["Source", "Command", "PEs", "Count", "Bytes"], axis=1)
+    _section(terminal, "Collectives", "summed over PEs, and not part of the traffic", table)
+
+
+def _sizes(terminal: Terminal, summary: ShmemSummary) -> None:
+    sizes = summary.sizes
+    both = sizes["puts"] + sizes["gets"]
+    bars = ["#" * -(-_BAR * count // both.max()) for count in both]
+    columns = {"Up to": _words(sizes["up_to"], size), "Puts": sizes["puts"], "Gets": sizes["gets"]}
+    _section(terminal, "Sizes", "of puts and gets", pd.DataFrame(columns | {"": bars}))
+
+
+def _latency(terminal: Terminal, summary: ShmemSummary) -> None:
+    for source, title, steps in (
+        ("device", "Proxy latency", {"wait": "pickup to submit", "run": "submit to completion"}),
+        ("host", "Host calls", {"run": "call to return"}),
+    ):
+        rows = _in_order(summary.latency[summary.latency["source"] == source])
+        known = {step: text for step, text in steps.items() if rows[f"{step}_count"].any()}
+        columns = {"Command": rows["command"].tolist()}
+        for step in known:
+            for field in ("mean", "max"):
+                columns[f"{field.capitalize()} {step}"] = _words(rows[f"{step}_{field}"], duration)
+        remark = ", ".join(f"{step}: {text}" for step, text in known.items())
+        hint = "" if "run" in known else "; completion needs --shmem-api and a symbol table"
+        _section(terminal, title, f"({remark}{hint})", pd.DataFrame(columns))
+
+
+def _rings(terminal: Terminal, summary: ShmemSummary) -> None:
+    rings = summary.rings.nlargest(_ROWS, ["unsubmitted", "peak_backlog"]).sort_index()
+    table = rings.set_axis(["PE", "Ring", "Commands", "Mean", "Peak", "Never submitted"], axis=1)
+    if not rings["unsubmitted"].any():
+        table = table.iloc[:, :-1]
+    hidden = len(summary.rings) - len(rings)
+    more = f"{plural(hidden, 'more ring')}, with no higher peak" if hidden else ""
+    _section(terminal, "Backlog", "(picked up and not yet submitted, at each pickup)", table, more)
+
+
+def _kernels(terminal: Terminal, summary: ShmemSummary) -> None:
+    shown = summary.kernels.head(_ROWS)
+    if len(shown):
+        table = pd.DataFrame(
+            {"Commands": shown["commands"], "Bytes": _sizes_or_none(shown["bytes"])}
+        )
+        names = [*shown["kernel"].fillna("none, or more than one")]
+        terminal.table(_aligned(table), names=names, title="Kernel that ran at the pickup")
+    if hidden := len(summary.kernels) - len(shown):
+        terminal.lines([f"  ... {plural(hidden, 'more kernel')}"])
