@@ -84,7 +84,7 @@ def _overview(trace: Trace, summary: ShmemSummary) -> str:
     if count_pes(trace):
         device, host = plural(summary.commands, "device command"), summary.host_calls
         return f"{device} and {plural(host, 'host call')} of {_who(trace)}."
-    if any(launch.features.get("no_shmem") for launch in trace.launches):
+    if any(launch.features.get("shmem") is False for launch in trace.launches):
         return "not recorded, because of --no-shmem."
     return "no process of this trace was seen to use it."
 

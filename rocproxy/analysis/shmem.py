@@ -70,7 +70,7 @@ def summarize_shmem(
         if trace.timed:
             kernels.add(on_device.join(trace.kernel_ties.columns(on_device)))
         latency.add(part)
-        backlog.add(on_device)
+        backlog.add(on_device[on_device["queue"].notna()])
         patterns.add(part)
         done += len(part)
         on_progress(done)
@@ -150,7 +150,9 @@ class _Latency:
         for source, steps in (("device", self._STEPS), ("host", self._STEPS[1:])):
             ours = part["source"] == source
             for step, first, last in steps:
-                took = (part[last] - part[first])[ours].dropna()
+                # What is known only from its MPI call has no ring, and no pickup.
+                known = ours & part["queue"].notna() if step == "wait" else ours
+                took = (part[last] - part[first])[known].dropna()
                 groups = Groups(part["command"][took.index])
                 self._spreads[source, step].add(groups, integers(took))
 

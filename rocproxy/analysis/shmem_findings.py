@@ -46,7 +46,7 @@ class PutPatterns:
         is_put = part["command"].isin(PUTS).to_numpy()
         is_tiny = is_put & (part["bytes"] <= _TINY_BYTES).to_numpy(bool, na_value=False)
         # A flush that is known only from MPI may be part of a blocking put.
-        certain = (part["source"] == "device") | part["api"].notna()
+        certain = part["queue"].notna() | part["api"].notna()
         is_quiet = ((part["command"] == "quiet") & certain).to_numpy()
         senders = [part["pe"], part["process"], part["queue"].fillna(-1), part["tid"].fillna(-1)]
         key: Any

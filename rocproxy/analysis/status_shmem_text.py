@@ -56,7 +56,7 @@ def _collective(pe: PeStatus, collective: Collective) -> str:
 
 
 def _command(one: Command) -> str:
-    place = f"ring {one.queue} #{one.seq}" if one.source == "device" else f"thread {one.tid}"
+    place = f"thread {one.tid}" if one.queue is None else f"ring {one.queue} #{one.seq}"
     what = [one.api or one.command]
     what += [] if one.bytes is None else [f"of {plural(one.bytes, 'byte')}"]
     what += [] if one.peer is None else [f"at PE {one.peer}"]

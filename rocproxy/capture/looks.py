@@ -1,6 +1,7 @@
 """Reads the shim's looks from a spool, by the contract in spool.h."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -100,5 +101,5 @@ def is_news(look: Look, stored: Look | None) -> bool:
 def _gist(look: Look) -> object:
     signals = [(one.handle, one.value, one.waiters) for one in look.signals if one.on_gpu]
     failure = look.fault, look.signals_at_error
-    pe = look.shmem and look.shmem.position
+    pe = look.shmem and replace(look.shmem, heartbeat=None)
     return look.running, look.may_have_work, look.queues, signals, failure, pe

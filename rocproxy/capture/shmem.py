@@ -31,6 +31,7 @@ class ShmemProgress:
     layout: int = 0  # by which the stored elements are decoded
     commands: int = 0
     host_calls: int = 0
+    host_polls: int = 0
     undecoded: int = 0
     collectives: dict[str, int] = field(default_factory=dict)  # by series
     last_is_collective: dict[str, bool] = field(default_factory=dict)  # by source
@@ -133,6 +134,7 @@ class ShmemAppender(LateAppender):
             picked_up=counters["picked_up"],
             submitted=counters["submitted"],
             host_calls=progress.host_calls,
+            host_polls=progress.host_polls,
             heartbeat=self._process.clock.each([beat])[0] if beat else None,
             collectives=None if lacks or progress.undecoded else dict(progress.collectives),
             at_collective=any(progress.last_is_collective.values()),
@@ -147,6 +149,7 @@ class ShmemAppender(LateAppender):
         collective = _among(rows["command"], commands.COLLECTIVES)
         if source == "host":
             progress.host_calls += len(rows)
+            progress.host_polls += int(_among(rows["command"], commands.WAITS).sum())
             series = {"host": _among(rows["command"], commands.SYNCHRONIZING)}
         else:
             progress.commands += len(rows)

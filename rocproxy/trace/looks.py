@@ -59,11 +59,12 @@ class ShmemLook:
     # How many it has entered: of the `world`, a `team`, or the `host`. None if it lacks commands.
     collectives: dict[str, int] | None
     at_collective: bool  # its last command or host call is one
+    host_polls: int = 0  # those of `host_calls` that only wait or test
 
     @property
     def position(self) -> tuple[int, int, int]:
         """What changes when the PE gets anywhere."""
-        return self.picked_up, self.submitted, self.host_calls
+        return self.picked_up, self.submitted, self.host_calls - self.host_polls
 
     @property
     def may_have_work(self) -> bool:

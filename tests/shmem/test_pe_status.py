@@ -80,7 +80,8 @@ def test_only_what_is_known_counts_as_unfinished(tmp_path, with_completion):
 
 def test_commands_are_movement_for_the_hang_watch():
     waiting = ShmemLook(5, 5, 0, None, {}, at_collective=True)
-    steps = [waiting, waiting, replace(waiting, picked_up=6), replace(waiting, picked_up=6)]
+    polling = replace(waiting, host_calls=9, host_polls=9)
+    steps = [waiting, polling, replace(waiting, picked_up=6), replace(waiting, picked_up=6)]
     steps += [replace(waiting, at_collective=False)] * 2
     watch = Stillness()
     looks = [Look("", True, at * 10**9, [], [], shmem=pe) for at, pe in enumerate(steps)]
