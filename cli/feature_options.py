@@ -16,6 +16,7 @@ def feature_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @click.option("--timing", is_flag=True, help="Record when the GPU ran each packet and copy.")
     @click.option("--stacks", is_flag=True, help="Record the call site of each packet and copy.")
+    @click.option("--shmem/--no-shmem", default=True, help="Record rocSHMEM's commands and calls.")
     @click.option(
         "--shmem-api",
         is_flag=True,

@@ -24,6 +24,11 @@ add_preloaded_library(rocproxy_shim
   queue/reservations.cpp
   queue/simple_proxy_queue.cpp
   queue/submit_hooks.cpp
+  shmem/image.cpp
+  shmem/layout_check.cpp
+  shmem/report.cpp
+  shmem/tap.cpp
+  shmem/transport.cpp
   spool/events.cpp
   spool/file.cpp
   spool/thread_log.cpp

@@ -22,6 +22,7 @@
 #include "queue/registry.h"
 #include "service.h"
 #include "settings.h"
+#include "shmem/tap.h"
 #include "spool/events.h"
 #include "spool/file.h"
 #include "spool/thread_log.h"
@@ -52,6 +53,7 @@ void in_forked_child() {
   looks::forget();
   timing::program_signals::forget_all();
   if (settings().stacks) stacks::forget();
+  shmem::forget();
   spool::forget_thread_logs();
   spool::forget_events();
   spool::forget_file();
@@ -90,6 +92,7 @@ bool attach(const hsa::RootTable& root) {
   copies::hook();
   looks::hook();
   if (settings().timing) timing::hook();
+  if (settings().shmem) shmem::hook();
   service::start();
   return true;
 }

@@ -33,6 +33,7 @@ void read_settings() {
   current.spool_limit = read_number("ROCPROXY_SPOOL_LIMIT", kDefaultSpoolLimit);
   current.stacks = read_number("ROCPROXY_STACKS", 0) != 0;
   current.shmem_api = read_number("ROCPROXY_SHMEM_API", 0) != 0;
+  current.shmem = read_number("ROCPROXY_SHMEM", 1) != 0;
   current.record_from = read_number("ROCPROXY_RECORD_FROM", 0);
   current.record_until = read_number("ROCPROXY_RECORD_UNTIL", 0);
   current.timing = read_number("ROCPROXY_TIMING", 0) != 0;

@@ -18,6 +18,7 @@ struct Settings {
   bool timing;
   bool stacks;
   bool shmem_api;
+  bool shmem;
   char plugins[kMaxPlugins * PATH_MAX];  // paths, one on each line
 };
 

@@ -19,6 +19,7 @@ class Features:
     timing: bool = False
     stacks: bool = False
     shmem_api: bool = False
+    shmem: bool = True
     plugins: tuple[str, ...] = ()  # as `plugins.checked` gives them
     delay: float | None = None
     duration: float | None = None
@@ -34,6 +35,8 @@ class Features:
                 f"--duration must be above 0 and at most {_MOST_SECONDS:,} seconds, "
                 f"not {self.duration}."
             )
+        if self.shmem_api and not self.shmem:
+            raise RocproxyError("--shmem-api and --no-shmem contradict each other. Give only one.")
         if self.keep_last is not None and (type(self.keep_last) is not int or self.keep_last < 1):
             raise RocproxyError(f"--keep-last must be a whole number from 1, not {self.keep_last}.")
 
@@ -51,8 +54,10 @@ class Features:
             "ROCPROXY_TIMING": str(int(self.timing)),
             "ROCPROXY_SHMEM_API": str(int(self.shmem_api)),
             "ROCPROXY_STACKS": str(int(self.stacks)),
+            "ROCPROXY_SHMEM": str(int(self.shmem)),
         }
 
     def as_json(self) -> dict[str, Any]:
-        """Return the fields that are in use, for the launch's record."""
-        return {name: value for name, value in asdict(self).items() if value}
+        """Return the fields that differ from their defaults, for the launch's record."""
+        usual = asdict(Features())
+        return {name: value for name, value in asdict(self).items() if value != usual[name]}

@@ -60,6 +60,7 @@ def _plan(
     timing: bool = False,
     stacks: bool = False,
     shmem_api: bool = False,
+    shmem: bool = True,
     plugins: Sequence[PathLike] = (),
     delay: float | None = None,
     duration: float | None = None,
@@ -82,6 +83,7 @@ def _plan(
             timing=timing,
             stacks=stacks,
             shmem_api=shmem_api,
+            shmem=shmem,
             plugins=checked(plugins),
             delay=delay,
             duration=duration,
@@ -134,6 +136,7 @@ def run(plan: _Plan) -> "trace.Trace":
         timing: Record when the GPU started and ended each packet and copy.
         stacks: Record the call site of each packet and copy.
         shmem_api: Patch rocSHMEM's functions, to record host calls by name and when commands end.
+        shmem: False leaves rocSHMEM alone: it is not looked for, and nothing of it is recorded.
         plugins: Libraries that may change each packet before the GPU sees it, or inject others.
         delay: Seconds from the program's start before anything is recorded.
         duration: Seconds, after `delay`, for which to record. The program runs on.

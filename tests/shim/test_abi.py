@@ -50,6 +50,8 @@ CONSTANTS = {
     "kGpuDevice": "HSA_DEVICE_TYPE_GPU",
     "kGlobalSegment": "HSA_REGION_SEGMENT_GLOBAL",
     "kKernargFlag": "HSA_REGION_GLOBAL_FLAG_KERNARG",
+    "kCoarseGrainedFlag": "HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED",
+    "PoolInfo::kGlobalFlags": "HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS",
     "kKernelSymbol": "HSA_SYMBOL_KIND_KERNEL",
     "kLoaderExtension": "HSA_EXTENSION_AMD_LOADER",
     "kGpuOnlySignal": "HSA_AMD_SIGNAL_AMD_GPU_ONLY",

@@ -238,8 +238,8 @@ enum class ShmemStep : uint32_t {
   kCompleted,  // with ROCPROXY_SHMEM_API=1; in any order
 };
 
-// What became of an element, after its record is committed. An element that was left out on request
-// has no steps, but one that was lost may have.
+// What became of an element, after its record is committed. An element without a record may have
+// steps too: one that was lost, or one that was still waiting when a pause ended.
 struct ShmemStepRecord {
   uint64_t index;
   uint64_t ticks;

@@ -18,6 +18,7 @@ struct Handle {
 using Agent = Handle<struct AgentTag>;
 using Signal = Handle<struct SignalTag>;
 using Region = Handle<struct RegionTag>;
+using Pool = Handle<struct PoolTag>;
 using Executable = Handle<struct ExecutableTag>;
 using Symbol = Handle<struct SymbolTag>;
 using LoadedCodeObject = Handle<struct LoadedCodeObjectTag>;
@@ -146,6 +147,8 @@ inline constexpr uint32_t kGpuDevice = 1;
 enum class RegionInfo : uint32_t { kSegment = 0, kGlobalFlags = 1 };
 inline constexpr uint32_t kGlobalSegment = 0;
 inline constexpr uint32_t kKernargFlag = 1;
+enum class PoolInfo : uint32_t { kGlobalFlags = 1 };
+inline constexpr uint32_t kCoarseGrainedFlag = 4;
 
 enum class SymbolInfo : uint32_t {
   kType = 0,

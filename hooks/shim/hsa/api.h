@@ -99,6 +99,8 @@ inline Amd<3, Status(bool)> amd_profiling_async_copy_enable{};
 inline Amd<5, Status(Signal, TimeSpan*)> amd_profiling_get_async_copy_time{};
 inline Amd<6, Status(Agent, uint64_t, uint64_t*)> amd_profiling_convert_tick_to_system_domain{};
 inline Amd<10, Status(Queue*, uint32_t, const uint32_t*)> amd_queue_cu_set_mask{};
+inline Amd<11, Status(Pool, PoolInfo, void*)> amd_memory_pool_get_info{};
+inline Amd<13, Status(Pool, size_t, uint32_t flags, void**)> amd_memory_pool_allocate{};
 inline Amd<15, Status(void*, Agent, const void*, Agent, size_t, uint32_t, const Signal*, Signal)> amd_memory_async_copy{};
 inline Amd<16, Status(void*, Agent, const void*, Agent, size_t, uint32_t, const Signal*, Signal, uint32_t, bool)> amd_memory_async_copy_on_engine{};
 inline Amd<28, Status(const void*, PointerInfo*, void*, uint32_t*, Agent**)> amd_pointer_info{};

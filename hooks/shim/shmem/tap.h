@@ -19,7 +19,8 @@ struct Owner {
 
 // For the parts that follow rocSHMEM's host calls. Any of these may be null.
 struct Listener {
-  // Once for each owner, inside an allocation that rocSHMEM makes while it starts: MPI is loaded,
+  // When an owner is first seen, which may be before MPI is loaded. Then again inside each
+  // allocation that can be rocSHMEM's heap or rings: its table of MPI functions is filled by then,
   // and the proxy's threads do not exist yet. It comes for every backend and every build, so also
   // where the rings cannot be tapped and the MPI calls are all there is to see.
   void (*found)(const Owner& owner);

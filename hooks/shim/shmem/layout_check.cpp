@@ -1,0 +1,116 @@
+#include "shmem/layout_check.h"
+
+#include <cstring>
+
+#include "shmem/report.h"
+#include "shmem/tap.h"
+#include "spool/events.h"
+
+namespace rocproxy::shmem {
+namespace {
+
+using spool::ShmemLayout;
+using spool::ShmemVerdict;
+
+// The first elements are all compared: in a foreign layout, none might look like a put or get.
+constexpr uint64_t kFirstElements = 64;
+constexpr uint64_t kElementsPerSample = 1024;  // once there is a verdict
+
+// The same in every known layout.
+constexpr size_t kCommandAt = 64;
+constexpr size_t kPeAt = 68;
+constexpr size_t kDestinationAt = 80;
+constexpr size_t kWindowAt = 88;
+
+template <typename T>
+T field(const uint8_t* element, size_t offset) {
+  T value;
+  std::memcpy(&value, element + offset, sizeof value);
+  return value;
+}
+
+Direction direction_of(const uint8_t* element) {
+  using enum Direction;
+  constexpr Direction kByCommand[] = {kPut, kPut, kGet, kPut, kGet};  // put, p, get, and two _nbi
+  const auto command = field<uint32_t>(element, kCommandAt);
+  return command < std::size(kByCommand) ? kByCommand[command] : kNone;
+}
+
+// Which of the layouts that `layout` stands for has this size; kUnknown for none of them.
+ShmemLayout narrowed(ShmemLayout layout, const uint8_t* element, uint32_t bytes) {
+  using enum ShmemLayout;
+  const auto fits = [&](ShmemLayout one, size_t offset) {
+    const bool is_candidate = layout == one || (layout == kV2 && one != kV3);
+    return is_candidate && field<uint32_t>(element, offset) == bytes;
+  };
+  const bool open_mpi = fits(kV2OpenMpi, 136);
+  const bool mpich = fits(kV2Mpich, 128);
+  if (open_mpi) return mpich ? kV2 : kV2OpenMpi;  // a stale field can equal the size by chance
+  if (mpich) return kV2Mpich;
+  return fits(kV3, 144) ? kV3 : kUnknown;
+}
+
+}  // namespace
+
+void LayoutCheck::start(ShmemLayout layout, uint64_t index) noexcept {
+  first_index_ = index;
+  next_sample_ = layout == ShmemLayout::kUnknown ? UINT64_MAX : index;
+  layout_ = layout;
+  // Relaxed: the two threads are started later.
+  verdict_.store(ShmemVerdict::kUnchecked, kRelaxed);
+  compared_.store(sampled_.load(kRelaxed), kRelaxed);
+}
+
+void LayoutCheck::sample(const uint8_t* element, uint64_t index, uint32_t queue) noexcept {
+  const bool is_early = index - first_index_ < kFirstElements;
+  if (!is_early && direction_of(element) == Direction::kNone) return;
+  // Relaxed: an old verdict costs one more sample, and only this thread writes `sampled_`.
+  const ShmemVerdict verdict = verdict_.load(kRelaxed);
+  const uint64_t count = sampled_.load(kRelaxed);
+  if (!is_early && verdict != ShmemVerdict::kUnchecked) next_sample_ = index + kElementsPerSample;
+  // Acquire: pairs with the store in `compare`, after which the sample is free.
+  if (count - compared_.load(kAcquire) == kSamples) return;
+  Sample& sample = samples_[count % kSamples];
+  sample.index = index;
+  sample.queue = queue;
+  std::memcpy(sample.element, element, sizeof sample.element);
+  sampled_.store(count + 1, kRelease);  // pairs with `wants`
+}
+
+void LayoutCheck::compare(const Reading& theirs, spool::ShmemLook& look) noexcept {
+  const uint64_t count = compared_.load(kRelaxed);  // only this thread writes it
+  const Sample sample = samples_[count % kSamples];
+  compared_.store(count + 1, kRelease);  // pairs with `sample`
+  const Direction direction = direction_of(sample.element);
+  if (layout_ == ShmemLayout::kUnknown) return;
+  if (direction == Direction::kNone && theirs.direction == Direction::kNone) return;
+
+  const bool is_alike = direction == theirs.direction && sample.queue == theirs.queue &&
+                        field<uint64_t>(sample.element, kDestinationAt) == theirs.destination &&
+                        field<uint32_t>(sample.element, kPeAt) == theirs.pe &&
+                        field<uint32_t>(sample.element, kWindowAt) == theirs.window;
+  const ShmemLayout layout =
+      is_alike ? narrowed(layout_, sample.element, theirs.bytes) : ShmemLayout::kUnknown;
+  const bool agrees = layout != ShmemLayout::kUnknown;
+  // Relaxed: counters, which order nothing.
+  shared(agrees ? look.agreed : look.disagreed).fetch_add(1, kRelaxed);
+  if (layout == ShmemLayout::kV2) return;
+  conclude(layout, agrees ? ShmemVerdict::kConfirmed : ShmemVerdict::kContradicted);
+}
+
+void LayoutCheck::conclude(ShmemLayout layout, ShmemVerdict verdict) noexcept {
+  if (verdict_.load(kRelaxed) == verdict) return;  // only this thread writes it
+  verdict_.store(verdict, kRelaxed);               // read in `sample`
+  layout_ = layout;
+  spool::Shmem shmem = recognised();
+  shmem.layout = layout;
+  shmem.verdict = verdict;
+  report(shmem);
+  if (verdict == ShmemVerdict::kContradicted) {
+    spool::write_fact(spool::FactKey::kBlindSpot,
+                      "This rocSHMEM lays out its commands in a way that rocproxy does not know, "
+                      "so they are recorded but not decoded. Upgrade rocproxy.");
+  }
+}
+
+}  // namespace rocproxy::shmem

@@ -1,0 +1,70 @@
+// Checks our idea of an element's layout against rocSHMEM's own. The arguments that it passes to
+// putMem and getMem are its reading of the element, so ours must equal them.
+//
+// The poll thread sets a few elements aside, and the progress thread compares them when their turn
+// comes. For all the others, neither writes to a cache line that the other reads.
+#pragma once
+
+#include <cstdint>
+
+#include "atomic.h"
+#include "rocproxy/spool.h"
+
+namespace rocproxy::shmem {
+
+enum class Direction : uint8_t { kNone, kPut, kGet };
+
+// A command as one side read it. Only a put or get has more than a direction.
+struct Reading {
+  Direction direction;
+  uint64_t destination;
+  uint32_t bytes;
+  uint32_t pe;
+  uint32_t window;
+  uint32_t queue;
+};
+
+class LayoutCheck {
+ public:
+  // While neither thread runs. `index` is that of the next pickup.
+  void start(spool::ShmemLayout layout, uint64_t index) noexcept;
+
+  // On the poll thread, before rocSHMEM has the element.
+  void offer(const uint8_t* element, uint64_t index, uint32_t queue) noexcept {
+    if (index >= next_sample_) [[unlikely]] {
+      sample(element, index, queue);
+    }
+  }
+
+  // On the progress thread: whether the element with this index was set aside.
+  [[nodiscard]] bool wants(uint64_t index) const noexcept {
+    // Acquire: pairs with the store in `sample`. Relaxed: only this thread writes `compared_`.
+    const uint64_t next = compared_.load(kRelaxed);
+    return next != sampled_.load(kAcquire) && samples_[next % kSamples].index == index;
+  }
+
+  // For an element that `wants` has accepted. Counts the outcome, and reports what is new in it.
+  void compare(const Reading& theirs, spool::ShmemLook& look) noexcept;
+
+ private:
+  static constexpr uint64_t kSamples = 128;
+
+  struct Sample {
+    uint64_t index;
+    uint32_t queue;
+    uint8_t element[sizeof(spool::ShmemElementRecord::element)];
+  };
+
+  void sample(const uint8_t* element, uint64_t index, uint32_t queue) noexcept;
+  void conclude(spool::ShmemLayout layout, spool::ShmemVerdict verdict) noexcept;
+
+  uint64_t first_index_ = 0;
+  uint64_t next_sample_ = 0;
+  spool::ShmemLayout layout_{};  // the progress thread's
+  std::atomic<spool::ShmemVerdict> verdict_{};
+  std::atomic<uint64_t> sampled_{0};
+  std::atomic<uint64_t> compared_{0};
+  Sample samples_[kSamples] = {};
+};
+
+}  // namespace rocproxy::shmem
