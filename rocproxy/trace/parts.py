@@ -14,7 +14,7 @@ from rocproxy.trace.schema import SCHEMAS
 # A part with fewer rows is rewritten with the next ones, so a slow program makes few files.
 FULL_PART_ROWS = 32768
 
-# Columns that mostly move by small steps. The others mostly repeat.
+# Columns that mostly move by small steps, and raw elements. The others mostly repeat.
 _RISING = {
     "queue",
     "index",
@@ -30,6 +30,7 @@ _RISING = {
     "seq",
     "src",
     "dst",
+    "element",
 }
 
 

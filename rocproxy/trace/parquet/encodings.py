@@ -45,13 +45,19 @@ def levels(column: pa.Array) -> bytes:
 
 
 def values(column: pa.Array, rising: bool) -> Values:
-    """Encode a column. `rising` says that its 64-bit values mostly move by small steps."""
+    """Encode a column.
+
+    `rising` says that its values seldom repeat: 64-bit ones that mostly move by small steps, or
+    binary ones that all have one length.
+    """
     count = len(column) - column.null_count
     if not count:
         return Values(Encoding.PLAIN, b"")
     if column.type == pa.bool_():
         present = column.drop_null() if column.null_count else column
         return Values(Encoding.PLAIN, present.buffers()[1][: -(-count // 8)].to_pybytes())
+    if column.type == pa.binary() and rising:
+        return Values(Encoding.PLAIN, _plain_blobs(column, count))
     if column.type == pa.binary():
         column = column.dictionary_encode()
     if pa.types.is_dictionary(column.type):
@@ -119,6 +125,15 @@ def _plain(column: pa.Array) -> bytes:
     return b"".join(
         [(end - at).to_bytes(4, "little") + text[at:end] for at, end in pairwise(offsets)]
     )
+
+
+def _plain_blobs(column: pa.Array, count: int) -> bytes:
+    """Encode `count` values of one length as `_plain` would, without a step for each."""
+    _, offsets, data = column.buffers()
+    width = int(np.frombuffer(offsets, np.int32)[len(column)]) // count
+    rows = np.empty(count, [("length", "u4"), ("value", f"V{width}")])
+    rows["length"], rows["value"] = width, np.frombuffer(data, f"V{width}", count)
+    return rows.tobytes()
 
 
 def _deltas(numbers: NDArray[np.int64]) -> Values:
