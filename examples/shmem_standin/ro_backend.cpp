@@ -14,8 +14,10 @@ using standin::Element;
 using standin::Kind;
 
 static void* host_memory(size_t bytes) {
+  // Through a pointer, as in rocSHMEM, which changes how the linker lists the import.
+  hipError_t (*volatile allocate)(void**, size_t, unsigned) = hipHostMalloc;
   void* memory = nullptr;
-  standin::require(hipHostMalloc(&memory, bytes, hipHostMallocCoherent) == hipSuccess,
+  standin::require(allocate(&memory, bytes, hipHostMallocCoherent) == hipSuccess,
                    "hipHostMalloc failed. Without an AMD GPU, run under rocproxy's simulator.");
   return memory;
 }

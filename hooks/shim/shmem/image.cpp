@@ -55,6 +55,25 @@ uintptr_t dynamic_address(const Owner& object, int64_t tag) {
   return 0;
 }
 
+// How many dynamic symbols the object has. The unhashed ones are not all of its imports: GNU ld
+// hashes those whose address is taken, as rocSHMEM takes that of HIP's allocators.
+size_t symbol_count(const Owner& object) {
+  const auto table = readable<const uint32_t>(object, dynamic_address(object, DT_GNU_HASH));
+  if (table.size() < 4) {
+    const auto plain = readable<const uint32_t>(object, dynamic_address(object, DT_HASH), 2);
+    return plain.size() == 2 ? plain[1] : 0;
+  }
+  const size_t unhashed = table[1];
+  const size_t buckets_at = 4 + size_t{2} * table[2];  // after a filter of 64-bit words
+  const size_t chains_at = buckets_at + table[0];
+  if (table[0] == 0 || chains_at > table.size()) return unhashed;
+  size_t last = std::ranges::max(table.subspan(buckets_at, table[0]));
+  if (last < unhashed) return unhashed;
+  const auto chains = table.subspan(chains_at);  // an odd word ends each
+  while (last - unhashed < chains.size() && chains[last - unhashed] % 2 == 0) ++last;
+  return last + 1;
+}
+
 // The object's file, unless that is gone or is another one by now.
 class File {
  public:
@@ -185,12 +204,6 @@ uint64_t objects_ever_loaded() {
 }
 
 bool imports_allocators(const Owner& object) {
-  // The second word of either table counts enough symbols: those that it leaves unhashed, which
-  // are the imports, or all of them.
-  const uintptr_t gnu_hash = dynamic_address(object, DT_GNU_HASH);
-  const uintptr_t hash = gnu_hash != 0 ? gnu_hash : dynamic_address(object, DT_HASH);
-  const auto counts = readable<const uint32_t>(object, hash, 2);
-  if (counts.size() < 2) return false;
   const auto names = text_at(object, dynamic_address(object, DT_STRTAB), SIZE_MAX);
   const auto is_allocator = [&](const auto& symbol) {
     if (symbol.st_shndx != SHN_UNDEF || symbol.st_name >= names.size()) return false;
@@ -198,7 +211,8 @@ bool imports_allocators(const Owner& object) {
     return name.starts_with("hipHostMalloc") || name.starts_with("hipExtMallocWithFlags");
   };
   const uintptr_t symbols = dynamic_address(object, DT_SYMTAB);
-  return std::ranges::any_of(readable<const ElfW(Sym)>(object, symbols, counts[1]), is_allocator);
+  return std::ranges::any_of(readable<const ElfW(Sym)>(object, symbols, symbol_count(object)),
+                             is_allocator);
 }
 
 std::string_view find_text(const Owner& object, std::string_view text) {
