@@ -13,18 +13,18 @@ using standin::Command;
 using standin::Element;
 using standin::Kind;
 
-static void* host_memory(size_t bytes) {
-  // Through a pointer, as in rocSHMEM, which changes how the linker lists the import.
-  hipError_t (*volatile allocate)(void**, size_t, unsigned) = hipHostMalloc;
-  void* memory = nullptr;
-  standin::require(allocate(&memory, bytes, hipHostMallocCoherent) == hipSuccess,
+static void require_memory(hipError_t error) {
+  standin::require(error == hipSuccess,
                    "hipHostMalloc failed. Without an AMD GPU, run under rocproxy's simulator.");
-  return memory;
 }
 
 Queue::Queue() {
   constexpr size_t kRingBytes = standin::kRingSlots * sizeof(Element);
-  elements_ = static_cast<Element*>(host_memory(standin::kRings * kRingBytes));
+  // rocSHMEM both calls the allocator and takes its address, which changes how the linker lists it.
+  hipError_t (*volatile allocate)(void**, size_t, unsigned) = hipHostMalloc;
+  void* memory = nullptr;
+  require_memory(allocate(&memory, standin::kRings * kRingBytes, hipHostMallocCoherent));
+  elements_ = static_cast<Element*>(memory);
   std::memset(elements_, 0, standin::kContexts * kRingBytes);  // the rest of 2.x's 6 GiB is unused
 }
 
@@ -45,7 +45,7 @@ Queue::~Queue() { (void)hipHostFree(elements_); }
 class ROBackend : public Backend {
  public:
   ROBackend() {
-    heap = static_cast<char*>(host_memory(standin::kHeapBytes));
+    require_memory(hipHostMalloc(&heap, standin::kHeapBytes, hipHostMallocCoherent));
     transport_ = std::make_unique<MPITransport>(&queue_, heap);
     transport_->initTransport(standin::kRings, this);
     poller_ = std::thread(&ROBackend::poll, this);
