@@ -50,6 +50,8 @@ def explain_emptiness(trace: Trace) -> str | None:
         return None
     if queues := trace.count("queues"):
         return f"The program created {plural(queues, 'queue')}, but wrote no packet."
+    if trace.count("shmem"):
+        return "The program used rocSHMEM, but launched no kernel."
     if trace.processes["gpus"].any():
         return (
             "The program found a GPU, but created no queue. It launched no kernel, or it failed "

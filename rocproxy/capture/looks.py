@@ -1,7 +1,6 @@
 """Reads the shim's looks from a spool, by the contract in spool.h."""
 
 from collections import defaultdict
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -94,12 +93,13 @@ def _signals(board: np.void, clock: Clock) -> list[SignalLook]:
 
 
 def is_news(look: Look, stored: Look | None) -> bool:
-    """Say whether a look is worth a write. An idle program costs none."""
+    """Say whether a look is worth a write. An idle program costs none, unless it is a PE."""
+    # Others may be waiting for an idle PE, and then its idle time is what a reader wants to know.
+    if look.shmem:
+        return True
     return stored is None or look.may_have_work or _gist(look) != _gist(stored)
 
 
 def _gist(look: Look) -> object:
     signals = [(one.handle, one.value, one.waiters) for one in look.signals if one.on_gpu]
-    failure = look.fault, look.signals_at_error
-    pe = look.shmem and replace(look.shmem, heartbeat=None)
-    return look.running, look.may_have_work, look.queues, signals, failure, pe
+    return look.running, look.may_have_work, look.queues, signals, look.fault, look.signals_at_error
