@@ -13,11 +13,14 @@ _DRIVER = Path("/dev/kfd")
 
 
 def show_problems(terminal: Terminal, trace: Trace) -> None:
-    """Say why the trace is incomplete, and which plugins failed. Say nothing if all is well."""
+    """Say why the trace is incomplete, and what else fell short. Say nothing if all is well."""
     for problem in trace.problems:
         terminal.sentence(problem.message, label="Incomplete:", style="bold red")
     for error in plugin_errors(trace):
         terminal.sentence(error, label="Plugin failed:", style="bold red")
+    notes = (note for listed in trace.processes["shmem_notes"].dropna() for note in listed)
+    for note in dict.fromkeys(notes):
+        terminal.sentence(note, label="rocSHMEM:", style="bold yellow")
 
 
 def show_plugins(terminal: Terminal, trace: Trace) -> None:

@@ -14,7 +14,9 @@ static size_t heap_used;
 
 void Window::open(char* heap) {
   base = heap;
-  CALL_MPI(Comm_dup)(MPI_COMM_WORLD, &comm);
+  // As in rocSHMEM, only the first communicator is a copy of the program's.
+  static const Window* first = this;
+  CALL_MPI(Comm_dup)(first == this ? MPI_COMM_WORLD : first->comm, &comm);
   CALL_MPI(Win_create)(heap, kHeapBytes, 1, MPI_INFO_NULL, comm, &handle);
   CALL_MPI(Win_lock_all)(MPI_MODE_NOCHECK, handle);
 }

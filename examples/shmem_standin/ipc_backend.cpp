@@ -15,7 +15,11 @@ class IPCBackend : public Backend {
 
  public:
   IPCBackend() {
-    standin::require(hipInit(0) == hipSuccess, "HIP did not start");
+    // rocSHMEM starts by allocating its heap from HIP. Ours must come from MPI, to be shared.
+    void* unused = nullptr;
+    standin::require(hipHostMalloc(&unused, 8 << 20, hipHostMallocCoherent) == hipSuccess &&
+                         hipHostFree(unused) == hipSuccess,
+                     "HIP did not start");
     CALL_MPI(Comm_rank)(MPI_COMM_WORLD, &my_pe_);
     CALL_MPI(Comm_size)(MPI_COMM_WORLD, &pes_);
     CALL_MPI(Win_allocate_shared)(kShare, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &heap, &shared_);

@@ -24,11 +24,19 @@ add_preloaded_library(rocproxy_shim
   queue/reservations.cpp
   queue/simple_proxy_queue.cpp
   queue/submit_hooks.cpp
+  shmem/calls.cpp
+  shmem/completions.cpp
   shmem/image.cpp
   shmem/layout_check.cpp
+  shmem/mpi_calls.cpp
+  shmem/mpi_handles.cpp
+  shmem/mpi_hooks.cpp
+  shmem/patches.cpp
   shmem/report.cpp
   shmem/tap.cpp
+  shmem/thunk_x86_64.cpp
   shmem/transport.cpp
+  shmem/words.cpp
   spool/events.cpp
   spool/file.cpp
   spool/thread_log.cpp

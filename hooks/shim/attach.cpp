@@ -22,6 +22,7 @@
 #include "queue/registry.h"
 #include "service.h"
 #include "settings.h"
+#include "shmem/calls.h"
 #include "shmem/tap.h"
 #include "spool/events.h"
 #include "spool/file.h"
@@ -92,6 +93,7 @@ bool attach(const hsa::RootTable& root) {
   copies::hook();
   looks::hook();
   if (settings().timing) timing::hook();
+  shmem::calls::listen();
   if (settings().shmem) shmem::hook();
   service::start();
   return true;

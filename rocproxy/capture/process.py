@@ -94,6 +94,11 @@ class Process:
         """The names of its plugins, in the order in which they are called."""
         return list(self._facts[FactKey.PLUGIN])
 
+    def shmem_symbols(self) -> dict[int, str]:
+        """Return the patched functions that were called, by their numbers in the records."""
+        facts = (text.partition(" ") for text in self._facts[FactKey.SHMEM_FUNCTION])
+        return {int(number): symbol for number, _, symbol in facts if number.isdecimal()}
+
     def gpu_name(self, gpu: int) -> str | None:
         """Return the target of the GPU at that position, such as gfx90a."""
         return next((agent.text for agent in self._agents.values() if agent["gpu"] == gpu), None)
@@ -140,6 +145,7 @@ class Process:
             "blind_spots": list(self._facts[FactKey.BLIND_SPOT]),
             "plugins": self.plugins,
             "plugin_errors": list(self._facts[FactKey.PLUGIN_ERROR]),
+            "shmem_notes": list(self._facts[FactKey.SHMEM_NOTE]),
             "variables": sorted(set(self._facts[FactKey.VARIABLE])),
         }
         if anchor := self._first_anchor:

@@ -204,9 +204,14 @@ class Recorder:
         if len(found := self._spool.records(ChunkKind.SHMEM_ELEMENTS, batch)):
             self._cover(int(found["ticks"].max()))
             self._shmem.add_elements(found, self._ranges)
-        if len(found := self._spool.records(ChunkKind.SHMEM_STEPS, batch)):
+        if len(found := self._spool.records(ChunkKind.SHMEM_CALLS, batch)):
             self._cover(int(found["ticks"].max()))
-            self._shmem.add_steps(found)
+            self._shmem.add_calls(found, self._ranges)
+        steps = self._spool.records(ChunkKind.SHMEM_STEPS, batch)
+        returns = self._spool.records(ChunkKind.SHMEM_RETURNS, batch)
+        if len(steps) or len(returns):
+            self._cover(max(int(one["ticks"].max(initial=0)) for one in (steps, returns)))
+            self._shmem.add_steps(steps, returns)
 
     def _cover(self, ticks: int) -> None:
         if (time := self._process.clock.extrapolate(ticks)) is not None:

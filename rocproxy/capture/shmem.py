@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rocproxy.capture import layout, shmem_elements
+from rocproxy.capture import layout, shmem_calls, shmem_elements
 from rocproxy.capture.layout import ChunkKind, ShmemLayout, ShmemState, ShmemStep
 from rocproxy.capture.process import Process, Row
 from rocproxy.capture.ranges import Ranges
 from rocproxy.capture.spool import Spool, values
-from rocproxy.capture.times import LateAppender
+from rocproxy.capture.times import LateAppender, late_keys
 from rocproxy.errors import TraceError
 from rocproxy.trace import arrays, parts
 from rocproxy.trace import shmem_commands as commands
@@ -85,12 +85,19 @@ class ShmemAppender(LateAppender):
         columns |= shmem_elements.decode(elements, self._progress.layout)
         self.append(arrays.table_of(SHMEM, columns, length))
 
-    def add_steps(self, records: NDArray[np.void]) -> None:
-        """Take a flush's ShmemStepRecords. The process's clock must cover their ticks."""
-        times = self._process.clock.times(records["ticks"])
+    def add_calls(self, records: NDArray[np.void], ranges: Ranges) -> None:
+        """Take ShmemCallRecords. The process's clock must cover their ticks."""
+        for rows in shmem_calls.tables(records, self._process, ranges):
+            self.append(rows)
+
+    def add_steps(self, steps: NDArray[np.void], returns: NDArray[np.void]) -> None:
+        """Take a flush's ShmemStepRecords and ShmemReturnRecords, which the clock must cover."""
+        keys = np.concatenate([steps["index"].astype(np.int64), shmem_calls.row_index(returns)])
+        kinds = np.concatenate([steps["step"], np.full(len(returns), ShmemStep.COMPLETED.value)])
+        times = self._process.clock.times(np.concatenate([steps["ticks"], returns["ticks"]]))
         for step, column in _STEP_COLUMNS.items():
-            ours = records["step"] == step.value
-            self.expect_values(records["index"][ours].astype(np.int64), {column: times[ours]})
+            ours = kinds == step.value
+            self.expect_values(late_keys(0, keys[ours]), {column: times[ours]})
 
     def write(self) -> None:
         """Store what was taken. Save `position` and the progress before the next call."""

@@ -118,7 +118,7 @@ class LateAppender(parts.Appender):
     def _times_of(self, number: int, part: pa.Table) -> pa.Table | None:
         queues = store.local_queue(_integers(part, "queue")) if self._by_queue else 0
         keys, keyed = (
-            _keys(queues, _integers(part, "index")),
+            late_keys(queues, _integers(part, "index")),
             arrays.valid_of(part["index"].chunk(0)),
         )
         columns: dict[str, pa.Array] = {}
@@ -137,11 +137,12 @@ class TimedAppender(LateAppender):
     def expect(self, records: NDArray[np.void]) -> None:
         """Take this table's share of a flush's TimeRecords."""
         ours = np.flatnonzero((records["queue"] != 0) == self._by_queue)
-        keys = _keys(records["queue"][ours], records["index"][ours])
+        keys = late_keys(records["queue"][ours], records["index"][ours])
         self.expect_values(keys, {name: records[field][ours] for name, field in _COLUMNS.items()})
 
 
-def _keys(queues: NDArray[Any] | int, indices: NDArray[Any]) -> Keys:
+def late_keys(queues: NDArray[Any] | int, indices: NDArray[Any]) -> Keys:
+    """Return the keys by which times find their rows."""
     low = indices.astype(np.int64) & (1 << _INDEX_BITS) - 1
     return np.asarray(queues, np.int64) << _INDEX_BITS | low
 

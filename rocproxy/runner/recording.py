@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from rocproxy.capture import folder
 from rocproxy.capture.features import Features
+from rocproxy.capture.shmem_planner import Planner
 from rocproxy.errors import RocproxyError, TraceError
 from rocproxy.runner.environment import simulator_settings, with_shim, with_simulator
 from rocproxy.runner.hangs import Hang, HangPolicy, HangWatch
@@ -71,6 +72,9 @@ class Recording:
         with ExitStack() as undo:
             spool = folder.make_spool_folder(settings.spool)
             undo.callback(folder.remove_spool_folder, spool)
+            self._planner = Planner(spool) if settings.features.shmem_api else None
+            if self._planner:
+                undo.callback(self._planner.close)
             self._output = Output(settings.output, command, settings.force, self.job)
             undo.callback(self._output.abandon)
             self.program = start(env | folder.shim_variables(spool, settings.spool_limit))
@@ -106,6 +110,9 @@ class Recording:
         """Wait for the program, store the last of its packets, and return the trace's folder."""
         returncode = self.program.wait()
         self._ended.set()
+        if planner := self._planner:
+            self._planner = None
+            planner.close()
         while self._thread.is_alive():
             on_wait()
             self._output.seat.beat()

@@ -204,7 +204,7 @@ RANGES = _table(
 # Device commands and host calls. Each names only the columns that mean something for it.
 SHMEM = _table(
     ("source", TEXT),  # SHMEM_SOURCES
-    ("index?", _INT64),  # device: its place among all that the process's proxy picked up
+    ("index?", _INT64),  # among the process's pickups, from 0; or host calls, from -1 down
     ("queue?", _INT64),  # device: the ring
     ("seq?", _INT64),
     ("slot?", _INT32),
@@ -268,6 +268,7 @@ PROCESSES = _table(
     ("blind_spots", _TEXTS),
     ("plugins?", _TEXTS),
     ("plugin_errors?", _TEXTS),
+    ("shmem_notes?", _TEXTS),
     ("variables", _TEXTS),
     ("pe?", _INT32),
     ("pes?", _INT32),

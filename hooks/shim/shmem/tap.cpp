@@ -234,10 +234,12 @@ void look_for_rocshmem(size_t bytes) {
       for_each_copy([&](const Copy& copy) { owners[count++] = copy.owner; });
     }
   }
+  Occasion occasion = bytes >= kSmallestHeap ? Occasion::kHeap : Occasion::kSeen;
+  if (fits_rings) occasion = Occasion::kRings;
   // Without our lock: the listener may need the loader's, whose holder may be allocating.
   const Unnoticed unnoticed;
   for (size_t i = 0; i < count && state.listener.found != nullptr; ++i) {
-    state.listener.found(owners[i]);
+    state.listener.found(owners[i], occasion);
   }
 }
 

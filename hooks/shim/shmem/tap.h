@@ -17,13 +17,16 @@ struct Owner {
   std::span<const ElfW(Phdr)> segments;
 };
 
+// Why a listener is told of an owner: it is new, or an allocation has the size of one of these.
+enum class Occasion : uint8_t { kSeen, kHeap, kRings };
+
 // For the parts that follow rocSHMEM's host calls. Any of these may be null.
 struct Listener {
   // When an owner is first seen, which may be before MPI is loaded. Then again inside each
   // allocation that can be rocSHMEM's heap or rings: its table of MPI functions is filled by then,
   // and the proxy's threads do not exist yet. It comes for every backend and every build, so also
   // where the rings cannot be tapped and the MPI calls are all there is to see.
-  void (*found)(const Owner& owner);
+  void (*found)(const Owner& owner, Occasion occasion);
   // On the poll thread, for each element that has a record, before rocSHMEM has it.
   void (*picked_up)(const spool::ShmemElementRecord& record);
 };
