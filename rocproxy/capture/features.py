@@ -26,8 +26,6 @@ class Features:
     keep_last: int | None = None
 
     def __post_init__(self) -> None:
-        if self.shmem_api and not self.shmem:
-            raise RocproxyError("--shmem-api and --no-shmem contradict each other. Drop one.")
         if self.delay is not None and not 0 <= self.delay <= _MOST_SECONDS:
             raise RocproxyError(
                 f"--delay must be 0 to {_MOST_SECONDS:,} seconds, not {self.delay}."

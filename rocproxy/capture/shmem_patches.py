@@ -131,8 +131,8 @@ def _plan(code: _Object, path: Path, base: int, stubs: int, thunk: int) -> Plan:
 def _sentences(skipped: dict[str, list[str]], wanted: list[str]) -> Iterator[str]:
     if count := sum(map(len, skipped.values())):
         yield (
-            f"{count:,} of rocSHMEM's {len(wanted):,} functions are not patched, and show as what they "
-            "call."
+            f"{count:,} of rocSHMEM's {len(wanted):,} functions are not patched, and show as "
+            "what they call."
         )
     for reason, names in skipped.items():
         yield f"{reason}: {', '.join(sorted(set(names)))}."
