@@ -27,7 +27,10 @@ constexpr uint32_t kPoolChunks = 64;
 constexpr uint32_t kSpareChunks = 4;
 constexpr uint32_t kMostChunks = 1U << 22;  // a terabyte
 constexpr size_t kPageBytes = 4096;
-constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which older headers lack
+// Older headers lack these.
+constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE
+constexpr long kCloseRange = 436;   // SYS_close_range
+constexpr unsigned kCloseRangeUnshare = 2;
 
 struct Tables {
   Header header;
@@ -48,6 +51,7 @@ struct File {
   // the size.
   std::byte* spares[kSpareChunks] = {};
   uint32_t spares_end = 0;
+  bool spare_refused = false;
   Path path = {};
 };
 
@@ -164,7 +168,7 @@ std::byte* memory_of(uint32_t number) {
 // The next chunk to make a spare of, unless there are enough or the disk has refused one.
 std::optional<uint32_t> wanted_spare() {
   const Lock lock(file.mutex);
-  if (file.tables == nullptr || file.tables->header.loss_errno != 0) return std::nullopt;
+  if (file.tables == nullptr || file.spare_refused) return std::nullopt;
   const uint32_t used = file.tables->header.used_chunks;
   const uint32_t number = std::max(used, file.spares_end);
   return number < used + kSpareChunks ? std::optional(number) : std::nullopt;
@@ -234,20 +238,38 @@ void close_chunk(const OpenChunk& chunk) {
   shared(chunk.entry->state).store(ChunkState::kClosed, kRelease);
 }
 
-void prepare_chunks() {
+namespace {
+
+void* make_spares(void* /*unused*/) {
+  // A descriptor that came and went behind the program's back would change the numbers that its own
+  // calls get. So this thread leaves the shared table for an empty one, from Linux 5.9.
+  syscall(kCloseRange, 0, UINT_MAX, kCloseRangeUnshare);
   for (uint32_t made = 0; made < kSpareChunks; ++made) {
     const std::optional<uint32_t> number = wanted_spare();
-    if (!number) return;
+    if (!number) break;
     // Without the lock, which a producer may need meanwhile.
     std::byte* bytes = map_chunk(*number);
-    if (bytes == nullptr) return;
     const Lock lock(file.mutex);
+    if (bytes == nullptr) {
+      file.spare_refused = true;
+      break;
+    }
     if (*number < file.tables->header.used_chunks) {
       munmap(bytes, kChunkBytes);  // a producer got there first
     } else {
       file.spares[*number % kSpareChunks] = bytes;
       file.spares_end = *number + 1;
     }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void prepare_chunks() {
+  pthread_t thread{};
+  if (wanted_spare() && pthread_create(&thread, nullptr, make_spares, nullptr) == 0) {
+    pthread_join(thread, nullptr);
   }
 }
 
