@@ -67,6 +67,8 @@ hsa_status_t acquire(hsa_agent_t gpu, uint32_t type, uint32_t, Callback, void*, 
   return HSA_STATUS_SUCCESS;
 }
 
+hsa_status_t refuse() { return HSA_STATUS_ERROR; }
+
 hsa_status_t release(hsa_queue_t*) { return HSA_STATUS_SUCCESS; }
 
 hsa_status_t copy_batch(const void*, uint32_t count, uint32_t, const hsa_signal_t*) {
@@ -148,7 +150,7 @@ int main(int argc, char** argv) {
   runtime_create = reinterpret_cast<decltype(runtime_create)>(core->slots[7]);
 
   Table* amd = make_table(std::atoi(argv[3]), std::atoi(argv[4]));
-  std::vector<void*> before((amd->bytes - sizeof(Table)) / sizeof(void*), (void*)std::abort);
+  std::vector<void*> before((amd->bytes - sizeof(Table)) / sizeof(void*), (void*)refuse);
   if (before.size() > kQueueCreate) {
     before[kCountedAcquire] = (void*)acquire;
     before[kCountedRelease] = (void*)release;

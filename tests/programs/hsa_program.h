@@ -1,6 +1,7 @@
 // What target programs need to use HSA directly. Any failure ends the program with status 1.
 #pragma once
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
@@ -10,6 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -66,6 +68,11 @@ inline uint64_t kernel_object(hsa_executable_t executable, hsa_agent_t gpu,
 }
 
 inline hsa_queue_t* make_queue(hsa_agent_t gpu, uint32_t size = 64) {
+  // ROCm 6 adds each new queue to a vector without a lock, and corrupts its own heap.
+  static const bool takes_turns = dlsym(RTLD_DEFAULT, "hsa_amd_vmem_map") != nullptr;
+  static std::mutex turn;
+  std::unique_lock lock(turn, std::defer_lock);
+  if (takes_turns) lock.lock();
   hsa_queue_t* queue = nullptr;
   CHECK(hsa_queue_create(gpu, size, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, UINT32_MAX, UINT32_MAX,
                          &queue));

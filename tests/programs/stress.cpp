@@ -1,10 +1,8 @@
-// stress ABANDON TAKE_TURNS: work for a sanitized shim. In each of two lives of the runtime,
+// stress ABANDON: work for a sanitized shim. In each of two lives of the runtime,
 // threads share a small ring, then create and destroy queues; the runtime is shut down with a queue
 // alive.
 //
-// If ABANDON is 1, each queue is destroyed with ten packets in flight. If TAKE_TURNS is 1, no two
-// threads create a queue at once.
-#include <mutex>
+// If ABANDON is 1, each queue is destroyed with ten packets in flight.
 #include <thread>
 
 #include "hsa_program.h"
@@ -41,13 +39,7 @@ void on_threads(const auto& work) {
   for (int i = 0; i < kThreads; ++i) threads.emplace_back(work);
 }
 
-hsa_queue_t* make_queue_in_turn(hsa_agent_t gpu) {
-  static std::mutex turn;
-  const std::lock_guard lock(turn);
-  return make_queue(gpu);
-}
-
-void live(bool abandon, bool take_turns) {
+void live(bool abandon) {
   const hsa_agent_t gpu = start();
   const uint64_t kernel = kernel_object(load(gpu), gpu);
   const auto send_many = [kernel](hsa_queue_t* queue, uint32_t count) {
@@ -61,7 +53,7 @@ void live(bool abandon, bool take_turns) {
   const hsa_signal_t never = make_signal();
   on_threads([&] {
     for (int i = 0; i < kQueuesEach; ++i) {
-      hsa_queue_t* own = take_turns ? make_queue_in_turn(gpu) : make_queue(gpu);
+      hsa_queue_t* own = make_queue(gpu);
       send_many(own, kOwnPackets);
       drain(own);
       if (abandon) {
@@ -77,5 +69,5 @@ void live(bool abandon, bool take_turns) {
 }  // namespace
 
 int main(int, char** argv) {
-  for (int life = 0; life < 2; ++life) live(std::atoi(argv[1]), std::atoi(argv[2]));
+  for (int life = 0; life < 2; ++life) live(std::atoi(argv[1]));
 }

@@ -17,15 +17,11 @@ each_sanitizer = pytest.mark.parametrize("sanitizer", [THREAD, ADDRESS], ids=lam
 
 
 @pytest.fixture
-def stress(run_traced, build, runtime):
-    # ROCm 6.3 adds each new queue to a vector without a lock, and corrupts its own heap.
-    take_turns = runtime.version >= (6, 3)
-
+def stress(run_traced, build):
     def stress(sanitizer, shim, abandon=False, **features):
-        args = int(abandon), int(take_turns)
         program = build("stress", *sanitizer.flags)
         return run_traced(
-            *sanitizer.launcher(shim), program, *args, env=OPTIONS, check=False, **features
+            *sanitizer.launcher(shim), program, int(abandon), env=OPTIONS, check=False, **features
         )
 
     return stress

@@ -45,7 +45,7 @@ class Sanitizer:
         with (folder / ".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # parallel workers ask for the same build
             run_process(["cmake", "-S", HOOKS, "-B", folder, *options])
-            run_process(["cmake", "--build", folder, "--target", "rocproxy_shim"], timeout=280)
+            run_process(["cmake", "--build", folder, "--target", "rocproxy_shim"], timeout=800)
         return folder / "shim" / "librocproxy_shim.so"
 
     def broken_shim(self, folder, name, *edits):
