@@ -123,7 +123,8 @@ void record_pickup(const uint8_t* element, uint32_t queue) {
   raise(look.picked_up);
 }
 
-void record_step(uint64_t index, spool::ShmemStep step, uint32_t handler) {
+[[gnu::always_inline]] inline void record_step(uint64_t index, spool::ShmemStep step,
+                                               uint32_t handler) {
   spool::Writer* writer = nullptr;
   if (auto* record = take<spool::ShmemStepRecord>(ChunkKind::kShmemSteps, writer)) {
     *record = {index, clock::ticks(), step, handler};
@@ -141,19 +142,24 @@ bool on_progress_thread() {
   return progress_thread.is_it;
 }
 
-// `reading` means something only if the slot is putMem's or getMem's.
-void record_submit(size_t slot, Reading reading) {
+// The arguments mean something only if the slot is putMem's or getMem's.
+[[gnu::cold, gnu::noinline]] void compare(size_t slot, uint64_t dst, uint32_t bytes, uint32_t pe,
+                                          uint32_t window, uint32_t queue) {
+  Reading reading{Direction::kNone, dst, bytes, pe, window, queue};
+  if (slot == state.slots - kPutFromEnd) reading.direction = Direction::kPut;
+  if (slot == state.slots - kGetFromEnd) reading.direction = Direction::kGet;
+  check.compare(reading, *state.look);
+}
+
+// Returns whether the element is one to compare.
+bool record_submit(size_t slot) {
   ShmemLook& look = *state.look;
   const uint64_t index = look.submitted;
   if (index < state.left_out_from.load(kRelaxed)) {
     record_step(index, spool::ShmemStep::kSubmitted, slot);
   }
-  if (check.wants(index)) [[unlikely]] {
-    if (slot == state.slots - kPutFromEnd) reading.direction = Direction::kPut;
-    if (slot == state.slots - kGetFromEnd) reading.direction = Direction::kGet;
-    check.compare(reading, look);
-  }
   raise(look.submitted);
+  return check.wants(index);
 }
 
 void insert_request(void* self, const uint8_t* element, uint32_t queue) {
@@ -167,9 +173,8 @@ using Word = uint64_t;
 template <size_t Slot>
 Word handle(Word self, Word dst, Word src, Word bytes, Word pe, Word window, Word queue, Word a,
             Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i) {
-  if (progress_thread.depth++ == 0 && on_progress_thread()) {
-    const auto low = [](Word word) { return static_cast<uint32_t>(word); };
-    record_submit(Slot, {Direction::kNone, dst, low(bytes), low(pe), low(window), low(queue)});
+  if (progress_thread.depth++ == 0 && on_progress_thread() && record_submit(Slot)) [[unlikely]] {
+    compare(Slot, dst, bytes, pe, window, queue);
   }
   const Word result = original<decltype(&handle<Slot>)>(Slot)(self, dst, src, bytes, pe, window,
                                                               queue, a, b, c, d, e, f, g, h, i);
@@ -188,7 +193,9 @@ void progress(void* self) {
 
 void finalize(void* self) {
   original<decltype(&finalize)>(kFinalizeSlot)(self);
-  if (state.is_on) shared(state.look->heartbeat).store(0, kRelaxed);  // its writer was joined
+  // Relaxed, both: the progress thread was joined.
+  state.has_progress_thread.store(false, kRelaxed);
+  if (state.is_on) shared(state.look->heartbeat).store(0, kRelaxed);
 }
 
 template <size_t... Slots>
