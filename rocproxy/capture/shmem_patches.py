@@ -27,6 +27,7 @@ _LONGEST_INSTRUCTION = 15
 _BRANCH_TARGET_MARK = bytes.fromhex("f30f1efa")  # endbr64, which stays where it is
 _SYMBOL = layout.structure(name="u4", info="u1", other="u1", section="u2", value="u8", size="u8")
 _FUNCTION_TYPE = 2
+_MOST_NAMES = 8  # in a note: a real build leaves hundreds unpatched
 _NOTIFY = {
     "_ZN8rocshmem5Queue6notifyEii": ShmemPatchRole.NOTIFY_THREAD,
     "_ZN8rocshmem5Queue6notifyEPVc": ShmemPatchRole.NOTIFY_STATUS,
@@ -135,7 +136,10 @@ def _sentences(skipped: dict[str, list[str]], wanted: list[str]) -> Iterator[str
             "what they call."
         )
     for reason, names in skipped.items():
-        yield f"{reason}: {', '.join(sorted(set(names)))}."
+        distinct = sorted(set(names))
+        unlisted = len(distinct) - _MOST_NAMES
+        rest = f" and {unlisted:,} more" if unlisted > 0 else ""
+        yield f"{reason}: {', '.join(distinct[:_MOST_NAMES])}{rest}."
     if _NOTIFY.keys().isdisjoint(wanted):
         yield "Device commands have no completion time: there is no symbol for Queue::notify."
 
