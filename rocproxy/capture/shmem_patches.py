@@ -77,6 +77,13 @@ class _Object:
             if self._names.startswith(prefix, name)
         }
 
+    def is_empty(self, symbol: str) -> bool:
+        """Say whether this is a function of rocSHMEM's that the compiler left without code.
+
+        It does so for those that are not implemented. They have the next function's address.
+        """
+        return symbol in self.own and self.own[symbol][1] == 0
+
     def names_at(self, start: int, end: int) -> list[str]:
         """Return the functions that begin from `start` up to `end`."""
         first, last = self._starts.searchsorted([start, end])
@@ -105,6 +112,7 @@ def plan(path: Path, base: int, stubs: int, thunk: int) -> Plan:
 
 def _plan(code: _Object, path: Path, base: int, stubs: int, thunk: int) -> Plan:
     wanted = [symbol for symbol in code.own if symbol in _NOTIFY or describe(symbol)]
+    wanted = [symbol for symbol in wanted if not code.is_empty(symbol)]
     if not wanted and code.imports_rocshmem:
         return Plan([], "")  # The library that it calls gets a plan of its own.
     if not wanted:
@@ -155,7 +163,8 @@ def _check_meaning(code: _Object, symbol: str) -> None:
         raise UnsafeError("Unknown parameters")
     address = code.own[symbol][0]
     for other in code.names_at(address, address + 1):
-        if not other.startswith(f"{symbol}.") and _meaning(other) != _meaning(symbol):
+        is_harmless = other.startswith(f"{symbol}.") or code.is_empty(other)
+        if not is_harmless and _meaning(other) != _meaning(symbol):
             raise UnsafeError("Merged with another function")
 
 
