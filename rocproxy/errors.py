@@ -27,3 +27,11 @@ class ProgramTimeoutError(RocproxyError, TimeoutError):
 
 class ProgramHangError(ProgramTimeoutError):
     """The program's queues stopped moving, and it was ended."""
+
+
+class BaselineError(RocproxyError):
+    """A baseline is missing, cannot be read or written, or has a mistake in it."""
+
+
+class CannotJudgeError(RocproxyError):
+    """A trace is no ground for a baseline: the program failed, or its packets were not all seen."""
