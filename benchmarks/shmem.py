@@ -17,7 +17,7 @@ def main() -> None:
     print("rest ms  untapped ns  rocproxy ns  added ns  ratio")
     runtime = installed_runtimes()[0]
     # Without a rest between bursts the collector falls behind, and the program pays for new pages.
-    for rest_ms in (5, 0):
+    for rest_ms in (20, 5, 0):
         peer, ours = medians([program, rest_ms * 1000], contenders, runtime, samples).values()
         print(f"{rest_ms:7}  {peer:11.1f}  {ours:11.1f}  {ours - peer:8.1f}  {ours / peer:5.2f}")
 

@@ -19,6 +19,7 @@ namespace rocproxy::service {
 namespace {
 
 constexpr int64_t kShortestPause = 20 * clock::kMicrosecond;
+constexpr int64_t kPauseWhileGrowing = 500 * clock::kMicrosecond;
 constexpr int64_t kLongestPause = 8 * clock::kMillisecond;
 
 std::atomic<bool> running{false};  // lets only one of exit and hsa_shut_down join the thread
@@ -43,7 +44,7 @@ void* serve(void* /*unused*/) {
     pause = registry::poll_all() ? kShortestPause : std::min(pause * 2, kLongestPause);
     timing::program_signals::poll();
     looks::poll();
-    spool::prepare_chunks();
+    if (spool::prepare_chunks()) pause = std::min(pause, kPauseWhileGrowing);
     // The gaps grow with the run, so the collector never extrapolates further than it has measured.
     if (const int64_t now = clock::nanoseconds(); now >= next_anchor) {
       spool::write_anchor();

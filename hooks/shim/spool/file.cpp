@@ -266,11 +266,10 @@ void* make_spares(void* /*unused*/) {
 
 }  // namespace
 
-void prepare_chunks() {
+bool prepare_chunks() {
   pthread_t thread{};
-  if (wanted_spare() && pthread_create(&thread, nullptr, make_spares, nullptr) == 0) {
-    pthread_join(thread, nullptr);
-  }
+  return wanted_spare() && pthread_create(&thread, nullptr, make_spares, nullptr) == 0 &&
+         pthread_join(thread, nullptr) == 0;
 }
 
 QueueState& queue_state(size_t slot) {

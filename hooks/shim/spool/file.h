@@ -31,7 +31,8 @@ OpenChunk open_chunk(const Chunk& label);
 void close_chunk(const OpenChunk& chunk);
 
 // For the service thread: grows the file ahead of need, so that producers do not pay for it.
-void prepare_chunks();
+// True if it had to.
+bool prepare_chunks();
 
 // Always writable, though nobody reads it when there is no file.
 QueueState& queue_state(size_t slot);
