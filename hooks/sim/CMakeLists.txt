@@ -5,6 +5,7 @@ add_preloaded_library(rocproxy_sim
   code_object.cpp
   dmabuf.cpp
   driver.cpp
+  eager.cpp
   engine.cpp
   events.cpp
   kernels.cpp

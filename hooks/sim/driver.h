@@ -29,6 +29,9 @@ class Driver {
     return use(hardware_.memory);
   }
 
+  [[nodiscard]] bool is_eager() const { return hardware_.machine.eager; }
+  void settle() { engine_.settle(); }
+
   // Returns 0 or an errno value.
   int ioctl(kfd::Request request, void* argument);
 

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <thread>
 
 #include "aql_queue.h"
 
@@ -95,7 +96,7 @@ void Engine::run() {
   prctl(PR_SET_NAME, "rocproxy-sim");
   ask_for_prompt_wakeups();
   Ticks last_work = now();
-  while (const auto round = serve_all()) {
+  while (const auto round = next_round()) {
     const Ticks time = now();
     if (round->worked) {
       last_work = time;
@@ -108,12 +109,35 @@ void Engine::run() {
 }
 
 // Returns nothing when the thread should end.
-std::optional<Engine::Round> Engine::serve_all() {
+std::optional<Engine::Round> Engine::next_round() {
   const auto held = lock();
   if (queues_.empty()) {
     running_ = faulted_ = false;
     return std::nullopt;
   }
+  return serve_all();
+}
+
+// Any thread's idle round will do. Waiting for one of its own, a thread could be starved by others
+// that always submit first.
+void Engine::settle() {
+  auto held = lock();
+  const uint64_t before = idle_rounds_;
+  while (idle_rounds_ == before) {
+    const Round round = serve_all();
+    if (round.is_idle()) return;
+    held.unlock();
+    if (!round.worked) {
+      const Ticks until_due = round.due - std::min(round.due, now());
+      std::this_thread::sleep_for(
+          std::chrono::nanoseconds(std::min(until_due, kLongestSleep) * kTickNs));
+    }
+    held = lock();
+  }
+}
+
+// Needs the lock.
+Engine::Round Engine::serve_all() {
   Round round;
   for (const auto& [id, queue] : queues_) {
     if (faulted_) break;
@@ -124,6 +148,7 @@ std::optional<Engine::Round> Engine::serve_all() {
       report(fault, queue->gpu());
     }
   }
+  if (round.is_idle()) ++idle_rounds_;
   return round;
 }
 

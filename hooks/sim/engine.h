@@ -32,6 +32,10 @@ class Engine {
   [[nodiscard]] Queue* find(uint32_t id) const;
   [[nodiscard]] bool has_aql_queue(unsigned gpu, size_t size) const;
 
+  // Serves the queues on the calling thread, until all that is left waits for the host. It sleeps
+  // while kernels take their time. The caller must not hold the lock.
+  void settle();
+
   // Ends the current sleep. Needs no lock.
   void wake();
 
@@ -39,11 +43,14 @@ class Engine {
   struct Round {
     bool worked = false;
     Ticks due = Queue::kNever;  // when the first running kernel ends
+
+    [[nodiscard]] bool is_idle() const { return !worked && due == Queue::kNever; }
   };
 
   bool start_thread();
   void run();
-  std::optional<Round> serve_all();
+  std::optional<Round> next_round();
+  Round serve_all();
   void report(const PageFault& fault, unsigned gpu);
   void sleep(std::chrono::nanoseconds duration);
 
@@ -54,6 +61,7 @@ class Engine {
   std::map<uint32_t, std::unique_ptr<Queue>> queues_;
   bool running_ = false;  // the thread lives only while there are queues
   bool faulted_ = false;
+  uint64_t idle_rounds_ = 0;
 
   std::mutex sleep_mutex_;
   std::condition_variable alarm_;

@@ -52,6 +52,11 @@ std::optional<Machine> Machine::from_environment() {
            [&](auto text) { return parse(text, kernel_ns); }) &&
       read("ROCPROXY_SIM_HARSH", "a whole number",
            [&](auto text) { return *text == 0 || parse(text, machine.harsh_seed.emplace()); }) &&
+      read("ROCPROXY_SIM_EAGER", "1 or empty",
+           [&](std::string_view text) {
+             machine.eager = text == "1";
+             return machine.eager || text.empty();
+           }) &&
       read("ROCPROXY_SIM_FAULT_AT", "a whole number",
            [&](auto text) { return *text == 0 || parse(text, machine.fault_at); }) &&
       read("ROCPROXY_SIM_LOG", "a folder", [&](auto text) {

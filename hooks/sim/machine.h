@@ -32,6 +32,7 @@ struct Machine {
   unsigned gpus = 1;
   Ticks kernel_ticks = 0;
   std::optional<uint64_t> harsh_seed;
+  bool eager = false;
   uint64_t fault_at = 0;   // which of the program's dispatches faults, from 1; 0 for none
   std::string log_folder;  // empty for no log
 

@@ -19,9 +19,11 @@ _NOT_LISTABLE = re.compile(r"""[\s:$"\\]""")
 
 _ALLOW_PRELOAD = "verify_asan_link_order=0:"
 
+# Without this, a runtime that finds a rocprofiler client skips every other tool.
+_ALLOW_TOOLS = {"HSA_TOOLS_ROCPROFILER_V1_TOOLS": "1"}
+
 _SHIM_SETTINGS = {
-    # Without this, a runtime that finds a rocprofiler client skips every other tool.
-    "HSA_TOOLS_ROCPROFILER_V1_TOOLS": "1",
+    **_ALLOW_TOOLS,
     # Either would let HIP send packets past the runtime's queue functions.
     "DEBUG_CLR_DIRECT_DOORBELL": "0",
     "DEBUG_CLR_AQL_DEV_QUEUE": "0",
@@ -48,7 +50,12 @@ def with_simulator(env: Mapping[str, str], simulator: Simulator) -> dict[str, st
                 f"Cannot make the simulator's log folder {simulator.log}: {error.strerror}."
             ) from error
     library = _listable(native.library("sim"))
-    return {**env, **simulator.environment(), **_preloading(env, library)}
+    variables = {**env, **simulator.environment(), **_preloading(env, library)}
+    if simulator.eager:
+        # The first tool is the nearest to the runtime, so it sees what the others send too.
+        others = _without(env.get("HSA_TOOLS_LIB", ""), library)
+        variables |= {**_ALLOW_TOOLS, "HSA_TOOLS_LIB": f"{library} {others}".rstrip()}
+    return variables
 
 
 def with_shim(env: Mapping[str, str]) -> dict[str, str]:
@@ -77,6 +84,7 @@ def simulator_settings(env: Mapping[str, str]) -> dict[str, object] | None:
         "gpus": int(gpus) if gpus.isdecimal() else default.gpus,
         "kernel_us": int(kernel_ns) / 1000 if kernel_ns.isdecimal() else default.kernel_us,
         **{name: int(text) for name, text in optional.items() if text.isdecimal()},
+        **({"eager": True} if env.get("ROCPROXY_SIM_EAGER") == "1" else {}),
     }
 
 
@@ -92,9 +100,13 @@ def _preloading(env: Mapping[str, str], library: Path) -> dict[str, str]:
 
 def _append(libraries: str, library: Path, separator: str) -> str:
     """Add `library` to a list, in place of the copy that an outer rocproxy put there."""
-    outer_copy = rf"(^|[ :])[^ :]*/{re.escape(library.name)}(?=$|[ :])"
-    others = re.sub(outer_copy, "", libraries).strip(" :")
+    others = _without(libraries, library)
     return f"{others}{separator}{library}" if others else str(library)
+
+
+def _without(libraries: str, library: Path) -> str:
+    any_copy = rf"(^|[ :])[^ :]*/{re.escape(library.name)}(?=$|[ :])"
+    return re.sub(any_copy, "", libraries).strip(" :")
 
 
 def _listable(library: Path) -> Path:

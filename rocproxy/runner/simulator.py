@@ -24,8 +24,7 @@ MAX_NUMBER = 2**63 - 1
 class Simulator:
     """A machine with simulated GPUs, on which copies move real bytes and kernels compute nothing.
 
-    To run a program on it, add `environment()` to the program's variables and
-    `rocproxy.native.library("sim")` to its LD_PRELOAD.
+    `rocproxy.runner.environment.with_simulator` gives the variables that run a program on it.
     """
 
     arch: str = "gfx90a"
@@ -40,6 +39,8 @@ class Simulator:
     """A seed, with which the GPUs stall, read ahead and reorder as hardware may."""
     fault_at: int | None = None
     """Which dispatch of the program's own kernels causes a memory fault, counted from 1."""
+    eager: bool = False
+    """Whether work finishes before the call that submits it returns, so that counts repeat."""
 
     def __post_init__(self) -> None:
         if self.arch not in ARCHITECTURES:
@@ -56,6 +57,13 @@ class Simulator:
             )
         _check_number(self.harsh, "The seed of the harsh mode", lowest=0)
         _check_number(self.fault_at, "The number of the dispatch that faults", lowest=1)
+        if not isinstance(self.eager, bool):
+            raise RocproxyError(f"The eager mode cannot be {self.eager!r}. Choose True or False.")
+        if self.eager and self.harsh is not None:
+            raise RocproxyError(
+                "The simulator cannot be both eager and harsh: one makes runs alike, and the "
+                "other makes them differ. Leave out --sim-eager or --sim-harsh."
+            )
 
     def environment(self) -> dict[str, str]:
         """Return the variables that configure the simulator's library.
@@ -67,6 +75,7 @@ class Simulator:
             "ROCPROXY_SIM_GPUS": f"{self.gpus:d}",
             "ROCPROXY_SIM_KERNEL_NS": str(round(self.kernel_us * 1000)),
             "ROCPROXY_SIM_HARSH": "" if self.harsh is None else f"{self.harsh:d}",
+            "ROCPROXY_SIM_EAGER": "1" if self.eager else "",
             "ROCPROXY_SIM_FAULT_AT": "" if self.fault_at is None else f"{self.fault_at:d}",
             # Absolute, because the program may change its working folder.
             "ROCPROXY_SIM_LOG": "" if self.log is None else str(Path(self.log).absolute()),

@@ -17,6 +17,7 @@ def test_the_environment_holds_every_setting(tmp_path, monkeypatch):
         "ROCPROXY_SIM_GPUS": "8",
         "ROCPROXY_SIM_KERNEL_NS": "1500",
         "ROCPROXY_SIM_HARSH": "0",
+        "ROCPROXY_SIM_EAGER": "",
         "ROCPROXY_SIM_FAULT_AT": "3",
         "ROCPROXY_SIM_LOG": str(tmp_path / "log"),
     }
@@ -35,6 +36,8 @@ def test_the_environment_holds_every_setting(tmp_path, monkeypatch):
         ({"harsh": -1}, "seed of the harsh mode cannot be -1"),
         ({"harsh": False}, "seed of the harsh mode cannot be False"),
         ({"harsh": 2**63}, "from 0 to 2"),
+        ({"eager": "no"}, "eager mode cannot be 'no'"),
+        ({"eager": True, "harsh": 0}, "both eager and harsh"),
         ({"fault_at": 0}, "dispatch that faults cannot be 0. Choose a whole number from 1"),
     ],
 )

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import rocproxy
 from rocproxy.native import library
+from rocproxy.runner.environment import with_simulator
 from support.compare import assert_whole
 from support.programs import command_for
 from support.runtimes import SYSTEM
@@ -60,6 +61,8 @@ class Machine:
         _, simulator = self._prepare(options)
         variables = self.runtime.environment() | simulator.environment() | (env or {})
         variables["LD_PRELOAD"] = f"{library('sim')} {variables.get('LD_PRELOAD', '')}".strip()
+        if simulator.eager:
+            variables = with_simulator(variables, simulator)
         command = command_for(program, *args, arch=simulator.arch)
         done = run_process(command, env=variables, cwd=cwd, check=check, timeout=timeout)
         return Run(done.returncode, done.stdout, done.stderr, simulator.log)
