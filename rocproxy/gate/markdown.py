@@ -1,0 +1,64 @@
+"""A verdict as Markdown, for a job summary or a comment on a pull request.
+
+Whatever may hold users' text is set as code. Backslash escapes would not do: CI services still
+turn escaped text into mentions, emoji and links.
+"""
+
+import re
+from collections.abc import Iterator
+
+from rocproxy.gate.verdict import Change, Verdict
+from rocproxy.text import printable
+
+_TITLES = {"holds": "Holds", "changed": "Changed", "cannot_judge": "Cannot judge"}
+_MOST_ROWS = 100  # GitHub drops a summary of more than 1 MiB.
+
+
+def markdown(verdict: Verdict) -> str:
+    """Return the verdict under a heading, with its changes as a table."""
+    return "\n\n".join(_blocks(verdict)) + "\n"
+
+
+def _blocks(verdict: Verdict) -> Iterator[str]:
+    yield f"### {_TITLES[verdict.status]}: {_code(str(verdict.file))}"
+    stack = [f"Stack: {verdict.stack}"] if verdict.stack else []
+    notes = [f"Note: {note}" for note in verdict.notes]
+    yield _fenced([verdict.headline, *verdict.reasons, *stack, *notes], "text")
+    if verdict.changes:
+        header = ["| By | Count | Baseline | Found | Where |", "|--:|---|--:|--:|---|"]
+        yield "\n".join([*header, *map(_row, verdict.changes[:_MOST_ROWS])])
+    if (hidden := len(verdict.changes) - _MOST_ROWS) > 0:
+        yield f"And {hidden:,} more; `--json` lists them all."
+    if verdict.accept:
+        yield "To accept the change:" if verdict.changes else "To record this stack:"
+        yield _fenced([verdict.accept], "sh")
+
+
+def _row(change: Change) -> str:
+    rank = "" if change.rank is None else f" on rank {change.rank}"
+    cells = (
+        f"{change.difference:+,}",
+        _code(change.name) + rank + (f" ({_code(change.detail)})" if change.detail else ""),
+        f"{change.expected:,}",
+        f"{change.found:,}",
+        " or ".join(_code(place.text()) for place in change.places),
+    )
+    # A pipe ends a cell even inside code.
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+
+
+def _code(text: str) -> str:
+    ticks = _ticks(text, fewest=1)
+    padding = " " if "`" in text or text != text.strip() else ""
+    return f"{ticks}{padding}{printable(text)}{padding}{ticks}"
+
+
+def _fenced(lines: list[str], language: str) -> str:
+    text = "\n".join(map(printable, lines))
+    fence = _ticks(text, fewest=3)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _ticks(text: str, fewest: int) -> str:
+    """Return a run of backticks that is longer than any in `text`, which so cannot close it."""
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
