@@ -8,6 +8,7 @@ add_preloaded_library(rocproxy_sim
   eager.cpp
   engine.cpp
   events.cpp
+  handlers.cpp
   kernels.cpp
   libc_files.cpp
   libc_folders.cpp

@@ -28,17 +28,8 @@ bool is_open(const Memory& memory, const aql::Barrier& barrier) {
 bool is_open(const Memory& memory, const aql::BarrierValue& barrier) {
   if (barrier.signal == 0) return true;
   const int64_t value = signal_value(memory, barrier.signal) & barrier.mask;
-  switch (barrier.cond) {
-    case aql::Condition::kEqual:
-      return value == barrier.value;
-    case aql::Condition::kNotEqual:
-      return value != barrier.value;
-    case aql::Condition::kLess:
-      return value < barrier.value;
-    case aql::Condition::kGreaterOrEqual:
-      return value >= barrier.value;
-  }
-  throw BadPacket{aql::QueueError::kFormat};
+  if (barrier.cond > aql::Condition::kGreaterOrEqual) throw BadPacket{aql::QueueError::kFormat};
+  return aql::holds(barrier.cond, value, barrier.value);
 }
 
 Outcome launch(Hardware& hardware, const aql::Dispatch& dispatch) {

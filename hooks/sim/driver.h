@@ -30,7 +30,7 @@ class Driver {
   }
 
   [[nodiscard]] bool is_eager() const { return hardware_.machine.eager; }
-  void settle() { engine_.settle(); }
+  [[nodiscard]] bool settle() { return engine_.settle(); }
 
   // Returns 0 or an errno value.
   int ioctl(kfd::Request request, void* argument);

@@ -120,12 +120,12 @@ std::optional<Engine::Round> Engine::next_round() {
 
 // Any thread's idle round will do. Waiting for one of its own, a thread could be starved by others
 // that always submit first.
-void Engine::settle() {
+bool Engine::settle() {
   auto held = lock();
   const uint64_t before = idle_rounds_;
   while (idle_rounds_ == before) {
     const Round round = serve_all();
-    if (round.is_idle()) return;
+    if (round.is_idle()) break;
     held.unlock();
     if (!round.worked) {
       const Ticks until_due = round.due - std::min(round.due, now());
@@ -134,6 +134,7 @@ void Engine::settle() {
     }
     held = lock();
   }
+  return awaits_runtime_;
 }
 
 // Needs the lock.
@@ -143,12 +144,16 @@ Engine::Round Engine::serve_all() {
     if (faulted_) break;
     try {
       round.worked |= queue->serve();
+      round.awaits_runtime |= queue->awaits_runtime();
       round.due = std::min(round.due, queue->due());
     } catch (const PageFault& fault) {
       report(fault, queue->gpu());
     }
   }
-  if (round.is_idle()) ++idle_rounds_;
+  if (round.is_idle()) {
+    ++idle_rounds_;
+    awaits_runtime_ = round.awaits_runtime;
+  }
   return round;
 }
 

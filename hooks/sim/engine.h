@@ -33,8 +33,9 @@ class Engine {
   [[nodiscard]] bool has_aql_queue(unsigned gpu, size_t size) const;
 
   // Serves the queues on the calling thread, until all that is left waits for the host. It sleeps
-  // while kernels take their time. The caller must not hold the lock.
-  void settle();
+  // while kernels take their time. Returns whether a queue awaits the runtime. The caller must not
+  // hold the lock.
+  [[nodiscard]] bool settle();
 
   // Ends the current sleep. Needs no lock.
   void wake();
@@ -42,6 +43,7 @@ class Engine {
  private:
   struct Round {
     bool worked = false;
+    bool awaits_runtime = false;
     Ticks due = Queue::kNever;  // when the first running kernel ends
 
     [[nodiscard]] bool is_idle() const { return !worked && due == Queue::kNever; }
@@ -62,6 +64,7 @@ class Engine {
   bool running_ = false;  // the thread lives only while there are queues
   bool faulted_ = false;
   uint64_t idle_rounds_ = 0;
+  bool awaits_runtime_ = false;  // in the last of them
 
   std::mutex sleep_mutex_;
   std::condition_variable alarm_;

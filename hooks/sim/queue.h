@@ -53,6 +53,8 @@ class Queue {
 
   // When the work in hand ends by itself.
   [[nodiscard]] virtual Ticks due() const { return kNever; }
+  // Whether it stands still until the runtime's handler thread has answered a request.
+  [[nodiscard]] virtual bool awaits_runtime() const { return false; }
 
   void set_suspended(bool suspended) { suspended_ = suspended; }
   virtual void set_priority(uint32_t /*priority*/) {}

@@ -18,6 +18,9 @@ class Scratch {
 
   // Whether the queue has to stand still, because memory is being granted or given back.
   bool is_changing(bool kernels_run);
+  [[nodiscard]] bool awaits_runtime() const {
+    return state_ == State::kAsked || state_ == State::kReturned;
+  }
   // In bytes for each work-item.
   [[nodiscard]] uint32_t size() const { return shared_.scratch_wave64_lane_byte_size; }
   [[nodiscard]] bool suffices_for(const aql::Packet& packet) const;

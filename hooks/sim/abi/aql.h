@@ -11,6 +11,20 @@ enum class Type : uint8_t { kVendor, kInvalid, kDispatch, kBarrierAnd, kAgentDis
 enum class VendorFormat : uint8_t { kPm4 = 1, kBarrierValue, kExtendedDispatch };
 enum class Condition : uint32_t { kEqual, kNotEqual, kLess, kGreaterOrEqual };
 
+constexpr bool holds(Condition condition, int64_t value, int64_t reference) {
+  switch (condition) {
+    case Condition::kEqual:
+      return value == reference;
+    case Condition::kNotEqual:
+      return value != reference;
+    case Condition::kLess:
+      return value < reference;
+    case Condition::kGreaterOrEqual:
+      return value >= reference;
+  }
+  return false;
+}
+
 struct Header {
   Type type;
   uint8_t ordering;  // the barrier bit and the fence scopes

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "abi/aql.h"
+
 namespace rocproxy::sim::tool {
 
 // Function pointers follow this header, up to `bytes` from its start.
@@ -23,8 +25,11 @@ struct Root {
 // Handles, such as agents and signals, are passed as one word.
 using Handle = uint64_t;
 using Status = uint32_t;
+constexpr Status kSuccess = 0;
 
 using SignalWrite = void(Handle signal, int64_t value);
+using Handler = bool(int64_t value, void* argument);
+using AddHandler = Status(Handle signal, aql::Condition, int64_t value, Handler*, void* argument);
 using Copy = Status(void*, Handle, const void*, Handle, size_t, uint32_t, const Handle*, Handle);
 using CopyOnEngine = Status(void*, Handle, const void*, Handle, size_t, uint32_t, const Handle*,
                             Handle, uint32_t, bool);
@@ -37,6 +42,7 @@ constexpr size_t kSignalStores = 41;     // two
 constexpr size_t kSignalSubtracts = 65;  // four
 
 // Slots of the AMD table.
+constexpr size_t kAddHandler = 7;
 constexpr size_t kCopy = 15;
 constexpr size_t kCopyOnEngine = 16;
 constexpr size_t kCopyRectangle = 40;
