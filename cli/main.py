@@ -7,6 +7,8 @@ import click
 
 from rocproxy.errors import LaunchError, ProgramNotFoundError, RocproxyError
 
+from .baseline import baseline
+from .check import check
 from .doctor import doctor
 from .options import OWN_FAILURE, ProgramCommand
 from .packets import packets
@@ -48,7 +50,7 @@ def _status(error: Exception, command: click.Command) -> int:
 
 @click.group(
     cls=Commands,
-    commands=[trace, summary, packets, status, shmem, recover, doctor, sim],
+    commands=[trace, summary, packets, status, shmem, baseline, check, recover, doctor, sim],
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

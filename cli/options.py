@@ -60,9 +60,7 @@ def simulator_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--sim-kernel-us", type=float, metavar="T", help="Microseconds per kernel.  [default: 0]"
     )
-    @click.option(
-        "--sim-eager", is_flag=True, default=None, help="Finish work as it is submitted."
-    )
+    @click.option("--sim-eager", is_flag=True, default=None, help="Finish work as it is submitted.")
     @click.option(
         "--sim-harsh", type=int, metavar="SEED", help="Stall and reorder as hardware may."
     )

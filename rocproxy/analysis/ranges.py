@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 
 def inside(
@@ -15,7 +16,17 @@ def inside(
     holds what its thread sent while it was open, at any depth; a start/stop range holds what any
     thread of its process sent. An occurrence with nothing in it comes with no rows.
     """
-    named = ranges[(ranges["name"].eq(name) | ranges["path"].eq(name)) & ranges["kind"].ne("mark")]
+    for label, held in positions(occurrences(ranges, name), rows):
+        yield label, rows.iloc[held]
+
+
+def occurrences(ranges: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Return the rows of `ranges` with that name or whole path, without marks."""
+    return ranges[(ranges["name"].eq(name) | ranges["path"].eq(name)) & ranges["kind"].ne("mark")]
+
+
+def positions(named: pd.DataFrame, rows: pd.DataFrame) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Yield the label of each range in `named`, and the positions in `rows` of what it holds."""
     times, processes = rows["time"].to_numpy(), rows["process"].to_numpy()
     tids = rows["tid"].to_numpy(np.int64, na_value=0)
     owners = named["tid"].where(named["kind"] == "push", 0)
@@ -26,4 +37,4 @@ def inside(
         firsts = times[own].searchsorted(group["start"].to_numpy())
         lasts = times[own].searchsorted(ends, "right")
         for label, first, last in zip(group.index, firsts, lasts, strict=True):
-            yield label, rows.iloc[np.sort(own[first:last])]
+            yield label, np.sort(own[first:last])

@@ -3,14 +3,12 @@
 import struct
 from bisect import bisect_right, insort
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
-import pycxxfilt
-
 from rocproxy.capture.events import Event
+from rocproxy.trace.names import demangle
 from rocproxy.trace.schema import TRANSFERS
 
 _RUNTIME_PREFIX = "__amd_rocclr_"
@@ -80,14 +78,6 @@ class Kernels:
 def _transfer(symbol: str) -> str | None:
     """Say whether a kernel is one with which HIP copies or fills memory."""
     return next((verb for verb in TRANSFERS if symbol.startswith(_RUNTIME_PREFIX + verb)), None)
-
-
-def demangle(symbol: str) -> str:
-    """Return a symbol's C++ name, or the symbol if it has none."""
-    with suppress(ValueError):
-        if symbol.startswith("_Z"):
-            return pycxxfilt.demangle(symbol) or symbol
-    return symbol
 
 
 def resources(descriptor: bytes, arch: str | None) -> dict[str, int]:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from rocproxy.capture.kernels import demangle
+from rocproxy.trace.names import demangle
 
 SYMBOL_PREFIX = "_ZN8rocshmem"
 

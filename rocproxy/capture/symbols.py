@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from rocproxy.capture.events import Event
-from rocproxy.capture.kernels import demangle
+from rocproxy.trace.names import demangle
 
 _DEBUG_FILES = Path("/usr/lib/debug/.build-id")
 

@@ -3,8 +3,9 @@ import struct
 import pytest
 from capture.spools import Recording, dispatch, packets
 
-from rocproxy.capture.kernels import demangle, resources
+from rocproxy.capture.kernels import resources
 from rocproxy.capture.layout import EventKind
+from rocproxy.trace.names import demangle
 
 
 def descriptor(rsrc1=0, rsrc3=0, properties=0):

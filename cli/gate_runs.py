@@ -1,0 +1,121 @@
+"""What `baseline` and `check` share: their options, and runs into a folder that is cleared away."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+import rocproxy
+from rocproxy.errors import BaselineError
+from rocproxy.runner.environment import inherited_environment
+from rocproxy.runner.simulator import Simulator
+
+from .options import FOLDER, simulator_options
+from .text import printable
+
+USAGE = 2
+CANNOT_JUDGE = 3
+
+
+@dataclass
+class Source:
+    """Where traces come from: folders that were recorded before, or runs of a program."""
+
+    recorded: tuple[Path, ...]
+    command: tuple[str, ...]
+    simulator: Simulator | None
+    stacks: bool
+    timeout: float | None
+    program_to_stderr: bool
+    _folder: Path | None = None
+
+    def run(self, name: str) -> "rocproxy.Trace":
+        """Run the program into a temporary trace, which stays until `discard`."""
+        self._folder = self._folder or Path(tempfile.mkdtemp(prefix="rocproxy-gate-"))
+        return rocproxy.run(
+            self.command,
+            output=self._folder / name,
+            sim=self.simulator or False,
+            env=inherited_environment(),
+            stdout=sys.stderr if self.program_to_stderr else None,
+            stacks=self.stacks,
+            timeout=self.timeout,
+        )
+
+    def discard(self) -> None:
+        """Delete the traces that `run` made."""
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def gate_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add FILE, the program and their options. The command gets `source` for those of the runs."""
+
+    @click.argument("file", type=click.Path(path_type=Path, dir_okay=False))
+    @click.option("--range", "range_name", metavar="NAME", help="Count per occurrence of a range.")
+    @click.option(
+        "--trace",
+        "recorded",
+        type=FOLDER,
+        multiple=True,
+        metavar="DIR",
+        help="Use this trace, and run nothing.",
+    )
+    @click.option("--stacks", is_flag=True, help="Record call sites, to name those of a change.")
+    @click.option(
+        "--timeout",
+        type=click.FloatRange(0, min_open=True),
+        metavar="SECONDS",
+        help="End a run that takes longer.",
+    )
+    @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+    @click.option("--sim", is_flag=True, help="Use a simulated GPU, which is eager by default.")
+    @click.option("--no-sim-eager", "free", is_flag=True, help="Let the simulated GPU run freely.")
+    @simulator_options
+    @click.argument("program", nargs=-1, type=click.UNPROCESSED, metavar="-- PROGRAM [ARGS]...")
+    @wraps(command)
+    def with_source(
+        recorded: tuple[Path, ...],
+        program: tuple[str, ...],
+        sim: bool,
+        free: bool,
+        simulator: Simulator | None,
+        stacks: bool,
+        timeout: float | None,
+        **options: Any,
+    ) -> None:
+        if bool(recorded) == bool(program):
+            raise click.UsageError("Give either a program, after --, or --trace DIR.")
+        if recorded and (sim or stacks or timeout):
+            raise click.UsageError("--trace runs nothing: leave out --sim, --stacks and --timeout.")
+        if (simulator or free) and not sim:
+            raise click.UsageError("The --sim-* options set up the simulated GPU. Add --sim.")
+        if sim:
+            simulator = simulator or Simulator()
+            if free and simulator.eager:
+                raise click.UsageError("Give only one of --sim-eager and --no-sim-eager.")
+            simulator = replace(simulator, eager=not free and simulator.harsh is None)
+        source = Source(recorded, program, simulator, stacks, timeout, options["as_json"])
+        command(source=source, **options)
+
+    return with_source
+
+
+class GateCommand(click.Command):
+    """A command whose exit status 1 means a changed count, and so never an error of ours."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+        except (rocproxy.RocproxyError, OSError) as error:
+            click.echo(f"rocproxy: {printable(str(error))}", err=True)
+            is_usage = isinstance(error, BaselineError) or type(error) is rocproxy.RocproxyError
+            ctx.exit(USAGE if is_usage else CANNOT_JUDGE)

@@ -1,0 +1,239 @@
+"""Reads a baseline file, and refuses whatever in it would otherwise be ignored."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from rocproxy.errors import BaselineError
+from rocproxy.gate import keys
+from rocproxy.gate.stack import MODES, Stack
+
+FORMAT_VERSION = 1
+
+_SETTINGS = ("format", "range", "barriers", "ignore", "tolerance", "ceiling", "stack")
+_IDENTITY = ("runtime", "gpu", "simulator", "switches")
+_BARRIERS = ("auto", "gate", "report")
+
+
+@dataclass(frozen=True)
+class Expected:
+    """The usual count lies from `low` to `high`, and every occurrence from `least` to `most`."""
+
+    low: int = 0
+    high: int = 0
+    least: int = 0
+    most: int = 0
+
+
+@dataclass
+class Section:
+    """The counts of one stack."""
+
+    label: str
+    stack: Stack
+    ranks: int = 1
+    shared: dict[str, Expected] = field(default_factory=dict)
+    by_rank: dict[int, dict[str, Expected]] = field(default_factory=dict)
+    order: dict[str, list[str]] = field(default_factory=dict)
+
+    def of_rank(self, rank: int) -> dict[str, Expected]:
+        """Return what one rank should send."""
+        return self.shared | self.by_rank.get(rank, {})
+
+
+@dataclass
+class Baseline:
+    """A file's settings and sections. `document` keeps its layout and comments."""
+
+    document: tomlkit.TOMLDocument = field(default_factory=tomlkit.document)
+    range: str | None = None
+    barriers: str = "auto"
+    ignore: list[str] = field(default_factory=list)
+    tolerance: dict[str, int | str] = field(default_factory=dict)
+    ceiling: dict[str, int] = field(default_factory=dict)
+    sections: dict[Stack, Section] = field(default_factory=dict)
+
+    def gates_barriers(self, stack: Stack) -> bool:
+        """Say whether barriers count on a stack. Unasked, they do only where they repeat."""
+        return self.barriers == "gate" or (self.barriers == "auto" and stack.simulator == "eager")
+
+
+def read_baseline(file: Path, range_name: str | None = None) -> Baseline:
+    """Read and check a file. If `range_name` is given, the file must be for that range."""
+    try:
+        document = tomlkit.parse(file.read_text(encoding="utf-8-sig"))
+        baseline = _baseline(document)
+    except FileNotFoundError:
+        raise BaselineError(f"There is no baseline {file}. `rocproxy baseline` makes it.") from None
+    except OSError as error:
+        raise BaselineError(f"Cannot read the baseline {file}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BaselineError(f"{file} is not UTF-8, which TOML requires. Save it as that.") from None
+    except TOMLKitError as error:
+        raise BaselineError(f"{file} is not valid TOML: {error}") from None
+    except BaselineError as error:
+        raise BaselineError(f"{file}: {error}") from None
+    if range_name not in (None, baseline.range):
+        scope = "the whole run" if baseline.range is None else f'the range "{baseline.range}"'
+        raise BaselineError(
+            f'{file} is for {scope}, not for the range "{range_name}". '
+            "Leave out --range, or use another file."
+        )
+    return baseline
+
+
+def _baseline(document: tomlkit.TOMLDocument) -> Baseline:
+    content = document.unwrap()
+    version = content.get("format")
+    if type(version) is int and version > FORMAT_VERSION:
+        _fail(
+            "format", f"is {version}, and this rocproxy reads {FORMAT_VERSION}. Upgrade rocproxy."
+        )
+    _table(content, "", _SETTINGS)
+    if type(version) is not int or version != FORMAT_VERSION:
+        _fail("format", f"is missing or wrong. Begin the file with `format = {FORMAT_VERSION}`.")
+    baseline = Baseline(document)
+    if "range" in content:
+        baseline.range = _text(content["range"], "range")
+    baseline.barriers = _choice(content.get("barriers", "auto"), "barriers", _BARRIERS)
+    baseline.ignore = [_pattern(p, "ignore") for p in _texts(content.get("ignore", []), "ignore")]
+    for pattern, value in _rules(content, "tolerance"):
+        is_share = isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)? ?%", value)
+        where = f'tolerance."{pattern}"'
+        baseline.tolerance[pattern] = value if is_share else _whole(value, where, '2, or "5%"')
+    for pattern, value in _rules(content, "ceiling"):
+        baseline.ceiling[pattern] = _whole(value, f'ceiling."{pattern}"')
+    for label, table in _table(content.get("stack", {}), "stack").items():
+        section = _section(label, table)
+        if twin := baseline.sections.get(section.stack):
+            _fail(f"stack.{label}", f"is for the same stack as stack.{twin.label}. Delete one.")
+        baseline.sections[section.stack] = section
+    return baseline
+
+
+def _section(label: str, value: object) -> Section:
+    where = f"stack.{label}"
+    table = _table(value, where, (*_IDENTITY, "ranks", *keys.GROUPS, "rank", "after"))
+    for name in _IDENTITY[:-1]:
+        if name not in table:
+            _fail(f"{where}.{name}", "is missing. Check the section's name, or record it again.")
+    stack = Stack(
+        _text(table["runtime"], f"{where}.runtime"),
+        _text(table["gpu"], f"{where}.gpu"),
+        _choice(table["simulator"], f"{where}.simulator", MODES),
+        tuple(sorted(_texts(table.get("switches", []), f"{where}.switches"))),
+    )
+    section = Section(label, stack, _whole(table.get("ranks", 1), f"{where}.ranks"))
+    section.shared = _counts(table, where)
+    for rank, own in _table(table.get("rank", {}), f"{where}.rank").items():
+        at = f"{where}.rank.{rank}"
+        if not re.fullmatch(r"0|[1-9][0-9]{0,8}", rank) or int(rank) >= section.ranks:
+            _fail(at, f"is no rank of this section. Choose 0 to {section.ranks - 1}.")
+        section.by_rank[int(rank)] = _counts(_table(own, at, keys.GROUPS), at)
+    for symbol, names in _table(table.get("after", {}), f"{where}.after").items():
+        section.order[symbol] = _texts(names, f"{where}.after.{symbol}")
+    return section
+
+
+def _counts(table: dict[str, Any], where: str) -> dict[str, Expected]:
+    counts = {}
+    for group in keys.GROUPS:
+        at = f"{where}.{group}"
+        for name, value in _table(table.get(group, {}), at, keys.KNOWN_NAMES.get(group)).items():
+            counts[f"{group}.{name}"] = _expected(value, f"{at}.{name}")
+    return counts
+
+
+def _expected(value: object, where: str) -> Expected:
+    parts = _table(value, where, ("usual", "least", "most")) if isinstance(value, dict) else None
+    if parts is not None and "usual" not in parts:
+        _fail(f"{where}.usual", "is missing. Write the count like { usual = 2, most = 3 }.")
+    usual = parts["usual"] if parts else value
+    ends = usual if isinstance(usual, list) and len(usual) == 2 else [usual, usual]
+    low, high = (_whole(end, where, "2, or a range such as [2, 4]") for end in ends)
+    if low > high:
+        _fail(where, f"is [{low}, {high}], which no count is in. Did you mean [{high}, {low}]?")
+    least = _whole((parts or {}).get("least", low), f"{where}.least")
+    most = _whole((parts or {}).get("most", high), f"{where}.most")
+    if least > low or most < high:
+        _fail(where, "is impossible. Keep least <= usual <= most.")
+    return Expected(low, high, least, most)
+
+
+def _rules(content: dict[str, Any], name: str) -> Iterator[tuple[str, Any]]:
+    """Yield patterns and values. Without quotes, TOML reads `kinds.dispatch` as a table."""
+    for start, value in _table(content.get(name, {}), name).items():
+        if isinstance(value, dict):
+            yield from ((_pattern(f"{start}.{end}", name), one) for end, one in value.items())
+        else:
+            yield _pattern(start, name), value
+
+
+def _pattern(pattern: str, where: str) -> str:
+    group, name = keys.split(pattern)
+    groups = [one for one in keys.GROUPS if keys.matches(f"{group}.", f"{one}.", {})]
+    fixed = [f"{group}.{name}" for group, names in keys.KNOWN_NAMES.items() for name in names]
+    if pattern == "*":
+        return pattern
+    if not groups or not name:
+        rest = name or (pattern if not groups else "*")
+        guesses = [key for key in fixed if keys.split(key)[1] == rest] if not name else []
+        guesses = guesses or [f"{one}.{rest}" for one in keys.GROUPS if name or one == "kernels"]
+        advice = keys.suggestion(pattern, [f"{groups[0]}.*"] if groups else guesses)
+        _fail(where, f'has "{pattern}", which is not of the form GROUP.NAME. {advice}')
+    is_fixed = set(groups) <= set(keys.KNOWN_NAMES)
+    if is_fixed and not any(keys.matches(pattern, key, {}) for key in fixed):
+        _fail(
+            where, f'has "{pattern}", which no count can match. {keys.suggestion(pattern, fixed)}'
+        )
+    return pattern
+
+
+def _table(value: object, where: str, names: Iterable[str] | None = None) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        _fail(where, f"is {_shown(value)}. Write a table, headed [{where}].")
+    for name in value:
+        if names is not None and name not in names:
+            is_setting = where and name in _SETTINGS
+            advice = (
+                "Move it above the first table." if is_setting else keys.suggestion(name, names)
+            )
+            _fail(f"{where}.{name}".lstrip("."), f"is not a known key. {advice}")
+    return value
+
+
+def _whole(value: object, where: str, example: str = "2") -> int:
+    if type(value) is not int or value < 0:
+        _fail(where, f"is {_shown(value)}. Write a whole number from 0, such as {example}.")
+    return value
+
+
+def _text(value: object, where: str) -> str:
+    if not isinstance(value, str):
+        _fail(where, f"is {_shown(value)}. Write text, in quotes.")
+    return value
+
+
+def _texts(value: object, where: str) -> list[str]:
+    if not isinstance(value, list):
+        _fail(where, f'is {_shown(value)}. Write a list, such as ["a", "b"].')
+    return [_text(one, where) for one in value]
+
+
+def _choice(value: object, where: str, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        _fail(where, f"is {_shown(value)}. {keys.suggestion(str(value), choices)}")
+    return str(value)
+
+
+def _shown(value: Any) -> str:
+    return "a table" if isinstance(value, dict) else tomlkit.item(value).as_string().strip()
+
+
+def _fail(where: str, problem: str) -> NoReturn:
+    raise BaselineError(f"{where} {problem}")

@@ -1,0 +1,125 @@
+"""Holds counts against a section, with the file's tolerances and ceilings."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from rocproxy.gate import keys
+from rocproxy.gate.baseline import Baseline, Expected, Section
+from rocproxy.gate.census import Census, Count
+from rocproxy.gate.verdict import Change
+
+OVER_CEILING = "over the ceiling"
+
+_TELLING_FIRST = ("kernels", "copies", "shmem", "kinds", "bytes", "shmem_bytes", "fences")
+
+
+@dataclass
+class Comparison:
+    """The changes that fail a check, those only reported, and how many counts are gated."""
+
+    changes: list[Change]
+    ungated: list[Change]
+    gated: int
+
+
+def compare(baseline: Baseline, section: Section, census: Census) -> Comparison:
+    """Compare every count that either side has. One that a side lacks is 0 there."""
+    gates_barriers = baseline.gates_barriers(section.stack)
+    gated: set[str] = set()
+    by_change: defaultdict[Change, list[int]] = defaultdict(list)
+    for rank, found in census.ranks.items():
+        expected = section.of_rank(rank)
+        counted = [key for key in {*expected, *found} if not _rules(baseline.ignore, key, census)]
+        gated.update(key for key in counted if gates_barriers or not keys.is_barrier(key))
+        pairs = {key: (expected.get(key, Expected()), found.get(key, Count())) for key in counted}
+        for change in _changes(baseline, census, pairs):
+            by_change[change].append(rank)
+
+    changes = [
+        replace(change, rank=rank)
+        for change, ranks in by_change.items()
+        for rank in ([None] if len(ranks) == len(census.ranks) else ranks)
+    ]
+    changes.sort(key=lambda c: (_TELLING_FIRST.index(keys.split(c.key)[0]), c.key, c.rank or 0))
+    failing, ungated = [], []
+    for change in changes:
+        if change.key in gated or change.detail == OVER_CEILING:
+            failing.append(_placed(change, changes, section, census))
+        else:
+            ungated.append(change)
+    if len(census.ranks) != section.ranks:
+        failing.insert(0, Change("ranks", "ranks", section.ranks, len(census.ranks)))
+    return Comparison(failing, ungated, len(gated))
+
+
+def _changes(
+    baseline: Baseline, census: Census, pairs: dict[str, tuple[Expected, Count]]
+) -> Iterator[Change]:
+    """Yield one rank's changes."""
+    departures = {key: _departure(baseline, census, key, *pair) for key, pair in pairs.items()}
+    # What a kernel is allowed to do must not fail the totals that include it.
+    excused = [
+        key
+        for key, (expected, found) in pairs.items()
+        if not departures[key]
+        and (expected.low != expected.high or _outside(key, expected, found, "0%"))
+    ]
+    for key, departure in departures.items():
+        if departure is None:
+            continue
+        limit, value, detail = departure
+        if detail == OVER_CEILING or not any(keys.follows_from(key, one) for one in excused):
+            name = keys.readable(key, census.kernels)
+            yield Change(key, name, limit, value, baseline.range, detail=detail)
+
+
+def _departure(
+    baseline: Baseline, census: Census, key: str, expected: Expected, found: Count
+) -> tuple[int, int, str] | None:
+    """Return the limit that a count passes, the count and a remark; or None if it is allowed."""
+    ceilings = [baseline.ceiling[one] for one in _rules(baseline.ceiling, key, census)]
+    tolerances = [baseline.tolerance[one] for one in _rules(baseline.tolerance, key, census)]
+    highest = found.most if has_extremes(key) else found.usual
+    if ceilings and highest > min(ceilings):
+        return min(ceilings), highest, OVER_CEILING
+    if ceilings and not tolerances:
+        return None
+    return _outside(key, expected, found, tolerances[-1] if tolerances else 0)
+
+
+def has_extremes(key: str) -> bool:
+    """Say whether every occurrence is judged. HIP's periodic barriers disturb the other counts."""
+    return not keys.is_barrier(key) and not key.startswith("fences.")
+
+
+def _outside(
+    key: str, expected: Expected, found: Count, tolerance: int | str
+) -> tuple[int, int, str] | None:
+    tests = [(expected.low, expected.high, found.usual, "")]
+    if has_extremes(key):
+        detail = "in some occurrences"
+        tests += [(expected.least, expected.most, end, detail) for end in (found.most, found.least)]
+    for low, high, value, detail in tests:
+        limit = min(max(value, low), high)
+        slack = tolerance if isinstance(tolerance, int) else limit * float(tolerance[:-1]) / 100
+        if abs(value - limit) > slack:
+            remarks = [detail, f"beyond the tolerance of {tolerance}" if slack else ""]
+            return limit, value, ", ".join(filter(None, remarks))
+    return None
+
+
+def _rules(
+    patterns: list[str] | dict[str, int] | dict[str, int | str], key: str, census: Census
+) -> list[str]:
+    return [pattern for pattern in patterns if keys.matches(pattern, key, census.kernels)]
+
+
+def _placed(change: Change, changes: list[Change], section: Section, census: Census) -> Change:
+    """Add where it was sent, unless less was sent or another change already says so."""
+    if change.difference < 0 or any(keys.follows_from(change.key, one.key) for one in changes):
+        return change
+    places = census.places.of(change.key, change.rank, section.order, census.kernels)
+    if not places:
+        return change
+    return replace(change, places=places, after=places[0].after, site=places[0].site)

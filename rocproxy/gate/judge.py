@@ -1,0 +1,231 @@
+"""`check` holds a trace against a baseline file, and `update` records traces in one."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rocproxy.errors import CannotJudgeError
+from rocproxy.gate import keys
+from rocproxy.gate.baseline import Baseline, Expected, Section, read_baseline
+from rocproxy.gate.census import Census, Count, take_census
+from rocproxy.gate.compare import OVER_CEILING, Comparison, compare, has_extremes
+from rocproxy.gate.stack import Stack, baseline_command, stack_of
+from rocproxy.gate.verdict import Moved, Update, Verdict
+from rocproxy.gate.writer import new_baseline, write_section
+from rocproxy.trace import Trace
+from rocproxy.trace.names import demangle
+
+
+def check(
+    file: str | os.PathLike[str],
+    trace: Trace,
+    *,
+    range: str | None = None,
+    accept: str | None = None,
+) -> Verdict:
+    """Hold a trace against the section of a baseline that is for its stack.
+
+    Args:
+        range: The range that the file must be for. By default the file says.
+        accept: The command to offer for accepting a change; by default `rocproxy baseline`.
+
+    Raises:
+        BaselineError: The file is missing, has a mistake in it, or is for another range.
+    """
+    path = Path(file)
+    baseline = read_baseline(path, range)
+    verdict = Verdict("cannot_judge", path, trace.path, range=baseline.range)
+    census, reasons = _examine(trace, baseline)
+    if census is None:
+        return replace(verdict, reasons=reasons)
+    stack = stack_of(trace)
+    accept = accept or baseline_command(str(path), trace, stack, baseline.range)
+    verdict = replace(verdict, stack=str(stack), occurrences=census.occurrences)
+    section = baseline.sections.get(stack)
+    if section is None:
+        others = (f"It has one for: {other}." for other in baseline.sections)
+        reasons = ("The baseline has no section for this stack.", *others)
+        return replace(verdict, reasons=reasons, accept=accept)
+    comparison = _compare(baseline, section, census)
+    if not comparison.gated:
+        reason = 'Only barriers were sent, and they are not gated. Set barriers = "gate".'
+        return replace(verdict, reasons=(reason,))
+    notes = [*_notes(baseline, stack, census, comparison)]
+    if any(change.places and not change.site for change in comparison.changes):
+        notes += ["Add --stacks to see call sites."] * (not trace.count("stacks"))
+    can_accept = any(change.detail != OVER_CEILING for change in comparison.changes)
+    return replace(
+        verdict,
+        status="changed" if comparison.changes else "holds",
+        gated=comparison.gated,
+        changes=tuple(comparison.changes),
+        notes=tuple(notes),
+        accept=accept if can_accept else None,
+    )
+
+
+def update(
+    file: str | os.PathLike[str], traces: Sequence[Trace], *, range: str | None = None
+) -> Update:
+    """Record runs of one program in a new or existing baseline. What moved becomes a range.
+
+    Args:
+        range: Count per occurrence of this ROCTx range. An existing file already says.
+
+    Raises:
+        BaselineError: The file has a mistake in it, is for another range, or cannot be written.
+        CannotJudgeError: A trace would not pass any check. The file is left as it was.
+    """
+    path = Path(file)
+    baseline = open_baseline(path, range)
+    censuses = []
+    for trace in traces:
+        census, reasons = _examine(trace, baseline)
+        if census is None:
+            raise CannotJudgeError(" ".join([*reasons, f"The trace is in {trace.path}"]))
+        censuses.append(census)
+    stacks = {stack_of(trace) for trace in traces}
+    if len(stacks) != 1 or len({tuple(census.ranks) for census in censuses}) != 1:
+        raise CannotJudgeError("A baseline needs one or more runs with the same stack and ranks.")
+    stack, first = stacks.pop(), censuses[0]
+    old = baseline.sections.get(stack)
+    section = _section(stack, censuses, old)
+    changes = _compare(baseline, old, first).changes if old else []
+    if old and old.order and not changes:
+        section.order = old.order  # It can vary with timing, and an idle update changes no line.
+    write_section(path, baseline, section, first.kernels)
+    comparison = compare(baseline, section, first)
+    return Update(
+        file=path,
+        stack=str(stack),
+        range=baseline.range,
+        occurrences=first.occurrences,
+        runs=len(traces),
+        counts=comparison.gated,
+        new=old is None,
+        changes=tuple(change for change in changes if change.detail != OVER_CEILING),
+        moved=tuple(_moved(censuses, baseline.gates_barriers(stack))),
+        notes=tuple(_notes(baseline, stack, first, comparison)),
+    )
+
+
+def open_baseline(file: Path, range_name: str | None) -> Baseline:
+    """Read a baseline that is about to be updated, or begin one if the file is missing or empty."""
+    has_content = file.exists() and file.stat().st_size
+    return read_baseline(file, range_name) if has_content else new_baseline(range_name)
+
+
+def _examine(trace: Trace, baseline: Baseline) -> tuple[Census | None, tuple[str, ...]]:
+    """Count a trace, or say why its counts would prove nothing."""
+    reasons = [f"The trace is incomplete: {problem.message}" for problem in trace.problems]
+    if code := trace.returncode:
+        ending = f"exit status {code}" if code > 0 else f"signal {-code}"
+        reasons.insert(0, f"The program failed, with {ending}.")
+    if not reasons and not trace.count("packets"):
+        advice = "" if trace.simulated else " On a machine without an AMD GPU, add --sim."
+        reasons.append(f"The trace is empty: the program sent no packet to a GPU.{advice}")
+    if reasons:
+        return None, tuple(reasons)
+    census = take_census(trace, baseline.range, baseline.ignore)
+    if any(census.ranks.values()):
+        return census, ()
+    if census.ignored:
+        return None, ("The patterns in `ignore` leave nothing to count.",)
+    if census.occurrences:
+        return None, (
+            f'The range "{baseline.range}" holds no packet. A pushed range holds only what its own '
+            "thread sends: for the work of other threads, use roctxRangeStart.",
+        )
+    names = sorted(set(trace.ranges.loc[trace.ranges["kind"] != "mark", "name"].dropna()))
+    advice = keys.suggestion(str(baseline.range), names) if names else "The program has no ranges."
+    return None, (f'The range "{baseline.range}" never ran. {advice}',)
+
+
+def _compare(baseline: Baseline, section: Section, census: Census) -> Comparison:
+    # A kernel that was removed from the program is not in the trace to give its name.
+    for counts in (section.shared, *section.by_rank.values()):
+        for group, symbol in map(keys.split, counts):
+            if group == "kernels" and symbol not in census.kernels:
+                census.kernels[symbol] = demangle(symbol)
+    return compare(baseline, section, census)
+
+
+def _notes(
+    baseline: Baseline, stack: Stack, census: Census, comparison: Comparison
+) -> Iterator[str]:
+    seen = {key for counts in census.ranks.values() for key in counts}
+    if not baseline.gates_barriers(stack) and any(map(keys.is_barrier, seen)):
+        usual = [
+            n.usual
+            for counts in census.ranks.values()
+            for key, n in counts.items()
+            if key.startswith("kinds.barrier_")
+        ]
+        why = 'the file has barriers = "report"'
+        if baseline.barriers == "auto":
+            why = 'their number depends on timing here. To gate them, set barriers = "gate"'
+        yield f"Barriers ({sum(usual):,}) are not gated: {why}."
+    for change in comparison.ungated:
+        if change.key.startswith("kinds."):
+            yield f"Not gated: {change.text()}."
+    for change in comparison.changes:
+        if change.detail == OVER_CEILING:
+            yield f"No update lifts a ceiling. To allow {change.found:,} {change.name}, edit it."
+    seen |= census.ignored
+    for pattern in dict.fromkeys([*baseline.ignore, *baseline.tolerance, *baseline.ceiling]):
+        is_open = keys.split(pattern)[0] not in keys.KNOWN_NAMES
+        if is_open and not any(keys.matches(pattern, key, census.kernels) for key in seen):
+            yield f'The pattern "{pattern}" matches nothing that was sent.'
+
+
+def _runs(censuses: Sequence[Census], rank: int) -> dict[str, list[Count]]:
+    """Return each of a rank's counts in each run."""
+    found = [census.ranks[rank] for census in censuses]
+    every_key = sorted({key for counts in found for key in counts})
+    return {key: [counts.get(key, Count()) for counts in found] for key in every_key}
+
+
+def _moved(censuses: Sequence[Census], gates_barriers: bool) -> Iterator[Moved]:
+    first = censuses[0]
+    for rank in first.ranks:
+        for key, counts in _runs(censuses, rank).items():
+            for measure in ("usual", "most", "least") if has_extremes(key) else ("usual",):
+                values = tuple(getattr(count, measure) for count in counts)
+                if len(set(values)) > 1:
+                    name, shown = keys.readable(key, first.kernels), len(first.ranks) > 1
+                    is_gated = gates_barriers or not keys.is_barrier(key)
+                    yield Moved(key, name, rank if shown else None, values, is_gated)
+                    break
+
+
+def _section(stack: Stack, censuses: Sequence[Census], old: Section | None) -> Section:
+    """Return what all runs sent, with each count given per rank only where ranks differ."""
+    ranks = {}
+    for rank in censuses[0].ranks:
+        before = old.of_rank(rank) if old else {}
+        runs = {key: [Count()] for key in before} | _runs(censuses, rank)
+        ranks[rank] = {key: _expected(key, runs[key], before.get(key)) for key in runs}
+    section = Section(stack.label, stack, len(ranks), order=censuses[0].places.order())
+    for key in sorted({key for counts in ranks.values() for key in counts}):
+        each = {rank: counts.get(key, Expected()) for rank, counts in ranks.items()}
+        common = Counter(each.values()).most_common(1)[0][0]
+        if common != Expected():
+            section.shared[key] = common
+        for rank, expected in each.items():
+            if expected != common:
+                section.by_rank.setdefault(rank, {})[key] = expected
+    return section
+
+
+def _expected(key: str, runs: Sequence[Count], old: Expected | None) -> Expected:
+    low, high = min(run.usual for run in runs), max(run.usual for run in runs)
+    if old and old.low <= low and high <= old.high:
+        low, high = old.low, old.high  # A range that still fits may be someone's edit.
+    if not has_extremes(key):
+        return Expected(low, high, low, high)
+    least, most = min(run.least for run in runs), max(run.most for run in runs)
+    if old and (low, high) == (old.low, old.high) and old.least <= least and most <= old.most:
+        return old
+    return Expected(low, high, min(least, low), max(most, high))

@@ -1,0 +1,73 @@
+"""What counts depend on besides the program. Nothing here may differ between like machines."""
+
+import shlex
+from dataclasses import dataclass
+
+from rocproxy.trace import Trace
+
+MODES = ("eager", "free-running", "off")
+
+# Variables with which HIP or the runtime sends other packets. Those for logs and paths are not.
+_SWITCHES = (
+    *("AMD_DIRECT_DISPATCH=", "AMD_OPT_FLUSH=", "AMD_SERIALIZE_", "DEBUG_CLR_", "DEBUG_HIP_"),
+    *("GPU_BLIT_ENGINE_TYPE=", "GPU_FORCE_BLIT_COPY_SIZE=", "GPU_MAX_HW_QUEUES=", "GPU_PINNED_"),
+    *("GPU_STAGING_BUFFER_SIZE=", "HIP_FORCE_DEV_KERNARG=", "HIP_HOST_COHERENT="),
+    *("HIP_LAUNCH_BLOCKING=", "HSA_ENABLE_SDMA=", "HSA_KERNARG_POOL_SIZE=", "HSA_XNACK="),
+    *("ROC_AQL_QUEUE_SIZE=", "ROC_CPU_WAIT_FOR_SIGNAL=", "ROC_SKIP_", "ROC_SYSTEM_SCOPE_SIGNAL="),
+)
+_SET_BY_ROCPROXY = ("DEBUG_CLR_DIRECT_DOORBELL=", "DEBUG_CLR_AQL_DEV_QUEUE=")
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A runtime, a GPU, a mode of the simulator and HIP's switches."""
+
+    runtime: str
+    gpu: str
+    simulator: str
+    switches: tuple[str, ...]
+
+    def __str__(self) -> str:
+        gpu = self.gpu if self.simulator == "off" else f"simulated {self.gpu} ({self.simulator})"
+        return ", ".join([f"HSA runtime {self.runtime}", gpu, *self.switches])
+
+    @property
+    def label(self) -> str:
+        """A name for its section that TOML needs no quotes for."""
+        mode = [] if self.simulator == "off" else [self.simulator]
+        words = "-".join([self.gpu, "hsa", self.runtime, *mode])
+        return "".join(c if c.isascii() and (c.isalnum() or c == "-") else "_" for c in words)
+
+
+def stack_of(trace: Trace) -> Stack:
+    """Return the stack of the processes that had a queue."""
+    processes = trace.processes[trace.processes["queues"] > 0]
+    runtimes = processes["runtime_version"].astype(object).fillna("unknown")
+    simulators = [launch.simulator for launch in trace.launches if launch.simulator is not None]
+    is_eager = all(simulator.get("eager") for simulator in simulators)
+    switches = {
+        variable
+        for variables in processes["variables"]
+        for variable in variables
+        if variable.startswith(_SWITCHES) and not variable.startswith(_SET_BY_ROCPROXY)
+    }
+    return Stack(
+        runtime="+".join(sorted(set(runtimes))),
+        gpu="+".join(sorted(set(trace.queues["agent"].dropna()))),
+        simulator="off" if not simulators else "eager" if is_eager else "free-running",
+        switches=tuple(sorted(switch for switch in switches if "/" not in switch)),
+    )
+
+
+def baseline_command(file: str, trace: Trace, stack: Stack, range_name: str | None) -> str:
+    """Return the shell command that runs the program as `trace` did, and records its counts."""
+    words = ["rocproxy", "baseline", file]
+    if range_name is not None:
+        words += ["--range", range_name]
+    if simulator := trace.launches[0].simulator:
+        words += ["--sim"] + ["--no-sim-eager"] * (stack.simulator != "eager")
+        for name, default in (("arch", "gfx90a"), ("gpus", 1), ("kernel_us", 0), ("harsh", None)):
+            if simulator.get(name, default) != default:
+                words += [f"--sim-{name.replace('_', '-')}", str(simulator[name])]
+    switches = ["env", *stack.switches] if stack.switches else []
+    return shlex.join([*switches, *words, "--", *trace.command])

@@ -1,0 +1,164 @@
+"""Writes a stack's counts into a baseline, and leaves the rest of the file as people made it."""
+
+from collections.abc import Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.items import Comment, Table
+
+from rocproxy.errors import BaselineError
+from rocproxy.gate import keys
+from rocproxy.gate.baseline import FORMAT_VERSION, Baseline, Expected, Section
+from rocproxy.text import printable
+from rocproxy.trace.store import replacing
+
+_LONGEST_COMMENT = 160
+
+_HEAD = f"""\
+# What the program sends to the GPU. `rocproxy check` fails when a count changes.
+# `rocproxy baseline` updates the counts, and keeps your edits and comments.
+format = {FORMAT_VERSION}
+{{range}}ignore = []  # such as "kernels.debug_*"
+
+[tolerance]  # such as "kinds.barrier_*" = 2, or "bytes.*" = "5%"
+
+[ceiling]  # such as "copies.device_to_host" = 4
+"""
+
+
+def new_baseline(range_name: str | None) -> Baseline:
+    """Return a baseline with no section."""
+    line = ""
+    if range_name is not None:
+        line = f"range = {tomlkit.string(range_name).as_string()}  # counts are per occurrence\n"
+    return Baseline(tomlkit.parse(_HEAD.format(range=line)), range_name)
+
+
+def write_section(
+    file: Path, baseline: Baseline, section: Section, kernels: Mapping[str, str]
+) -> None:
+    """Put `section` in place of the one for its stack, or after the others, and save the file."""
+    stacks = baseline.document.setdefault("stack", tomlkit.table(is_super_table=True))
+    if old := baseline.sections.get(section.stack):
+        label = old.label
+    else:
+        labels = (f"{section.label}-{n}" if n > 1 else section.label for n in count(1))
+        label = next(label for label in labels if label not in stacks)
+        stack = section.stack
+        identity = {"runtime": stack.runtime, "gpu": stack.gpu, "simulator": stack.simulator}
+        stacks[label] = identity | ({"switches": [*stack.switches]} if stack.switches else {})
+    table = stacks[label]
+    if table.get("ranks", 1) != section.ranks:
+        table["ranks"] = section.ranks
+    _write_counts(table, section.shared, kernels)
+    _write_ranks(table, section, kernels)
+    is_new = "after" not in table
+    _write_table(table, "after", section.order, {})
+    if is_new and section.order:
+        table["after"].comment("not gated: what follows each kernel, to tell where a change is")
+    _save(file, _spaced(tomlkit.dumps(baseline.document)))
+
+
+def _write_ranks(table: Table, section: Section, kernels: Mapping[str, str]) -> None:
+    ranks = table.setdefault("rank", tomlkit.table(is_super_table=True))
+    for rank in [rank for rank in ranks if int(rank) not in section.by_rank]:
+        del ranks[rank]
+    for number, own in sorted(section.by_rank.items()):
+        _write_counts(ranks.setdefault(str(number), tomlkit.table(True)), own, kernels)
+    if not ranks:
+        del table["rank"]
+
+
+def _write_counts(table: Table, counts: dict[str, Expected], kernels: Mapping[str, str]) -> None:
+    for group in keys.GROUPS:
+        values = {
+            keys.split(key)[1]: _value(expected)
+            for key, expected in counts.items()
+            if keys.split(key)[0] == group
+        }
+        _write_table(table, group, values, kernels if group == "kernels" else {})
+
+
+def _value(expected: Expected) -> Any:
+    usual = expected.low if expected.low == expected.high else [expected.low, expected.high]
+    parts = tomlkit.inline_table()
+    parts["usual"] = usual
+    if expected.least < expected.low:
+        parts["least"] = expected.least
+    if expected.most > expected.high:
+        parts["most"] = expected.most
+    return parts if len(parts) > 1 else usual
+
+
+def _write_table(
+    parent: Table, name: str, values: Mapping[str, Any], comments: Mapping[str, str]
+) -> None:
+    """Make a table hold `values`, touching only the lines that differ."""
+    if not values and name not in parent:
+        return
+    table = parent.setdefault(name, tomlkit.table())
+    for key in [key for key in table if key not in values]:
+        del table[key]
+    is_extended = any(key not in table for key in values)
+    for key, value in values.items():
+        if key not in table:
+            table[key] = _commented(value, comments.get(key, key) if comments else key, key)
+        elif table[key] != value:
+            table[key] = value
+    if is_extended and isinstance(table, Table):
+        parent[name] = _sorted(table)
+
+
+def _commented(value: Any, comment: str, key: str) -> Any:
+    item = tomlkit.item(value)
+    if comment != key:
+        text = printable(comment)
+        item.trivia.comment_ws = "  "
+        item.trivia.comment = f"# {text[:_LONGEST_COMMENT]}{'...' * (len(text) > _LONGEST_COMMENT)}"
+    return item
+
+
+def _sorted(table: Table) -> Table:
+    """Return a table in the order of its keys, each still under the comments that led it."""
+    entries, comments = [], []
+    for key, item in table.value.body:
+        if key is not None:
+            entries.append((key, item, comments))
+            comments = []
+        elif isinstance(item, Comment):
+            comments.append(item)
+    result = tomlkit.table()
+    result.trivia.comment_ws, result.trivia.comment = table.trivia.comment_ws, table.trivia.comment
+    for key, item, leading in sorted(entries, key=lambda entry: entry[0].key):
+        for comment in leading:
+            result.add(comment)
+        result.add(key, item)
+    if comments:  # They lead the next table.
+        result.add(tomlkit.nl())
+    for comment in comments:
+        result.add(comment)
+    return result
+
+
+def _spaced(text: str) -> str:
+    """Leave one empty line before each table, however tomlkit joined the old and the new."""
+    lines: list[str] = []
+    for line in text.rstrip("\n").split("\n"):
+        if line.startswith("["):
+            while lines[-2:] == ["", ""]:
+                lines.pop()
+            if lines and lines[-1] and not lines[-1].startswith("#"):
+                lines.append("")
+        lines.append(line)
+    return "\n".join(lines) + "\n"
+
+
+def _save(file: Path, text: str) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(file.resolve()) as partial:
+            partial.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise BaselineError(f"Cannot write the baseline {file}: {error.strerror}.") from None
