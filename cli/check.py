@@ -11,6 +11,7 @@ import click
 import rocproxy
 from rocproxy import gate
 
+from .gate_reports import junit_option, markdown_option, reserve_reports
 from .gate_runs import GateCommand, Source, gate_options
 
 EXAMPLES = """\b
@@ -23,7 +24,16 @@ Examples:
 
 @click.command(cls=GateCommand, epilog=EXAMPLES)
 @gate_options
-def check(file: Path, range_name: str | None, as_json: bool, source: Source) -> None:
+@junit_option
+@markdown_option
+def check(
+    file: Path,
+    range_name: str | None,
+    as_json: bool,
+    source: Source,
+    junit: Path | None,
+    markdown: Path | None,
+) -> None:
     """Run a program, and compare what it sends to the GPU with the baseline FILE.
 
     \b
@@ -41,6 +51,7 @@ def check(file: Path, range_name: str | None, as_json: bool, source: Source) -> 
     if len(source.recorded) > 1:
         raise click.UsageError("Give --trace once: a check judges one trace.")
     read_baseline(file, range_name)  # A mistake in it should not cost a run.
+    write_reports = reserve_reports(junit, markdown, inputs=[file, *source.command])
     verdict = _judge(file, source)
     if source.command and (verdict.status == "holds" or verdict.trace is None):
         source.discard()
@@ -49,6 +60,7 @@ def check(file: Path, range_name: str | None, as_json: bool, source: Source) -> 
         click.echo(json.dumps(verdict.as_dict(), indent=2))
     else:
         show_verdict(verdict)
+    write_reports(verdict)
     sys.exit(verdict.exit_code)
 
 
