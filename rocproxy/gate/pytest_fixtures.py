@@ -1,0 +1,158 @@
+"""What the pytest plugin's fixtures give to a test."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pytest
+
+from rocproxy import gate
+from rocproxy.errors import RocproxyError
+from rocproxy.runner.api import PathLike, run
+from rocproxy.runner.simulator import Simulator
+from rocproxy.text import printable
+from rocproxy.trace import Trace
+
+_RUNS_TO_UPDATE = 3
+_LONGEST_STEM = 100
+
+
+class Tracer:
+    """Traces commands into pytest's temporary folder."""
+
+    def __init__(self, sim: bool | Simulator, folders: pytest.TempPathFactory) -> None:
+        self.sim = sim
+        self._folders = folders
+
+    def __call__(self, command: Sequence[PathLike], *, check: bool = True, **options: Any) -> Trace:
+        """Trace a command. `options` are those of `rocproxy.run`.
+
+        With `check`, the test fails if the program does, or if the trace is incomplete or empty:
+        an assertion such as "at most 5 copies" would hold for the wrong reason.
+        """
+        folder = self._folders.mktemp("rocproxy") / "trace"
+        with _errors_as_failures():
+            trace = run(command, **{"sim": self.sim, "output": folder, **options})
+            if check and (faults := list(_faults(trace))):
+                _fail(*faults, f"The trace is in {trace.path}")
+        return trace
+
+
+class Checker:
+    """Holds commands to the baselines of one test."""
+
+    def __init__(self, tracer: Tracer, test: pytest.Item) -> None:
+        self._tracer, self._test = tracer, test
+        self._names: set[str | None] = set()
+
+    def __call__(
+        self,
+        command: Sequence[PathLike],
+        *,
+        range: str | None = None,
+        name: str | None = None,
+        file: PathLike | None = None,
+        **options: Any,
+    ) -> Trace:
+        """Fail the test unless the command sends what its baseline says, and return the trace.
+
+        Args:
+            command: The program and its arguments.
+            range: The ROCTx range to count in.
+            name: Tells apart the baselines of one test.
+            file: A baseline of your own choosing, relative to the test's folder.
+            options: Those of `rocproxy.run`.
+        """
+        path = self._own_baseline(name) if file is None else self._test.path.parent / file
+        updating = self._test.config.getoption("rocproxy_update")
+        if not updating and not path.exists():
+            _fail(f"There is no baseline {path}. To record it:", f"  {self._accept()}")
+        with _errors_as_failures():
+            options["sim"] = _repeatable(options.get("sim", self._tracer.sim))
+            if updating:
+                trace = self._update(path, command, range, options)
+            else:
+                trace = self._tracer(command, check=False, **options)
+            # After an update too, because that lifts no ceiling.
+            verdict = gate.check(path, trace, range=range, accept=self._accept())
+            if verdict.status != "holds":
+                _fail(*_with_our_options(verdict.text()).splitlines())
+        return trace
+
+    def _update(
+        self, path: Path, command: Sequence[PathLike], scope: str | None, options: dict[str, Any]
+    ) -> Trace:
+        traces = [self._tracer(command, **options) for _ in range(_RUNS_TO_UPDATE)]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        update = gate.update(path, traces, range=scope)
+        lines = [
+            f"{'Recorded' if update.new else 'Updated'} {path} for {update.stack}",
+            *(f"  {change.text()}" for change in update.changes),
+            *(f"  Moved between runs: {moved.name} {moved.counts}" for moved in update.moved),
+            *(f"  Note: {note}" for note in update.notes),
+        ]
+        # A section of the report reaches the summary from xdist's workers too.
+        self._test.add_report_section("call", "rocproxy", "\n".join(map(printable, lines)))
+        return traces[-1]
+
+    def _own_baseline(self, name: str | None) -> Path:
+        if name in self._names:
+            _fail("Two checks of this test would share one baseline. Give each its own name=.")
+        self._names.add(name)
+        test = self._test.nodeid.partition("::")[2].replace("::", ".")
+        stem = _file_stem(test if name is None else f"{test}.{name}")
+        return self._test.path.parent / "baselines" / self._test.path.stem / f"{stem}.toml"
+
+    def _accept(self) -> str:
+        config = self._test.config
+        sim = ["--rocproxy-sim"] if config.getoption("rocproxy_sim") else []
+        module = os.path.relpath(self._test.path, config.invocation_params.dir)
+        test = f"{module}::{self._test.nodeid.partition('::')[2]}"
+        return shlex.join(["pytest", *sim, "--rocproxy-update", test])
+
+
+def _file_stem(test: str) -> str:
+    """Return a name that every file system takes, and that no other test gets."""
+    stem = re.sub(r"[^\w.\[\]-]", "_", test, flags=re.ASCII)[:_LONGEST_STEM]
+    return stem if stem == test else f"{stem}-{sha256(os.fsencode(test)).hexdigest()[:8]}"
+
+
+def _repeatable(sim: bool | Simulator) -> bool | Simulator:
+    """Make a simulator eager, as the gate's commands do, so that its barriers can be gated."""
+    simulator = Simulator() if sim is True else sim
+    return replace(simulator, eager=True) if simulator and simulator.harsh is None else sim
+
+
+def _faults(trace: Trace) -> Iterator[str]:
+    if trace.returncode:
+        ending = "status" if trace.returncode > 0 else "signal"
+        yield f"The program failed: it ended with {ending} {abs(trace.returncode)}."
+    yield from (f"The trace is incomplete: {problem}" for problem in trace.problems)
+    if not any(trace.count(table) for table in ("packets", "copies", "shmem")):
+        yield "The program sent nothing to a GPU."
+        if not trace.simulated:
+            yield "On a machine with no GPU, add --rocproxy-sim."
+
+
+def _with_our_options(verdict: str) -> str:
+    """Replace the flags of `rocproxy check`, which pytest does not take."""
+    verdict = verdict.replace("add --sim.", "add --rocproxy-sim.")
+    return verdict.replace("Add --stacks ", "Pass stacks=True ")
+
+
+@contextmanager
+def _errors_as_failures() -> Iterator[None]:
+    try:
+        yield
+    except RocproxyError as error:
+        _fail(*str(error).splitlines())
+
+
+def _fail(*lines: str) -> NoReturn:
+    raise pytest.fail.Exception("\n".join(map(printable, lines)), pytrace=False) from None
