@@ -9,6 +9,7 @@ from rocproxy.errors import LaunchError, ProgramNotFoundError, RocproxyError
 
 from .baseline import baseline
 from .check import check
+from .diff import TROUBLE, diff
 from .doctor import doctor
 from .options import OWN_FAILURE, ProgramCommand
 from .packets import packets
@@ -43,6 +44,8 @@ class Commands(click.Group):
 
 
 def _status(error: Exception, command: click.Command) -> int:
+    if command is diff:
+        return TROUBLE
     if isinstance(error, LaunchError):
         return 127 if isinstance(error, ProgramNotFoundError) else 126
     return OWN_FAILURE if isinstance(command, ProgramCommand) else 1
@@ -50,7 +53,7 @@ def _status(error: Exception, command: click.Command) -> int:
 
 @click.group(
     cls=Commands,
-    commands=[trace, summary, packets, status, shmem, baseline, check, recover, doctor, sim],
+    commands=[trace, summary, packets, status, shmem, baseline, check, diff, recover, doctor, sim],
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

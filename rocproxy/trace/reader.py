@@ -132,6 +132,10 @@ class Trace:
         """Yield a table part by part, in bounded memory. Each queue comes in index order."""
         return (_frame(part, table) for part in self._parts(table, columns))
 
+    def read(self, table: str, columns: Sequence[str]) -> pd.DataFrame:
+        """Return some columns of a whole table, in the order of `scan`."""
+        return _frame(self._read(table, columns), table)
+
     def count(self, table: str) -> int:
         """Return the number of rows in a table, without decoding them."""
         return sum(rows or 0 for rows in self._listing(table).values())

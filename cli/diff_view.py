@@ -1,0 +1,251 @@
+"""Shows a comparison, as text or as JSON."""
+
+import json
+from itertools import islice
+
+import pandas as pd
+
+from rocproxy.analysis.diff import Count, Diff, Group, Sequence
+from rocproxy.analysis.diff_sides import NO_RANK, Side
+from rocproxy.text import numbered
+
+from .diff_lines import Layout, Line, Packet, packet_at
+from .terminal import Terminal, plain
+from .text import duration, plural
+
+_MOST_SHOWN = 5  # groups of ranks, and sequences in each
+_STYLES = {"-": "red", "+": "green", " ": ""}
+_WHAT = {
+    "kind": "packets",
+    "kernel": "kernel",
+    "acquire": "acquire fences",
+    "release": "release fences",
+    "copies": "copies",
+    "copy_bytes": "bytes copied",
+    "shmem": "rocSHMEM commands",
+    "shmem_bytes": "rocSHMEM bytes",
+    "shmem_host": "rocSHMEM host calls",
+    "shmem_host_bytes": "rocSHMEM host bytes",
+}
+
+
+def show(terminal: Terminal, diff: Diff, top: int | None) -> None:
+    """Print the comparison, with at most `top` lines in each table and sequence."""
+    for name, side in _sides(diff).items():
+        facts = plural(len(side.packets), "packet") + ", simulated GPU" * side.trace.simulated
+        terminal.sentence(f"{side.trace.path} ({facts})", label=f"{name}:", style="bold")
+        for problem in side.trace.problems:
+            terminal.sentence(problem.message, label=f"{name} is incomplete:", style="bold red")
+    for note in diff.notes:
+        terminal.sentence(note, label="Note:", style="bold yellow")
+    terminal.blank()
+    terminal.sentence(_verdict(diff), label=f"{diff.verdict.capitalize()}:", style="bold")
+    names = _kernel_names(diff)
+    groups = diff.groups[: top and _MOST_SHOWN]
+    for group in groups:
+        _show_group(terminal, diff, group, names, top)
+    _show_rest(terminal, len(diff.groups) - len(groups), "rank group")
+    if diff.times is not None and len(diff.times):
+        _show_times(terminal, diff, diff.times, names, top)
+
+
+def as_json(diff: Diff, top: int | None) -> str:
+    """Return the comparison as one JSON object. `top` limits only the sequences' lines."""
+    names = _kernel_names(diff)
+    sides = {
+        name.lower(): {
+            "path": str(side.trace.path),
+            "packets": len(side.packets),
+            "simulated": side.trace.simulated,
+            "complete": side.trace.complete,
+            "problems": side.trace.problems,
+        }
+        for name, side in _sides(diff).items()
+    }
+    groups = [
+        {
+            "ranks": _ranks(group.ranks),
+            "counts": [vars(count) | {"label": _label(count, names)} for count in group.counts],
+            "sequences": [
+                _sequence_json(diff, sequence, 0 if top and max(g, s) >= _MOST_SHOWN else top)
+                for s, sequence in enumerate(group.sequences)
+            ],
+        }
+        for g, group in enumerate(diff.groups)
+    ]
+    content: dict[str, object] = {"verdict": diff.verdict, **sides, "notes": diff.notes}
+    content |= {"same_ranks": _ranks(diff.same_ranks), "groups": groups}
+    content["times"] = (
+        None if diff.times is None else {"simulated": _simulated(diff), "kernels": diff.times}
+    )
+    return json.dumps(content, default=plain, indent=2)
+
+
+def _sequence_json(diff: Diff, sequence: Sequence, top: int | None) -> dict[str, object]:
+    lines, script = Layout(diff, sequence).lines(), sequence.script
+    return {
+        "removed": script.removed,
+        "added": script.added,
+        "cut_short": script.cut_short,
+        "departure": {"position": sequence.departure, **_departure(diff, sequence)},
+        "lines": list(islice(lines, top)),
+        "more_lines": top == 0 or next(lines, None) is not None,
+    }
+
+
+def _sides(diff: Diff) -> dict[str, Side]:
+    return {"Trace": diff.a} if diff.a is diff.b else {"A": diff.a, "B": diff.b}
+
+
+def _simulated(diff: Diff) -> bool:
+    return diff.a.trace.simulated or diff.b.trace.simulated
+
+
+def _ranks(numbers: list[int]) -> list[int | None]:
+    return [None if number == NO_RANK else number for number in numbers]
+
+
+def _kernel_names(diff: Diff) -> dict[str, str]:
+    return diff.a.kernel_names() | diff.b.kernel_names()
+
+
+def _label(count: Count, names: dict[str, str]) -> str:
+    return names.get(count.name, count.name) if count.what == "kernel" else count.name
+
+
+def _verdict(diff: Diff) -> str:
+    if diff.verdict == "unknown":
+        return "what was recorded agrees, but not everything was recorded."
+    same = [rank for rank in diff.same_ranks if rank != NO_RANK]
+    if not diff.groups:
+        return "counts and packet sequences agree" + f" in {len(same):,} ranks" * (len(same) > 1)
+    odd = sorted(rank for group in diff.groups for rank in group.ranks if rank != NO_RANK)
+    if diff.a is diff.b:
+        return f"{numbered('rank', odd)} (B, +) against {numbered('rank', same)} (A, -)."
+    where = f" in {numbered('rank', odd)}" if odd else ""
+    agreeing = f" No change in {numbered('rank', same)}." if same else ""
+    return f"B (+) departs from A (-){where}.{agreeing}"
+
+
+def _show_group(
+    terminal: Terminal, diff: Diff, group: Group, names: dict[str, str], top: int | None
+) -> None:
+    if ranks := [rank for rank in group.ranks if rank != NO_RANK]:
+        terminal.blank()
+        terminal.lines([numbered("Rank", ranks)], "bold underline")
+    order = list(_WHAT)
+    counts = sorted(group.counts, key=lambda c: (order.index(c.what), -abs(c.b - c.a)))[:top]
+    if counts:
+        rows = [(_WHAT[c.what], c.a, c.b, f"{c.b - c.a:+,}") for c in counts]
+        table = pd.DataFrame(rows, columns=["Count", "A", "B", "Change"])
+        terminal.table(table, names=[_label(count, names) for count in counts], title="Of")
+        _show_rest(terminal, len(group.counts) - len(counts), "count")
+    else:
+        terminal.sentence("The counts agree. Packets differ in order, queue, size or barrier bit.")
+    sequences = group.sequences[: top and _MOST_SHOWN]
+    for number, sequence in enumerate(sequences):
+        _show_sequence(terminal, diff, sequence, number == 0, top)
+    _show_rest(terminal, len(group.sequences) - len(sequences), "sequence")
+
+
+def _departure(diff: Diff, sequence: Sequence) -> dict[str, Packet | None]:
+    return {
+        "a": packet_at(diff.a, sequence.a, sequence.departure),
+        "b": packet_at(diff.b, sequence.b, sequence.departure),
+    }
+
+
+def _show_sequence(
+    terminal: Terminal, diff: Diff, sequence: Sequence, first: bool, top: int | None
+) -> None:
+    script = sequence.script
+    terminal.blank()
+    terminal.sentence(
+        f"after {plural(sequence.departure, 'equal packet')}; {script.added:,} added and "
+        f"{script.removed:,} removed in all",
+        label="First departure:" if first else "Another thread or queue:",
+        style="bold",
+    )
+    for name, packet in _departure(diff, sequence).items():
+        place = _place(terminal, packet) if packet else "no more packets"
+        terminal.lines([f"  {name.upper()}: {place}"])
+    terminal.blank()
+    terminal.lines([f"  {'Index':>9}  Packet"], "bold")
+    lines = Layout(diff, sequence).lines()
+    for line in islice(lines, top):
+        terminal.lines([_line(terminal, line)], _STYLES[line.sign])
+    if next(lines, None):
+        terminal.lines(["  The sequence goes on. --top 0 shows all."], "dim")
+    if script.cut_short:
+        terminal.sentence(
+            "the sequences are too unlike to align in full, so some packets shown as changed may "
+            "be common. The counts and the first departure are exact.",
+            label="Cut short:",
+            style="bold yellow",
+        )
+
+
+def _place(terminal: Terminal, packet: Packet) -> str:
+    place = f"queue {packet['queue']}, index {packet['index']:,}"
+    place += f", in range {packet['range']}" if packet["range"] else ""
+    place += f", from {packet['site']}" if packet["site"] else ""
+    return f"{place}: {terminal.kernel(packet['kernel'] or packet['kind'], len(place) + 7)}"
+
+
+def _line(terminal: Terminal, line: Line) -> str:
+    indent, packet = "| " * line.depth, line.packet
+    if packet is None:
+        skipped = f"... {plural(line.times, 'equal packet')}"
+        return f"{'':13}{indent}{f'x{line.times:,}' if line.type == 'repeat' else skipped}"
+    lead = f"{line.sign} {packet['index']:>9,}  {indent}"
+    rest = f"  x{line.times:,}" * (line.times > 1)
+    if line.sign != " ":
+        rest += f"  [{_details(packet)}]" + (f"  {packet['site']}" if packet["site"] else "")
+    # The name matters most, so details run over the edge rather than shorten it.
+    name = terminal.kernel(
+        packet["kernel"] or packet["kind"], min(len(lead + rest), terminal.width // 2)
+    )
+    return lead + name + rest
+
+
+def _details(packet: Packet) -> str:
+    details = [
+        f"{size} "
+        + "x".join(str(packet[f"{size}_{axis}"]) for axis in "xyz")
+        .removesuffix("x1")
+        .removesuffix("x1")
+        for size in ("grid", "workgroup")
+        if packet[f"{size}_x"] is not None
+    ]
+    details += [f"{name} {packet[name]}" for name in ("lds", "scratch") if packet[name]]
+    details.append(f"fences {packet['acquire']}/{packet['release']}")
+    return ", ".join(details + ["barrier"] * bool(packet["barrier"]))
+
+
+def _show_times(
+    terminal: Terminal, diff: Diff, times: pd.DataFrame, names: dict[str, str], top: int | None
+) -> None:
+    terminal.blank()
+    caveat = "simulated, so they mean nothing" if _simulated(diff) else "over all ranks"
+    terminal.sentence(caveat, label="Kernel times:", style="bold yellow")
+    shown = times[:top]
+    columns = {
+        f"{figure.capitalize()} {side.upper()}": shown[f"{figure}_ns_{side}"]
+        for figure in ("mean", "total")
+        for side in "ab"
+    }
+    table = pd.DataFrame(
+        {
+            title: [None if pd.isna(ns) else duration(ns) for ns in values]
+            for title, values in columns.items()
+        }
+    )
+    table["Change"] = ["+" * (ns > 0) + duration(ns) for ns in shown["change_ns"].tolist()]
+    kernels = [names.get(symbol, symbol) for symbol in shown["symbol"]]
+    terminal.table(table, names=kernels, title="Kernel", gap=False)
+    _show_rest(terminal, len(times) - len(shown), "kernel")
+
+
+def _show_rest(terminal: Terminal, hidden: int, noun: str) -> None:
+    if hidden:
+        terminal.lines([f"  And {plural(hidden, f'more {noun}')}. --top 0 shows all."], "dim")
