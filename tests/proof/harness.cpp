@@ -15,6 +15,9 @@
 
 using namespace rocproxy;
 
+// Nothing pauses here, so the rest of the markers need not be linked.
+uint32_t markers::why_unrecorded(uint32_t /*tid*/) noexcept { return 0; }
+
 namespace {
 
 constexpr uint32_t kSlots = 8;

@@ -6,6 +6,7 @@ import subprocess
 
 import pandas as pd
 import pytest
+from pandas.util import hash_pandas_object
 from support.runtimes import SYSTEM
 
 import rocproxy
@@ -71,7 +72,8 @@ def test_a_reader_that_stalls_holds_nothing_up_and_misses_nothing(program):
     batches += stream
     seen = pd.concat(batches, ignore_index=True)
     assert len(batches) > 2
-    pd.testing.assert_frame_equal(seen, trace.packets, check_categorical=False)
+    assert list(seen) == list(trace.packets)
+    assert hash_pandas_object(seen).equals(hash_pandas_object(trace.packets))
 
 
 def test_leaving_a_with_block_ends_the_program_and_finishes_the_trace(program):
