@@ -1,12 +1,9 @@
 """Turns users' text and numbers into what a terminal line can hold."""
 
-import re
-
+from rocproxy.text import clip as clip
 from rocproxy.text import plural as plural
 from rocproxy.text import printable as printable
-
-_NAME_TOKENS = re.compile(r"\(anonymous namespace\)|operator(?:\(\)|[<>]+)|->|[<>()]|[^<>()o-]+|.")
-_DEEPEST_SHOWN = 3
+from rocproxy.text import shorten_kernel as shorten_kernel
 
 
 def duration(nanoseconds: float) -> str:
@@ -25,45 +22,3 @@ def _with_unit(value: float, step: int, units: tuple[str, ...]) -> str:
         value, power = value / step, power + 1
     decimals = (round(abs(value), 2) < 10) + (round(abs(value), 1) < 100) if power else 0
     return f"{value:,.{decimals}f} {units[power]}"
-
-
-def clip(text: str, width: int) -> str:
-    """Cut the middle out of `text`: names that share a start often differ at the end."""
-    if len(text) <= width:
-        return text
-    tail = max(width - 3, 0) // 3
-    return f"{text[: max(width - 3 - tail, 1)]}...{text[len(text) - tail :]}"
-
-
-def shorten_kernel(name: str, width: int) -> str:
-    """Fit a kernel's name into `width`, giving up the least telling parts first.
-
-    Those are the return type, the parameters, and then template arguments from the inside out.
-    """
-    name = printable(name)
-    if len(name) <= width:
-        return name
-    tokens = _NAME_TOKENS.findall(name.removeprefix("void "))
-    for depth in range(_DEEPEST_SHOWN, 0, -1):
-        folded = _fold(tokens, depth)
-        if len(folded) <= width:
-            return folded
-    outline = _fold(tokens, 0)
-    if len(outline) + 8 <= width and outline.count("<...>") == 1 and outline.endswith("<...>"):
-        return f"{folded[: width - 4]}...>"
-    return clip(outline, width)
-
-
-def _fold(tokens: list[str], shown_depth: int) -> str:
-    """Join `tokens`, without parameters and without templates nested deeper than `shown_depth`."""
-    kept: list[str] = []
-    depth = parentheses = 0
-    for token in tokens:
-        if parentheses or (token == "(" and depth == 0 and kept):
-            parentheses += (token == "(") - (token == ")")
-            continue
-        depth -= token == ">" and depth > 0
-        if depth <= shown_depth:
-            kept.append("<..." if token == "<" and depth == shown_depth else token)
-        depth += token == "<"
-    return "".join(kept)

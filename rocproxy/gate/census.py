@@ -70,7 +70,11 @@ def take_census(trace: Trace, range_name: str | None, ignore: Sequence[str]) -> 
     for (rank, key), per_step in totals.items():
         if per_step.any():
             ranks[rank][key] = _count(per_step)
-    census.ranks = {rank: ranks[rank] for rank in _ranks(trace)}
+    # A lone process is rank 0, whatever a variable says. A rank with no record sent nothing.
+    seen = _ranks(trace)
+    census.ranks = dict(
+        enumerate(ranks[rank] for rank in (range(seen[-1] + 1) if seen[1:] else seen))
+    )
     return census
 
 

@@ -1,7 +1,7 @@
 """Holds counts against a section, with the file's tolerances and ceilings."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from rocproxy.gate import keys
@@ -33,7 +33,8 @@ def compare(baseline: Baseline, section: Section, census: Census) -> Comparison:
         counted = [key for key in {*expected, *found} if not _rules(baseline.ignore, key, census)]
         gated.update(key for key in counted if gates_barriers or not keys.is_barrier(key))
         pairs = {key: (expected.get(key, Expected()), found.get(key, Count())) for key in counted}
-        for change in _changes(baseline, census, pairs):
+        ignored = [key for key in expected if key not in pairs]
+        for change in _changes(baseline, census, pairs, ignored):
             by_change[change].append(rank)
 
     changes = [
@@ -54,12 +55,12 @@ def compare(baseline: Baseline, section: Section, census: Census) -> Comparison:
 
 
 def _changes(
-    baseline: Baseline, census: Census, pairs: dict[str, tuple[Expected, Count]]
+    baseline: Baseline, census: Census, pairs: dict[str, tuple[Expected, Count]], ignored: list[str]
 ) -> Iterator[Change]:
-    """Yield one rank's changes."""
+    """Yield one rank's changes. `ignored` are keys that the section's totals still include."""
     departures = {key: _departure(baseline, census, key, *pair) for key, pair in pairs.items()}
     # What a kernel is allowed to do must not fail the totals that include it.
-    excused = [
+    excused = ignored + [
         key
         for key, (expected, found) in pairs.items()
         if not departures[key]
@@ -109,9 +110,7 @@ def _outside(
     return None
 
 
-def _rules(
-    patterns: list[str] | dict[str, int] | dict[str, int | str], key: str, census: Census
-) -> list[str]:
+def _rules(patterns: Iterable[str], key: str, census: Census) -> list[str]:
     return [pattern for pattern in patterns if keys.matches(pattern, key, census.kernels)]
 
 

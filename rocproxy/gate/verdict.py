@@ -5,12 +5,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from rocproxy.text import plural, printable
+from rocproxy.text import plural, printable, shorten_kernel
 
 Status = Literal["holds", "changed", "cannot_judge"]
 
 EXIT_CODES: dict[Status, int] = {"holds": 0, "changed": 1, "cannot_judge": 3}
 _MOST_CHANGES_SHOWN = 40
+_PLACE_WIDTH = 80
+_NAME_WIDTH = 160
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,9 @@ class Place:
 
     def text(self) -> str:
         """Return "after scale(float*), by hipMemcpy at step (app.hip:12)"."""
-        start = f"after {self.after}" if self.after else "before any kernel"
-        call = (f" by {self.api}" if self.api else "") + (f" at {self.site}" if self.site else "")
+        after, site = (shorten_kernel(name or "", _PLACE_WIDTH) for name in (self.after, self.site))
+        start = f"after {after}" if self.after else "before any kernel"
+        call = (f" by {self.api}" if self.api else "") + (f" at {site}" if site else "")
         return f"{start},{call}" if call else start
 
 
@@ -60,8 +63,9 @@ class Change:
     def text(self) -> str:
         """Return the change in one line, without its places."""
         rank = "" if self.rank is None else f" on rank {self.rank}"
+        name = shorten_kernel(self.name, _NAME_WIDTH)
         detail = f" ({self.detail})" if self.detail else ""
-        return f"{self.name}{rank}: {self.expected:,} -> {self.found:,}{detail}"
+        return f"{name}{rank}: {self.expected:,} -> {self.found:,}{detail}"
 
 
 @dataclass(frozen=True)

@@ -104,11 +104,13 @@ def _write_table(
     is_extended = any(key not in table for key in values)
     for key, value in values.items():
         if key not in table:
-            table[key] = _commented(value, comments.get(key, key) if comments else key, key)
+            table[key] = _commented(value, comments.get(key, key), key)
         elif table[key] != value:
             table[key] = value
     if is_extended and isinstance(table, Table):
         parent[name] = _sorted(table)
+    elif not values and "#" not in table.as_string():
+        del parent[name]
 
 
 def _commented(value: Any, comment: str, key: str) -> Any:
@@ -122,7 +124,8 @@ def _commented(value: Any, comment: str, key: str) -> Any:
 
 def _sorted(table: Table) -> Table:
     """Return a table in the order of its keys, each still under the comments that led it."""
-    entries, comments = [], []
+    entries = []
+    comments: list[Comment] = []
     for key, item in table.value.body:
         if key is not None:
             entries.append((key, item, comments))
