@@ -117,6 +117,14 @@ def run_traced(machine):
     return machine.trace
 
 
+@pytest.fixture(scope="session")
+def halo(tmp_path_factory):
+    """The halo exchange of examples/shmem_standin, built by its own Makefile."""
+    folder = tmp_path_factory.mktemp("halo")
+    launch.run_process(["make", "-C", programs.ROOT / "examples/shmem_standin", f"OUT={folder}"])
+    return folder / "halo"
+
+
 @pytest.fixture
 def run_cli(tmp_path):
     """run_cli(*args, env=, runtime=, cwd=, input=) -> CompletedProcess, run in tmp_path."""

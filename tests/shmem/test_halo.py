@@ -2,12 +2,10 @@
 
 import pytest
 from shmem import standin
-from support.launch import run_process
 from support.programs import ROOT
 
 import rocproxy
 
-EXAMPLE = ROOT / "examples" / "shmem_standin"
 STORED = ROOT / "traces" / "halo-standin"
 STEPS = 10
 
@@ -22,13 +20,6 @@ def assert_holds_the_exchange(trace, pes):
         assert rows["peer"].dropna().tolist() == [(pe - 1) % pes, (pe + 1) % pes] * STEPS
         assert rows["bytes"].dropna().tolist() == [8192] * 2 * STEPS
     assert trace.shmem.query("command == 'team_reduce'")["source"].tolist() == ["host"] * pes
-
-
-@pytest.fixture(scope="module")
-def halo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("halo")
-    run_process(["make", "-C", EXAMPLE, f"OUT={folder}"])
-    return folder / "halo"
 
 
 @pytest.mark.mode("plain")

@@ -1,0 +1,20 @@
+"""The examples send what the baselines in traces/ say. docs/ci.md says how to update those."""
+
+import pytest
+from shmem import standin
+from support.programs import ROOT
+from support.runtimes import NEWEST, RUNTIMES
+
+# The newest ROCm moves, so it can have no committed baseline.
+pytestmark = pytest.mark.runtimes(*(runtime.name for runtime in RUNTIMES if runtime not in NEWEST))
+
+
+def test_the_hip_example_sends_what_its_baseline_says(rocproxy_check, build, runtime):
+    command = [build(ROOT / "examples" / "round_trip.hip")]
+    baseline = ROOT / "traces" / "round-trip.toml"
+    rocproxy_check(command, file=baseline, sim=True, env=runtime.environment())
+
+
+def test_the_halo_exchange_sends_what_its_baseline_says(rocproxy_check, halo, runtime):
+    baseline = ROOT / "traces" / "halo-standin.toml"
+    rocproxy_check([*standin.mpirun(2), halo], file=baseline, sim=True, env=runtime.environment())
