@@ -101,14 +101,14 @@ def _write_table(
     table = parent.setdefault(name, tomlkit.table())
     for key in [key for key in table if key not in values]:
         del table[key]
-    is_extended = any(key not in table for key in values)
+    added = {key for key in values if key not in table}
     for key, value in values.items():
-        if key not in table:
+        if key in added:
             table[key] = _commented(value, comments.get(key, key), key)
         elif table[key] != value:
             table[key] = value
-    if is_extended and isinstance(table, Table):
-        parent[name] = _sorted(table)
+    if added and isinstance(table, Table):
+        parent[name] = _sorted(table, added)
     elif not values and "#" not in table.as_string():
         del parent[name]
 
@@ -122,12 +122,14 @@ def _commented(value: Any, comment: str, key: str) -> Any:
     return item
 
 
-def _sorted(table: Table) -> Table:
+def _sorted(table: Table, added: set[str]) -> Table:
     """Return a table in the order of its keys, each still under the comments that led it."""
     entries = []
     comments: list[Comment] = []
     for key, item in table.value.body:
-        if key is not None:
+        if key is not None and key.key in added:
+            entries.append((key, item, list[Comment]()))
+        elif key is not None:
             entries.append((key, item, comments))
             comments = []
         elif isinstance(item, Comment):

@@ -145,6 +145,7 @@ def test_counts_that_move_are_named_and_become_ranges(file, sent):
 def test_update_keeps_edits_and_comments_and_stays_sorted(file, sent):
     edit(file, "_Z3addPf = 1  # add(float*)", "_Z3addPf = [1, 4]  # adaptive")
     edit(file, "_Z4cropPf = 2", "# One for each edge.\n_Z4cropPf = 2")
+    edit(file, "# crop(float*)\n\n", "# crop(float*)\n\n# Of the next table.\n")
     rule(file, "tolerance", '"bytes.*" = "5%"  # padding')
     before = file.read_text()
     gate.update(file, [sent("acc|")])
@@ -153,7 +154,7 @@ def test_update_keeps_edits_and_comments_and_stays_sorted(file, sent):
     assert file.read_text().startswith(before.partition("[stack")[0])
     assert (
         "_Z3addPf = [1, 4]  # adaptive\n_Z4blurPf = 1  # blur(float*)\n"
-        "# One for each edge.\n_Z4cropPf = 3  # crop(float*)\n\n["
+        "# One for each edge.\n_Z4cropPf = 3  # crop(float*)\n\n# Of the next table.\n"
     ) in file.read_text()
 
 

@@ -50,6 +50,18 @@ def test_only_a_start_stop_range_holds_a_workers_launches(steps, tmp_path):
     assert gate.check(pushed, steps(0)).reasons[0].startswith('The range "step" never ran.')
 
 
+@pytest.mark.runtimes("5.2")
+def test_warm_up_is_gated_apart_from_the_usual_step(steps, tmp_path):
+    file, warm = tmp_path / "app.toml", steps(4, "warmup")
+    gate.update(file, [steps(3)], range="step")
+    first = gate.check(file, warm).changes[0]
+    assert (first.name, first.detail) == ("launches of prepare(float*)", "in some occurrences")
+    gate.update(file, [warm])
+    assert gate.check(file, steps(9, "warmup")).status == "holds"
+    first = gate.check(file, steps(4, "uncached")).changes[0]
+    assert (first.key, first.expected, first.found) == ("kernels._Z7preparePf", 0, 1)
+
+
 def test_rocshmem_commands_are_counted(tmp_path):
     trace = rocproxy.load(Path(__file__).parents[2] / "traces" / "halo-standin")
     file = tmp_path / "halo.toml"

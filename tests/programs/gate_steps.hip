@@ -36,6 +36,8 @@ int main(int argc, char** argv) {
   for (int i = 0; i < std::atoi(argv[1]); ++i) {
     const auto whole = roctx<uint64_t>("roctxRangeStartA", "all threads");
     roctx<int>("roctxRangePushA", "step");
+    if (change == "warmup" && i == 0) prepare<<<1, 64>>>(device);
+    if (change == "uncached") prepare<<<1, 64>>>(device);
     if (change == "worker") {
       std::thread(step, device, host, change).join();
     } else {
