@@ -8,7 +8,7 @@ from rocproxy.trace import Trace
 MODES = ("eager", "free-running", "off")
 
 # Variables with which HIP or the runtime sends other packets. Those for logs and paths are not.
-_SWITCHES = (
+SWITCHES = (
     *("AMD_DIRECT_DISPATCH=", "AMD_OPT_FLUSH=", "AMD_SERIALIZE_", "DEBUG_CLR_", "DEBUG_HIP_"),
     *("GPU_BLIT_ENGINE_TYPE=", "GPU_FORCE_BLIT_COPY_SIZE=", "GPU_MAX_HW_QUEUES=", "GPU_PINNED_"),
     *("GPU_STAGING_BUFFER_SIZE=", "HIP_FORCE_DEV_KERNARG=", "HIP_HOST_COHERENT="),
@@ -49,7 +49,7 @@ def stack_of(trace: Trace) -> Stack:
         variable
         for variables in processes["variables"]
         for variable in variables
-        if variable.startswith(_SWITCHES) and not variable.startswith(_SET_BY_ROCPROXY)
+        if variable.startswith(SWITCHES) and not variable.startswith(_SET_BY_ROCPROXY)
     }
     return Stack(
         runtime="+".join(sorted(set(runtimes))),
