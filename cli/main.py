@@ -33,6 +33,12 @@ Examples:
 class Commands(click.Group):
     """Reports rocproxy's own errors without a traceback."""
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        # In the order of use, and whole: click would sort them and cut each to one line.
+        rows = [(name, one.get_short_help_str(limit=200)) for name, one in self.commands.items()]
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
