@@ -142,6 +142,7 @@ void run_scenario(const std::string& name, hsa_agent_t gpu, Table* amd) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  void* shim = dlopen(std::getenv("HSA_TOOLS_LIB"), RTLD_NOW);
   setenv("HSA_TOOLS_LIB", argv[1], 1);
   setenv("RIVAL", "none", 1);
   const hsa_agent_t gpu = start();
@@ -160,7 +161,7 @@ int main(int argc, char** argv) {
   std::copy(before.begin(), before.end(), amd->slots);
 
   const auto on_load =
-      reinterpret_cast<bool (*)(Root*, uint64_t, uint64_t, void*)>(dlsym(RTLD_DEFAULT, "OnLoad"));
+      reinterpret_cast<bool (*)(Root*, uint64_t, uint64_t, void*)>(dlsym(shim, "OnLoad"));
   Root root{uint32_t(std::atoi(argv[2])), sizeof root, 0, 0, core, amd};
   on_load(&root, root.major, 0, nullptr);
   std::printf("patched");
