@@ -94,6 +94,12 @@ def simulator(request):
     return Simulator(harsh=request.config.option.harsh_seed if request.param == "harsh" else None)
 
 
+@pytest.fixture(autouse=True)
+def no_terminal_size(monkeypatch):
+    """Parallel workers get COLUMNS, which would wrap what commands print in this process."""
+    monkeypatch.delenv("COLUMNS", raising=False)
+
+
 @pytest.fixture(scope="session")
 def machine(runtime, simulator, tmp_path_factory):
     return launch.Machine(runtime, simulator, tmp_path_factory.mktemp(f"rocm{runtime.name}-"))
