@@ -17,7 +17,7 @@ from rocproxy.capture.layout import RANGE_RECORD, RANGE_TEXT_RECORD, RangeKind
 from rocproxy.capture.process import Process
 from rocproxy.capture.spool import DamagedSpoolError
 from rocproxy.trace import arrays, parts
-from rocproxy.trace.schema import RANGE_KINDS, RANGES
+from rocproxy.trace.schema import RANGE_KINDS, RANGES, TEXT
 
 _Integers = NDArray[Any]
 _LOOKED_UP = parts.select("ranges", ["id", "path"])
@@ -63,6 +63,8 @@ class Ranges:
 
     def column(self, contexts: _Integers) -> pa.Array:
         """Return the path for each context of a packet or a copy."""
+        if not contexts.any():
+            return pa.nulls(len(contexts), TEXT)
         picks, distinct = arrays.factorize(contexts)
         found: list[str | None] = [None] * len(distinct)
         wanted = np.flatnonzero(distinct)

@@ -115,6 +115,8 @@ class Spool:
         # A pass over the table can miss a chunk that opens meanwhile, yet see its successor. A
         # second pass sees all that opened before the newest of the first.
         newest = self._in_use(kind)[2]["sequence"].max(initial=0)
+        if not newest:
+            return []
         slots, closed, chunks = self._in_use(kind)
         spans, unit = [], layout.RECORDS[kind].itemsize if kind in layout.RECORDS else 8
         rows = chunks[["committed", "queue", "sequence", "first_index", "first_doorbell"]].tolist()
@@ -133,7 +135,7 @@ class Spool:
         table = self._chunks[: self._header["used_chunks"][0]]
         # Acquire, with the shim's release of kOpen and kClosed: the states before all else.
         states = table["state"].copy()
-        if (states > ChunkState.CLOSED.value).any() or (table["kind"] > max(ChunkKind).value).any():
+        if (states > ChunkState.CLOSED.value).any() or (table["kind"] >= len(ChunkKind)).any():
             raise DamagedSpoolError("a chunk has an unknown state or kind")
         slots = np.flatnonzero((states != ChunkState.FREE.value) & (table["kind"] == int(kind)))
         return slots, states[slots] == ChunkState.CLOSED.value, table.take(slots)
