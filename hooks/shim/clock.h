@@ -22,8 +22,11 @@ void choose_source();
 
 int64_t nanoseconds(clockid_t id = CLOCK_BOOTTIME) noexcept;
 
+// Whether a tick is one of `cpu::counter`.
+inline bool is_counter() noexcept { return detail::use_counter; }
+
 inline uint64_t ticks() noexcept {
-  if (detail::use_counter) [[likely]] {
+  if (is_counter()) [[likely]] {
     return cpu::counter();
   }
   return nanoseconds();

@@ -22,14 +22,18 @@ uint32_t why_unrecorded(uint32_t tid) noexcept;
 
 inline bool is_unrecorded(uint32_t context) noexcept { return context >= spool::kFirstUnrecorded; }
 
+// Relaxed: a program that expects a pause to reach another thread has ordered the two itself.
+inline bool is_selective() noexcept { return ambient.is_selective.load(kRelaxed); }
+
+// Acquire: pairs with the stores in ranges.cpp, so the range is committed before its packets.
+inline uint32_t newest_started() noexcept { return ambient.newest_started.load(kAcquire); }
+
 // `pushed` is the context of the thread's innermost pushed range, or 0.
 inline uint32_t context_of(uint32_t tid, uint32_t pushed) noexcept {
-  // Relaxed: a program that expects a pause to reach another thread has ordered the two itself.
-  if (ambient.is_selective.load(kRelaxed)) [[unlikely]] {
+  if (is_selective()) [[unlikely]] {
     if (const uint32_t cause = why_unrecorded(tid)) return cause;
   }
-  // Acquire: pairs with the stores in ranges.cpp, so the range is committed before its packets.
-  return pushed != 0 ? pushed : ambient.newest_started.load(kAcquire);
+  return pushed != 0 ? pushed : newest_started();
 }
 
 }  // namespace rocproxy::markers

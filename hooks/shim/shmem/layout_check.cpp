@@ -17,7 +17,6 @@ constexpr uint64_t kFirstElements = 64;
 constexpr uint64_t kElementsPerSample = 1024;  // once there is a verdict
 
 // The same in every known layout.
-constexpr size_t kCommandAt = 64;
 constexpr size_t kPeAt = 68;
 constexpr size_t kDestinationAt = 80;
 constexpr size_t kWindowAt = 88;
@@ -30,10 +29,7 @@ T field(const uint8_t* element, size_t offset) {
 }
 
 Direction direction_of(const uint8_t* element) {
-  using enum Direction;
-  constexpr Direction kByCommand[] = {kPut, kPut, kGet, kPut, kGet};  // put, p, get, and two _nbi
-  const auto command = field<uint32_t>(element, kCommandAt);
-  return command < std::size(kByCommand) ? kByCommand[command] : kNone;
+  return is_put_or_get(element) ? kDirections[command_of(element)] : Direction::kNone;
 }
 
 // Which of the layouts that `layout` stands for has this size; kUnknown for none of them.
@@ -53,7 +49,7 @@ ShmemLayout narrowed(ShmemLayout layout, const uint8_t* element, uint32_t bytes)
 }  // namespace
 
 void LayoutCheck::start(ShmemLayout layout, uint64_t index) noexcept {
-  first_index_ = index;
+  early_end_ = index + kFirstElements;
   next_sample_ = layout == ShmemLayout::kUnknown ? UINT64_MAX : index;
   layout_ = layout;
   // Relaxed: the two threads are started later.
@@ -62,8 +58,7 @@ void LayoutCheck::start(ShmemLayout layout, uint64_t index) noexcept {
 }
 
 void LayoutCheck::sample(const uint8_t* element, uint64_t index, uint32_t queue) noexcept {
-  const bool is_early = index - first_index_ < kFirstElements;
-  if (!is_early && direction_of(element) == Direction::kNone) return;
+  const bool is_early = index < early_end_;
   // Relaxed: an old verdict costs one more sample, and only this thread writes `sampled_`.
   const ShmemVerdict verdict = verdict_.load(kRelaxed);
   const uint64_t count = sampled_.load(kRelaxed);

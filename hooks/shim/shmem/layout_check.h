@@ -6,6 +6,8 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
+#include <iterator>
 
 #include "atomic.h"
 #include "rocproxy/spool.h"
@@ -13,6 +15,21 @@
 namespace rocproxy::shmem {
 
 enum class Direction : uint8_t { kNone, kPut, kGet };
+
+// In every known layout, the first five commands are put, p, get, and two _nbi.
+inline constexpr Direction kDirections[] = {Direction::kPut, Direction::kPut, Direction::kGet,
+                                            Direction::kPut, Direction::kGet};
+
+inline uint32_t command_of(const uint8_t* element) noexcept {
+  constexpr size_t kCommandAt = 64;
+  uint32_t command;
+  std::memcpy(&command, element + kCommandAt, sizeof command);
+  return command;
+}
+
+inline bool is_put_or_get(const uint8_t* element) noexcept {
+  return command_of(element) < std::size(kDirections);
+}
 
 // A command as one side read it. Only a put or get has more than a direction.
 struct Reading {
@@ -29,12 +46,11 @@ class LayoutCheck {
   // While neither thread runs. `index` is that of the next pickup.
   void start(spool::ShmemLayout layout, uint64_t index) noexcept;
 
-  // On the poll thread, before rocSHMEM has the element.
-  void offer(const uint8_t* element, uint64_t index, uint32_t queue) noexcept {
-    if (index >= next_sample_) [[unlikely]] {
-      sample(element, index, queue);
-    }
+  // On the poll thread: whether to call `sample`, which must be before rocSHMEM has the element.
+  [[nodiscard]] bool is_due(const uint8_t* element, uint64_t index) const noexcept {
+    return index >= next_sample_ && (index < early_end_ || is_put_or_get(element));
   }
+  void sample(const uint8_t* element, uint64_t index, uint32_t queue) noexcept;
 
   // On the progress thread: whether the element with this index was set aside.
   [[nodiscard]] bool wants(uint64_t index) const noexcept {
@@ -55,10 +71,9 @@ class LayoutCheck {
     uint8_t element[sizeof(spool::ShmemElementRecord::element)];
   };
 
-  void sample(const uint8_t* element, uint64_t index, uint32_t queue) noexcept;
   void conclude(spool::ShmemLayout layout, spool::ShmemVerdict verdict) noexcept;
 
-  uint64_t first_index_ = 0;
+  uint64_t early_end_ = 0;
   uint64_t next_sample_ = 0;
   spool::ShmemLayout layout_{};  // the progress thread's
   std::atomic<spool::ShmemVerdict> verdict_{};

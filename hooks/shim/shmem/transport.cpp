@@ -18,6 +18,8 @@ namespace {
 using spool::ChunkKind;
 using spool::ShmemElementRecord;
 using spool::ShmemLook;
+using spool::ShmemStep;
+using spool::ShmemStepRecord;
 
 constexpr size_t kFinalizeSlot = 3;
 constexpr size_t kFirstHandler = 5;
@@ -37,6 +39,7 @@ struct alignas(64) Shared {
   void* original[kMostSlots] = {};
   size_t slots = 0;
   bool is_on = false;
+  uint32_t usual_queues = 0;  // `queues`, or 0 if every pickup needs the careful path
   uint32_t queues = 0;
   uint64_t* next_seq = nullptr;  // by ring; the poll thread's
   ShmemLook* look = nullptr;
@@ -47,20 +50,31 @@ struct alignas(64) Shared {
   std::atomic<bool> has_progress_thread{false};  // only a claim, which orders nothing
 };
 
+// What one of rocSHMEM's two threads writes to.
+struct alignas(64) Lane {
+  spool::Writer writer;
+};
+
+// Handlers call each other, and only the progress thread's outermost call is a submit.
+enum class Place : uint8_t { kOutside, kBetweenCalls, kInCall };
+
 struct ProgressThread {
+  Place place;  // kOutside: in no hook, and not known to be the progress thread
   bool is_it;
-  uint32_t depth;  // handlers call each other, and only the outermost call is a submit
   uint32_t turns;
 };
 
 constinit Shared state;
+constinit Lane pickups;
+constinit Lane submits;
 constinit LayoutCheck check;
 alignas(64) constinit ShmemLook unread_look{};
 constinit thread_local ProgressThread progress_thread{};
 
 // For a counter with one writer. Release: pairs with the collector, which reads the look before the
 // records that it counts.
-void raise(uint64_t& counter) { shared(counter).store(counter + 1, kRelease); }
+void publish(uint64_t& counter, uint64_t value) { shared(counter).store(value, kRelease); }
+void raise(uint64_t& counter) { publish(counter, counter + 1); }
 
 template <typename Function>
 Function original(size_t slot) {
@@ -82,17 +96,43 @@ ShmemLook* open_look() {
   return look;
 }
 
-// The next record of the calling thread, with the lines of a later one on their way; null if the
-// spool has no room. `writer` is set to the one that must commit it.
+// Each hook has a usual path, which calls nothing but rocSHMEM and reads no field twice, and a
+// careful one for all other cases. With one path for both, an element costs half as much again.
+
 template <typename Record>
-Record* take(ChunkKind kind, spool::Writer*& writer) {
-  writer = spool::thread_writer(kind, sizeof(Record));
-  if (writer == nullptr) return nullptr;
-  std::byte* bytes = writer->take(sizeof(Record));
+bool make_room(spool::Writer& writer, ChunkKind kind) {
+  spool::Chunk label{};
+  label.kind = kind;
+  return writer.has_room(sizeof(Record)) || writer.advance(label);
+}
+
+// The next record, with the lines of a later one on their way. There must be room for it.
+template <typename Record>
+[[gnu::always_inline]] inline Record& take(spool::Writer& writer) {
+  std::byte* bytes = writer.take(sizeof(Record));
+#pragma GCC unroll 4
   for (size_t at = 0; at < sizeof(Record); at += 64) {
     cpu::prefetch_for_write(bytes + kPrefetchBytes + at);
   }
-  return reinterpret_cast<Record*>(bytes);
+  return *reinterpret_cast<Record*>(bytes);
+}
+
+struct Pickup {
+  uint64_t ticks;
+  uint64_t index;
+  uint64_t seq;
+  uint32_t queue;
+  uint32_t context;
+};
+
+[[gnu::always_inline]] inline void fill(ShmemElementRecord& record, const uint8_t* element,
+                                        Pickup pickup) {
+  std::memcpy(record.element, element, sizeof record.element);
+  record.ticks = pickup.ticks;
+  record.index = pickup.index;
+  record.seq = pickup.seq;
+  record.queue = pickup.queue;
+  record.context = pickup.context;
 }
 
 void record_pickup(const uint8_t* element, uint32_t queue) {
@@ -101,94 +141,152 @@ void record_pickup(const uint8_t* element, uint32_t queue) {
   const uint64_t seq = queue < state.queues ? state.next_seq[queue]++ : 0;
   const uint32_t context = markers::context_of(thread_id(), 0);
   const bool is_left_out = markers::is_unrecorded(context);
-  if (is_left_out == (state.left_out_from.load(kRelaxed) == kRecording)) [[unlikely]] {
+  if (is_left_out == (state.left_out_from.load(kRelaxed) == kRecording)) {
     state.left_out_from.store(is_left_out ? index : kRecording, kRelaxed);
   }
-  check.offer(element, index, queue);
-  spool::Writer* writer = nullptr;
-  if (is_left_out) [[unlikely]] {
+  if (check.is_due(element, index)) check.sample(element, index, queue);
+  if (is_left_out) {
     raise(look.unrecorded[context - spool::kFirstUnrecorded]);
-  } else if (auto* record = take<ShmemElementRecord>(ChunkKind::kShmemElements, writer)) {
-    record->ticks = clock::ticks();
-    std::memcpy(record->element, element, sizeof record->element);
-    record->index = index;
-    record->seq = seq;
-    record->queue = queue;
-    record->context = context;
-    if (state.listener != nullptr) state.listener(*record);
-    writer->commit();
+  } else if (make_room<ShmemElementRecord>(pickups.writer, ChunkKind::kShmemElements)) {
+    auto& record = take<ShmemElementRecord>(pickups.writer);
+    fill(record, element, {clock::ticks(), index, seq, queue, context});
+    if (state.listener != nullptr) state.listener(record);
+    pickups.writer.commit();
   } else {
     raise(look.lost_elements);
   }
   raise(look.picked_up);
 }
 
-[[gnu::always_inline]] inline void record_step(uint64_t index, spool::ShmemStep step,
-                                               uint32_t handler) {
-  spool::Writer* writer = nullptr;
-  if (auto* record = take<spool::ShmemStepRecord>(ChunkKind::kShmemSteps, writer)) {
-    *record = {index, clock::ticks(), step, handler};
-    writer->commit();
-  } else {
-    raise(state.look->lost_steps);
+// Marks a hook's call into rocSHMEM. The first thread to do the progress thread's work is that
+// thread.
+class CarefulCall {
+ public:
+  CarefulCall() : is_outermost_(progress_thread.place != Place::kInCall) {
+    if (is_outermost_ && !progress_thread.is_it && state.is_on) {
+      progress_thread.is_it = !state.has_progress_thread.exchange(true, kRelaxed);
+    }
+    progress_thread.place = Place::kInCall;
   }
-}
+  CarefulCall(const CarefulCall&) = delete;
+  CarefulCall& operator=(const CarefulCall&) = delete;
+  ~CarefulCall() {
+    if (!is_outermost_) return;
+    const bool can_hurry = progress_thread.is_it && clock::is_counter();
+    progress_thread.place = can_hurry ? Place::kBetweenCalls : Place::kOutside;
+  }
 
-// The first thread to do the progress thread's work is that thread.
-bool on_progress_thread() {
-  if (!progress_thread.is_it && state.is_on) [[unlikely]] {
-    progress_thread.is_it = !state.has_progress_thread.exchange(true, kRelaxed);
+  [[nodiscard]] bool is_the_progress_threads_own() const {
+    return is_outermost_ && progress_thread.is_it;
   }
-  return progress_thread.is_it;
-}
+
+ private:
+  bool is_outermost_;
+};
 
 // The arguments mean something only if the slot is putMem's or getMem's.
-[[gnu::cold, gnu::noinline]] void compare(size_t slot, uint64_t dst, uint32_t bytes, uint32_t pe,
-                                          uint32_t window, uint32_t queue) {
-  Reading reading{Direction::kNone, dst, bytes, pe, window, queue};
-  if (slot == state.slots - kPutFromEnd) reading.direction = Direction::kPut;
-  if (slot == state.slots - kGetFromEnd) reading.direction = Direction::kGet;
-  check.compare(reading, *state.look);
-}
-
-// Returns whether the element is one to compare.
-bool record_submit(size_t slot) {
+void record_submit(size_t slot, uint64_t dst, uint32_t bytes, uint32_t pe, uint32_t window,
+                   uint32_t queue) {
   ShmemLook& look = *state.look;
   const uint64_t index = look.submitted;
   if (index < state.left_out_from.load(kRelaxed)) {
-    record_step(index, spool::ShmemStep::kSubmitted, slot);
+    if (make_room<ShmemStepRecord>(submits.writer, ChunkKind::kShmemSteps)) {
+      take<ShmemStepRecord>(submits.writer) = {index, clock::ticks(), ShmemStep::kSubmitted,
+                                               static_cast<uint32_t>(slot)};
+      submits.writer.commit();
+    } else {
+      raise(look.lost_steps);
+    }
   }
   raise(look.submitted);
-  return check.wants(index);
+  if (!check.wants(index)) return;
+  Reading reading{Direction::kNone, dst, bytes, pe, window, queue};
+  if (slot == state.slots - kPutFromEnd) reading.direction = Direction::kPut;
+  if (slot == state.slots - kGetFromEnd) reading.direction = Direction::kGet;
+  check.compare(reading, look);
+}
+
+[[gnu::noinline]] void insert_carefully(void* self, const uint8_t* element, uint32_t queue) {
+  if (state.is_on) record_pickup(element, queue);
+  original<decltype(&insert_carefully)>(state.slots - 1)(self, element, queue);
 }
 
 void insert_request(void* self, const uint8_t* element, uint32_t queue) {
-  if (state.is_on) record_pickup(element, queue);
-  original<decltype(&insert_request)>(state.slots - 1)(self, element, queue);
+  spool::Writer writer = pickups.writer;
+  if (queue >= state.usual_queues || markers::is_selective() ||
+      state.left_out_from.load(kRelaxed) != kRecording ||
+      !writer.has_room(sizeof(ShmemElementRecord)) || check.is_due(element, state.look->picked_up))
+      [[unlikely]] {
+    return insert_carefully(self, element, queue);
+  }
+  const auto insert = original<decltype(&insert_request)>(state.slots - 1);
+  uint64_t& picked_up = state.look->picked_up;
+  uint64_t& next_seq = state.next_seq[queue];
+  const Pickup pickup{cpu::counter(), picked_up, next_seq, queue, markers::newest_started()};
+  fill(take<ShmemElementRecord>(writer), element, pickup);
+  pickups.writer.commit_as(writer);
+  next_seq = pickup.seq + 1;
+  publish(picked_up, pickup.index + 1);
+  insert(self, element, queue);
+}
+
+[[gnu::always_inline]] inline bool submit_as_usual(uint32_t slot) {
+  spool::Writer writer = submits.writer;
+  if (progress_thread.place != Place::kBetweenCalls || !writer.has_room(sizeof(ShmemStepRecord)) ||
+      state.left_out_from.load(kRelaxed) != kRecording || check.wants(state.look->submitted)) {
+    return false;
+  }
+  uint64_t& submitted = state.look->submitted;
+  const uint64_t index = submitted;
+  take<ShmemStepRecord>(writer) = {index, cpu::counter(), ShmemStep::kSubmitted, slot};
+  submits.writer.commit_as(writer);
+  publish(submitted, index + 1);
+  return true;
 }
 
 // Handlers take up to 16 integers and pointers, `this` included. All 16 are passed on: those that a
 // handler lacks are words of its caller's stack, which it never looks at.
 using Word = uint64_t;
-template <size_t Slot>
-Word handle(Word self, Word dst, Word src, Word bytes, Word pe, Word window, Word queue, Word a,
-            Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i) {
-  if (progress_thread.depth++ == 0 && on_progress_thread() && record_submit(Slot)) [[unlikely]] {
-    compare(Slot, dst, bytes, pe, window, queue);
+template <size_t Slot, typename... Words>
+[[gnu::noinline]] Word handle_carefully(Word self, Word dst, Word src, Word bytes, Word pe,
+                                        Word window, Word queue, Words... rest) {
+  const CarefulCall call;
+  if (call.is_the_progress_threads_own()) record_submit(Slot, dst, bytes, pe, window, queue);
+  const auto handler = original<decltype(&handle_carefully<Slot, Words...>)>(Slot);
+  return handler(self, dst, src, bytes, pe, window, queue, rest...);
+}
+
+template <size_t Slot, typename... Words>
+Word handle(Words... words) {
+  if (!submit_as_usual(Slot)) [[unlikely]] {
+    return handle_carefully<Slot>(words...);
   }
-  const Word result = original<decltype(&handle<Slot>)>(Slot)(self, dst, src, bytes, pe, window,
-                                                              queue, a, b, c, d, e, f, g, h, i);
-  --progress_thread.depth;
+  progress_thread.place = Place::kInCall;
+  const Word result = original<Word (*)(Words...)>(Slot)(words...);
+  progress_thread.place = Place::kBetweenCalls;
   return result;
 }
 
-void progress(void* self) {
-  if (progress_thread.turns++ % kTurnsPerHeartbeat == 0 && on_progress_thread()) {
+using Handler = Word (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word,
+                         Word, Word, Word, Word);
+
+[[gnu::noinline]] void progress_carefully(void* self) {
+  const CarefulCall call;
+  if (call.is_the_progress_threads_own()) {
     shared(state.look->heartbeat).store(clock::ticks(), kRelaxed);  // orders nothing
   }
-  ++progress_thread.depth;
-  original<decltype(&progress)>(state.slots - kProgressFromEnd)(self);
-  --progress_thread.depth;
+  original<decltype(&progress_carefully)>(state.slots - kProgressFromEnd)(self);
+}
+
+void progress(void* self) {
+  const auto turn = original<decltype(&progress)>(state.slots - kProgressFromEnd);
+  if (progress_thread.place != Place::kBetweenCalls ||
+      progress_thread.turns++ % kTurnsPerHeartbeat == 0) [[unlikely]] {
+    return progress_carefully(self);
+  }
+  progress_thread.place = Place::kInCall;
+  turn(self);
+  progress_thread.place = Place::kBetweenCalls;
 }
 
 void finalize(void* self) {
@@ -200,7 +298,7 @@ void finalize(void* self) {
 
 template <size_t... Slots>
 std::array<void*, kMostSlots> handlers(std::index_sequence<Slots...> /*unused*/) {
-  return {reinterpret_cast<void*>(&handle<Slots>)...};
+  return {reinterpret_cast<void*>(static_cast<Handler>(&handle<Slots>))...};
 }
 
 bool install(const Owner& owner, std::span<void*> vtable) {
@@ -240,18 +338,23 @@ bool tap(const Owner& owner, std::span<void*> vtable, const spool::Shmem& shmem,
   check.start(shmem.layout, state.look->picked_up);
   state.queues = shmem.queues;
   state.listener = listener;
+  state.usual_queues = listener == nullptr && clock::is_counter() ? shmem.queues : 0;
   state.has_progress_thread.store(false, kRelaxed);
   state.is_on = true;
   return true;
 }
 
-void leave_alone() { state.is_on = false; }
+void leave_alone() {
+  state.is_on = false;
+  state.usual_queues = 0;
+}
 
 // The hooks stay in the vtable, so they keep their originals.
 void forget() {
   leave_alone();
   state.look = nullptr;
-  progress_thread.is_it = false;
+  pickups = submits = {};
+  progress_thread = {};
 }
 
 }  // namespace transport
@@ -259,7 +362,9 @@ void forget() {
 bool is_progress_thread() noexcept { return transport::progress_thread.is_it; }
 
 void record_completion(uint64_t index) noexcept {
-  if (transport::state.is_on) transport::record_step(index, spool::ShmemStep::kCompleted, 0);
+  using namespace transport;
+  const ShmemStepRecord step{index, clock::ticks(), ShmemStep::kCompleted, 0};
+  if (state.is_on && !spool::append(ChunkKind::kShmemSteps, step)) raise(state.look->lost_steps);
 }
 
 }  // namespace rocproxy::shmem

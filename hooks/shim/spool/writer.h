@@ -21,10 +21,14 @@ class Writer {
 
   // Shows the collector all that was taken, which must be whole records by now.
   void commit() noexcept {
-    if (chunk_.entry == nullptr) return;
-    // Release: pairs with the collector's read of the mark, which comes before its read of the
-    // bytes.
-    shared(chunk_.entry->committed).store(static_cast<uint32_t>(cursor_ - chunk_.bytes), kRelease);
+    if (chunk_.entry != nullptr) publish();
+  }
+
+  // `commit` for a copy of this writer that has taken something. A copy stays in registers, while
+  // this writer's fields would be read again after each store to a record.
+  void commit_as(const Writer& copy) noexcept {
+    cursor_ = copy.cursor_;
+    copy.publish();
   }
 
   // Closes the current chunk and opens another. False if the spool has no room.
@@ -32,6 +36,12 @@ class Writer {
   void close() noexcept;
 
  private:
+  void publish() const noexcept {
+    // Release: pairs with the collector's read of the mark, which comes before its read of the
+    // bytes.
+    shared(chunk_.entry->committed).store(static_cast<uint32_t>(cursor_ - chunk_.bytes), kRelease);
+  }
+
   std::byte* cursor_ = nullptr;
   std::byte* end_ = nullptr;
   OpenChunk chunk_{};
