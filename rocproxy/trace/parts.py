@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from rocproxy.errors import TraceError
 from rocproxy.trace import arrays, parquet, seal, store
-from rocproxy.trace.schema import SCHEMAS
+from rocproxy.trace.schema import IMPORTED, SCHEMAS, loosened
 
 # A part with fewer rows is rewritten with the next ones, so a slow program makes few files.
 FULL_PART_ROWS = 32768
@@ -78,6 +78,8 @@ def read_part(path: Path, schema: pa.Schema, rows: int | None = None) -> pa.Tabl
         table = file.read(schema.names, use_threads=False).slice(0, rows)
         if table.num_rows < rows:
             raise ValueError(f"it has {table.num_rows} rows instead of {rows}")
+        if IMPORTED in (table.schema.metadata or ()):
+            schema = loosened(schema, [field.name for field in table.schema if field.nullable])
         return arrays.table_of(schema, {name: table[name] for name in table.column_names}, rows)
     except (OSError, ValueError, pa.ArrowException) as error:
         raise TraceError(f"Cannot read {path}: {error}.") from error

@@ -41,6 +41,8 @@ def of_launches(trace: Path, launches: Sequence[Launch]) -> Iterator[Problem]:
     yield from (Problem("missing_ranks", *lack) for lack in missing_ranks.untraced(launches))
     if damage := [sentence for launch in launches for sentence in launch.damaged_spools]:
         yield Problem("damaged_spool", len(damage), " ".join(damage[:_EXAMPLES]))
+    flaws = [flaw for launch in launches if launch.imported for flaw in launch.imported.flaws]
+    yield from (Problem(flaw.cause, flaw.count, flaw.message) for flaw in flaws)
     tallies = [launch.tally for launch in launches]
     if count := sum(tally.unrecorded_processes for tally in tallies):
         packets = sum(tally.unrecorded_packets for tally in tallies)

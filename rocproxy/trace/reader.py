@@ -173,6 +173,17 @@ class Trace:
         return any(launch.simulator is not None for launch in self.launches)
 
     @property
+    def imported(self) -> str | None:
+        """The tool whose output this was made from, or None if rocproxy recorded it."""
+        return next((launch.imported.source for launch in self.launches if launch.imported), None)
+
+    @property
+    def lacks(self) -> frozenset[str]:
+        """What an imported trace's source cannot tell: names from `imported.LACKS`."""
+        origins = [launch.imported for launch in self.launches if launch.imported]
+        return frozenset(name for origin in origins for name in origin.lacks)
+
+    @property
     def timed(self) -> bool:
         """Whether GPU times were taken. Even then `start` and `end` are null where unknown."""
         return any(launch.features.get("timing") for launch in self.launches)

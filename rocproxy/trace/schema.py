@@ -5,6 +5,7 @@ that lack it read as null.
 """
 
 import json
+from collections.abc import Container
 
 import pyarrow as pa
 
@@ -27,6 +28,8 @@ CHANGE_KINDS = ("replaced", "injected")
 RANGE_KINDS = ("push", "start", "mark")
 SHMEM_SOURCES = ("device", "host")
 
+IMPORTED = b"imported"  # a key in the metadata of an imported part
+
 TEXT = pa.dictionary(pa.int32(), pa.string())
 _TEXTS = pa.list_(pa.string())
 _INT32, _INT64, _ADDRESS, _BOOL = pa.int32(), pa.int64(), pa.uint64(), pa.bool_()
@@ -42,6 +45,15 @@ def _table(*columns: tuple[str, pa.DataType]) -> pa.Schema:
         for name, type_ in (*everywhere, *columns)
     ]
     return pa.schema(fields, metadata={"pandas": _pandas_metadata(fields)})
+
+
+def loosened(schema: pa.Schema, names: Container[str]) -> pa.Schema:
+    """Return the schema of an imported table, in which the columns `names` can be null too.
+
+    Recorded traces keep the strict one: a column that can be null is slower in pandas.
+    """
+    fields = [field.with_nullable(field.nullable or field.name in names) for field in schema]
+    return pa.schema(fields, metadata={"pandas": _pandas_metadata(fields), IMPORTED: ""})
 
 
 def _pandas_metadata(fields: list[pa.Field]) -> str:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from rocproxy.errors import TraceError
+from rocproxy.trace.imported import Origin
 from rocproxy.trace.records import from_json
 
 FORMAT_NAME = "rocproxy-trace"
@@ -73,6 +74,7 @@ class Launch:
     world_size: int | None = None
     simulator: dict[str, Any] | None = None
     features: dict[str, Any] = field(default_factory=dict)  # those in use, such as timing
+    imported: Origin | None = None
     finished: bool = False
     returncode: int | None = None  # as subprocess gives it: -N for signal N
     tally: Tally = Tally()

@@ -1,0 +1,68 @@
+"""What sets an imported trace apart from a recorded one. docs/import.md describes it.
+
+This module runs before the traced program starts, so it uses the standard library only.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+ROCPROFV3 = "rocprofv3"
+HIP_LOG = "AMD_LOG_LEVEL"
+
+LACKS = {
+    "barriers": "barrier packets",  # every row of `packets` is a dispatch
+    "headers": "fences",  # header, barrier, acquire and release are null
+    "signals": "signals",  # so are they, and kernel_object and kernarg
+    "names": "kernel names",  # kernel, symbol and origin are null
+    "symbols": "mangled names",  # symbol is null
+    "lds": "the LDS of each launch",
+    "threads": "threads",  # tid is null
+    "submit_times": "submit times",  # `time` repeats `start`, and no packet has a `range`
+    "gpu_times": "GPU times",
+    "depth": "queue depth",  # null in some rows or all
+    "doorbells": "doorbells",
+    "queue_state": "queue indices",  # `index` only counts rows, and nothing says what was consumed
+    "copies": "copies",  # the table is empty, whatever the program did
+    "copy_sizes": "copy sizes",  # bytes is null
+    "ranges": "ROCTx ranges",  # the table is empty, whatever the program did
+    "shmem": "rocSHMEM commands",  # likewise
+    "bytes": "raw packets",
+    "exit_status": "the exit status",
+}
+"""The names in `Trace.lacks`, and each in words."""
+
+ALWAYS_LACKING = frozenset({"doorbells", "queue_state", "shmem", "bytes", "exit_status"})
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """A sign that the source is not whole. It becomes one of `Trace.problems`."""
+
+    cause: str
+    count: int
+    message: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where an imported trace comes from, and what that source cannot tell."""
+
+    source: str
+    files: list[str]
+    lacks: list[str]
+    notes: list[str] = field(default_factory=list)  # sentences
+    flaws: list[Flaw] = field(default_factory=list)
+
+
+def in_words(lacks: Collection[str]) -> str:
+    """Return some names of LACKS as "fences, signals and copy sizes"."""
+    words = [text for name, text in LACKS.items() if name in lacks]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def caveat(source: str) -> str:
+    """Return what every report on an imported trace says, after the word "Imported"."""
+    return (
+        f"from {source}. Complete means only that its files were read in full and show no gap, "
+        "not that they hold all that the program sent."
+    )
