@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from rocproxy.errors import TraceError
 from rocproxy.trace import aql, changes, parts, problems, store
+from rocproxy.trace.clocks import clock_offsets
 from rocproxy.trace.problems import Problem, Row
 from rocproxy.trace.schema import (
     CHANGE_KINDS,
@@ -226,10 +227,7 @@ class Trace:
         rows = _frame(self._read("packets", ["process", "queue", "time"]))
         # Threads read the clock and reserve a slot in two steps, so times within a queue can dip.
         time = rows.groupby("queue")["time"].cummax()
-        if self.processes["host"].nunique() > 1:
-            hosts = self.processes.set_index("process").groupby("host", observed=True)
-            offsets = hosts["wall_offset"].transform("first")
-            time += offsets.reindex(rows["process"]).to_numpy(np.int64, na_value=0)
+        time += clock_offsets(self.processes).reindex(rows["process"], fill_value=0).to_numpy()
         return None if time.is_monotonic_increasing else np.argsort(time.to_numpy(), kind="stable")
 
     def _listing(self, table: str) -> dict[Path, int | None]:

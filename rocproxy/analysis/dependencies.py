@@ -1,0 +1,130 @@
+"""Edges from the packet or copy that completes a signal to those that wait for it.
+
+Signals are reused, so a waiter is tied to the last producer of its signal that was submitted before
+it. The next one is taken instead if there is no such producer, or if GPU times show that the waiter
+outlasted the next one too. A signal that only the host sets gives no edge.
+
+An edge has `process` and `signal`, and for `producer_` and `waiter_` each: `queue` (COPY for a
+copy), `index`, and `row`, the position among the packets or the copies as they were given.
+"""
+
+from collections.abc import Iterable, Iterator
+from heapq import merge
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rocproxy.trace import Trace
+
+COPY = -1
+_AWAITED = [f"dep_signal_{slot}" for slot in range(5)]
+COPY_COLUMNS = ["process", "index", "time", "end", "completion_signal", *_AWAITED]
+PACKET_COLUMNS = ["queue", *COPY_COLUMNS]
+
+_UNKNOWN = -1
+_LATEST = np.iinfo(np.int64).max
+# Waits for signals that nothing has produced yet. Most never will be: the host sets them.
+_MOST_OPEN_WAITS = 1 << 16
+_PLACE = ("queue", "index", "row")
+_USE = np.dtype(
+    [("signal", "u8"), *((name, "i8") for name in ("process", *_PLACE, "time", "end", "produces"))]
+)
+
+Uses = NDArray[np.void]
+
+
+def find_edges(packets: pd.DataFrame, copies: pd.DataFrame) -> pd.DataFrame:
+    """Return the edges among whole frames, which have PACKET_COLUMNS and COPY_COLUMNS."""
+    return _match(np.concatenate([_uses(packets, 0), _uses(copies, 0)]), _LATEST)[0]
+
+
+def scan_edges(trace: Trace) -> Iterator[pd.DataFrame]:
+    """Yield a trace's edges in bounded memory. `row` counts in the order of `Trace.scan`."""
+    return edges_of_parts(trace.scan("packets", PACKET_COLUMNS), trace.scan("copies", COPY_COLUMNS))
+
+
+def edges_of_parts(
+    packets: Iterable[pd.DataFrame], copies: Iterable[pd.DataFrame]
+) -> Iterator[pd.DataFrame]:
+    """Yield the edges among parts that come by process, and then roughly by time."""
+    held = np.empty(0, _USE)
+    before = (_UNKNOWN, 0)
+    for begins, uses in merge(_parts(packets), _parts(copies), key=lambda part: part[0]):
+        same_process = begins[0] == before[0]
+        # Neighbouring parts overlap a little in time, so the one before stays open.
+        edges, held = _match(held, before[1] if same_process else _LATEST)
+        yield edges
+        held, before = np.concatenate([held, uses]) if same_process else uses, begins
+    yield _match(held, _LATEST)[0]
+
+
+def _parts(parts: Iterable[pd.DataFrame]) -> Iterator[tuple[tuple[int, int], Uses]]:
+    """Yield the process and first time of each part that uses signals, and those uses."""
+    first_row = 0
+    for part in parts:
+        if len(uses := _uses(part, first_row)):
+            yield (int(uses["process"][0]), int(uses["time"].min())), uses
+        first_row += len(part)
+
+
+def _uses(rows: pd.DataFrame, first_row: int) -> Uses:
+    """Return one record for each signal that a row waits for or completes."""
+    columns = [rows[name].to_numpy(np.uint64, na_value=0) for name in _AWAITED]
+    for slot, column in enumerate(columns):
+        for earlier in columns[:slot]:
+            columns[slot] = column = np.where(column == earlier, np.uint64(0), column)
+    signals = np.stack([*columns, rows["completion_signal"].to_numpy(np.uint64, na_value=0)])
+    slots, positions = np.nonzero(signals)
+    uses = np.empty(len(slots), _USE)
+    uses["signal"], uses["produces"] = signals[slots, positions], slots == len(_AWAITED)
+    uses["row"], uses["queue"] = first_row + positions, COPY
+    for name in rows.columns.intersection(["process", "queue", "index", "time", "end"]):
+        uses[name] = rows[name].to_numpy(np.int64, na_value=_UNKNOWN)[positions]
+    return uses
+
+
+def _match(uses: Uses, horizon: int) -> tuple[pd.DataFrame, Uses]:
+    """Return the edges that no use after `horizon` can change, and the uses still needed."""
+    uses = uses[np.lexsort([uses[key] for key in ("produces", "row", "time", "signal", "process")])]
+    produces = uses["produces"] == 1
+    producers, waits = uses[produces], uses[~produces]
+    following = np.cumsum(produces)[~produces]
+    padded = np.concatenate([producers, np.zeros(1, _USE)])
+    last, coming = padded[following - 1], padded[following]
+    has_last, has_coming = _same_signal(last, waits), _same_signal(coming, waits)
+
+    # A queue cannot get to a later packet while it waits, and a copy does not wait for itself.
+    blocked = (coming["queue"] == waits["queue"]) & (
+        (waits["queue"] != COPY) | (coming["row"] == waits["row"])
+    )
+    timed = (coming["end"] != _UNKNOWN) & (waits["end"] != _UNKNOWN)
+    takes_coming = has_coming & ~blocked & np.where(timed, coming["end"] <= waits["end"], ~has_last)
+    settled = (waits["time"] < horizon) & (
+        (has_coming & (coming["time"] < horizon)) | (has_last & (waits["end"] < horizon))
+    )
+    tied = (settled | (horizon == _LATEST)) & (takes_coming | has_last)
+    edges = _edges(np.where(takes_coming, coming, last)[tied], waits[tied])
+
+    superseded = _same_signal(padded[1:], producers) & (padded[1:]["time"] < horizon)
+    old = waits["time"] < horizon
+    overdue = waits[~settled & old]
+    overdue = overdue[np.argsort(overdue["time"])[-_MOST_OPEN_WAITS:]]
+    return edges, np.concatenate([producers[~superseded], overdue, waits[~old]])
+
+
+def _same_signal(these: Uses, those: Uses) -> NDArray[np.bool_]:
+    same: NDArray[np.bool_] = these["signal"] == those["signal"]
+    same &= these["process"] == those["process"]
+    return same
+
+
+def _edges(producers: Uses, waiters: Uses) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "process": waiters["process"],
+            "signal": waiters["signal"],
+            **{f"producer_{name}": producers[name] for name in _PLACE},
+            **{f"waiter_{name}": waiters[name] for name in _PLACE},
+        }
+    )

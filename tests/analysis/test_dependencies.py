@@ -1,0 +1,54 @@
+"""A waiter is tied to the right use of a reused signal, whole or part by part."""
+
+import numpy as np
+import pandas as pd
+
+from rocproxy.analysis.dependencies import COPY, PACKET_COLUMNS, edges_of_parts, find_edges
+
+
+def work(*rows):
+    """Rows of (queue, time, end, completion signal, *awaited signals); `index` is the time."""
+    full = [(queue, 0, time, time, *rest, *[0] * (7 - len(rest))) for queue, time, *rest in rows]
+    return pd.DataFrame(full, columns=PACKET_COLUMNS, dtype="Int64")
+
+
+def pairs(edges):
+    return sorted(zip(edges["producer_index"], edges["waiter_index"], strict=True))
+
+
+def test_a_waiter_is_tied_to_the_latest_use_of_its_signal():
+    packets = work((1, 10, None, 7), (2, 20, None, 0, 7, 7), (2, 40, None, 7, 7, 9))
+    copies = work((0, 30, None, 7), (0, 50, None, 0, 7)).drop(columns="queue")
+    edges = find_edges(packets, copies)
+    assert pairs(edges) == [(10, 20), (30, 40), (40, 50)]
+    assert edges["producer_queue"].tolist() == [1, COPY, 2]
+    assert edges["waiter_row"].tolist() == [1, 2, 1]
+
+
+def test_a_waiter_may_be_submitted_before_its_producer():
+    first_use = [(2, 10, None, 0, 7), (1, 20, None, 7)]
+    reuse_shown_by_times = [(1, 30, 31, 8), (2, 40, 60, 0, 8), (1, 50, 55, 8)]
+    set_by_the_host = [(2, 70, 71, 0, 9), (1, 80, 81, 9), (2, 90, None, 0, 6), (2, 95, None, 6)]
+    edges = find_edges(work(*first_use, *reuse_shown_by_times, *set_by_the_host), work())
+    assert pairs(edges) == [(20, 10), (50, 40)]
+
+
+def test_parts_give_the_edges_of_the_whole():
+    random = np.random.default_rng(1)
+    rows = work(
+        *(
+            (random.integers(1, 4), time, time + random.integers(90), *random.integers(0, 40, 3))
+            for time in range(2000)
+        )
+    )
+    rows["process"] = rows["time"] // 1000
+    is_copy = random.random(len(rows)) < 0.1
+    packets, copies = rows[~is_copy], rows[is_copy].drop(columns="queue")
+
+    def parts(table, length):
+        return [part for _, part in table.groupby(table["time"] // length)]
+
+    whole = find_edges(packets, copies)
+    pieces = pd.concat(edges_of_parts(parts(packets, 50), parts(copies, 250)))
+    assert len(whole) > 3000
+    assert sorted(pieces.itertuples(index=False)) == sorted(whole.itertuples(index=False))
