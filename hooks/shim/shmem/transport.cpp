@@ -231,8 +231,9 @@ void insert_request(void* self, const uint8_t* element, uint32_t queue) {
 }
 
 [[gnu::always_inline]] inline bool submit_as_usual(uint32_t slot) {
+  if (progress_thread.place != Place::kBetweenCalls) return false;
   spool::Writer writer = submits.writer;
-  if (progress_thread.place != Place::kBetweenCalls || !writer.has_room(sizeof(ShmemStepRecord)) ||
+  if (!writer.has_room(sizeof(ShmemStepRecord)) ||
       state.left_out_from.load(kRelaxed) != kRecording || check.wants(state.look->submitted)) {
     return false;
   }
