@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.analysis import shmem_findings
-from rocproxy.analysis.shmem_findings import Finding, PutPatterns
+from rocproxy.analysis.findings.finding import Finding
+from rocproxy.analysis.shmem_findings import PutPatterns
 from rocproxy.analysis.statistics import Groups, Integers, Statistics, integers, largest_first
 from rocproxy.trace import Trace
 from rocproxy.trace.shmem_commands import ATOMICS, COLLECTIVES, GETS, PUTS

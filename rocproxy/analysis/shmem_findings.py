@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rocproxy.analysis.findings.finding import Finding
 from rocproxy.text import numbered, plural
 from rocproxy.trace import Trace
 from rocproxy.trace.shmem_commands import GETS, PUTS
@@ -19,17 +19,6 @@ _HOT_MESSAGES, _HOT_FACTOR = 100, 3
 
 _NO_IPC = ("ROCSHMEM_DISABLE_MIXED_IPC=1", "ROCSHMEM_RO_DISABLE_IPC=1")
 _NO_IPC_ADVICE = f"{_NO_IPC[0]} (rocSHMEM 3.0: {_NO_IPC[1]})"
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A pattern: a fixed name, the PEs that show it, the numbers behind it, and what to try."""
-
-    name: str
-    title: str
-    pes: list[int]
-    evidence: str
-    advice: str
 
 
 class PutPatterns:
@@ -62,21 +51,26 @@ class PutPatterns:
         """Yield what the counts show."""
         if pes := self._showing(self._tiny, _MANY_TINY_PUTS, _TINY_SHARE):
             yield Finding(
-                "tiny_puts",
-                "Many tiny puts",
-                pes,
-                f"{self._share(self._tiny, pes)} carry at most {_TINY_BYTES} bytes.",
-                "Pack neighbouring data into one put, or use the _wg or _wave form, which sends "
-                "one command for all lanes. Every put costs an MPI call, whatever its size.",
+                name="tiny_puts",
+                title="Many tiny puts",
+                pes=pes,
+                size=sum(self._tiny[pe] for pe in pes),
+                unit="puts",
+                evidence=f"{self._share(self._tiny, pes)} carry at most {_TINY_BYTES} bytes.",
+                advice="Pack neighbouring data into one put, or use the _wg or _wave form, which "
+                "sends one command for all lanes. Every put costs an MPI call, whatever its size.",
             )
         if pes := self._showing(self._quieted, _MANY_QUIETED_PUTS, _QUIETED_SHARE):
             yield Finding(
-                "quiet_after_each_put",
-                "A quiet after each put",
-                pes,
-                f"{self._share(self._quieted, pes)} have a quiet to themselves.",
-                "Send a batch with put_nbi and end it with one quiet. Every quiet waits for a "
-                "round trip, so these puts cannot overlap.",
+                name="quiet_after_each_put",
+                title="A quiet after each put",
+                pes=pes,
+                size=sum(self._quieted[pe] for pe in pes),
+                unit="puts",
+                cost=5,
+                evidence=f"{self._share(self._quieted, pes)} have a quiet to themselves.",
+                advice="Send a batch with put_nbi and end it with one quiet. Every quiet waits "
+                "for a round trip, so these puts cannot overlap.",
             )
 
     def _showing(self, counts: Counter[int], least: int, share: float) -> list[int]:
@@ -101,13 +95,15 @@ def hot_pe(sent: pd.DataFrame, pes: int) -> Iterator[Finding]:
         many = senders > 1 and targets["messages"][pe] >= _HOT_MESSAGES
         if many and load >= max(_HOT_FACTOR * mean, 1):
             yield Finding(
-                "hot_pe",
-                "One hot PE",
-                [int(pe)],
-                f"PE {pe} is the target of {load:,} of the {total:,} {measure} between PEs "
-                f"({load / total:.0%}), from {senders:,} PEs. The others average {mean:,.0f}.",
-                "Spread the data or the counter over the PEs, or use a reduction, broadcast or "
-                "fcollect. Now one PE's link and memory serve them all.",
+                name="hot_pe",
+                title="One hot PE",
+                pes=[int(pe)],
+                size=int(targets["messages"][pe]),
+                unit="messages",
+                evidence=f"PE {pe} is the target of {load:,} of the {total:,} {measure} between "
+                f"PEs ({load / total:.0%}), from {senders:,} PEs. The others average {mean:,.0f}.",
+                advice="Spread the data or the counter over the PEs, or use a reduction, "
+                "broadcast or fcollect. Now one PE's link and memory serve them all.",
             )
             return
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rocproxy.analysis.call_sites import call_sites
 from rocproxy.analysis.copies import by_direction
+from rocproxy.analysis.findings import findings
 from rocproxy.analysis.statistics import Groups, largest_first
 from rocproxy.analysis.timing import Timing, measure
 from rocproxy.trace import Trace
@@ -44,6 +45,8 @@ class Summary:
     """How many dispatches were a `copy` or a `fill` by HIP. These are not among `copies`."""
     timing: Timing | None
     """None unless the trace is `timed`."""
+    findings: pd.DataFrame
+    """finding, title, evidence, size, unit, where, advice, and an example: docs/findings.md"""
 
     def dispatches(self, origin: str) -> int:
         """Return how many kernels of the `user`, or of the `runtime`, were dispatched."""
@@ -79,6 +82,7 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
             verb: int(counts["packets"][counts["transfer"] == verb].sum()) for verb in TRANSFERS
         },
         timing=timing,
+        findings=findings(trace),
     )
 
 

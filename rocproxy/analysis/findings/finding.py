@@ -1,0 +1,95 @@
+"""One finding, and the table of them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+
+import pandas as pd
+
+from rocproxy.text import clip, numbered, printable, shorten_kernel
+
+MANY = 50
+"""How often a pattern must occur to be worth reading about."""
+
+_NAME_WIDTH = 60
+
+
+@dataclass(frozen=True)
+class Spot:
+    """One example of a pattern. `start` and `end` are times of the trace."""
+
+    process: int | None = None
+    rank: int | None = None
+    queue: int | None = None
+    first_index: int | None = None
+    last_index: int | None = None
+    start: int | None = None
+    end: int | None = None
+    kernel: str | None = None
+    range: str | None = None
+    site: str | None = None
+
+    def in_words(self) -> str:
+        """Return what is known, as "rank 3, queue 1, packets 5-6, kernel relu"."""
+        packets = f"packets {self.first_index}-{self.last_index}"
+        if self.first_index == self.last_index:
+            packets = f"packet {self.first_index}"
+        known = [
+            self.rank is not None and f"rank {self.rank}",
+            self.queue is not None and f"queue {self.queue}",
+            self.first_index is not None and packets,
+            self.kernel and f"kernel {shorten_kernel(self.kernel, _NAME_WIDTH)}",
+            self.range and f"range {clip(printable(self.range), _NAME_WIDTH)}",
+            self.site and f"from {clip(printable(self.site), 2 * _NAME_WIDTH)}",
+        ]
+        return ", ".join(filter(None, known))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """A pattern that costs time, in all the queues and ranks that show it."""
+
+    name: str
+    title: str
+    evidence: str
+    size: int
+    unit: str
+    advice: str
+    cost: float = field(default=1, repr=False)
+    """A guess at the microseconds that one `unit` wastes. It only puts findings in order."""
+    example: Spot = Spot()
+    queues: list[int] = field(default_factory=list)
+    ranks: list[int] = field(default_factory=list)
+    pes: list[int] = field(default_factory=list)
+
+    @property
+    def where(self) -> str:
+        """Who shows the pattern, if several do, and the example."""
+        example = self.example.in_words()
+        if self.pes:
+            return numbered("PE", self.pes)
+        if len(self.ranks) > 1:
+            return f"{numbered('rank', self.ranks)}; for example {example}"
+        if len(self.queues) > 1:
+            return f"{numbered('queue', self.queues)}; for example {example}"
+        return example or f"process {self.example.process}"
+
+
+_TEXTS = ["title", "evidence", "size", "unit", "where", "advice"]
+_SPOT = [one.name for one in fields(Spot)]
+_LISTS = ["queues", "ranks"]
+
+
+def table(findings: Iterable[Finding]) -> pd.DataFrame:
+    """Return a row for each finding, the most important first."""
+    rows = [
+        (
+            one.name,
+            *(getattr(one, name) for name in _TEXTS),
+            *(getattr(one.example, name) for name in _SPOT),
+            *(getattr(one, name) for name in _LISTS),
+        )
+        for one in sorted(findings, key=lambda one: -one.size * one.cost)
+    ]
+    frame = pd.DataFrame(rows, columns=["finding", *_TEXTS, *_SPOT, *_LISTS], dtype=object)
+    numbers = [name for name in _SPOT if name not in ("kernel", "range", "site")]
+    return frame.astype({"size": "int64", **dict.fromkeys(numbers, "Int64")})
