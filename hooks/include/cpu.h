@@ -3,9 +3,12 @@
 
 #include <x86intrin.h>
 
+#include <cstddef>
 #include <cstdint>
 
 namespace rocproxy::cpu {
+
+inline constexpr size_t kPageBytes = 4096;
 
 // One turn of a spin loop.
 inline void relax() noexcept { _mm_pause(); }

@@ -2,6 +2,7 @@ add_preloaded_library(rocproxy_shim
   attach.cpp
   clock.cpp
   copies.cpp
+  forks.cpp
   kernels.cpp
   looks.cpp
   process.cpp

@@ -4,10 +4,6 @@
 // Many programs never shut the runtime down, or die first. So nothing here is needed for the trace
 // to be whole: the exit handler only adds the last indices and the exit status.
 
-#include "attach.h"
-
-#include <pthread.h>
-
 #include <cstdlib>
 
 #include "copies.h"
@@ -15,7 +11,6 @@
 #include "hsa/api.h"
 #include "kernels.h"
 #include "looks.h"
-#include "markers/ranges.h"
 #include "plugins/loader.h"
 #include "process.h"
 #include "queue/hooks.h"
@@ -26,9 +21,6 @@
 #include "shmem/tap.h"
 #include "spool/events.h"
 #include "spool/file.h"
-#include "spool/thread_log.h"
-#include "stacks/stacks.h"
-#include "thread.h"
 #include "timing/program_signals.h"
 #include "timing/timing.h"
 
@@ -44,23 +36,6 @@ void before_exit(int status, void* /*unused*/) {
   looks::take();
   timing::program_signals::poll();
   spool::note_exit(status);
-}
-
-// The child has no runtime memory, no spool mapping and only this thread. Locks may be held by
-// threads that are gone, so all state is overwritten, and what it pointed to is leaked.
-void in_forked_child() {
-  service::forget();
-  registry::forget_all();
-  looks::forget();
-  timing::program_signals::forget_all();
-  if (settings().stacks) stacks::forget();
-  shmem::forget();
-  spool::forget_thread_logs();
-  spool::forget_events();
-  spool::forget_file();
-  process::forget_recording();
-  markers::forget();
-  this_thread = {};
 }
 
 bool attach(const hsa::RootTable& root) {
@@ -114,11 +89,6 @@ void detach() {
 }
 
 }  // namespace
-
-void watch_forks() {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, in_forked_child); });
-}
 
 }  // namespace rocproxy
 

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "atomic.h"
-#include "attach.h"
+#include "forks.h"
 #include "guest.h"
 #include "hsa/api.h"
 #include "markers/selection.h"
@@ -85,7 +85,7 @@ void start_recording() {
   markers::start_selection();
   clock::choose_source();
   const clock::Reading before = clock::read_all();
-  if (!spool::open_file()) return;
+  spool::open_file();
   spool::write_anchor(before);
   spool::write_anchor();
   describe_command();

@@ -4,6 +4,7 @@
 
 #include "atomic.h"
 #include "clock.h"
+#include "hash.h"
 #include "hsa/api.h"
 #include "thread.h"
 
@@ -21,9 +22,7 @@ struct Sighting {
 Sighting sightings[size_t{1} << kSightingBits];
 Waiter waiters[kWaiters];
 
-Sighting& sighting_of(uint64_t signal) {
-  return sightings[signal * 0x9e3779b97f4a7c15 >> (64 - kSightingBits)];
-}
+Sighting& sighting_of(uint64_t signal) { return sightings[hash(signal, kSightingBits)]; }
 
 // Null if the places near the thread's own are taken.
 Waiter* enter(uint64_t signal, uint32_t tid) {

@@ -1,4 +1,4 @@
-"""The structures of hooks/include/rocproxy/spool.h, which documents them.
+"""The structures of hooks/include/rocproxy/spool.h and shmem_plan.h, which document them.
 
 tests/capture/test_layout.py holds every name, offset and value here against that header.
 """

@@ -75,15 +75,18 @@ def test_every_size_offset_and_value_is_the_compilers(tmp_path):
     lines = "".join(f'printf("%llu\\n", (unsigned long long)({one}));\n' for one in expected)
     (tmp_path / "probe.cpp").write_text(
         "#include <cstddef>\n#include <cstdio>\n#include <type_traits>\n"
-        f"#include <rocproxy/spool.h>\nusing namespace rocproxy::spool;\nint main() {{\n{lines}}}\n"
+        "#include <rocproxy/shmem_plan.h>\n#include <rocproxy/spool.h>\n"
+        "using namespace rocproxy::shmem;\nusing namespace rocproxy::spool;\n"
+        f"int main() {{\n{lines}}}\n"
     )
     subprocess.run(["c++", "-std=c++20", f"-I{INCLUDE}", "probe.cpp"], cwd=tmp_path, check=True)
     printed = subprocess.check_output([tmp_path / "a.out"]).split()
     assert dict(zip(expected, map(int, printed), strict=True)) == expected
 
 
-def test_no_structure_or_enumerator_of_the_header_is_left_out():
-    header = re.sub("//.*", "", (INCLUDE / "rocproxy" / "spool.h").read_text())
+def test_no_structure_or_enumerator_of_the_headers_is_left_out():
+    files = [INCLUDE / "rocproxy" / "shmem_plan.h", *INCLUDE.glob("rocproxy/spool/*.h")]
+    header = re.sub("//.*", "", "".join(file.read_text() for file in files))
     assert set(re.findall(r"struct (?:alignas\(64\) )?(\w+)", header)) == {*structures(), "Tally"}
     found = re.findall(r"enum class (\w+)[^{]*\{([^}]*)", header)
     assert {name: re.findall(r"\bk(\w+)", body) for name, body in found} == {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "attach.h"
+#include "forks.h"
 #include "guest.h"
 #include "markers/log.h"
 #include "markers/selection.h"

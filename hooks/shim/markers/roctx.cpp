@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 
-#include "attach.h"
+#include "forks.h"
 #include "guest.h"
 #include "markers/ranges.h"
 #include "markers/selection.h"

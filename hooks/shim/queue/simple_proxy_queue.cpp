@@ -5,13 +5,12 @@
 #include <bit>
 #include <span>
 
+#include "cpu.h"
 #include "plugins/loader.h"
 #include "settings.h"
 
 namespace rocproxy {
 namespace {
-
-constexpr size_t kPageBytes = 4096;
 
 hsa::Status pick_kernarg_region(hsa::Region region, void* chosen) {
   uint32_t segment = 0;
@@ -64,19 +63,20 @@ bool SimpleProxyQueue::allocate_facade(hsa::Agent agent, uint32_t size) {
   hsa::Region region{};
   hsa::agent_iterate_regions(agent, pick_kernarg_region, &region);
   void* memory = nullptr;
-  const size_t bytes = kPageBytes + size_t{size} * sizeof(hsa::Packet);
+  const size_t bytes = cpu::kPageBytes + size_t{size} * sizeof(hsa::Packet);
   if (region.handle == 0 || hsa::memory_allocate(region, bytes, &memory) != hsa::kSuccess) {
     return false;
   }
   // The runtime finds its own object through a pointer behind the descriptor, at a place that
   // differs between releases. With the whole page copied, a call that we do not know of reaches
   // the real queue.
-  std::memcpy(memory, real_, kPageBytes - reinterpret_cast<uintptr_t>(real_) % kPageBytes);
+  std::memcpy(memory, real_,
+              cpu::kPageBytes - reinterpret_cast<uintptr_t>(real_) % cpu::kPageBytes);
   facade_ = static_cast<hsa::AmdQueue*>(memory);
   facade_->queue.size = size;
   facade_->write_index = RealQueue{real_}.write_index();
   facade_->read_index = RealQueue{real_}.read_index();
-  facade_->queue.ring = static_cast<hsa::Packet*>(memory) + kPageBytes / sizeof(hsa::Packet);
+  facade_->queue.ring = static_cast<hsa::Packet*>(memory) + cpu::kPageBytes / sizeof(hsa::Packet);
   std::ranges::fill(std::span(facade_->queue.ring, size), hsa::Packet{hsa::kInvalidType, {}, {}});
   return true;
 }

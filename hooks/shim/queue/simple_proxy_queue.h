@@ -6,6 +6,7 @@
 // queues from any other: see `find`.
 #pragma once
 
+#include "hash.h"
 #include "hsa/api.h"
 #include "plugins/injector.h"
 #include "queue/forwarder.h"
@@ -120,8 +121,7 @@ class alignas(64) SimpleProxyQueue {
   static constexpr int kBucketBits = 13;
 
   static std::atomic<SimpleProxyQueue*>& bucket(hsa::Signal signal) noexcept {
-    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-    return by_doorbell_[signal.handle * kGoldenRatio >> (64 - kBucketBits)];
+    return by_doorbell_[hash(signal.handle, kBucketBits)];
   }
 
   [[nodiscard]] std::atomic_ref<uint64_t> write_index() const noexcept {

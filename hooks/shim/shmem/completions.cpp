@@ -3,21 +3,16 @@
 
 #include "shmem/completions.h"
 
-#include <cstring>
-
 #include "atomic.h"
 #include "guest.h"
+#include "hash.h"
+#include "rocproxy/shmem_plan.h"
 #include "shmem/calls.h"
+#include "shmem/element.h"
 #include "shmem/tap.h"
 
 namespace rocproxy::shmem::completions {
 namespace {
-
-constexpr size_t kTypeAt = 64;
-constexpr size_t kThreadAt = 92;
-constexpr size_t kStatusAt = 128;
-constexpr uint32_t kPutNbi = 3;
-constexpr uint32_t kGetNbi = 4;
 
 constexpr unsigned kLaneBits = 19;
 constexpr size_t kLanes = size_t{1} << kLaneBits;
@@ -33,20 +28,13 @@ struct Lane {
 Lane* lanes = nullptr;
 bool is_by_status = false;
 
-template <typename T>
-T field(const spool::ShmemElementRecord& record, size_t offset) {
-  T value;
-  std::memcpy(&value, record.element + offset, sizeof value);
-  return value;
-}
-
 uint64_t thread_key(uint32_t queue, uint32_t thread) {
   return (queue + uint64_t{1}) << 32 | thread;
 }
 
 // The lane with this key, or else the unused one where it belongs, or else null.
 Lane* find(uint64_t key) {
-  const size_t home = key * 0x9e3779b97f4a7c15 >> (64 - kLaneBits);
+  const size_t home = hash(key, kLaneBits);
   for (size_t probe = 0; probe < kMostProbes; ++probe) {
     Lane& lane = lanes[(home + probe) % kLanes];
     // Relaxed: pairs with the store in `expect`, which may be claiming this lane for another key.
@@ -58,17 +46,17 @@ Lane* find(uint64_t key) {
 
 }  // namespace
 
-bool start(spool::ShmemPatchRole form) {
-  is_by_status = form == spool::ShmemPatchRole::kNotifyStatus;
+bool start(ShmemPatchRole form) {
+  is_by_status = form == ShmemPatchRole::kNotifyStatus;
   if (lanes == nullptr) lanes = try_allocate<Lane>(kLanes).release();
   return lanes != nullptr;
 }
 
 void expect(const spool::ShmemElementRecord& record) {
-  const auto type = field<uint32_t>(record, kTypeAt);
-  if (lanes == nullptr || type == kPutNbi || type == kGetNbi) return;
-  const uint64_t key = is_by_status ? field<uint64_t>(record, kStatusAt)
-                                    : thread_key(record.queue, field<uint32_t>(record, kThreadAt));
+  const Command command = command_of(record.element);
+  if (lanes == nullptr || command == Command::kPutNbi || command == Command::kGetNbi) return;
+  const uint64_t key = is_by_status ? v3_status_of(record.element)
+                                    : thread_key(record.queue, v2_thread_of(record.element));
   static bool is_noted = false;
   if (Lane* lane = find(key)) {
     lane->awaited = record.index + 1;

@@ -3,12 +3,13 @@
 
 #include <cstdint>
 
+#include "rocproxy/shmem_plan.h"
 #include "rocproxy/spool.h"
 
 namespace rocproxy::shmem::completions {
 
 // Starts to remember commands, by what this form of notify is told. False without the memory.
-bool start(spool::ShmemPatchRole form);
+bool start(ShmemPatchRole form);
 
 // For the poll thread.
 void expect(const spool::ShmemElementRecord& record);

@@ -8,10 +8,10 @@
 #include <cerrno>
 #include <cstring>
 
+#include "cpu.h"
+
 namespace rocproxy::shmem {
 namespace {
-
-constexpr uintptr_t kPageBytes = 4096;
 
 // The loaded segment with these permissions that has `address`, or null.
 const ElfW(Phdr) * segment_at(const Owner& object, uintptr_t address, uint32_t flags = PF_R) {
@@ -180,14 +180,14 @@ bool is_read_only(void** word, bool& read_only) {
 
 bool overwrite_one(const Owner& object, void** slot, void* value) {
   const auto address = reinterpret_cast<uintptr_t>(slot);
-  auto* page = reinterpret_cast<void*>(address & -kPageBytes);
+  auto* page = reinterpret_cast<void*>(address & -cpu::kPageBytes);
   // Some linkers put constants among the code.
   const int before = PROT_READ | (segment_at(object, address, PF_X) != nullptr ? PROT_EXEC : 0);
   bool read_only = false;
   if (!is_read_only(slot, read_only)) return false;
-  if (read_only && mprotect(page, kPageBytes, before | PROT_WRITE) != 0) return false;
+  if (read_only && mprotect(page, cpu::kPageBytes, before | PROT_WRITE) != 0) return false;
   *slot = value;
-  if (read_only) mprotect(page, kPageBytes, before);
+  if (read_only) mprotect(page, cpu::kPageBytes, before);
   return true;
 }
 

@@ -16,34 +16,25 @@ using spool::ShmemVerdict;
 constexpr uint64_t kFirstElements = 64;
 constexpr uint64_t kElementsPerSample = 1024;  // once there is a verdict
 
-// The same in every known layout.
-constexpr size_t kPeAt = 68;
-constexpr size_t kDestinationAt = 80;
-constexpr size_t kWindowAt = 88;
-
-template <typename T>
-T field(const uint8_t* element, size_t offset) {
-  T value;
-  std::memcpy(&value, element + offset, sizeof value);
-  return value;
-}
-
 Direction direction_of(const uint8_t* element) {
-  return is_put_or_get(element) ? kDirections[command_of(element)] : Direction::kNone;
+  if (!is_put_or_get(element)) return Direction::kNone;
+  const Command command = command_of(element);
+  return command == Command::kGet || command == Command::kGetNbi ? Direction::kGet
+                                                                 : Direction::kPut;
 }
 
 // Which of the layouts that `layout` stands for has this size; kUnknown for none of them.
 ShmemLayout narrowed(ShmemLayout layout, const uint8_t* element, uint32_t bytes) {
   using enum ShmemLayout;
-  const auto fits = [&](ShmemLayout one, size_t offset) {
+  const auto fits = [&](ShmemLayout one, auto bytes_of) {
     const bool is_candidate = layout == one || (layout == kV2 && one != kV3);
-    return is_candidate && field<uint32_t>(element, offset) == bytes;
+    return is_candidate && bytes_of(element) == bytes;
   };
-  const bool open_mpi = fits(kV2OpenMpi, 136);
-  const bool mpich = fits(kV2Mpich, 128);
+  const bool open_mpi = fits(kV2OpenMpi, v2_open_mpi_bytes_of);
+  const bool mpich = fits(kV2Mpich, v2_mpich_bytes_of);
   if (open_mpi) return mpich ? kV2 : kV2OpenMpi;  // a stale field can equal the size by chance
   if (mpich) return kV2Mpich;
-  return fits(kV3, 144) ? kV3 : kUnknown;
+  return fits(kV3, v3_bytes_of) ? kV3 : kUnknown;
 }
 
 }  // namespace
@@ -81,9 +72,9 @@ void LayoutCheck::compare(const Reading& theirs, spool::ShmemLook& look) noexcep
   if (direction == Direction::kNone && theirs.direction == Direction::kNone) return;
 
   const bool is_alike = direction == theirs.direction && sample.queue == theirs.queue &&
-                        field<uint64_t>(sample.element, kDestinationAt) == theirs.destination &&
-                        field<uint32_t>(sample.element, kPeAt) == theirs.pe &&
-                        field<uint32_t>(sample.element, kWindowAt) == theirs.window;
+                        destination_of(sample.element) == theirs.destination &&
+                        pe_of(sample.element) == theirs.pe &&
+                        window_of(sample.element) == theirs.window;
   const ShmemLayout layout =
       is_alike ? narrowed(layout_, sample.element, theirs.bytes) : ShmemLayout::kUnknown;
   const bool agrees = layout != ShmemLayout::kUnknown;

@@ -6,30 +6,14 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
-#include <iterator>
 
 #include "atomic.h"
 #include "rocproxy/spool.h"
+#include "shmem/element.h"
 
 namespace rocproxy::shmem {
 
 enum class Direction : uint8_t { kNone, kPut, kGet };
-
-// In every known layout, the first five commands are put, p, get, and two _nbi.
-inline constexpr Direction kDirections[] = {Direction::kPut, Direction::kPut, Direction::kGet,
-                                            Direction::kPut, Direction::kGet};
-
-inline uint32_t command_of(const uint8_t* element) noexcept {
-  constexpr size_t kCommandAt = 64;
-  uint32_t command;
-  std::memcpy(&command, element + kCommandAt, sizeof command);
-  return command;
-}
-
-inline bool is_put_or_get(const uint8_t* element) noexcept {
-  return command_of(element) < std::size(kDirections);
-}
 
 // A command as one side read it. Only a put or get has more than a direction.
 struct Reading {

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "guest.h"
+#include "rocproxy/shmem_plan.h"
 #include "settings.h"
 #include "shmem/calls.h"
 #include "shmem/completions.h"
@@ -21,16 +22,14 @@
 namespace rocproxy::shmem::patches {
 namespace {
 
-using spool::ShmemPatch;
-
 constexpr size_t kStubBytes = sizeof(ShmemPatch::stub);
-constexpr size_t kAllStubsBytes = spool::kMaxShmemPatches * kStubBytes;
+constexpr size_t kAllStubsBytes = kMaxShmemPatches * kStubBytes;
 constexpr uintptr_t kFarthestStubs = uintptr_t{1} << 30;  // a jump reaches twice as far
 constexpr timeval kPatience{.tv_sec = 30, .tv_usec = 0};
 
 // Set once, before any patch is in place.
 std::atomic<const ShmemPatch*> planned{nullptr};
-std::atomic<bool> is_announced[spool::kMaxShmemPatches];
+std::atomic<bool> is_announced[kMaxShmemPatches];
 
 // True once for each owner, of which the tap keeps only a few.
 bool is_new(const Owner& owner) {
@@ -74,7 +73,7 @@ class Planner {
   Planner& operator=(const Planner&) = delete;
   ~Planner() { close(socket_); }
 
-  [[nodiscard]] bool send(const spool::ShmemPlanRequest& request) const {
+  [[nodiscard]] bool send(const ShmemPlanRequest& request) const {
     return TEMP_FAILURE_RETRY(::send(socket_, &request, sizeof request, MSG_NOSIGNAL)) ==
            sizeof request;
   }
@@ -95,21 +94,21 @@ class Planner {
 
 // The launcher's patches, which are never freed. With none, a note has said why.
 std::span<const ShmemPatch> fetch_plan(const Owner& owner, const uint8_t* stubs) {
-  spool::ShmemPlanRequest request{.base = owner.base,
-                                  .stubs = reinterpret_cast<uintptr_t>(stubs),
-                                  .thunk = reinterpret_cast<uintptr_t>(&rocproxy_shmem_thunk),
-                                  .path = {}};
+  ShmemPlanRequest request{.base = owner.base,
+                           .stubs = reinterpret_cast<uintptr_t>(stubs),
+                           .thunk = reinterpret_cast<uintptr_t>(&rocproxy_shmem_thunk),
+                           .path = {}};
   const char* path = owner.path[0] != '\0' ? owner.path : "/proc/self/exe";
   if (realpath(path, reinterpret_cast<char*>(request.path)) == nullptr) {
     calls::note("Host calls are known by their MPI calls only: rocSHMEM's file is gone.");
     return {};
   }
   const Planner planner;
-  spool::ShmemPlan plan{};
+  ShmemPlan plan{};
   if (planner.send(request) && planner.receive(&plan, sizeof plan)) {
     Buffer<ShmemPatch> patches = try_allocate<ShmemPatch>(plan.patches + size_t{1});
     const Buffer<char> text = try_allocate<char>(plan.text_bytes + size_t{1});
-    if (patches && text && plan.patches <= spool::kMaxShmemPatches &&
+    if (patches && text && plan.patches <= kMaxShmemPatches &&
         planner.receive(patches.get(), plan.patches * sizeof(ShmemPatch)) &&
         planner.receive(text.get(), plan.text_bytes)) {
       if (plan.text_bytes != 0) calls::note(text.get());
@@ -128,7 +127,7 @@ const char* install(const Owner& owner, const ShmemPatch& patch) {
       std::memcmp(code, patch.original, patch.original_bytes) != 0) {
     return "its code in memory is not that of the file";
   }
-  if (patch.role != spool::ShmemPatchRole::kCall && !completions::start(patch.role)) {
+  if (patch.role != ShmemPatchRole::kCall && !completions::start(patch.role)) {
     return "there is no memory";
   }
   // Executable throughout: other threads may be running other code in these pages.
@@ -189,7 +188,7 @@ void apply(const Owner& owner) {
 
 extern "C" void rocproxy_shmem_enter(CallFrame* frame) noexcept {
   const ShmemPatch& patch = planned.load(kAcquire)[frame->patch];
-  const bool is_call = patch.role == spool::ShmemPatchRole::kCall;
+  const bool is_call = patch.role == ShmemPatchRole::kCall;
   frame->resume = patch.resume;
   frame->is_outermost = is_call && !calls::is_in_named_call ? 1 : 0;
   if (!is_call) completions::notified(frame->arguments[1], frame->arguments[2]);

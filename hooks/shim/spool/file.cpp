@@ -13,6 +13,7 @@
 
 #include "atomic.h"
 #include "clock.h"
+#include "cpu.h"
 #include "guest.h"
 #include "settings.h"
 
@@ -26,7 +27,6 @@ constexpr uint32_t kPoolChunks = 64;
 // packets a second between two of its visits.
 constexpr uint32_t kSpareChunks = 4;
 constexpr uint32_t kMostChunks = 1U << 22;  // a terabyte
-constexpr size_t kPageBytes = 4096;
 // Older headers lack these.
 constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE
 constexpr long kCloseRange = 436;   // SYS_close_range
@@ -41,7 +41,6 @@ using Path = char[PATH_MAX + 64];
 
 struct File {
   Mutex mutex;
-  bool tried = false;
   Tables* tables = nullptr;  // set once, before any writer exists
   Tally* tally = nullptr;    // set instead, if the file could not be made
   uint64_t sequence = 0;
@@ -105,7 +104,8 @@ Chunk& chunk_entry(uint32_t number) { return reinterpret_cast<Chunk*>(file.table
 Tables* create_tables(const char* draft) {
   const auto max_chunks =
       static_cast<uint32_t>(std::min<uint64_t>(settings().spool_limit / kChunkBytes, kMostChunks));
-  const size_t bytes = (sizeof(Tables) + max_chunks * sizeof(Chunk) + kPageBytes - 1) & -kPageBytes;
+  const size_t bytes =
+      (sizeof(Tables) + max_chunks * sizeof(Chunk) + cpu::kPageBytes - 1) & -cpu::kPageBytes;
   const Descriptor descriptor(draft, O_CREAT | O_EXCL);
   auto* tables = static_cast<Tables*>(descriptor.map(0, bytes));
   if (tables == nullptr) return nullptr;
@@ -176,10 +176,9 @@ std::optional<uint32_t> wanted_spare() {
 
 }  // namespace
 
-bool open_file() {
+void open_file() {
   const Lock lock(file.mutex);
-  if (!lock || file.tried) return false;
-  file.tried = true;
+  if (!lock) return;
   // The pid alone is not enough: exec keeps it, and containers repeat it.
   const int64_t now = clock::nanoseconds();
   const char* folder = settings().spool_folder;
@@ -187,7 +186,7 @@ bool open_file() {
   std::snprintf(draft, sizeof draft, "%s/%d-%" PRId64 ".draft", folder, getpid(), now);
   std::snprintf(file.path, sizeof file.path, "%s/%d-%" PRId64 ".spool", folder, getpid(), now);
   file.tables = create_tables(draft);
-  if (file.tables != nullptr) return true;
+  if (file.tables != nullptr) return;
 
   const int error = errno;
   unlink(draft);
@@ -197,7 +196,6 @@ bool open_file() {
     shared(file.tally->spool_errno).store(error, kRelaxed);
     shared(file.tally->unrecorded_processes).fetch_add(1, kRelaxed);
   }
-  return true;
 }
 
 void forget_file() { file = {}; }

@@ -11,8 +11,8 @@
 
 namespace rocproxy::spool {
 
-// Makes the file. Only the first call in a process does anything, and only that returns true.
-bool open_file();
+// Makes the file, or counts the failure in the tally. Call it once in a process.
+void open_file();
 
 // In a forked child, which has none of the parent's mappings and may make a spool of its own.
 void forget_file();

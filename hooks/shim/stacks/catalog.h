@@ -7,6 +7,7 @@
 
 #include "atomic.h"
 #include "guest.h"
+#include "hash.h"
 
 namespace rocproxy::stacks {
 
@@ -57,9 +58,8 @@ class Catalog {
   static_assert(sizeof(Node) * kMaxKeys >= kMaxBytes);
 
   static size_t hash(Key key) noexcept {
-    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     uint64_t mixed = 0;
-    for (const uint32_t word : key) mixed = (mixed + word + 1) * kGoldenRatio;
+    for (const uint32_t word : key) mixed = mix(mixed + word + 1);
     return mixed >> (64 - kBucketBits);
   }
 

@@ -5,13 +5,13 @@
 
 #include <algorithm>
 
+#include "cpu.h"
 #include "guest.h"
+#include "hash.h"
 #include "stacks/objects.h"
 
 namespace rocproxy::stacks {
 namespace {
-
-constexpr uintptr_t kPageBytes = 4096;
 
 // The kernel reads the new mask before it refuses the operation, so nothing changes.
 bool is_readable(uintptr_t address) {
@@ -46,7 +46,7 @@ size_t Unwinder::walk(Registers registers, std::span<uint32_t> addresses) noexce
   }
   const bool on_own_stack = stack_start_ <= registers.sp && registers.sp < stack_end_;
   readable_start_ = registers.sp;
-  readable_end_ = on_own_stack ? stack_end_ : (registers.sp | (kPageBytes - 1)) + 1;
+  readable_end_ = on_own_stack ? stack_end_ : (registers.sp | (cpu::kPageBytes - 1)) + 1;
 
   size_t count = 0;
   while (count < addresses.size() && registers.pc != 0) {
@@ -59,8 +59,7 @@ size_t Unwinder::walk(Registers registers, std::span<uint32_t> addresses) noexce
 }
 
 inline Unwinder::Known& Unwinder::slot_of(uintptr_t pc) noexcept {
-  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  size_t slot = pc * kGoldenRatio >> (64 - kSlotBits);
+  size_t slot = hash(pc, kSlotBits);
   while (known_[slot].pc != pc && known_[slot].pc != 0) slot = (slot + 1) % std::size(known_);
   return known_[slot];
 }
@@ -103,9 +102,9 @@ inline bool Unwinder::step(const FrameRule& rule, Registers& registers) noexcept
 inline bool Unwinder::read(uintptr_t address, uintptr_t& value) noexcept {
   if (address % sizeof value != 0) return false;
   if (address < readable_start_ || address >= readable_end_) [[unlikely]] {
-    if (address < kPageBytes || !is_readable(address)) return false;
-    readable_start_ = address & ~(kPageBytes - 1);
-    readable_end_ = readable_start_ + kPageBytes;
+    if (address < cpu::kPageBytes || !is_readable(address)) return false;
+    readable_start_ = address & ~(cpu::kPageBytes - 1);
+    readable_end_ = readable_start_ + cpu::kPageBytes;
   }
   value = *reinterpret_cast<const uintptr_t*>(address);
   return true;

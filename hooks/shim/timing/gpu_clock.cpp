@@ -4,6 +4,7 @@
 
 #include "clock.h"
 #include "guest.h"
+#include "hash.h"
 #include "hsa/api.h"
 #include "spool/thread_log.h"
 
@@ -42,7 +43,7 @@ constinit thread_local Stretch known[kKnownStretches] = {};
 int64_t to_nanoseconds(hsa::Agent gpu, uint64_t ticks) {
   const uint64_t number = ticks >> kStretchBits;
   // Two neighbouring stretches of one GPU never share a place.
-  Stretch& stretch = known[(number + (gpu.handle * 0x9e3779b97f4a7c15 >> 61)) % kKnownStretches];
+  Stretch& stretch = known[(number + hash(gpu.handle, 3)) % kKnownStretches];
   if (stretch.number != number || stretch.gpu != gpu.handle) [[unlikely]] {
     stretch = ask_runtime(gpu, number);
   }

@@ -4,6 +4,7 @@
 
 #include "clock.h"
 #include "guest.h"
+#include "hash.h"
 #include "hsa/api.h"
 #include "spool/thread_log.h"
 #include "timing/gpu_clock.h"
@@ -78,8 +79,8 @@ constinit Table table;
 
 // The place that holds `signal`, or the empty one where it belongs.
 uint32_t& place_of(const hsa::AmdSignal* signal) {
-  const uint64_t hash = reinterpret_cast<uintptr_t>(signal) * 0x9e3779b97f4a7c15;
-  for (size_t at = hash >> (64 - kPlaceBits);; at = (at + 1) % kPlaces) {
+  for (size_t at = hash(reinterpret_cast<uintptr_t>(signal), kPlaceBits);;
+       at = (at + 1) % kPlaces) {
     const uint32_t number = shared(table.places[at]).load(kAcquire);  // pairs with `add`
     if (number == 0 || table.entries[number - 1].signal == signal) return table.places[at];
   }

@@ -1,4 +1,4 @@
-// What the rest of the shim needs from attach.cpp.
+// What becomes of the shim in a forked child.
 #pragma once
 
 namespace rocproxy {

@@ -1,0 +1,91 @@
+// The tally, and the tables at the start of a spool.
+#pragma once
+
+#include <cstdint>
+
+namespace rocproxy::spool {
+
+inline constexpr uint64_t kMagic = 0x4c4f4f5053505852;  // "RXPSPOOL"
+inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kChunkBytes = 256 * 1024;
+inline constexpr uint32_t kMaxQueues = 1024;  // alive at one time
+
+// What a process counts when it has no spool. All processes of a launch share it and add to it.
+struct Tally {
+  uint64_t unrecorded_processes;  // used HSA, but could not make a spool
+  uint64_t unrecorded_packets;    // forwarded by those processes
+  uint64_t spool_errno;           // why the last of them could not
+  // Processes that exited with the runtime in memory, without the runtime having called the shim:
+  uint64_t never_attached;     // all of them: hsa_init failed, was not called, or skipped us
+  uint64_t tools_lib_changed;  // those that had changed a variable that loads the shim
+  uint64_t unused[3];
+};
+
+enum class Ending : uint32_t {
+  kUnknown,  // still running, or ended by a signal, _exit or exec
+  kExited,   // called exit or returned from main; `exit_status` is set
+};
+
+struct alignas(64) Header {
+  uint64_t magic;
+  uint32_t version;
+  uint32_t pid;
+  uint32_t max_chunks;   // entries in the chunk table, from ROCPROXY_SPOOL_LIMIT
+  uint32_t used_chunks;  // chunks that were ever opened; only rises. The file may hold more
+  uint64_t data_offset;
+  Ending ending;
+  int32_t exit_status;
+  uint64_t lost_packets;  // forwarded but not recorded, over all queues
+  uint64_t lost_events;
+  uint32_t loss_errno;  // why a chunk was last refused; EFBIG stands for the spool's own limit
+  uint32_t unused;
+};
+
+// Where a live queue stands. The service thread refreshes the indices every few milliseconds, and
+// once more at exit, so after a kill they can lag behind the records. A slot is reused after
+// QueueDestroyed is committed: read `queue` before and after the rest.
+struct alignas(64) QueueState {
+  uint32_t queue;          // 0 while the slot is unused
+  uint32_t settled;        // 1 once the indices were read at exit, with no packet in mid-forwarding
+  uint64_t reserved;       // the write index that the program sees
+  uint64_t submitted;      // the real queue's write index, as the runtime reports it
+  uint64_t consumed;       // the real queue's read index
+  uint64_t lost;           // packets forwarded but not recorded; always current
+  uint64_t injected;       // by plugins. `submitted` and `consumed` leave these packets out
+  uint64_t unrecorded[3];  // those left out on request, in the order of Unrecorded; always current
+  uint64_t unused[7];
+};
+
+enum class ChunkState : uint32_t { kFree, kOpen, kClosed };
+enum class ChunkKind : uint32_t {
+  kEvents,   // Event headers, each followed by its payload
+  kPackets,  // PacketRecords of one queue, in index order
+  // Each of the others is written by one thread at a time, and has no label.
+  kCopies,         // CopyRecords
+  kTimes,          // TimeRecords
+  kChanges,        // ChangeRecords
+  kRanges,         // RangeRecords, each followed by the RangeTextRecords of its name
+  kLooks,          // boards, which are overwritten in place: see Look
+  kShmemElements,  // ShmemElementRecords
+  kShmemSteps,     // ShmemStepRecords
+  kShmemLook,      // one ShmemLook, which is overwritten in place
+  kShmemCalls,     // ShmemCallRecords
+  kShmemReturns,   // ShmemReturnRecords
+};
+inline constexpr uint32_t kChunkKinds = 12;
+
+struct alignas(64) Chunk {
+  ChunkState state;
+  ChunkKind kind;
+  uint32_t committed;       // bytes
+  uint32_t queue;           // kPackets
+  uint64_t sequence;        // from 1, in the order of opening; never repeats
+  uint64_t first_index;     // kPackets: the whole value, of which records keep the low 32 bits;
+  uint64_t first_doorbell;  // each record's lies less than 2^32 above it
+  uint64_t unused[3];
+};
+
+static_assert(sizeof(Tally) == 64 && sizeof(Header) == 64);
+static_assert(sizeof(QueueState) == 128 && sizeof(Chunk) == 64);
+
+}  // namespace rocproxy::spool

@@ -1,0 +1,46 @@
+// Where the queues stand and what their signals hold. One chunk, which is never closed, has kBoards
+// boards: a Look, kMaxQueues QueueLooks and kMaxLookSignals SignalLooks. The first two are filled
+// in turn, so that one is whole whenever the process dies; the last at a queue error or memory
+// fault.
+#pragma once
+
+#include <cstdint>
+
+namespace rocproxy::spool {
+
+inline constexpr uint32_t kBoards = 3;
+inline constexpr uint32_t kMaxLookSignals = 1024;
+
+struct Look {
+  uint64_t sequence;  // rises; 0 while the board is being filled. Read it before and after the rest
+  uint64_t ticks;
+  uint32_t queues;  // entries in use
+  uint32_t signals;
+  uint32_t faulted;  // 1 from a memory fault on
+  int32_t fault_gpu;
+  uint64_t fault_address;
+};
+
+struct QueueLook {  // the indices are as in QueueState, and were read before the signals
+  uint32_t queue;
+  uint32_t unused;
+  uint64_t reserved;
+  uint64_t submitted;
+  uint64_t consumed;
+  uint64_t moved;  // ticks of the first look with this `consumed`, or with work after none
+  uint64_t grew;   // ticks of the first look with this `submitted`
+};
+
+enum class SignalSource : uint32_t { kHost, kPacket, kCopy };
+
+inline constexpr int64_t kUnreadValue = INT64_MAX;  // the signal is destroyed
+
+struct SignalLook {  // one for each mention of a signal of which something is known
+  uint64_t handle;
+  int64_t value;
+  uint64_t spent;   // ticks when it was last seen at or below zero; 0 if unknown
+  uint32_t waiter;  // kHost: the thread that waits for it
+  SignalSource source;
+};
+
+}  // namespace rocproxy::spool
