@@ -1,20 +1,26 @@
 """Runs aggregates over a table, part by part, so that memory does not grow with the trace."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import pandas as pd
+import pyarrow as pa
 
-from rocproxy.trace import Trace
+from rocproxy.trace import Trace, parts, workers
+from rocproxy.trace.listing import Part
 
 State = TypeVar("State")
+
+_PARTS_A_TASK = 8
 
 
 class Aggregate(Protocol[State]):
     """A result that can be taken from each part alone, and then merged in the order of the parts.
 
     A part has rows of one process. Its queues are interleaved, and each is in index order. The
-    aggregate and its states may be pickled and sent to another machine.
+    aggregate and its states may be pickled and sent to another machine, and several threads may
+    use the aggregate at once.
     """
 
     @property
@@ -39,14 +45,33 @@ def aggregate(
 ) -> list[Any]:
     """Return each aggregate's state for the whole table, which is read once.
 
-    `on_progress` is told how many rows have been dealt with so far.
+    The work is shared among this machine's cores, or else the workers of `trace.scheduler`. The
+    same states are merged in the same order either way. `on_progress` is told how many rows have
+    been dealt with so far.
     """
+    columns = [name for one in aggregates for name in one.columns]
+    tasks = workers.runs_of(trace.parts(table), _PARTS_A_TASK)
+    work = partial(_of_parts, aggregates, parts.select(table, columns))
     states, done = [one.empty() for one in aggregates], 0
-    for part in trace.scan(table, [name for one in aggregates for name in one.columns]):
-        states = [
-            one.merge(state, one.of_part(part))
-            for one, state in zip(aggregates, states, strict=True)
-        ]
-        done += len(part)
-        on_progress(done)
+    for later, task in zip(workers.run(work, tasks, trace.scheduler), tasks, strict=True):
+        states = _merged(aggregates, states, later)
+        for part in task:
+            done += part.rows
+            on_progress(done)
     return states
+
+
+def _of_parts(
+    aggregates: Sequence[Aggregate[Any]], schema: pa.Schema, task: Sequence[Part]
+) -> list[Any]:
+    states = [one.empty() for one in aggregates]
+    for part in task:
+        frame = part.frame(schema)
+        states = _merged(aggregates, states, [one.of_part(frame) for one in aggregates])
+    return states
+
+
+def _merged(
+    aggregates: Sequence[Aggregate[Any]], earlier: list[Any], later: list[Any]
+) -> list[Any]:
+    return [one.merge(*pair) for one, *pair in zip(aggregates, earlier, later, strict=True)]

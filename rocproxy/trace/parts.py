@@ -80,6 +80,8 @@ def read_part(path: Path, schema: pa.Schema, rows: int | None = None) -> pa.Tabl
             raise ValueError(f"it has {table.num_rows} rows instead of {rows}")
         if IMPORTED in (table.schema.metadata or ()):
             schema = loosened(schema, [field.name for field in table.schema if field.nullable])
+        if table.schema.equals(schema):
+            return table.replace_schema_metadata(schema.metadata)
         return arrays.table_of(schema, {name: table[name] for name in table.column_names}, rows)
     except (OSError, ValueError, pa.ArrowException) as error:
         raise TraceError(f"Cannot read {path}: {error}.") from error

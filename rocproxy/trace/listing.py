@@ -1,0 +1,86 @@
+"""The parts of a table, checked and counted. A part can be sent to another machine to be read."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from rocproxy.errors import TraceError
+from rocproxy.trace import arrays, frames, parts, workers
+from rocproxy.trace.subset import Window
+
+_PARTS_A_TASK = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A file as it was first seen: a live trace grows, and our views of it must agree."""
+
+    table: str
+    path: Path
+    stored: int | None
+    """Its rows, or None if it is damaged."""
+    rows: int
+    """Those that are in the window."""
+    window: Window | None = None
+    """None if all are."""
+
+    def read(self, schema: pa.Schema) -> pa.Table:
+        """Return the columns in `schema`."""
+        if self.window is None:
+            return parts.read_part(self.path, schema, self.stored)
+        wider = parts.select(self.table, [*schema.names, *self.window.columns(self.table)])
+        rows = parts.read_part(self.path, wider, self.stored)
+        inside = arrays.numbers(self.window.holds(self.table, rows), pa.bool_())
+        return rows.filter(inside).select(schema.names)
+
+    def frame(self, schema: pa.Schema) -> pd.DataFrame:
+        """Return the columns in `schema` as a DataFrame."""
+        return frames.to_frame(self.read(schema), self.table)
+
+
+def list_parts(
+    trace: Path,
+    table: str,
+    processes: Container[int] | None = None,
+    window: Window | None = None,
+    scheduler: str | None = None,
+) -> list[Part]:
+    """Check and count a table's parts. Those of other `processes` are never opened."""
+    paths = sorted((trace / table).glob("[!.]*.parquet"), key=lambda path: path.name)
+    if processes is not None:
+        paths = [path for path in paths if is_of(path, processes)]
+    survey = partial(_survey, table, window if Window.columns(table) else None)
+    surveys = workers.run(survey, workers.runs_of(paths, _PARTS_A_TASK), scheduler)
+    return [part for found in surveys for part in found]
+
+
+def is_of(path: Path, processes: Container[int]) -> bool:
+    """Say whether a part can have rows of these processes. `store.part_path` names it."""
+    number = path.name.partition("-")[0]
+    return not number.isdecimal() or int(number) in processes
+
+
+def _survey(table: str, window: Window | None, paths: Sequence[Path]) -> list[Part]:
+    # A worker that lacks the file system would otherwise call every part damaged.
+    if not paths[0].parent.is_dir():
+        raise TraceError(
+            f"Cannot see {paths[0].parent} from {workers.host()}. Every worker needs the trace "
+            "under the same path."
+        )
+    return [_examine(table, window, path) for path in paths]
+
+
+def _examine(table: str, window: Window | None, path: Path) -> Part:
+    if window is None:
+        stored = parts.count_rows(path)
+        return Part(table, path, stored, stored or 0)
+    try:
+        times = parts.read_part(path, parts.select(table, window.columns(table)))
+    except TraceError:
+        return Part(table, path, None, 0)
+    inside = int(window.holds(table, times).sum()) if times.num_rows else 0
+    return Part(table, path, times.num_rows, inside, window if inside < times.num_rows else None)
