@@ -50,6 +50,9 @@ trace_argument = click.argument(
     callback=lambda _context, _parameter, path: path or newest_trace(DEFAULT_FOLDER),
 )
 full_names_option = click.option("--full-names", is_flag=True, help="Never shorten a kernel name.")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Read the trace on the Dask cluster at this address."
+)
 
 
 def simulator_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -7,8 +7,8 @@ from typing import Any
 import click
 import pandas as pd
 
+from rocproxy.analysis.counts import format_name
 from rocproxy.analysis.selection import Filter, select
-from rocproxy.analysis.summary import format_name
 from rocproxy.trace import Trace
 
 from .call_sites_view import call_site_lines

@@ -6,13 +6,14 @@ import click
 
 import rocproxy
 
-from .options import full_names_option, trace_argument
+from .options import full_names_option, scheduler_option, trace_argument
 
 EXAMPLES = """\b
 Examples:
   rocproxy summary
   rocproxy summary before --top 10
   rocproxy summary --json | jq .kinds
+  rocproxy summary /lustre/job --scheduler tcp://head:8786
 """
 
 
@@ -26,8 +27,9 @@ Examples:
 )
 @full_names_option
 @click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
+@scheduler_option
 @trace_argument
-def summary(top: int, full_names: bool, as_json: bool, path: Path) -> None:
+def summary(top: int, full_names: bool, as_json: bool, scheduler: str | None, path: Path) -> None:
     """Count packets by kind, kernel, range, queue and rank, and copies by direction.
 
     A trace recorded with --timing adds kernel times, busy and idle time, and launch latency.
@@ -37,7 +39,7 @@ def summary(top: int, full_names: bool, as_json: bool, path: Path) -> None:
     from . import summary_view
     from .terminal import Terminal
 
-    trace = rocproxy.load(path)
+    trace = rocproxy.load(path, scheduler=scheduler)
     counts = summary_view.count(trace)
     if as_json:
         click.echo(summary_view.as_json(trace, counts))

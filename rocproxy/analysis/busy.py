@@ -1,41 +1,49 @@
 """How long something was busy, with overlaps counted once."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rocproxy.analysis.statistics import Integers
+from rocproxy.trace.arrays import Mask
 
 
 class BusyTime:
-    """The union of intervals that come in any order. It keeps only those that can still grow."""
+    """The union of one or more intervals, which come in any order."""
 
-    def __init__(self) -> None:
-        self._starts: Integers = np.empty(0, np.int64)  # disjoint and rising
-        self._ends: Integers = np.empty(0, np.int64)
-        self._retired, self._retired_until = 0, np.iinfo(np.int64).min
-        self._span: tuple[int, int] | None = None
+    def __init__(self, starts: Integers, ends: Integers) -> None:
+        self._starts, self._ends = _union(starts, ends)
+        self._first, self._last = int(self._starts[0]), int(self._ends[-1])
+        self._retired = 0
 
-    def add(self, starts: Integers, ends: Integers, horizon: int) -> None:
-        """Take one or more intervals. None that comes later may start before `horizon`."""
-        # A live trace can gain a time after the horizons were taken. Never count a moment twice.
-        starts, ends = starts.clip(self._retired_until), ends.clip(self._retired_until)
-        # Sorted apart: a gap lies wherever as many intervals have ended as have started.
-        starts = np.sort(np.concatenate([self._starts, starts]), kind="stable")
-        ends = np.sort(np.concatenate([self._ends, ends]), kind="stable")
-        first, last = self._span or (int(starts[0]), int(ends[-1]))
-        self._span = min(first, int(starts[0])), max(last, int(ends[-1]))
-        gaps = starts[1:] > ends[:-1]
-        starts, ends = starts[np.r_[True, gaps]], ends[np.r_[gaps, True]]
-        over = ends.searchsorted(horizon, "right")
-        self._retired += int((ends[:over] - starts[:over]).sum())
-        self._retired_until = int(ends[:over].max(initial=self._retired_until))
-        self._starts, self._ends = starts[over:].copy(), ends[over:].copy()
+    def absorb(self, other: "BusyTime") -> None:
+        """Add the intervals of another."""
+        self._starts, self._ends = _union(
+            np.concatenate([self._starts, other._starts]), np.concatenate([self._ends, other._ends])
+        )
+        self._first, self._last = min(self._first, other._first), max(self._last, other._last)
+        self._retired += other._retired
+
+    def retire(self, are_settled: Callable[[Integers, Integers], Mask]) -> None:
+        """Keep only the length of the intervals that nothing still to come will touch."""
+        settled = are_settled(self._starts, self._ends)
+        self._retired += int((self._ends - self._starts).sum(where=settled))
+        self._starts, self._ends = self._starts[~settled], self._ends[~settled]
 
     @property
-    def busy(self) -> int | None:
-        """The time that the intervals cover, or None if there are none."""
-        return self._span and self._retired + int((self._ends - self._starts).sum())
+    def busy(self) -> int:
+        """The time that the intervals cover."""
+        return self._retired + int((self._ends - self._starts).sum())
 
     @property
-    def idle(self) -> int | None:
+    def idle(self) -> int:
         """The rest of the time between the first start and the last end."""
-        return self._span and self._span[1] - self._span[0] - (self.busy or 0)
+        return self._last - self._first - self.busy
+
+
+def _union(starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
+    # Sorted apart: a gap lies wherever as many intervals have ended as have started.
+    starts, ends = np.sort(starts, kind="stable"), np.sort(ends, kind="stable")
+    edges = np.ones(len(starts) + 1, np.bool_)
+    edges[1:-1] = starts[1:] > ends[:-1]
+    return starts[edges[:-1]], ends[edges[1:]]

@@ -5,33 +5,43 @@ from typing import Any
 
 import pandas as pd
 
-from rocproxy.trace import Trace
+from rocproxy.analysis.counts import COUNTS
+from rocproxy.analysis.sorts import Sorts
+from rocproxy.analysis.statistics import largest_first
+from rocproxy.trace.schema import BARRIERS
 
 _KEYS = ["api", "site", "function", "file", "line"]
-_COUNTS = ["packets", "dispatches", "barriers"]
+_Sites = dict[tuple[Any, ...], Counter[str]]
 
 
-def call_sites(trace: Trace) -> pd.DataFrame:
-    """Return api, site, function, file, line, packets, dispatches and barriers, busiest first.
+class CallSites:
+    """The aggregate. Packets with no stack share one site of nulls."""
 
-    It is empty without `--stacks`. Packets with no stack share one row of nulls.
-    """
-    totals: dict[tuple[Any, ...], Counter[str]] = {}
-    for part in trace.scan("packets", ["stack", "kind", *_KEYS]) if trace.count("stacks") else ():
+    columns = ("stack", "kind", *_KEYS)
+
+    def empty(self) -> _Sites:
+        return {}
+
+    def of_part(self, part: pd.DataFrame) -> _Sites:
         # A part is of one process, so a stack has one site in it.
-        part["stack"] = part["stack"].fillna(0)
-        sites = {
-            stack: tuple(None if pd.isna(value) else value for value in site)
-            for stack, *site in part.drop_duplicates("stack")[["stack", *_KEYS]].to_numpy(object)
-        }
-        sizes = part.groupby(["stack", "kind"], observed=True).size().reset_index()
-        for stack, kind, packets in sizes.to_numpy(object):
-            totals.setdefault(sites[stack], Counter()).update(
-                packets=packets,
-                dispatches=packets * (kind == "dispatch"),
-                barriers=packets * kind.startswith("barrier"),
+        sites, sorts = self.empty(), Sorts(part, ["stack", "kind"])
+        for label, size in zip(sorts.labels(["kind", *_KEYS]), sorts.sizes.tolist(), strict=True):
+            sites.setdefault(label[1:], Counter()).update(
+                packets=size,
+                dispatches=size * (label[0] == "dispatch"),
+                barriers=size * (label[0] in BARRIERS),
             )
-    rows = [(*site, *(counts[name] for name in _COUNTS)) for site, counts in totals.items()]
-    table = pd.DataFrame(rows, columns=[*_KEYS, *_COUNTS], dtype=object)
-    table = table.astype({"line": "Int32", **dict.fromkeys(_COUNTS, "int64")})
-    return table.sort_values("packets", ascending=False, kind="stable", ignore_index=True)
+        return sites
+
+    def merge(self, earlier: _Sites, later: _Sites) -> _Sites:
+        for site, counts in later.items():
+            earlier.setdefault(site, Counter()).update(counts)
+        return earlier
+
+    @staticmethod
+    def table(sites: _Sites) -> pd.DataFrame:
+        """Return api, site, function, file, line, packets, dispatches and barriers."""
+        rows = [(*site, *(counts[name] for name in COUNTS)) for site, counts in sites.items()]
+        table = pd.DataFrame(rows, columns=[*_KEYS, *COUNTS], dtype=object)
+        table = table.astype({"line": "Int32", **dict.fromkeys(COUNTS, "int64")})
+        return largest_first(table, "packets")

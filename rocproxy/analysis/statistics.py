@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +44,12 @@ class Groups:
         self.labels: list[Hashable] = [None, *distinct.tolist()]
         self.codes = codes + 1
 
+    def among(self, chosen: NDArray[np.bool_]) -> "Groups":
+        """Return the groups of some of the rows."""
+        groups = copy(self)
+        groups.codes = self.codes[chosen]
+        return groups
+
 
 class Statistics:
     """A Spread for each label."""
@@ -60,6 +67,11 @@ class Statistics:
         for label, fields in zip(groups.labels, np.stack(columns, 1).tolist(), strict=True):
             if fields[0]:
                 self.spreads[label] += Spread(*fields)
+
+    def absorb(self, other: "Statistics") -> None:
+        """Take the values that another has taken."""
+        for label, spread in other.spreads.items():
+            self.spreads[label] += spread
 
     def overall(self) -> Spread:
         """Return the Spread of all values."""

@@ -1,28 +1,30 @@
 """What the GPU times of a trace add up to. A row with no time is in no sum, minimum or mean."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rocproxy.analysis import extents
 from rocproxy.analysis.busy import BusyTime
+from rocproxy.analysis.extents import Extents, Spans
+from rocproxy.analysis.sorts import category_codes
 from rocproxy.analysis.statistics import (
     Groups,
     Integers,
     Statistics,
-    integers,
     largest_first,
     nullable,
 )
 from rocproxy.trace import Trace
-from rocproxy.trace.schema import BARRIERS
+from rocproxy.trace.schema import BARRIERS, KINDS
 
-_NEVER = np.iinfo(np.int64).max
-_DURATION = {f"{field}_ns": field for field in ("total", "mean", "min", "max")}
-_LATENCY = {f"latency_{field}_ns": field for field in ("mean", "min", "max")}
+_DURATION = {f"{name}_ns": name for name in ("total", "mean", "min", "max")}
+_LATENCY = {f"latency_{name}_ns": name for name in ("mean", "min", "max")}
 
 
 @dataclass(frozen=True)
@@ -44,85 +46,116 @@ class Timing:
     """process, pid, rank, gpu, busy_ns, idle_ns. Each process numbers the GPUs for itself."""
 
 
-def measure(
-    trace: Trace,
-    kernels: pd.DataFrame,
-    queues: pd.DataFrame,
-    copies: pd.DataFrame,
-    on_progress: Callable[[int], None],
-) -> Timing:
-    """Add up the times of `trace`, given those tables of its Summary."""
-    owners = queues[["queue", "process", "pid", "rank", "gpu"]]
-    on_gpus = owners.dropna(subset="gpu")
-    sums = _Sums(dict(zip(on_gpus["queue"], _gpu_keys(on_gpus), strict=True)))
-    parts = trace.scan("packets", ["queue", "kind", "kernel", "time", "start", "end"])
-    done = 0
-    for part, horizon in zip(parts, _horizons(trace), strict=True):
-        sums.add(part, horizon)
-        done += len(part)
-        on_progress(done)
-    gpus = on_gpus.drop(columns="queue").drop_duplicates()
-    gpus = gpus.sort_values(["rank", "process", "gpu"], ignore_index=True)
-    latency = sums.queue_latency.overall()
-    return Timing(
-        simulated=trace.simulated,
-        untimed=sums.untimed | {"copies": int((copies["copies"] - copies["timed"]).sum())},
-        latency={"mean_ns": latency.mean, "min_ns": latency.min, "max_ns": latency.max},
-        kernels=_kernel_table(kernels, sums),
-        queues=owners.assign(
-            **_busy_columns(sums.queues, owners["queue"]),
-            **sums.queue_latency.columns(owners["queue"], **_LATENCY),
-        ),
-        gpus=gpus.assign(**_busy_columns(sums.gpus, _gpu_keys(gpus))),
-    )
+@dataclass
+class _Busy:
+    """The busy times of a process's queues and GPUs, over the parts whose extents were `seen`."""
+
+    seen: Spans
+    times: dict[Hashable, BusyTime]
 
 
-class _Sums:
-    def __init__(self, gpu_of_queue: dict[Hashable, Hashable]) -> None:
-        self._gpu_of_queue = gpu_of_queue
-        self.untimed = {"dispatches": 0, "barriers": 0}
-        self.durations = Statistics()
-        self.kernel_latency, self.queue_latency = Statistics(), Statistics()
-        self.queues: defaultdict[Hashable, BusyTime] = defaultdict(BusyTime)
-        self.gpus: defaultdict[Hashable, BusyTime] = defaultdict(BusyTime)
+@dataclass
+class Sums:
+    """What is kept of the times of some parts."""
 
-    def add(self, part: pd.DataFrame, horizon: int) -> None:
-        timed, dispatches = part["end"].notna(), part["kind"] == "dispatch"
-        self.untimed["dispatches"] += int((dispatches & ~timed).sum())
-        self.untimed["barriers"] += int(part["kind"][~timed].isin(BARRIERS).sum())
-        work = part[dispatches & timed]
-        starts, ends = integers(work["start"]), integers(work["end"])
-        kernels, queues = Groups(work["kernel"]), Groups(work["queue"])
-        latencies = starts - integers(work["time"])
-        self.durations.add(kernels, ends - starts)
-        self.kernel_latency.add(kernels, latencies)
-        self.queue_latency.add(queues, latencies)
-        self._add_busy(queues, starts, ends, horizon)
+    untimed: Counter[str] = field(default_factory=Counter)
+    durations: Statistics = field(default_factory=Statistics)
+    kernel_latency: Statistics = field(default_factory=Statistics)
+    queue_latency: Statistics = field(default_factory=Statistics)
+    processes: dict[int, _Busy] = field(default_factory=dict)
 
-    def _add_busy(self, queues: Groups, starts: Integers, ends: Integers, horizon: int) -> None:
+
+class TimeSums:
+    """The aggregate of Sums. Making it reads the times of every part once."""
+
+    columns = (*extents.COLUMNS, "queue", "kind", "kernel", "start", "end")
+
+    def __init__(self, trace: Trace) -> None:
+        on_gpus = trace.queues.dropna(subset="gpu")
+        self._gpu_of_queue = dict(zip(on_gpus["queue"].tolist(), _gpu_keys(on_gpus), strict=True))
+        self._extents = Extents(trace, "packets", "start", "end")
+        self._has_latency, self._simulated = "submit_times" not in trace.lacks, trace.simulated
+
+    def empty(self) -> Sums:
+        return Sums()
+
+    def of_part(self, part: pd.DataFrame) -> Sums:
+        sums, timed, kinds = Sums(), part["end"].notna().to_numpy(), category_codes(part["kind"])
+        untimed = dict(zip(KINDS, np.bincount(kinds[~timed], minlength=len(KINDS)), strict=True))
+        sums.untimed["dispatches"] = int(untimed["dispatch"])
+        sums.untimed["barriers"] = int(sum(untimed[kind] for kind in BARRIERS))
+        work = timed & (kinds == KINDS.index("dispatch"))
+        sent, starts, ends = (
+            part[name].to_numpy(np.int64, na_value=0)[work] for name in ("time", "start", "end")
+        )
+        kernels, queues = Groups(part["kernel"]).among(work), Groups(part["queue"]).among(work)
+        sums.durations.add(kernels, ends - starts)
+        if self._has_latency:
+            sums.kernel_latency.add(kernels, starts - sent)
+            sums.queue_latency.add(queues, starts - sent)
+        if extent := self._extents.of(part):
+            # A live trace can gain a time after the extents were taken. Never count a moment twice.
+            starts, ends = (one.clip(extent.starts[0], extent.ends[0]) for one in (starts, ends))
+            process = int(part["process"].iloc[0])
+            sums.processes[process] = _Busy(extent, self._busy_times(queues, starts, ends))
+            self._retire(process, sums.processes[process])
+        return sums
+
+    def merge(self, earlier: Sums, later: Sums) -> Sums:
+        earlier.untimed.update(later.untimed)
+        earlier.durations.absorb(later.durations)
+        earlier.kernel_latency.absorb(later.kernel_latency)
+        earlier.queue_latency.absorb(later.queue_latency)
+        for process, more in later.processes.items():
+            busy = earlier.processes.setdefault(process, more)
+            if busy is not more:
+                busy.seen += more.seen
+                for key, time in more.times.items():
+                    if busy.times.setdefault(key, time) is not time:
+                        busy.times[key].absorb(time)
+                self._retire(process, busy)
+        return earlier
+
+    def timing(
+        self, sums: Sums, kernels: pd.DataFrame, queues: pd.DataFrame, copies: pd.DataFrame
+    ) -> Timing:
+        """Return the result, given those tables of the trace's Summary."""
+        owners = queues[["queue", "process", "pid", "rank", "gpu"]]
+        gpus = owners.dropna(subset="gpu").drop(columns="queue").drop_duplicates()
+        gpus = gpus.sort_values(["rank", "process", "gpu"], ignore_index=True)
+        times = {key: time for busy in sums.processes.values() for key, time in busy.times.items()}
+        latency = sums.queue_latency.overall()
+        return Timing(
+            simulated=self._simulated,
+            untimed={name: sums.untimed[name] for name in ("dispatches", "barriers")}
+            | {"copies": int((copies["copies"] - copies["timed"]).sum())},
+            latency={"mean_ns": latency.mean, "min_ns": latency.min, "max_ns": latency.max},
+            kernels=_kernel_table(kernels, sums),
+            queues=owners.assign(
+                **_busy_columns(times, owners["queue"]),
+                **sums.queue_latency.columns(owners["queue"], **_LATENCY),
+            ),
+            gpus=gpus.assign(**_busy_columns(times, _gpu_keys(gpus))),
+        )
+
+    def _busy_times(
+        self, queues: Groups, starts: Integers, ends: Integers
+    ) -> dict[Hashable, BusyTime]:
+        """Return them by queue, and by process and GPU."""
         order = np.argsort(queues.codes, kind="stable")
-        rows_by_queue = np.split(order, np.bincount(queues.codes).cumsum()[:-1])
-        rows_by_gpu = defaultdict(list)
-        for queue, rows in zip(queues.labels[1:], rows_by_queue[1:], strict=True):
-            self.queues[queue].add(starts[rows], ends[rows], horizon)
-            rows_by_gpu[self._gpu_of_queue.get(queue)].append(rows)
-        for gpu, pieces in rows_by_gpu.items():
-            rows = np.concatenate(pieces)
-            self.gpus[gpu].add(starts[rows], ends[rows], horizon)
+        pieces = np.split(order, np.bincount(queues.codes).cumsum()[:-1])
+        owned: defaultdict[Hashable, list[Any]] = defaultdict(list)
+        for queue, rows in zip(queues.labels, pieces, strict=False):
+            if len(rows):
+                owned[queue].append(rows)
+                if queue in self._gpu_of_queue:
+                    owned[self._gpu_of_queue[queue]].append(rows)
+        joined = {key: np.concatenate(rows) for key, rows in owned.items()}
+        return {key: BusyTime(starts[rows], ends[rows]) for key, rows in joined.items()}
 
-
-def _horizons(trace: Trace) -> list[int]:
-    """Return, for each part of `packets`, the earliest start in its process's later parts."""
-    firsts = [
-        (part["process"].iloc[0], int(part["start"].to_numpy(np.int64, na_value=_NEVER).min()))
-        for part in trace.scan("packets", ["process", "start"])
-    ]
-    earliest: defaultdict[int, int] = defaultdict(lambda: _NEVER)
-    horizons = []
-    for process, first in reversed(firsts):
-        horizons.append(earliest[process])
-        earliest[process] = min(earliest[process], first)
-    return horizons[::-1]
+    def _retire(self, process: int, busy: _Busy) -> None:
+        for time in busy.times.values():
+            time.retire(partial(self._extents.settled, process, busy.seen))
 
 
 def _gpu_keys(table: pd.DataFrame) -> list[Hashable]:
@@ -130,14 +163,14 @@ def _gpu_keys(table: pd.DataFrame) -> list[Hashable]:
 
 
 def _busy_columns(times: dict[Hashable, BusyTime], keys: Iterable[Hashable]) -> dict[str, Any]:
-    found = [times.get(key, BusyTime()) for key in keys]
+    found = [times.get(key) for key in keys]
     return {
-        "busy_ns": nullable([one.busy for one in found]),
-        "idle_ns": nullable([one.idle for one in found]),
+        "busy_ns": nullable([one.busy if one else None for one in found]),
+        "idle_ns": nullable([one.idle if one else None for one in found]),
     }
 
 
-def _kernel_table(counts: pd.DataFrame, sums: _Sums) -> pd.DataFrame:
+def _kernel_table(counts: pd.DataFrame, sums: Sums) -> pd.DataFrame:
     table = counts[["kernel", "origin"]].assign(
         calls=counts["dispatches"],
         **sums.durations.columns(counts["kernel"], timed="count", **_DURATION),

@@ -81,9 +81,10 @@ def test_busy_time_is_the_number_of_moments_that_any_interval_covers(seed):
     random = np.random.default_rng(seed)
     starts = 40 * np.arange(10)[:, None] + random.integers(0, 150, (10, 6))
     ends = starts + random.geometric(0.15, starts.shape) - 1
-    busy, covered = BusyTime(), np.zeros(ends.max(), bool)
-    for part in range(10):
-        busy.add(starts[part], ends[part], starts[part + 1 :].min(initial=10**9))
+    covered, busy = np.zeros(ends.max(), bool), BusyTime(starts[0], ends[0])
+    for part in range(1, 10):
+        busy.retire(lambda _, its_ends, part=part: its_ends < starts[part:].min())
+        busy.absorb(BusyTime(starts[part], ends[part]))
     for start, end in zip(starts.flat, ends.flat, strict=True):
         covered[start:end] = True
     assert (busy.busy, busy.idle) == (covered.sum(), (~covered[starts.min() :]).sum())
