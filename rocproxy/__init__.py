@@ -13,6 +13,7 @@ from rocproxy.errors import (
     ProgramNotFoundError,
     ProgramTimeoutError,
     RocproxyError,
+    SourceError,
     TraceError,
 )
 
@@ -23,8 +24,10 @@ __all__ = [
     "ProgramTimeoutError",
     "RocproxyError",
     "Simulator",
+    "SourceError",
     "Trace",
     "TraceError",
+    "import_trace",
     "include_dir",
     "load",
     "mark",
@@ -40,6 +43,7 @@ __all__ = [
 _HOMES = {
     "Simulator": "runner.simulator",
     "Trace": "trace",
+    "import_trace": "formats.importing",
     "include_dir": "native",
     "load": "trace",
     "mark": "markers",
@@ -53,6 +57,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from rocproxy.capture.recovery import recover
+    from rocproxy.formats.importing import import_trace
     from rocproxy.markers import mark, pause, range, resume
     from rocproxy.native import include_dir
     from rocproxy.runner.api import run, stream

@@ -11,6 +11,10 @@ class TraceError(RocproxyError):
     """A trace or a spool cannot be made, read or finished."""
 
 
+class SourceError(RocproxyError):
+    """Another tool's output cannot be imported."""
+
+
 class LaunchError(RocproxyError):
     """The program cannot be started."""
 

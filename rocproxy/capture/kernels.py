@@ -8,10 +8,8 @@ from operator import attrgetter
 from typing import Any
 
 from rocproxy.capture.events import Event
-from rocproxy.trace.names import demangle
-from rocproxy.trace.schema import TRANSFERS
+from rocproxy.trace.names import demangle, origin_of, transfer_of
 
-_RUNTIME_PREFIX = "__amd_rocclr_"
 _DESCRIPTOR_SUFFIX = ".kd"
 # LDS, scratch and kernarg bytes; compute_pgm_rsrc3 and rsrc1; the kernel's properties.
 _DESCRIPTOR = struct.Struct("<3I32x2I4xH6x")
@@ -47,8 +45,8 @@ class Kernels:
     def add(self, event: Event, arch: str | None) -> dict[str, Any]:
         """Take a Kernel event, and return its columns of the `kernels` table."""
         symbol = event.text.removesuffix(_DESCRIPTOR_SUFFIX)
-        origin = "runtime" if symbol.startswith(_RUNTIME_PREFIX) else "user"
-        kernel = Kernel(event["code_epoch"], symbol, demangle(symbol), origin, _transfer(symbol))
+        origin = origin_of(symbol)
+        kernel = Kernel(event["code_epoch"], symbol, demangle(symbol), origin, transfer_of(symbol))
         insort(self._at[event["object"]], kernel, key=_epoch_of)
         row = {
             "kernel_object": event["object"],
@@ -73,11 +71,6 @@ class Kernels:
             if 0 <= address - code["base"] < code["bytes"]:
                 return code.text or None
         return None
-
-
-def _transfer(symbol: str) -> str | None:
-    """Say whether a kernel is one with which HIP copies or fills memory."""
-    return next((verb for verb in TRANSFERS if symbol.startswith(_RUNTIME_PREFIX + verb)), None)
 
 
 def resources(descriptor: bytes, arch: str | None) -> dict[str, int]:

@@ -23,7 +23,9 @@ LACKS = {
     "doorbells": "doorbells",
     "queue_state": "queue indices",  # `index` only counts rows, and nothing says what was consumed
     "copies": "copies",  # the table is empty, whatever the program did
-    "copy_sizes": "copy sizes",  # bytes is null
+    "copy_sizes": "copy sizes",  # bytes is null in some rows or all
+    "copy_directions": "copy directions",  # null in some rows or all
+    "ranks": "ranks",  # there are several processes, and nothing tells which rank each is
     "ranges": "ROCTx ranges",  # the table is empty, whatever the program did
     "shmem": "rocSHMEM commands",  # likewise
     "bytes": "raw packets",

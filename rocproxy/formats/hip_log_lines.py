@@ -1,0 +1,116 @@
+"""The lines of HIP's log that matter, in the spellings of ROCm 5.2 to 7.x."""
+
+import re
+from typing import Any
+
+from rocproxy.trace.schema import SCOPES
+
+# For Arrow, which passes over the other lines far more quickly than Python can.
+ANY_LINE = r":[0-9]:[^:]*: *[0-9]+ *: [0-9]+d? us:"
+TELLING_LINE = r"HWq=|Header = 0x|hader ?[nN]ame :|HSA [A-Za-z ]*Copy|Gfx Major|Initializing [Hr]"
+
+# The program's own output, or a launcher's tag, may come first on the line.
+PREFIX = re.compile(
+    r":[0-9]:[^:]{0,256}: *[0-9]+ *: ([0-9]{1,15})d? us: *"
+    r"(?:(?:\[pid:)?([0-9]{1,9}) *(?:: \[)?tid: ?(\w+)\] *)?"
+)
+RANK_TAG = re.compile(
+    r" *(?:\[[0-9]+,([0-9]{1,6})\]<std\w+>:|([0-9]{1,6}):|\[(?:rank)?([0-9]{1,6})\]:?) ?"
+)
+
+_HEX = "0x([0-9a-f]{1,16})"
+# Its groups: the queue; its id; what many packets share; kernarg; signal; correlation; rptr; wptr.
+PACKET = re.compile(
+    rf"(?:SWq=\w+, )?HWq={_HEX}, (?:id=([0-9]+), ?)?(.*Header = .*?)"
+    rf"(?:, kernarg_address={_HEX})?, completion_signal={_HEX}"
+    r"(?:, correlation_id=([0-9]{1,19}))?(?:, rptr=([0-9]{1,18}), wptr=([0-9]{1,18}))?(?:, .*)? *"
+)
+# ROCm 5.2 prints no more than this of a barrier-value packet.
+BARE_PACKET = re.compile(rf"HWq={_HEX}, (BarrierValue Header = \w+ AmdFormat = \w+) *")
+NAME = re.compile(r"(?:Graph )?(?:ShaderName|shader name) : (.+?)(?:, device id : [0-9]+)? *")
+COPY = re.compile(r"HSA (?:Async |Asycn )?Copy .*completion_signal=")
+STAGED = re.compile(r"HSA Async Copy staged (H2D|D2H)")
+CREATED = re.compile(rf"Created SWq=\w+ to map on HWq={_HEX} with size ([0-9]{{1,9}})")
+TARGET = re.compile(r"Gfx Major/Minor/Stepping: ([0-9]{1,2})/([0-9]{1,2})/([0-9]{1,2})")
+STARTED = re.compile(r"Initializing (?:HSA|runtime) stack")
+
+_FIELD = re.compile(r"(\w+) ?[=:] ?(\[[^\]]*\]|\w+)")
+_KINDS = {2: "dispatch", 3: "barrier_and", 4: "agent_dispatch", 5: "barrier_or"}
+_VENDOR_KINDS = {1: "pm4", 2: "barrier_value", 3: "dispatch"}
+_CONDITIONS = ("EQ", "NE", "LT", "GTE")
+_DIRECTIONS = {"H2D": "host_to_device", "D2H": "device_to_host"}
+_ENGINES = {"1": "D2H", "2": "H2D"}
+_SEGMENTS = {"scratch": "private_seg_size", "lds": "group_seg_size"}
+
+
+def packet_columns(text: str) -> dict[str, Any]:
+    """Decode what many packets share. Raise KeyError or ValueError if it is not whole."""
+    fields = dict(_FIELD.findall(text))
+    header = _number(fields["Header"], 16)
+    columns: dict[str, Any] = {
+        "header": header,
+        "barrier": bool(header >> 8 & 1),
+        "acquire": SCOPES[header >> 9 & 3],
+        "release": SCOPES[header >> 11 & 3],
+    }
+    # By the header, not by the word: other types of packet also pass through the Dispatch line.
+    kind = _KINDS.get(header & 0xFF, "unknown")
+    if header & 0xFF == 0:
+        spelled = "3" if "cluster_count" in fields else fields.get("AmdFormat") or fields["setup"]
+        columns["vendor_format"] = _number(spelled, 16) & 0xFF
+        kind = _VENDOR_KINDS.get(columns["vendor_format"], "vendor")
+    if kind == "dispatch":
+        columns |= _dispatch(fields)
+    elif "dep_signal" in fields:
+        signals = _numbers(fields["dep_signal"], 5, 64)
+        columns |= {f"dep_signal_{slot}": signal for slot, signal in enumerate(signals)}
+    elif "cond" in fields:
+        value = _number(fields["value"], 64)
+        columns |= {
+            "dep_signal_0": _number(fields["signal"], 64),
+            "wait_value": value - (value >> 63 << 64),
+            "wait_mask": _number(fields["mask"], 64),
+            "wait_condition": _CONDITIONS.index(fields["cond"]),
+        }
+    return columns | {"kind": kind}
+
+
+def _dispatch(fields: dict[str, str]) -> dict[str, int]:
+    workgroup = _numbers(fields["workgroup"], 3, 16)
+    columns = {name: _number(fields[field], 32) for name, field in _SEGMENTS.items()}
+    if "cluster_count" in fields:
+        clusters = _numbers(fields["cluster_count"], 3, 32), _numbers(fields["cluster_size"], 3, 8)
+        grid = [
+            count * size * items for count, size, items in zip(*clusters, workgroup, strict=True)
+        ]
+    else:
+        grid = _numbers(fields["grid"], 3, 32)
+        columns["dimensions"] = _number(fields["setup"], 16) & 3
+    for axis, items, group in zip("xyz", grid, workgroup, strict=True):
+        columns |= {f"grid_{axis}": items, f"workgroup_{axis}": group}
+    return columns | {"kernel_object": _number(fields["kernel_obj"], 64)}
+
+
+def copy_columns(text: str, staged: str | None) -> dict[str, Any]:
+    """Decode a copy. `staged` is H2D or D2H if this line or the one before it said so."""
+    fields = dict(_FIELD.findall(text))
+    spelled = {"source": "src", "destination": "dst", "completion_signal": "completion_signal"}
+    columns: dict[str, Any] = {
+        name: _number(fields[field], 64) for name, field in spelled.items() if field in fields
+    }
+    if "size" in fields:
+        columns["bytes"] = _number(fields["size"], 63)
+    way = staged or _ENGINES.get(fields.get("engineType", ""), "")
+    return columns | {"direction": _DIRECTIONS.get(way)}
+
+
+def _numbers(text: str, count: int, bits: int) -> list[int]:
+    numbers = [_number(one, bits) for one in text.strip("[]").split(",")]
+    if len(numbers) != count:
+        raise ValueError(text)
+    return numbers
+
+
+def _number(text: str, bits: int) -> int:
+    # HIP prints some 32-bit fields as 64, with whatever the stack held above them.
+    return int(text, 0) & (1 << bits) - 1
