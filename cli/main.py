@@ -14,6 +14,7 @@ from .doctor import doctor
 from .options import OWN_FAILURE, ProgramCommand
 from .packets import packets
 from .recover import recover
+from .report import report
 from .shmem import shmem
 from .sim import sim
 from .status import status
@@ -59,7 +60,20 @@ def _status(error: Exception, command: click.Command) -> int:
 
 @click.group(
     cls=Commands,
-    commands=[trace, summary, packets, status, shmem, baseline, check, diff, recover, doctor, sim],
+    commands=[
+        trace,
+        summary,
+        packets,
+        status,
+        shmem,
+        baseline,
+        check,
+        diff,
+        report,
+        recover,
+        doctor,
+        sim,
+    ],
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

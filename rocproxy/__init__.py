@@ -37,6 +37,9 @@ __all__ = [
     "resume",
     "run",
     "stream",
+    "summary",
+    "timeline",
+    "write_report",
 ]
 
 # Imported on first use, because pandas takes longer to load than many programs take to run.
@@ -53,6 +56,9 @@ _HOMES = {
     "recover": "capture.recovery",
     "run": "runner.api",
     "stream": "runner.api",
+    "summary": "report",
+    "timeline": "report",
+    "write_report": "report",
 }
 
 if TYPE_CHECKING:
@@ -60,6 +66,7 @@ if TYPE_CHECKING:
     from rocproxy.formats.importing import import_trace
     from rocproxy.markers import mark, pause, range, resume
     from rocproxy.native import include_dir
+    from rocproxy.report import summary, timeline, write_report
     from rocproxy.runner.api import run, stream
     from rocproxy.runner.simulator import Simulator
     from rocproxy.trace import Trace, load

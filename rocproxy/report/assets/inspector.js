@@ -1,0 +1,99 @@
+// Shows the selected event, with every column that the trace has for it. Nothing is rounded.
+
+const ADDRESS = /signal|kernarg|kernel_object|correlation|mask|^(header|source|destination|src|dst|team|psync|work|status)$/;
+const CONDITIONS = ["==", "!=", "<", ">="];
+const NOUNS = { packets: ["packet"], copies: ["copy", "copies"], ranges: ["range"], shmem: ["operation"] };
+const MOST_LINKS = 6;
+
+class Inspector {
+  constructor(scene, records, goTo) {
+    Object.assign(this, { scene, records, goTo });
+    this.node = element("div.inspector", { "aria-live": "polite" });
+  }
+
+  async show(event) {
+    if (event === null) return fill(this.node);
+    const { scene } = this;
+    const { track } = scene.laneOf(event);
+    const fields = track.aggregated ? this.aggregate(event, track) : await this.record(event, track.table);
+    if (scene.selected !== event) return;
+    const label = scene.label[event];
+    const title = track.aggregated
+      ? eventTitle(scene, event)
+      : expandableName(scene.names, label, scene.names.swatch(label));
+    const { producers, waiters } = scene.linked(event);
+    const field = ([name, value]) =>
+      element("div", {}, element("dt", {}, name), element("dd", {}, value));
+    fill(
+      this.node,
+      element("header", {}, element("h3", {}, title), element("span.muted", {}, eventTimes(scene, event))),
+      element("dl", {}, fields.map(field)),
+      this.links("Waits for", producers),
+      this.links("Awaited by", waiters),
+    );
+  }
+
+  links(title, events) {
+    const { scene } = this;
+    const link = (event) => button(`${eventTitle(scene, event)} · ${scene.laneOf(event).track.title}`, () => this.goTo(event));
+    const more = events.length > MOST_LINKS && `and ${count(events.length - MOST_LINKS)} more`;
+    return events.length && element("p.links", {}, title, events.slice(0, MOST_LINKS).map(link), more);
+  }
+
+  aggregate(event, track) {
+    const { scene } = this;
+    return present([
+      [["among them", expandableName(scene.names, scene.label[event])]],
+      track.role === "gpu" && [["kernel time", duration(scene.busy[event])]],
+      track.peak !== null && [["peak depth", count(scene.depth[event])]],
+    ]);
+  }
+
+  /** Returns the names and values of an event's row. Its block is unpacked only now. */
+  async record(event, table) {
+    const row = this.scene.record[event];
+    const firsts = this.records[table];
+    const block = partitionPoint(0, firsts.length, (at) => firsts[at] <= row) - 1;
+    const columns = (await unpack(`${table}-${block}`)).tables.rows;
+    const values = {};
+    for (const [name, column] of Object.entries(columns)) {
+      const value = column.exact(row - firsts[block]);
+      if (value === null || (value === 0n && name.startsWith("dep_signal"))) continue;
+      values[name] = column.isText ? expandableName(this.scene.names, Number(value)) : value;
+    }
+    return Object.keys(values).flatMap((name) => decoded(name, values));
+  }
+}
+
+/** Returns the lines for one column: none if another's line has it. */
+function decoded(name, values) {
+  const value = values[name];
+  const axes = (prefix) => [..."xyz"].map((axis) => values[`${prefix}_${axis}`] ?? 1n);
+  const shape = (sizes, noun) => `${sizes.map(count).join(" × ").replace(/( × 1)+$/, "")} ${noun}`;
+  if (typeof value !== "bigint") return [[name, value]];
+  if (/^(grid|workgroup)_[yz]$/.test(name)) return [];
+  if (name === "grid_x") return [["grid", shape(axes("grid"), "work-items")]];
+  if (name === "workgroup_x") {
+    const [grid, group] = [axes("grid"), axes("workgroup")];
+    const blocks = group.map((items, axis) => items && (grid[axis] + items - 1n) / items);
+    const lines = [["workgroup", shape(group, "work-items")]];
+    return "grid_x" in values ? [...lines, ["blocks", shape(blocks, "")]] : lines;
+  }
+  if (ADDRESS.test(name)) return [[name, `0x${BigInt.asUintN(64, value).toString(16)}`]];
+  if (["time", "start", "end"].includes(name)) return [[name, `${value} ns`]];
+  if (["bytes", "lds", "scratch"].includes(name)) return [[name, plural(value, "byte")]];
+  if (["barrier", "open"].includes(name)) return [[name, value ? "yes" : "no"]];
+  return [[name, (name === "wait_condition" && CONDITIONS[value]) || String(value)]];
+}
+
+function eventTitle(scene, event) {
+  const { track } = scene.laneOf(event);
+  return track.aggregated ? plural(scene.count[event], ...NOUNS[track.table]) : scene.names.short(scene.label[event]);
+}
+
+function eventTimes(scene, event) {
+  const { track } = scene.laneOf(event);
+  const [at, length] = [moment(scene.origin + scene.start[event], 1), scene.length[event]];
+  if (track.role === "sent" && !track.aggregated) return `submitted at ${at}`;
+  return length ? `${duration(length)} from ${at}` : `at ${at}`;
+}

@@ -1,0 +1,66 @@
+// The top of the page: what ran, whether to trust the trace, totals and findings.
+
+const FIRST_FINDINGS = 4;
+
+function masthead({ command, chips, remarks }) {
+  return element(
+    "header.masthead",
+    {},
+    element("h1", {}, command),
+    element(
+      "p",
+      {},
+      chips.map(({ text, tone }) => element(`span.chip.${tone}`, {}, text)),
+      remarks.map((text) => element("span.remark", {}, text)),
+    ),
+  );
+}
+
+function notices(list) {
+  const notice = ({ tone, label, text }) => element(`p.notice.${tone}`, {}, element("b", {}, label), ` ${text}`);
+  return element("div.notices", {}, list.map(notice));
+}
+
+function totals(tiles) {
+  const formats = { count, duration, size };
+  const tile = ({ title, value, unit, remark }) =>
+    element(
+      "div.tile",
+      {},
+      element("dt", {}, title),
+      element("dd.value", {}, formats[unit](value)),
+      element("dd.muted", {}, remark),
+    );
+  return element("dl.card.totals", { id: "totals" }, tiles.map(tile));
+}
+
+function findingsSection({ findings, packets }, timeline) {
+  if (!findings.length) return packets && section("findings", "Findings", "No rule found anything to fix.");
+  const cards = findings.map((finding) => findingCard(finding, timeline));
+  const list = element("div.findings", {}, cards.slice(0, FIRST_FINDINGS));
+  const more = button(`Show all ${count(cards.length)} findings`, () => {
+    fill(list, cards);
+    more.remove();
+  });
+  return section("findings", "Findings", "", list, cards.length > FIRST_FINDINGS && more);
+}
+
+function findingCard(finding, timeline) {
+  const { title, evidence, where, advice, unit } = finding;
+  const formats = { ns: duration, bytes: size };
+  const amount = unit in formats ? formats[unit](finding.size) : `${count(finding.size)} ${unit}`;
+  const example = timeline?.examples[finding.number];
+  return element(
+    "article.card.finding",
+    {},
+    element("header", {}, element("h3", {}, title), element("span.chip.warning", {}, amount)),
+    element("p", {}, evidence),
+    element("p", {}, element("b", {}, "Try: "), advice),
+    element(
+      "footer",
+      {},
+      element("span.muted", {}, where),
+      example && button("Show on the timeline", () => timeline.showExample(example)),
+    ),
+  );
+}

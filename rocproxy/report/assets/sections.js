@@ -1,0 +1,97 @@
+// The report's tables.
+
+const PACKET_COUNTS = [
+  { key: "packets", title: "Packets", bar: true },
+  { key: "dispatches", title: "Dispatches" },
+  { key: "barriers", title: "Barriers" },
+];
+
+const TABLES = {
+  kernels: {
+    title: "Kernels",
+    search: "Search kernels",
+    highlights: "kernel",
+    columns: [
+      { key: "kernel", title: "Kernel", name: true, swatch: true, always: true, missing: "no symbol was seen" },
+      { key: "origin", title: "Origin", text: true },
+      { key: "dispatches", title: "Dispatches" },
+      { key: "timed", title: "Timed" },
+      { key: "total_ns", title: "GPU time", format: duration },
+      { key: "share", title: "Share", format: percent, bar: true },
+      { key: "mean_ns", title: "Mean", format: duration },
+      { key: "min_ns", title: "Min", format: duration },
+      { key: "max_ns", title: "Max", format: duration },
+      { key: "latency_mean_ns", title: "Latency", format: duration },
+    ],
+  },
+  call_sites: {
+    title: "Call sites",
+    search: "Search call sites",
+    columns: [
+      { key: "site", title: "Site", name: true, always: true, missing: "no stack" },
+      { key: "api", title: "Call", name: true },
+      ...PACKET_COUNTS,
+    ],
+  },
+  ranges: {
+    title: "Ranges",
+    search: "Search ranges",
+    columns: [{ key: "range", title: "Range", name: true }, ...PACKET_COUNTS],
+  },
+  copies: {
+    title: "Copies",
+    columns: [
+      { key: "direction", title: "Direction", text: true },
+      { key: "copies", title: "Copies" },
+      { key: "bytes", title: "Bytes", format: size, bar: true },
+      { key: "total_ns", title: "Time", format: duration },
+    ],
+  },
+  queues: {
+    title: "Queues",
+    columns: [
+      { key: "queue", title: "Queue", format: String },
+      { key: "rank", title: "Rank", format: String },
+      { key: "pid", title: "PID", format: String },
+      { key: "gpu", title: "GPU" },
+      { key: "agent", title: "Target", text: true },
+      ...PACKET_COUNTS,
+      { key: "peak_depth", title: "Peak depth" },
+      { key: "size", title: "Slots" },
+      { key: "busy_ns", title: "Busy", format: duration },
+      { key: "idle_ns", title: "Idle", format: duration },
+    ],
+  },
+  ranks: {
+    title: "Ranks",
+    columns: [{ key: "rank", title: "Rank", format: String }, { key: "queues", title: "Queues" }, ...PACKET_COUNTS],
+  },
+};
+
+function tableSection(id, overview, names, timeline) {
+  const { title, columns, search, highlights } = TABLES[id];
+  const table = overview.tables[id];
+  if (!table.rows.length) return null;
+  const show = (row) =>
+    row[highlights] !== null &&
+    button("Show", () => timeline.highlightName(row[highlights]), "Highlight on the timeline");
+  const timed = columns.some(({ key, format }) => format === duration && table.rows.some((row) => row[key] != null));
+  const remark = timed && overview.simulated && "The times are simulated, and mean nothing.";
+  const action = timeline && highlights && show;
+  return section(id, title, remark, new Table(names, table, columns, { search, action }).node);
+}
+
+const OPERATIONS = [
+  { key: "command", title: "Operation", text: true },
+  { key: "source", title: "From", text: true },
+  { key: "count", title: "Count", bar: true },
+  { key: "bytes", title: "Bytes", format: size },
+];
+
+function shmemSection({ tables, pes }, traffic, names) {
+  if (!tables.operations.rows.length) return null;
+  const map = traffic.sender && new HeatMap(pes, traffic);
+  const table = new Table(names, tables.operations, OPERATIONS);
+  const remark = map && "Puts, gets and atomics, in the direction of their data.";
+  return section("shmem", "rocSHMEM", remark, element("div.pair", {}, map?.node, table.node));
+}

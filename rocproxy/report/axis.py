@@ -1,0 +1,43 @@
+"""The timeline's axis: time since recording began, the same in every report of a trace."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from rocproxy.errors import TraceError
+from rocproxy.trace import load
+from rocproxy.trace.clocks import clock_offsets
+
+Window = tuple[int | None, int | None]
+
+
+class Axis:
+    """Relates the clocks of a trace's processes to the axis, whichever of them are loaded."""
+
+    def __init__(self, path: Path) -> None:
+        trace = load(path)
+        self._processes = trace.processes.set_index("process")
+        self._offsets = clock_offsets(trace.processes)
+        starts = self._processes["started"].dropna()
+        if starts.empty:
+            first = next(trace.scan("packets", ["process", "time"]), None)
+            starts = starts if first is None else first.set_index("process")["time"]
+        starts = starts + self._offsets.reindex(starts.index, fill_value=0).to_numpy()
+        self._zero = int(starts.min()) if len(starts) else 0
+
+    def shift(self, process: int | None) -> int:
+        """Return what puts the times of a process on the axis."""
+        return int(self._offsets.get(process, 0)) - self._zero
+
+    def on_clock(self, window: Window, ranks: Collection[int] | None) -> Window:
+        """Return a stretch of the axis as `load` takes it, for `ranks` or for all."""
+        chosen = self._processes
+        if ranks is not None:
+            chosen = chosen[chosen["rank"].fillna(0).isin(ranks)]
+        if (hosts := chosen["host"].nunique()) > 1:
+            raise TraceError(
+                f"A window is on one host's clock, and these ranks ran on {hosts:,} hosts. "
+                "Choose the ranks of one host with --ranks."
+            )
+        shift = self.shift(next(iter(chosen.index), None))
+        start, end = (None if bound is None else bound - shift for bound in window)
+        return start, end

@@ -1,0 +1,115 @@
+"""What heads every page: what ran, and whether to trust the trace."""
+
+import shlex
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from rocproxy.analysis.emptiness import explain_emptiness
+from rocproxy.analysis.plugins import plugin_use
+from rocproxy.text import clip, plural, printable
+from rocproxy.trace import Trace, imported, store
+
+_COMMAND_WIDTH = 160
+_MOST_NOTICES = 8
+_NOUNS = {"shmem": "rocSHMEM operations"}
+
+Notice = tuple[str, str, str]  # tone, label, text
+
+
+def title(trace: Trace) -> str:
+    """Return the traced command."""
+    return clip(printable(shlex.join(trace.command)), _COMMAND_WIDTH) or printable(trace.path.name)
+
+
+def heading(trace: Trace, bin_widths: dict[str, int]) -> dict[str, Any]:
+    """Return the command, its labels, some facts about the run, and what a reader must know."""
+    notices = [*_cautions(trace, bin_widths), *_failures(trace)]
+    if hidden := notices[_MOST_NOTICES:]:
+        more = f"{plural(len(hidden), 'problem')}, which `rocproxy summary` lists."
+        notices[_MOST_NOTICES:] = [("bad", "More:", more)]
+    return {
+        "command": title(trace),
+        "chips": [{"tone": tone, "text": text} for tone, text in _chips(trace)],
+        "remarks": [printable(remark) for remark in _remarks(trace)],
+        "notices": [
+            {"tone": tone, "label": label, "text": printable(text)} for tone, label, text in notices
+        ],
+    }
+
+
+def timeline_heading(trace: Trace, bin_widths: dict[str, int]) -> dict[str, Any]:
+    """Return the labels that stay with the timeline, even in a picture of it alone."""
+    labels = {"Simulated times": trace.simulated, "Aggregated": bool(bin_widths)}
+    remarks = {
+        "Submit times only. Record with --timing to see the GPU's.": not (
+            trace.timed or trace.imported
+        ),
+        "Hosts are lined up by their wall clocks.": trace.processes["host"].nunique() > 1,
+    }
+    return {
+        "chips": [{"tone": "warning", "text": text} for text, holds in labels.items() if holds],
+        "remark": " ".join(text for text, holds in remarks.items() if holds),
+    }
+
+
+def _chips(trace: Trace) -> Iterator[tuple[str, str]]:
+    yield ("good", "Complete") if trace.complete else ("bad", "Incomplete")
+    if trace.simulated:
+        yield "warning", "Simulated GPU"
+    if trace.imported:
+        yield "warning", "Imported"
+    elif (code := trace.returncode) is None:
+        yield "neutral", "No recorded ending"
+    else:
+        text = f"Killed by signal {-code}" if code < 0 else f"Exit status {code}"
+        yield "bad" if code else "neutral", text
+
+
+def _remarks(trace: Trace) -> Iterator[str]:
+    created = datetime.fromtimestamp(store.read_manifest(trace.path).created_ns // 10**9, UTC)
+    yield f"{created:%Y-%m-%d %H:%M} UTC"
+    for column, nouns in (("host", "hosts"), ("gpu_names", "sets of GPUs")):
+        if values := trace.processes[column].dropna().unique().tolist():
+            yield clip(values[0], 60) if len(values) == 1 else f"{len(values):,} {nouns}"
+
+
+def _cautions(trace: Trace, bin_widths: dict[str, int]) -> Iterator[Notice]:
+    if trace.simulated:
+        yield "warning", "Simulated GPU:", "kernels computed nothing, and times mean nothing."
+    if trace.imported:
+        notes = [note for one in trace.launches if one.imported for note in one.imported.notes]
+        said = [imported.caveat(trace.imported), f"It lacks {imported.in_words(trace.lacks)}."]
+        yield "warning", "Imported", " ".join([*said, *dict.fromkeys(notes)])
+    if bin_widths:
+        yield "warning", "Aggregated:", _aggregation(trace, bin_widths)
+    if reason := explain_emptiness(trace):
+        yield "warning", "No packets:", reason
+
+
+def _aggregation(trace: Trace, bin_widths: dict[str, int]) -> str:
+    tables = " and ".join(
+        f"{trace.count(table):,} {_NOUNS.get(table, table)} in bins of {width / 1000:,.3f} µs"
+        for table, width in bin_widths.items()
+    )
+    return (
+        f"the timeline shows {tables}, without their fields or arrows. Totals and tables are exact."
+        " To see each one, report a part of the trace with --window or --ranks."
+    )
+
+
+def _failures(trace: Trace) -> Iterator[Notice]:
+    for problem in trace.problems:
+        yield "bad", "Incomplete:", problem.message
+    use = plugin_use(trace)
+    if use.names:
+        changed = f"replaced {plural(use.replaced, 'packet')} and injected {use.injected:,}"
+        text = f"{', '.join(use.names)} {changed}. This page shows what the program wrote."
+        yield "warning", "Plugins:", text
+    for error in use.errors:
+        yield "bad", "Plugin failed:", error
+    notes = (note for listed in trace.processes["shmem_notes"].dropna() for note in listed)
+    for note in dict.fromkeys(notes):
+        yield "warning", "rocSHMEM:", note
+    for queue, error in trace.queues[["queue", "error"]].dropna().itertuples(index=False):
+        yield "bad", f"Queue {queue} failed:", error

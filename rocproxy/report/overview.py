@@ -1,0 +1,125 @@
+"""A summary as the page shows it: totals, findings and tables."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rocproxy.analysis.shmem import ShmemSummary, count_pes, summarize_shmem
+from rocproxy.analysis.summary import Summary
+from rocproxy.report.names import Names
+from rocproxy.report.packing import Column
+from rocproxy.text import plural, printable
+from rocproxy.trace import Trace
+from rocproxy.trace.schema import BARRIERS
+
+_MOST_ROWS = 10_000
+_NAMED = ("kernel", "site", "api", "range")
+_FINDING = ["title", "evidence", "size", "unit", "where", "advice"]
+
+Tile = tuple[str, int, str, str]  # title, value, unit, remark
+
+
+def kernel_table(summary: Summary) -> pd.DataFrame:
+    """Return the kernels that ran, the busiest first, with `dispatches` and a `share`."""
+    if summary.timing is None:
+        counts = summary.kernels["dispatches"]
+        return summary.kernels.assign(share=counts / counts.sum())
+    kernels = summary.timing.kernels.rename(columns={"calls": "dispatches"})
+    all_timed = (kernels["timed"] == kernels["dispatches"]).all()
+    return kernels.drop(columns="timed") if all_timed else kernels
+
+
+def collect_overview(
+    trace: Trace, summary: Summary, names: Names, peak_depths: dict[int, int]
+) -> tuple[dict[str, Any], dict[str, Column]]:
+    """Return what assets/overview.js and sections.js show, and the traffic between PEs."""
+    shmem = summarize_shmem(trace) if trace.count("shmem") else None
+    tables = {
+        "kernels": kernel_table(summary),
+        "call_sites": summary.call_sites.drop(columns=["function", "file", "line"]),
+        "ranges": summary.ranges,
+        "copies": _copies(trace, summary),
+        "queues": _queues(summary, peak_depths),
+        "ranks": summary.ranks if len(summary.ranks) > 1 else pd.DataFrame(),
+        "operations": _operations(shmem) if shmem else pd.DataFrame(),
+    }
+    if "barriers" in trace.lacks:
+        tables = {key: one.drop(columns="barriers", errors="ignore") for key, one in tables.items()}
+    flows = shmem.traffic.items() if shmem else ()
+    traffic = {str(name): Column(values.to_numpy(np.int64)) for name, values in flows}
+    ends = [traffic[side].values.max(initial=-1) for side in ("sender", "receiver") if traffic]
+    keys = ("title", "value", "unit", "remark")
+    content = {
+        "packets": summary.packets,
+        "simulated": trace.simulated,
+        "pes": max(count_pes(trace), int(max(ends, default=-1)) + 1),
+        "totals": [dict(zip(keys, tile, strict=True)) for tile in _tiles(trace, summary, shmem)],
+        "findings": _records(summary.findings[_FINDING].reset_index(names="number"), names),
+        "tables": {key: _table(table, names) for key, table in tables.items()},
+    }
+    return content, traffic
+
+
+def _tiles(trace: Trace, summary: Summary, shmem: ShmemSummary | None) -> Iterator[Tile]:
+    kinds = summary.kinds.set_index("kind")["packets"]
+    dispatches, barriers = int(kinds.get("dispatch", 0)), int(kinds.reindex(BARRIERS).sum())
+    others = summary.packets - dispatches - barriers
+    remark = (
+        f"{others:,} of other kinds" if others else f"on {plural(len(summary.queues), 'queue')}"
+    )
+    yield "Packets", summary.packets, "count", remark
+    yield "Dispatches", dispatches, "count", f"of {plural(len(summary.kernels), 'kernel')}"
+    if "barriers" not in trace.lacks:
+        yield "Barriers", barriers, "count", f"{barriers / (summary.packets or 1):.1%} of packets"
+    if copies := int(summary.copies["copies"].sum()):
+        if "copy_sizes" in trace.lacks:
+            yield "Copies", copies, "count", "of unknown size"
+        else:
+            total = int(summary.copies["bytes"].sum())
+            yield "Copied", total, "size", f"in {plural(copies, 'copy', 'copies')}"
+    if summary.timing:
+        remark = "simulated" if trace.simulated else "summed over kernels"
+        yield "Kernel time", int(summary.timing.kernels["total_ns"].sum()), "duration", remark
+    if shmem:
+        remark = f"operations of {plural(count_pes(trace), 'PE')}"
+        yield "rocSHMEM", shmem.commands + shmem.host_calls, "count", remark
+    processes, hosts = len(trace.processes), trace.processes["host"].nunique()
+    if len(summary.ranks) > 1:
+        yield "Ranks", len(summary.ranks), "count", f"on {plural(hosts, 'host')}"
+    elif processes > 1:
+        yield "Processes", processes, "count", f"on {plural(hosts, 'host')}"
+
+
+def _copies(trace: Trace, summary: Summary) -> pd.DataFrame:
+    copies = summary.copies.drop(columns=["bytes"] * ("copy_sizes" in trace.lacks))
+    return copies.assign(direction=[name.replace("_", " ") for name in copies["direction"]])
+
+
+def _queues(summary: Summary, peak_depths: dict[int, int]) -> pd.DataFrame:
+    queues = summary.queues.drop(columns=["process", "error"])
+    if summary.timing:
+        queues = queues.merge(summary.timing.queues[["queue", "busy_ns", "idle_ns"]], how="left")
+    return queues.assign(peak_depth=queues["queue"].map(peak_depths))
+
+
+def _operations(shmem: ShmemSummary) -> pd.DataFrame:
+    groups = shmem.operations.groupby(["command", "source"], as_index=False)
+    return groups[["count", "bytes"]].sum().sort_values("count", ascending=False, kind="stable")
+
+
+def _table(table: pd.DataFrame, names: Names) -> dict[str, Any]:
+    omitted = max(len(table) - _MOST_ROWS, 0)
+    if omitted and "packets" in table:
+        table = table.nlargest(_MOST_ROWS, "packets").sort_index()
+    return {"rows": _records(table.head(_MOST_ROWS), names), "omitted": omitted}
+
+
+def _records(table: pd.DataFrame, names: Names) -> list[dict[Any, Any]]:
+    def cell(column: Any, value: Any) -> Any:
+        if isinstance(value, str):
+            return names.number(value, column == "kernel") if column in _NAMED else printable(value)
+        return None if pd.isna(value) else value
+
+    return [{key: cell(key, one) for key, one in row.items()} for row in table.to_dict("records")]

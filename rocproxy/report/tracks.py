@@ -1,0 +1,243 @@
+"""Collects the timeline: its events by track and lane, the arrows, and the rows behind them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rocproxy.analysis.dependencies import COPY, scan_edges
+from rocproxy.analysis.lanes import Lanes
+from rocproxy.analysis.statistics import Integers
+from rocproxy.report.axis import Axis
+from rocproxy.report.bins import Bins
+from rocproxy.report.events import EVENT, SOURCES, UNKNOWN, Batch, Events, Track
+from rocproxy.report.names import Names
+from rocproxy.report.packing import Column
+from rocproxy.report.records import pack_records
+from rocproxy.text import printable
+from rocproxy.trace import Trace
+from rocproxy.trace.schema import SCHEMAS
+
+MAX_ROWS = 1_000_000
+"""A table with more rows than this is aggregated."""
+
+_MOST_BINS = 200_000
+_MOST_LANES = 16
+_RAW = ("rest", "element")
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """What the page needs to draw a trace. assets/scene.js reads it."""
+
+    content: dict[str, Any]
+    tables: dict[str, dict[str, Column]]
+    blocks: dict[str, str]
+    """The packed rows of each part."""
+    bin_widths: dict[str, int]
+    """In nanoseconds, for each table that is aggregated."""
+    peak_depths: dict[int, int]
+    """By queue."""
+
+
+def collect_timeline(
+    trace: Trace,
+    names: Names,
+    findings: pd.DataFrame | None = None,
+    max_rows: int = MAX_ROWS,
+    on_progress: Callable[[int], None] = lambda _: None,
+) -> Timeline | None:
+    """Return the timeline, or None if nothing is on it. `on_progress` is told the packets done."""
+    reader = _Reader(trace, names, max_rows, on_progress)
+    events = np.concatenate([reader.read(table) for table in SOURCES])
+    if not len(events):
+        return None
+    origin = int(events["start"].min())
+    events["start"] -= origin
+    span = int((events["start"] + np.maximum(events["length"], 0)).max())
+    endless = events["length"] == UNKNOWN
+    events["length"][endless] = span - events["start"][endless]
+    tracks = sorted(reader.tracks, key=_place(trace))
+    events["track"] = np.argsort([reader.tracks[track] for track in tracks])[events["track"]]
+    events, lanes = _spread(events, [track.table in reader.bin_widths for track in tracks])
+    peaks = np.maximum.reduceat(events["depth"], [bounds[0][0] for bounds in lanes]).tolist()
+    content = {
+        "origin": origin,
+        "span": span,
+        "records": reader.first_rows,
+        "examples": {} if findings is None else _examples(findings, reader.axis, origin),
+        **_describe(trace, tracks, lanes, peaks, reader.bin_widths),
+    }
+    unused = {"track"} if reader.bin_widths else {"track", "busy"}
+    columns = {name: events[name] for name in EVENT.names or () if name not in unused}
+    arrows = {} if "packets" in reader.bin_widths else _arrows(trace, events, tracks, reader)
+    return Timeline(
+        content=content,
+        tables={"events": _columns(columns), "arrows": _columns(arrows)},
+        blocks=reader.blocks,
+        bin_widths=reader.bin_widths,
+        peak_depths={
+            track.key: peak for track, peak in zip(tracks, peaks, strict=True) if peak != UNKNOWN
+        },
+    )
+
+
+class _Reader:
+    """Reads each table once."""
+
+    def __init__(
+        self, trace: Trace, names: Names, max_rows: int, on_progress: Callable[[int], None]
+    ) -> None:
+        self._trace, self._names, self._max_rows = trace, names, max_rows
+        self._on_progress = on_progress
+        self._hidden_role = "sent" if "submit_times" in trace.lacks else None
+        self.axis = Axis(trace.path)
+        self.tracks: dict[Track, int] = {}
+        self.blocks: dict[str, str] = {}
+        self.first_rows: dict[str, list[int]] = {}
+        self.bin_widths: dict[str, int] = {}
+
+    def read(self, table: str) -> Events:
+        source, done = SOURCES[table], 0
+        bins = None
+        columns = [name for name in SCHEMAS[table].names if name not in _RAW]
+        if self._trace.count(table) > self._max_rows:
+            bins, columns = Bins(min(self._max_rows, _MOST_BINS)), source.columns
+        found = [np.empty(0, EVENT)]
+        for part in self._trace.scan(table, columns):
+            process = int(part["process"].iloc[0])
+            for batch in source.batches(part):
+                if batch.role == self._hidden_role or not len(batch.events):
+                    continue
+                events = self._placed(batch, table, process, bins)
+                if bins:
+                    bins.add(events)
+                else:
+                    events["record"] += done
+                    found.append(events)
+            if not bins:
+                firsts = self.first_rows.setdefault(table, [])
+                self.blocks[f"{table}-{len(firsts)}"] = pack_records(part, self._names)
+                firsts.append(done)
+            done += len(part)
+            if table == "packets":
+                self._on_progress(done)
+        if bins:
+            found.append(bins.finish())
+            found[-1]["record"], self.bin_widths[table] = 0, bins.width
+        return np.concatenate(found)
+
+    def _placed(self, batch: Batch, table: str, process: int, bins: Bins | None) -> Events:
+        """Return a batch on the axis, with the report's numbers for its tracks and labels."""
+        events = batch.events
+        events["start"] += self.axis.shift(process)
+        # Before the labels are numbered, since a program may name a new range in every step.
+        events = bins.merged(events) if bins else events
+        codes, keys = pd.factorize(events["track"])
+        tracks = (Track(process, table, key, batch.role) for key in keys.tolist())
+        numbers = [self.tracks.setdefault(track, len(self.tracks)) for track in tracks]
+        events["track"] = np.array(numbers)[codes]
+        events["label"] = self._names.numbers(events["label"], batch.labels, table == "packets")
+        return events
+
+
+def _place(trace: Trace) -> Callable[[Track], tuple[int, ...]]:
+    ranks = trace.processes.set_index("process")["rank"].dropna().to_dict()
+    tables = [*SOURCES]
+    return lambda track: (
+        ranks.get(track.process, -1),
+        track.process,
+        tables.index(track.table),
+        track.key,
+        track.role == "gpu",
+    )
+
+
+def _spread(events: Events, aggregated: list[bool]) -> tuple[Events, list[list[tuple[int, int]]]]:
+    """Return the events by track, lane and start, and the first and end of each track's lanes."""
+    events = events[np.lexsort((events["start"], events["track"]))]
+    edges = events["track"].searchsorted(np.arange(len(aggregated) + 1)).tolist()
+    bounds = []
+    for (first, end), in_bins in zip(pairwise(edges), aggregated, strict=True):
+        own, sizes = events[first:end], [end - first]
+        if not in_bins and own["length"].any():
+            lanes = Lanes().place(own["start"], own["start"] + own["length"])
+            lanes = np.minimum(lanes, _MOST_LANES - 1)
+            own[:], sizes = own[np.argsort(lanes, kind="stable")], np.bincount(lanes).tolist()
+        bounds.append([*pairwise(np.cumsum([first, *sizes]).tolist())])
+    return events, bounds
+
+
+def _describe(
+    trace: Trace,
+    tracks: list[Track],
+    lanes: list[list[tuple[int, int]]],
+    peaks: list[int],
+    bin_widths: dict[str, int],
+) -> dict[str, Any]:
+    groups = {process: at for at, process in enumerate(dict.fromkeys(t.process for t in tracks))}
+    known = set(tracks)
+    described = [
+        {
+            "group": groups[track.process],
+            "title": track.title,
+            "table": track.table,
+            "role": track.role,
+            "queue": track.key if track.table == "packets" else None,
+            "follows": track.role == "gpu" and track._replace(role="sent") in known,
+            "aggregated": track.table in bin_widths,
+            "peak": None if peak == UNKNOWN else peak,
+            "lanes": bounds,
+        }
+        for track, bounds, peak in zip(tracks, lanes, peaks, strict=True)
+    ]
+    rows = trace.processes.set_index("process")[["rank", "pid", "host"]].to_dict("index")
+    return {"tracks": described, "groups": [_group(one, rows.get(one)) for one in groups]}
+
+
+def _group(process: int, row: dict[Any, Any] | None) -> dict[str, str]:
+    if row is None:  # A live trace can have a process's packets before its row.
+        return {"title": f"Process {process}", "remark": ""}
+    title = f"PID {row['pid']}" if pd.isna(row["rank"]) else f"Rank {row['rank']}"
+    return {"title": title, "remark": printable(f"PID {row['pid']} on {row['host']}")}
+
+
+def _arrows(
+    trace: Trace, events: Events, tracks: list[Track], reader: _Reader
+) -> dict[str, Integers]:
+    """Return the events at the ends of each edge: on the GPU's track, if they have a time there."""
+    counts = {table: trace.count(table) for table in ("packets", "copies")}
+    if "copies" in reader.bin_widths:
+        counts["copies"] = 0
+    # Packets, then copies, and last a place for every copy that is aggregated.
+    event_of = np.full(sum(counts.values()) + 1, UNKNOWN)
+    for table, role in (("packets", "sent"), ("packets", "gpu"), ("copies", "")):
+        ours = np.array([(one.table, one.role) == (table, role) for one in tracks])
+        found = np.flatnonzero(ours[events["track"]] & bool(counts[table]))
+        event_of[events["record"][found] + counts["packets"] * (table == "copies")] = found
+
+    def end(edges: pd.DataFrame, side: str) -> Integers:
+        rows = edges[f"{side}_row"] + counts["packets"] * (edges[f"{side}_queue"] == COPY)
+        return event_of.take(rows.to_numpy(), mode="clip")
+
+    ends = [np.stack([end(edges, "producer"), end(edges, "waiter")]) for edges in scan_edges(trace)]
+    pairs = np.concatenate(ends, axis=1)
+    producers, waiters = pairs[:, (pairs != UNKNOWN).all(axis=0)]
+    return {"producer": producers, "waiter": waiters}
+
+
+def _examples(findings: pd.DataFrame, axis: Axis, origin: int) -> dict[int, dict[str, Any]]:
+    examples = {}
+    for number, row in enumerate(findings.to_dict("records")):
+        if row["start"] is not None:
+            shift = axis.shift(row["process"]) - origin
+            start, end = row["start"] + shift, (row["end"] or row["start"]) + shift
+            examples[number] = {"queue": row["queue"], "from": start, "to": end}
+    return examples
+
+
+def _columns(arrays: dict[str, Integers]) -> dict[str, Column]:
+    return {name: Column(values.astype(np.int64)) for name, values in arrays.items()}
