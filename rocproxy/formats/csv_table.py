@@ -198,7 +198,7 @@ class _Table:
             values = [value.rpartition(" ")[2] for value in values]
         # 1.000 may be one or a thousand. Another value, such as 1.024, can tell.
         grouped = (
-            _GROUPED.fullmatch(value) for value in values if not value[-4:] in (".000", ",000")
+            _GROUPED.fullmatch(value) for value in values if value[-4:] not in (".000", ",000")
         )
         marks = {found[1] for found in grouped if found}
         if self._header.separator == ",":

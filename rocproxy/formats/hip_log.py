@@ -62,7 +62,7 @@ class _Log:
         self._reading.flaw(
             "cut_off",
             1,
-            f"{self.path} ends inside a line, which is left out. If that line is whole, add its end.",
+            f"{self.path} ends inside a line, which is left out. If it is whole, add a line end.",
         )
         return whole + end
 

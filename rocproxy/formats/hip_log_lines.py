@@ -7,7 +7,9 @@ from rocproxy.trace.schema import SCOPES
 
 # For Arrow, which passes over the other lines far more quickly than Python can.
 ANY_LINE = r":[0-9]:[^:]*: *[0-9]+ *: [0-9]+d? us:"
-TELLING_LINE = r"HWq=|Header = 0x|hader ?[nN]ame :|HSA [A-Za-z ]*Copy|Gfx Major|Initializing [Hr]"
+TELLING_LINE = (
+    r"HWq=|Header = 0x|hader ?[nN]ame :|HSA [A-Za-z ]*[cC]opy|Gfx Major|Initializing [Hr]"
+)
 
 # The program's own output, or a launcher's tag, may come first on the line.
 PREFIX = re.compile(
@@ -29,6 +31,7 @@ PACKET = re.compile(
 BARE_PACKET = re.compile(rf"HWq={_HEX}, (BarrierValue Header = \w+ AmdFormat = \w+) *")
 NAME = re.compile(r"(?:Graph )?(?:ShaderName|shader name) : (.+?)(?:, device id : [0-9]+)? *")
 COPY = re.compile(r"HSA (?:Async |Asycn )?Copy .*completion_signal=")
+COPY_FAILED = "HSA copy failed"  # HIP then does it with a kernel.
 STAGED = re.compile(r"HSA Async Copy staged (H2D|D2H)")
 CREATED = re.compile(rf"Created SWq=\w+ to map on HWq={_HEX} with size ([0-9]{{1,9}})")
 TARGET = re.compile(r"Gfx Major/Minor/Stepping: ([0-9]{1,2})/([0-9]{1,2})/([0-9]{1,2})")

@@ -33,7 +33,9 @@ class LoggedProcess:
         self._names: dict[str, int] = {}
         self._next_names: dict[int, int] = {}
         self._staged: dict[int, str] = {}
-        self._copies: list[dict[str, Any]] = []
+        self._copies: dict[int, dict[str, Any]] = {}
+        self._copy_lines = 0
+        self._last_copies: dict[int, int] = {}  # by thread
         self._sizes: dict[str, int] = {}
         self._targets: list[str] = []
 
@@ -91,7 +93,11 @@ class LoggedProcess:
             self._staged[tid] = found[1]
         if lines.COPY.match(message):
             columns = lines.copy_columns(message, self._staged.pop(tid, None))
-            self._copies.append(columns | {"time": time, "tid": tid})
+            self._copy_lines += 1
+            self._copies[self._copy_lines] = columns | {"time": time, "tid": tid}
+            self._last_copies[tid] = self._copy_lines
+        elif message.startswith(lines.COPY_FAILED) and tid in self._last_copies:
+            del self._copies[self._last_copies.pop(tid)]
         elif found := lines.CREATED.match(message):
             self._sizes[found[1]] = int(found[2])
         elif found := lines.TARGET.match(message):
@@ -107,7 +113,7 @@ class LoggedProcess:
                 name: pd.arrays.IntegerArray(column.copy(), column == _UNKNOWN)
                 for name, column in zip(_GATHERED, raw.T, strict=True)
             }
-        ).astype({name: "int64" for name in ("time", "tid", "queue", "shape")})
+        ).astype(dict.fromkeys(("time", "tid", "queue", "shape"), "int64"))
         shapes = _frame(self._shapes, PACKETS, "kind", "kernel_object")
         packets = rows.join(shapes.take(rows["shape"].to_numpy()).set_axis(rows.index))
         packets["kernel"] = self._kernels(packets, reading)
@@ -116,7 +122,7 @@ class LoggedProcess:
         packets["depth"] = (packets["wptr"].astype("Int64") - packets["rptr"].astype("Int64")).clip(
             0
         )
-        copies = _frame(self._copies, COPIES)
+        copies = _frame([*self._copies.values()], COPIES)
         if None in self._threads:
             reading.lacks.add("threads")
             packets, copies = (
@@ -137,8 +143,8 @@ class LoggedProcess:
             gpu_names=self._targets,
         )
 
-    def _kernels(self, packets: pd.DataFrame, reading: Reading) -> "pd.Categorical":
-        """A name is on the line before its dispatch. Where it is not, the kernel's address tells."""
+    def _kernels(self, packets: pd.DataFrame, reading: Reading) -> Any:
+        """A name is on the line before its dispatch. If not, the kernel's address tells."""
         names, objects = packets["name"].astype("Int64"), packets["kernel_object"]
         if (names.isna() & objects.notna()).any():
             votes = pd.DataFrame({"object": objects, "name": names}).value_counts().reset_index()

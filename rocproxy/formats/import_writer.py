@@ -114,7 +114,9 @@ def _named(spelled: "pd.Series[str]", lacks: set[str]) -> dict[str, Any]:
     columns = {}
     for column, rule in (rules if "symbols" in lacks else rules | {"symbol": str}).items():
         # The last is for the code -1, of a packet that has no kernel.
-        columns[column] = pd.Categorical([*map(rule, given), None]).take(spelled.cat.codes)
+        columns[column] = pd.Categorical([*map(rule, given), None]).take(
+            spelled.cat.codes.to_numpy()
+        )
     return columns
 
 

@@ -1,6 +1,7 @@
 """ROCTx ranges from rocprofv3's marker file, which does not say how they nest."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ def ranges_of(markers: pd.DataFrame) -> pd.DataFrame:
     rows = markers.rename(columns=columns | {"End_Timestamp": "end"})[[*columns.values(), "end"]]
     rows = rows.sort_values(["start", "end"], ascending=[True, False], ignore_index=True)
     stacks: defaultdict[int, list[tuple[int, int, str]]] = defaultdict(list)
-    found = []
+    found: list[tuple[int, int | None, str, str, int]] = []
     for number, (name, tid, start, end) in enumerate(rows.itertuples(index=False), 1):
         stack = stacks[tid]
         while stack and stack[-1][1] <= start:
@@ -34,7 +35,7 @@ def ranges_of(markers: pd.DataFrame) -> pd.DataFrame:
     return rows.join(nesting.astype({"parent": "Int64"})).assign(tid=tids, open=False)
 
 
-def paths_at(ranges: pd.DataFrame, rows: pd.DataFrame) -> "pd.Series[str]":
+def paths_at(ranges: pd.DataFrame, rows: pd.DataFrame) -> "pd.Series[Any]":
     """Return each row's `range`: the innermost pushed one, or else the latest that was started."""
     chosen = np.full(len(rows), -1)
     for kind in ("start", "push"):

@@ -143,7 +143,7 @@ def _gpus(
             *copies["Source_Agent_Id"][directions.startswith("device")].unique(),
             *copies["Destination_Agent_Id"][directions.endswith("device")].unique(),
         }
-        targets = pd.Series(None, pd.Index(sorted(used), "int64"), object)
+        targets = pd.Series(None, pd.Index(sorted(used), dtype="int64"), object)
     return pd.DataFrame({"agent": targets, "gpu": pd.array(range(len(targets)), "Int32")})
 
 
