@@ -11,6 +11,7 @@ from .baseline import baseline
 from .check import check
 from .diff import TROUBLE, diff
 from .doctor import doctor
+from .import_ import import_
 from .options import OWN_FAILURE, ProgramCommand
 from .packets import packets
 from .recover import recover
@@ -70,6 +71,7 @@ def _status(error: Exception, command: click.Command) -> int:
         check,
         diff,
         report,
+        import_,
         recover,
         doctor,
         sim,
