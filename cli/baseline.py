@@ -42,7 +42,7 @@ def baseline(file: Path, runs: int, range_name: str | None, as_json: bool, sourc
     open_baseline(file, range_name)  # A mistake in it should not cost three runs.
     keep = False
     try:
-        traces = [rocproxy.load(path) for path in source.recorded] or _run(source, runs)
+        traces = [source.load(path) for path in source.recorded] or _run(source, runs)
         update = gate.update(file, traces, range=range_name)
     except (CannotJudgeError, rocproxy.ProgramTimeoutError) as error:
         keep = True  # The message says where the trace is.

@@ -70,7 +70,7 @@ def _judge(file: Path, source: Source) -> gate.Verdict:
             return gate.check(file, source.run("trace"))
         path = source.recorded[0]
         accept = shlex.join(["rocproxy", "baseline", str(file), "--trace", str(path)])
-        return gate.check(file, rocproxy.load(path), accept=accept)
+        return gate.check(file, source.load(path), accept=accept)
     except (rocproxy.LaunchError, rocproxy.TraceError, rocproxy.ProgramTimeoutError) as error:
         kept = getattr(error, "trace_path", None)
         return gate.Verdict("cannot_judge", file, kept, reasons=(str(error),))

@@ -16,7 +16,7 @@ from rocproxy.errors import BaselineError
 from rocproxy.runner.environment import inherited_environment
 from rocproxy.runner.simulator import Simulator
 
-from .options import FOLDER, simulator_options
+from .options import FOLDER, scheduler_option, simulator_options
 from .text import printable
 
 USAGE = 2
@@ -33,6 +33,7 @@ class Source:
     stacks: bool
     timeout: float | None
     program_to_stderr: bool
+    scheduler: str | None
     _folder: Path | None = None
 
     def run(self, name: str) -> "rocproxy.Trace":
@@ -47,6 +48,10 @@ class Source:
             stacks=self.stacks,
             timeout=self.timeout,
         )
+
+    def load(self, path: Path) -> "rocproxy.Trace":
+        """Open one of `recorded`."""
+        return rocproxy.load(path, scheduler=self.scheduler)
 
     def discard(self) -> None:
         """Delete the traces that `run` made."""
@@ -67,6 +72,7 @@ def gate_options(command: Callable[..., None]) -> Callable[..., None]:
         metavar="DIR",
         help="Use this trace, and run nothing.",
     )
+    @scheduler_option
     @click.option("--stacks", is_flag=True, help="Record call sites, to name those of a change.")
     @click.option(
         "--timeout",
@@ -88,12 +94,15 @@ def gate_options(command: Callable[..., None]) -> Callable[..., None]:
         simulator: Simulator | None,
         stacks: bool,
         timeout: float | None,
+        scheduler: str | None,
         **options: Any,
     ) -> None:
         if bool(recorded) == bool(program):
             raise click.UsageError("Give either a program, after --, or --trace DIR.")
         if recorded and (sim or stacks or timeout):
             raise click.UsageError("--trace runs nothing: leave out --sim, --stacks and --timeout.")
+        if scheduler is not None and not recorded:
+            raise click.UsageError("--scheduler needs --trace, with a folder that the workers see.")
         if (simulator or free) and not sim:
             raise click.UsageError("The --sim-* options set up the simulated GPU. Add --sim.")
         if sim:
@@ -101,7 +110,9 @@ def gate_options(command: Callable[..., None]) -> Callable[..., None]:
             if free and simulator.eager:
                 raise click.UsageError("Give only one of --sim-eager and --no-sim-eager.")
             simulator = replace(simulator, eager=not free and simulator.harsh is None)
-        source = Source(recorded, program, simulator, stacks, timeout, options["as_json"])
+        source = Source(
+            recorded, program, simulator, stacks, timeout, options["as_json"], scheduler
+        )
         command(source=source, **options)
 
     return with_source

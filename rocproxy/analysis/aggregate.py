@@ -19,8 +19,7 @@ class Aggregate(Protocol[State]):
     """A result that can be taken from each part alone, and then merged in the order of the parts.
 
     A part has rows of one process. Its queues are interleaved, and each is in index order. The
-    aggregate and its states may be pickled and sent to another machine, and several threads may
-    use the aggregate at once.
+    aggregate and its states may be pickled and sent to another machine.
     """
 
     @property

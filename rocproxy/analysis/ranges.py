@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+_Positions = NDArray[np.intp]
+
 
 def inside(
     ranges: pd.DataFrame, rows: pd.DataFrame, name: str
@@ -25,16 +27,38 @@ def occurrences(ranges: pd.DataFrame, name: str) -> pd.DataFrame:
     return ranges[(ranges["name"].eq(name) | ranges["path"].eq(name)) & ranges["kind"].ne("mark")]
 
 
-def positions(named: pd.DataFrame, rows: pd.DataFrame) -> Iterator[tuple[int, NDArray[np.intp]]]:
+def positions(named: pd.DataFrame, rows: pd.DataFrame) -> Iterator[tuple[int, _Positions]]:
     """Yield the label of each range in `named`, and the positions in `rows` of what it holds."""
+    which, held = memberships(named, rows)
+    sizes = np.bincount(which, minlength=len(named))
+    pieces = np.split(held[np.lexsort([held, which])], sizes.cumsum()[:-1])
+    for at in np.lexsort([_owners(named), named["process"].to_numpy()]).tolist():
+        yield named.index[at], pieces[at]
+
+
+def memberships(named: pd.DataFrame, rows: pd.DataFrame) -> tuple[_Positions, _Positions]:
+    """Return pairs of positions: of a range in `named`, and of a row in `rows` that it holds.
+
+    `named` has process, kind, tid, start and end. A row can be in several ranges.
+    """
     times, processes = rows["time"].to_numpy(), rows["process"].to_numpy()
     tids = rows["tid"].to_numpy(np.int64, na_value=0)
-    owners = named["tid"].where(named["kind"] == "push", 0)
-    for (process, tid), group in named.groupby([named["process"], owners]):
+    starts = named["start"].to_numpy(np.int64)
+    ends = named["end"].to_numpy(np.int64, na_value=np.iinfo(np.int64).max)
+    owners = named["process"].to_numpy(np.int64) << 32 | _owners(named)
+    which, held = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+    for owner in np.unique(owners).tolist():
+        process, tid = divmod(owner, 1 << 32)
+        group = np.flatnonzero(owners == owner)
         own = np.flatnonzero((processes == process) & ((tids == tid) | (tid == 0)))
         own = own[np.argsort(times[own], kind="stable")]
-        ends = group["end"].to_numpy(np.int64, na_value=np.iinfo(np.int64).max)
-        firsts = times[own].searchsorted(group["start"].to_numpy())
-        lasts = times[own].searchsorted(ends, "right")
-        for label, first, last in zip(group.index, firsts, lasts, strict=True):
-            yield label, np.sort(own[first:last])
+        firsts = times[own].searchsorted(starts[group])
+        sizes = (times[own].searchsorted(ends[group], "right") - firsts).clip(0)
+        which.append(group.repeat(sizes))
+        held.append(own[np.arange(sizes.sum()) + (firsts - sizes.cumsum() + sizes).repeat(sizes)])
+    return np.concatenate(which), np.concatenate(held)
+
+
+def _owners(named: pd.DataFrame) -> NDArray[np.int64]:
+    """Return the thread whose rows each range holds, or 0 for all."""
+    return named["tid"].to_numpy(np.int64, na_value=0) * (named["kind"] == "push").to_numpy()

@@ -17,6 +17,8 @@ from rocproxy.gate.writer import new_baseline, write_section
 from rocproxy.trace import Trace
 from rocproxy.trace.names import demangle
 
+_MOST_NAMES = 10_000  # to suggest one from
+
 
 def check(
     file: str | os.PathLike[str],
@@ -138,9 +140,18 @@ def _examine(trace: Trace, baseline: Baseline) -> tuple[Census | None, tuple[str
             f'The range "{baseline.range}" holds no packet. A pushed range holds only what its own '
             "thread sends: for the work of other threads, use roctxRangeStart.",
         )
-    names = sorted(set(trace.ranges.loc[trace.ranges["kind"] != "mark", "name"].dropna()))
+    names = _range_names(trace)
     advice = keys.suggestion(str(baseline.range), names) if names else "The program has no ranges."
     return None, (f'The range "{baseline.range}" never ran. {advice}',)
+
+
+def _range_names(trace: Trace) -> list[str]:
+    names: set[str] = set()
+    for part in trace.scan("ranges", ["kind", "name"]):
+        names.update(part["name"][part["kind"] != "mark"].dropna().unique())
+        if len(names) > _MOST_NAMES:
+            break
+    return sorted(names)
 
 
 def _compare(baseline: Baseline, section: Section, census: Census) -> Comparison:

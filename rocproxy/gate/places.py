@@ -4,38 +4,28 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from rocproxy.gate import keys
+from rocproxy.gate.tally import Counting
 from rocproxy.gate.verdict import Place
+from rocproxy.trace import Trace
+from rocproxy.trace.schema import SCHEMAS
 
 START = "(start)"
 """Stands for the kernel before the first one of a thread or a range."""
 
 _MOST_ROWS = 500_000  # of each table; places only explain, so a long run's start is enough
 _MOST_PLACES = 3
-_COLUMNS = ["process", "rank", "tid", "step", "time", "api", "site"]
+_COLUMNS = ["process", "rank", "tid", "time", "api", "site"]
 
 
 class Places:
-    """Takes rows that are alike, and tells where in the program they were sent."""
+    """Tells where in the program things were sent. It reads the trace when first asked."""
 
-    def __init__(self) -> None:
-        self._rows: list[pd.DataFrame] = []
-        self._sorts: dict[tuple[str, ...], int] = {}
-        self._taken: Counter[bool] = Counter()
-        self._horizons: dict[int, int] = {}  # by process: the first time that was left out
-
-    def add(self, its_keys: Sequence[str], rows: pd.DataFrame) -> None:
-        """Take rows of one process that count towards `its_keys`."""
-        is_packet = "kind" in rows
-        if self._taken[is_packet] > _MOST_ROWS:
-            process, first = rows["process"].iloc[0], rows["time"].min()
-            self._horizons[process] = min(first, self._horizons.get(process, first))
-            return
-        self._taken[is_packet] += len(rows)
-        sort = self._sorts.setdefault(tuple(its_keys), len(self._sorts))
-        self._rows.append(rows.reindex(columns=_COLUMNS).assign(sort=sort))
+    def __init__(self, trace: Trace, countings: Sequence[Counting]) -> None:
+        self._trace, self._countings = trace, countings
 
     def order(self) -> dict[str, list[str]]:
         """Return, for each kernel's symbol, the sorts of things that come next."""
@@ -64,11 +54,9 @@ class Places:
     @cached_property
     def _found(self) -> dict[tuple[tuple[str, ...], int, str, str, str], int]:
         """The number of rows by keys, rank, preceding symbol, call and site."""
-        if not self._rows:
+        rows, sorts = self._first_rows()
+        if rows.empty:
             return {}
-        rows = pd.concat(self._rows).sort_values("time", kind="stable", ignore_index=True)
-        rows = rows[~(rows["time"] >= rows["process"].map(self._horizons))]
-        sorts = list(self._sorts)
         launches = [at for at, its_keys in enumerate(sorts) if its_keys[0].startswith("kernels.")]
         threads = [rows["process"], rows["tid"].fillna(0), rows["step"]]
         latest = rows["sort"].where(rows["sort"].isin(launches)).groupby(threads).ffill()
@@ -80,3 +68,25 @@ class Places:
         for (sort, rank, before, api, site), size in zip(sizes.index, sizes, strict=True):
             found[sorts[sort], rank, symbols[before], api, site] += size
         return found
+
+    def _first_rows(self) -> tuple[pd.DataFrame, list[tuple[str, ...]]]:
+        """Return the rows that count by time, with `step` and `sort`, and each sort's keys."""
+        taken: list[pd.DataFrame] = []
+        sorts: dict[tuple[str, ...], int] = {(): -1}
+        cuts: list[tuple[int, int]] = []  # the first process and time that a table leaves out
+        for counting in self._countings:
+            own, size = [name for name in _COLUMNS if name in SCHEMAS[counting.table].names], 0
+            for part in self._trace.scan(counting.table, [*own, *counting.columns]):
+                if size > _MOST_ROWS:
+                    cuts.append((part["process"].iloc[0], part["time"].min()))
+                    break
+                held = counting.held(part)
+                known = np.array([sorts.setdefault(tuple(ks), len(sorts) - 1) for ks in held.keys])
+                rows = part.reindex(columns=_COLUMNS).iloc[held.rows]
+                taken.append(rows.assign(step=held.steps, sort=known[held.sorts]))
+                size += len(rows)
+        rows = pd.concat(taken)
+        rows = rows[rows["sort"] >= 0].sort_values("time", kind="stable", ignore_index=True)
+        for process, time in cuts:
+            rows = rows[rows["process"] + (rows["time"] >= time) <= process]
+        return rows, [*sorts][1:]

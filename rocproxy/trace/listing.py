@@ -12,7 +12,7 @@ from rocproxy.errors import TraceError
 from rocproxy.trace import arrays, frames, parts, workers
 from rocproxy.trace.subset import Window
 
-_PARTS_A_TASK = 256
+_PARTS_A_TASK = 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +56,17 @@ def list_parts(
     survey = partial(_survey, table, window if Window.columns(table) else None)
     surveys = workers.run(survey, workers.runs_of(paths, _PARTS_A_TASK), scheduler)
     return [part for found in surveys for part in found]
+
+
+def read_small_parts(found: Sequence[Part], schema: pa.Schema, scheduler: str | None) -> pa.Table:
+    """Return a table of which each process has a few rows, so that opening parts is the work."""
+    tasks = workers.runs_of(found, _PARTS_A_TASK)
+    tables = [*workers.run(partial(_joined, schema), tasks, scheduler)]
+    return pa.concat_tables(tables) if tables else schema.empty_table()
+
+
+def _joined(schema: pa.Schema, found: Sequence[Part]) -> pa.Table:
+    return pa.concat_tables(part.read(schema) for part in found).combine_chunks()
 
 
 def is_of(path: Path, processes: Container[int]) -> bool:

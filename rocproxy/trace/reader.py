@@ -17,7 +17,7 @@ from rocproxy.errors import TraceError
 from rocproxy.trace import aql, changes, parts, problems, store, workers
 from rocproxy.trace.clocks import clock_offsets
 from rocproxy.trace.frames import is_fixed, to_frame
-from rocproxy.trace.listing import Part, is_of, list_parts
+from rocproxy.trace.listing import Part, is_of, list_parts, read_small_parts
 from rocproxy.trace.problems import Problem, Row
 from rocproxy.trace.schema import SCHEMAS
 from rocproxy.trace.shmem_commands import ELEMENT_BYTES
@@ -266,8 +266,8 @@ class Trace:
     @cached_property
     def _every_process(self) -> pa.Table:
         """Those of all ranks: this table says whose the other parts are."""
-        schema = _schema("processes", None)
-        return _joined([part for part in self._listing("processes") if part.rows], schema)
+        found = [part for part in self._listing("processes") if part.rows]
+        return read_small_parts(found, _schema("processes", None), self.scheduler)
 
     def _processes_of(self, ranks: set[int]) -> set[int]:
         rows = self._every_process.select(["process", "rank"]).to_pylist()
@@ -295,7 +295,11 @@ class Trace:
         return (part.read(schema) for part in self.parts(table))
 
     def _read(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
-        return _joined(self.parts(table), _schema(table, columns))
+        schema, found = _schema(table, columns), self.parts(table)
+        if table in ("queues", "processes"):
+            return read_small_parts(found, schema, self.scheduler)
+        tables = [part.read(schema) for part in found]
+        return pa.concat_tables(tables) if tables else schema.empty_table()
 
     def _asked(self, table: str, columns: Sequence[str] | None) -> pa.Schema:
         return _schema(table, self._columns if columns is None and table == "packets" else columns)
@@ -325,10 +329,6 @@ def load(
 def read_rows(part: Path, table: str, first: int, end: int) -> pd.DataFrame:
     """Return some rows of one part of a table, with the columns that `Trace` gives it."""
     return to_frame(parts.read_part(part, _schema(table, None), end)[first:], table)
-
-
-def _joined(found: Sequence[Part], schema: pa.Schema) -> pa.Table:
-    return pa.concat_tables(part.read(schema) for part in found) if found else schema.empty_table()
 
 
 def _partition(part: Part, names: Sequence[str], columns: Sequence[str] | None = None) -> Any:

@@ -1,9 +1,12 @@
 """Runs tasks on this machine's cores, or on a Dask cluster, and gives their results in order."""
 
+import multiprocessing
 import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from importlib import import_module
 from types import ModuleType
 from typing import Any, TypeVar
@@ -13,8 +16,10 @@ from rocproxy.errors import RocproxyError
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# Each holds a decoded part, and more would mostly wait for the interpreter's lock.
-_MOST_THREADS = 4
+_MOST_PROCESSES = 4  # each needs memory of its own
+_FEWEST_TASKS = 4  # fewer are done before the processes would have started
+
+_work: Callable[[Any], Any]  # in a forked worker
 
 
 def run(
@@ -26,12 +31,8 @@ def run(
         from rocproxy.trace import cluster
 
         yield from cluster.run(work, tasks, scheduler)
-    elif (threads := min(len(os.sched_getaffinity(0)), _MOST_THREADS, len(tasks))) > 1:
-        pool = ThreadPoolExecutor(threads)
-        try:
-            yield from in_order(lambda task: pool.submit(work, task), tasks, threads + 1)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    elif len(tasks) >= _FEWEST_TASKS and (count := _processes()) > 1:
+        yield from _run_forked(work, tasks, count)
     else:
         yield from map(work, tasks)
 
@@ -65,3 +66,40 @@ def require_dask(module: str) -> ModuleType:
 def host() -> str:
     """Return the name of the machine that a task runs on."""
     return os.uname().nodename
+
+
+def _processes() -> int:
+    # Threads would wait for the interpreter's lock, and a fresh interpreter would run the user's
+    # script again. That leaves fork, which is safe only while no other thread can hold a lock.
+    if threading.active_count() > 1 or multiprocessing.parent_process():
+        return 1
+    return min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
+
+
+def _run_forked(work: Callable[[Any], Any], tasks: Sequence[Any], count: int) -> Iterator[Any]:
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _begin, (work,))
+    try:
+        yield from in_order(lambda task: pool.submit(_do, task), tasks, 2 * count)
+    except BrokenProcessPool as error:
+        raise RocproxyError(
+            "A process that was reading the trace was killed, perhaps for lack of memory."
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _begin(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers it.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+    os._exit(1)
+
+
+def _do(task: Any) -> Any:
+    return _work(task)

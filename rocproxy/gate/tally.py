@@ -1,0 +1,181 @@
+"""The aggregate that counts one table by the gate's keys, for the whole run or for each step."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from rocproxy.analysis.extents import Extents, Spans
+from rocproxy.analysis.sorts import Sorts
+from rocproxy.analysis.statistics import Integers
+from rocproxy.gate import keys, steps
+from rocproxy.trace import Trace, arrays
+
+TRAITS = {
+    "packets": ["kind", "symbol", "acquire", "release", "barrier"],
+    "copies": ["direction"],
+    "shmem": ["source", "command"],
+}
+
+
+@dataclass
+class _Open:
+    """A process's steps to which parts besides those `seen` may add."""
+
+    rank: int
+    seen: Spans
+    steps: defaultdict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+
+@dataclass
+class Tally:
+    """Amounts by rank and key. Without a range, the whole run is the first step."""
+
+    first: Counter[tuple[int, str]] = field(default_factory=Counter)
+    later: Counter[tuple[int, str, int]] = field(default_factory=Counter)
+    """How many of the other steps had each amount."""
+    ignored: set[str] = field(default_factory=set)
+    open: dict[int, _Open] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Held:
+    """The rows of a part that count. A row comes once for each step that holds it."""
+
+    rows: Integers
+    steps: Integers
+    sorts: Integers
+    keys: list[list[str]]
+    """Those that count each sort, the most telling first. An ignored sort has none."""
+    ignored: set[str]
+
+
+class Counting:
+    """The aggregate of a Tally."""
+
+    def __init__(
+        self,
+        trace: Trace,
+        table: str,
+        its_steps: steps.Steps | None,
+        ignore: Sequence[str],
+        kernels: Mapping[str, str],
+    ) -> None:
+        self.table, self._steps, self._ignore, self._kernels = table, its_steps, ignore, kernels
+        self._extents = Extents(trace, table, "time", "time") if its_steps else None
+        self._verdicts: dict[str, bool] = {}
+        self.columns = ["rank", *TRAITS[table], *(steps.COLUMNS if its_steps else ())]
+        self.columns += ["bytes"] * (table != "packets")
+
+    def held(self, part: pd.DataFrame) -> Held:
+        """Return what counts of a part."""
+        sorts = Sorts(part, TRAITS[self.table])
+        if self._steps:
+            numbers, rows = self._steps.holding(part)
+        else:
+            numbers, rows = np.zeros(len(part), np.int64), np.arange(len(part))
+        codes, ignored = sorts.codes[rows], set[str]()
+        occurs = np.bincount(codes, minlength=len(sorts.sizes)).tolist()
+        its_keys = [
+            self._counted(_keys(self.table, traits), ignored) if size else []
+            for traits, size in zip(sorts.labels(), occurs, strict=True)
+        ]
+        return Held(rows, numbers, codes, its_keys, ignored)
+
+    def empty(self) -> Tally:
+        return Tally()
+
+    def of_part(self, part: pd.DataFrame) -> Tally:
+        held, rank = self.held(part), part["rank"].iloc[0]
+        tally, rank = Tally(ignored=held.ignored), 0 if pd.isna(rank) else int(rank)
+        names, numbers, codes, amounts = _cells(held, part)
+        is_first = self._steps.is_first[numbers] if self._steps else np.ones(len(codes), np.bool_)
+        for code, amount in zip(codes[is_first].tolist(), amounts[is_first].tolist(), strict=True):
+            tally.first[rank, names[code]] += amount
+        if self._extents and (seen := self._extents.of(part)):
+            process = int(part["process"].iloc[0])
+            still = tally.open[process] = _Open(rank, seen)
+            settled = self._settled(process, seen, numbers)
+            cells = np.stack([numbers, codes, amounts], 1)
+            for number, code, amount in cells[~is_first & ~settled].tolist():
+                still.steps[number][names[code]] = amount
+            done = pd.DataFrame(cells[~is_first & settled, 1:], columns=["code", "amount"])
+            for (code, amount), size in Sorts(done, ["code", "amount"]).counts().items():
+                tally.later[rank, names[code], amount] = size
+        return tally
+
+    def merge(self, earlier: Tally, later: Tally) -> Tally:
+        earlier.first.update(later.first)
+        earlier.later.update(later.later)
+        earlier.ignored |= later.ignored
+        for process, more in later.open.items():
+            still = earlier.open.setdefault(process, more)
+            if still is not more:
+                still.seen += more.seen
+                for number, amounts in more.steps.items():
+                    still.steps[number].update(amounts)
+                self._close(earlier, process, still)
+        return earlier
+
+    def _close(self, tally: Tally, process: int, still: _Open) -> None:
+        numbers = np.fromiter(still.steps, np.int64)
+        for number in numbers[self._settled(process, still.seen, numbers)].tolist():
+            tally.later.update((still.rank, *cell) for cell in still.steps.pop(number).items())
+
+    def _settled(self, process: int, seen: Spans, numbers: Integers) -> arrays.Mask:
+        assert self._steps and self._extents
+        starts, ends = self._steps.starts[numbers], self._steps.ends[numbers]
+        return self._extents.settled(process, seen, starts, ends)
+
+    def _counted(self, its_keys: list[str], ignored: set[str]) -> list[str]:
+        # An ignored kernel must leave the totals too, or ignoring it would achieve nothing.
+        if self._is_ignored(its_keys[0]):
+            ignored.add(its_keys[0])
+            return []
+        ignored.update(filter(self._is_ignored, its_keys))
+        return [key for key in its_keys if key not in ignored]
+
+    def _is_ignored(self, key: str) -> bool:
+        if key not in self._verdicts:
+            self._verdicts[key] = any(keys.matches(one, key, self._kernels) for one in self._ignore)
+        return self._verdicts[key]
+
+
+def _cells(held: Held, part: pd.DataFrame) -> tuple[list[str], Integers, Integers, Integers]:
+    """Return the keys that occur, and a step, a key's position and an amount for each cell."""
+    codes = {key: at for at, key in enumerate(dict.fromkeys(k for ks in held.keys for k in ks))}
+    pairs = held.steps * len(held.keys) + held.sorts
+    distinct, counts = _sum_by(pairs, 1)
+    sums = counts
+    if "bytes" in part:
+        _, sums = _sum_by(pairs, part["bytes"].to_numpy(np.int64, na_value=0)[held.rows])
+    numbers, sorts = np.divmod(distinct, len(held.keys))
+    # The -1 that pads a sort with fewer keys picks the extra False.
+    by_sort = np.array([[*map(codes.get, ks), -1, -1, -1][:3] for ks in held.keys])[sorts]
+    is_size = np.array([*(keys.split(key)[0].endswith("bytes") for key in codes), False])
+    amounts = np.where(is_size[by_sort], sums[:, None], counts[:, None])
+    used, width = by_sort >= 0, max(len(codes), 1)
+    cells, totals = _sum_by((numbers[:, None] * width + by_sort)[used], amounts[used])
+    return [*codes], cells // width, cells % width, totals
+
+
+def _sum_by(labels: Integers, amounts: Integers | int) -> tuple[Integers, Integers]:
+    if not len(labels):
+        return labels, labels
+    picks, distinct = arrays.factorize(labels)
+    sums = np.zeros(len(distinct), np.int64)
+    np.add.at(sums, picks.astype(np.intp), amounts)
+    return distinct, sums
+
+
+def _keys(table: str, values: Sequence[object]) -> list[str]:
+    traits = ["unknown" if value is None else value for value in values]
+    if table == "copies":
+        return [f"copies.{traits[0]}", f"bytes.{traits[0]}"]
+    if table == "shmem":
+        return [f"{group}.{traits[0]} {traits[1]}" for group in ("shmem", "shmem_bytes")]
+    kind, symbol, acquire, release, barrier = traits
+    header = keys.fence(str(kind), str(acquire), str(release), bool(barrier))
+    return [f"kernels.{symbol}"] * (kind == "dispatch") + [f"kinds.{kind}", f"fences.{header}"]
