@@ -11,6 +11,7 @@ from .baseline import baseline
 from .check import check
 from .diff import TROUBLE, diff
 from .doctor import doctor
+from .export import export
 from .import_ import import_
 from .options import OWN_FAILURE, ProgramCommand
 from .packets import packets
@@ -71,6 +72,7 @@ def _status(error: Exception, command: click.Command) -> int:
         check,
         diff,
         report,
+        export,
         import_,
         recover,
         doctor,

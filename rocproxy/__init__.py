@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from rocproxy.errors import (
+    ExportError,
     LaunchError,
     ProgramHangError,
     ProgramNotFoundError,
@@ -18,6 +19,7 @@ from rocproxy.errors import (
 )
 
 __all__ = [
+    "ExportError",
     "LaunchError",
     "ProgramHangError",
     "ProgramNotFoundError",
@@ -27,6 +29,7 @@ __all__ = [
     "SourceError",
     "Trace",
     "TraceError",
+    "export",
     "import_trace",
     "include_dir",
     "load",
@@ -46,6 +49,7 @@ __all__ = [
 _HOMES = {
     "Simulator": "runner.simulator",
     "Trace": "trace",
+    "export": "formats.exporting",
     "import_trace": "formats.importing",
     "include_dir": "native",
     "load": "trace",
@@ -63,6 +67,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from rocproxy.capture.recovery import recover
+    from rocproxy.formats.exporting import export
     from rocproxy.formats.importing import import_trace
     from rocproxy.markers import mark, pause, range, resume
     from rocproxy.native import include_dir

@@ -39,3 +39,7 @@ class BaselineError(RocproxyError):
 
 class CannotJudgeError(RocproxyError):
     """A trace is no ground for a baseline: the program failed, or its packets were not all seen."""
+
+
+class ExportError(RocproxyError):
+    """An export's format is unknown, or its output cannot be written."""

@@ -5,7 +5,8 @@ it. The next one is taken instead if there is no such producer, or if GPU times 
 outlasted the next one too. A signal that only the host sets gives no edge.
 
 An edge has `process` and `signal`, and for `producer_` and `waiter_` each: `queue` (COPY for a
-copy), `index`, and `row`, the position among the packets or the copies as they were given.
+copy), `index`, `time`, `start` and `end` (-1 if unknown), and `row`, the position among the packets
+or the copies as they were given.
 """
 
 from collections.abc import Iterable, Iterator
@@ -19,17 +20,15 @@ from rocproxy.trace import Trace
 
 COPY = -1
 _AWAITED = [f"dep_signal_{slot}" for slot in range(5)]
-COPY_COLUMNS = ["process", "index", "time", "end", "completion_signal", *_AWAITED]
+COPY_COLUMNS = ["process", "index", "time", "start", "end", "completion_signal", *_AWAITED]
 PACKET_COLUMNS = ["queue", *COPY_COLUMNS]
 
 _UNKNOWN = -1
 _LATEST = np.iinfo(np.int64).max
 # Waits for signals that nothing has produced yet. Most never will be: the host sets them.
 _MOST_OPEN_WAITS = 1 << 16
-_PLACE = ("queue", "index", "row")
-_USE = np.dtype(
-    [("signal", "u8"), *((name, "i8") for name in ("process", *_PLACE, "time", "end", "produces"))]
-)
+_PLACE = ("queue", "index", "row", "time", "start", "end")
+_USE = np.dtype([("signal", "u8"), *((name, "i8") for name in ("process", *_PLACE, "produces"))])
 
 Uses = NDArray[np.void]
 
@@ -79,7 +78,7 @@ def _uses(rows: pd.DataFrame, first_row: int) -> Uses:
     uses = np.empty(len(slots), _USE)
     uses["signal"], uses["produces"] = signals[slots, positions], slots == len(_AWAITED)
     uses["row"], uses["queue"] = first_row + positions, COPY
-    for name in rows.columns.intersection(["process", "queue", "index", "time", "end"]):
+    for name in rows.columns.intersection(["process", "queue", "index", "time", "start", "end"]):
         uses[name] = rows[name].to_numpy(np.int64, na_value=_UNKNOWN)[positions]
     return uses
 

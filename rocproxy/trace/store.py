@@ -183,6 +183,12 @@ def is_trace(path: Path) -> bool:
         return False
 
 
+def owns(trace: Path, path: Path) -> bool:
+    """Say whether `path` is among a trace's own files, and not just kept beside them."""
+    own = (*TABLES, STATUS, SEATS, _MANIFEST, _LAUNCHES, _CLAIMS, _CHECKPOINTS)
+    return any(path.is_relative_to(trace / name) for name in own)
+
+
 def read_manifest(path: Path) -> Manifest:
     """Return a trace's manifest, or raise TraceError if this rocproxy cannot read the trace."""
     if not os.path.lexists(path):

@@ -8,7 +8,7 @@ from rocproxy.analysis.dependencies import COPY, PACKET_COLUMNS, edges_of_parts,
 
 def work(*rows):
     """Rows of (queue, time, end, completion signal, *awaited signals); `index` is the time."""
-    full = [(queue, 0, time, time, *rest, *[0] * (7 - len(rest))) for queue, time, *rest in rows]
+    full = [(queue, 0, *[time] * 3, *rest, *[0] * (7 - len(rest))) for queue, time, *rest in rows]
     return pd.DataFrame(full, columns=PACKET_COLUMNS, dtype="Int64")
 
 

@@ -1,0 +1,85 @@
+"""`rocproxy export`: write a trace in another tool's format."""
+
+import json
+import signal
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import rocproxy
+
+from .options import FOLDER, trace_argument
+from .progress import Progress
+from .text import plural, size
+
+if TYPE_CHECKING:
+    from rocproxy.formats.export_job import Export
+
+# The same as in rocproxy.formats.exporting, which cannot be imported without pandas.
+FORMATS = ("perfetto", "csv", "rocprofv3-csv", "rocprofv3-json")
+
+EXAMPLES = """\b
+Formats:
+  perfetto        a file for https://ui.perfetto.dev
+  csv             a folder with a file for each table, safe to open in a spreadsheet
+  rocprofv3-csv   a folder with rocprofv3's files for each process
+  rocprofv3-json  a file if PATH ends in .json, else a folder with one for each process
+
+\b
+Examples:
+  rocproxy export --to perfetto -o run.pftrace
+  rocproxy export before --to csv -o tables
+  rocproxy export --to rocprofv3-json -o run_results.json
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.option(
+    "--to", type=click.Choice(FORMATS), required=True, metavar="FORMAT", help="See below."
+)
+@click.option("-o", "--output", type=FOLDER, required=True, help="The file or folder to write.")
+@click.option("--force", is_flag=True, help="Write over an existing output.")
+@click.option("--json", "as_json", is_flag=True, help="Print what was written as one JSON object.")
+@trace_argument
+def export(to: str, output: Path, force: bool, as_json: bool, path: Path) -> None:
+    """Write a trace for Perfetto, a spreadsheet or rocprofv3's tools.
+
+    TRACE is a trace's folder; by default the newest under traces/. What a format cannot hold is
+    counted and reported.
+    """
+    # Unwind as for Ctrl-C, which removes what is half written. Under nohup, go on.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)
+    with Progress("Exporting", 100) as progress:
+        done = rocproxy.export(
+            rocproxy.load(path),
+            to,
+            output,
+            force=force,
+            on_progress=lambda share: progress.update(int(100 * share)),
+        )
+    if as_json:
+        click.echo(json.dumps(asdict(done) | {"path": str(done.path.absolute())}, indent=2))
+    else:
+        _show(done)
+
+
+def _show(done: "Export") -> None:
+    from rocproxy.formats.export_job import counted
+
+    from .terminal import Terminal
+
+    terminal = Terminal()
+    files = f" in {plural(len(done.files), 'file')}" * (len(done.files) > 1)
+    text = f"{done.path} ({size(done.bytes)}{files}): {counted(done.written) or 'no rows'}."
+    terminal.sentence(text, label="Wrote", style="bold green")
+    if done.left_out:
+        text = f"{counted(done.left_out)}. The format has no place for them."
+        terminal.sentence(text, label="Left out:", style="bold yellow")
+    for note in done.notes:
+        label, _, text = note.partition(": ")
+        style = "bold red" if label == "Incomplete" else "bold yellow"
+        terminal.sentence(text, label=f"{label}:", style=style)

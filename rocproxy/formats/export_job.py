@@ -1,0 +1,149 @@
+"""What every format's writer is given, and what it has to own up to."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rocproxy.analysis.statistics import Integers
+from rocproxy.text import plural
+from rocproxy.trace import Trace, imported
+
+_BATCH_ROWS = 1 << 16
+_NOUNS = {
+    "packets": ("packet",),
+    "queues": ("queue",),
+    "kernels": ("loaded kernel",),
+    "copies": ("copy", "copies"),
+    "changes": ("change by a plugin", "changes by plugins"),
+    "ranges": ("range",),
+    "stacks": ("stack frame",),
+    "shmem": ("rocSHMEM command",),
+    "processes": ("process", "processes"),
+    "dispatches": ("dispatch", "dispatches"),
+    "dependencies": ("dependency", "dependencies"),
+    "backward_dependencies": ("arrow back in time", "arrows back in time"),
+    "other_packets": ("barrier or other packet", "barriers or other packets"),
+    "open_ranges": ("range that never ended", "ranges that never ended"),
+    "copy_sizes": ("size of a copy", "sizes of copies"),
+}
+
+
+@dataclass(frozen=True)
+class Export:
+    """What an export wrote."""
+
+    format: str
+    path: Path
+    files: list[str]
+    bytes: int
+    simulated: bool
+    timed: bool
+    complete: bool
+    written: dict[str, int]
+    left_out: dict[str, int]  # what the trace has, and the format cannot hold
+    notes: list[str]  # sentences, each led by a label and a colon
+
+
+class Job:
+    """One export under way. `scratch` is a folder beside the output, removed at the end."""
+
+    def __init__(
+        self, trace: Trace, to: str, scratch: Path, on_progress: Callable[[float], None]
+    ) -> None:
+        self.trace, self.scratch = trace, scratch
+        self.written: Counter[str] = Counter()
+        self.left_out: Counter[str] = Counter()
+        self.notes = list(_caveats(trace))
+        self._format, self._on_progress = to, on_progress
+        self._done, self._total = 0, 1
+
+    def expect(self, *tables: str) -> None:
+        """Name the tables that `batches` will be asked for, once for each pass."""
+        self._total = max(sum(map(self.trace.count, tables)), 1)
+
+    def batches(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
+        """Yield a table in the order of `Trace.scan`. A batch has rows, all of one process."""
+        for part in self.trace.scan(table, columns):
+            for first in range(0, len(part), _BATCH_ROWS):
+                batch = part.iloc[first : first + _BATCH_ROWS]
+                yield batch
+                self._done += len(batch)
+                self._on_progress(min(self._done / self._total, 1))
+
+    def leave_out(self, *tables: str) -> None:
+        """Count whole tables that the format has no place for."""
+        self.left_out.update({table: self.trace.count(table) for table in tables})
+
+    def report(self) -> dict[str, Any]:
+        """Return what is known so far, as `Export` and the output itself tell it."""
+        return {
+            "format": self._format,
+            "simulated": self.trace.simulated,
+            "timed": self.trace.timed,
+            "complete": self.trace.complete,
+            "written": dict(+self.written),
+            "left_out": dict(+self.left_out),
+            "notes": self.notes,
+        }
+
+
+def _caveats(trace: Trace) -> Iterator[str]:
+    if trace.simulated:
+        yield "Simulated GPU: kernels computed nothing, and times mean nothing."
+    if trace.imported:
+        lacking = imported.in_words(trace.lacks)
+        yield f"Imported: {imported.caveat(trace.imported)} It lacks {lacking}."
+    yield from (f"Incomplete: {problem.message}" for problem in trace.problems)
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    """Return `Export.written` or `Export.left_out` as "3 packets, 1 copy"."""
+    return ", ".join(plural(count, *_NOUNS[key]) for key, count in counts.items() if count)
+
+
+def integers(column: "pd.Series[Any]", unknown: int = 0) -> Integers:
+    """Return a column as int64, with `unknown` for null."""
+    return column.to_numpy(np.int64, na_value=unknown)
+
+
+def spans(rows: pd.DataFrame, start: str = "start") -> tuple[Integers, Integers, NDArray[np.bool_]]:
+    """Return starts, ends, and which are known. The others start and end at their `time`."""
+    starts, ends, time = (
+        integers(rows[start], -1),
+        integers(rows["end"], -1),
+        integers(rows["time"]),
+    )
+    known = (starts >= 0) & (ends >= starts)
+    return np.where(known, starts, time), np.where(known, ends, time), known
+
+
+def blocks(packets: pd.DataFrame, axis: str) -> "pd.Series[int]":
+    """Return the blocks along one axis, from a grid that counts work-items."""
+    size = packets[f"workgroup_{axis}"].astype("Int64")
+    return -(-packets[f"grid_{axis}"] // size.where(size > 0))
+
+
+def distinct(rows: pd.DataFrame) -> tuple[pd.DataFrame, Integers]:
+    """Return the distinct rows, and each row's position among them. Most rows repeat."""
+    key, limit = np.zeros(len(rows), np.int64), 1
+    for _, column in rows.items():
+        is_text = isinstance(column.dtype, pd.CategoricalDtype)
+        values = integers(column.cat.codes if is_text else column, -1)
+        low, high = int(values.min()), int(values.max())
+        if low == high:
+            continue
+        if high - low >= len(rows):
+            values, low, high = pd.factorize(values)[0], 0, len(rows)
+        if limit * (high - low + 1) >= 1 << 62:
+            key, limit = pd.factorize(key)[0], len(rows)
+        key, limit = key * (high - low + 1) + (values - low), limit * (high - low + 1)
+    picks, keys = pd.factorize(key)
+    examples = np.empty(len(keys), np.int64)
+    examples[picks] = np.arange(len(rows))
+    return rows.iloc[examples], picks
