@@ -19,11 +19,13 @@ _BARRIER = struct.pack("<H6x7Q", 0x1503, 0, 0, 0, 0, 0, 0, 0xC0)
 _RISING = {"index", "time", "doorbell", "start", "end", "id", "kernarg", "queue", "depth"}
 
 
-def write_job(folder, *, ranks, parts_each, rows, kernels=60, timing=False, numbered_steps=False):
+def write_job(
+    folder, *, ranks, parts_each, rows, kernels=60, timing=False, steps=True, numbered_steps=False
+):
     """Return the folder of a complete trace. `rows`, those of a part, is a multiple of STEP.
 
-    Each step is a range, named "step" or else for its number, with a copy in it. The queues take
-    turns, step by step.
+    The queues take turns, step by step. With `steps`, each step is a range, named "step" or else
+    for its number, with a copy in it.
     """
     seed = _record_seed(folder, rows, kernels, timing)
     path = folder / "job"
@@ -41,23 +43,24 @@ def write_job(folder, *, ranks, parts_each, rows, kernels=60, timing=False, numb
         store.write_launch(path, launch)
         who = {"process": rank, "pid": 100 + rank, "rank": rank}
         for part in range(parts_each):
-            steps = part * rows // STEP + np.arange(rows // STEP)
-            names = [f"step {step}" if numbered_steps else "step" for step in steps.tolist()]
+            numbers = part * rows // STEP + np.arange(rows // STEP)
+            names = [f"step {step}" if numbered_steps else "step" for step in numbers.tolist()]
             time = (part * rows + order) * PERIOD + random.integers(0, JITTER, rows)
             moved = index + part * sent[queue]
             columns = who | {"queue": queue + store.queue_number(rank, 0), "time": time}
             columns |= {"index": moved, "doorbell": moved}
-            columns |= {"range": arrays.texts(names, order // STEP)}
+            if steps:
+                columns |= {"range": arrays.texts(names, order // STEP)}
             if timing:
                 start = time + 5000 + random.integers(0, JITTER, rows)
                 columns |= {"start": start, "end": start + random.integers(500, 2500, rows)}
             changed = _table("packets", columns, rows)
             _write(path, "packets", rank, part, parquet.with_columns(file, changed, _RISING))
-            for name, columns in _beside_packets(steps, names).items():
-                table = _table(name, who | columns, len(steps))
-                whole = arrays.table_of(SCHEMAS[name], _by_name(table), len(steps))
+            for name, columns in _beside_packets(numbers, names).items() if steps else ():
+                table = _table(name, who | columns, len(names))
+                whole = arrays.table_of(SCHEMAS[name], _by_name(table), len(names))
                 _write(path, name, rank, part, parquet.encode(whole, _RISING))
-        _write_small_tables(path, small, who, parts_each, rows)
+        _write_small_tables(path, small, who, parts_each, rows, steps)
     return path
 
 
@@ -93,8 +96,8 @@ def _beside_packets(steps, names):
     }
 
 
-def _write_small_tables(path, small, who, parts_each, rows):
-    rank, steps = who["rank"], parts_each * rows // STEP
+def _write_small_tables(path, small, who, parts_each, rows, has_steps):
+    rank, steps = who["rank"], parts_each * rows // STEP * has_steps
     sent = small["queues"]["recorded"].to_numpy() * parts_each
     own = {
         "queues": dict.fromkeys(("reserved", "submitted", "recorded", "consumed"), sent)

@@ -1,0 +1,78 @@
+"""Aggregates are exact when parts overlap in time, and keep little when they do not."""
+
+import pickle
+
+import numpy as np
+import pytest
+from support.large import PERIOD, STEP, write_job
+
+import rocproxy
+from rocproxy.analysis.aggregate import aggregate
+from rocproxy.analysis.summary import summarize
+from rocproxy.analysis.timing import TimeSums
+from rocproxy.gate.census import Count, take_census
+from rocproxy.gate.steps import Steps
+from rocproxy.gate.tally import Counting
+from rocproxy.trace import arrays, parts, store
+from rocproxy.trace.schema import PACKETS
+
+PARTS, ROWS = 20, 2 * STEP
+
+
+@pytest.fixture(scope="module")
+def smeared(tmp_path_factory):
+    """A job in which each packet is up to three parts late."""
+    folder = tmp_path_factory.mktemp("smeared")
+    path = write_job(folder, ranks=2, parts_each=PARTS, rows=ROWS, kernels=3, timing=True)
+    random = np.random.default_rng(5)
+    for rank, number in np.ndindex(2, PARTS):
+        file = store.part_path(path, "packets", rank, number)
+        part = parts.read_part(file, PACKETS)
+        late = random.integers(0, random.choice([1, ROWS // 2, 3 * ROWS]) * PERIOD, ROWS)
+        names = ["time", "start", "end"]
+        moved = {one: arrays.numbers(part[one].to_numpy() + late, part[one].type) for one in names}
+        moved = arrays.table_of(parts.select("packets", names), moved, ROWS)
+        parts.write_part(file, arrays.with_columns(part, moved))
+    return rocproxy.load(path)
+
+
+def covered(rows):
+    rows = rows.sort_values("start")
+    before = rows["end"].cummax().shift(fill_value=0)
+    return (rows["end"] - np.maximum(rows["start"], before)).clip(lower=0).sum()
+
+
+def test_busy_time_is_that_of_the_whole_table(smeared):
+    timing, work = summarize(smeared).timing, smeared.packets.query("kind == 'dispatch'")
+    assert timing.queues["busy_ns"].tolist() == [covered(rows) for _, rows in work.groupby("queue")]
+    assert timing.gpus["busy_ns"].tolist() == [covered(rows) for _, rows in work.groupby("rank")]
+
+
+def test_counts_per_step_are_those_of_the_whole_table(smeared):
+    census, steps = take_census(smeared, "step", []), PARTS * ROWS // STEP
+    assert census.occurrences == 2 * steps
+    for rank, rows in smeared.packets.groupby("rank"):
+        for column, group in (("kind", "kinds"), ("symbol", "kernels")):
+            for name, alike in rows.groupby(column, observed=True):
+                each = np.bincount(alike["time"] // (STEP * PERIOD), minlength=steps)[:steps]
+                usual = np.sort(each[1:])[(steps - 2) // 4]
+                assert census.ranks[rank][f"{group}.{name}"] == Count(usual, each.min(), each.max())
+        assert census.ranks[rank]["bytes.host_to_device"] == Count(1 << 20, 1 << 20, 1 << 20)
+
+
+def test_states_do_not_grow_with_the_rows(tmp_path):
+    sizes = []
+    for rows in (2 * STEP, 40 * STEP):
+        (folder := tmp_path / str(rows)).mkdir()
+        trace = rocproxy.load(write_job(folder, ranks=1, parts_each=10, rows=rows, timing=True))
+        counting = Counting(trace, "packets", Steps(trace, "step"), [], {})
+        states = aggregate(trace, "packets", [TimeSums(trace), counting])
+        sizes.append(np.array([len(pickle.dumps(state)) for state in states]))
+    assert (sizes[1] < 1.2 * sizes[0]).all()
+
+
+def test_a_new_range_name_in_every_step_is_counted(tmp_path):
+    path = write_job(tmp_path, ranks=2, parts_each=60, rows=ROWS, kernels=1, numbered_steps=True)
+    assert summarize(rocproxy.load(path)).ranges.to_numpy().tolist() == [
+        [f"step {step}", 2 * STEP, 2 * STEP - 2, 2] for step in range(120)
+    ]
