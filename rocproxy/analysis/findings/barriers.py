@@ -1,0 +1,126 @@
+"""Rules about what stands between kernels: synchronisations, fences and barriers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.finding import MANY, Finding
+from rocproxy.analysis.findings.rows import Is
+from rocproxy.analysis.findings.rule import Job, Rule, Sender, share, total, who
+from rocproxy.analysis.findings.tally import Tally
+from rocproxy.text import plural
+
+_SHARE = 0.25
+_LONG_RUN = 6
+_BARRIERS_PER_COPY = 2
+
+
+def _showing(job: Job, name: str) -> list[Sender]:
+    return [one for one in job.senders if one[name] >= max(MANY, _SHARE * one["launches"])]
+
+
+def _count_syncs(block: Block, tally: Tally) -> None:
+    launches, barriers = block.are(Is.LAUNCH), block.are(Is.BARRIER)
+    if not (launches & ~block.after(launches) & block.before(barriers)).any():
+        return
+    # The last barrier decides: before an asynchronous copy HIP signals too, but then the queue
+    # waits for the copy, and the host does not.
+    firsts, lasts = block.runs(barriers)
+    waited_for = np.zeros(len(block), bool)
+    waited_for[firsts] = block.are(Is.SYNC)[lasts]
+    rows = np.flatnonzero(launches)
+    synced = block.before(waited_for)[rows]
+    alone = np.zeros(len(block), bool)
+    alone[rows] = synced & np.concatenate([[True], synced[:-1]])
+    tally.mark("synced", block, alone, reach=1)
+
+
+def _judge_syncs(job: Job) -> Iterator[Finding]:
+    if found := _showing(job, "synced"):
+        size = total(found, "synced")
+        yield Finding(
+            name=SYNC_AFTER_EACH_LAUNCH.name,
+            title="A synchronisation after each launch",
+            evidence=f"{share(size, total(found, 'launches'), 'launches')} are the only one "
+            "between two barriers of the kind that a synchronisation sends.",
+            size=size,
+            unit="launches",
+            cost=15,
+            advice="Launch the whole batch and wait once: a stream keeps its kernels in order "
+            "anyway. Look for hipDeviceSynchronize, hipStreamSynchronize or a blocking hipMemcpy "
+            "in the loop, and for HIP_LAUNCH_BLOCKING or AMD_SERIALIZE_KERNEL. On ROCm 5, "
+            "hipEventRecord sends the same barrier; --stacks tells them apart.",
+            **who(found, "synced"),
+        )
+
+
+def _count_fences(block: Block, tally: Tally) -> None:
+    # HIP needs one such fence after a copy, so a single one says nothing.
+    fenced = block.are(Is.LAUNCH) & block.are(Is.SYSTEM)
+    if fenced.any():
+        tally.mark("fenced", block, fenced & (block.after(fenced) | block.before(fenced)))
+
+
+def _judge_fences(job: Job) -> Iterator[Finding]:
+    if found := _showing(job, "fenced"):
+        size = total(found, "fenced")
+        yield Finding(
+            name=SYSTEM_FENCES.name,
+            title="System-scope fences between kernels",
+            evidence=f"{share(size, total(found, 'launches'), 'launches')} have a system-scope "
+            "fence, and so has the launch next to them.",
+            size=size,
+            unit="launches",
+            cost=5,
+            advice="Kernels of one GPU need only agent scope to see each other's results; system "
+            "scope can flush or invalidate the L2 cache. With HIP, unset AMD_OPT_FLUSH=0. If you "
+            "write packets yourself, keep system scope for the first and the last of a batch.",
+            **who(found, "fenced"),
+        )
+
+
+def _count_runs(block: Block, tally: Tally) -> None:
+    barriers = block.are(Is.BARRIER)
+    tally.counts["barriers"] += block.count(barriers)
+    firsts, lasts = block.runs(barriers)
+    if (long := lasts - firsts + 1 >= _LONG_RUN).any():
+        firsts, lasts = firsts[long], lasts[long]
+        tally.mark("in_runs", block, block.spans(firsts, lasts), reach=_LONG_RUN - 1)
+        tally.counts["runs"] += int(((firsts >= block.own.start) & (firsts < block.own.stop)).sum())
+
+
+def _judge_runs(job: Job) -> Iterator[Finding]:
+    found = []
+    for senders in job.grouped("process"):
+        # HIP wraps copies in barriers, and echoes one queue's barriers in a queue that waits for
+        # it. Whether those name a signal depends on timing, so they are allowed for by number.
+        for_copies = _BARRIERS_PER_COPY * total(senders, "async_copies")
+        outside = total(senders, "barriers") - total(senders, "in_runs")
+        found += [
+            one
+            for one in senders
+            if one["in_runs"] >= MANY + for_copies + outside - (one["barriers"] - one["in_runs"])
+        ]
+    if found:
+        size = total(found, "in_runs")
+        yield Finding(
+            name=BARRIER_RUNS.name,
+            title="Runs of barriers",
+            evidence=f"{share(size, total(found, 'barriers'), 'barriers')} stand in "
+            f"{plural(total(found, 'runs'), 'run')} of {_LONG_RUN} or more with no kernel between.",
+            size=size,
+            unit="barriers",
+            cost=3,
+            advice="Each hipEventRecord, hipStreamWaitEvent and callback can send one. Record one "
+            "event where several mark the same point, and wait only for the last event of a "
+            "stream. On ROCm 5, a small blocking hipMemcpy can also show as two barriers.",
+            **who(found, "in_runs"),
+        )
+
+
+SYNC_AFTER_EACH_LAUNCH = Rule(
+    "sync_after_each_launch", _count_syncs, _judge_syncs, [["barriers"], ["signals"]]
+)
+SYSTEM_FENCES = Rule("system_fences", _count_fences, _judge_fences, [["headers"]])
+BARRIER_RUNS = Rule("barrier_runs", _count_runs, _judge_runs, [["barriers"], ["copies"]])

@@ -1,0 +1,94 @@
+"""A stretch of one queue's packets: what a rule looks at."""
+
+import sys
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rocproxy.analysis.findings.finding import Spot
+from rocproxy.analysis.findings.rows import TEXT_COLUMNS, UNKNOWN, Is, Mask, Rows
+from rocproxy.analysis.statistics import Integers
+
+
+class Block:
+    """Rows in index order. A rule counts only those that are `own`; the others are context."""
+
+    def __init__(self, pieces: list[Rows], low: int, high: int, slots: int | None) -> None:
+        self._pieces = pieces
+        self._columns: dict[str, Integers] = {}
+        self._masks: dict[Is, Mask] = {}
+        self.slots = slots
+        self.own = slice(*self["index"].searchsorted((low, high)).tolist())
+
+    def __len__(self) -> int:
+        return len(self["index"])
+
+    def __contains__(self, column: str) -> bool:
+        return column in self._pieces[0].columns
+
+    def __getitem__(self, column: str) -> Integers:
+        if column not in self._columns:
+            self._columns[column] = np.concatenate([one.columns[column] for one in self._pieces])
+        return self._columns[column]
+
+    def are(self, trait: Is) -> Mask:
+        """Say of each row whether it has a trait."""
+        if trait not in self._masks:
+            self._masks[trait] = self["traits"] & (1 << trait) != 0
+        return self._masks[trait]
+
+    def count(self, mask: Mask) -> int:
+        """Return how many of the block's own rows are in `mask`."""
+        return int(np.count_nonzero(mask[self.own]))
+
+    @cached_property
+    def adjacent(self) -> Mask:
+        """Whether each row but the last is directly followed by the next, with none unrecorded."""
+        index = self["index"]
+        adjacent: Mask = index[1:] - index[:-1] == 1
+        return adjacent
+
+    def after(self, mask: Mask) -> Mask:
+        """Say of each row whether the packet directly before it is in `mask`."""
+        found = np.zeros(len(mask), bool)
+        np.logical_and(mask[:-1], self.adjacent, out=found[1:])
+        return found
+
+    def before(self, mask: Mask) -> Mask:
+        """Say of each row whether the packet directly after it is in `mask`."""
+        found = np.zeros(len(mask), bool)
+        np.logical_and(mask[1:], self.adjacent, out=found[:-1])
+        return found
+
+    def runs(self, mask: Mask) -> tuple[Integers, Integers]:
+        """Return the first and the last row of each run of consecutive packets in `mask`."""
+        return np.flatnonzero(mask & ~self.after(mask)), np.flatnonzero(mask & ~self.before(mask))
+
+    def spans(self, firsts: Integers, lasts: Integers) -> Mask:
+        """Return a mask of the rows from each first to its last. They rise, and do not overlap."""
+        edges = np.concatenate([[0], np.column_stack([firsts, lasts + 1]).ravel(), [len(self)]])
+        return np.repeat(np.arange(len(edges) - 1) & 1 == 1, np.diff(edges))
+
+    @cached_property
+    def kernels(self) -> tuple[NDArray[np.int32], list[str | None]]:
+        """Each row's kernel as a position in a list of names, which starts with None."""
+        numbers: dict[str | None, int] = {None: 0}
+        codes = []
+        for piece in self._pieces:
+            names = map(sys.intern, piece.names["kernel"].tolist())
+            known = [numbers.setdefault(name, len(numbers)) for name in names]
+            codes.append(np.array([*known, 0], np.int32).take(piece.columns["kernel"]))
+        return np.concatenate(codes), [*numbers]
+
+    def spot(self, row: int, last: int) -> Spot:
+        """Describe the packets from `row` to `last`, by the names of the first."""
+        index, time = self["index"], self["time"]
+        end = max(time[last], self["end"][last] if "end" in self else UNKNOWN)
+        span = int(index[row]), int(index[last]), int(time[row]), int(max(time[row], end))
+        for piece in self._pieces:
+            if row < len(piece):
+                break
+            row -= len(piece)
+        kernel, range_, site = (piece.text(column, row) for column in TEXT_COLUMNS)
+        return Spot(None, None, None, *span, kernel and sys.intern(kernel), range_, site)

@@ -1,0 +1,141 @@
+"""Chooses the rules that a trace can answer, and draws their conclusions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from rocproxy.analysis.aggregate import aggregate
+from rocproxy.analysis.findings import barriers, idle, odd_rank, one_queue, pace, steps, tiny_copies
+from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.finding import table
+from rocproxy.analysis.findings.rows import Is
+from rocproxy.analysis.findings.rule import Job, Rule, Sender
+from rocproxy.analysis.findings.survey import Progress, Survey
+from rocproxy.analysis.findings.tally import Tally
+from rocproxy.analysis.shmem import shmem_findings_of
+from rocproxy.trace import Trace
+from rocproxy.trace.imported import in_words
+
+RULES = (
+    barriers.SYNC_AFTER_EACH_LAUNCH,
+    barriers.SYSTEM_FENCES,
+    barriers.BARRIER_RUNS,
+    tiny_copies.TINY_COPIES,
+    pace.FULL_QUEUE,
+    pace.LAUNCH_BOUND,
+    steps.GRAPH_CANDIDATE,
+    one_queue.SERIALISED,
+    odd_rank.ODD_RANK,
+    idle.IDLE_TIME,
+)
+
+_SHAPED_BY_THE_GPU = frozenset({"gpu_times", "depth"})
+_LOSSES = ["lost", "paused", "before_delay", "after_duration", "dropped", "missing"]
+
+
+@dataclass(frozen=True)
+class Examination:
+    """What the rules make of a trace. docs/findings.md describes the columns."""
+
+    findings: pd.DataFrame
+    """finding, title, evidence, size, unit, where, advice, and the place of one example"""
+    not_judged: pd.DataFrame
+    """finding, reason: the rules that this trace cannot answer"""
+    steps: pd.DataFrame
+    """length, repeats, replays, launches, kernels, and the place of one example"""
+    idle: pd.DataFrame
+    """queue, process, rank, gpu, cause, gaps, idle_ns. Needs `--timing` on a real GPU."""
+
+
+def findings(trace: Trace) -> pd.DataFrame:
+    """Return what to fix in the traced program, the most important first."""
+    return examine(trace).findings
+
+
+def examine(trace: Trace) -> Examination:
+    """Return the findings of a trace, its repeated steps, and its idle time by cause."""
+    rules = survey(trace)
+    return conclude(trace, rules, *aggregate(trace, "packets", [rules]))
+
+
+def survey(trace: Trace) -> Survey:
+    """Return the Aggregate of `packets` whose state `conclude` takes."""
+    kept = ["index", "time", "tid", "kernel", "kernarg", "range"]
+    # A rule cannot use simulated times, because no block has them.
+    for name, columns in (("gpu_times", ["start", "end"]), ("depth", ["depth"])):
+        kept += columns * (name not in _unknown(trace))
+    kept += ["site"] * bool(trace.count("stacks"))
+    queues = trace.queues.set_index("queue")
+    return Survey(
+        counters=[_count_packets, *(rule.count for rule in RULES if not _why_not(trace, rule))],
+        kept=kept,
+        slots=dict(queues["size"].dropna().astype(int).to_dict()),
+        ends=dict((queues["first_index"] + queues["submitted"])[queues["settled"]].to_dict()),
+    )
+
+
+def conclude(trace: Trace, rules: Survey, progress: Progress) -> Examination:
+    """Judge what `survey(trace)` has counted. This reads `copies` and `shmem` too."""
+    (copies,) = aggregate(trace, "copies", [tiny_copies.CopySurvey()])
+    job = Job([*_senders(trace, rules.tallies(progress), copies)], _whole_ranks(trace))
+    reasons = {rule.name: _why_not(trace, rule) for rule in RULES}
+    found = [one for rule in RULES if not reasons[rule.name] for one in rule.judge(job)]
+    not_judged = [(name, reason) for name, reason in reasons.items() if reason]
+    return Examination(
+        findings=table([*found, *shmem_findings_of(trace)]),
+        not_judged=pd.DataFrame(not_judged, columns=["finding", "reason"]),
+        steps=steps.steps_table(job),
+        idle=idle.idle_table(job),
+    )
+
+
+def _count_packets(block: Block, tally: Tally) -> None:
+    tally.counts["packets"] += block.own.stop - block.own.start
+    tally.counts["dispatches"] += block.count(block.are(Is.DISPATCH))
+    tally.counts["launches"] += block.count(block.are(Is.LAUNCH))
+
+
+def _unknown(trace: Trace) -> frozenset[str]:
+    """Return what the trace cannot tell of a real run, by the names of `imported.LACKS`."""
+    if trace.simulated:
+        return trace.lacks | _SHAPED_BY_THE_GPU
+    return trace.lacks if trace.timed else trace.lacks | {"gpu_times"}
+
+
+def _why_not(trace: Trace, rule: Rule) -> str | None:
+    unknown = _unknown(trace)
+    missing = {name for choice in rule.needs if unknown.issuperset(choice) for name in choice}
+    if not missing:
+        return None
+    if trace.simulated and missing & _SHAPED_BY_THE_GPU:
+        return "it depends on the GPU's speed, which is simulated"
+    return f"the source lacks {in_words(missing)}" if trace.imported else "it needs --timing"
+
+
+def _senders(
+    trace: Trace, tallies: dict[int, Tally], copies: dict[int, Tally]
+) -> Iterator[Sender]:
+    known = _rows(trace.queues, ["queue", "process", "rank", "gpu", "size"])
+    # An idle queue has no tally, and in a live trace a new one has no row yet.
+    for queue in sorted({*known, *tallies}):
+        process, rank, gpu, slots = known.get(queue, [None] * 4)
+        yield Sender(queue, process, rank, gpu, slots, tallies.get(queue) or Tally())
+    ranks = _rows(trace.processes, ["process", "rank"])
+    for process, tally in copies.items():
+        yield Sender(None, process, ranks.get(process, [None])[0], None, None, tally)
+
+
+def _rows(frame: pd.DataFrame, columns: list[str]) -> dict[int, list[Any]]:
+    rows = frame[columns].astype("Int64").to_numpy(object, na_value=None).tolist()
+    return {key: values for key, *values in rows}
+
+
+def _whole_ranks(trace: Trace) -> list[int]:
+    queues, processes = trace.queues, trace.processes
+    partial = queues["rank"][(queues[_LOSSES].sum(axis=1) > 0) | ~queues["proxied"]]
+    running = [launch.rank for launch in trace.launches if not launch.finished]
+    if None in running:
+        return []
+    return sorted({*processes["rank"].dropna().tolist()} - {*partial.dropna(), *running})

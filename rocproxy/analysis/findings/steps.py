@@ -1,0 +1,154 @@
+"""Repeated steps, found from the order of kernels alone, and those that could be a graph."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.finding import MANY, Finding
+from rocproxy.analysis.findings.repeats import Cycle, cycles
+from rocproxy.analysis.findings.rows import UNKNOWN, Is
+from rocproxy.analysis.findings.rule import Job, Rule, Sender, who
+from rocproxy.analysis.findings.tally import Tally
+from rocproxy.analysis.statistics import Integers
+from rocproxy.text import plural
+
+_GRAPH_REPEATS = 10
+
+
+def _count(block: Block, tally: Tally) -> None:
+    rows = np.flatnonzero(block.are(Is.LAUNCH))
+    if not len(rows):
+        return
+    codes, names = block.kernels
+    kernels = codes[rows]
+    low, high = rows.searchsorted((block.own.start, block.own.stop)).tolist()
+    for cycle in cycles(kernels):
+        # A run that goes on in the next block is counted there to its end, and rounded down later.
+        runs = [
+            (start, end - (end - start) % cycle.length * (low <= start and end <= high))
+            for start, end in cycle.runs
+        ]
+        runs = [(max(start, low), min(end, high)) for start, end in runs if low < end and start < high]
+        if not runs:
+            continue
+        first = next(start for start, end in cycle.runs if end > low)
+        step = tuple(names[code] for code in kernels[first : first + cycle.length].tolist())
+        if None in step:
+            continue
+        key = _key(step)
+        tally.steps.setdefault(key, step)
+        tally.counts[key] += sum(end - start for start, end in runs)
+        tally.counts[key, "replayed"] += _replayed(block, rows, cycle, runs)
+        spot = block.spot(int(rows[first]), int(rows[first + cycle.length - 1]))
+        span = block["index"][rows[[runs[0][0], runs[-1][1] - 1]]].tolist()
+        tally.show(key, 0, replace(spot, first_index=span[0], last_index=span[1]))
+
+
+def _key(step: tuple[str | None, ...]) -> Hashable:
+    """Return what is the same for a step wherever its cycle is entered, and in every process."""
+    sums = {name: zlib.crc32(str(name).encode(errors="replace")) for name in set(step)}
+    ring = np.array([sums[name] for name in (*step, *step[:1], *(step * 2)[1:2])], np.uint64)
+    triples = (ring[:-2] * np.uint64(0x9E3779B1) + ring[1:-1]) * np.uint64(0x85EBCA77) + ring[2:]
+    return len(step), int((triples * (triples >> np.uint64(29))).sum())
+
+
+def _replayed(block: Block, rows: Integers, cycle: Cycle, runs: list[tuple[int, int]]) -> int:
+    """Return how many launches of those runs came from a graph."""
+    replayed = block.are(Is.REPLAYED)[rows]
+    # From ROCm 6 on, a graph ends in such a barrier, and its kernels keep their arguments' place.
+    if (block.are(Is.BARRIER_VALUE) & ~block.are(Is.SYSTEM))[rows[runs[0][0]] :].any():
+        arguments, lag = block["kernarg"][rows], cycle.length
+        again = (arguments[lag:] == arguments[:-lag]) & (arguments[lag:] != UNKNOWN)
+        replayed[lag:] |= again
+        replayed[:-lag] |= again
+    return sum(int(np.count_nonzero(replayed[start:end])) for start, end in runs)
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A step, in all the queues that repeat it."""
+
+    key: Hashable
+    senders: list[Sender]
+
+    @property
+    def kernels(self) -> tuple[str | None, ...]:
+        return max(self.senders, key=lambda one: one[self.key]).tally.steps[self.key]
+
+    def repeats(self, name: Hashable) -> list[int]:
+        length = len(self.senders[0].tally.steps[self.key])
+        return [one[name] // length for one in self.senders]
+
+    @property
+    def launches(self) -> int:
+        return sum(self.repeats(self.key)) * len(self.kernels)
+
+
+def _steps(senders: list[tuple[Hashable, Sender]]) -> list[_Step]:
+    by_key = defaultdict(list)
+    for key, sender in senders:
+        by_key[key].append(sender)
+    steps = [_Step(key, ours) for key, ours in by_key.items()]
+    return sorted(steps, key=lambda step: -step.launches)
+
+
+def _judge(job: Job) -> Iterator[Finding]:
+    steps = _steps(
+        [
+            (key, one)
+            for one in job.senders
+            for key, kernels in one.tally.steps.items()
+            if len(kernels) > 1
+            and one[key] >= max(MANY, _GRAPH_REPEATS * len(kernels))
+            and 2 * one[key, "replayed"] < one[key]
+        ]
+    )
+    if not steps:
+        return
+    step, size = steps[0], sum(one.launches for one in steps)
+    evidence = (
+        f"The same {len(step.kernels):,} kernels are launched in the same order "
+        f"{max(step.repeats(step.key)):,} times."
+    )
+    if len(steps) > 1:
+        evidence += f" There {'are' if steps[2:] else 'is'} {plural(len(steps) - 1, 'more such step')}."
+    yield Finding(
+        name=GRAPH_CANDIDATE.name,
+        title="A repeated step that could be a graph",
+        evidence=evidence,
+        size=size,
+        unit="launches",
+        cost=2,
+        advice="If the kernels are short and their arguments stay the same, capture one step "
+        "(hipStreamBeginCapture) and replay it (hipGraphLaunch), with any synchronisation outside "
+        "the graph. On ROCm 5 and in imported traces, a graph's own kernels look the same.",
+        **who(step.senders, step.key),
+    )
+
+
+def steps_table(job: Job) -> pd.DataFrame:
+    """Return a row for each distinct step, the one with the most launches first."""
+    rows = []
+    for step in _steps([(key, one) for one in job.senders for key in one.tally.steps]):
+        where, repeats = who(step.senders, step.key), step.repeats(step.key)
+        replays = step.repeats((step.key, "replayed"))[repeats.index(max(repeats))]
+        counts = {"length": len(step.kernels), "repeats": max(repeats), "replays": replays}
+        rows.append(
+            {**counts, "launches": step.launches, "kernels": [*step.kernels]}
+            | asdict(where["example"])
+            | {"queues": where["queues"], "ranks": where["ranks"]}
+        )
+    dtypes = dict.fromkeys(["length", "repeats", "replays", "launches"], "int64")
+    dtypes |= {"kernels": "object"}
+    dtypes |= dict.fromkeys(["process", "rank", "queue", "first_index", "last_index"], "Int64")
+    dtypes |= dict.fromkeys(["start", "end"], "Int64")
+    dtypes |= dict.fromkeys(["range", "site", "queues", "ranks"], "object")
+    return pd.DataFrame(rows, columns=[*dtypes], dtype=object).astype(dtypes)
+
+
+GRAPH_CANDIDATE = Rule("graph_candidate", _count, _judge, [["names"]])

@@ -1,0 +1,160 @@
+// findings SCENE...: patterns that a rule of the findings must report, and near misses of them.
+//
+// Each scene runs in a process of its own, whose RANK is the scene's position.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <functional>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "hip_program.h"
+
+__global__ void produce(float* data) { data[threadIdx.x] = 1; }
+__global__ void refine(float* data) { data[threadIdx.x] *= 2; }
+__global__ void consume(float* data) { data[threadIdx.x] += 1; }
+
+namespace {
+
+constexpr int kSteps = 60;
+constexpr size_t kBytes = 1 << 20;
+
+// A stream, and the memory that it works on.
+struct Lane {
+  Lane() {
+    CHECK(hipStreamCreate(&stream));
+    CHECK(hipMalloc(&device, 2 * kBytes));
+    CHECK(hipHostMalloc(&pinned, kBytes));
+    CHECK(hipEventCreate(&event));
+  }
+
+  void launch(void (*kernel)(float*) = produce, int blocks = 1) const {
+    hipLaunchKernelGGL(kernel, blocks, 64, 0, stream, device);
+    CHECK(hipGetLastError());
+  }
+  void step() const {
+    for (const auto kernel : {produce, refine, refine, refine, consume}) launch(kernel);
+  }
+  void upload(size_t bytes) const {
+    CHECK(hipMemcpyAsync(device, pinned, bytes, hipMemcpyHostToDevice, stream));
+  }
+  void move(size_t bytes) const {
+    CHECK(hipMemcpyAsync(device + kBytes / 4, device, bytes, hipMemcpyDeviceToDevice, stream));
+  }
+  void record() const { CHECK(hipEventRecord(event, stream)); }
+  void sync() const { CHECK(hipStreamSynchronize(stream)); }
+
+  hipStream_t stream = nullptr;
+  hipEvent_t event = nullptr;
+  float* device = nullptr;
+  float* pinned = nullptr;
+};
+
+using Step = std::function<void(const Lane&)>;
+using Scene = std::function<void()>;
+
+Scene loop(const Step& step, int steps = kSteps) {
+  return [=] {
+    const Lane lane;
+    for (int i = 0; i < steps; ++i) step(lane);
+  };
+}
+
+Scene records(int events) {
+  return loop([=](const Lane& lane) {
+    lane.launch();
+    lane.launch();
+    for (int i = 0; i < events; ++i) lane.record();
+  });
+}
+
+void graph() {
+  const Lane lane;
+  hipGraph_t graph;
+  hipGraphExec_t replay;
+  CHECK(hipStreamBeginCapture(lane.stream, hipStreamCaptureModeGlobal));
+  lane.step();
+  CHECK(hipStreamEndCapture(lane.stream, &graph));
+  CHECK(hipGraphInstantiate(&replay, graph, nullptr, nullptr, 0));
+  for (int i = 0; i < kSteps; ++i) {
+    CHECK(hipGraphLaunch(replay, lane.stream));
+    lane.sync();
+  }
+}
+
+// The same kernels as `steps`, in an order that never settles.
+void shuffled() {
+  const Lane lane;
+  const std::vector kernels = {produce, refine, consume};
+  for (int i = 0; i < 5 * kSteps; ++i) lane.launch(kernels[__builtin_popcount(i) % 3]);
+}
+
+Scene threads(int streams, int blocks) {
+  return [=] {
+    const std::vector<Lane> lanes(streams);
+    // HIP makes a stream's queue at its first use, and ROCr 6.3 cannot make two at once.
+    for (const Lane& lane : lanes) lane.record();
+    std::vector<std::thread> workers;
+    for (int worker = 0; worker < 2; ++worker) {
+      workers.emplace_back([&lane = lanes[worker % streams], blocks] {
+        for (int i = 0; i < kSteps; ++i) lane.launch(produce, blocks);
+      });
+    }
+    for (std::thread& worker : workers) worker.join();
+  };
+}
+
+Scene streams(int used) {
+  return [=] {
+    const std::vector<Lane> lanes(3);
+    for (const Lane& lane : lanes) lane.record();
+    for (int i = 0; i < kSteps; ++i) lanes[i % used].launch();
+  };
+}
+
+std::map<std::string, Scene> scenes() {
+  const Step launch = [](const Lane& lane) { lane.launch(); };
+  return {
+      {"launches", loop(launch)},
+      {"more_launches", loop(launch, 2 * kSteps)},
+      {"one_more_launch", loop(launch, kSteps + 1)},
+      {"flushed_launches", [=] { setenv("AMD_OPT_FLUSH", "0", 1), loop(launch)(); }},
+      {"sync_each", loop([](const Lane& lane) { lane.launch(), lane.sync(); })},
+      {"sync_pairs", loop([](const Lane& lane) { lane.launch(), lane.launch(), lane.sync(); })},
+      {"record_each", loop([](const Lane& lane) { lane.launch(), lane.record(); })},
+      {"upload_each", loop([](const Lane& lane) { lane.upload(kBytes), lane.launch(); })},
+      {"many_records", records(6)},
+      {"few_records", records(3)},
+      {"tiny_uploads", loop([](const Lane& lane) { lane.upload(64); })},
+      {"large_uploads", loop([](const Lane& lane) { lane.upload(kBytes), lane.sync(); })},
+      {"tiny_moves", loop([](const Lane& lane) { lane.move(64); })},
+      {"large_moves", loop([](const Lane& lane) { lane.move(kBytes / 16); })},
+      {"steps", loop([](const Lane& lane) { lane.step(), lane.sync(); })},
+      {"device_steps", loop([](const Lane& lane) { lane.step(), (void)hipDeviceSynchronize(); })},
+      {"copy_steps", loop([](const Lane& lane) { lane.step(), (void)hipMemcpy(lane.pinned, lane.device, 99999, hipMemcpyDeviceToHost); })},
+      {"graph", graph},
+      {"shuffled", shuffled},
+      {"shared_stream", threads(1, 1)},
+      {"shared_stream_large", threads(1, 1024)},
+      {"own_streams", threads(2, 1)},
+      {"unused_streams", streams(1)},
+      {"used_streams", streams(3)},
+  };
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  for (int scene = 1; scene < argc; ++scene) {
+    if (fork() == 0) {
+      setenv("RANK", std::to_string(scene - 1).c_str(), 1);
+      scenes().at(argv[scene])();
+      CHECK(hipDeviceSynchronize());
+      return 0;
+    }
+    int status = 0;
+    if (wait(&status) < 0 || status != 0) return 1;
+  }
+}
