@@ -12,7 +12,7 @@ from rocproxy.analysis.plugins import plugin_use
 from rocproxy.analysis.summary import Summary, summarize
 from rocproxy.trace import Trace
 
-from . import shmem_view, timeline_view
+from . import findings_view, shmem_view, timeline_view
 from .call_sites_view import show_call_sites
 from .progress import Progress
 from .terminal import Terminal, plain
@@ -40,6 +40,7 @@ def show_glance(terminal: Terminal, trace: Trace, summary: Summary) -> None:
         _show_queues(terminal, summary, _GLANCE_ROWS)
     if summary.timing:
         timeline_view.show_gpus(terminal, summary.timing, _GLANCE_ROWS)
+    findings_view.show_titles(terminal, summary)
     _show_next_steps(terminal, trace, "summary" if summary.packets else None)
 
 
@@ -58,6 +59,7 @@ def show_full(terminal: Terminal, trace: Trace, summary: Summary, top: int | Non
         timeline_view.show_queues(terminal, summary.timing, top)
         timeline_view.show_gpus(terminal, summary.timing, top)
     _show_table(terminal, summary.ranks)
+    findings_view.show(terminal, summary, top)
     _show_next_steps(terminal, trace, "packets" if summary.packets else None)
 
 

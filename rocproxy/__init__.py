@@ -30,6 +30,7 @@ __all__ = [
     "Trace",
     "TraceError",
     "export",
+    "findings",
     "import_trace",
     "include_dir",
     "load",
@@ -50,6 +51,7 @@ _HOMES = {
     "Simulator": "runner.simulator",
     "Trace": "trace",
     "export": "formats.exporting",
+    "findings": "analysis.findings.examine",
     "import_trace": "formats.importing",
     "include_dir": "native",
     "load": "trace",
@@ -66,6 +68,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from rocproxy.analysis.findings.examine import findings
     from rocproxy.capture.recovery import recover
     from rocproxy.formats.exporting import export
     from rocproxy.formats.importing import import_trace

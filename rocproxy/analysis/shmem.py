@@ -1,7 +1,7 @@
 """What rocSHMEM was asked to do. It is gathered part by part: only the backlog is kept of rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ _COLUMNS = [
     *("process", "rank", "source", "queue", "tid", "api", "command", "pe", "peer", "bytes"),
     *("time", "start", "end"),
 ]
+_MESSAGE = ("pe", "peer", "is_get")
 _NEVER = np.iinfo(np.int64).max
 _POWERS = 1 << np.arange(63)
 
@@ -53,18 +54,15 @@ def summarize_shmem(
 ) -> ShmemSummary:
     """Summarize `trace.shmem`. `on_progress` is told how many rows have been dealt with so far."""
     operations = _Totals("source", "command", "pe")
-    messages, sizes = _Totals("pe", "peer", "is_get"), _Totals("up_to", "is_get")
+    messages, sizes = _Totals(*_MESSAGE), _Totals("up_to", "is_get")
     kernels, latency, patterns = _Totals("kernel"), _Latency(), PutPatterns()
     processes = trace.processes
     backlog = _Backlog(set(processes["process"][processes["lost_shmem_times"].fillna(0) > 0]))
     done = 0
-    for part in trace.scan("shmem", _COLUMNS):
-        # Without rings nothing tells the PE, and rocSHMEM numbers PEs as MPI does ranks.
-        part["pe"] = part["pe"].fillna(part["rank"]).fillna(part["process"])
-        part["is_get"] = part["command"].isin(GETS)
+    for part in _scan(trace):
         on_device = part[part["source"] == "device"]
         operations.add(part)
-        messages.add(part[part["command"].isin(PUTS + GETS + ATOMICS) & part["peer"].notna()])
+        messages.add(_messages(part))
         moves = part[part["command"].isin(PUTS + GETS) & part["bytes"].notna()]
         buckets = _POWERS[:-1].searchsorted(integers(moves["bytes"]))
         sizes.add(moves[["is_get", "bytes"]].assign(up_to=_POWERS[buckets]))
@@ -92,6 +90,29 @@ def summarize_shmem(
         findings=[*patterns.findings(), *shmem_findings.hot_pe(sent, count_pes(trace))],
         notes=shmem_findings.notes(trace, counts),
     )
+
+
+def shmem_findings_of(trace: Trace) -> list[Finding]:
+    """Return the findings of `summarize_shmem`, without the work for its tables."""
+    if not trace.count("shmem"):
+        return []
+    messages, patterns = _Totals(*_MESSAGE), PutPatterns()
+    for part in _scan(trace):
+        messages.add(_messages(part))
+        patterns.add(part)
+    return [*patterns.findings(), *shmem_findings.hot_pe(messages.table(), count_pes(trace))]
+
+
+def _scan(trace: Trace) -> Iterator[pd.DataFrame]:
+    for part in trace.scan("shmem", _COLUMNS):
+        # Without rings nothing tells the PE, and rocSHMEM numbers PEs as MPI does ranks.
+        part["pe"] = part["pe"].fillna(part["rank"]).fillna(part["process"])
+        part["is_get"] = part["command"].isin(GETS)
+        yield part
+
+
+def _messages(part: pd.DataFrame) -> pd.DataFrame:
+    return part[part["command"].isin(PUTS + GETS + ATOMICS) & part["peer"].notna()]
 
 
 def count_pes(trace: Trace) -> int:

@@ -10,7 +10,7 @@ from rocproxy.analysis.aggregate import Aggregate, aggregate
 from rocproxy.analysis.call_sites import CallSites
 from rocproxy.analysis.copies import by_direction
 from rocproxy.analysis.counts import COUNTS, Counts, PacketCounts, RangeCounts
-from rocproxy.analysis.findings import findings
+from rocproxy.analysis.findings.examine import conclude, survey
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.analysis.timing import TimeSums, Timing
 from rocproxy.trace import Trace
@@ -44,6 +44,12 @@ class Summary:
     """None unless the trace is `timed`."""
     findings: pd.DataFrame
     """finding, title, evidence, size, unit, where, advice, and an example: docs/findings.md"""
+    not_judged: pd.DataFrame
+    """finding, reason: the rules that this trace cannot answer"""
+    steps: pd.DataFrame
+    """length, repeats, replays, launches, kernels, and an example: the repeated steps"""
+    idle: pd.DataFrame
+    """queue, process, rank, gpu, cause, gaps, idle_ns. Needs `--timing` on a real GPU."""
 
     def dispatches(self, origin: str) -> int:
         """Return how many kernels of the `user`, or of the `runtime`, were dispatched."""
@@ -58,6 +64,7 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
         "ranges": RangeCounts(),
         "sites": CallSites() if trace.count("stacks") else None,
         "times": times,
+        "findings": (rules := survey(trace)),
     }
     used = {name: one for name, one in wanted.items() if one is not None}
     states = dict(
@@ -80,7 +87,7 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
         copies=copies,
         transfer_kernels={verb: counts.transfers[verb] for verb in TRANSFERS},
         timing=times.timing(states["times"], kernels, queues, copies) if times else None,
-        findings=findings(trace),
+        **vars(conclude(trace, rules, states["findings"])),
     )
 
 

@@ -35,6 +35,9 @@ Not decoded: vendor format 99 (1). Forwarded unchanged, and kept raw.
       1    0  gfx90a     64        5           4         1
       2    0  gfx90a     64        3           1         1
 
+Findings: none.
+Not judged: full_queue, launch_bound, idle_time: it needs the speed of a real GPU.
+
 Trace:   trace
 More:    rocproxy packets trace
 Python:  rocproxy.load('trace').packets

@@ -67,12 +67,13 @@ def survey(trace: Trace) -> Survey:
     for name, columns in (("gpu_times", ["start", "end"]), ("depth", ["depth"])):
         kept += columns * (name not in _unknown(trace))
     kept += ["site"] * bool(trace.count("stacks"))
-    queues = trace.queues.set_index("queue")
+    queues = trace.queues
+    ended = queues[queues["settled"] & (queues["surplus"] == 0)]
     return Survey(
         counters=[_count_packets, *(rule.count for rule in RULES if not _why_not(trace, rule))],
         kept=kept,
-        slots=dict(queues["size"].dropna().astype(int).to_dict()),
-        ends=dict((queues["first_index"] + queues["submitted"])[queues["settled"]].to_dict()),
+        slots={queue: size for queue, size in _rows(queues, "queue", "size") if size},
+        ends={queue: a + b for queue, a, b in _rows(ended, "queue", "first_index", "submitted")},
     )
 
 
@@ -110,26 +111,25 @@ def _why_not(trace: Trace, rule: Rule) -> str | None:
     if not missing:
         return None
     if trace.simulated and missing & _SHAPED_BY_THE_GPU:
-        return "it depends on the GPU's speed, which is simulated"
+        return "it needs the speed of a real GPU"
     return f"the source lacks {in_words(missing)}" if trace.imported else "it needs --timing"
 
 
-def _senders(
-    trace: Trace, tallies: dict[int, Tally], copies: dict[int, Tally]
-) -> Iterator[Sender]:
-    known = _rows(trace.queues, ["queue", "process", "rank", "gpu", "size"])
+def _senders(trace: Trace, tallies: dict[int, Tally], copies: dict[int, Tally]) -> Iterator[Sender]:
+    rows = _rows(trace.queues, "queue", "process", "rank", "gpu", "size")
+    known = {queue: facts for queue, *facts in rows}
     # An idle queue has no tally, and in a live trace a new one has no row yet.
     for queue in sorted({*known, *tallies}):
         process, rank, gpu, slots = known.get(queue, [None] * 4)
         yield Sender(queue, process, rank, gpu, slots, tallies.get(queue) or Tally())
-    ranks = _rows(trace.processes, ["process", "rank"])
+    ranks = dict(_rows(trace.processes, "process", "rank"))
     for process, tally in copies.items():
-        yield Sender(None, process, ranks.get(process, [None])[0], None, None, tally)
+        yield Sender(None, process, ranks.get(process), None, None, tally)
 
 
-def _rows(frame: pd.DataFrame, columns: list[str]) -> dict[int, list[Any]]:
-    rows = frame[columns].astype("Int64").to_numpy(object, na_value=None).tolist()
-    return {key: values for key, *values in rows}
+def _rows(frame: pd.DataFrame, *columns: str) -> Iterator[Any]:
+    values = ([None if one is pd.NA else one for one in frame[name].tolist()] for name in columns)
+    return zip(*values, strict=True)
 
 
 def _whole_ranks(trace: Trace) -> list[int]:

@@ -41,7 +41,7 @@ class Spot:
             self.range and f"range {clip(printable(self.range), _NAME_WIDTH)}",
             self.site and f"from {clip(printable(self.site), 2 * _NAME_WIDTH)}",
         ]
-        return ", ".join(filter(None, known))
+        return ", ".join(text for text in known if text)
 
 
 @dataclass(frozen=True, kw_only=True)

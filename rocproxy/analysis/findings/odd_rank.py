@@ -53,7 +53,10 @@ def _other_work(ranks: dict[int, list[Sender]]) -> Finding | None:
     odd = apart[apart >= max(_LEAST_DIFFERENCE, _DIFFERENT_SHARE * medians.sum())]
     if not 0 < 2 * len(odd) < len(ranks):
         return None
-    rank, usual = int(odd.idxmax()), Counter(dict(zip(common, medians.tolist(), strict=True)))
+    rank, usual = (
+        odd.index[odd.argmax()].item(),
+        Counter(dict(zip(common, medians.tolist(), strict=True))),
+    )
     name = max([*usual, *sent[rank]], key=lambda name: abs(sent[rank][name] - usual[name]))
     what = f"launches of {shorten_kernel(name or 'unnamed kernels', 60)}"
     return Finding(
@@ -87,7 +90,7 @@ def _slower(ranks: dict[int, list[Sender]]) -> Finding | None:
     odd = times[times >= max(_SLOWER * usual, usual + _LEAST_DELAY_NS)]
     if not usual or odd.empty:
         return None
-    rank = int(odd.idxmax())
+    rank = odd.index[odd.argmax()].item()
     return Finding(
         name=ODD_RANK.name,
         title="A rank unlike the others",

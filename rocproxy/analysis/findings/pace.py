@@ -77,7 +77,7 @@ def _by_depth(block: Block, pairs: Mask) -> Mask:
 
 
 def _sums(values: Integers | Mask) -> Integers:
-    running = np.concatenate([[0], values.cumsum()])
+    running: Integers = np.concatenate([[0], values.cumsum()])
     return running[_STRETCH:] - running[:-_STRETCH]
 
 
@@ -89,7 +89,9 @@ def _covered(firsts: Mask) -> Mask:
 
 
 def _judge_bound(job: Job) -> Iterator[Finding]:
-    found = [one for one in job.senders if one["bound"] >= max(MANY, _BOUND_SHARE * one["dispatches"])]
+    found = [
+        one for one in job.senders if one["bound"] >= max(MANY, _BOUND_SHARE * one["dispatches"])
+    ]
     if not found:
         return
     size = total(found, "bound")

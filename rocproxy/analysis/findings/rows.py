@@ -74,7 +74,7 @@ class Rows:
 
 def by_queue(part: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[int, Rows]]:
     """Yield the rows of each queue in `part`, with their `traits` and those `columns`."""
-    arrays = {"traits": _traits(part, with_api="site" in columns)}
+    arrays: dict[str, NDArray[Any]] = {"traits": _traits(part, with_api="site" in columns)}
     names = {}
     for name in columns:
         if name in TEXT_COLUMNS:
@@ -148,7 +148,4 @@ def _among(coded: _Coded, wanted: "Sequence[str] | pd.Index[str]") -> Mask:
 
 
 def _numbers(column: "pd.Series[Any]", null: int) -> NDArray[np.int64]:
-    if isinstance(column.dtype, np.dtype):
-        return column.to_numpy()
-    # No signal or kernel argument lies at an address that is too high for this.
-    return column.array.to_numpy(np.int64, na_value=null)
+    return column.to_numpy(np.int64, na_value=null)

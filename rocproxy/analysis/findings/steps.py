@@ -33,7 +33,9 @@ def _count(block: Block, tally: Tally) -> None:
             (start, end - (end - start) % cycle.length * (low <= start and end <= high))
             for start, end in cycle.runs
         ]
-        runs = [(max(start, low), min(end, high)) for start, end in runs if low < end and start < high]
+        runs = [
+            (max(start, low), min(end, high)) for start, end in runs if low < end and start < high
+        ]
         if not runs:
             continue
         first = next(start for start, end in cycle.runs if end > low)
@@ -116,7 +118,9 @@ def _judge(job: Job) -> Iterator[Finding]:
         f"{max(step.repeats(step.key)):,} times."
     )
     if len(steps) > 1:
-        evidence += f" There {'are' if steps[2:] else 'is'} {plural(len(steps) - 1, 'more such step')}."
+        evidence += (
+            f" There {'are' if steps[2:] else 'is'} {plural(len(steps) - 1, 'more such step')}."
+        )
     yield Finding(
         name=GRAPH_CANDIDATE.name,
         title="A repeated step that could be a graph",
@@ -147,7 +151,7 @@ def steps_table(job: Job) -> pd.DataFrame:
     dtypes |= {"kernels": "object"}
     dtypes |= dict.fromkeys(["process", "rank", "queue", "first_index", "last_index"], "Int64")
     dtypes |= dict.fromkeys(["start", "end"], "Int64")
-    dtypes |= dict.fromkeys(["range", "site", "queues", "ranks"], "object")
+    dtypes |= dict.fromkeys(["kernel", "range", "site", "queues", "ranks"], "object")
     return pd.DataFrame(rows, columns=[*dtypes], dtype=object).astype(dtypes)
 
 

@@ -115,7 +115,10 @@ class Survey:
 
     def _count(self, queue: int, rows: _Waiting) -> _Lane:
         """Count the blocks that lie in `rows` with all their context."""
-        low, high = -(-(rows.low + CONTEXT) // BLOCK) * BLOCK, (rows.high - CONTEXT) // BLOCK * BLOCK
+        low, high = (
+            -(-(rows.low + CONTEXT) // BLOCK) * BLOCK,
+            (rows.high - CONTEXT) // BLOCK * BLOCK,
+        )
         tally = Tally()
         if low >= high:
             return _Lane(None, tally, rows)

@@ -31,9 +31,7 @@ class CopySurvey:
         sizes = part["bytes"].to_numpy(np.int64, na_value=-1)
         tiny = np.flatnonzero((sizes >= 0) & (sizes <= _TINY_BYTES))
         tally = Tally()
-        tally.counts.update(
-            async_copies=len(part), sized=int((sizes >= 0).sum()), tiny=len(tiny)
-        )
+        tally.counts.update(async_copies=len(part), sized=int((sizes >= 0).sum()), tiny=len(tiny))
         if len(tiny):
             time, *texts = (part[name].iloc[tiny[0]] for name in ("time", "range", "site"))
             range_, site = (None if pd.isna(text) else text for text in texts)
