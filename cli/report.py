@@ -8,7 +8,7 @@ import click
 
 import rocproxy
 
-from .options import trace_argument
+from .options import scheduler_option, trace_argument
 from .progress import Progress
 from .text import plural, printable, size
 
@@ -64,6 +64,7 @@ def _window(text: str) -> tuple[int | None, int | None]:
     help="Aggregate the timeline beyond N packets, ranges or copies.  [default: 1000000]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Say what was written as one JSON object.")
+@scheduler_option
 @trace_argument
 def report(
     output: Path,
@@ -71,6 +72,7 @@ def report(
     window: tuple[int | None, int | None] | None,
     max_rows: int | None,
     as_json: bool,
+    scheduler: str | None,
     path: Path,
 ) -> None:
     """Write one offline HTML page: findings, a timeline, kernels and more.
@@ -86,7 +88,8 @@ def report(
     from .terminal import Terminal
     from .verdict import show_problems, show_simulation
 
-    trace = rocproxy.load(path, ranks=ranks, window=window and Axis(path).on_clock(window, ranks))
+    times = window and Axis(path).on_clock(window, ranks)
+    trace = rocproxy.load(path, ranks=ranks, window=times, scheduler=scheduler)
     packets = trace.count("packets")
     with Progress("Writing the report", packets) as progress:
         limit = max_rows or MAX_ROWS
