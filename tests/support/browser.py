@@ -20,7 +20,7 @@ _FLAGS = [
     "--disable-smooth-scrolling",
     "--disable-sync",
 ]
-_PATIENCE = 120
+_PATIENCE = 60
 _TWO_FRAMES = "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))"
 
 

@@ -1,0 +1,71 @@
+"""`rocproxy report`: what it writes, says and refuses."""
+
+import json
+import os
+
+import pytest
+from capture.spools import Recording, numbered
+from click.testing import CliRunner
+from rocproxy.cli.main import main
+
+
+def report(*args):
+    return CliRunner().invoke(main, ["report", *map(str, args)])
+
+
+@pytest.fixture(scope="module")
+def two_hosts(tmp_path_factory):
+    """Each rank sends a packet in each of 1,000 ns. Rank 1 starts 500 ns later."""
+    folder, recording = tmp_path_factory.mktemp("hosts"), None
+    for rank in range(2):
+        recording = Recording(folder, recording, host=f"node{rank}", rank=rank, world_size=2)
+        process = recording.process(
+            100 + rank, variables=[f"RANK={rank}"], wall=10**18 + 500 * rank
+        )
+        process.queue()
+        process.submit(numbered(1000))
+        process.exit()
+        trace = recording.finish()
+    return trace.path
+
+
+def test_it_says_what_it_wrote_and_that_the_gpu_was_simulated(scene, tmp_path):
+    done = report(scene.path, "-o", tmp_path / "a b.html", "--max-rows", 5)
+    assert done.stdout.startswith(f"Wrote {tmp_path}/a b.html: 6 packets, ")
+    assert done.stderr.startswith("Simulated GPU: ")
+    assert "Aggregated: the timeline shows packets in bins" in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["a b.html"]
+
+
+@pytest.mark.xdist_group("browser")
+def test_a_window_is_on_the_axis_of_the_whole_trace(two_hosts, tmp_path, browser):
+    page = tmp_path / "part.html"
+    done = report(two_hosts, "-o", page, "--ranks", 1, "--window", "600ns:0.7us", "--json")
+    said = json.loads(done.stdout)
+    assert (said["packets"], said["complete"], said["aggregated"]) == (100, False, [])
+    browser.open(page)
+    assert browser.inspect(0, 0)["index"] == "100"
+    assert browser.texts(".inspector header > span") == ["submitted at 600 ns"]
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "message"),
+    [
+        (["--window", "2:1"], 2, "'2:1' is not START:END"),
+        (["--ranks", "1-"], 2, "'1-' is not a list of ranks"),
+        (["--ranks", "0-2"], 1, "has no rank 2"),
+        (["--window", "1us:"], 1, "these ranks ran on 2 hosts"),
+        (["-o", "missing/report.html"], 1, "missing/report.html: No such file or directory"),
+        (["-o", "pipe"], 1, "pipe: it is not a plain file"),
+    ],
+)
+def test_a_mistake_is_named_and_harms_nothing(
+    two_hosts, tmp_path, monkeypatch, args, status, message
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "old.html").write_text("old")
+    os.mkfifo("pipe")
+    done = report(two_hosts, "-o", "old.html", *args)
+    assert (done.exit_code, message in done.stderr) == (status, True)
+    assert (tmp_path / "old.html").read_text() == "old"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["old.html", "pipe"]

@@ -1,0 +1,167 @@
+"""The rest of the page, in real Chromium."""
+
+import numpy as np
+import pytest
+from capture.spools import Recording, numbered
+from report.scene import SHOWN, US
+from shmem.pes import Pe, element
+from support.programs import ROOT
+
+import rocproxy
+from rocproxy.analysis.summary import summarize
+from rocproxy.report.packing import Column, pack
+
+pytestmark = pytest.mark.xdist_group("browser")
+
+
+def test_totals_and_the_simulation_head_a_page_that_loads_nothing(page):
+    assert page.texts("h1") == ["app 'an argument'"]
+    assert page.texts(".masthead .chip") == ["Complete", "Simulated GPU", "Exit status 0"]
+    assert page.texts(".toolbar .chip") == ["Simulated times"]
+    assert page.texts(".tile") == [
+        "Packets 6 on 2 queues",
+        "Dispatches 4 of 3 kernels",
+        "Barriers 2 33.3% of packets",
+        "Copied 4.00 KiB in 1 copy",
+        "Kernel time 750 µs simulated",
+    ]
+    assert page.column("queues", "Peak depth") == ["2", "7"]
+    assert page.run("return performance.getEntriesByType('resource')") == []
+
+
+def test_kernels_sort_and_search_and_their_names_stay_text(page):
+    assert page.column("kernels", "GPU time") == ["400 µs", "200 µs", "150 µs"]
+    page.click("#kernels th button", "Kernel")
+    assert page.column("kernels", "GPU time") == ["200 µs", "150 µs", "400 µs"]
+    page.type("#kernels input", "&AMP;END")
+    (short,) = page.column("kernels", "Kernel")
+    assert len(short) <= 60
+    assert short.endswith("x&amp;end")
+    page.click("#kernels summary")
+    assert page.texts("#kernels details div") == [SHOWN]
+    page.inspect(4, 450 * US)
+    page.click(".inspector h3 summary")
+    assert page.texts(".inspector h3 details div") == [SHOWN]
+    assert page.texts("img") == []
+
+
+def test_a_narrow_dark_window_does_not_overflow(browser, scene_report):
+    browser.open(scene_report, width=360, dark=True)
+    assert browser.inspect(4, 200 * US)["index"] == "0"
+    root = "document.documentElement"
+    assert browser.run(f"return {root}.scrollWidth - {root}.clientWidth") == 0
+    background = "return getComputedStyle(document.body).backgroundColor"
+    assert browser.run(background) == "rgb(15, 18, 24)"
+    browser.click("nav > button")
+    assert browser.run(background) == "rgb(245, 246, 248)"
+
+
+def test_an_empty_trace_says_why(show, tmp_path):
+    page = show(Recording(tmp_path).finish(3))
+    assert page.texts(".notice")[0].startswith("No packets: The program never started the ROCm")
+    assert page.texts(".chip") == ["Complete", "Exit status 3"]
+    assert page.texts("section") == []
+
+
+def test_an_incomplete_trace_says_why(show, tmp_path):
+    recording = Recording(tmp_path)
+    process = recording.process()
+    process.queue()
+    process.submit(numbered(1))
+    process.lose(5, 28)
+    process.exit()
+    trace = recording.finish()
+    page = show(trace)
+    assert page.texts(".chip")[0] == "Incomplete"
+    assert page.texts(".notice") == [f"Incomplete: {trace.problems[0].message}"]
+
+
+def test_rocshmem_has_tracks_and_a_heat_map(show):
+    page = show(rocproxy.load(ROOT / "traces" / "halo-standin"))
+    assert "rocSHMEM device" in page.texts(".labels > *")
+    assert page.column("shmem", "Count") == ["80", "40", "40", "20", "4"]
+    page.click(".heat button", "Messages")
+    assert page.texts(".heat > footer") == ["0 10"]
+    page.actions().move_to_element_with_offset(page.find(".map canvas"), -10, -80).perform()
+    page.settle()
+    assert page.texts(".tooltip > *") == ["PE 0 → PE 1", "80.0 KiB in 10 messages"]
+
+
+def test_the_heat_map_of_1024_pes_opens_to_single_pairs(show, tmp_path):
+    recording = Recording(tmp_path)
+    pe = Pe(recording, 1023, 1024)
+    pe.send([element("put", 1023, 8), element("put", 1016, 24)])
+    pe.spool.exit()
+    page = show(recording.finish(), height=2000)
+    box = page.run("return document.querySelector('.map canvas').getBoundingClientRect().toJSON()")
+    corner = (int(box["right"]) - 1, int(box["bottom"]) - 1)
+    page.pointer(corner)
+    assert page.texts(".tooltip span") == ["32 B in 2 messages"]
+    page.pointer(corner, press=True)
+    page.pointer((corner[0] - 15, corner[1] - 15))
+    assert page.texts(".tooltip > *") == ["PE 1023 → PE 1023", "8 B in 1 message"]
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_a_real_run_has_call_sites_and_findings_that_lead_to_the_timeline(run_traced, build, show):
+    trace = run_traced(build("call_sites.hip", "-g"), stacks=True).trace
+    summary, page = summarize(trace), show(trace)
+    assert page.column("call_sites", "Dispatches")[0] == "100"
+    assert "call_sites.hip:22" in page.column("call_sites", "Site")[0]
+    assert page.texts(".finding h3") == summary.findings["title"].tolist()
+    example = summary.findings.dropna(subset="queue").iloc[0]
+    page.click(".finding button")
+    fields = page.fields()
+    assert (fields["queue"], fields["time"]) == (str(example["queue"]), f"{example['start']} ns")
+
+
+def test_outputs_share_a_notebook_and_keep_to_themselves(browser, scene, tmp_path):
+    views = [rocproxy.summary(scene.path), rocproxy.timeline(scene), rocproxy.timeline(scene)]
+    assert views[0].data.packets == 6
+    notebook = tmp_path / "notebook.html"
+    notebook.write_text("<!doctype html><meta charset=utf-8><body>")
+    browser.visit(notebook, height=2600)
+    for view in views:
+        browser.run(
+            "document.body.insertAdjacentHTML('beforeend', arguments[0])", view._repr_html_()
+        )
+
+    def enter(frame):
+        browser.driver.switch_to.default_content()
+        browser.driver.switch_to.frame(frame)
+        browser.wait_for_report()
+        browser.until(lambda: browser.run("return innerHeight == document.body.offsetHeight"))
+
+    enter(0)
+    assert browser.column("kernels", "Dispatches") == ["2", "1", "1"]
+    assert browser.texts(".timeline") == []
+    enter(1)
+    assert browser.texts(".chip")[1] == "Simulated GPU"
+    browser.click(".toolbar button", "+")
+    assert browser.view() == pytest.approx((245 * US, 755 * US))
+    enter(2)
+    assert browser.view() == (-10 * US, 1010 * US)
+
+
+def test_any_64_bit_column_reaches_the_page_exactly(page):
+    random, limits = np.random.default_rng(1), np.iinfo(np.int64)
+    columns = {
+        "anything": random.integers(limits.min, limits.max, 200),
+        "unix_times": 1_800_000_000_000_000_001 + random.integers(0, 5000, 200).cumsum(),
+        "falling": -7 * np.arange(200),
+        "wrapping": limits.max - 100 + np.arange(200),
+        "constant": np.full(200, limits.min),
+    }
+    known = random.random(200) < 0.7
+    table = {name: Column(values) for name, values in columns.items()}
+    table |= {f"some_{name}": Column(values[known], known) for name, values in columns.items()}
+    script = """const block = element("script", {type: "text/plain", id: "block-t"}, arguments[0]);
+        document.body.append(block);
+        const { tables } = await unpack("t"), rows = [...Array(200).keys()];
+        const read = ([name, column]) => [name, rows.map((row) => `${column.exact(row)}`)];
+        return Object.fromEntries(Object.entries(tables.t).map(read));"""
+    found = page.run(script, pack({}, {"t": table}))
+    for name, values in columns.items():
+        assert found[name] == values.astype(str).tolist()
+        assert found[f"some_{name}"] == np.where(known, values.astype(str), "null").tolist()
