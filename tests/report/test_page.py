@@ -105,7 +105,7 @@ def test_the_heat_map_of_1024_pes_opens_to_single_pairs(show, tmp_path):
 @pytest.mark.runtimes("5.2")
 @pytest.mark.mode("plain")
 def test_a_real_run_has_call_sites_and_findings_that_lead_to_the_timeline(run_traced, build, show):
-    trace = run_traced(build("call_sites.hip", "-g"), stacks=True).trace
+    trace = run_traced(build("call_sites", "-gdwarf-5"), stacks=True).trace
     summary, page = summarize(trace), show(trace)
     assert page.column("call_sites", "Dispatches")[0] == "100"
     assert "call_sites.hip:22" in page.column("call_sites", "Site")[0]

@@ -2,6 +2,7 @@
 
 const BOX_PIXELS = 3;
 const LABEL_PIXELS = 28;
+const PALE = 0.4;
 const DIMMED = 0.14;
 const MOST_ARROWS = 100;
 const DEPTH_GAP_PIXELS = 16;
@@ -67,7 +68,7 @@ class Painter {
       const pixels = length[event] * scale;
       if (x + pixels < 0) continue;
       if (pixels >= BOX_PIXELS) {
-        this.box(event, top + 2, height - 3, aggregated);
+        this.box(event, top + 2, height - 3, lane.track);
         continue;
       }
       // A pixel takes the colour of a highlighted event, or else of its longest piece of work.
@@ -116,21 +117,26 @@ class Painter {
     return (this.context.globalAlpha = !highlighted || highlighted[label[event]] ? 1 : DIMMED);
   }
 
-  box(event, top, height, aggregated) {
+  box(event, top, height, { aggregated, table }) {
     const { scene, context, colours } = this;
     const [left, right] = this.onScreen(scene.start[event], scene.end(event));
     const label = scene.label[event];
-    this.pickColour(event);
+    const strength = this.pickColour(event);
+    // Ranges are the backdrop of the work, and must not look like kernels.
+    const pale = table === "ranges";
+    if (pale) context.globalAlpha *= PALE;
     context.beginPath();
     context.roundRect(left, top, right - left - 0.75, height, 2.5);
     context.fill();
+    context.globalAlpha = strength;
     const x = Math.max(left, 0) + 5;
     const text = aggregated ? `${count(scene.count[event])} ×` : scene.names.short(label);
-    this.text(text, x, top + height / 2, right - x - 4, scene.names.hue(label) < 0 ? colours.text : colours.ink);
+    this.text(text, x, top + height / 2, right - x - 4, pale || scene.names.hue(label) < 0 ? colours.text : colours.ink);
   }
 
   text(text, x, y, room, colour) {
     if (room < LABEL_PIXELS) return;
+    text = text.replace(/^void /, "");
     const width = (some) => this.context.measureText(some).width;
     if (width(text) > room) {
       const fitting = partitionPoint(1, text.length, (end) => width(`${text.slice(0, end)}…`) <= room);

@@ -3,7 +3,7 @@
 const ROW_HEIGHTS = { group: 26, lane: 22, depth: 28 };
 const OPEN_GROUPS = 8; // With more processes than this, each starts as one row.
 const NARROWEST_NS = 20;
-const REACH_PIXELS = 5;
+const REACH_PIXELS = 6;
 
 class Scene {
   constructor({ groups, tracks, origin, span }, tables, names) {
@@ -74,14 +74,28 @@ class Scene {
   }
 
   /** Returns the event of a lane that is closest to `time`, if one is `within` that far. */
-  nearest(lane, time, within = REACH_PIXELS / this.scale) {
+  nearest(lane, time, within = Infinity, handicap = () => 0) {
     const [first, end] = this.between(lane, time - within, time + within);
     let found = null;
     for (let event = first; event < end; event++) {
-      const distance = Math.max(this.start[event] - time, time - this.end(event), 0);
-      if (distance <= within) [found, within] = [event, distance];
+      const distance = Math.max(this.start[event] - time, time - this.end(event), 0) + handicap(event);
+      if (distance < within) [found, within] = [event, distance];
     }
     return found;
+  }
+
+  /** Returns the event at `x`, or null. As in painting, barriers and dimmed events give way. */
+  pointedAt(lane, x) {
+    const { label, highlighted, names, scale } = this;
+    const yields = (event) => (highlighted ? !highlighted[label[event]] : label[event] < names.plain);
+    return this.nearest(lane, this.time(x), REACH_PIXELS / scale, (event) => (2 * yields(event)) / scale);
+  }
+
+  /** Returns the event of a queue that starts or ends closest to `time`, if it has any. */
+  boundaryOn(queue, time) {
+    const distance = (event) => Math.min(Math.abs(this.start[event] - time), Math.abs(this.end(event) - time));
+    const lanes = this.lanes.filter(({ track }) => track.queue === queue);
+    return lanes.map((lane) => this.nearest(lane, time)).sort((a, b) => distance(a) - distance(b))[0];
   }
 
   /** Returns the events at the other ends of an event's arrows. */

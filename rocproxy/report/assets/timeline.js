@@ -119,7 +119,7 @@ class Timeline {
   under({ offsetX, offsetY }) {
     const y = offsetY + this.scroller.scrollTop;
     const [row] = this.scene.rowsBetween(y, y);
-    return { row, event: row?.lane ? this.scene.nearest(row.lane, this.scene.time(offsetX)) : null };
+    return { row, event: row?.lane ? this.scene.pointedAt(row.lane, offsetX) : null };
   }
 
   hover(pointer) {
@@ -186,7 +186,7 @@ class Timeline {
     const lanes = shown.length ? shown : scene.lanes;
     const fresh = scene.selected === null;
     const lane = lanes[fresh ? 0 : lanes.indexOf(scene.laneOf(scene.selected)) + direction];
-    if (lane) this.goTo(scene.nearest(lane, fresh ? scene.from : scene.start[scene.selected], Infinity));
+    if (lane) this.goTo(scene.nearest(lane, fresh ? scene.from : scene.start[scene.selected]));
   }
 
   focusSelected() {
@@ -215,10 +215,10 @@ class Timeline {
   /** Shows a finding's example: a stretch of time, on a queue if it names one. */
   showExample({ queue, from, to }) {
     const { scene } = this;
-    const lane = scene.lanes.find(({ track }) => track.queue !== null && track.queue === queue);
+    const event = queue === null ? undefined : scene.boundaryOn(queue, from);
     scene.band = { from, to };
     const around = (to - from) / 4 || scene.span / 200;
-    if (lane) this.goTo(scene.nearest(lane, from, Infinity));
+    if (event !== undefined) this.goTo(event);
     scene.show(from - around, to + around);
     this.node.scrollIntoView({ block: "center" });
     this.redraw();
