@@ -1,5 +1,6 @@
 """`rocproxy report`: write a trace as one HTML page."""
 
+import json
 import re
 from decimal import Decimal
 from pathlib import Path
@@ -79,8 +80,6 @@ def report(
 
     TRACE is a trace's folder; by default the newest under traces/.
     """
-    import json
-
     from rocproxy.report import write_report
     from rocproxy.report.axis import Axis
     from rocproxy.report.tracks import MAX_ROWS

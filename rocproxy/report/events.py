@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rocproxy.analysis.statistics import Integers, integers
-from rocproxy.text import plural
+from rocproxy.text import size
 from rocproxy.trace.arrays import Mask
 from rocproxy.trace.schema import DIRECTIONS, KINDS, SHMEM_SOURCES
 
@@ -92,8 +92,8 @@ def _packets(part: pd.DataFrame) -> Iterator[Batch]:
 def _copies(part: pd.DataFrame) -> Iterator[Batch]:
     starts = _or_else(part["start"], integers(part["time"]))
     codes, sizes = pd.factorize(part["bytes"].to_numpy(np.int64, na_value=UNKNOWN))
-    texts = ["copy" if size == UNKNOWN else plural(size, "byte") for size in sizes.tolist()]
-    labels = pd.Series(pd.Categorical.from_codes(codes, pd.Index(texts)))
+    texts = ["copy" if one == UNKNOWN else size(one) for one in sizes.tolist()]
+    labels = pd.Series(texts, dtype="category").take(codes)
     yield _batch(_codes(part["direction"]), labels, starts, _or_else(part["end"], starts))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from rocproxy.analysis.emptiness import explain_emptiness
 from rocproxy.analysis.plugins import plugin_use
-from rocproxy.text import clip, plural, printable
+from rocproxy.text import clip, duration, plural, printable
 from rocproxy.trace import Trace, imported, store
 
 _COMMAND_WIDTH = 160
@@ -89,7 +89,7 @@ def _cautions(trace: Trace, bin_widths: dict[str, int]) -> Iterator[Notice]:
 
 def _aggregation(trace: Trace, bin_widths: dict[str, int]) -> str:
     tables = " and ".join(
-        f"{trace.count(table):,} {_NOUNS.get(table, table)} in bins of {width / 1000:,.3f} µs"
+        f"{trace.count(table):,} {_NOUNS.get(table, table)} in bins of {duration(width)}"
         for table, width in bin_widths.items()
     )
     return (

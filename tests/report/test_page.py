@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from capture.spools import Recording, numbered
+from capture.spools import BOOT, Recording, dispatch, numbered, packets
 from report.scene import SHOWN, US
 from shmem.pes import Pe, element
 from support.programs import ROOT
@@ -104,16 +104,32 @@ def test_the_heat_map_of_1024_pes_opens_to_single_pairs(show, tmp_path):
 
 @pytest.mark.runtimes("5.2")
 @pytest.mark.mode("plain")
-def test_a_real_run_has_call_sites_and_findings_that_lead_to_the_timeline(run_traced, build, show):
-    trace = run_traced(build("call_sites", "-gdwarf-5"), stacks=True).trace
-    summary, page = summarize(trace), show(trace)
+def test_a_real_run_has_call_sites(run_traced, build, show):
+    page = show(run_traced(build("call_sites", "-gdwarf-5"), stacks=True).trace)
     assert page.column("call_sites", "Dispatches")[0] == "100"
-    assert "call_sites.hip:22" in page.column("call_sites", "Site")[0]
-    assert page.texts(".finding h3") == summary.findings["title"].tolist()
-    example = summary.findings.dropna(subset="queue").iloc[0]
+    assert page.column("call_sites", "Site")[0] == "call_sites.hip:22 in main"
+
+
+def test_a_finding_leads_to_its_example_on_the_timeline(show, tmp_path):
+    recording = Recording(tmp_path)
+    process = recording.process()
+    process.queue(1)
+    process.queue(2)
+    process.submit(numbered(2), 1, ticks=[0, 2000 * US])
+    step = [dispatch(0x1000 + 64 * kernel) for kernel in range(7)]
+    for kernel in range(7):
+        process.kernel(0x1000 + 64 * kernel, f"kernel{kernel}")
+    process.submit(packets(*step * 100), 2, ticks=2 * (500 * US + 10 * np.arange(700)))
+    process.exit()
+    trace = recording.finish()
+    findings, page = summarize(trace).findings, show(trace)
+    assert page.texts(".finding h3") == findings["title"].tolist()
     page.click(".finding button")
-    fields = page.fields()
-    assert (fields["queue"], fields["time"]) == (str(example["queue"]), f"{example['start']} ns")
+    fields, example = page.fields(), findings.iloc[0]
+    assert (fields["queue"], fields["time"]) == ("2", f"{example['start']} ns")
+    start, end = page.view()
+    assert start + end == pytest.approx(example["start"] + example["end"] - 2 * BOOT)
+    assert end - start < 20 * US
 
 
 def test_outputs_share_a_notebook_and_keep_to_themselves(browser, scene, tmp_path):

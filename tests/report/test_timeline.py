@@ -81,7 +81,7 @@ def test_arrows_lead_from_a_producer_to_its_waiter(page):
     assert title(page, "barrier_and") == "240 µs from 70.000 µs"
     assert page.fields()["dep_signal_0"] == hex(SIGNAL)
     page.inspect(GPU_2, 500 * US)
-    assert page.texts(".links") == ["Waits for 4,096 bytes · Copies host → device"]
+    assert page.texts(".links") == ["Waits for 4.00 KiB · Copies host → device"]
 
 
 def test_the_wheel_zooms_about_the_pointer_and_drags_pan_and_choose(page):

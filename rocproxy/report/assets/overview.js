@@ -47,8 +47,7 @@ function findingsSection({ findings, packets }, timeline) {
 
 function findingCard(finding, timeline) {
   const { title, evidence, where, advice, unit } = finding;
-  const formats = { ns: duration, bytes: size };
-  const amount = unit in formats ? formats[unit](finding.size) : `${count(finding.size)} ${unit}`;
+  const amount = unit === "ns" ? duration(finding.size) : `${count(finding.size)} ${unit}`;
   const example = timeline?.examples[finding.number];
   return element(
     "article.card.finding",
