@@ -12,6 +12,7 @@ from rocproxy.text import numbered
 from .diff_lines import Layout, Line, Packet, packet_at
 from .terminal import Terminal, plain
 from .text import duration, plural
+from .verdict import import_facts
 
 _MOST_SHOWN = 5  # groups of ranks, and sequences in each
 _STYLES = {"-": "red", "+": "green", " ": ""}
@@ -32,7 +33,8 @@ _WHAT = {
 def show(terminal: Terminal, diff: Diff, top: int | None) -> None:
     """Print the comparison, with at most `top` lines in each table and sequence."""
     for name, side in _sides(diff).items():
-        facts = plural(len(side.packets), "packet") + ", simulated GPU" * side.trace.simulated
+        facts = plural(side.trace.count("packets"), "packet")
+        facts += ", simulated GPU" * side.trace.simulated + ", imported" * bool(side.trace.imported)
         terminal.sentence(f"{side.trace.path} ({facts})", label=f"{name}:", style="bold")
         for problem in side.trace.problems:
             terminal.sentence(problem.message, label=f"{name} is incomplete:", style="bold red")
@@ -55,8 +57,9 @@ def as_json(diff: Diff, top: int | None) -> str:
     sides = {
         name.lower(): {
             "path": str(side.trace.path),
-            "packets": len(side.packets),
+            "packets": side.trace.count("packets"),
             "simulated": side.trace.simulated,
+            **import_facts(side.trace),
             "complete": side.trace.complete,
             "problems": side.trace.problems,
         }
@@ -118,7 +121,9 @@ def _verdict(diff: Diff) -> str:
         return "what was recorded agrees, but not everything was recorded."
     same = [rank for rank in diff.same_ranks if rank != NO_RANK]
     if not diff.groups:
-        return "counts and packet sequences agree" + f" in {len(same):,} ranks" * (len(same) > 1)
+        where = f" in {len(same):,} ranks" * (len(same) > 1)
+        limit = ", as far as an import can tell" * bool(diff.a.unknown)
+        return f"counts and packet sequences agree{where}{limit}"
     odd = sorted(rank for group in diff.groups for rank in group.ranks if rank != NO_RANK)
     if diff.a is diff.b:
         return f"{numbered('rank', odd)} (B, +) against {numbered('rank', same)} (A, -)."
@@ -218,7 +223,8 @@ def _details(packet: Packet) -> str:
         if packet[f"{size}_x"] is not None
     ]
     details += [f"{name} {packet[name]}" for name in ("lds", "scratch") if packet[name]]
-    details.append(f"fences {packet['acquire']}/{packet['release']}")
+    if packet["acquire"]:
+        details.append(f"fences {packet['acquire']}/{packet['release']}")
     return ", ".join(details + ["barrier"] * bool(packet["barrier"]))
 
 

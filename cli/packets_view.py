@@ -21,15 +21,13 @@ _ROWS_AT_ONCE = 4096
 _NAME_WIDTH = 36
 _CONDITIONS = {0: "==", 1: "!=", 2: "<", 3: ">="}
 _SCOPE_LETTERS = {"none": "-", "agent": "A", "system": "S", "reserved": "?"}
-_LEGEND = (
-    "Sync: B = barrier bit, then the acquire and release fences (A = agent, S = system). "
-    "Grids are in work-items; wg = workgroup."
-)
+_SYNC = "Sync: B = barrier bit, then the acquire and release fences (A = agent, S = system)."
+_GRIDS = "Grids are in work-items; wg = workgroup."
 
 
 def show_json(trace: Trace, wanted: Filter, limit: int | None, raw: bool) -> None:
     """Print one JSON array, with a packet on each line."""
-    _show_verdict(trace)
+    _show_verdict(trace, raw)
     separator = "\n"
     click.echo("[", nl=False)
     for batch in _batches(trace, wanted, limit, raw):
@@ -41,7 +39,7 @@ def show_json(trace: Trace, wanted: Filter, limit: int | None, raw: bool) -> Non
 
 def show_list(trace: Trace, wanted: Filter, limit: int | None, raw: bool, full_names: bool) -> None:
     """Print a line for each packet."""
-    remarks = _show_verdict(trace)
+    remarks = _show_verdict(trace, raw)
     listing = _Listing(trace, Terminal(full_names=full_names))
     found = 0
     # One more than is shown, to learn whether there are more.
@@ -53,12 +51,16 @@ def show_list(trace: Trace, wanted: Filter, limit: int | None, raw: bool, full_n
         remarks.sentence(explain_emptiness(trace) or f"No match among the trace's {total}.")
         return
     remarks.blank()
-    remarks.sentence(_LEGEND)
+    remarks.sentence(_GRIDS if "headers" in trace.lacks else f"{_SYNC} {_GRIDS}")
+    if "submit_times" in trace.lacks:
+        remarks.sentence("Time is when the GPU started it, and Index counts only the rows here.")
     if limit and found > limit:
         remarks.sentence(f"More follow: -n 0 lists them all. The trace has {total}.")
 
 
-def _show_verdict(trace: Trace) -> Terminal:
+def _show_verdict(trace: Trace, raw: bool) -> Terminal:
+    if raw:
+        trace.require_bytes()  # before anything is printed
     remarks = Terminal(stderr=True)
     show_problems(remarks, trace)
     show_simulation(remarks, trace)
@@ -80,9 +82,10 @@ class _Listing:
         self._terminal = terminal
         self._kernel = lru_cache(4096)(terminal.kernel)
         self._started = trace.processes.set_index("process")["started"].dropna().to_dict()
+        indices = trace.queues["submitted"].fillna(trace.queues["recorded"])
         self._widths = {
             "Queue": len(str(max(trace.queues["queue"], default=0))),
-            "Index": len(str(max(trace.queues["submitted"], default=0))),
+            "Index": len(str(max(indices, default=0))),
             "Time/ms": 10,
         }
         if trace.timed:
@@ -113,10 +116,7 @@ class _Listing:
             "Time/ms": f"{(packet['time'] - started) / 1e6:.3f}",
             "Duration": "-" if packet["end"] is None else duration(packet["end"] - packet["start"]),
         }
-        fences = _SCOPE_LETTERS[packet["acquire"]] + _SCOPE_LETTERS[packet["release"]]
-        start = self._start(
-            numbers, f"{'B' if packet['barrier'] else '-'} {fences}", packet["kind"]
-        )
+        start = self._start(numbers, _sync(packet), packet["kind"])
         details = " ".join(_details(packet))
         if packet["kind"] == "dispatch":
             known = isinstance(packet["kernel"], str)
@@ -131,6 +131,13 @@ class _Listing:
             yield from (f"    {half.hex(' ', 4)}" for half in (raw[:32], raw[32:]))
 
 
+def _sync(packet: dict[str, Any]) -> str:
+    if packet["header"] is None:
+        return ""
+    fences = _SCOPE_LETTERS[packet["acquire"]] + _SCOPE_LETTERS[packet["release"]]
+    return f"{'B' if packet['barrier'] else '-'} {fences}"
+
+
 def _details(packet: dict[str, Any]) -> Iterator[str]:
     kind = packet["kind"]
     if kind == "dispatch":
@@ -140,7 +147,7 @@ def _details(packet: dict[str, Any]) -> Iterator[str]:
         yield undecoded
     if waits := [f"{handle:#x}" for slot in range(5) if (handle := packet[f"dep_signal_{slot}"])]:
         yield f"waits={','.join(waits)}"
-    if kind == "barrier_value":
+    if packet["wait_mask"] is not None:
         condition = _CONDITIONS.get(packet["wait_condition"], "?")
         yield f"until (value & {packet['wait_mask']:#x}) {condition} {packet['wait_value']}"
     if packet["completion_signal"]:

@@ -15,7 +15,7 @@ from rocproxy.trace import shmem_commands as commands
 from .progress import Progress
 from .terminal import Terminal, plain
 from .text import duration, plural, size
-from .verdict import show_problems, show_simulation
+from .verdict import import_facts, show_problems, show_simulation
 
 _ROWS = 10
 _BAR = 30
@@ -38,6 +38,7 @@ def as_json(trace: Trace, summary: ShmemSummary) -> str:
     facts = {
         "path": str(trace.path),
         "simulated": trace.simulated,
+        **import_facts(trace),
         "complete": trace.complete,
         "problems": [asdict(problem) for problem in trace.problems],
         "pes": count_pes(trace),
@@ -81,6 +82,8 @@ def _who(trace: Trace) -> str:
 
 
 def _overview(trace: Trace, summary: ShmemSummary) -> str:
+    if trace.imported:
+        return f"{trace.imported} does not see its commands. Record with `rocproxy trace`."
     if count_pes(trace):
         device, host = plural(summary.commands, "device command"), summary.host_calls
         return f"{device} and {plural(host, 'host call')} of {_who(trace)}."

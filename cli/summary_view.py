@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from rocproxy.analysis.counts import COUNTS
 from rocproxy.analysis.plugins import plugin_use
 from rocproxy.analysis.summary import Summary, summarize
 from rocproxy.trace import Trace
@@ -17,7 +18,7 @@ from .call_sites_view import show_call_sites
 from .progress import Progress
 from .terminal import Terminal, plain
 from .text import clip, plural, printable
-from .verdict import explain_emptiness, show_plugins, show_problems, show_simulation
+from .verdict import explain_emptiness, import_facts, show_plugins, show_problems, show_simulation
 
 _GLANCE_ROWS = 5
 _ROOMY = 72  # columns
@@ -37,7 +38,7 @@ def show_glance(terminal: Terminal, trace: Trace, summary: Summary) -> None:
     if summary.packets:
         _show_kernels(terminal, summary, _GLANCE_ROWS)
         show_call_sites(terminal, summary.call_sites, _GLANCE_ROWS)
-        _show_queues(terminal, summary, _GLANCE_ROWS)
+        _show_queues(terminal, trace, summary, _GLANCE_ROWS)
     if summary.timing:
         timeline_view.show_gpus(terminal, summary.timing, _GLANCE_ROWS)
     findings_view.show_titles(terminal, summary)
@@ -54,11 +55,11 @@ def show_full(terminal: Terminal, trace: Trace, summary: Summary, top: int | Non
     show_call_sites(terminal, summary.call_sites, top)
     timeline_view.show_copies(terminal, summary)
     _show_ranges(terminal, summary, top)
-    _show_queues(terminal, summary, top)
+    _show_queues(terminal, trace, summary, top)
     if summary.timing:
         timeline_view.show_queues(terminal, summary.timing, top)
         timeline_view.show_gpus(terminal, summary.timing, top)
-    _show_table(terminal, summary.ranks)
+    _show_table(terminal, _told(trace, summary.ranks))
     findings_view.show(terminal, summary, top)
     _show_next_steps(terminal, trace, "packets" if summary.packets else None)
 
@@ -72,6 +73,7 @@ def as_json(trace: Trace, summary: Summary) -> str:
             "returncode": trace.returncode,
             "simulated": trace.simulated,
             "timed": trace.timed,
+            **import_facts(trace),
             "complete": trace.complete,
             "problems": [asdict(problem) for problem in trace.problems],
             "why_empty": explain_emptiness(trace),
@@ -88,18 +90,20 @@ def as_json(trace: Trace, summary: Summary) -> str:
 
 def _show_overview(terminal: Terminal, trace: Trace, summary: Summary) -> None:
     command = clip(printable(shlex.join(trace.command)), 60)
-    terminal.sentence(f"{command} {_ending(trace.returncode)}.", label="rocproxy:", style="bold")
+    opening = _files(trace) if trace.imported else f"{command} {_ending(trace.returncode)}."
+    terminal.sentence(opening, label="rocproxy:", style="bold")
     if summary.packets:
         terminal.sentence(_sent(trace, summary), label="Sent:", style="bold")
     if reason := explain_emptiness(trace):
         terminal.sentence(reason, label="No packets:", style="bold yellow")
     elif trace.complete:
-        terminal.sentence("every packet is in the trace.", label="Complete:", style="bold green")
+        whole = "every packet of the source" if trace.imported else "every packet"
+        terminal.sentence(f"{whole} is in the trace.", label="Complete:", style="bold green")
     show_problems(terminal, trace)
     show_plugins(terminal, trace)
     shmem_view.show_line(terminal, trace)
     show_simulation(terminal, trace)
-    timeline_view.show_overview(terminal, summary)
+    timeline_view.show_overview(terminal, summary, bool(trace.imported))
     if len(summary.unknown_formats):
         formats = _counted(summary.unknown_formats.head(_GLANCE_ROWS), "{name} ({count:,})")
         more = " and more" if len(summary.unknown_formats) > _GLANCE_ROWS else ""
@@ -107,6 +111,12 @@ def _show_overview(terminal: Terminal, trace: Trace, summary: Summary) -> None:
         terminal.sentence(text, label="Not decoded:", style="bold yellow")
     for queue, error in summary.queues[["queue", "error"]].dropna().itertuples(index=False):
         terminal.sentence(error, label=f"Queue {queue} failed:", style="bold red")
+
+
+def _files(trace: Trace) -> str:
+    files = [Path(file) for one in trace.launches if one.imported for file in one.imported.files]
+    others = f" and {plural(len(files) - 1, 'more file')}" * (len(files) > 1)
+    return f"made from {clip(printable(files[0].name), 60)}{others}."
 
 
 def _ending(returncode: int | None) -> str:
@@ -163,22 +173,32 @@ def _dispatch_columns(summary: Summary, shown: pd.DataFrame, others: pd.DataFram
 def _show_ranges(terminal: Terminal, summary: Summary, top: int | None) -> None:
     shown = summary.ranges.iloc[:top]
     if len(shown):
-        table = shown.drop(columns="range").rename(columns=str.capitalize)
+        table = (
+            shown.dropna(axis="columns", how="all")
+            .drop(columns="range")
+            .rename(columns=str.capitalize)
+        )
         names = [clip(printable(name), max(terminal.width - 36, 16)) for name in shown["range"]]
         terminal.table(table.assign(Range=names))
     if hidden := len(summary.ranges) - len(shown):
         terminal.lines([f"  ... {plural(hidden, 'more range')}"])
 
 
-def _show_queues(terminal: Terminal, summary: Summary, top: int | None) -> None:
+def _show_queues(terminal: Terminal, trace: Trace, summary: Summary, top: int | None) -> None:
     queues = summary.queues
     shown = queues.nlargest(top or len(queues), "packets").sort_index()
     owner = ["rank"] if len(summary.ranks) else ["pid"] if queues["pid"].nunique() > 1 else []
     details = ["gpu", "agent", "size"] if terminal.width >= _ROOMY else []
-    _show_table(terminal, shown[["queue", *owner, *details, "packets", "dispatches", "barriers"]])
+    shown = _told(trace, shown)
+    _show_table(terminal, shown.filter(["queue", *owner, *details, *COUNTS]))
     if hidden := len(queues) - len(shown):
         packets = plural(summary.packets - int(shown["packets"].sum()), "packet")
         terminal.lines([f"  ... {plural(hidden, 'more queue')}, with {packets}"])
+
+
+def _told(trace: Trace, table: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the columns that an imported trace has nothing for."""
+    return table.dropna(axis="columns", how="all") if trace.imported else table
 
 
 def _show_table(terminal: Terminal, table: pd.DataFrame) -> None:

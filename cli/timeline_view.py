@@ -16,19 +16,21 @@ _SINGULARS = {"dispatches": "dispatch", "barriers": "barrier", "copies": "copy"}
 _ROOM_FOR = {"Min": 72, "Max": 72, "Latency": 110, "Min latency": 80, "Max latency": 80}
 
 
-def show_overview(terminal: Terminal, summary: Summary) -> None:
+def show_overview(terminal: Terminal, summary: Summary, imported: bool) -> None:
     """Print a sentence on the copies and one on the times, if there are any."""
     if copies := _copies(summary):
         terminal.sentence(copies, label="Copies:", style="bold")
     if timing := summary.timing:
         style = "bold yellow" if timing.simulated or any(timing.untimed.values()) else "bold"
-        terminal.sentence(_times(timing), label="Times:", style=style)
+        terminal.sentence(_times(timing, imported), label="Times:", style=style)
 
 
 def _copies(summary: Summary) -> str:
     said = []
     if count := int(summary.copies["copies"].sum()):
-        said.append(f"{count:,} asynchronous, of {size(summary.copies['bytes'].sum())} in all.")
+        sizes = summary.copies["bytes"]
+        total = "unknown size" if sizes.hasnans else f"{size(sizes.sum())} in all"
+        said.append(f"{count:,} asynchronous, of {total}.")
     done = summary.transfer_kernels
     counts = [plural(done["copy"], "copy", "copies")] * bool(done["copy"])
     counts += [plural(done["fill"], "fill")] * bool(done["fill"])
@@ -37,12 +39,14 @@ def _copies(summary: Summary) -> str:
     return " ".join(said)
 
 
-def _times(timing: Timing) -> str:
+def _times(timing: Timing, imported: bool) -> str:
     said = ["simulated, so they mean nothing."] if timing.simulated else []
     untimed = [plural(n, _SINGULARS[nouns], nouns) for nouns, n in timing.untimed.items() if n]
     said.append(
         f"Unknown, and left out of the sums: {', '.join(untimed)}."
         if untimed
+        else "Every dispatch and copy in the source has one."
+        if imported
         else "Every dispatch, barrier and copy has one."
     )
     if known := {name: duration(ns) for name, ns in timing.latency.items() if ns is not None}:

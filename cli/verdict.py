@@ -3,13 +3,32 @@
 from rocproxy.analysis.emptiness import explain_emptiness as explain_emptiness
 from rocproxy.analysis.plugins import plugin_errors, plugin_use
 from rocproxy.trace import Trace
+from rocproxy.trace.imported import sentences
 
 from .terminal import Terminal
 from .text import plural
 
+_MOST_NOTES = 8
+
+
+def import_facts(trace: Trace) -> dict[str, object]:
+    """Return what JSON says about where a trace comes from."""
+    return {
+        "imported": trace.imported,
+        "lacks": sorted(trace.lacks),
+        "import_notes": sentences(trace.launches),
+    }
+
 
 def show_problems(terminal: Terminal, trace: Trace) -> None:
-    """Say why the trace is incomplete, and what else fell short. Say nothing if all is well."""
+    """Say if the trace is imported, why it is incomplete, and what else fell short."""
+    if trace.imported:
+        caveat, lacking, *notes = sentences(trace.launches)
+        terminal.sentence(f"{caveat} {lacking}", label="Imported:", style="bold yellow")
+        for note in notes[:_MOST_NOTES]:
+            terminal.sentence(note, label="Note:", style="bold yellow")
+        if hidden := len(notes[_MOST_NOTES:]):
+            terminal.sentence(f"`rocproxy summary --json` has {plural(hidden, 'more note')}.")
     for problem in trace.problems:
         terminal.sentence(problem.message, label="Incomplete:", style="bold red")
     for error in plugin_errors(trace):

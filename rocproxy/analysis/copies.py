@@ -15,10 +15,11 @@ _Sums = defaultdict[str, Statistics]
 def by_direction(trace: Trace) -> pd.DataFrame:
     """Return direction, copies and bytes; and timed, timed_bytes and total_ns of those timed."""
     [sums] = aggregate(trace, "copies", [_Copies()])
-    seen = [direction for direction in DIRECTIONS if direction in sums["copies"].spreads]
+    # An imported copy may have no direction.
+    seen = [direction for direction in (*DIRECTIONS, None) if direction in sums["copies"].spreads]
     return pd.DataFrame(
         {
-            "direction": seen,
+            "direction": [direction or "unknown" for direction in seen],
             **sums["copies"].columns(seen, copies="count"),
             **sums["sizes"].columns(seen, bytes="total"),
             **sums["durations"].columns(seen, timed="count"),

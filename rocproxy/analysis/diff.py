@@ -71,7 +71,8 @@ class Diff:
 
 def compare(trace_a: Trace, trace_b: Trace) -> Diff:
     """Compare each rank of `trace_b` with the same rank of `trace_a`."""
-    a, b = Side(trace_a), Side(trace_b)
+    unknown = trace_a.lacks | trace_b.lacks
+    a, b = Side(trace_a, unknown), Side(trace_b, unknown)
     diff = Diff(a, b, list(diff_notes.of_pair(a, b)))
     compared = [column for column in COMPARED if not (a.lacks(column) or b.lacks(column))]
     ranks_a, ranks_b = a.ranks(compared), b.ranks(compared)
@@ -93,10 +94,12 @@ def compare(trace_a: Trace, trace_b: Trace) -> Diff:
 
 def compare_ranks(trace: Trace) -> Diff:
     """Compare each rank with the most common kind of rank."""
-    side = Side(trace)
+    side = Side(trace, trace.lacks)
     diff = Diff(side, side, list(diff_notes.of_one("the trace", side)))
-    ranks = side.ranks(COMPARED)
+    ranks = side.ranks([column for column in COMPARED if not side.lacks(column)])
     unranked = ranks.pop(NO_RANK, None)
+    if "ranks" in trace.lacks:
+        raise TraceError(f"{trace.path} was imported without ranks. Import it with --as-ranks.")
     if len(ranks) < 2:
         raise TraceError(
             f"{trace.path} has fewer than two ranks. Record a job under its launcher, or compare "

@@ -1,7 +1,7 @@
 """Reduces a trace to what two equal runs share: each rank's counts and packet sequences."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
@@ -12,10 +12,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rocproxy.trace import Trace
+from rocproxy.trace.names import comparable
 
 NO_RANK = -1
 SIZES = [*(f"{size}_{axis}" for size in ("grid", "workgroup") for axis in "xyz"), "lds", "scratch"]
 COMPARED = ["kind", "symbol", "barrier", "acquire", "release", *SIZES]
+# What a comparison leaves out, for those of `Trace.lacks` that stand for columns.
+COLUMNS_OF = {"headers": ("barrier", "acquire", "release"), "names": ("symbol",), "lds": ("lds",)}
 _SHOWN = ["kernel", "queue", "index", "range", "site"]
 
 
@@ -58,23 +61,37 @@ class Rank:
 
 
 class Side:
-    """One trace of a comparison."""
+    """One trace of a comparison, without what either trace's source cannot tell: `unknown`."""
 
-    def __init__(self, trace: Trace) -> None:
-        self.trace = trace
+    def __init__(self, trace: Trace, unknown: Collection[str]) -> None:
+        self.trace, self.unknown = trace, unknown
         times = ["start", "end"] if trace.timed else []
         columns = ["process", "rank", "tid", "time", *COMPARED, *_SHOWN, *times]
-        self.packets = trace.read("packets", columns)
+        self.packets = self._read("packets", columns)
+        if "barriers" in unknown:
+            self.packets = self.packets[self.packets["kind"] == "dispatch"].reset_index(drop=True)
+        if "symbols" in unknown:
+            self.packets["symbol"] = self.packets["kernel"].map(comparable, na_action="ignore")
+
+    def _read(self, table: str, columns: list[str]) -> pd.DataFrame:
+        rows = self.trace.read(table, columns)
+        for lack, column in (("ranks", "rank"), ("threads", "tid")):
+            if lack in self.unknown and column in rows:
+                rows[column] = pd.Series(None, rows.index, "Int32")
+        return rows
 
     def lacks(self, column: str) -> bool:
         """Say whether there are dispatches, and no packet has a value in `column`."""
         packets = self.packets
+        if any(column in COLUMNS_OF.get(lack, ()) for lack in self.unknown):
+            return True
         return bool(packets[column].isna().all() and (packets["kind"] == "dispatch").any())
 
     def ranks(self, compared: list[str]) -> dict[int, Rank]:
         """Return each rank, with packets told apart by the columns `compared`."""
         listed = self.trace.processes["rank"].fillna(NO_RANK).tolist()
         listed += [launch.rank for launch in self.trace.launches if launch.rank is not None]
+        listed = [] if "ranks" in self.unknown else listed
         ranks = defaultdict(Rank, {number: Rank() for number in listed or [NO_RANK]})
         for number, what, name, count in self._counts("symbol" in compared):
             ranks[number].counts[what, name] += count
@@ -108,12 +125,17 @@ class Side:
         yield from _tally(self.packets, "kind", "kind")
         if by_symbol:
             yield from _tally(self.packets, "kernel", "symbol")
-        yield from _tally(self.packets, "acquire", "acquire")
-        yield from _tally(self.packets, "release", "release")
-        copies = self.trace.read("copies", ["rank", "direction", "bytes"])
-        yield from _tally(copies, "copies", "direction")
-        yield from _tally(copies, "copy_bytes", "direction", "bytes")
-        shmem = self.trace.read("shmem", ["rank", "source", "command", "bytes"])
+        if "headers" not in self.unknown:
+            yield from _tally(self.packets, "acquire", "acquire")
+            yield from _tally(self.packets, "release", "release")
+        if "copies" not in self.unknown:
+            copies = self._read("copies", ["rank", "direction", "bytes"])
+            if "copy_directions" in self.unknown:
+                copies["direction"] = "any direction"
+            yield from _tally(copies, "copies", "direction")
+            if "copy_sizes" not in self.unknown:
+                yield from _tally(copies, "copy_bytes", "direction", "bytes")
+        shmem = self._read("shmem", ["rank", "source", "command", "bytes"])
         for source, what in (("device", "shmem"), ("host", "shmem_host")):
             commands = shmem[shmem["source"] == source]
             yield from _tally(commands, what, "command")

@@ -55,6 +55,8 @@ def select(
     adds a column of that name, with the packet's 64 bytes in hexadecimal. `on_progress` is told
     how many packets have been read so far.
     """
+    if raw:
+        trace.require_bytes()
     done = 0
     for part in trace.scan("packets", PACKETS.names):
         done += len(part)

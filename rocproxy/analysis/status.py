@@ -14,6 +14,7 @@ from rocproxy.analysis import status_rows
 from rocproxy.analysis.status_model import ProcessStatus, QueueStatus, State, Status, Work
 from rocproxy.analysis.status_shmem import Job
 from rocproxy.analysis.status_signals import Row, Signals, cycles
+from rocproxy.errors import TraceError
 from rocproxy.trace import Trace, load
 from rocproxy.trace.looks import Look, QueueLook, read_look
 
@@ -28,6 +29,12 @@ def status(path: str | os.PathLike[str], launch: str | None = None) -> Status:
     Only the parts that hold each queue's last packets are read.
     """
     trace = load(path)
+    if trace.imported:
+        raise TraceError(
+            f"{path} is imported from {trace.imported}, which does not tell how far a queue got or "
+            "what its signals held. To see why a program waits, run it with `rocproxy trace`. "
+            "`rocproxy packets` lists what the source has."
+        )
     queues: dict[int, list[Row]] = {}
     for row in _rows(trace, "queues"):
         queues.setdefault(row["process"], []).append(row)

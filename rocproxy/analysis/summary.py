@@ -79,16 +79,22 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
         packets=int(sent["packets"].sum()),
         kinds=_totals(sent, "kind"),
         kernels=kernels,
-        queues=queues,
-        ranks=_ranks(trace, queues),
+        queues=_told(trace, queues),
+        ranks=_told(trace, _ranks(trace, queues)),
         unknown_formats=_formats(counts),
         call_sites=CallSites.table(states.get("sites", {})),
-        ranges=RangeCounts.table(states["ranges"]),
+        ranges=_told(trace, RangeCounts.table(states["ranges"])),
         copies=copies,
         transfer_kernels={verb: counts.transfers[verb] for verb in TRANSFERS},
         timing=times.timing(states["times"], kernels, queues, copies) if times else None,
         **vars(conclude(trace, rules, states["findings"])),
     )
+
+
+def _told(trace: Trace, counts: pd.DataFrame) -> pd.DataFrame:
+    """A source that does not see barriers has not seen none."""
+    unknown = pd.Series(None, counts.index, "Int64")
+    return counts.assign(barriers=unknown) if "barriers" in trace.lacks else counts
 
 
 def _kernels(counts: Counts) -> pd.DataFrame:

@@ -40,6 +40,7 @@ class Section:
     shared: dict[str, Expected] = field(default_factory=dict)
     by_rank: dict[int, dict[str, Expected]] = field(default_factory=dict)
     order: dict[str, list[str]] = field(default_factory=dict)
+    lacks: frozenset[str] = frozenset()  # what its imported traces could not tell
 
     def of_rank(self, rank: int) -> dict[str, Expected]:
         """Return what one rank should send."""
@@ -118,7 +119,9 @@ def _baseline(document: tomlkit.TOMLDocument) -> Baseline:
 
 def _section(label: str, value: object) -> Section:
     where = f"stack.{label}"
-    table = _table(value, where, (*_IDENTITY, "ranks", *keys.GROUPS, "rank", "after"))
+    table = _table(
+        value, where, (*_IDENTITY, "source", "lacks", "ranks", *keys.GROUPS, "rank", "after")
+    )
     for name in _IDENTITY[:-1]:
         if name not in table:
             _fail(f"{where}.{name}", "is missing. Check the section's name, or record it again.")
@@ -127,8 +130,11 @@ def _section(label: str, value: object) -> Section:
         _text(table["gpu"], f"{where}.gpu"),
         _choice(table["simulator"], f"{where}.simulator", MODES),
         tuple(sorted(_texts(table.get("switches", []), f"{where}.switches"))),
+        _text(table.get("source", ""), f"{where}.source"),
     )
     section = Section(label, stack, _whole(table.get("ranks", 1), f"{where}.ranks"))
+    lacks = _texts(table.get("lacks", []), f"{where}.lacks")
+    section.lacks = frozenset(_choice(one, f"{where}.lacks", (*keys.LEFT_OUT,)) for one in lacks)
     section.shared = _counts(table, where)
     for rank, own in _table(table.get("rank", {}), f"{where}.rank").items():
         at = f"{where}.rank.{rank}"

@@ -82,7 +82,8 @@ class _KernelNames:
 
     def of_part(self, part: pd.DataFrame) -> dict[str, str]:
         pairs = Sorts(part, self.columns).labels()
-        return {symbol: name for symbol, name in pairs if None not in (symbol, name)}
+        # An import may have no symbols.
+        return {symbol or name: name for symbol, name in pairs if name is not None}
 
     def merge(self, earlier: dict[str, str], later: dict[str, str]) -> dict[str, str]:
         earlier.update(later)

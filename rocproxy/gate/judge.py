@@ -2,12 +2,12 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from rocproxy.errors import CannotJudgeError
-from rocproxy.gate import keys
+from rocproxy.gate import imported, keys
 from rocproxy.gate.baseline import Baseline, Expected, Section, read_baseline
 from rocproxy.gate.census import Census, Count, take_census
 from rocproxy.gate.compare import OVER_CEILING, Comparison, compare, has_extremes
@@ -39,23 +39,33 @@ def check(
     path = Path(file)
     baseline = read_baseline(path, range)
     verdict = Verdict("cannot_judge", path, trace.path, range=baseline.range)
+    verdict = replace(verdict, notes=tuple(imported.notes(trace, ())))
     census, reasons = _examine(trace, baseline)
     if census is None:
         return replace(verdict, reasons=reasons)
     stack = stack_of(trace)
     accept = accept or baseline_command(str(path), trace, stack, baseline.range)
     verdict = replace(verdict, stack=str(stack), occurrences=census.occurrences)
-    section = baseline.sections.get(stack)
+    section = imported.section_for(baseline, stack)
     if section is None:
         others = (f"It has one for: {other}." for other in baseline.sections)
         reasons = ("The baseline has no section for this stack.", *others)
         return replace(verdict, reasons=reasons, accept=accept)
-    comparison = _compare(baseline, section, census)
+    if "ranks" in trace.lacks and section.ranks > 1:
+        reason = "The baseline is by rank, and the trace has no ranks. Import it with --as-ranks."
+        return replace(verdict, reasons=(reason,))
+    lacks = trace.lacks | section.lacks
+    census = imported.narrowed(census, lacks)
+    comparison = _compare(baseline, section, census, lacks)
     if not comparison.gated:
         reason = 'Only barriers were sent, and they are not gated. Set barriers = "gate".'
         return replace(verdict, reasons=(reason,))
-    notes = [*_notes(baseline, stack, census, comparison)]
-    if any(change.places and not change.site for change in comparison.changes):
+    notes = [*imported.notes(trace, lacks), *_notes(baseline, section.stack, census, comparison)]
+    if stack not in baseline.sections:
+        notes.append(f"Held against stack.{section.label}, whose runtime and switches may differ.")
+    if not trace.imported and any(
+        change.places and not change.site for change in comparison.changes
+    ):
         notes += ["Add --stacks to see call sites."] * (not trace.count("stacks"))
     can_accept = any(change.detail != OVER_CEILING for change in comparison.changes)
     return replace(
@@ -91,10 +101,17 @@ def update(
     stacks = {stack_of(trace) for trace in traces}
     if len(stacks) != 1 or len({tuple(census.ranks) for census in censuses}) != 1:
         raise CannotJudgeError("A baseline needs one or more runs with the same stack and ranks.")
+    lacks = frozenset(lack for trace in traces for lack in trace.lacks if lack in keys.LEFT_OUT)
+    if len({"symbols" in trace.lacks for trace in traces}) > 1:
+        raise CannotJudgeError("Some of these traces have mangled names, and some do not.")
+    censuses = [imported.narrowed(census, lacks) for census in censuses]
     stack, first = stacks.pop(), censuses[0]
     old = baseline.sections.get(stack)
-    section = _section(stack, censuses, old)
-    changes = _compare(baseline, old, first).changes if old else []
+    section = replace(_section(stack, censuses, old), lacks=lacks)
+    changes = []
+    if old:
+        either = lacks | old.lacks
+        changes = _compare(baseline, old, imported.narrowed(first, either), either).changes
     if old and old.order and not changes:
         section.order = old.order  # It can vary with timing, and an idle update changes no line.
     write_section(path, baseline, section, first.kernels)
@@ -109,7 +126,7 @@ def update(
         new=old is None,
         changes=tuple(change for change in changes if change.detail != OVER_CEILING),
         moved=tuple(_moved(censuses, baseline.gates_barriers(stack))),
-        notes=tuple(_notes(baseline, stack, first, comparison)),
+        notes=(*imported.notes(traces[0], lacks), *_notes(baseline, stack, first, comparison)),
     )
 
 
@@ -122,6 +139,7 @@ def open_baseline(file: Path, range_name: str | None) -> Baseline:
 def _examine(trace: Trace, baseline: Baseline) -> tuple[Census | None, tuple[str, ...]]:
     """Count a trace, or say why its counts would prove nothing."""
     reasons = [f"The trace is incomplete: {problem.message}" for problem in trace.problems]
+    reasons += imported.obstacles(trace, baseline.range)
     if code := trace.returncode:
         ending = f"exit status {code}" if code > 0 else f"signal {-code}"
         reasons.insert(0, f"The program failed, with {ending}.")
@@ -154,7 +172,10 @@ def _range_names(trace: Trace) -> list[str]:
     return sorted(names)
 
 
-def _compare(baseline: Baseline, section: Section, census: Census) -> Comparison:
+def _compare(
+    baseline: Baseline, section: Section, census: Census, lacks: Collection[str]
+) -> Comparison:
+    section = imported.narrowed_section(section, census, lacks)
     # A kernel that was removed from the program is not in the trace to give its name.
     for counts in (section.shared, *section.by_rank.values()):
         for group, symbol in map(keys.split, counts):

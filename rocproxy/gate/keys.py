@@ -34,6 +34,20 @@ KNOWN_NAMES = {
 """Every name that can occur, for the groups whose names are not the program's."""
 
 
+_OTHER_KINDS = tuple(kind for kind in KINDS if kind != "dispatch")
+LEFT_OUT = {
+    "barriers": tuple(f"{group}.{kind}" for group in ("kinds", "fences") for kind in _OTHER_KINDS),
+    "headers": ("fences.",),
+    "names": ("kernels.",),
+    "symbols": (),  # Kernels go by their demangled names.
+    "copies": ("copies.", "bytes."),
+    "copy_directions": ("copies.", "bytes."),
+    "copy_sizes": ("bytes.",),
+    "shmem": ("shmem.", "shmem_bytes."),
+}
+"""The starts of the keys that are not gated, for each of `Trace.lacks` that matters to the gate."""
+
+
 def split(key: str) -> tuple[str, str]:
     """Return a key's group and name."""
     group, _, name = key.partition(".")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rocproxy.trace import Trace
 
+UNKNOWN = "unknown"
 MODES = ("eager", "free-running", "off")
 
 # Variables with which HIP or the runtime sends other packets. Those for logs and paths are not.
@@ -26,8 +27,11 @@ class Stack:
     gpu: str
     simulator: str
     switches: tuple[str, ...]
+    source: str = ""  # of an imported trace, which tells little more
 
     def __str__(self) -> str:
+        if self.source:
+            return f"imported from {self.source}, GPU {self.gpu}"
         gpu = self.gpu if self.simulator == "off" else f"simulated {self.gpu} ({self.simulator})"
         return ", ".join([f"HSA runtime {self.runtime}", gpu, *self.switches])
 
@@ -35,14 +39,18 @@ class Stack:
     def label(self) -> str:
         """A name for its section that TOML needs no quotes for."""
         mode = [] if self.simulator == "off" else [self.simulator]
-        words = "-".join([self.gpu, "hsa", self.runtime, *mode])
+        names = [self.source, self.gpu] if self.source else [self.gpu, "hsa", self.runtime, *mode]
+        words = "-".join(names)
         return "".join(c if c.isascii() and (c.isalnum() or c == "-") else "_" for c in words)
 
 
 def stack_of(trace: Trace) -> Stack:
     """Return the stack of the processes that had a queue."""
+    gpu = "+".join(sorted(set(trace.queues["agent"].dropna())))
+    if trace.imported:
+        return Stack(UNKNOWN, gpu or UNKNOWN, "off", (), trace.imported)
     processes = trace.processes[trace.processes["queues"] > 0]
-    runtimes = processes["runtime_version"].astype(object).fillna("unknown")
+    runtimes = processes["runtime_version"].astype(object).fillna(UNKNOWN)
     simulators = [launch.simulator for launch in trace.launches if launch.simulator is not None]
     is_eager = all(simulator.get("eager") for simulator in simulators)
     switches = {
@@ -53,7 +61,7 @@ def stack_of(trace: Trace) -> Stack:
     }
     return Stack(
         runtime="+".join(sorted(set(runtimes))),
-        gpu="+".join(sorted(set(trace.queues["agent"].dropna()))),
+        gpu=gpu,
         simulator="off" if not simulators else "eager" if is_eager else "free-running",
         switches=tuple(sorted(switch for switch in switches if "/" not in switch)),
     )
@@ -64,6 +72,8 @@ def baseline_command(file: str, trace: Trace, stack: Stack, range_name: str | No
     words = ["rocproxy", "baseline", file]
     if range_name is not None:
         words += ["--range", range_name]
+    if trace.imported:
+        return shlex.join([*words, "--trace", str(trace.path)])
     if simulator := trace.launches[0].simulator:
         words += ["--sim"] + ["--no-sim-eager"] * (stack.simulator != "eager")
         for name, default in (("arch", "gfx90a"), ("gpus", 1), ("kernel_us", 0), ("harsh", None)):

@@ -66,12 +66,14 @@ class Counting:
         self.table, self._steps, self._ignore, self._kernels = table, its_steps, ignore, kernels
         self._extents = Extents(trace, table, "time", "time") if its_steps else None
         self._verdicts: dict[str, bool] = {}
-        self.columns = ["rank", *TRAITS[table], *(steps.COLUMNS if its_steps else ())]
+        named_by = {"symbol": "kernel"} if "symbols" in trace.lacks else {}
+        self._traits = [named_by.get(trait, trait) for trait in TRAITS[table]]
+        self.columns = ["rank", *self._traits, *(steps.COLUMNS if its_steps else ())]
         self.columns += ["bytes"] * (table != "packets")
 
     def held(self, part: pd.DataFrame) -> Held:
         """Return what counts of a part."""
-        sorts = Sorts(part, TRAITS[self.table])
+        sorts = Sorts(part, self._traits)
         if self._steps:
             numbers, rows = self._steps.holding(part)
         else:

@@ -48,10 +48,13 @@ def write_section(
         label = next(label for label in labels if label not in stacks)
         stack = section.stack
         identity = {"runtime": stack.runtime, "gpu": stack.gpu, "simulator": stack.simulator}
+        identity |= {"source": stack.source} if stack.source else {}
         stacks[label] = identity | ({"switches": [*stack.switches]} if stack.switches else {})
     table = stacks[label]
     if table.get("ranks", 1) != section.ranks:
         table["ranks"] = section.ranks
+    if set(table.get("lacks", ())) != section.lacks:
+        table["lacks"] = sorted(section.lacks)
     _write_counts(table, section.shared, kernels)
     _write_ranks(table, section, kernels)
     is_new = "after" not in table

@@ -3,8 +3,12 @@
 This module runs before the traced program starts, so it uses the standard library only.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rocproxy.trace.store import Launch
 
 ROCPROFV3 = "rocprofv3"
 HIP_LOG = "AMD_LOG_LEVEL"
@@ -68,3 +72,17 @@ def caveat(source: str) -> str:
         f"from {source}. Complete means only that its files were read in full and show no gap, "
         "not that they hold all that the program sent."
     )
+
+
+def sentences(launches: Sequence["Launch"]) -> list[str]:
+    """Return the caveat, what the source lacks, and the notes. A recorded trace has none."""
+    origins = [launch.imported for launch in launches if launch.imported]
+    return [
+        sentence
+        for origin in origins
+        for sentence in (
+            caveat(origin.source),
+            f"It lacks {in_words(origin.lacks)}.",
+            *origin.notes,
+        )
+    ]

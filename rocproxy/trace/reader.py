@@ -111,9 +111,18 @@ class Trace:
 
     def packet_bytes(self) -> NDArray[np.uint8]:
         """Return the packets as the program wrote them: [n, 64], in the order of `packets`."""
+        self.require_bytes()
         rebuilt = [aql.encode(part) for part in self._parts("packets", aql.ENCODED_COLUMNS)]
         raw = np.concatenate([np.empty((0, aql.PACKET_BYTES), np.uint8), *rebuilt])
         return raw if self._order is None else raw[self._order]
+
+    def require_bytes(self) -> None:
+        """Raise TraceError unless the packets' bytes can be rebuilt."""
+        if self.imported:
+            raise TraceError(
+                f"{self.path} is imported from {self.imported}, which does not keep a packet's 64 "
+                "bytes. Only `rocproxy trace` records them."
+            )
 
     def gpu_packet_bytes(self) -> NDArray[np.uint8]:
         """Return the packets as the plugins left them: [n, 64], in the order of `gpu_packets`."""
@@ -221,6 +230,8 @@ class Trace:
         facts.append(f"returncode={self.returncode}")
         if self.simulated:
             facts.append("simulated")
+        if self.imported:
+            facts.append(f"imported from {self.imported}")
         causes = ", ".join(problem.cause for problem in self.problems)
         facts.append(f"incomplete ({causes})" if causes else "complete")
         return f"<Trace {str(self.path)!r} of {shlex.join(self.command)!r}: {', '.join(facts)}>"
