@@ -43,6 +43,7 @@ class Reading:
         self.notes: list[str] = []
         self.expected = 0  # bytes, to tell the progress by
         self.first_unread = ""
+        self._first_place: tuple[Path, int] | None = None
         self._flaws: dict[str, tuple[int, str]] = {}
         self._on_progress, self._done = on_progress, 0
 
@@ -60,13 +61,16 @@ class Reading:
 
     def unread(self, path: Path, line: int, why: str, count: int = 1) -> None:
         """Count lines that are left out. `why` is about the first of them."""
-        self.first_unread = self.first_unread or f"{path}, line {line:,}: {why}."
-        self.flaw("unread_lines", count, self.first_unread)
+        first_path, first_line = self._first_place or (path, line)
+        if path == first_path and line <= first_line:
+            self._first_place, self.first_unread = (path, line), f"{path}, line {line:,}: {why}."
+        earlier, _ = self._flaws.get("unread_lines", (0, ""))
+        self._flaws["unread_lines"] = earlier + count, self.first_unread
 
     def flaws(self) -> list[Flaw]:
         """Return one flaw for each cause."""
         leads = {
-            "unread_lines": ("line", "could not be understood, and left out. The first is in"),
+            "unread_lines": ("line", "left out as not understood, first in"),
             "missing_packets": ("packet", "missing from the source."),
             "surplus_packets": ("packet", "more than once in the source."),
             "cut_off": ("log", "cut off."),
