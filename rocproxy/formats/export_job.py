@@ -99,12 +99,22 @@ def _caveats(trace: Trace) -> Iterator[str]:
     if trace.imported:
         lacking = imported.in_words(trace.lacks)
         yield f"Imported: {imported.caveat(trace.imported)} It lacks {lacking}."
+    origins = [launch.imported for launch in trace.launches if launch.imported]
+    yield from (f"Source: {note}" for origin in origins for note in origin.notes)
     yield from (f"Incomplete: {problem.message}" for problem in trace.problems)
 
 
 def counted(counts: Mapping[str, int]) -> str:
     """Return `Export.written` or `Export.left_out` as "3 packets, 1 copy"."""
     return ", ".join(plural(count, *_NOUNS[key]) for key, count in counts.items() if count)
+
+
+def records(rows: pd.DataFrame) -> list[dict[Any, Any]]:
+    """Return a small table's rows, without their nulls. An imported trace has many."""
+    return [
+        {name: value for name, value in row.items() if pd.isna(value) is not True}
+        for row in rows.to_dict("records")
+    ]
 
 
 def integers(column: "pd.Series[Any]", unknown: int = 0) -> Integers:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from rocproxy.analysis.statistics import Integers
 from rocproxy.formats import protobuf as pb
-from rocproxy.formats.export_job import Job, blocks, counted, distinct, integers, spans
+from rocproxy.formats.export_job import Job, blocks, counted, distinct, integers, records, spans
 from rocproxy.formats.perfetto_events import BYTES, COUNT, NEVER, Events, flows
 from rocproxy.formats.perfetto_flows import Arrows
 from rocproxy.formats.protobuf import Fields
@@ -84,6 +84,7 @@ class _Layout:
         shown = [*_COPY_ARGUMENTS, *_SIGNALS, *_CONTEXT]
         for first, rows in self._batches("copies", [*_WORK, "direction", *shown]):
             names = rows["direction"].cat.rename_categories(lambda name: name.replace("_", " "))
+            names = names.cat.add_categories("unknown direction").fillna("unknown direction")
             fields = self._fields(names, "copy", _columns(rows, shown))
             tracks = {code: f"Copies, {name}" for code, name in enumerate(names.cat.categories)}
             arrows = self._arrows.of_rows("copies", first, len(rows))
@@ -197,11 +198,15 @@ def _processes(job: Job) -> dict[int, tuple[int, str, int]]:
     """Return each process's pid, name and clock offset. Perfetto would merge two of one pid."""
     processes = job.trace.processes
     offsets = clock_offsets(processes)
-    usable = ~processes["pid"].duplicated(keep=False) & (processes["pid"] > 0)
+    usable = ~processes["pid"].duplicated(keep=False) & processes["pid"].notna()
     found = {}
-    for row, has_pid in zip(processes.to_dict("records"), usable, strict=True):
-        rank = "" if pd.isna(row["rank"]) else f"rank {row['rank']}: "
-        name = f"{_mark(job)}{rank}{clip(row['command'], 80)} (pid {row['pid']} on {row['host']})"
+    for row, has_pid in zip(records(processes), usable, strict=True):
+        rank = f"rank {row['rank']}: " if "rank" in row else ""
+        place = [
+            f"{word} {row[key]}" for word, key in (("pid", "pid"), ("on", "host")) if key in row
+        ]
+        program = clip(row.get("command", f"process {row['process']}"), 80)
+        name = f"{_mark(job)}{rank}{program}" + f" ({' '.join(place)})" * bool(place)
         pid = row["pid"] if has_pid else _SPARE_PIDS + row["process"]
         found[row["process"]] = (pid, name, int(offsets[row["process"]]))
     return found

@@ -74,7 +74,7 @@ class Events:
         """Return the fields that give events these arguments. Nulls and null pointers give none."""
         fields = []
         for key, column in columns.items():
-            present = column.notna().to_numpy()
+            present = ~np.asarray(column.array.isna())
             if not present.any():
                 continue
             if column.dtype.kind == "u":
@@ -103,9 +103,14 @@ class Events:
         """
         key = (self._process, track, level)
         lanes = self._lanes.setdefault(key, Lanes()).place(starts, ends)
-        used, picks = np.unique(lanes, return_inverse=True)
-        uuids = np.array([self._child(track, level, lane) for lane in used.tolist()])[picks]
-        on_track, ended = pb.numbers(_TRACK, uuids), ends != NEVER
+        picks, used = pd.factorize(lanes)
+        uuids = np.array([self._child(track, level, lane) for lane in used.tolist()])
+        on_track = (
+            pb.number(_TRACK, int(uuids[0]))
+            if len(uuids) == 1
+            else pb.numbers(_TRACK, uuids[picks])
+        )
+        ended = ends != NEVER
         ends = np.where(ended, ends, starts)
         closing = self._events(_END, ends, on_track, last, present=None if ended.all() else ended)
         both = pb.joined(self._events(_BEGIN, starts, on_track, fields), closing)

@@ -51,12 +51,22 @@ def delimited(field: int, *content: Fields) -> list[Fields]:
     lengths = sum(len(one) if isinstance(one, bytes) else np.diff(_offsets(one)) for one in content)
     if isinstance(lengths, int):
         return [nested(field, *content)]
-    return [_rows(_varints(field << 3 | _DELIMITED, lengths)), *content]
+    filled = [one for one in content if isinstance(one, bytes) or one.total_values_length]
+    if not all(isinstance(one, bytes) for one in filled) and lengths.min() == lengths.max():
+        return [_varint(field << 3 | _DELIMITED) + _varint(int(lengths[0])), *filled]
+    return [_rows(_varints(field << 3 | _DELIMITED, lengths)), *filled]
 
 
 def joined(*fields: Fields) -> Fields:
     """Return each row's fields, one after another."""
-    return pc.binary_join_element_wise(*fields, b"")
+    # The cost is by the piece, however small it is.
+    pieces: list[Fields] = []
+    for one in fields:
+        if pieces and isinstance(one, bytes) and isinstance(pieces[-1], bytes):
+            pieces[-1] += one
+        else:
+            pieces.append(one)
+    return pieces[0] if len(pieces) == 1 else pc.binary_join_element_wise(*pieces, b"")
 
 
 def _varint(value: int) -> bytes:

@@ -14,9 +14,8 @@ from rocproxy.analysis.statistics import Integers
 from rocproxy.formats import rocprofv3_columns as columns
 from rocproxy.formats import rocprofv3_records, text_rows
 from rocproxy.formats.export_job import Job
-from rocproxy.formats.rocprofv3_records import SHAPE, Process, Records
+from rocproxy.formats.rocprofv3_records import DIRECTIONS, SHAPE, Process, Records
 from rocproxy.formats.text_rows import Piece, picked, quoted
-from rocproxy.trace.schema import DIRECTIONS
 
 _VERSION = "7.0"
 _LDS_BLOCK = 512
@@ -126,7 +125,7 @@ def _percentage(value: float) -> str:
 
 
 def _copies(process: Process) -> Iterator[Batch]:
-    directions = [f'"{columns.COPY_KIND}_{direction.upper()}"' for direction in DIRECTIONS]
+    directions = _quoted(DIRECTIONS)
     for records in process.copies():
         cells = [
             *(f'"{columns.COPY_KIND}"', picked(directions, records["direction"]), _NO_STREAM),

@@ -14,8 +14,7 @@ import pyarrow as pa
 from rocproxy.formats import rocprofv3_columns as columns
 from rocproxy.formats import rocprofv3_records, text_rows
 from rocproxy.formats.export_job import Job
-from rocproxy.formats.rocprofv3_records import Kernel, Process, Records
-from rocproxy.trace.schema import DIRECTIONS
+from rocproxy.formats.rocprofv3_records import DIRECTIONS, Kernel, Process, Records
 
 # A record's `kind` is a position in strings.buffer_records, and `operation` one in that entry.
 _MARKER, _COPY, _DISPATCH = 7, 10, 11
@@ -24,10 +23,7 @@ _KINDS = {
         columns.MARKER_DOMAINS[0],
         ["roctxMarkA", "roctxRangePushA", "roctxRangePop", "roctxRangeStartA"],
     ),
-    _COPY: (
-        columns.COPY_KIND,
-        [f"{columns.COPY_KIND}_{name.upper()}" for name in ("none", *DIRECTIONS)],
-    ),
+    _COPY: (columns.COPY_KIND, DIRECTIONS),
     _DISPATCH: (
         columns.KERNEL_KIND,
         [f"{columns.KERNEL_KIND}_{name}" for name in ("NONE", "ENQUEUE", "COMPLETE")],
@@ -66,7 +62,7 @@ _DISPATCH_RECORD = _template(
 )
 _COPY_RECORD = _template(
     kind=_COPY,
-    operation="$operation",
+    operation="$direction",
     **_COMMON,
     dst_agent_id={"handle": "$destination"},
     src_agent_id={"handle": "$source"},
@@ -111,11 +107,10 @@ class _Entry:
 
     def write(self) -> None:
         file, process = self._file, self._process
-        copies = (one | {"operation": one["direction"] + 1} for one in process.copies())
         with TemporaryFile(dir=self._job.scratch) as messages:
             file.write(b'{"buffer_records":{"hip_api":[],"hsa_api":[]')
             self._write_list("kernel_dispatch", _DISPATCH_RECORD, process.dispatches())
-            self._write_list("memory_copy", _COPY_RECORD, copies)
+            self._write_list("memory_copy", _COPY_RECORD, process.copies())
             self._write_list("marker_api", _MARKER_RECORD, self._markers(messages))
             file.write(b'},\n"strings":{"marker_api":[')
             messages.seek(1)  # past the first comma

@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.statistics import Integers
-from rocproxy.formats.export_job import Job, distinct, integers, spans
+from rocproxy.formats.export_job import Job, distinct, integers, records, spans
+from rocproxy.formats.rocprofv3_columns import COPY_KIND
 from rocproxy.text import plural
-from rocproxy.trace import store
+from rocproxy.trace import schema, store
 
 SHAPE = [f"{size}_{axis}" for size in ("workgroup", "grid") for axis in "xyz"]
+DIRECTIONS = [f"{COPY_KIND}_{name.upper()}" for name in ("none", *schema.DIRECTIONS)]
 UNKNOWN_KERNEL = "unknown kernel"
 NO_PLACE = ("shmem", "changes", "stacks")
 SIMULATED = "Simulated by rocproxy: times mean nothing"
@@ -63,7 +65,7 @@ class Process:
 
     def agents(self) -> list[tuple[str, str, str]]:
         """Return each agent's type, name and product. The host is agent 0, and GPU n is n + 1."""
-        count = max(self.row.get("gpus") or 0, max(self._targets, default=0) + 1)
+        count = max(self.row.get("gpus", 0), max(self._targets, default=0) + 1)
         product = SIMULATED * self._job.trace.simulated
         gpus = [("GPU", self._targets.get(gpu, ""), product) for gpu in range(count)]
         return [("CPU", "", ""), *gpus]
@@ -91,10 +93,10 @@ class Process:
             self._dispatches += len(rows)
 
     def copies(self) -> Iterator[Records]:
-        """Yield the copies. `direction` is a position in schema.DIRECTIONS."""
+        """Yield the copies. `direction` is a position in DIRECTIONS, of this module."""
         for rows in self._tables["copies"]:
             yield self._work(rows, "copies") | {
-                "direction": integers(rows["direction"].cat.codes),
+                "direction": integers(rows["direction"].cat.codes) + 1,
                 "source": integers(rows["source_gpu"], -1) + 1,
                 "destination": integers(rows["destination_gpu"], -1) + 1,
                 "bytes": integers(rows["bytes"]),
@@ -157,7 +159,7 @@ def processes(job: Job) -> Iterator[Process]:
     job.expect(*_COLUMNS)
     job.leave_out(*NO_PLACE)
     cursors = {table: _Cursor(job.batches(table, names)) for table, names in _COLUMNS.items()}
-    rows = {row["process"]: row for row in job.trace.processes.to_dict("records")}
+    rows = {row["process"]: row for row in records(job.trace.processes)}
     queues = _queues(job)
     seen: Counter[int] = Counter()
     untimed = 0
@@ -167,7 +169,7 @@ def processes(job: Job) -> Iterator[Process]:
         # Hosts and containers give out the same pids.
         name = "simulated_" * job.trace.simulated + f"{pid}" + f"-{seen[pid]}" * (seen[pid] > 1)
         tables = {table: cursor.until(number) for table, cursor in cursors.items()}
-        row = rows.get(number, {"pid": pid})
+        row = rows.get(number, {}) | {"pid": pid}
         process = Process(job, row, name, tables | {"queues": queues.get(number, [])})
         yield process
         untimed += process.untimed
@@ -188,7 +190,7 @@ def untimed_note(job: Job, count: int) -> str:
 def _next_process(cursors: dict[str, _Cursor]) -> tuple[int, int] | None:
     waiting = [one.next for name, one in cursors.items() if name != "kernels"]
     firsts = [
-        (int(rows["process"].iloc[0]), int(rows["pid"].iloc[0]))
+        (int(rows["process"].iloc[0]), int(integers(rows["pid"])[0]))
         for rows in waiting
         if rows is not None
     ]

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 from capture.spools import BOOT
+from capture.timeline import record_timeline
 from formats.scene import HALF, NAMES, SIMULATOR, record_scene, record_two_hosts
 
 import rocproxy
+from rocproxy.formats.rocprofv3_records import SHAPE
 from rocproxy.trace import parts
 
 SAMPLES = Path(__file__).with_name("data")
@@ -26,6 +28,12 @@ def trace(request, tmp_path_factory):
 def read(path, *columns):
     with path.open(newline="", encoding="utf-8") as file:
         return [tuple(row[name] for name in columns) for row in csv.DictReader(file, strict=True)]
+
+
+def dispatches_of(trace):
+    rows = trace.packets.query("kind == 'dispatch'").sort_values(["queue", "index"])
+    rows = rows.fillna({"start": rows["time"], "end": rows["time"]})
+    return rows[["queue", "kernel", "start", "end", "scratch", *SHAPE]].to_numpy().tolist()
 
 
 def lines(path):
@@ -136,3 +144,25 @@ def test_each_process_has_its_own_files_or_entry(tmp_path):
     done = rocproxy.export(trace, "rocprofv3-json", tmp_path / "all.json")
     assert dispatches(done.path) == [1, 2]
     assert done.notes[-1].startswith("Many processes: TraceLens reads only the first of these 2.")
+
+
+@pytest.mark.parametrize("sample", ["llamacpp", "matmult", "sdkdocs"])
+def test_a_real_gpus_trace_exports_in_every_format_and_imports_again(sample, tmp_path):
+    first = rocproxy.import_trace(SAMPLES / f"{sample}_kernel_trace.csv", tmp_path / "first")
+    for to in ("perfetto", "csv", "rocprofv3-json", "rocprofv3-csv"):
+        done = rocproxy.export(first, to, tmp_path / to)
+        assert done.notes[0].startswith("Imported: from rocprofv3.")
+    (path,) = (tmp_path / "rocprofv3-json").glob("*_results.json")
+    records = json.loads(path.read_text())["rocprofiler-sdk-tool"][0]["buffer_records"]
+    assert len(records["kernel_dispatch"]) == len(first.packets)
+    (path,) = done.path.glob("*_kernel_trace.csv")
+    assert dispatches_of(rocproxy.import_trace(path, tmp_path / "again")) == dispatches_of(first)
+
+
+def test_a_recorded_trace_imports_again_with_equal_dispatches(tmp_path):
+    trace = record_timeline(tmp_path)
+    done = rocproxy.export(trace, "rocprofv3-csv", tmp_path / "out")
+    again = rocproxy.import_trace(done.path, tmp_path / "again")
+    assert len(dispatches_of(trace)) == 7
+    assert dispatches_of(again) == dispatches_of(trace)
+    assert again.queues["gpu"].tolist() == [0, 0, 1]
