@@ -1,5 +1,7 @@
 """What Perfetto's own trace processor finds in an export."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from capture.spools import BOOT, Recording, packets
@@ -165,3 +167,19 @@ def test_random_overlaps_and_far_arrows_survive_small_batches(tmp_path, monkeypa
     assert found["flows"] == sorted(forward)
     assert found["submits"] == [(2 * count,)]
     assert done.left_out == {"backward_dependencies": count - len(forward)}
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("harsh")
+def test_a_hip_programs_packets_and_copies_all_arrive(run_traced, build, tmp_path):
+    example = Path(__file__).parents[2] / "examples" / "round_trip.hip"
+    trace = run_traced(build(example), gpus=2, timing=True).trace
+    found = exported(trace, tmp_path)
+    for category, rows in (("packet", trace.packets), ("copy", trace.copies)):
+        starts, lengths = (
+            rows["start"].fillna(rows["time"]),
+            (rows["end"] - rows["start"]).fillna(0),
+        )
+        expected = sorted(zip(starts - BOOT, lengths, strict=True))
+        assert [(start, length) for *_, start, length in slices(found, category)] == expected
+    assert len(slices(found, "packet")) >= 40
