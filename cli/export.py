@@ -12,6 +12,7 @@ import rocproxy
 
 from .options import FOLDER, trace_argument
 from .progress import Progress
+from .subset import Window, load_subset, ranks_option, window_option
 from .text import plural, size
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ Formats:
 \b
 Examples:
   rocproxy export --to perfetto -o run.pftrace
+  rocproxy export job --to perfetto -o step.pftrace --ranks 0-3 --window 1.2s:1250ms
   rocproxy export before --to csv -o tables
   rocproxy export --to rocprofv3-json -o run_results.json
 """
@@ -40,10 +42,20 @@ Examples:
     "--to", type=click.Choice(FORMATS), required=True, metavar="FORMAT", help="See below."
 )
 @click.option("-o", "--output", type=FOLDER, required=True, help="The file or folder to write.")
+@ranks_option
+@window_option
 @click.option("--force", is_flag=True, help="Write over an existing output.")
 @click.option("--json", "as_json", is_flag=True, help="Print what was written as one JSON object.")
 @trace_argument
-def export(to: str, output: Path, force: bool, as_json: bool, path: Path) -> None:
+def export(
+    to: str,
+    output: Path,
+    ranks: list[int] | None,
+    window: Window | None,
+    force: bool,
+    as_json: bool,
+    path: Path,
+) -> None:
     """Write a trace for Perfetto, a spreadsheet or rocprofv3's tools.
 
     TRACE is a trace's folder; by default the newest under traces/. What a format cannot hold is
@@ -55,7 +67,7 @@ def export(to: str, output: Path, force: bool, as_json: bool, path: Path) -> Non
             signal.signal(ending, signal.default_int_handler)
     with Progress("Exporting", 100) as progress:
         done = rocproxy.export(
-            rocproxy.load(path),
+            load_subset(path, ranks, window),
             to,
             output,
             force=force,

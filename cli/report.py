@@ -1,16 +1,13 @@
 """`rocproxy report`: write a trace as one HTML page."""
 
 import json
-import re
-from decimal import Decimal
 from pathlib import Path
 
 import click
 
-import rocproxy
-
 from .options import scheduler_option, trace_argument
 from .progress import Progress
+from .subset import Window, load_subset, ranks_option, window_option
 from .text import plural, printable, size
 
 EXAMPLES = """\b
@@ -18,28 +15,6 @@ Examples:
   rocproxy report -o report.html
   rocproxy report run -o step.html --ranks 0-3,17 --window 1.2s:1250ms
 """
-_NANOSECONDS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9}
-
-
-def _ranks(text: str) -> list[int]:
-    if not re.fullmatch(r"\d{1,6}(-\d{1,6})?(,\d{1,6}(-\d{1,6})?)*", text):
-        raise click.BadParameter(f"{text!r} is not a list of ranks. Write it like 0-3,17.")
-    runs = [sorted(map(int, run.split("-"))) for run in text.split(",")]
-    return [rank for run in runs for rank in range(run[0], run[-1] + 1)]
-
-
-def _window(text: str) -> tuple[int | None, int | None]:
-    time = r"(?:(\d{1,15}(?:\.\d+)?) ?([nuµm]?s)?)?"
-    if match := re.fullmatch(f"{time}:{time}", text):
-        start, end = (
-            None if number is None else int(Decimal(number) * _NANOSECONDS[unit or "s"])
-            for number, unit in (match.group(1, 2), match.group(3, 4))
-        )
-        if start is None or end is None or start < end:
-            return start, end
-    raise click.BadParameter(
-        f"{text!r} is not START:END, in that order. Write it like 1.2s:1250ms."
-    )
 
 
 @click.command(epilog=EXAMPLES)
@@ -51,13 +26,8 @@ def _window(text: str) -> tuple[int | None, int | None]:
     metavar="FILE",
     help="The page to write or replace.",
 )
-@click.option("--ranks", type=_ranks, metavar="LIST", help="Only these ranks, such as 0-3,17.")
-@click.option(
-    "--window",
-    type=_window,
-    metavar="START:END",
-    help="Only what was sent between two times of the timeline, such as 1.2s:1250ms or 30:.",
-)
+@ranks_option
+@window_option
 @click.option(
     "--max-rows",
     type=click.IntRange(1),
@@ -70,7 +40,7 @@ def _window(text: str) -> tuple[int | None, int | None]:
 def report(
     output: Path,
     ranks: list[int] | None,
-    window: tuple[int | None, int | None] | None,
+    window: Window | None,
     max_rows: int | None,
     as_json: bool,
     scheduler: str | None,
@@ -81,14 +51,12 @@ def report(
     TRACE is a trace's folder; by default the newest under traces/.
     """
     from rocproxy.report import write_report
-    from rocproxy.report.axis import Axis
     from rocproxy.report.tracks import MAX_ROWS
 
     from .terminal import Terminal
     from .verdict import show_problems, show_simulation
 
-    times = window and Axis(path).on_clock(window, ranks)
-    trace = rocproxy.load(path, ranks=ranks, window=times, scheduler=scheduler)
+    trace = load_subset(path, ranks, window, scheduler)
     packets = trace.count("packets")
     with Progress("Writing the report", packets) as progress:
         limit = max_rows or MAX_ROWS

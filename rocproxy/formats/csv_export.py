@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rocproxy.analysis.axis import Axis
 from rocproxy.formats import text_rows
 from rocproxy.formats.export_job import Job, blocks
 from rocproxy.formats.text_rows import Piece
 from rocproxy.text import plural
 from rocproxy.trace import store
-from rocproxy.trace.clocks import clock_offsets
 from rocproxy.trace.schema import SCHEMAS
 
 LONG_TEXTS = "long_texts.csv"
@@ -59,10 +59,7 @@ class _Cells:
         self.any_defused = self.any_inexact = False
         self._long_texts = long_texts
         self._simulated = str(job.trace.simulated).lower()
-        processes = job.trace.processes
-        offsets = clock_offsets(processes)
-        began = (processes.set_index("process")["started"] + offsets).min()
-        self._shifts = offsets - (0 if pd.isna(began) else began)
+        self._axis = Axis(job.trace.path)
 
     def of(self, table: str, rows: pd.DataFrame) -> Iterator[Piece]:
         for field in SCHEMAS[table]:
@@ -72,7 +69,7 @@ class _Cells:
         if table in _ADDED:
             time = rows["start" if table == "ranges" else "time"]
             self.any_inexact |= bool((time >= _EXACT_BELOW).any())
-            yield time + self._shifts.get(rows["process"].iloc[0], 0)
+            yield time + self._axis.shift(int(rows["process"].iloc[0]))
             yield rows["end"] - rows["time" if table == "shmem" else "start"]
         yield self._simulated
 
@@ -135,5 +132,5 @@ def _notes(job: Job, cells: _Cells) -> Iterator[str]:
     if large := [f"{table}.csv" for table, rows in job.written.items() if rows > _SHEET_ROWS]:
         yield (
             f"Many rows: a spreadsheet shows only the first {_SHEET_ROWS:,} of "
-            f"{' and '.join(large)}. Export less with --rank or --window."
+            f"{' and '.join(large)}. Export less with --ranks or --window."
         )

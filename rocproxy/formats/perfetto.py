@@ -270,6 +270,6 @@ def _notes(job: Job, untimed: int, size: int) -> Iterator[str]:
         )
     if size > _BROWSER_BYTES:
         yield (
-            "Large file: a browser may fail to open it. Export less with --rank or --window, or "
+            "Large file: a browser may fail to open it. Export less with --ranks or --window, or "
             "load it with Perfetto's trace_processor --httpd."
         )

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rocproxy.analysis.axis import Axis
 from rocproxy.analysis.dependencies import COPY, scan_edges
 from rocproxy.analysis.lanes import Lanes
 from rocproxy.analysis.statistics import Integers
-from rocproxy.report.axis import Axis
 from rocproxy.report.bins import Bins
 from rocproxy.report.events import EVENT, SOURCES, UNKNOWN, Batch, Events, Track
 from rocproxy.report.names import Names

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from capture.spools import Recording, numbered
 from formats.scene import SIMULATOR, record_scene, record_two_hosts
@@ -105,6 +106,14 @@ def test_the_command_says_what_it_wrote_and_left_out(trace, run_cli, tmp_path):
     told = json.loads(done.stdout)
     assert (told["simulated"], told["written"]["packets"]) == (True, 8)
     assert told["bytes"] == (tmp_path / "out.json").stat().st_size
+
+
+def test_the_command_exports_some_ranks_or_times_and_says_that_it_did(run_cli, tmp_path):
+    options = "--to", "csv", "-o", "out", "--ranks", "1", "--window", "1000000001ns:", "--json"
+    told = json.loads(run_cli("export", record_two_hosts(tmp_path).path, *options).stdout)
+    packets = pd.read_csv(tmp_path / "out" / "packets.csv")
+    assert packets[["rank", "index", "elapsed"]].to_numpy().tolist() == [[1, 1, 1_000_000_001]]
+    assert not told["complete"]
 
 
 def test_a_failed_write_leaves_nothing(trace, tmp_path):

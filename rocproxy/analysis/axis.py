@@ -1,4 +1,4 @@
-"""The timeline's axis: time since recording began, the same in every report of a trace."""
+"""Time since recording began: the one axis of every report and export of a trace."""
 
 from collections.abc import Collection
 from pathlib import Path
