@@ -111,6 +111,7 @@ def test_one_wheel_serves_every_python_and_holds_only_the_package(wheel):
     assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {"rocproxy"}
     assert {"rocproxy/cli/main.py", "rocproxy/py.typed"} <= set(names)
     assert "rocproxy/include/rocproxy/plugin.h" in names
+    assert {"rocproxy/report/assets/main.js", "rocproxy/report/assets/page.css"} <= set(names)
     assert sum(name.endswith("/licenses/LICENSE") for name in names) == 1
 
 
