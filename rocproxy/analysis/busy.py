@@ -27,8 +27,9 @@ class BusyTime:
     def retire(self, are_settled: Callable[[Integers, Integers], Mask]) -> None:
         """Keep only the length of the intervals that nothing still to come will touch."""
         settled = are_settled(self._starts, self._ends)
-        self._retired += int((self._ends - self._starts).sum(where=settled))
-        self._starts, self._ends = self._starts[~settled], self._ends[~settled]
+        busy, kept = self.busy, np.flatnonzero(~settled)
+        self._starts, self._ends = self._starts[kept], self._ends[kept]
+        self._retired += busy - self.busy
 
     @property
     def busy(self) -> int:

@@ -76,12 +76,15 @@ class RangeCounts:
         names = part["range"].cat.categories
         if names.empty:
             return []
-        codes = category_codes(part["range"])
-        cells = (codes + np.intp(1)) * len(KINDS)
-        cells += category_codes(part["kind"])
-        by_kind = np.bincount(cells, minlength=(len(names) + 1) * len(KINDS))
-        counts = by_kind.reshape(-1, len(KINDS))[1:] @ _COUNTED
-        used = pd.unique(codes[np.r_[True, codes[1:] != codes[:-1]]])  # as they first appear
+        codes, kinds = category_codes(part["range"]), category_codes(part["kind"])
+        runs = np.flatnonzero(np.r_[True, codes[1:] != codes[:-1]])
+        is_barrier = np.logical_or.reduce([kinds == KINDS.index(kind) for kind in BARRIERS])
+        by_run = [np.diff(runs, append=len(codes))]
+        for chosen in (kinds == KINDS.index("dispatch"), is_barrier):
+            by_run.append(np.add.reduceat(chosen, runs, dtype=np.int32))
+        counts = np.zeros((len(names) + 1, len(COUNTS)), np.int64)  # the last row is for null
+        np.add.at(counts, codes[runs], np.stack(by_run, 1))
+        used = pd.unique(codes[runs])  # as they first appear
         used = used[used >= 0]
         return [pd.DataFrame(counts[used], names[used], COUNTS)]
 
@@ -96,9 +99,6 @@ class RangeCounts:
         """Return range, packets, dispatches and barriers."""
         rows = _added_up(state) if state else pd.DataFrame(columns=COUNTS, dtype="int64")
         return largest_first(rows.reset_index(names="range"), "packets")
-
-
-_COUNTED = np.array([[1, kind == "dispatch", kind in BARRIERS] for kind in KINDS])
 
 
 def _added_up(tables: list[pd.DataFrame]) -> pd.DataFrame:

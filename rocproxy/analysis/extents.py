@@ -66,6 +66,14 @@ class Extents:
         everywhere = self._of_process[process].touching(starts, ends)
         return np.equal(everywhere, seen.touching(starts, ends))
 
+    def settled_disjoint(self, process: int, seen: Spans, starts: Integers, ends: Integers) -> Mask:
+        """Do the same for many disjoint, rising intervals, by placing the extents among them."""
+        steps = np.zeros(len(starts) + 1, np.int32)
+        for spans, sign in ((self._of_process[process], 1), (seen, -1)):
+            np.add.at(steps, ends.searchsorted(spans.starts), np.int32(sign))
+            np.add.at(steps, starts.searchsorted(spans.ends, "right"), np.int32(-sign))
+        return np.equal(steps[:-1].cumsum(dtype=np.int32), 0)
+
 
 @dataclass(frozen=True)
 class _Finder:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rocproxy.trace import arrays
 
 _MOST_KEYS = 1 << 31
+_CLOSE = 4096  # Integers that span no more are their own codes.
 
 
 class Sorts:
@@ -26,11 +27,16 @@ class Sorts:
                 size *= its_size
             if size > _MOST_KEYS:
                 key, size = _dense(key)
-        self.codes, size = _dense(key)
-        """The sort of each row."""
-        self.sizes = np.bincount(self.codes, minlength=size)
-        self._examples = np.empty(size, np.intp)
-        self._examples[self.codes] = np.arange(len(rows))
+        if size > max(len(rows), _CLOSE):
+            key, size = _dense(key)
+        sizes, examples = np.bincount(key, minlength=size), np.empty(size, np.intp)
+        examples[key] = np.arange(len(rows))
+        self._keys, self._used = key, sizes > 0
+        self.sizes, self._examples = sizes[self._used], examples[self._used]
+
+    def codes(self) -> NDArray[np.int64]:
+        """Return the sort of each row."""
+        return (self._used.cumsum() - 1).take(self._keys)
 
     def labels(self, columns: Sequence[str] | None = None) -> list[tuple[Any, ...]]:
         """Return each sort's values, with None for null. Other `columns` must follow from them."""
@@ -50,8 +56,13 @@ def category_codes(column: "pd.Series[Any]") -> NDArray[Any]:
 
 def _codes(column: "pd.Series[Any]") -> tuple[NDArray[Any], int]:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return category_codes(column) + np.int32(1), len(column.dtype.categories) + 1
-    codes, size = _dense(column.to_numpy(np.int64, na_value=0))
+        # pandas leaves room for one more in the codes' type.
+        codes = category_codes(column) + 1
+        return codes, int(codes.max(initial=0)) + 1
+    numbers: Any = column.array
+    values = numbers.to_numpy(numbers.dtype.numpy_dtype, na_value=0).astype(np.int64, copy=False)
+    low, high = (int(values.min()), int(values.max())) if len(values) else (0, 0)
+    codes, size = (values - low, high - low + 1) if high - low < _CLOSE else _dense(values)
     return (codes * 2 + column.isna().to_numpy(), size * 2) if column.hasnans else (codes, size)
 
 

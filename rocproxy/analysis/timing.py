@@ -155,7 +155,7 @@ class TimeSums:
 
     def _retire(self, process: int, busy: _Busy) -> None:
         for time in busy.times.values():
-            time.retire(partial(self._extents.settled, process, busy.seen))
+            time.retire(partial(self._extents.settled_disjoint, process, busy.seen))
 
 
 def _gpu_keys(table: pd.DataFrame) -> list[Hashable]:

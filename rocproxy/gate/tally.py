@@ -78,7 +78,7 @@ class Counting:
             numbers, rows = self._steps.holding(part)
         else:
             numbers, rows = np.zeros(len(part), np.int64), np.arange(len(part))
-        codes, ignored = sorts.codes[rows], set[str]()
+        codes, ignored = sorts.codes()[rows], set[str]()
         occurs = np.bincount(codes, minlength=len(sorts.sizes)).tolist()
         its_keys = [
             self._counted(_keys(self.table, traits), ignored) if size else []

@@ -35,7 +35,10 @@ _FEW_CATEGORIES = 1024
 
 
 def to_frame(table: pa.Table, table_name: str = "") -> pd.DataFrame:
-    """Return rows of the table `table_name`. Text is categorical, and nullable numbers masked."""
+    """Return rows of the table `table_name`. Text is categorical, and nullable numbers masked.
+
+    The frame takes over the table's memory where it can, so drop the table afterwards.
+    """
     fixed = _fixed(table_name)
     columns = {
         field.name: _column(field, chunks, fixed.get(field.name))
@@ -61,7 +64,7 @@ def _column(field: pa.Field, chunks: pa.ChunkedArray, fixed: tuple[str, ...] | N
         values = (column.fill_null(False) if column.null_count else column).to_numpy(False, True)
         masked: Any = pd.arrays.BooleanArray
     elif pa.types.is_integer(field.type):
-        values, masked = _integers(column).copy(), pd.arrays.IntegerArray
+        values, masked = _integers(column), pd.arrays.IntegerArray
     else:
         return column.to_numpy(zero_copy_only=False)
     return (
@@ -71,13 +74,16 @@ def _column(field: pa.Field, chunks: pa.ChunkedArray, fixed: tuple[str, ...] | N
 
 def _integers(column: pa.Array) -> Any:
     dtype = arrays.dtype_of(column.type)
-    return arrays.values_of(column, dtype) if len(column) else np.empty(0, dtype)
+    if column.null_count == len(column):  # Such columns may share one buffer.
+        return np.zeros(len(column), dtype)
+    return np.require(arrays.values_of(column, dtype), requirements="W")
 
 
 def _categorical(column: pa.Array, fixed: tuple[str, ...] | None) -> "pd.Categorical[Any]":
-    codes = _integers(column.indices)
+    small = np.int8 if len(column.dictionary) < 127 else np.int32
+    codes = _integers(column.indices).astype(small)
     if column.null_count:
-        codes = np.where(arrays.valid_of(column), codes, -1)
+        codes |= arrays.valid_of(column).view(np.int8) - 1  # all ones where null
     if len(column.dictionary) > _FEW_CATEGORIES and not fixed:
         dtype = pd.CategoricalDtype(pd.Index(column.dictionary.to_pandas()))
     else:
@@ -86,8 +92,6 @@ def _categorical(column: pa.Array, fixed: tuple[str, ...] | None) -> "pd.Categor
         if fixed and names != fixed[: len(names)]:
             moved = [fixed.index(name) if name in fixed else -1 for name in names]
             codes = np.array([*moved, -1], np.int8).take(codes)
-    if not codes.flags.writeable:
-        codes = codes.astype(np.int8 if len(dtype.categories) < 127 else np.int32)
     return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
 

@@ -54,7 +54,7 @@ class Trace:
     @cached_property
     def queues(self) -> pd.DataFrame:
         """One row per queue."""
-        return to_frame(self._queues)
+        return to_frame(self._queues).copy()
 
     @cached_property
     def kernels(self) -> pd.DataFrame:
@@ -106,7 +106,7 @@ class Trace:
     def processes(self) -> pd.DataFrame:
         """One row per process that used the HSA runtime or ROCTx."""
         if self._chosen is None:
-            return to_frame(self._every_process)
+            return to_frame(self._every_process).copy()
         return to_frame(self._read("processes"))
 
     def packet_bytes(self) -> NDArray[np.uint8]:

@@ -91,7 +91,9 @@ def _run_forked(work: Callable[[Any], Any], tasks: Sequence[Any], count: int) ->
 def _begin(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers it.
+    for ending in (signal.SIGINT, signal.SIGHUP):  # The parent answers these.
+        signal.signal(ending, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

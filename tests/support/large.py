@@ -43,23 +43,20 @@ def write_job(
         store.write_launch(path, launch)
         who = {"process": rank, "pid": 100 + rank, "rank": rank}
         for part in range(parts_each):
-            numbers = part * rows // STEP + np.arange(rows // STEP)
-            names = [f"step {step}" if numbered_steps else "step" for step in numbers.tolist()]
             time = (part * rows + order) * PERIOD + random.integers(0, JITTER, rows)
             moved = index + part * sent[queue]
             columns = who | {"queue": queue + store.queue_number(rank, 0), "time": time}
             columns |= {"index": moved, "doorbell": moved}
             if steps:
+                names = _names(part * rows // STEP + np.arange(rows // STEP), numbered_steps)
                 columns |= {"range": arrays.texts(names, order // STEP)}
             if timing:
                 start = time + 5000 + random.integers(0, JITTER, rows)
                 columns |= {"start": start, "end": start + random.integers(500, 2500, rows)}
             changed = _table("packets", columns, rows)
             _write(path, "packets", rank, part, parquet.with_columns(file, changed, _RISING))
-            for name, columns in _beside_packets(numbers, names).items() if steps else ():
-                table = _table(name, who | columns, len(names))
-                whole = arrays.table_of(SCHEMAS[name], _by_name(table), len(names))
-                _write(path, name, rank, part, parquet.encode(whole, _RISING))
+        if steps:
+            _write_steps(path, who, parts_each * rows // STEP, numbered_steps)
         _write_small_tables(path, small, who, parts_each, rows, steps)
     return path
 
@@ -82,6 +79,19 @@ def _record_seed(folder, rows, kernels, timing):
         process.submit(raw, queue + 1, depth=random.integers(0, 8, len(raw)))
     process.exit()
     return recording.finish()
+
+
+def _names(steps, numbered):
+    return [f"step {step}" if numbered else "step" for step in steps.tolist()]
+
+
+def _write_steps(path, who, count, numbered):
+    for part, first in enumerate(range(0, count, parts.FULL_PART_ROWS)):
+        steps = np.arange(first, min(first + parts.FULL_PART_ROWS, count))
+        for name, columns in _beside_packets(steps, _names(steps, numbered)).items():
+            table = _table(name, who | columns, len(steps))
+            whole = arrays.table_of(SCHEMAS[name], _by_name(table), len(steps))
+            _write(path, name, who["process"], part, parquet.encode(whole, _RISING))
 
 
 def _beside_packets(steps, names):
