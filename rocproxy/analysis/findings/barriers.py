@@ -15,29 +15,48 @@ _SHARE = 0.25
 _LONG_RUN = 6
 _BARRIERS_PER_COPY = 2
 
+BESIDE_COPIES = ("synced", "in_runs")
+"""Patterns that copies can cause. Those sent meanwhile are counted as (pattern, queue)."""
 
-def _showing(job: Job, name: str) -> list[Sender]:
-    return [one for one in job.senders if one[name] >= max(MANY, _SHARE * one["launches"])]
+
+def _meanwhile(process: list[Sender], queue: Sender, pattern: str) -> int:
+    return total(process, (pattern, queue.queue)) if queue[pattern] else 0
+
+
+def _is_common(launches: int, queue: Sender) -> bool:
+    return launches >= max(MANY, _SHARE * queue["launches"])
 
 
 def _count_syncs(block: Block, tally: Tally) -> None:
     launches, barriers = block.are(Is.LAUNCH), block.are(Is.BARRIER)
     if not (launches & ~block.after(launches) & block.before(barriers)).any():
         return
-    # The last barrier decides: before an asynchronous copy HIP signals too, but then the queue
-    # waits for the copy, and the host does not.
     firsts, lasts = block.runs(barriers)
+    syncs = block.are(Is.SYNC)
     waited_for = np.zeros(len(block), bool)
-    waited_for[firsts] = block.are(Is.SYNC)[lasts]
+    if "site" in block:
+        waited_for[firsts] = np.logical_or.reduceat(syncs, firsts)
+    else:
+        # Before an asynchronous copy HIP signals too, but then it has the queue wait for the copy.
+        waited_for[firsts] = syncs[lasts]
     rows = np.flatnonzero(launches)
     synced = block.before(waited_for)[rows]
     alone = np.zeros(len(block), bool)
     alone[rows] = synced & np.concatenate([[True], synced[:-1]])
     tally.mark("synced", block, alone, reach=1)
+    if "site" not in block:
+        # It leaves that wait out if the copy is over already.
+        tally.counts["maybe_copy"] += block.count(alone & ~block.before(block.before(barriers)))
 
 
 def _judge_syncs(job: Job) -> Iterator[Finding]:
-    if found := _showing(job, "synced"):
+    found = [
+        one
+        for ours in job.grouped("process")
+        for one in ours
+        if _is_common(one["synced"] - min(one["maybe_copy"], _meanwhile(ours, one, "synced")), one)
+    ]
+    if found:
         size = total(found, "synced")
         yield Finding(
             name=SYNC_AFTER_EACH_LAUNCH.name,
@@ -63,7 +82,7 @@ def _count_fences(block: Block, tally: Tally) -> None:
 
 
 def _judge_fences(job: Job) -> Iterator[Finding]:
-    if found := _showing(job, "fenced"):
+    if found := [one for one in job.senders if _is_common(one["fenced"], one)]:
         size = total(found, "fenced")
         yield Finding(
             name=SYSTEM_FENCES.name,
@@ -95,13 +114,12 @@ def _judge_runs(job: Job) -> Iterator[Finding]:
     for senders in job.grouped("process"):
         # HIP wraps copies in barriers, and echoes one queue's barriers in a queue that waits for
         # it. Whether those name a signal depends on timing, so they are allowed for by number.
-        for_copies = _BARRIERS_PER_COPY * total(senders, "async_copies")
         outside = total(senders, "barriers") - total(senders, "in_runs")
-        found += [
-            one
-            for one in senders
-            if one["in_runs"] >= MANY + for_copies + outside - (one["barriers"] - one["in_runs"])
-        ]
+        for one in senders:
+            echoes = outside - (one["barriers"] - one["in_runs"])
+            for_copies = _BARRIERS_PER_COPY * _meanwhile(senders, one, "in_runs")
+            if one["in_runs"] - echoes - for_copies >= MANY:
+                found.append(one)
     if found:
         size = total(found, "in_runs")
         yield Finding(

@@ -1,6 +1,7 @@
 """Chooses the rules that a trace can answer, and draws their conclusions."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.findings import barriers, idle, odd_rank, one_queue, pace, steps, tiny_copies
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.copy_survey import CopySurvey
 from rocproxy.analysis.findings.finding import table
 from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import Job, Rule, Sender
@@ -62,11 +64,11 @@ def examine(trace: Trace) -> Examination:
 
 def survey(trace: Trace) -> Survey:
     """Return the Aggregate of `packets` whose state `conclude` takes."""
-    kept = ["index", "time", "tid", "kernel", "kernarg", "range"]
+    kept = ["index", "time", "tid", "kernel"]
     # A rule cannot use simulated times, because no block has them.
     for name, columns in (("gpu_times", ["start", "end"]), ("depth", ["depth"])):
         kept += columns * (name not in _unknown(trace))
-    kept += ["site"] * bool(trace.count("stacks"))
+    kept += ["range"] * bool(trace.count("ranges")) + ["site"] * bool(trace.count("stacks"))
     queues = trace.queues
     ended = queues[queues["settled"] & (queues["surplus"] == 0)]
     return Survey(
@@ -79,8 +81,8 @@ def survey(trace: Trace) -> Survey:
 
 def conclude(trace: Trace, rules: Survey, progress: Progress) -> Examination:
     """Judge what `survey(trace)` has counted. This reads `copies` and `shmem` too."""
-    (copies,) = aggregate(trace, "copies", [tiny_copies.CopySurvey()])
-    job = Job([*_senders(trace, rules.tallies(progress), copies)], _whole_ranks(trace))
+    queues = [*_queues(trace, rules.tallies(progress))]
+    job = Job([*queues, *_copiers(trace, rules, queues)], _whole_ranks(trace))
     reasons = {rule.name: _why_not(trace, rule) for rule in RULES}
     found = [one for rule in RULES if not reasons[rule.name] for one in rule.judge(job)]
     not_judged = [(name, reason) for name, reason in reasons.items() if reason]
@@ -115,13 +117,23 @@ def _why_not(trace: Trace, rule: Rule) -> str | None:
     return f"the source lacks {in_words(missing)}" if trace.imported else "it needs --timing"
 
 
-def _senders(trace: Trace, tallies: dict[int, Tally], copies: dict[int, Tally]) -> Iterator[Sender]:
+def _queues(trace: Trace, tallies: dict[int, Tally]) -> Iterator[Sender]:
     rows = _rows(trace.queues, "queue", "process", "rank", "gpu", "size")
     known = {queue: facts for queue, *facts in rows}
     # An idle queue has no tally, and in a live trace a new one has no row yet.
     for queue in sorted({*known, *tallies}):
         process, rank, gpu, slots = known.get(queue, [None] * 4)
         yield Sender(queue, process, rank, gpu, slots, tallies.get(queue) or Tally())
+
+
+def _copiers(trace: Trace, rules: Survey, queues: list[Sender]) -> Iterator[Sender]:
+    windows: defaultdict[int | None, dict[Hashable, tuple[int, int]]] = defaultdict(dict)
+    for one in queues:
+        for pattern in barriers.BESIDE_COPIES:
+            if (example := one.tally.examples.get(pattern)) and example.times:
+                windows[one.process][pattern, one.queue] = example.times
+    texts = [name for name in ("range", "site") if name in rules.kept]
+    (copies,) = aggregate(trace, "copies", [CopySurvey(windows, texts)])
     ranks = dict(_rows(trace.processes, "process", "rank"))
     for process, tally in copies.items():
         yield Sender(None, process, ranks.get(process), None, None, tally)

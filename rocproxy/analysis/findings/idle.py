@@ -8,9 +8,9 @@ import pandas as pd
 
 from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.finding import MANY, Finding
-from rocproxy.analysis.findings.rows import UNKNOWN, Is, Mask
+from rocproxy.analysis.findings.rows import UNKNOWN, Is
 from rocproxy.analysis.findings.rule import Job, Rule, total, who
-from rocproxy.analysis.findings.tally import Tally
+from rocproxy.analysis.findings.tally import Example, Tally
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import duration
 
@@ -25,7 +25,7 @@ _CAUSES = {
         "start-up, profile the host there, or give the GPU work first.",
     ),
     "sync": (
-        "the host after a synchronisation",
+        "the host after a synchronisation or an event",
         "Synchronise less often, or send the next step before you wait for this one's results.",
     ),
     "host": (
@@ -50,42 +50,58 @@ _CAUSES = {
 
 def _count(block: Block, tally: Tally) -> None:
     rows = np.flatnonzero(block.are(Is.DISPATCH))
-    earlier, later = rows[:-1], rows[1:]
-    start, end, time = block["start"][later], block["end"][rows], block["time"][later]
-    free = np.maximum.accumulate(end)[:-1]
-    known = (end[:-1] != UNKNOWN) & (end[1:] != UNKNOWN)
-    known &= np.diff(block["index"][rows]) == later - earlier  # nothing went unrecorded
-    known &= (later >= block.own.start) & (later < block.own.stop)
-    tally.counts["span_ns"] += int(((end[1:] - free).clip(0) * known).sum())
-    gaps = (start - free).clip(0) * known
-    unsent = (time - free).clip(0, gaps)
-
-    def between(mask: Mask) -> Mask:
-        return np.diff(mask.cumsum(dtype=np.int32)[rows]) > 0
-
-    paused = unsent >= _PAUSE_NS
-    synced = between(block.are(Is.BARRIER) & block.are(Is.SIGNALLING))
-    # A barrier that the host itself waits for is over before the next packet is sent.
-    waits = between(block.are(Is.WAITING) & ~block.are(Is.SYNC))
-    waits |= between(block.are(Is.WAITING)) & (unsent == 0)
-    barred = (later - earlier > 1) & (unsent == 0)
-    sent = gaps - unsent
-    causes: dict[str, Integers] = {
-        "pause": unsent * paused,
-        "sync": unsent * (~paused & synced),
-        "host": unsent * (~paused & ~synced),
-        "dependency": sent * waits,
-        "barrier": sent * (~waits & barred),
-        "latency": sent * (~waits & ~barred),
-    }
-    for cause, times in causes.items():
+    ends = block["end"].take(rows)
+    # Each own dispatch has the gap before it.
+    low, high = rows.searchsorted((block.own.start, block.own.stop)).tolist()
+    if high <= (low := max(low, 1)):
+        return
+    earlier, later = rows[low - 1 : high - 1], rows[low:high]
+    free = np.maximum.accumulate(ends[: high - 1])[low - 1 :]  # kernels can overlap
+    known = (ends[low - 1 : high - 1] != UNKNOWN) & (ends[low:high] != UNKNOWN)
+    if not block.adjacent.all():
+        known &= block["index"][later] - block["index"][earlier] == later - earlier
+    starts = block["start"].take(later)
+    tally.counts["span_ns"] += int(np.maximum(ends[low:high] - free, 0).sum(where=known))
+    gaps = np.maximum(starts - free, 0) * known
+    unsent = np.minimum(np.maximum(block["time"].take(later) - free, 0), gaps)
+    for cause, times, at in _causes(block, earlier, later, unsent, gaps - unsent):
         if idle := int(times.sum()):
             tally.counts[cause] += idle
             tally.counts[cause, "gaps"] += int(np.count_nonzero(times))
             longest = int(times.argmax())
-            spot = block.spot(int(later[longest]), int(later[longest]))
-            spot = replace(spot, start=int(free[longest]), end=int(start[longest]))
-            tally.show(cause, int(times[longest]), spot)
+            gap = longest if at is None else at[longest]
+            spot = block.spot(int(later[gap]), int(later[gap]))
+            spot = replace(spot, start=int(free[gap]), end=int(starts[gap]))
+            tally.show(cause, Example(int(times[longest]), spot))
+
+
+def _causes(
+    block: Block, earlier: Integers, later: Integers, unsent: Integers, sent: Integers
+) -> Iterator[tuple[str, Integers, Integers | None]]:
+    """Yield each cause's times, and their gaps unless that is all. This uses up the times given.
+
+    A gap is `unsent` until the host sends the later dispatch, and `sent` from then on.
+    """
+    at = np.flatnonzero(unsent >= _PAUSE_NS)
+    yield "pause", unsent[at], at
+    in_time = unsent == 0
+    unsent[at] = 0
+    at = np.flatnonzero(later - earlier > 1)
+    edges = np.column_stack([earlier[at] + 1, later[at]]).ravel()
+    between = np.bitwise_or.reduceat(block["traits"], edges)[::2]
+    # A barrier that the host waits for is over before the next packet is sent.
+    last_waits = block.are(Is.WAITING)[later[at] - 1] & ~block.are(Is.SYNC)[later[at] - 1]
+    waits = last_waits | (between & 1 << Is.WAITING != 0) & in_time[at]
+    synced = (between & 1 << Is.SIGNALLING != 0) & ~last_waits
+    for cause, times, gaps in (
+        ("sync", unsent, at[synced]),
+        ("dependency", sent, at[waits]),
+        ("barrier", sent, at[~waits & in_time[at]]),
+    ):
+        yield cause, times[gaps], gaps
+        times[gaps] = 0
+    yield "host", unsent, None
+    yield "latency", sent, None
 
 
 def _judge(job: Job) -> Iterator[Finding]:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.finding import Finding, Spot
-from rocproxy.analysis.findings.rows import UNKNOWN, Is
+from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import Job, Rule, Sender, total
-from rocproxy.analysis.findings.tally import Tally
+from rocproxy.analysis.findings.tally import Example, Tally
 from rocproxy.text import duration, shorten_kernel
 
 _LEAST_RANKS = 3
@@ -27,11 +27,12 @@ def _count(block: Block, tally: Tally) -> None:
     codes, names = block.kernels
     counts = np.bincount(codes[block.own][launches]).tolist()
     tally.kernels.update({name: n for name, n in zip(names, counts, strict=False) if n})
-    rows = np.flatnonzero(launches)[[0, -1]] + block.own.start
-    tally.show("launches", 0, block.spot(*rows.tolist()))
+    first = block.own.start + int(launches.argmax())
+    last = block.own.stop - 1 - int(launches[::-1].argmax())
+    tally.show("launches", Example(0, block.spot(first, last)))
     if "end" in block:
         start, end = block["start"][block.own], block["end"][block.own]
-        tally.counts["kernel_ns"] += int((end - start)[launches & (end != UNKNOWN)].sum())
+        tally.counts["kernel_ns"] += int(((end - start) * launches).sum())  # unknown ones cancel
 
 
 def _judge(job: Job) -> Iterator[Finding]:

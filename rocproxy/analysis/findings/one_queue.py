@@ -18,14 +18,14 @@ _UNUSED_QUEUES = 3  # HIP makes up to two for itself: the null stream's, and one
 
 def _count(block: Block, tally: Tally) -> None:
     launches = block.are(Is.LAUNCH)
-    threads = block["tid"][block.own][launches[block.own]]
-    if not len(threads):
+    if not (count := block.count(launches)):
         return
     tally.mark("in_turn", block, launches & block.are(Is.ORDERED) & block.are(Is.SMALL), reach=1)
+    threads = block["tid"][block.own]
     if (threads == threads[0]).all():
-        tally.threads[int(threads[0])] += len(threads)
+        tally.threads[int(threads[0])] += count
     else:
-        tids, counts = np.unique(threads, return_counts=True)
+        tids, counts = np.unique(threads[launches[block.own]], return_counts=True)
         tally.threads.update(dict(zip(tids.tolist(), counts.tolist(), strict=True)))
 
 

@@ -17,7 +17,7 @@ from rocproxy.text import duration
 
 _FULL = 0.9
 
-_STRETCH = 16  # gaps between dispatches
+_STRETCH = 16  # gaps between dispatches; a power of two
 _LONGEST_GAP_NS = 200_000  # in a longer one, the host does more than launch
 _LATENCY_NS = 20_000  # a packet that was sent earlier than this was there in time
 _BOUND_SHARE = 0.1
@@ -48,44 +48,43 @@ def _judge_full(job: Job) -> Iterator[Finding]:
 
 def _count_bound(block: Block, tally: Tally) -> None:
     dispatches = block.are(Is.DISPATCH)
-    pairs = block.after(dispatches)[1:] & dispatches[1:]
+    pairs = block.after(dispatches)[1:] & dispatches[1:]  # one for each gap between rows
     if np.count_nonzero(pairs) < _STRETCH:
         return
     if "end" in block:
-        bound, waits = _by_times(block, pairs)
-        tally.counts["bound_ns"] += int(np.r_[0, waits * (bound[1:] & bound[:-1])][block.own].sum())
+        pairs, waits = _waits(block, pairs)
+        waited, start = np.concatenate([[0], waits]).cumsum(), block["start"]
+        # Over a stretch, this rises if the queue waits for more than half of the time.
+        lead = 2 * waited - start
+        begins = (lead[_STRETCH:] > lead[:-_STRETCH]) & _all_of_stretch(pairs)
     else:
-        bound = _by_depth(block, pairs)
-    tally.mark("bound", block, bound, reach=_STRETCH)
+        quick = np.diff(block["time"]) <= _LONGEST_GAP_NS
+        begins = _all_of_stretch(pairs & quick & (block["depth"][1:] == 0))
+    if not begins.any():
+        return
+    margin = np.zeros(_STRETCH - 1, bool)
+    gaps = ~_all_of_stretch(~np.concatenate([margin, begins, margin]))
+    after_gap, before_gap = np.concatenate([[False], gaps]), np.concatenate([gaps, [False]])
+    tally.mark("bound", block, after_gap | before_gap, reach=_STRETCH)
+    if "end" in block:
+        tally.counts["bound_ns"] += int((waits * gaps)[block.own].sum())
 
 
-def _by_times(block: Block, pairs: Mask) -> tuple[Mask, Integers]:
-    """Return the dispatches in stretches that mostly wait, and the wait after each row."""
+def _waits(block: Block, pairs: Mask) -> tuple[Mask, Integers]:
+    """Return the pairs that are timed and close, and how long each waited for its second."""
     start, end = block["start"], block["end"]
-    gaps = (start[1:] - end[:-1]).clip(0)
-    pairs = pairs & (end[:-1] != UNKNOWN) & (end[1:] != UNKNOWN) & (gaps <= _LONGEST_GAP_NS)
+    gaps, timed = start[1:] - end[:-1], end != UNKNOWN
+    pairs = pairs & timed[:-1] & timed[1:] & (gaps <= _LONGEST_GAP_NS)
     # Where the source has no submit times, `time` is `start`, and every gap counts.
-    waits = gaps * (pairs & (block["time"][1:] + _LATENCY_NS > end[:-1]))
-    mostly = 2 * _sums(waits) > start[_STRETCH:] - start[:-_STRETCH]
-    return _covered(mostly & (_sums(pairs) == _STRETCH)), waits
+    gaps *= pairs & (gaps > 0) & (end[:-1] - block["time"][1:] < _LATENCY_NS)
+    return pairs, gaps
 
 
-def _by_depth(block: Block, pairs: Mask) -> Mask:
-    """Return the dispatches in stretches that always find the queue empty."""
-    quick = np.diff(block["time"]) <= _LONGEST_GAP_NS
-    return _covered(_sums(pairs & quick & (block["depth"][1:] == 0)) == _STRETCH)
-
-
-def _sums(values: Integers | Mask) -> Integers:
-    running: Integers = np.concatenate([[0], values.cumsum()])
-    return running[_STRETCH:] - running[:-_STRETCH]
-
-
-def _covered(firsts: Mask) -> Mask:
-    """Return the rows of the stretches that begin at `firsts`."""
-    margin = np.zeros(_STRETCH, bool)
-    begun = np.concatenate([[False], margin, firsts, margin]).cumsum()
-    return begun[_STRETCH + 1 :] > begun[: -_STRETCH - 1]
+def _all_of_stretch(mask: Mask) -> Mask:
+    """Say of each _STRETCH consecutive values whether all are true."""
+    for power in range(_STRETCH.bit_length() - 1):
+        mask = mask[1 << power :] & mask[: -(1 << power)]
+    return mask
 
 
 def _judge_bound(job: Job) -> Iterator[Finding]:

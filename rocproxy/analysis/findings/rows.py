@@ -34,7 +34,7 @@ class Is(IntEnum):
     BARRIER = 2
     BARRIER_VALUE = 3
     SIGNALLING = 4
-    WAITING = 5  # for a signal
+    WAITING = 5  # for a signal; known only beside GPU times
     SYNC = 6  # a barrier as a synchronisation sends it
     ORDERED = 7  # has the barrier bit
     SYSTEM = 8  # has a fence of that scope
@@ -44,8 +44,8 @@ class Is(IntEnum):
     REPLAYED = 12  # by hipGraphLaunch, according to its stack
 
 
-TRAIT_COLUMNS = (
-    *("kind", "origin", "transfer", "header", "completion_signal", "dep_signal_0"),
+_TRAIT_COLUMNS = (
+    *("kind", "origin", "transfer", "header", "completion_signal"),
     *("grid_x", "grid_y", "grid_z"),
 )
 TEXT_COLUMNS = ("kernel", "range", "site")
@@ -72,22 +72,35 @@ class Rows:
         return None if code == UNKNOWN else str(self.names[column][code])
 
 
-def by_queue(part: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[int, Rows]]:
-    """Yield the rows of each queue in `part`, with their `traits` and those `columns`."""
-    arrays: dict[str, NDArray[Any]] = {"traits": _traits(part, with_api="site" in columns)}
+def needed(kept: Sequence[str]) -> list[str]:
+    """Return the columns of `packets` from which `by_queue` makes rows with the columns `kept`."""
+    companions = {"site": "api", "end": "dep_signal_0"}
+    return [*_TRAIT_COLUMNS, *kept, *(companions[name] for name in kept if name in companions)]
+
+
+def by_queue(part: pd.DataFrame, kept: Sequence[str]) -> Iterator[tuple[int, Rows]]:
+    """Yield the rows of each queue in `part`, with their `traits` and the columns `kept`."""
+    arrays: dict[str, NDArray[Any]] = {"traits": _traits(part, kept)}
     names = {}
-    for name in columns:
+    for name in kept:
         if name in TEXT_COLUMNS:
             arrays[name], names[name] = _coded(part[name])
         else:
             arrays[name] = _numbers(part[name], UNKNOWN)
-    codes, queues = pd.factorize(part["queue"].to_numpy())
-    order = np.argsort(codes.astype(np.min_scalar_type(len(queues))), kind="stable")
-    ends = np.bincount(codes).cumsum()
-    for queue, rows in zip(queues.tolist(), np.split(order, ends[:-1]), strict=True):
+    for queue, rows in _positions(part["queue"].to_numpy()):
         ours = Rows({name: values[rows] for name, values in arrays.items()}, dict(names))
         _drop_unused_names(ours)
         yield queue, ours
+
+
+def _positions(queues: NDArray[np.int64]) -> Iterator[tuple[int, slice | NDArray[np.intp]]]:
+    order = np.argsort(queues, kind="stable")  # quick, since they come in long runs
+    ends = np.flatnonzero(np.diff(queues.take(order))) + 1
+    for rows in np.split(order, ends):
+        first, end = int(rows[0]), int(rows[-1]) + 1
+        # A slice saves the copy, but keeps the whole part in memory while the rows wait.
+        whole = end - first == len(rows) and 4 * len(rows) >= len(queues)
+        yield int(queues[first]), slice(first, end) if whole else rows
 
 
 def _drop_unused_names(rows: Rows) -> None:
@@ -99,13 +112,14 @@ def _drop_unused_names(rows: Rows) -> None:
             rows.columns[column] = np.where(codes == UNKNOWN, UNKNOWN, np.arange(len(rows)))
 
 
-def _traits(part: pd.DataFrame, with_api: bool) -> NDArray[np.uint16]:
+def _traits(part: pd.DataFrame, kept: Sequence[str]) -> NDArray[np.uint16]:
     kind = _coded(part["kind"])
     dispatch, barrier_value = _among(kind, ["dispatch"]), _among(kind, ["barrier_value"])
     header = _numbers(part["header"], 0)
     signalling = _numbers(part["completion_signal"], 0) != 0
     copy = _among(_coded(part["transfer"]), ["copy"])
-    grid = _numbers(part["grid_x"], 0) * _numbers(part["grid_y"], 0).astype(np.float64)
+    grid = _numbers(part["grid_x"], 0).astype(np.float32)  # an integer could overflow
+    grid *= _numbers(part["grid_y"], 0)
     grid *= _numbers(part["grid_z"], 0)
     masks = {
         Is.DISPATCH: dispatch,
@@ -113,7 +127,6 @@ def _traits(part: pd.DataFrame, with_api: bool) -> NDArray[np.uint16]:
         Is.BARRIER: _among(kind, BARRIERS),
         Is.BARRIER_VALUE: barrier_value,
         Is.SIGNALLING: signalling,
-        Is.WAITING: _numbers(part["dep_signal_0"], 0) != 0,
         Is.SYNC: signalling & _among(kind, ["barrier_and"]),
         Is.ORDERED: header & 0x100 != 0,
         Is.SYSTEM: header & 0x1400 != 0,  # the high bit of each scope
@@ -121,7 +134,9 @@ def _traits(part: pd.DataFrame, with_api: bool) -> NDArray[np.uint16]:
         Is.COPY: copy,
         Is.TINY_COPY: copy & (grid > 0) & (grid <= _TINY_COPY_GRID),
     }
-    if with_api and len((api := _coded(part["api"]))[1]):
+    if "end" in kept:
+        masks[Is.WAITING] = _numbers(part["dep_signal_0"], 0) != 0
+    if "site" in kept and len((api := _coded(part["api"]))[1]):
         masks[Is.SYNC] &= ~_among(api, api[1][api[1].str.match(_NOT_WAITING)])
         masks[Is.REPLAYED] = _among(api, api[1][api[1].str.contains("GraphLaunch")])
     traits = np.zeros(len(part), np.uint16)
@@ -147,5 +162,8 @@ def _among(coded: _Coded, wanted: "Sequence[str] | pd.Index[str]") -> Mask:
     return found
 
 
-def _numbers(column: "pd.Series[Any]", null: int) -> NDArray[np.int64]:
-    return column.to_numpy(np.int64, na_value=null)
+def _numbers(column: "pd.Series[Any]", null: int) -> NDArray[Any]:
+    """Return integers in their own width, and without a copy if none is null."""
+    values: Any = column.array
+    numbers: NDArray[Any] = values.to_numpy(values.dtype.numpy_dtype, na_value=null)
+    return numbers

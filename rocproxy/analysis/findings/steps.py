@@ -11,10 +11,9 @@ import pandas as pd
 from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.repeats import Cycle, cycles
-from rocproxy.analysis.findings.rows import UNKNOWN, Is
+from rocproxy.analysis.findings.rows import Is, Mask
 from rocproxy.analysis.findings.rule import Job, Rule, Sender, who
-from rocproxy.analysis.findings.tally import Tally
-from rocproxy.analysis.statistics import Integers
+from rocproxy.analysis.findings.tally import Example, Tally
 from rocproxy.text import plural
 
 _GRAPH_REPEATS = 10
@@ -25,18 +24,11 @@ def _count(block: Block, tally: Tally) -> None:
     if not len(rows):
         return
     codes, names = block.kernels
-    kernels = codes[rows]
+    kernels = codes.take(rows)
     low, high = rows.searchsorted((block.own.start, block.own.stop)).tolist()
+    replayed = _replayed(block)
     for cycle in cycles(kernels):
-        # A run that goes on in the next block is counted there to its end, and rounded down later.
-        runs = [
-            (start, end - (end - start) % cycle.length * (low <= start and end <= high))
-            for start, end in cycle.runs
-        ]
-        runs = [
-            (max(start, low), min(end, high)) for start, end in runs if low < end and start < high
-        ]
-        if not runs:
+        if not (runs := _own_runs(cycle, low, high)):
             continue
         first = next(start for start, end in cycle.runs if end > low)
         step = tuple(names[code] for code in kernels[first : first + cycle.length].tolist())
@@ -45,10 +37,24 @@ def _count(block: Block, tally: Tally) -> None:
         key = _key(step)
         tally.steps.setdefault(key, step)
         tally.counts[key] += sum(end - start for start, end in runs)
-        tally.counts[key, "replayed"] += _replayed(block, rows, cycle, runs)
+        if replayed.any():
+            counts = (np.count_nonzero(replayed[rows[start:end]]) for start, end in runs)
+            tally.counts[key, "replayed"] += int(sum(counts))
         spot = block.spot(int(rows[first]), int(rows[first + cycle.length - 1]))
         span = block["index"][rows[[runs[0][0], runs[-1][1] - 1]]].tolist()
-        tally.show(key, 0, replace(spot, first_index=span[0], last_index=span[1]))
+        tally.show(key, Example(0, replace(spot, first_index=span[0], last_index=span[1])))
+
+
+def _own_runs(cycle: Cycle, low: int, high: int) -> list[tuple[int, int]]:
+    """Return what lies from `low` to before `high` of a cycle's runs."""
+    runs = []
+    for start, end in cycle.runs:
+        # A run that another block shares is rounded down to whole steps once it is added up.
+        if low <= start and end <= high:
+            runs.append((start, end - (end - start) % cycle.length))
+        elif max(start, low) < min(end, high):
+            runs.append((max(start, low), min(end, high)))
+    return [(start, end) for start, end in runs if start < end]
 
 
 def _key(step: tuple[str | None, ...]) -> Hashable:
@@ -59,16 +65,16 @@ def _key(step: tuple[str | None, ...]) -> Hashable:
     return len(step), int((triples * (triples >> np.uint64(29))).sum())
 
 
-def _replayed(block: Block, rows: Integers, cycle: Cycle, runs: list[tuple[int, int]]) -> int:
-    """Return how many launches of those runs came from a graph."""
-    replayed = block.are(Is.REPLAYED)[rows]
-    # From ROCm 6 on, a graph ends in such a barrier, and its kernels keep their arguments' place.
-    if (block.are(Is.BARRIER_VALUE) & ~block.are(Is.SYSTEM))[rows[runs[0][0]] :].any():
-        arguments, lag = block["kernarg"][rows], cycle.length
-        again = (arguments[lag:] == arguments[:-lag]) & (arguments[lag:] != UNKNOWN)
-        replayed[lag:] |= again
-        replayed[:-lag] |= again
-    return sum(int(np.count_nonzero(replayed[start:end])) for start, end in runs)
+def _replayed(block: Block) -> Mask:
+    """Say of each row whether it is a kernel of a graph."""
+    if "site" in block or not block.are(Is.BARRIER_VALUE).any():
+        return block.are(Is.REPLAYED)
+    # From ROCm 6.3 on, a graph ends in a barrier-value and a barrier-AND, neither with a fence.
+    plain = ~block.are(Is.SYSTEM)
+    ends = block.are(Is.BARRIER_VALUE) & plain & block.before(block.are(Is.SYNC) & plain)
+    firsts, lasts = block.runs(block.are(Is.DISPATCH))
+    graphs = block.before(ends)[lasts]
+    return block.spans(firsts[graphs], lasts[graphs])
 
 
 @dataclass(frozen=True)
@@ -130,7 +136,7 @@ def _judge(job: Job) -> Iterator[Finding]:
         cost=2,
         advice="If the kernels are short and their arguments stay the same, capture one step "
         "(hipStreamBeginCapture) and replay it (hipGraphLaunch), with any synchronisation outside "
-        "the graph. On ROCm 5 and in imported traces, a graph's own kernels look the same.",
+        "the graph. Before ROCm 6.3, only --stacks tells whether this is a graph already.",
         **who(step.senders, step.key),
     )
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.rows import TRAIT_COLUMNS, Rows, by_queue
+from rocproxy.analysis.findings.rows import Rows, by_queue, needed
 from rocproxy.analysis.findings.tally import Tally
 
-BLOCK = 65536
-CONTEXT = 4096
+BLOCK = 32768
+CONTEXT = 2048
 
 _EVERYTHING = _BEFORE_ALL, _AFTER_ALL = -(1 << 62), 1 << 62
 
@@ -65,8 +65,7 @@ class Survey:
     @property
     def columns(self) -> Sequence[str]:
         """The columns that `of_part` needs."""
-        api = ["api"] if "site" in self.kept else []
-        return ["process", "queue", *TRAIT_COLUMNS, *self.kept, *api]
+        return ["process", "queue", *needed(self.kept)]
 
     def empty(self) -> Progress:
         """Return the state of no rows."""
@@ -81,7 +80,7 @@ class Survey:
             first, last = rows.columns["index"][[0, -1]].tolist()
             high = _AFTER_ALL if last + 1 == self.ends.get(queue) else last + 1
             lanes[queue] = self._count(queue, _Waiting(first or _BEFORE_ALL, high, [rows]))
-        return Progress({int(part["process"].iloc[0]): lanes})
+        return Progress({int(part["process"].iat[0]): lanes})
 
     def merge(self, earlier: Progress, later: Progress) -> Progress:
         """Join the states of adjacent runs of parts."""

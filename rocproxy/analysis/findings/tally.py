@@ -10,6 +10,8 @@ from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.finding import Spot
 from rocproxy.analysis.findings.rows import Mask
 
+_SAMPLE = 1024  # rows among which an example is chosen
+
 
 @dataclass(frozen=True)
 class Example:
@@ -17,13 +19,14 @@ class Example:
 
     weight: int
     spot: Spot
+    times: tuple[int, int] | None = None
+    """When the first and the last packet of the pattern were sent."""
 
     def __add__(self, later: "Example") -> "Example":
         best = later if later.weight > self.weight else self
-        spot = replace(
-            best.spot, first_index=self.spot.first_index, last_index=later.spot.last_index
-        )
-        return Example(best.weight, spot)
+        first, last = self.spot.first_index, later.spot.last_index
+        times = self.times and later.times and (self.times[0], later.times[1])
+        return Example(best.weight, replace(best.spot, first_index=first, last_index=last), times)
 
 
 @dataclass
@@ -37,21 +40,22 @@ class Tally:
     steps: dict[Hashable, tuple[str | None, ...]] = field(default_factory=dict)  # their kernels
 
     def mark(self, name: str, block: Block, hits: Mask, reach: int = 0) -> None:
-        """Count a block's hits. The example is of their commonest kernel, and `reach` more rows."""
-        rows = np.flatnonzero(hits[block.own]) + block.own.start
-        if not len(rows):
+        """Count a block's hits. The example is of a common kernel, and `reach` more rows."""
+        if not (count := block.count(hits)):
             return
-        self.counts[name] += len(rows)
+        self.counts[name] += count
+        own = hits[block.own]
+        ends = [block.own.start + int(own.argmax()), block.own.stop - 1 - int(own[::-1].argmax())]
+        rows = ends[0] + np.flatnonzero(hits[ends[0] : ends[1] + 1][:_SAMPLE])
         kernels = block.kernels[0][rows]
-        counts = np.bincount(kernels)
-        row = int(rows[(counts[kernels] == counts.max()).argmax()])
-        first, last = block["index"][rows[[0, -1]]].tolist()
+        row = int(rows[np.bincount(kernels)[kernels].argmax()])
+        first, last = block["index"][ends].tolist()
         spot = block.spot(row, min(row + reach, len(block) - 1))
-        self.show(name, int(counts.max()), replace(spot, first_index=first, last_index=last))
+        spot = replace(spot, first_index=first, last_index=last)
+        self.show(name, Example(count, spot, tuple(block["time"][ends].tolist())))
 
-    def show(self, name: Hashable, weight: int, spot: Spot) -> None:
+    def show(self, name: Hashable, example: Example) -> None:
         """Offer an example, which comes after all earlier ones. The heaviest is kept."""
-        example = Example(weight, spot)
         self.examples[name] = self.examples[name] + example if name in self.examples else example
 
     def add(self, later: "Tally") -> None:
@@ -60,6 +64,6 @@ class Tally:
         self.kernels.update(later.kernels)
         self.threads.update(later.threads)
         for name, example in later.examples.items():
-            self.show(name, example.weight, example.spot)
+            self.show(name, example)
         for key, kernels in later.steps.items():
             self.steps.setdefault(key, kernels)

@@ -1,0 +1,57 @@
+"""What the rules read of `copies`."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rocproxy.analysis.findings.finding import Spot
+from rocproxy.analysis.findings.tally import Example, Tally
+
+_TINY_BYTES = 8192  # also the most that a copy kernel with a tiny grid moves
+
+
+@dataclass(frozen=True)
+class CopySurvey:
+    """The Aggregate of `copies`: a Tally for each process."""
+
+    windows: dict[int | None, dict[Hashable, tuple[int, int]]]
+    """For each process, the times between which its copies are also counted, under a name."""
+    texts: Sequence[str]
+    """Which of `range` and `site` an example can have."""
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The columns that `of_part` needs."""
+        return ["process", "time", "bytes", *self.texts]
+
+    def empty(self) -> dict[int, Tally]:
+        """Return the state of no rows."""
+        return {}
+
+    def of_part(self, part: pd.DataFrame) -> dict[int, Tally]:
+        """Return the state of one part."""
+        if not len(part):
+            return {}
+        process, times = int(part["process"].iat[0]), part["time"].to_numpy()
+        sizes = part["bytes"].to_numpy(np.int64, na_value=-1)
+        tiny = np.flatnonzero((sizes >= 0) & (sizes <= _TINY_BYTES))
+        tally = Tally()
+        tally.counts.update(async_copies=len(part), sized=int((sizes >= 0).sum()), tiny=len(tiny))
+        for name, (first, last) in self.windows.get(process, {}).items():
+            tally.counts[name] = int(np.count_nonzero((times >= first) & (times <= last)))
+        if len(tiny):
+            row = int(tiny[len(tiny) // 2])  # the first ones are often of the start-up
+            texts = {name: part[name].iat[row] for name in self.texts}
+            known = {name: text for name, text in texts.items() if isinstance(text, str)}
+            time = int(times[row])
+            spot = Spot(start=time, end=time, range=known.get("range"), site=known.get("site"))
+            tally.show("tiny", Example(len(tiny), spot))
+        return {process: tally}
+
+    def merge(self, earlier: dict[int, Tally], later: dict[int, Tally]) -> dict[int, Tally]:
+        """Join the states of adjacent runs of parts."""
+        for process, tally in later.items():
+            earlier.setdefault(process, Tally()).add(tally)
+        return earlier
