@@ -1,4 +1,4 @@
-"""Turns the parts of a trace's tables into the timeline's events, each on a track."""
+"""Turns the rows of a trace's tables into the timeline's events, each on a track."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -49,19 +49,20 @@ class Track(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """Events of one part. So far `track` is a Track's `key`, and `label` a place in `labels`."""
+    """Events of one frame, and their tracks' `keys`. So far `label` is a place in `labels`."""
 
     role: str
+    keys: Integers
     events: Events
     labels: list[str]
 
 
 def _batch(keys: Integers, labels: "pd.Series[Any]", starts: Integers, ends: Integers) -> Batch:
     events = np.zeros(len(keys), EVENT)
-    events["track"], events["label"], events["record"] = keys, _codes(labels), np.arange(len(keys))
+    events["label"], events["record"] = _codes(labels), np.arange(len(keys))
     events["start"], events["length"] = starts, np.maximum(ends - starts, 0)
     events["count"], events["depth"] = 1, UNKNOWN
-    return Batch("", events, labels.cat.categories.tolist())
+    return Batch("", keys, events, labels.cat.categories.tolist())
 
 
 def _codes(column: "pd.Series[Any]") -> Integers:
@@ -85,8 +86,8 @@ def _packets(part: pd.DataFrame) -> Iterator[Batch]:
     ran["length"] = np.maximum(integers(part["end"][timed]) - ran["start"], 0)
     ran["busy"] = ran["length"] * (kinds[timed] == KINDS.index("dispatch"))
     sent["depth"] = part["depth"].to_numpy(np.int64, na_value=UNKNOWN)
-    yield Batch("sent", sent, labels)
-    yield Batch("gpu", ran, labels)
+    yield Batch("sent", queues, sent, labels)
+    yield Batch("gpu", queues[timed], ran, labels)
 
 
 def _copies(part: pd.DataFrame) -> Iterator[Batch]:

@@ -5,17 +5,23 @@ import pandas as pd
 
 from rocproxy.report.names import Names
 from rocproxy.report.packing import Column, pack
+from rocproxy.trace.schema import SCHEMAS
 
-# `site` has the rest of a call site, and the page is no place for numbers of our own.
-_LEFT_OUT = {"process", "stack", "function", "file", "line", "id", "parent"}
+# `site` has the rest of a call site, and `path` the rest of a range.
+_LEFT_OUT = {"stack", "function", "file", "line", "id", "parent", "rest", "element"}
+
+
+def record_columns(table: str) -> list[str]:
+    """Return the columns of a table that a reader may want, and `process`."""
+    return [name for name in SCHEMAS[table].names if name not in _LEFT_OUT]
 
 
 def pack_records(part: pd.DataFrame, names: Names) -> str:
-    """Return a block with the table `rows`: every column of `part` that a reader may want."""
+    """Return a block with the table `rows`, from a frame that has `record_columns`."""
     columns = {
         str(name): _column(values, names)
         for name, values in part.items()
-        if name not in _LEFT_OUT and values.count()
+        if name != "process" and values.count()
     }
     return pack({}, {"rows": columns})
 

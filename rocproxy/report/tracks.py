@@ -12,21 +12,17 @@ from rocproxy.analysis.axis import Axis
 from rocproxy.analysis.dependencies import COPY, scan_edges
 from rocproxy.analysis.lanes import Lanes
 from rocproxy.analysis.statistics import Integers
-from rocproxy.report.bins import Bins
-from rocproxy.report.events import EVENT, SOURCES, UNKNOWN, Batch, Events, Track
+from rocproxy.report.events import EVENT, SOURCES, UNKNOWN, Events, Track
 from rocproxy.report.names import Names
 from rocproxy.report.packing import Column
-from rocproxy.report.records import pack_records
+from rocproxy.report.reading import EventReader
 from rocproxy.text import printable
 from rocproxy.trace import Trace
-from rocproxy.trace.schema import SCHEMAS
 
 MAX_ROWS = 1_000_000
 """A table with more rows than this is aggregated."""
 
-_MOST_BINS = 200_000
 _MOST_LANES = 16
-_RAW = ("rest", "element")
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,7 @@ class Timeline:
     content: dict[str, Any]
     tables: dict[str, dict[str, Column]]
     blocks: dict[str, str]
-    """The packed rows of each part."""
+    """The packed rows of the tables."""
     bin_widths: dict[str, int]
     """In nanoseconds, for each table that is aggregated."""
     peak_depths: dict[int, int]
@@ -51,7 +47,7 @@ def collect_timeline(
     on_progress: Callable[[int], None] = lambda _: None,
 ) -> Timeline | None:
     """Return the timeline, or None if nothing is on it. `on_progress` is told the packets done."""
-    reader = _Reader(trace, names, max_rows, on_progress)
+    reader = EventReader(trace, names, max_rows, on_progress)
     events = np.concatenate([reader.read(table) for table in SOURCES])
     if not len(events):
         return None
@@ -67,6 +63,7 @@ def collect_timeline(
     content = {
         "origin": origin,
         "span": span,
+        "opening": _opening(trace, events, tracks),
         "records": reader.first_rows,
         "examples": {} if findings is None else _examples(findings, reader.axis, origin),
         **_describe(trace, tracks, lanes, peaks, reader.bin_widths),
@@ -83,65 +80,6 @@ def collect_timeline(
             track.key: peak for track, peak in zip(tracks, peaks, strict=True) if peak != UNKNOWN
         },
     )
-
-
-class _Reader:
-    """Reads each table once."""
-
-    def __init__(
-        self, trace: Trace, names: Names, max_rows: int, on_progress: Callable[[int], None]
-    ) -> None:
-        self._trace, self._names, self._max_rows = trace, names, max_rows
-        self._on_progress = on_progress
-        self._hidden_role = "sent" if "submit_times" in trace.lacks else None
-        self.axis = Axis(trace.path)
-        self.tracks: dict[Track, int] = {}
-        self.blocks: dict[str, str] = {}
-        self.first_rows: dict[str, list[int]] = {}
-        self.bin_widths: dict[str, int] = {}
-
-    def read(self, table: str) -> Events:
-        source, done = SOURCES[table], 0
-        bins = None
-        columns = [name for name in SCHEMAS[table].names if name not in _RAW]
-        if self._trace.count(table) > self._max_rows:
-            bins, columns = Bins(min(self._max_rows, _MOST_BINS)), source.columns
-        found = [np.empty(0, EVENT)]
-        for part in self._trace.scan(table, columns):
-            process = int(part["process"].iloc[0])
-            for batch in source.batches(part):
-                if batch.role == self._hidden_role or not len(batch.events):
-                    continue
-                events = self._placed(batch, table, process, bins)
-                if bins:
-                    bins.add(events)
-                else:
-                    events["record"] += done
-                    found.append(events)
-            if not bins:
-                firsts = self.first_rows.setdefault(table, [])
-                self.blocks[f"{table}-{len(firsts)}"] = pack_records(part, self._names)
-                firsts.append(done)
-            done += len(part)
-            if table == "packets":
-                self._on_progress(done)
-        if bins:
-            found.append(bins.finish())
-            found[-1]["record"], self.bin_widths[table] = 0, bins.width
-        return np.concatenate(found)
-
-    def _placed(self, batch: Batch, table: str, process: int, bins: Bins | None) -> Events:
-        """Return a batch on the axis, with the report's numbers for its tracks and labels."""
-        events = batch.events
-        events["start"] += self.axis.shift(process)
-        # Before the labels are numbered, since a program may name a new range in every step.
-        events = bins.merged(events) if bins else events
-        codes, keys = pd.factorize(events["track"])
-        tracks = (Track(process, table, key, batch.role) for key in keys.tolist())
-        numbers = [self.tracks.setdefault(track, len(self.tracks)) for track in tracks]
-        events["track"] = np.array(numbers)[codes]
-        events["label"] = self._names.numbers(events["label"], batch.labels, table == "packets")
-        return events
 
 
 def _place(trace: Trace) -> Callable[[Track], tuple[int, ...]]:
@@ -169,6 +107,15 @@ def _spread(events: Events, aggregated: list[bool]) -> tuple[Events, list[list[t
             own[:], sizes = own[np.argsort(lanes, kind="stable")], np.bincount(lanes).tolist()
         bounds.append([*pairwise(np.cumsum([first, *sizes]).tolist())])
     return events, bounds
+
+
+def _opening(trace: Trace, events: Events, tracks: list[Track]) -> list[int] | None:
+    """Return the stretch to show first, or None for all. Ranges can reach far out of a window."""
+    if not any(problem.cause == "outside_window" for problem in trace.problems):
+        return None
+    work = events[np.array([track.table != "ranges" for track in tracks])[events["track"]]]
+    ends = work["start"] + work["length"]
+    return [int(work["start"].min()), int(ends.max())] if len(work) else None
 
 
 def _describe(
@@ -206,7 +153,7 @@ def _group(process: int, row: dict[Any, Any] | None) -> dict[str, str]:
 
 
 def _arrows(
-    trace: Trace, events: Events, tracks: list[Track], reader: _Reader
+    trace: Trace, events: Events, tracks: list[Track], reader: EventReader
 ) -> dict[str, Integers]:
     """Return the events at the ends of each edge: on the GPU's track, if they have a time there."""
     counts = {table: trace.count(table) for table in ("packets", "copies")}

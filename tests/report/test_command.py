@@ -48,6 +48,14 @@ def test_a_window_is_on_the_axis_of_the_whole_trace(two_hosts, tmp_path, browser
     assert browser.texts(".inspector header > span") == ["submitted at 600 ns"]
 
 
+@pytest.mark.xdist_group("browser")
+def test_a_window_opens_on_its_packets_and_not_on_the_ranges_around_them(scene, tmp_path, browser):
+    report(scene.path, "-o", tmp_path / "part.html", "--window", "55us:65us")
+    browser.open(tmp_path / "part.html")
+    # One packet, from 60 to 310 us, inside a range that began at 10.
+    assert browser.view() == pytest.approx((47_500, 302_500))
+
+
 @pytest.mark.parametrize(
     ("args", "status", "message"),
     [

@@ -6,7 +6,7 @@ const NARROWEST_NS = 20;
 const REACH_PIXELS = 6;
 
 class Scene {
-  constructor({ groups, tracks, origin, span }, tables, names) {
+  constructor({ groups, tracks, origin, span, opening }, tables, names) {
     Object.assign(this, { names, origin, span: Math.max(span, NARROWEST_NS), width: 1, filter: "" });
     // The fields of EVENT in events.py. Times count from the first event, at `origin` on the axis.
     for (const [key, column] of Object.entries(tables.events)) this[key] = column.numbers();
@@ -17,7 +17,8 @@ class Scene {
     for (const track of tracks) this.addTrack(track);
     this.selected = null;
     this.layOut();
-    this.showAll();
+    const [from, to] = opening ?? [0, this.span];
+    this.show(from - (to - from) / 100, to + (to - from) / 100);
   }
 
   addTrack(track) {

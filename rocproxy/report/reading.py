@@ -1,0 +1,99 @@
+"""Reads each table once, for the timeline's events and the rows behind them."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rocproxy.analysis.axis import Axis
+from rocproxy.analysis.statistics import Integers, integers
+from rocproxy.report.bins import Bins
+from rocproxy.report.events import EVENT, SOURCES, Batch, Events, Track
+from rocproxy.report.names import Names
+from rocproxy.report.records import pack_records, record_columns
+from rocproxy.trace import Trace, parts
+from rocproxy.trace.frames import to_frame
+
+_MOST_BINS = 200_000
+
+
+class EventReader:
+    """Puts events on the axis, numbers their tracks and labels, and packs their rows."""
+
+    def __init__(
+        self, trace: Trace, names: Names, max_rows: int, on_progress: Callable[[int], None]
+    ) -> None:
+        self._trace, self._names, self._max_rows = trace, names, max_rows
+        self._on_progress = on_progress
+        self._hidden_role = "sent" if "submit_times" in trace.lacks else None
+        self.axis = Axis(trace.path)
+        self.tracks: dict[Track, int] = {}
+        self.blocks: dict[str, str] = {}
+        self.first_rows: dict[str, list[int]] = {}  # of each table's blocks
+        self.bin_widths: dict[str, int] = {}
+
+    def read(self, table: str) -> Events:
+        """Return a table's events or, if it has too many rows, bins of them."""
+        if self._trace.count(table) > self._max_rows:
+            return self._binned(table)
+        found, firsts = [np.empty(0, EVENT)], self.first_rows.setdefault(table, [])
+        for first, rows in self._frames(table, record_columns(table)):
+            self.blocks[f"{table}-{len(firsts)}"] = pack_records(rows, self._names)
+            firsts.append(first)
+            for batch in self._batches(table, rows):
+                batch.events["record"] += first
+                found.append(self._labelled(batch.events, batch))
+        return np.concatenate(found)
+
+    def _binned(self, table: str) -> Events:
+        bins = Bins(min(self._max_rows, _MOST_BINS))
+        for _, rows in self._frames(table, SOURCES[table].columns):
+            for batch in self._batches(table, rows):
+                # Merged before labels are numbered: a program may name a new range in every step.
+                bins.add(self._labelled(bins.merged(batch.events), batch))
+        events = bins.finish()
+        events["record"], self.bin_widths[table] = 0, bins.width
+        return events
+
+    def _frames(self, table: str, columns: list[str]) -> Iterator[tuple[int, pd.DataFrame]]:
+        """Yield a table in frames, each with its first row's number.
+
+        Small parts are joined, because a frame costs more than their rows do.
+        """
+        schema, listed = parts.select(table, columns), self._trace.parts(table)
+        held: list[pa.Table] = []
+        first = end = 0
+        for part in listed:
+            held.append(part.read(schema))
+            end += part.rows
+            if end - first >= parts.FULL_PART_ROWS or part is listed[-1]:
+                yield first, to_frame(pa.concat_tables(held), table)
+                held, first = [], end
+                if table == "packets":
+                    self._on_progress(end)
+
+    def _batches(self, table: str, rows: pd.DataFrame) -> Iterator[Batch]:
+        codes, processes = pd.factorize(integers(rows["process"]))
+        shifts = np.array([self.axis.shift(process) for process in processes.tolist()])
+        for batch in SOURCES[table].batches(rows):
+            if batch.role != self._hidden_role and len(batch.events):
+                owners = codes[batch.events["record"]]
+                batch.events["start"] += shifts[owners]
+                batch.events["track"] = self._track_numbers(table, batch, processes, owners)
+                yield batch
+
+    def _track_numbers(
+        self, table: str, batch: Batch, processes: Integers, owners: Integers
+    ) -> Integers:
+        codes, pairs = pd.factorize(batch.keys * len(processes) + owners)
+        tracks = (
+            Track(int(processes[pair % len(processes)]), table, pair // len(processes), batch.role)
+            for pair in pairs.tolist()
+        )
+        numbers = [self.tracks.setdefault(track, len(self.tracks)) for track in tracks]
+        return np.array(numbers)[codes]
+
+    def _labelled(self, events: Events, batch: Batch) -> Events:
+        events["label"] = self._names.numbers(events["label"], batch.labels, bool(batch.role))
+        return events
