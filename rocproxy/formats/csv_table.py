@@ -24,6 +24,7 @@ from rocproxy.formats.reading import Reading, lines_of, open_text, quoted
 
 _HEADER_WITHIN = 20  # lines
 _MOST_LINES_IN_A_CELL = 64
+_MOST_COLUMNS = 256
 _LONGEST_HEADER = 1 << 14
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
 _NUMBER = re.compile(r"[0-9]{1,30}(?:[.,][0-9]{1,30})?(?:[eE]\+?[0-9]{1,2})?")
@@ -75,6 +76,8 @@ def read_table(
             raise SourceError(
                 f"{path} has no column {absent[0]}. Import the file as rocprofv3 wrote it."
             )
+        if len(header.keys) > _MOST_COLUMNS:
+            raise SourceError(f"{path} has over {_MOST_COLUMNS} columns. Delete the added ones.")
         if header.line > 1:
             reading.notes.append(f"What stands above the column names of {path} is left out.")
         table = _Table(path, header, [*needed, *filter(header.has, optional)], reading)
@@ -94,15 +97,15 @@ class _Table:
         self._line = header.line + 1
         self.exponents = False
         mark, count = header.separator, len(header.keys)
-        plain = f'[^{mark}"]*'
+        plain = f'[^{mark}"\n]*'
         cell, padded = f"(?:{plain}|{_QUOTED})", f"(?:{plain}| *{_QUOTED} *)"
         self._proper = f"{cell}(?:{mark}{cell}){{{count - 1}}}"
         self._padded = re.compile(f"{padded}(?:{mark}{padded}){{{count - 1}}}")
-        before = next((self._places[name] for name in _FREE_TEXT if name in columns), count)
+        before = next((self._places[name] for name in _FREE_TEXT if name in columns), 0)
         opening = f'((?:{cell}{mark}){{{before}}})"'
         self._opening = re.compile(opening)
         self._unescaped = re.compile(
-            f'{opening}(.*)"((?:{mark}{cell}){{{max(count - before - 1, 0)}}})', re.DOTALL
+            f'{opening}(.*)"((?:{mark}{cell}){{{count - before - 1}}})', re.DOTALL
         )
 
     def read(self, block: str, file: TextIO) -> pa.Table:

@@ -59,6 +59,11 @@ class _Log:
         is_ours = re.search(lines.ANY_LINE, last) or re.match(":[0-9]:|:[0-9]?$", last)
         if not is_ours:
             return block
+        if packet := lines.without_last_number(last):
+            self._reading.notes.append(
+                f"{self.path} has no line end, so its last number is unsure."
+            )
+            return whole + end + packet
         self._reading.flaw(
             "cut_off",
             1,

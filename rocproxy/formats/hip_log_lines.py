@@ -5,6 +5,8 @@ from typing import Any
 
 from rocproxy.trace.schema import SCOPES
 
+UNKNOWN = (1 << 64) - 1  # stands for null among a packet's numbers
+
 # For Arrow, which passes over the other lines far more quickly than Python can.
 ANY_LINE = r":[0-9]:[^:]*: *[0-9]+ *: [0-9]+d? us:"
 TELLING_LINE = (
@@ -21,10 +23,11 @@ RANK_TAG = re.compile(
 )
 
 _HEX = "0x([0-9a-f]{1,16})"
-# Its groups: the queue; its id; what many packets share; kernarg; signal; correlation; rptr; wptr.
+# Its groups: the ring and its id; what many dispatches share and kernarg, or else what many barriers
+# share; the signal, correlation, rptr and wptr.
 PACKET = re.compile(
-    rf"(?:SWq=\w+, )?HWq={_HEX}, (?:id=([0-9]+), ?)?(.*Header = .*?)"
-    rf"(?:, kernarg_address={_HEX})?, completion_signal={_HEX}"
+    rf"(?:SWq=\w+, )?HWq={_HEX}, (?:id=([0-9]+), ?)?"
+    rf"(?:(.*), kernarg_address={_HEX}|(.*)), completion_signal={_HEX}"
     r"(?:, correlation_id=([0-9]{1,19}))?(?:, rptr=([0-9]{1,18}), wptr=([0-9]{1,18}))?(?:, .*)? *"
 )
 # ROCm 5.2 prints no more than this of a barrier-value packet.
@@ -44,6 +47,15 @@ _CONDITIONS = ("EQ", "NE", "LT", "GTE")
 _DIRECTIONS = {"H2D": "host_to_device", "D2H": "device_to_host"}
 _ENGINES = {"1": "D2H", "2": "H2D"}
 _SEGMENTS = {"scratch": "private_seg_size", "lds": "group_seg_size"}
+
+
+def without_last_number(line: str) -> str | None:
+    """Return a packet's line that has no end, less what may be cut. None if more is missing."""
+    start, found, tail = line.rpartition(", completion_signal=")
+    if not found or "Header = " not in start:
+        return None
+    signal, comma, _ = tail.partition(",")
+    return start + found + (signal if comma or signal == "0x0" else hex(UNKNOWN))
 
 
 def packet_columns(text: str) -> dict[str, Any]:

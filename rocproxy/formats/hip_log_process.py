@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.formats import hip_log_lines as lines
+from rocproxy.formats.hip_log_lines import UNKNOWN
 from rocproxy.formats.reading import Process, Reading
 from rocproxy.trace.schema import COPIES, PACKETS
 
-_UNKNOWN = (1 << 64) - 1
 _GATHERED = (
     *("time", "tid", "queue", "shape", "name"),
     *("kernarg", "completion_signal", "correlation", "rptr", "wptr"),
 )
-_LONGEST_NAME = 4000  # HIP cuts a message at 4,096 bytes
+_LONGEST_NAME = 4000  # HIP cuts a message at 4,096 bytes.
+_LONGEST_MESSAGE = 4 * 4096  # Each may appear as \xNN.
 
 
 class LoggedProcess:
@@ -52,13 +53,15 @@ class LoggedProcess:
     def add(self, time: int, thread: str | None, message: str) -> bool:
         """Take a message. Return False if it is about a packet, and cannot be understood."""
         tid = self._threads.setdefault(thread, len(self._threads) + 1)
+        if len(message) > _LONGEST_MESSAGE:
+            return False
         try:
             if found := lines.PACKET.fullmatch(message):
-                self._add_packet(time, tid, *found.groups())
+                self._add_packet(time, tid, found.groups())
             elif found := lines.NAME.fullmatch(message):
                 self._next_names[tid] = self._names.setdefault(found[1], len(self._names))
             elif found := lines.BARE_PACKET.fullmatch(message):
-                self._add_packet(time, tid, found[1], None, found[2], None, None, None, None, None)
+                self._add_packet(time, tid, (found[1], None, found[2], *[None] * 6))
             elif message.startswith(("SWq=", "HWq=")):
                 return False
             else:
@@ -67,8 +70,9 @@ class LoggedProcess:
             return False
         return True
 
-    def _add_packet(self, time: int, tid: int, ring: str, hsa_id: str | None, *rest: Any) -> None:
-        text, kernarg, signal, correlation, rptr, wptr = rest
+    def _add_packet(self, time: int, tid: int, groups: tuple[Any, ...]) -> None:
+        ring, hsa_id, dispatch, kernarg, barrier, signal, correlation, rptr, wptr = groups
+        text = dispatch or barrier or ""
         if (shape := self._shape_numbers.get(text)) is None:
             self._shapes.append(lines.packet_columns(text))
             shape = self._shape_numbers[text] = len(self._shapes) - 1
@@ -79,12 +83,12 @@ class LoggedProcess:
                 tid,
                 self._queues.setdefault((ring, hsa_id), len(self._queues) + 1),
                 shape,
-                self._next_names.pop(tid, _UNKNOWN) if is_dispatch else _UNKNOWN,
-                int(kernarg, 16) if kernarg and is_dispatch else _UNKNOWN,
-                int(signal, 16) if signal else _UNKNOWN,
-                int(correlation) if correlation and is_dispatch else _UNKNOWN,
-                int(rptr) if rptr else _UNKNOWN,
-                int(wptr) if wptr else _UNKNOWN,
+                self._next_names.pop(tid, UNKNOWN) if is_dispatch else UNKNOWN,
+                int(kernarg, 16) if kernarg and is_dispatch else UNKNOWN,
+                int(signal, 16) if signal else UNKNOWN,
+                int(correlation) if correlation and is_dispatch else UNKNOWN,
+                int(rptr) if rptr else UNKNOWN,
+                int(wptr) if wptr else UNKNOWN,
             )
         )
 
@@ -110,7 +114,7 @@ class LoggedProcess:
         raw = np.frombuffer(self._rows, np.uint64).reshape(-1, len(_GATHERED))
         rows = pd.DataFrame(
             {
-                name: pd.arrays.IntegerArray(column.copy(), column == _UNKNOWN)
+                name: pd.arrays.IntegerArray(column.copy(), column == UNKNOWN)
                 for name, column in zip(_GATHERED, raw.T, strict=True)
             }
         ).astype(dict.fromkeys(("time", "tid", "queue", "shape"), "int64"))

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from rocproxy.cli.main import main
 
 import rocproxy
 from rocproxy import gate
 from rocproxy.analysis.diff import compare
-from rocproxy.cli.main import main
 
 pytestmark = [pytest.mark.mode("plain"), pytest.mark.runtimes("6.3")]
 

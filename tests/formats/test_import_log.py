@@ -127,7 +127,7 @@ def test_a_launchers_tags_give_ranks_and_other_output_is_passed_over(imported):
 @pytest.mark.parametrize(
     ("text", "packets", "problems"),
     [
-        (barrier(0) + barrier(12)[:-2], 1, {"cut_off": 1}),
+        (barrier(0) + barrier(1)[:200], 1, {"cut_off": 1}),
         (barrier(0) + PREFIX[:9], 1, {"cut_off": 1}),
         (barrier(0) + barrier(1)[:150] + "\n", 1, {"unread_lines": 1}),
         (barrier(0) + barrier(1)[:150] + barrier(2), 1, {"unread_lines": 1}),
@@ -141,6 +141,13 @@ def test_a_damaged_log_is_incomplete(imported, text, packets, problems):
     trace = imported(text)
     assert trace.count("packets") == packets
     assert {problem.cause: problem.count for problem in trace.problems} == problems
+
+
+def test_a_last_packet_without_a_line_end_keeps_only_the_numbers_that_are_sure(imported):
+    line = barrier(1).rstrip()
+    for text, signal in ((line, 0x20), (line.partition("0, rptr")[0], pd.NA)):
+        trace = imported(barrier(0) + text)
+        assert (trace.problems, trace.packets["completion_signal"].tolist()) == ([], [0x20, signal])
 
 
 def test_processes_that_cannot_be_told_apart_are_refused(imported):

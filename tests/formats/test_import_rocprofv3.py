@@ -166,6 +166,11 @@ def test_rows_that_cannot_be_read_are_counted_and_the_first_is_named(imported):
     assert "line 3: End_Timestamp is '#NUM!'" in problem.message
 
 
+def test_a_line_break_inside_a_number_joins_nothing(imported):
+    trace = imported(raw(dispatches("ab")).replace("1048576", "1048\n576", 1))
+    assert (trace.packets["kernel"].tolist(), trace.problems[0].count) == (["b"], 2)
+
+
 def test_gaps_and_repeats_among_the_dispatches_make_it_incomplete(imported):
     header, a, _, _, d = dispatches("abcd")
     found = {one.cause: one.count for one in imported(raw([header, a, d, d])).problems}
