@@ -12,6 +12,12 @@ from rocproxy.text import numbered, plural
 from rocproxy.trace import Trace
 from rocproxy.trace.shmem_commands import GETS, PUTS
 
+SHMEM_RULES = _TINY_PUTS, _QUIET_AFTER_EACH_PUT, _HOT_PE = (
+    "tiny_puts",
+    "quiet_after_each_put",
+    "hot_pe",
+)
+
 _TINY_BYTES = 64
 _MANY_TINY_PUTS, _TINY_SHARE = 1000, 0.5
 _MANY_QUIETED_PUTS, _QUIETED_SHARE = 100, 0.8
@@ -51,7 +57,7 @@ class PutPatterns:
         """Yield what the counts show."""
         if pes := self._showing(self._tiny, _MANY_TINY_PUTS, _TINY_SHARE):
             yield Finding(
-                name="tiny_puts",
+                name=_TINY_PUTS,
                 title="Many tiny puts",
                 pes=pes,
                 size=sum(self._tiny[pe] for pe in pes),
@@ -62,7 +68,7 @@ class PutPatterns:
             )
         if pes := self._showing(self._quieted, _MANY_QUIETED_PUTS, _QUIETED_SHARE):
             yield Finding(
-                name="quiet_after_each_put",
+                name=_QUIET_AFTER_EACH_PUT,
                 title="A quiet after each put",
                 pes=pes,
                 size=sum(self._quieted[pe] for pe in pes),
@@ -95,7 +101,7 @@ def hot_pe(sent: pd.DataFrame, pes: int) -> Iterator[Finding]:
         many = senders > 1 and targets["messages"][pe] >= _HOT_MESSAGES
         if many and load >= max(_HOT_FACTOR * mean, 1):
             yield Finding(
-                name="hot_pe",
+                name=_HOT_PE,
                 title="One hot PE",
                 pes=[int(pe)],
                 size=int(targets["messages"][pe]),

@@ -40,6 +40,7 @@ struct Lane {
   void upload(size_t bytes) const {
     CHECK(hipMemcpyAsync(device, pinned, bytes, hipMemcpyHostToDevice, stream));
   }
+  void download() const { CHECK(hipMemcpy(pinned, device, kBytes, hipMemcpyDeviceToHost)); }
   void move(size_t bytes) const {
     CHECK(hipMemcpyAsync(device + kBytes / 4, device, bytes, hipMemcpyDeviceToDevice, stream));
   }
@@ -108,7 +109,7 @@ Scene threads(int streams, int blocks) {
 
 Scene streams(int used) {
   return [=] {
-    const std::vector<Lane> lanes(3);
+    const std::vector<Lane> lanes(4);
     for (const Lane& lane : lanes) lane.record();
     for (int i = 0; i < kSteps; ++i) lanes[i % used].launch();
   };
@@ -121,26 +122,30 @@ std::map<std::string, Scene> scenes() {
       {"more_launches", loop(launch, 2 * kSteps)},
       {"one_more_launch", loop(launch, kSteps + 1)},
       {"flushed_launches", [=] { setenv("AMD_OPT_FLUSH", "0", 1), loop(launch)(); }},
+      {"small_queue", [=] { setenv("ROC_AQL_QUEUE_SIZE", "64", 1), loop(launch, 400)(); }},
       {"sync_each", loop([](const Lane& lane) { lane.launch(), lane.sync(); })},
       {"sync_pairs", loop([](const Lane& lane) { lane.launch(), lane.launch(), lane.sync(); })},
       {"record_each", loop([](const Lane& lane) { lane.launch(), lane.record(); })},
       {"upload_each", loop([](const Lane& lane) { lane.upload(kBytes), lane.launch(); })},
       {"many_records", records(6)},
-      {"few_records", records(3)},
+      {"few_records", records(5)},
       {"tiny_uploads", loop([](const Lane& lane) { lane.upload(64); })},
       {"large_uploads", loop([](const Lane& lane) { lane.upload(kBytes), lane.sync(); })},
       {"tiny_moves", loop([](const Lane& lane) { lane.move(64); })},
       {"large_moves", loop([](const Lane& lane) { lane.move(kBytes / 16); })},
       {"steps", loop([](const Lane& lane) { lane.step(), lane.sync(); })},
-      {"device_steps", loop([](const Lane& lane) { lane.step(), (void)hipDeviceSynchronize(); })},
-      {"copy_steps", loop([](const Lane& lane) { lane.step(), (void)hipMemcpy(lane.pinned, lane.device, 99999, hipMemcpyDeviceToHost); })},
+      {"device_steps", loop([](const Lane& lane) {
+         lane.step();
+         CHECK(hipDeviceSynchronize());
+       })},
+      {"copy_steps", loop([](const Lane& lane) { lane.step(), lane.download(); })},
       {"graph", graph},
       {"shuffled", shuffled},
       {"shared_stream", threads(1, 1)},
       {"shared_stream_large", threads(1, 1024)},
       {"own_streams", threads(2, 1)},
       {"unused_streams", streams(1)},
-      {"used_streams", streams(3)},
+      {"used_streams", streams(4)},
   };
 }
 

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from rocproxy.cli.main import main
 from shmem.pes import Pe, element, job
 
+import rocproxy
 from rocproxy.analysis.shmem import summarize_shmem
 from rocproxy.capture import recorder
 from rocproxy.capture.layout import EventKind, ShmemState
@@ -31,7 +32,13 @@ def cli(*arguments):
 
 
 def findings(folder, *programs):
-    return {one.name: one for one in summarize_shmem(job(folder, *programs)).findings}
+    trace = job(folder, *programs)
+    found = {one.name: one for one in summarize_shmem(trace).findings}
+    in_table = rocproxy.findings(trace)[["finding", "evidence", "where"]].to_numpy().tolist()
+    assert sorted(in_table) == sorted(
+        [name, one.evidence, one.where] for name, one in found.items()
+    )
+    return found
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def _count_syncs(block: Block, tally: Tally) -> None:
     synced = block.before(waited_for)[rows]
     alone = np.zeros(len(block), bool)
     alone[rows] = synced & np.concatenate([[True], synced[:-1]])
-    tally.mark("synced", block, alone, reach=1)
+    tally.mark("synced", block, alone, reach=1, blame=1)
     if "site" not in block:
         # It leaves that wait out if the copy is over already.
         tally.counts["maybe_copy"] += block.count(alone & ~block.before(block.before(barriers)))
@@ -61,8 +61,8 @@ def _judge_syncs(job: Job) -> Iterator[Finding]:
         yield Finding(
             name=SYNC_AFTER_EACH_LAUNCH.name,
             title="A synchronisation after each launch",
-            evidence=f"{share(size, total(found, 'launches'), 'launches')} are the only one "
-            "between two barriers of the kind that a synchronisation sends.",
+            evidence=f"{share(size, total(found, 'launches'), 'launches')} each stand alone "
+            "between barriers of the kind that a synchronisation sends.",
             size=size,
             unit="launches",
             cost=15,

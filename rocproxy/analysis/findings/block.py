@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocproxy.analysis.findings.finding import Spot
-from rocproxy.analysis.findings.rows import TEXT_COLUMNS, UNKNOWN, Is, Mask, Rows
+from rocproxy.analysis.findings.rows import UNKNOWN, Is, Mask, Rows
 from rocproxy.analysis.statistics import Integers
 
 
@@ -81,14 +81,17 @@ class Block:
             codes.append(np.array([*known, 0], np.int32).take(piece.columns["kernel"]))
         return np.concatenate(codes), [*numbers]
 
-    def spot(self, row: int, last: int) -> Spot:
-        """Describe the packets from `row` to `last`, by the names of the first."""
+    def spot(self, row: int, last: int, blame: int = 0) -> Spot:
+        """Describe the packets from `row` to `last`. The site is that of `blame` rows further on."""
         index, time = self["index"], self["time"]
         end = max(time[last], self["end"][last] if "end" in self else UNKNOWN)
         span = int(index[row]), int(index[last]), int(time[row]), int(max(time[row], end))
+        texts = self._text("kernel", row), self._text("range", row), self._text("site", row + blame)
+        return Spot(None, None, None, *span, *texts)
+
+    def _text(self, column: str, row: int) -> str | None:
         for piece in self._pieces:
             if row < len(piece):
                 break
             row -= len(piece)
-        kernel, range_, site = (piece.text(column, row) for column in TEXT_COLUMNS)
-        return Spot(None, None, None, *span, kernel and sys.intern(kernel), range_, site)
+        return piece.text(column, row)

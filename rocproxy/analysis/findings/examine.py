@@ -17,6 +17,7 @@ from rocproxy.analysis.findings.rule import Job, Rule, Sender
 from rocproxy.analysis.findings.survey import Progress, Survey
 from rocproxy.analysis.findings.tally import Tally
 from rocproxy.analysis.shmem import shmem_findings_of
+from rocproxy.analysis.shmem_findings import SHMEM_RULES
 from rocproxy.trace import Trace
 from rocproxy.trace.imported import in_words
 
@@ -86,6 +87,8 @@ def conclude(trace: Trace, rules: Survey, progress: Progress) -> Examination:
     reasons = {rule.name: _why_not(trace, rule) for rule in RULES}
     found = [one for rule in RULES if not reasons[rule.name] for one in rule.judge(job)]
     not_judged = [(name, reason) for name, reason in reasons.items() if reason]
+    if "shmem" in trace.lacks:
+        not_judged += [(name, f"the source lacks {in_words(['shmem'])}") for name in SHMEM_RULES]
     return Examination(
         findings=table([*found, *shmem_findings_of(trace)]),
         not_judged=pd.DataFrame(not_judged, columns=["finding", "reason"]),

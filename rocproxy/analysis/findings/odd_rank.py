@@ -55,7 +55,7 @@ def _other_work(ranks: dict[int, list[Sender]]) -> Finding | None:
     if not 0 < 2 * len(odd) < len(ranks):
         return None
     rank, usual = (
-        odd.index[odd.argmax()].item(),
+        odd.index.tolist()[odd.argmax()],
         Counter(dict(zip(common, medians.tolist(), strict=True))),
     )
     name = max([*usual, *sent[rank]], key=lambda name: abs(sent[rank][name] - usual[name]))
@@ -91,7 +91,7 @@ def _slower(ranks: dict[int, list[Sender]]) -> Finding | None:
     odd = times[times >= max(_SLOWER * usual, usual + _LEAST_DELAY_NS)]
     if not usual or odd.empty:
         return None
-    rank = odd.index[odd.argmax()].item()
+    rank = odd.index.tolist()[odd.argmax()]
     return Finding(
         name=ODD_RANK.name,
         title="A rank unlike the others",

@@ -51,10 +51,15 @@ def _size(stretch: tuple[int, int]) -> int:
 def _main_cycle(numbers: Sequence) -> Cycle | None:
     # As text, for Python's linear-time search. The offset avoids the surrogates.
     text = (numbers + 0x10000).astype("<u4").tobytes().decode("utf-32-le")
-    lags = {lag for at in _PROBES for lag in _lags(numbers, text, int(at * len(text)))}
-    found = [cycle for lag in sorted(lags) if (cycle := _cycle(numbers, text, lag))]
+    tried: dict[int, Cycle | None] = {}
+    for at in _PROBES:
+        for lag in {*_lags(numbers, text, int(at * len(text)))} - tried.keys():
+            cycle = tried[lag] = _cycle(numbers, text, lag)
+            if cycle and cycle.runs == [(0, len(text))]:
+                return cycle
+    found = [cycle for _, cycle in sorted(tried.items(), reverse=True) if cycle]
     most = max((cycle.covered for cycle in found), default=0)
-    return next((one for one in reversed(found) if one.covered >= _OUTER_SHARE * most), None)
+    return next((one for one in found if one.covered >= _OUTER_SHARE * most), None)
 
 
 def _lags(numbers: Sequence, text: str, at: int) -> Iterator[int]:
@@ -72,6 +77,8 @@ def _lags(numbers: Sequence, text: str, at: int) -> Iterator[int]:
 
 def _cycle(numbers: Sequence, text: str, length: int) -> Cycle | None:
     """Return the runs of the cycle of that length that has the longest one."""
+    if _LEAST_REPEATS * length > len(numbers):
+        return None
     same = np.concatenate([[False], numbers[length:] == numbers[:-length], [False]])
     edges = np.flatnonzero(same[1:] != same[:-1])
     starts, ends = edges[::2], edges[1::2] + length

@@ -1,5 +1,6 @@
 """What the rules read of packets, as plain arrays."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -48,7 +49,7 @@ _TRAIT_COLUMNS = (
     *("kind", "origin", "transfer", "header", "completion_signal"),
     *("grid_x", "grid_y", "grid_z"),
 )
-TEXT_COLUMNS = ("kernel", "range", "site")
+_TEXT_COLUMNS = ("kernel", "range", "site")
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Rows:
     def text(self, column: str, row: int) -> str | None:
         """Return a row's kernel, range or site."""
         code = self.columns[column][row] if column in self.columns else UNKNOWN
-        return None if code == UNKNOWN else str(self.names[column][code])
+        return None if code == UNKNOWN else sys.intern(self.names[column][code])
 
 
 def needed(kept: Sequence[str]) -> list[str]:
@@ -83,7 +84,7 @@ def by_queue(part: pd.DataFrame, kept: Sequence[str]) -> Iterator[tuple[int, Row
     arrays: dict[str, NDArray[Any]] = {"traits": _traits(part, kept)}
     names = {}
     for name in kept:
-        if name in TEXT_COLUMNS:
+        if name in _TEXT_COLUMNS:
             arrays[name], names[name] = _coded(part[name])
         else:
             arrays[name] = _numbers(part[name], UNKNOWN)

@@ -39,8 +39,11 @@ class Tally:
     threads: Counter[int] = field(default_factory=Counter)  # launches
     steps: dict[Hashable, tuple[str | None, ...]] = field(default_factory=dict)  # their kernels
 
-    def mark(self, name: str, block: Block, hits: Mask, reach: int = 0) -> None:
-        """Count a block's hits. The example is of a common kernel, and `reach` more rows."""
+    def mark(self, name: str, block: Block, hits: Mask, reach: int = 0, blame: int = 0) -> None:
+        """Count a block's hits, and take one of a common kernel as an example.
+
+        The example spans `reach` more rows, and has the call site of the row `blame` further on.
+        """
         if not (count := block.count(hits)):
             return
         self.counts[name] += count
@@ -50,7 +53,7 @@ class Tally:
         kernels = block.kernels[0][rows]
         row = int(rows[np.bincount(kernels)[kernels].argmax()])
         first, last = block["index"][ends].tolist()
-        spot = block.spot(row, min(row + reach, len(block) - 1))
+        spot = block.spot(row, min(row + reach, len(block) - 1), blame)
         spot = replace(spot, first_index=first, last_index=last)
         self.show(name, Example(count, spot, tuple(block["time"][ends].tolist())))
 
