@@ -82,7 +82,7 @@ class Block:
         return np.concatenate(codes), [*numbers]
 
     def spot(self, row: int, last: int, blame: int = 0) -> Spot:
-        """Describe the packets from `row` to `last`. The site is that of `blame` rows further on."""
+        """Describe the packets from `row` to `last`. The site is `blame` rows further on."""
         index, time = self["index"], self["time"]
         end = max(time[last], self["end"][last] if "end" in self else UNKNOWN)
         span = int(index[row]), int(index[last]), int(time[row]), int(max(time[row], end))
