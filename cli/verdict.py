@@ -23,11 +23,11 @@ def import_facts(trace: Trace) -> dict[str, object]:
 def show_problems(terminal: Terminal, trace: Trace) -> None:
     """Say if the trace is imported, why it is incomplete, and what else fell short."""
     if trace.imported:
-        caveat, lacking, *notes = sentences(trace.launches)
+        caveat, lacking, *remarks = sentences(trace.launches)
         terminal.sentence(f"{caveat} {lacking}", label="Imported:", style="bold yellow")
-        for note in notes[:_MOST_NOTES]:
+        for note in remarks[:_MOST_NOTES]:
             terminal.sentence(note, label="Note:", style="bold yellow")
-        if hidden := len(notes[_MOST_NOTES:]):
+        if hidden := len(remarks[_MOST_NOTES:]):
             terminal.sentence(f"`rocproxy summary --json` has {plural(hidden, 'more note')}.")
     for problem in trace.problems:
         terminal.sentence(problem.message, label="Incomplete:", style="bold red")

@@ -23,8 +23,8 @@ RANK_TAG = re.compile(
 )
 
 _HEX = "0x([0-9a-f]{1,16})"
-# Its groups: the ring and its id; what many dispatches share and kernarg, or else what many barriers
-# share; the signal, correlation, rptr and wptr.
+# Its groups: the ring and its id; what many dispatches share and kernarg, or else what many
+# barriers share; the signal, correlation, rptr and wptr.
 PACKET = re.compile(
     rf"(?:SWq=\w+, )?HWq={_HEX}, (?:id=([0-9]+), ?)?"
     rf"(?:(.*), kernarg_address={_HEX}|(.*)), completion_signal={_HEX}"
