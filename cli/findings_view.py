@@ -8,6 +8,7 @@ from .terminal import Terminal
 from .text import duration, plural
 
 _MOST_STEPS = 5
+_TIME_WIDTH = 7
 
 
 def show_titles(terminal: Terminal, summary: Summary) -> None:
@@ -56,9 +57,14 @@ def _show_idle(terminal: Terminal, idle: pd.DataFrame, top: int | None) -> None:
     times = idle.pivot_table("idle_ns", "queue", "cause", "sum", fill_value=0)
     shown = times.loc[times.sum(axis=1).nlargest(top or len(times)).index].sort_index()
     table = shown[times.sum().sort_values(ascending=False).index].map(duration)
-    table = table.apply(lambda cells: cells.str.rjust(max(len(cells.name), *map(len, cells))))
+    columns = {
+        str(cause).capitalize().rjust(_TIME_WIDTH): cells.str.rjust(
+            max(_TIME_WIDTH, len(str(cause)))
+        )
+        for cause, cells in table.items()
+    }
     terminal.blank()
     terminal.lines(["  Idle time by cause"], "bold")
-    terminal.table(table.reset_index().rename(columns=str.capitalize), gap=False)
+    terminal.table(pd.DataFrame(columns).reset_index(names="Queue"), gap=False)
     if hidden := len(times) - len(shown):
         terminal.lines([f"  ... {plural(hidden, 'more queue')}"])

@@ -101,6 +101,9 @@ def _count_packets(block: Block, tally: Tally) -> None:
     tally.counts["packets"] += block.own.stop - block.own.start
     tally.counts["dispatches"] += block.count(block.are(Is.DISPATCH))
     tally.counts["launches"] += block.count(block.are(Is.LAUNCH))
+    if "end" in block:
+        times = block["end"][block.own] - block["start"][block.own]  # unknown ones cancel
+        tally.counts["kernel_ns"] += int((times * block.are(Is.LAUNCH)[block.own]).sum())
 
 
 def _unknown(trace: Trace) -> frozenset[str]:

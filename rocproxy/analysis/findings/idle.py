@@ -1,5 +1,6 @@
 """Why a queue ran no kernel between the end of one dispatch and the start of the next."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,20 +10,21 @@ import pandas as pd
 from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import UNKNOWN, Is
-from rocproxy.analysis.findings.rule import Job, Rule, total, who
+from rocproxy.analysis.findings.rule import Job, Rule, Sender, total, who
 from rocproxy.analysis.findings.tally import Example, Tally
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import duration
 
 _PAUSE_NS = 10_000_000
+_RECURRING_PAUSES = 10
 _IDLE_SHARE = 0.25
 
 # Each cause in words, and what to try if it is the largest.
 _CAUSES = {
     "pause": (
         "pauses of the host of 10 ms or more",
-        "The host does something else, such as loading or compiling. If that is not just "
-        "start-up, profile the host there, or give the GPU work first.",
+        "The host does something else, such as loading data. Profile it there, move that work "
+        "to another thread, or give the GPU work first.",
     ),
     "sync": (
         "the host after a synchronisation or an event",
@@ -104,34 +106,48 @@ def _causes(
     yield "latency", sent, None
 
 
+def _idle(queue: Sender) -> Counter[str]:
+    """Return a queue's idle time by cause, without the few pauses of a program's start-up."""
+    times = Counter({cause: queue[cause] for cause in _CAUSES if queue[cause]})
+    if queue["pause", "gaps"] < _RECURRING_PAUSES:
+        del times["pause"]
+    return times
+
+
+def _span(queue: Sender) -> int:
+    return queue["span_ns"] - queue["pause"] + _idle(queue)["pause"]
+
+
 def _judge(job: Job) -> Iterator[Finding]:
     # A side queue is idle while the GPU works, so only the busiest of each GPU is judged.
     busiest = [
-        max(ours, key=lambda one: one["span_ns"] - sum(one[cause] for cause in _CAUSES))
-        for ours in job.grouped("process", "gpu")
+        max(ours, key=lambda one: one["kernel_ns"]) for ours in job.grouped("process", "gpu")
     ]
     found = [
         one
         for one in busiest
-        if one["dispatches"] >= MANY
-        and sum(one[cause] for cause in _CAUSES) > _IDLE_SHARE * one["span_ns"]
+        if one["dispatches"] >= MANY and _idle(one).total() > _IDLE_SHARE * _span(one)
     ]
     if not found:
         return
-    times = {cause: ns for cause in _CAUSES if (ns := total(found, cause))}
-    causes, idle = sorted(times, key=lambda cause: -times[cause]), sum(times.values())
-    listed = ", ".join(f"{duration(times[cause])} for {_CAUSES[cause][0]}" for cause in causes)
-    span = total(found, "span_ns")
+    times, span = sum(map(_idle, found), Counter[str]()), sum(map(_span, found))
+    causes, idle = times.most_common(), times.total()
+    listed = ", ".join(f"{duration(ns)} for {_CAUSES[cause][0]}" for cause, ns in causes)
+    evidence = (
+        f"The busiest queue of a GPU ran no kernel for {duration(idle)} of {duration(span)} "
+        f"({idle / span:.0%}): {listed}."
+    )
+    if rare := total(found, "pause") - times["pause"]:
+        evidence += f" This leaves out {duration(rare)} in a few long pauses of the host."
     yield Finding(
         name=IDLE_TIME.name,
         title="Idle time",
-        evidence=f"The busiest queue of a GPU ran no kernel for {duration(idle)} of "
-        f"{duration(span)} ({idle / span:.0%}): {listed}.",
+        evidence=evidence,
         size=idle,
         unit="ns",
         cost=1e-3,
-        advice=_CAUSES[causes[0]][1],
-        **who(found, causes[0]),
+        advice=_CAUSES[causes[0][0]][1],
+        **who(found, causes[0][0]),
     )
 
 

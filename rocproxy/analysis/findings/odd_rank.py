@@ -30,9 +30,6 @@ def _count(block: Block, tally: Tally) -> None:
     first = block.own.start + int(launches.argmax())
     last = block.own.stop - 1 - int(launches[::-1].argmax())
     tally.show("launches", Example(0, block.spot(first, last)))
-    if "end" in block:
-        start, end = block["start"][block.own], block["end"][block.own]
-        tally.counts["kernel_ns"] += int(((end - start) * launches).sum())  # unknown ones cancel
 
 
 def _judge(job: Job) -> Iterator[Finding]:

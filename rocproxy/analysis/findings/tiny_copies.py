@@ -43,4 +43,4 @@ def _judge(job: Job) -> Iterator[Finding]:
         )
 
 
-TINY_COPIES = Rule("tiny_copies", _count, _judge, [["copy_sizes", "names"], ["copies", "names"]])
+TINY_COPIES = Rule("tiny_copies", _count, _judge, [["copies"], ["copy_sizes"]])

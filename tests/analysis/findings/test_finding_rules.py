@@ -174,7 +174,9 @@ def test_idle_time_is_split_by_what_the_queue_waited_for(run_traced, run_cli):
         [2, "latency", 59, 59 * 5000],
     ]
     idle = by_name(trace).loc["idle_time"]
-    assert (idle["rank"], idle["first_index"], idle["end"] - idle["start"]) == (2, 30, 10_009_000)
+    assert (idle["ranks"], idle["size"]) == ([0, 1, 2], 59 * 25_000 + 58 * 4000)
+    assert (idle["rank"], idle["end"] - idle["start"]) == (0, 19_000)
+    assert idle["evidence"].endswith("This leaves out 10.0 ms in a few long pauses of the host.")
     lines = [line.split() for line in run_cli("summary", trace.path).stdout.splitlines()]
     assert ["Queue", "Pause", "Sync", "Latency", "Host", "Barrier"] in lines
 
