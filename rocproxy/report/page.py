@@ -64,12 +64,14 @@ def write_report(
             f"Cannot write {file}: it is not a plain file. Name one, as report.html."
         )
     with store.replacing(file.resolve()) as hidden:
+        # A wrong path fails before the work, and a killed run leaves nothing.
+        hidden.touch()
+        hidden.unlink()
+        summary = summarize(trace, lambda done: on_progress(done // 2))
+        page, aggregated = render(
+            trace, summary, max_rows, lambda done: on_progress((total + done) // 2)
+        )
         try:
-            hidden.touch()  # so that a wrong path fails before the work
-            summary = summarize(trace, lambda done: on_progress(done // 2))
-            page, aggregated = render(
-                trace, summary, max_rows, lambda done: on_progress((total + done) // 2)
-            )
             hidden.write_text(page, encoding="utf-8")
         except BaseException:
             hidden.unlink(missing_ok=True)

@@ -62,19 +62,21 @@ class Painter {
     const chosen = new Int32Array(width).fill(-1);
     const scores = new Float64Array(width);
     const covered = new Float32Array(width);
-    const aggregated = lane.track.aggregated;
+    const { aggregated, role } = lane.track;
+    // A box would claim that the GPU was busy throughout a bin.
+    const boxPixels = aggregated && role === "gpu" ? Infinity : BOX_PIXELS;
     for (let event = first; event < end; event++) {
       const x = (start[event] - from) * scale;
       const pixels = length[event] * scale;
       if (x + pixels < 0) continue;
-      if (pixels >= BOX_PIXELS) {
+      if (pixels >= boxPixels) {
         this.box(event, top + 2, height - 3, lane.track);
         continue;
       }
       // A pixel takes the colour of a highlighted event, or else of its longest piece of work.
       const work = label[event] >= plain;
       const score = 1 + (work ? 1 + length[event] : 0) + (highlighted?.[label[event]] ? 1e15 : 0);
-      for (let pixel = Math.max(x | 0, 0); pixel <= x + pixels && pixel < width; pixel++) {
+      for (let pixel = Math.max(Math.floor(x), 0); pixel <= x + pixels && pixel < width; pixel++) {
         const share = pixels ? (Math.min(x + pixels, pixel + 1) - Math.max(x, pixel)) / pixels : 1;
         if (work) covered[pixel] += share * scale * (aggregated ? busy[event] : length[event]);
         if (score > scores[pixel]) {
