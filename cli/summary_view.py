@@ -1,5 +1,6 @@
 """Shows a trace's summary: at a glance after a run, in full, or as JSON."""
 
+import io
 import json
 import shlex
 import signal
@@ -66,7 +67,8 @@ def show_full(terminal: Terminal, trace: Trace, summary: Summary, top: int | Non
 
 def as_json(trace: Trace, summary: Summary) -> str:
     """Return the whole summary as one JSON object."""
-    return json.dumps(
+    text = io.StringIO()  # `dumps` would hold every token at once, of a million ranges perhaps.
+    json.dump(
         {
             "path": str(trace.path),
             "command": trace.command,
@@ -83,9 +85,11 @@ def as_json(trace: Trace, summary: Summary) -> str:
             "plugins": asdict(plugin_use(trace)),
             **vars(summary),
         },
+        text,
         default=plain,
         indent=2,
     )
+    return text.getvalue()
 
 
 def _show_overview(terminal: Terminal, trace: Trace, summary: Summary) -> None:

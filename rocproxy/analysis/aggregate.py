@@ -12,7 +12,8 @@ from rocproxy.trace.listing import Part
 
 State = TypeVar("State")
 
-_PARTS_A_TASK = 8
+# Long tasks send fewer states, and short ones share the work evenly.
+_FEWEST_PARTS, _MOST_PARTS, _TASKS = 8, 32, 32
 
 
 class Aggregate(Protocol[State]):
@@ -49,7 +50,8 @@ def aggregate(
     been dealt with so far.
     """
     columns = [name for one in aggregates for name in one.columns]
-    tasks = workers.runs_of(trace.parts(table), _PARTS_A_TASK)
+    found = trace.parts(table)
+    tasks = workers.runs_of(found, min(max(len(found) // _TASKS, _FEWEST_PARTS), _MOST_PARTS))
     work = partial(_of_parts, aggregates, parts.select(table, columns))
     states, done = [one.empty() for one in aggregates], 0
     for later, task in zip(workers.run(work, tasks, trace.scheduler), tasks, strict=True):

@@ -72,7 +72,7 @@ class Extents:
         for spans, sign in ((self._of_process[process], 1), (seen, -1)):
             np.add.at(steps, ends.searchsorted(spans.starts), np.int32(sign))
             np.add.at(steps, starts.searchsorted(spans.ends, "right"), np.int32(-sign))
-        return np.equal(steps[:-1].cumsum(dtype=np.int32), 0)
+        return ~steps[:-1].cumsum(dtype=np.int32).astype(np.bool_)
 
 
 @dataclass(frozen=True)

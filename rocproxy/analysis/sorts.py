@@ -36,7 +36,7 @@ class Sorts:
 
     def codes(self) -> NDArray[np.int64]:
         """Return the sort of each row."""
-        return (self._used.cumsum() - 1).take(self._keys)
+        return np.asarray(self._used.cumsum() - 1).take(self._keys)
 
     def labels(self, columns: Sequence[str] | None = None) -> list[tuple[Any, ...]]:
         """Return each sort's values, with None for null. Other `columns` must follow from them."""
