@@ -90,7 +90,8 @@ class _Log:
     def _add(self, text: str) -> bool:
         prefix = lines.PREFIX.search(text)
         if not prefix:
-            return "Header = 0x" not in text or "(type=" not in text
+            is_packet = "Header = 0x" in text and "(type=" in text
+            return not is_packet or bool(lines.RUNTIME_LINE.search(text))
         time, pid, thread = prefix.groups()
         tag = lines.RANK_TAG.fullmatch(text, 0, prefix.start()) if prefix.start() else None
         rank = int(tag[tag.lastindex or 0]) if tag else None

@@ -18,6 +18,8 @@ PREFIX = re.compile(
     r":[0-9]:[^:]{0,256}: *[0-9]+ *: ([0-9]{1,15})d? us: *"
     r"(?:(?:\[pid:)?([0-9]{1,9}) *(?:: \[)?tid: ?(\w+)\] *)?"
 )
+# ROCr logs the packets of its internal queues, which are not the program's, without a level.
+RUNTIME_LINE = re.compile(r":amd_\w{1,64}\.cpp *:")
 RANK_TAG = re.compile(
     r" *(?:\[[0-9]+,([0-9]{1,6})\]<std\w+>:|([0-9]{1,6}):|\[(?:rank)?([0-9]{1,6})\]:?) ?"
 )

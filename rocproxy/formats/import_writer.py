@@ -13,7 +13,7 @@ from rocproxy.errors import SourceError
 from rocproxy.formats.reading import Process, Reading
 from rocproxy.trace import arrays, parts, store
 from rocproxy.trace.imported import ALWAYS_LACKING, Origin
-from rocproxy.trace.names import demangle, origin_of, transfer_of
+from rocproxy.trace.names import comparable, demangle, origin_of, transfer_of
 from rocproxy.trace.schema import PROCESSES, SCHEMAS, TEXT, loosened
 
 _PART_ROWS = 4 * parts.FULL_PART_ROWS
@@ -110,7 +110,13 @@ def _named(spelled: "pd.Series[str]", lacks: set[str]) -> dict[str, Any]:
         re.sub(r'operator"(?!")', 'operator""', _DESCRIPTOR_SUFFIX.sub("", name))
         for name in spelled.cat.categories
     ]
-    rules = {"kernel": demangle, "origin": origin_of, "transfer": transfer_of}
+    # One log can have a kernel both mangled and in the spelling of HIP's own demangler.
+    spellings = {comparable(name): demangle(name) for name in sorted(given, reverse=True)}
+    rules = {
+        "kernel": lambda name: spellings[comparable(name)],
+        "origin": origin_of,
+        "transfer": transfer_of,
+    }
     columns = {}
     for column, rule in (rules if "symbols" in lacks else rules | {"symbol": str}).items():
         # The last is for the code -1, of a packet that has no kernel.

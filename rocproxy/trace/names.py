@@ -1,5 +1,6 @@
 """The readable names of symbols."""
 
+import re
 from contextlib import suppress
 
 import pycxxfilt
@@ -7,6 +8,8 @@ import pycxxfilt
 from rocproxy.trace.schema import TRANSFERS
 
 _RUNTIME_PREFIX = "__amd_rocclr_"
+_SPACE_BETWEEN_BRACKETS = re.compile(r"(?<=>) (?=>)")
+_ADDRESS_IN_PARENTHESES = re.compile(r"&\(([^()]+(?:\([^()]*\))?)\)")  # &(f(int)) for &f(int)
 
 
 def demangle(symbol: str) -> str:
@@ -19,7 +22,7 @@ def demangle(symbol: str) -> str:
 
 def comparable(name: str) -> str:
     """Return a symbol or a C++ name in one spelling, whichever demangler wrote it."""
-    return demangle(name).replace("> >", ">>").replace("> >", ">>")
+    return _ADDRESS_IN_PARENTHESES.sub(r"&\1", _SPACE_BETWEEN_BRACKETS.sub("", demangle(name)))
 
 
 def origin_of(symbol: str) -> str:

@@ -114,6 +114,18 @@ def test_the_spellings_of_later_runtimes_are_understood(imported):
     assert trace.copies[["direction", "bytes"]].to_numpy().tolist() == [["device_to_host", 96]]
 
 
+def test_a_kernel_keeps_one_name_and_the_runtimes_own_packets_stay_out(imported):
+    launch = (
+        f"{PREFIX}{QUEUE}Dispatch Header = 0xb02 (type=2), setup=1, grid=[1, 1, 1], workgroup="
+        "[1, 1, 1], private_seg_size=0, group_seg_size=0, kernel_obj=0xa0, kernarg_address=0xb0, "
+        "completion_signal=0x0\n"
+    )
+    names = ("_Z1kIXadL_Z2opfEEEvv", "void k<&(op(float))>()")
+    internal = barrier(4, ":amd_blit_kernel.cpp      :905 : 15325034437 us: [pid:7 tid:0x7f97] ")
+    trace = imported("".join(f"{PREFIX}ShaderName : {name}\n{launch}" for name in names) + internal)
+    assert (trace.problems, len(trace.packets), trace.packets["kernel"].nunique()) == ([], 2, 1)
+
+
 def test_a_launchers_tags_give_ranks_and_other_output_is_passed_over(imported):
     lines = [
         f"[1,{rank}]<stderr>:{barrier(0, PREFIX.replace('pid:7', 'pid:9'))}" for rank in (1, 0)
