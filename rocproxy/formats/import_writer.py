@@ -50,11 +50,13 @@ def write(
         list(dict.fromkeys(reading.notes)),
         reading.flaws(),
     )
+    targets = processes[0].gpu_names or ["GPU"]
     launch = store.Launch(
         command=manifest.command,
         spool="",
         host="",
         features={"timing": "gpu_times" not in lacks, "shmem": False},
+        simulator={"arch": targets[0], "gpus": len(targets)} if reading.simulated else None,
         imported=origin,
         finished=True,
         processes=len(processes),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rocproxy.errors import SourceError, TraceError
-from rocproxy.formats import hip_log, import_writer, rocprofv3_reader
+from rocproxy.formats import hip_log, import_writer, rocprofv3_own, rocprofv3_reader
 from rocproxy.formats.reading import Process, Reading
 from rocproxy.formats.recognising import KERNEL_TRACE, RECORD, TEXT, recognise
 from rocproxy.text import plural
@@ -67,6 +67,7 @@ def _read(source: Path, reading: Reading) -> tuple[str, list[Process]]:
     kinds = {path: recognise(path) for path in (_files(source) if source.is_dir() else [source])}
     if found := [path for path, kind in kinds.items() if kind == KERNEL_TRACE]:
         name, processes = ROCPROFV3, rocprofv3_reader.read(found, reading)
+        rocprofv3_own.restore(processes, reading)
     else:
         texts = [path for path, kind in kinds.items() if kind == TEXT]
         name, processes = HIP_LOG, hip_log.read(texts, reading)

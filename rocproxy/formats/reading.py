@@ -41,6 +41,7 @@ class Reading:
         self.files: list[Path] = []
         self.lacks: set[str] = set()
         self.notes: list[str] = []
+        self.simulated = False
         self.expected = 0  # bytes, to tell the progress by
         self.first_unread = ""
         self._first_place: tuple[Path, int] | None = None
@@ -70,6 +71,7 @@ class Reading:
     def flaws(self) -> list[Flaw]:
         """Return one flaw for each cause."""
         leads = {
+            "incomplete_export": ("problem", "came with the export."),
             "unread_lines": ("line", "left out as not understood, first in"),
             "missing_packets": ("packet", "missing from the source."),
             "surplus_packets": ("packet", "more than once in the source."),

@@ -166,3 +166,13 @@ def test_a_recorded_trace_imports_again_with_equal_dispatches(tmp_path):
     assert len(dispatches_of(trace)) == 7
     assert dispatches_of(again) == dispatches_of(trace)
     assert again.queues["gpu"].tolist() == [0, 0, 1]
+
+
+def test_importing_an_export_does_not_make_it_real_timed_or_complete(tmp_path):
+    path = record_scene(tmp_path, timed=False, simulator=SIMULATOR).path
+    done = rocproxy.export(
+        rocproxy.load(path, window=(None, BOOT + 700)), "rocprofv3-csv", tmp_path / "out"
+    )
+    again = rocproxy.import_trace(done.path, tmp_path / "again")
+    assert (again.simulated, again.timed, again.complete) == (True, False, False)
+    assert again.packets["kernel"].tolist()[3:] == [FORMULA, GEMM]
