@@ -18,7 +18,7 @@ from rocproxy.trace.imported import Origin
 from rocproxy.trace.records import from_json
 
 FORMAT_NAME = "rocproxy-trace"
-FORMAT_VERSION = 0
+FORMAT_VERSION = 1
 TABLES = (
     "packets",
     "queues",
