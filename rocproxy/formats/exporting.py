@@ -1,4 +1,4 @@
-"""Writes a trace in another tool's format. docs/export.md describes each."""
+"""Writes a trace in another tool's format. docs/formats.md describes each."""
 
 import os
 from collections.abc import Callable

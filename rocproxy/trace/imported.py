@@ -1,4 +1,4 @@
-"""What sets an imported trace apart from a recorded one. docs/import.md describes it.
+"""What sets an imported trace apart from a recorded one. docs/formats.md describes it.
 
 This module runs before the traced program starts, so it uses the standard library only.
 """

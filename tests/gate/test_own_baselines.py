@@ -1,4 +1,4 @@
-"""The examples send what the baselines in traces/ say. docs/ci.md says how to update those."""
+"""The examples send what the baselines in traces/ say. docs/development.md says more."""
 
 import pytest
 from shmem import standin

@@ -1,6 +1,6 @@
 /* hooks/shim/queue/forwarder.h for the spin model checker. Inlines carry the names of the C++
  * functions, and the invariants have the numbers of that file.
- * docs/verification.md says what is left out.
+ * docs/architecture.md says what is left out.
  *
  * Set with -D: PRODUCERS, PACKETS (in all), and optionally
  *   SERVICE   adds the service thread, and makes producer 0 one that never calls the runtime
