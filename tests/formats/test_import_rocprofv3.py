@@ -263,5 +263,5 @@ def test_a_trace_is_replaced_only_on_request_and_only_by_a_good_import(tmp_path)
 
 
 def test_the_manual_explains_every_name_in_lacks():
-    manual = (Path(__file__).parents[2] / "docs" / "import.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "formats.md").read_text()
     assert [name for name in LACKS if f"`{name}`" not in manual] == []
