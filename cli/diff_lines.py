@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.diff import Diff, Sequence
-from rocproxy.analysis.diff_script import KEPT, REMOVED, Repeat, Run
-from rocproxy.analysis.diff_sides import COMPARED, Lane, Side
+from rocproxy.analysis.diff.comparison import Diff, Sequence
+from rocproxy.analysis.diff.script import KEPT, REMOVED, Repeat, Run
+from rocproxy.analysis.diff.sides import COMPARED, Lane, Side
 
 Packet = dict[str, Any]
 _CONTEXT = 3

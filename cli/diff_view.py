@@ -5,8 +5,8 @@ from itertools import islice
 
 import pandas as pd
 
-from rocproxy.analysis.diff import Count, Diff, Group, Sequence
-from rocproxy.analysis.diff_sides import NO_RANK, Side
+from rocproxy.analysis.diff.comparison import Count, Diff, Group, Sequence
+from rocproxy.analysis.diff.sides import NO_RANK, Side
 from rocproxy.text import numbered
 
 from .diff_lines import Layout, Line, Packet, packet_at

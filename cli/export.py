@@ -16,7 +16,7 @@ from .subset import Window, load_subset, ranks_option, window_option
 from .text import plural, size
 
 if TYPE_CHECKING:
-    from rocproxy.formats.export_job import Export
+    from rocproxy.formats.exports.job import Export
 
 # The same as in rocproxy.formats.exporting, which cannot be imported without pandas.
 FORMATS = ("perfetto", "csv", "rocprofv3-csv", "rocprofv3-json")
@@ -80,7 +80,7 @@ def export(
 
 
 def _show(done: "Export") -> None:
-    from rocproxy.formats.export_job import counted
+    from rocproxy.formats.exports.job import counted
 
     from .terminal import Terminal
 

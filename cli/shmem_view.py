@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from rocproxy.analysis.shmem import ShmemSummary, count_pes, summarize_shmem
-from rocproxy.analysis.shmem_findings import bypass
+from rocproxy.analysis.shmem.rules import bypass
 from rocproxy.trace import Trace
 from rocproxy.trace import shmem_commands as commands
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 
 from rocproxy.analysis.status import packet_rates, status
-from rocproxy.analysis.status_model import Status
-from rocproxy.analysis.status_text import Report
+from rocproxy.analysis.status.model import Status
+from rocproxy.analysis.status.text import Report
 from rocproxy.runner.hangs import Hang
 
 from .terminal import Terminal

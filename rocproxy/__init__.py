@@ -4,7 +4,6 @@
 >>> trace.packets.groupby("kernel", observed=True).size()
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from rocproxy.errors import (
@@ -17,6 +16,7 @@ from rocproxy.errors import (
     SourceError,
     TraceError,
 )
+from rocproxy.lazy import on_first_use
 
 __all__ = [
     "ExportError",
@@ -46,7 +46,6 @@ __all__ = [
     "write_report",
 ]
 
-# Imported on first use, because pandas takes longer to load than many programs take to run.
 _HOMES = {
     "Simulator": "runner.simulator",
     "Trace": "trace",
@@ -79,13 +78,7 @@ if TYPE_CHECKING:
     from rocproxy.runner.simulator import Simulator
     from rocproxy.trace import Trace, load
 else:
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        # Kept, because programs ask for `range` in their inner loops.
-        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-        return globals()[name]
+    __getattr__ = on_first_use(globals(), _HOMES)
 
     def __dir__() -> list[str]:
         return __all__

@@ -1,1 +1,1 @@
-"""Other tools' formats, one module for each."""
+"""Other tools' formats, a package or module for each. `exporting` and `importing` pick one."""

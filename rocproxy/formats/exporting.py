@@ -5,16 +5,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rocproxy.errors import ExportError
-from rocproxy.formats import csv_export, perfetto, rocprofv3_csv_export, rocprofv3_json
-from rocproxy.formats.export_job import Export, Job
-from rocproxy.formats.export_output import Output
+from rocproxy.formats import csv
+from rocproxy.formats.exports.job import Export, Job
+from rocproxy.formats.exports.output import Output
+from rocproxy.formats.perfetto import writer as perfetto
+from rocproxy.formats.rocprofv3 import csv_writer, json_writer
 from rocproxy.trace import Trace, load
 
 _WRITERS: dict[str, Callable[[Job, Path], None]] = {
     "perfetto": perfetto.write,
-    "csv": csv_export.write,
-    "rocprofv3-csv": rocprofv3_csv_export.write,
-    "rocprofv3-json": rocprofv3_json.write,
+    "csv": csv.write,
+    "rocprofv3-csv": csv_writer.write,
+    "rocprofv3-json": json_writer.write,
 }
 
 

@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rocproxy.errors import SourceError, TraceError
-from rocproxy.formats import hip_log, import_writer, rocprofv3_own, rocprofv3_reader
-from rocproxy.formats.reading import Process, Reading
+from rocproxy.formats.hip_log import reader as hip_log
+from rocproxy.formats.imports import writer as import_writer
+from rocproxy.formats.imports.reading import Process, Reading
 from rocproxy.formats.recognising import KERNEL_TRACE, RECORD, TEXT, recognise
+from rocproxy.formats.rocprofv3 import reader as rocprofv3_reader
+from rocproxy.formats.rocprofv3 import round_trip
 from rocproxy.text import plural
 from rocproxy.trace import Trace, load, store
 from rocproxy.trace.imported import HIP_LOG, ROCPROFV3
@@ -67,7 +70,7 @@ def _read(source: Path, reading: Reading) -> tuple[str, list[Process]]:
     kinds = {path: recognise(path) for path in (_files(source) if source.is_dir() else [source])}
     if found := [path for path, kind in kinds.items() if kind == KERNEL_TRACE]:
         name, processes = ROCPROFV3, rocprofv3_reader.read(found, reading)
-        rocprofv3_own.restore(processes, reading)
+        round_trip.restore(processes, reading)
     else:
         texts = [path for path, kind in kinds.items() if kind == TEXT]
         name, processes = HIP_LOG, hip_log.read(texts, reading)

@@ -5,10 +5,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from rocproxy.formats import rocprofv3_columns as names
-from rocproxy.formats.csv_table import Header, find_header
-from rocproxy.formats.hip_log_lines import ANY_LINE
-from rocproxy.formats.reading import open_text
+from rocproxy.formats.hip_log.lines import ANY_LINE
+from rocproxy.formats.imports.reading import open_text
+from rocproxy.formats.rocprofv3 import columns as names
+from rocproxy.formats.rocprofv3.csv_table import Header, find_header
 
 KERNEL_TRACE = "kernel trace"
 TEXT = "text"  # A log may start with any amount of the program's own output.

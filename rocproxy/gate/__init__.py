@@ -4,10 +4,10 @@
 >>> check("app.toml", later_trace).status
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from rocproxy.gate.verdict import Change, Moved, Place, Update, Verdict
+from rocproxy.lazy import on_first_use
 
 __all__ = ["Change", "Moved", "Place", "Update", "Verdict", "check", "update"]
 
@@ -15,7 +15,4 @@ if TYPE_CHECKING:
     from rocproxy.gate.judge import check, update
 else:
     # Imported on first use, because pytest loads this package for suites that never need pandas.
-    def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.judge"), name)
+    __getattr__ = on_first_use(globals(), {"check": "judge", "update": "judge"})

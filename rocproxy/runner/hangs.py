@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rocproxy.analysis.status_model import Status
+from rocproxy.analysis.status.model import Status
 from rocproxy.errors import RocproxyError, TraceError
 from rocproxy.runner.family import end_family
 from rocproxy.runner.program import Process
@@ -38,7 +38,7 @@ class Hang:
 
 def log_hang(hang: Hang) -> None:
     """Report a hang as a warning of the logger `rocproxy`, which by default goes to stderr."""
-    from rocproxy.analysis.status_text import Report
+    from rocproxy.analysis.status.text import Report
 
     lines = [hang.headline, *(line.text for line in Report().lines(hang.status))]
     logging.getLogger("rocproxy").warning("%s", "\n".join(lines))

@@ -33,7 +33,7 @@ def test_a_suite_that_does_not_use_it_loads_nothing_heavy(pytester):
         def test_modules():
             assert not {"numpy", "pandas", "pyarrow", "click", "rich"} & set(sys.modules)
             assert {name for name in sys.modules if name.startswith("rocproxy.")} == {
-                "rocproxy.errors", "rocproxy.text",
+                "rocproxy.errors", "rocproxy.lazy", "rocproxy.text",
                 "rocproxy.gate", "rocproxy.gate.verdict", "rocproxy.gate.pytest_plugin",
             }
     """)

@@ -5,8 +5,8 @@ from capture.spools import Recording
 from shmem.pes import Pe, element, job
 
 from rocproxy.analysis.status import status
-from rocproxy.analysis.status_model import Collective
-from rocproxy.analysis.status_text import Report
+from rocproxy.analysis.status.model import Collective
+from rocproxy.analysis.status.text import Report
 from rocproxy.runner.hangs import Stillness
 from rocproxy.trace.looks import Look, ShmemLook
 

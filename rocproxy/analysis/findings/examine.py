@@ -16,8 +16,8 @@ from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import Job, Rule, Sender
 from rocproxy.analysis.findings.survey import Progress, Survey
 from rocproxy.analysis.findings.tally import Tally
-from rocproxy.analysis.shmem import shmem_findings_of
-from rocproxy.analysis.shmem_findings import SHMEM_RULES
+from rocproxy.analysis.shmem.rules import SHMEM_RULES
+from rocproxy.analysis.shmem.summary import shmem_findings_of
 from rocproxy.trace import Trace
 from rocproxy.trace.imported import in_words
 

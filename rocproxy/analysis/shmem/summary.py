@@ -1,0 +1,231 @@
+"""What rocSHMEM was asked to do. It is gathered part by part: only the backlog is kept of rows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rocproxy.analysis.findings.finding import Finding
+from rocproxy.analysis.shmem import rules
+from rocproxy.analysis.shmem.rules import PutPatterns
+from rocproxy.analysis.statistics import Groups, Integers, Statistics, integers, largest_first
+from rocproxy.trace import Trace
+from rocproxy.trace.shmem_commands import ATOMICS, COLLECTIVES, GETS, PUTS
+
+_COLUMNS = [
+    *("process", "rank", "source", "queue", "tid", "api", "command", "pe", "peer", "bytes"),
+    *("time", "start", "end"),
+]
+_MESSAGE = ("pe", "peer", "is_get")
+_NEVER = np.iinfo(np.int64).max
+_POWERS = 1 << np.arange(63)
+
+
+@dataclass(frozen=True)
+class ShmemSummary:
+    """A trace's rocSHMEM commands and host calls. Times are in nanoseconds."""
+
+    commands: int
+    host_calls: int
+    operations: pd.DataFrame
+    """source, command, pe, count, bytes"""
+    traffic: pd.DataFrame
+    """sender, receiver, messages, bytes: puts, atomics, and gets in the direction of their data"""
+    collectives: pd.DataFrame
+    """source, command, pes, count, bytes. A PE's bytes are those of one contribution."""
+    sizes: pd.DataFrame
+    """up_to, puts, gets: those of more than half that many bytes"""
+    latency: pd.DataFrame
+    """source, command, and count, mean and max of `wait` (to submit) and `run` (to completion)"""
+    rings: pd.DataFrame
+    """pe, queue, commands, mean_backlog, peak_backlog, unsubmitted"""
+    kernels: pd.DataFrame
+    """kernel, commands, bytes. Needs `--timing`. Commands with no kernel share a row."""
+    findings: list[Finding]
+    notes: list[str]
+    """Why traffic may not be in the trace."""
+
+
+def summarize_shmem(
+    trace: Trace, on_progress: Callable[[int], None] = lambda _: None
+) -> ShmemSummary:
+    """Summarize `trace.shmem`. `on_progress` is told how many rows have been dealt with so far."""
+    operations = _Totals("source", "command", "pe")
+    messages, sizes = _Totals(*_MESSAGE), _Totals("up_to", "is_get")
+    kernels, latency, patterns = _Totals("kernel"), _Latency(), PutPatterns()
+    processes = trace.processes
+    backlog = _Backlog(set(processes["process"][processes["lost_shmem_times"].fillna(0) > 0]))
+    done = 0
+    for part in _scan(trace):
+        on_device = part[part["source"] == "device"]
+        operations.add(part)
+        messages.add(_messages(part))
+        moves = part[part["command"].isin(PUTS + GETS) & part["bytes"].notna()]
+        buckets = _POWERS[:-1].searchsorted(integers(moves["bytes"]))
+        sizes.add(moves[["is_get", "bytes"]].assign(up_to=_POWERS[buckets]))
+        if trace.timed:
+            kernels.add(on_device.join(trace.kernel_ties.columns(on_device)))
+        latency.add(part)
+        backlog.add(on_device[on_device["queue"].notna()])
+        patterns.add(part)
+        done += len(part)
+        on_progress(done)
+    counts, sent = operations.table(), messages.table()
+    commands = int(counts["count"][counts["source"] == "device"].sum())
+    return ShmemSummary(
+        commands=commands,
+        host_calls=done - commands,
+        operations=counts,
+        traffic=_traffic(sent),
+        collectives=counts[counts["command"].isin(COLLECTIVES)]
+        .groupby(["source", "command"], as_index=False)
+        .agg(pes=("pe", "nunique"), count=("count", "sum"), bytes=("bytes", "sum")),
+        sizes=_sizes(sizes.table()),
+        latency=latency.table(),
+        rings=backlog.table(),
+        kernels=largest_first(kernels.table(), "count").rename(columns={"count": "commands"}),
+        findings=[*patterns.findings(), *rules.hot_pe(sent, count_pes(trace))],
+        notes=rules.notes(trace, counts),
+    )
+
+
+def shmem_findings_of(trace: Trace) -> list[Finding]:
+    """Return the findings of `summarize_shmem`, without the work for its tables."""
+    if not trace.count("shmem"):
+        return []
+    messages, patterns = _Totals(*_MESSAGE), PutPatterns()
+    for part in _scan(trace):
+        messages.add(_messages(part))
+        patterns.add(part)
+    return [*patterns.findings(), *rules.hot_pe(messages.table(), count_pes(trace))]
+
+
+def _scan(trace: Trace) -> Iterator[pd.DataFrame]:
+    for part in trace.scan("shmem", _COLUMNS):
+        # Without rings nothing tells the PE, and rocSHMEM numbers PEs as MPI does ranks.
+        part["pe"] = part["pe"].fillna(part["rank"]).fillna(part["process"])
+        part["is_get"] = part["command"].isin(GETS)
+        yield part
+
+
+def _messages(part: pd.DataFrame) -> pd.DataFrame:
+    return part[part["command"].isin(PUTS + GETS + ATOMICS) & part["peer"].notna()]
+
+
+def count_pes(trace: Trace) -> int:
+    """Return the number of PEs in the job, or else of the processes that used rocSHMEM."""
+    rows = trace.processes
+    told = rows["pes"].to_numpy(np.int64, na_value=0).max(initial=0)
+    return int(told or (rows["shmem_state"].notna() | (rows["shmem"] > 0)).sum())
+
+
+class _Totals:
+    """Rows and bytes for each combination of some columns."""
+
+    def __init__(self, *keys: str) -> None:
+        self._keys = [*keys]
+        self._counts: Counter[Any] = Counter()
+        self._bytes: Counter[Any] = Counter()
+
+    def add(self, rows: pd.DataFrame) -> None:
+        groups = rows.groupby(self._keys, observed=True, dropna=False)["bytes"]
+        for *labels, count, size in groups.agg(["size", "sum"]).reset_index().to_numpy(object):
+            key = tuple(None if pd.isna(label) else label for label in labels)
+            self._counts[key] += count
+            self._bytes[key] += size
+
+    def table(self) -> pd.DataFrame:
+        rows = [(*key, count, self._bytes[key]) for key, count in self._counts.items()]
+        table = pd.DataFrame(rows, columns=[*self._keys, "count", "bytes"])
+        table = table.astype({"count": "int64", "bytes": "int64"})
+        return table.sort_values(self._keys, ignore_index=True)
+
+
+def _traffic(sent: pd.DataFrame) -> pd.DataFrame:
+    is_get = sent["is_get"].astype(bool)
+    flows = sent.assign(
+        sender=sent["peer"].where(is_get, sent["pe"]),
+        receiver=sent["pe"].where(is_get, sent["peer"]),
+        messages=sent["count"],
+    )
+    return flows.groupby(["sender", "receiver"], as_index=False)[["messages", "bytes"]].sum()
+
+
+def _sizes(totals: pd.DataFrame) -> pd.DataFrame:
+    gets = totals["count"] * totals["is_get"].astype(bool)
+    table = totals.assign(puts=totals["count"] - gets, gets=gets)
+    return table.groupby("up_to", as_index=False)[["puts", "gets"]].sum()
+
+
+class _Latency:
+    """The two steps of each kind of operation."""
+
+    _STEPS = (("wait", "time", "start"), ("run", "start", "end"))
+
+    def __init__(self) -> None:
+        self._spreads: defaultdict[tuple[str, str], Statistics] = defaultdict(Statistics)
+
+    def add(self, part: pd.DataFrame) -> None:
+        for source, steps in (("device", self._STEPS), ("host", self._STEPS[1:])):
+            ours = part["source"] == source
+            for step, first, last in steps:
+                # What is known only from its MPI call has no ring, and no pickup.
+                known = ours & part["queue"].notna() if step == "wait" else ours
+                took = (part[last] - part[first])[known].dropna()
+                groups = Groups(part["command"][took.index])
+                self._spreads[source, step].add(groups, integers(took))
+
+    def table(self) -> pd.DataFrame:
+        tables = []
+        for source in ("device", "host"):
+            steps = {step: self._spreads[source, step] for step, *_ in self._STEPS}
+            names = sorted({str(name) for one in steps.values() for name in one.spreads})
+            columns: dict[str, Any] = {"source": source, "command": pd.array(names, dtype="str")}
+            for step, statistics in steps.items():
+                fields = {f"{step}_{field}": field for field in ("count", "mean", "max")}
+                columns |= statistics.columns(names, **fields)
+            tables.append(pd.DataFrame(columns))
+        return pd.concat(tables, ignore_index=True)
+
+
+@dataclass
+class _Ring:
+    waiting: Integers  # when those will be submitted that had not been at the last pickup
+    commands: int = 0
+    total: int = 0
+    peak: int = 0
+
+
+class _Backlog:
+    """How many of a ring's commands waited for the progress thread at each pickup, that one too."""
+
+    def __init__(self, lacking_times: set[int]) -> None:
+        self._lacking_times = lacking_times  # processes in which a null may mean a lost time
+        self._rings: dict[Any, _Ring] = {}
+
+    def add(self, rows: pd.DataFrame) -> None:
+        times, starts = integers(rows["time"]), rows["start"].to_numpy(np.int64, na_value=_NEVER)
+        if len(rows) and rows["process"].iloc[0] in self._lacking_times:
+            starts = np.where(starts == _NEVER, times, starts)
+        for key, ours in rows.groupby(["pe", "queue", "process"]).indices.items():
+            ring = self._rings.setdefault(key, _Ring(np.empty(0, np.int64)))
+            submits = np.sort(np.concatenate([ring.waiting, starts[ours]]), kind="stable")
+            gone = submits.searchsorted(times[ours])
+            depths = len(ring.waiting) + np.arange(1, len(ours) + 1) - gone
+            ring.waiting = submits[gone[-1] :].copy()
+            ring.commands += len(ours)
+            ring.total += int(depths.sum())
+            ring.peak = max(ring.peak, int(depths.max()))
+
+    def table(self) -> pd.DataFrame:
+        rows = [
+            (pe, queue, ring.commands, round(ring.total / ring.commands), ring.peak, never)
+            for (pe, queue, _), ring in self._rings.items()
+            for never in [(ring.waiting == _NEVER).sum()]
+        ]
+        columns = ["pe", "queue", "commands", "mean_backlog", "peak_backlog", "unsubmitted"]
+        table = pd.DataFrame(rows, columns=columns, dtype="int64")
+        return table.sort_values(["pe", "queue"], ignore_index=True)

@@ -1,0 +1,206 @@
+"""Where each queue stands and why it waits, from a live trace or a finished one.
+
+The read index only says that a slot was consumed. A packet counts as finished when its own
+completion signal or GPU time shows so, or that of a later packet with the barrier bit.
+"""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from rocproxy.analysis.status import rows as status_rows
+from rocproxy.analysis.status.model import ProcessStatus, QueueStatus, State, Status, Work
+from rocproxy.analysis.status.shmem import Job
+from rocproxy.analysis.status.signals import Row, Signals, cycles
+from rocproxy.errors import TraceError
+from rocproxy.trace import Trace, load
+from rocproxy.trace.looks import Look, QueueLook, read_look
+
+_BEHIND = 256  # as far back as the shim looks for signals
+_AHEAD = 16  # and as far ahead
+_COPIES = 64
+
+
+def status(path: str | os.PathLike[str], launch: str | None = None) -> Status:
+    """Return where the trace's processes stand, or those of one launch.
+
+    Only the parts that hold each queue's last packets are read.
+    """
+    trace = load(path)
+    if trace.imported:
+        raise TraceError(
+            f"{path} is imported from {trace.imported}, which does not tell how far a queue got or "
+            "what its signals held. To see why a program waits, run it with `rocproxy trace`. "
+            "`rocproxy packets` lists what the source has."
+        )
+    queues: dict[int, list[Row]] = {}
+    for row in _rows(trace, "queues"):
+        queues.setdefault(row["process"], []).append(row)
+    rows = _rows(trace, "processes")
+    job = Job(trace.path, rows)
+    processes = [
+        replace(_process(trace.path, row, queues.get(row["process"], [])), shmem=job.pe(row))
+        for row in rows
+        if launch in (None, row["launch"])
+    ]
+    processes.sort(key=lambda process: (process.rank or 0, process.process))
+    finished = bool(trace.launches) and all(one.finished for one in trace.launches)
+    return Status(str(path), trace.simulated, finished, processes)
+
+
+def packet_rates(before: Status, after: Status) -> dict[int, float]:
+    """Return the packets that each queue consumed per second, between two looks."""
+    earlier = {
+        queue.queue: (process.time, queue.consumed)
+        for process in before.processes
+        for queue in process.queues
+    }
+    rates = {}
+    for process in after.processes:
+        for queue in process.queues:
+            time, consumed = earlier.get(queue.queue, (None, 0))
+            if time is not None and process.time is not None:
+                rates[queue.queue] = (queue.consumed - consumed) * 1e9 / max(process.time - time, 1)
+    return rates
+
+
+def _rows(trace: Trace, table: str) -> list[Row]:
+    rows: list[Row] = pa.Table.from_pandas(getattr(trace, table)).to_pylist()
+    return rows
+
+
+def _process(path: Path, row: Row, queue_rows: list[Row]) -> ProcessStatus:
+    look = read_look(path, row["process"])
+    seen = look or Look(row["launch"], False, 0, [], [])
+    shown = [one for one in queue_rows if one["destroyed"] is None or one["error"] or seen.fault]
+    looks = {one.queue: one for one in seen.queues}
+    queues = [_Queue(one, looks.get(one["queue"]), seen, row["ending"]) for one in shown]
+    wanted = {queue.status.queue: queue.wanted for queue in queues}
+    packets = status_rows.packets(path, row["process"], wanted)
+    signals = _signals(seen, queues)
+    for queue in queues:
+        queue.sift(packets[queue.status.queue], signals)
+    recent = status_rows.recent_copies(path, row["process"])
+    copy_rows = [
+        copy
+        for copy in signals.known_in(recent)[-_COPIES:]
+        if copy["bytes"] and copy["time"] <= seen.time and not signals.show_finished(copy)
+    ]
+    signals.owe(copy_rows)
+    copies = [signals.work(copy, consumed=True) for copy in copy_rows]
+    blocked = [work for queue in queues if (work := queue.describe(signals))]
+    rings = cycles([*blocked, *(copy for copy in copies if copy.waits)])
+    in_rings = {ref.queue for ring in rings for ref in ring}
+    for queue in queues:
+        queue.judge(seen, deadlocked=queue.status.queue in in_rings)
+    return ProcessStatus(
+        **{name: row[name] for name in ("process", "pid", "rank", "host", "ending", "exit_status")},
+        time=look.time if look else None,
+        wall_time=look.time + (row["wall_offset"] or 0) if look else None,
+        fault=seen.fault,
+        queues=[queue.status for queue in queues],
+        copies=copies,
+        host_waits=signals.host_waits(),
+        cycles=rings,
+    )
+
+
+def _signals(look: Look, queues: list["_Queue"]) -> Signals:
+    """Return the signals that go with the queues' indices."""
+    signals = {signal.handle: signal for signal in look.signals}
+    for signal in look.signals_at_error:
+        signals.setdefault(signal.handle, replace(signal, waiters=[]))
+    if any(queue.outran_look for queue in queues):
+        # The process went on after its last look. What was finished then is all that still holds.
+        return Signals((signal for signal in signals.values() if not signal.is_up), look.time)
+    return Signals(signals.values(), look.time)
+
+
+class _Queue:
+    """Works out one queue's status, in the order of its methods."""
+
+    def __init__(self, row: Row, seen: QueueLook | None, look: Look, ending: str) -> None:
+        first = row["first_index"]
+        indices = {name: first + row[name] for name in ("reserved", "submitted", "consumed")}
+        self.outran_look = False
+        if seen:
+            # A live process is shown as of its look, and a dead one as it was last known.
+            self.outran_look = ending != "running" and indices["consumed"] > seen.consumed
+            for name, later in indices.items():
+                indices[name] = max(getattr(seen, name), 0 if ending == "running" else later)
+        self._proxied = row["proxied"]
+        self.status = QueueStatus(
+            **{name: row[name] for name in ("queue", "gpu", "size", "error")},
+            **indices,
+            still_for=look.time - seen.moved if seen and not self.outran_look else None,
+        )
+        end = indices["submitted"]
+        self.wanted = status_rows.Wanted(
+            first=max(first, indices["consumed"] - _BEHIND) if self._proxied else end,
+            end=end,
+            before=seen.grew if seen and seen.submitted == end else None,
+        )
+        self._lacks_last = False
+        self._consumed: list[Row] = []
+        self._queued: list[Row] = []
+
+    def sift(self, packets: pa.Table, signals: Signals) -> None:
+        """Keep the packets that are not known to be finished, and note what they owe."""
+        consumed = self.status.consumed
+        rows = status_rows.between(packets, 0, consumed).to_pylist()
+        # As after a pause: of packets that were not recorded, nothing is known.
+        self._lacks_last = (rows[-1]["index"] + 1 if rows else self.wanted.first) < consumed
+        for row in rows:
+            if not signals.show_finished(row):
+                self._consumed.append(row)
+            elif row["barrier"]:
+                self._consumed.clear()
+        queued = status_rows.between(packets, consumed, self.status.submitted)
+        self._queued = queued.slice(0, _AHEAD).to_pylist()
+        signals.owe([*self._consumed, *signals.known_in(queued)])
+
+    def describe(self, signals: Signals) -> Work | None:
+        """Fill in the unfinished packets, and return the first that waits for a signal."""
+        status = self.status
+        works = [signals.work(row, consumed=True) for row in self._consumed]
+        # A packet with the barrier bit starts after all before it, but consumed is not yet started.
+        front = max((at for at, row in enumerate(self._consumed) if row["barrier"]), default=0)
+        if not status.error:
+            front = next((at for at in range(front) if works[at].waiters), front)
+        works += [signals.work(row, consumed=False) for row in self._queued]
+        status.oldest = works[0] if works else None
+        status.presumed_finished, status.unfinished = front, works[front:]
+        status.more = status.submitted - status.consumed - len(self._queued)
+        return next((work for work in status.unfinished if work.waits), None)
+
+    def judge(self, look: Look, deadlocked: bool) -> None:
+        """Name its state, and the suspects if it failed."""
+        status, size = self.status, self.status.size or 0
+        # HIP keeps one slot free.
+        status.full = size > 0 and status.submitted - status.consumed >= size - 1
+        if status.reserved > status.submitted and status.submitted - status.consumed < size:
+            status.unfilled = status.submitted
+        faulted = look.fault is not None and look.fault.gpu == status.gpu
+        if status.error or faulted:
+            status.suspects = [
+                one.index for one in status.unfinished if one.index <= status.consumed
+            ]
+        status.state = "deadlocked" if deadlocked and not status.suspects else self._state()
+
+    def _state(self) -> State:
+        status = self.status
+        if status.error or status.suspects:
+            return "failed"
+        if not self._proxied:
+            return "unproxied"
+        if any(work.waits for work in status.unfinished if work.index <= status.consumed):
+            return "waiting"
+        if status.submitted > status.consumed:
+            return "busy"
+        if status.unfilled is not None:
+            return "unfilled"
+        if any(work.stage == "unsignalled" for work in status.unfinished):
+            return "busy"
+        return "unconfirmed" if status.unfinished or self._lacks_last else "idle"

@@ -1,0 +1,64 @@
+"""Words the status of a rocSHMEM PE. Each line comes with its tone, as in `status_text`."""
+
+from collections.abc import Iterator
+
+from rocproxy.analysis.status.model import Collective, Command, PeStatus
+from rocproxy.text import elapsed, numbered, plural
+
+_SILENT = 2 * 10**9
+_UNKNOWN_END = "Whether they finished is unknown. That takes --shmem-api and a symbol table."
+_STAGES = {
+    "queued": "picked up, not submitted",
+    "submitted": "submitted",
+    "unfinished": "not finished",
+    "finished": "finished",
+}
+_SERIES = {
+    "world": "collective {:,} of all PEs",
+    "team": "team collective {:,}",
+    "host": "host barrier {:,}",
+}
+
+
+def lines(pe: PeStatus, exited: bool) -> Iterator[tuple[str, str]]:
+    """Yield the PE's section of the report."""
+    facts = [f"{pe.submitted:,} of {plural(pe.picked_up, 'command')} submitted"]
+    facts += [plural(pe.host_calls, "host call")] if pe.host_calls else []
+    yield "", ""
+    yield f"  rocSHMEM PE {pe.pe}: {', '.join(facts)}", "heading"
+    for collective in pe.collectives:
+        yield f"    {_collective(pe, collective)}", "" if collective.series == "team" else "alarm"
+    if pe.uncompared and not exited:
+        who = numbered("PE", pe.uncompared)
+        yield f"    Collectives are not compared for {who}: the trace lacks commands there.", ""
+    if not exited and (pe.heartbeat_age or 0) > _SILENT:
+        silence = elapsed(pe.heartbeat_age or 0)
+        yield f"    Its progress thread has not come round for {silence}.", "alarm"
+    if pe.unfinished:
+        yield "    Not finished, oldest first:", ""
+        yield from ((f"      {_command(one)}", "") for one in pe.unfinished)
+        if (more := pe.queued - sum(one.stage == "queued" for one in pe.unfinished)) > 0:
+            yield f"      ... {more:,} more picked up, not submitted", ""
+    if pe.last:
+        yield "    Last commands:", ""
+        yield from ((f"      {_command(one)}", "") for one in pe.last)
+    if not exited and not pe.knows_completion and any(one.stage == "submitted" for one in pe.last):
+        yield f"    {_UNKNOWN_END}", ""
+
+
+def _collective(pe: PeStatus, collective: Collective) -> str:
+    name = _SERIES.get(collective.series, "collective {:,}").format(collective.number)
+    doubt = " (teams' members are unknown, so this may be right)" * (collective.series == "team")
+    if pe.pe in collective.absent:
+        return f"Has not reached {name}, which other PEs have{doubt}."
+    verb = "have" if len(collective.absent) > 1 else "has"
+    return f"Has reached {name}, and {numbered('PE', collective.absent)} {verb} not{doubt}."
+
+
+def _command(one: Command) -> str:
+    place = f"thread {one.tid}" if one.queue is None else f"ring {one.queue} #{one.seq}"
+    what = [one.api or one.command]
+    what += [] if one.bytes is None else [f"of {plural(one.bytes, 'byte')}"]
+    what += [] if one.peer is None else [f"at PE {one.peer}"]
+    what += [f"in range {one.range}"] if one.range else []
+    return f"{place}  {' '.join(what)}  [{_STAGES[one.stage]}, {elapsed(one.age)} ago]"

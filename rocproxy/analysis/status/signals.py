@@ -1,0 +1,145 @@
+"""What a process's signals show: which work is finished, who owes what, and who waits in a ring."""
+
+import operator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rocproxy.analysis.status.model import HostWait, Ref, Stage, Wait, Work
+from rocproxy.trace.looks import SignalLook
+
+Row = Mapping[str, Any]
+
+_CONDITIONS = {
+    0: ("==", operator.eq),
+    1: ("!=", operator.ne),
+    2: ("<", operator.lt),
+    3: (">=", operator.ge),
+}
+_ALL_BITS = (1 << 64) - 1
+
+
+class Signals:
+    """The signals of one look, and the unfinished work that will lower each."""
+
+    def __init__(self, seen: Iterable[SignalLook], now: int) -> None:
+        self._seen = {signal.handle: signal for signal in seen}
+        self._now = now
+        self._owed: defaultdict[int, list[Ref]] = defaultdict(list)
+
+    def show_finished(self, row: Row) -> bool:
+        """Say whether a consumed packet, or a copy, is known to be finished."""
+        signal = self._seen.get(row["completion_signal"])
+        if row["end"] is not None:
+            return True
+        return signal is not None and signal.spent is not None and signal.spent > row["time"]
+
+    def known_in(self, rows: pa.Table) -> list[Row]:
+        """Return the rows whose completion signal was read."""
+        handles = pa.array(self._seen, pa.uint64())
+        found: list[Row] = rows.filter(pc.is_in(rows["completion_signal"], handles)).to_pylist()
+        return found
+
+    def owe(self, rows: Iterable[Row]) -> None:
+        """Note unfinished work. Call it for all of a process before `work`."""
+        for row in rows:
+            name = row.get("kernel") or _kind(row)
+            self._owed[row["completion_signal"]].append(Ref(row.get("queue"), row["index"], name))
+
+    def work(self, row: Row, consumed: bool) -> Work:
+        """Describe an unfinished packet or copy."""
+        signal = self._seen.get(row["completion_signal"])
+        stage: Stage = "queued"
+        if consumed:
+            stage = "unsignalled" if signal and signal.is_up else "consumed"
+        return Work(
+            queue=row.get("queue"),
+            index=row["index"],
+            kind=_kind(row),
+            kernel=row.get("kernel"),
+            range=row["range"],
+            call_site=_call_site(row),
+            tid=row["tid"],
+            age=max(self._now - row["time"], 0),
+            start=row["start"],
+            stage=stage,
+            completion_signal=row["completion_signal"] or None,
+            completion_value=signal.value if signal else None,
+            waiters=signal.waiters if signal else [],
+            # What a consumed packet waited for may long since have been set again.
+            waits=[] if stage == "consumed" else self._unmet(row),
+        )
+
+    def host_waits(self) -> list[HostWait]:
+        """Return the waits of the program's threads for unfinished work."""
+        return [
+            HostWait(signal.waiters, handle, self._owed[handle])
+            for handle, signal in self._seen.items()
+            if signal.waiters and self._owed[handle]
+        ]
+
+    def _unmet(self, row: Row) -> list[Wait]:
+        handles = [handle for slot in range(5) if (handle := row[f"dep_signal_{slot}"])]
+        mask, target, code = _ALL_BITS, 0, 0
+        if row.get("kind") == "barrier_value":
+            mask, target, code = row["wait_mask"], row["wait_value"], row["wait_condition"]
+        symbol, holds = _CONDITIONS.get(code, ("?", lambda _value, _target: False))
+        condition = ("" if mask == _ALL_BITS else f"& {mask:#x} ") + f"{symbol} {target}"
+        waits = []
+        for handle in handles:
+            value = self._seen[handle].value if handle in self._seen else None
+            if value is None or not holds(_signed(value & mask), target):
+                waits.append(Wait(handle, value, condition, self._owed[handle]))
+        return [] if row.get("kind") == "barrier_or" and len(waits) < len(handles) else waits
+
+
+def _signed(bits: int) -> int:
+    return bits - (bits >> 63 << 64)
+
+
+def _kind(row: Row) -> str:
+    return str(row.get("kind") or f"{row['direction']} copy of {row['bytes']:,} bytes")
+
+
+def _call_site(row: Row) -> str | None:
+    place = ":".join(str(row[name]) for name in ("file", "line") if row.get(name))
+    words = (("", row.get("api")), ("in ", row.get("function")), ("at ", place))
+    return " ".join(word + text for word, text in words if text) or None
+
+
+def cycles(blocked: Sequence[Work]) -> list[list[Ref]]:
+    """Return the rings among waiting work: each queue's first packet that waits, and copies."""
+    stuck = {_node(work.ref): work for work in blocked}
+    # What is left when all that something could still release has been taken away.
+    while free := [node for node, work in stuck.items() if not any(_holders(work, stuck))]:
+        for node in free:
+            del stuck[node]
+    found, visited = [], set()
+    for node in stuck:
+        path = []
+        while node not in visited:
+            visited.add(node)
+            path.append(node)
+            node = _node(next(_holders(stuck[node], stuck)))
+        if node in path:
+            found.append([stuck[member].ref for member in path[path.index(node) :]])
+    return found
+
+
+def _node(ref: Ref) -> tuple[int | None, int]:
+    """Return the same key for all packets of a queue, and one for each copy."""
+    return ref.queue, ref.index if ref.queue is None else 0
+
+
+def _holders(work: Work, stuck: Mapping[tuple[int | None, int], Work]) -> Iterator[Ref]:
+    """Yield the stuck work that `work` cannot go on without."""
+
+    def is_stuck(ref: Ref) -> bool:
+        return _node(ref) in stuck and ref.index >= stuck[_node(ref)].index
+
+    hopeless = [wait for wait in work.waits if wait.owed_by and all(map(is_stuck, wait.owed_by))]
+    if work.kind != "barrier_or" or len(hopeless) == len(work.waits):
+        yield from (wait.owed_by[0] for wait in hopeless)

@@ -1,0 +1,228 @@
+"""Puts a Status into words that claim no more than the signals show."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+from rocproxy.analysis.status import shmem_text
+from rocproxy.analysis.status.model import ProcessStatus, QueueStatus, Ref, Status, Work
+from rocproxy.text import elapsed, plural, printable
+
+_LISTED = 10
+_OWERS = 3
+_OLD_LOOK = 5 * 10**9
+_ENDINGS = {"running": "running", "abrupt": "ended by a signal, _exit or exec"}
+# In the order of the report: causes before their effects.
+_HEADLINES = {
+    "failed": "FAILED",
+    "deadlocked": "DEADLOCKED",
+    "busy": "has unfinished work",
+    "unfilled": "waits for its producer",
+    "waiting": "waits for a signal",
+    "unconfirmed": "all consumed, though no signal shows that all finished",
+    "unproxied": "not proxied, so its packets are unknown",
+    "idle": "idle",
+}
+
+
+class Line(NamedTuple):
+    """A line of the report, safe to print. `tone` is "", "heading" or "alarm"."""
+
+    text: str
+    tone: str = ""
+
+
+@dataclass(frozen=True)
+class Report:
+    """Words a status. `shorten` fits a kernel's name, and `rates` are packets per second."""
+
+    shorten: Callable[[str], str] = str
+    rates: Mapping[int, float] = field(default_factory=dict)
+
+    def lines(self, status: Status) -> list[Line]:
+        """Return the whole report."""
+        return [Line(printable(line.text), line.tone) for line in self._status(status)]
+
+    def _status(self, status: Status) -> Iterator[Line]:
+        if status.simulated:
+            yield Line("Simulated GPU: kernels compute nothing, and their times mean nothing.")
+        if not status.processes:
+            yield Line(
+                f"No process has started the ROCm runtime{'' if status.finished else ' yet'}."
+            )
+        for process in status.processes:
+            yield Line("")
+            yield from _heading(process)
+            for section in (_fault, self._cycles, self._queues, self._copies, self._host, _shmem):
+                yield from section(process)
+
+    def _cycles(self, process: ProcessStatus) -> Iterator[Line]:
+        for ring in process.cycles:
+            chain = " -> ".join(map(_place, [*ring, ring[0]]))
+            yield Line(f"  Deadlock: {chain}", "alarm")
+            yield Line(
+                "  Each needs a signal that comes only after the next. Only the host can end this."
+            )
+
+    def _queues(self, process: ProcessStatus) -> Iterator[Line]:
+        if not process.queues:
+            yield Line("  It has no queue.")
+        for queue in sorted(process.queues, key=lambda queue: [*_HEADLINES].index(queue.state)):
+            yield from self._queue(queue, process)
+
+    def _queue(self, queue: QueueStatus, process: ProcessStatus) -> Iterator[Line]:
+        facts = [f"{queue.consumed:,} of {plural(queue.submitted, 'packet')} consumed"]
+        if queue.queue in self.rates:
+            facts.append(f"{self.rates[queue.queue]:,.0f} packets/s")
+        if queue.still_for:
+            facts.append(f"no move for {elapsed(queue.still_for)}")
+        name = f"Queue {queue.queue}" + ("" if queue.gpu is None else f" on GPU {queue.gpu}")
+        tone = "alarm" if queue.state in ("failed", "deadlocked") else "heading"
+        yield Line("")
+        yield Line(f"  {name}: {_HEADLINES[queue.state]} ({', '.join(facts)})", tone)
+        if queue.error:
+            yield Line(f"    The runtime says: {queue.error}", "alarm")
+        if queue.suspects:
+            yield Line(f"    Suspects: {_some('packet', queue.suspects, _LISTED)}", "alarm")
+        if process.ending != "exited" or queue.state != "unconfirmed":
+            yield from self._packets(queue, process)
+        if queue.full:
+            yield Line(f"    The ring of {queue.size:,} slots is full, so its producers wait too.")
+        if queue.unfilled is not None:
+            behind = queue.reserved - queue.unfilled - 1
+            yield Line(
+                f"    Slot {queue.unfilled} is reserved, but no packet was written to it."
+                + (f" It holds up {plural(behind, 'later slot')}." if behind else "")
+            )
+
+    def _packets(self, queue: QueueStatus, process: ProcessStatus) -> Iterator[Line]:
+        if queue.presumed_finished and queue.oldest:
+            yield Line(
+                f"    Probably finished, though no signal shows it: "
+                f"{plural(queue.presumed_finished, 'packet')} from {queue.oldest.index} "
+                f"({self.shorten(queue.oldest.ref.name)}, sent {elapsed(queue.oldest.age)} ago)"
+            )
+        runs = _runs(queue.unfinished)
+        # Of many, the oldest and those around the read index.
+        consumed = sum(run[0].stage != "queued" for run in runs)
+        resume = 1 + max(consumed - _LISTED // 2, 0)
+        for at, run in enumerate(runs[: resume + _LISTED]):
+            if at == 0 or at >= resume:
+                yield from self._work(run, process)
+            elif at == 1:
+                yield Line(
+                    f"    ... {plural(sum(map(len, runs[1:resume])), 'more packet')}, consumed"
+                )
+        if more := queue.more + sum(map(len, runs[resume + _LISTED :])):
+            what = "more packet" if runs else "unrecorded packet"
+            yield Line(f"    ... {plural(more, what)}, not consumed")
+
+    def _copies(self, process: ProcessStatus) -> Iterator[Line]:
+        if process.copies:
+            yield Line("")
+            yield Line(f"  Copies not known to be finished: {len(process.copies)}", "heading")
+        for copy in process.copies[:_LISTED]:
+            yield from self._work([copy], process)
+
+    def _host(self, process: ProcessStatus) -> Iterator[Line]:
+        if process.host_waits:
+            yield Line("")
+        for wait in process.host_waits:
+            threads = _some("thread", wait.tids, _OWERS)
+            yield Line(f"  Host {threads}: in hsa_signal_wait for {wait.signal:#x}", "heading")
+            yield Line(f"    {self._owers(wait.owed_by, process)}")
+
+    def _work(self, run: list[Work], process: ProcessStatus) -> Iterator[Line]:
+        work, noun = run[0], "copy" if run[0].queue is None else "packet"
+        name = f"{noun} {work.index}" if len(run) == 1 else f"{noun}s {work.index}-{run[-1].index}"
+        facts = [_stage(work), *([f"sent {elapsed(work.age)} ago"] if work.age >= 10**6 else [])]
+        yield Line(f"    {name}  {self.shorten(work.ref.name)}  [{', '.join(facts)}]")
+        for detail in self._details(work, process):
+            yield Line(f"        {detail}")
+
+    def _details(self, work: Work, process: ProcessStatus) -> Iterator[str]:
+        if work.range:
+            yield f"in range {work.range}"
+        if work.call_site:
+            yield f"sent by {work.call_site}"
+        for at, wait in enumerate(work.waits):
+            verb = "waits" if at == 0 else "or" if work.kind == "barrier_or" else "and"
+            value = "is destroyed, or was not read" if wait.value is None else f"is {wait.value}"
+            yield f"{verb} for signal {wait.signal:#x} {wait.condition}, which {value}"
+            yield f"  {self._owers(wait.owed_by, process)}"
+
+    def _owers(self, owed_by: list[Ref], process: ProcessStatus) -> str:
+        if not owed_by:
+            return "no recorded packet or copy owes it: the host (or a kernel's code) must set it"
+        text = "owed by " + ", ".join(self._named(ref) for ref in owed_by[:_OWERS])
+        if len(owed_by) > _OWERS:
+            return f"{text} and {len(owed_by) - _OWERS:,} more"
+        for queue in process.queues:
+            if queue.queue == owed_by[0].queue and queue.unfinished and len(owed_by) == 1:
+                front = queue.unfinished[0]
+                if front.index < owed_by[0].index:
+                    text += f", behind packet {front.index} ({self.shorten(front.ref.name)})"
+        return text
+
+    def _named(self, ref: Ref) -> str:
+        return f"{_place(ref)} ({self.shorten(ref.name)})"
+
+
+def _runs(works: list[Work]) -> list[list[Work]]:
+    """Group neighbours that differ only in their index."""
+
+    def likeness(work: Work) -> object:
+        return work.ref.name, _stage(work), work.range, work.call_site, work.waits
+
+    return [list(run) for _, run in groupby(works, likeness)]
+
+
+def _stage(work: Work) -> str:
+    if work.stage == "unsignalled":
+        signal = f"its signal is still {work.completion_value}"
+        return signal if work.queue is None else f"consumed, but {signal}"
+    return "not consumed" if work.stage == "queued" else "consumed, not known to be finished"
+
+
+def _heading(process: ProcessStatus) -> Iterator[Line]:
+    who = f"Process {process.process}" if process.rank is None else f"Rank {process.rank}"
+    ending = _ENDINGS.get(process.ending, f"exited with status {process.exit_status}")
+    yield Line(f"{who} (pid {process.pid} on {process.host}): {ending}", "heading")
+    if not process.has_work and process.ending != "abrupt":
+        return
+    if process.ending == "running":
+        if process.wall_time and (age := time.time_ns() - process.wall_time) > _OLD_LOOK:
+            yield Line(
+                f"  This is {elapsed(age)} old: the process is stopped, or its collector is gone. "
+                "If both are dead, `rocproxy recover` stores the rest."
+            )
+    elif any(queue.unfinished for queue in process.queues):
+        failed = any(queue.state == "failed" for queue in process.queues)
+        advice = (
+            ""
+            if failed
+            else " If the runtime reported an error, the packets below are the suspects."
+        )
+        yield Line(f"  This is how it last stood.{advice}")
+
+
+def _fault(process: ProcessStatus) -> Iterator[Line]:
+    if fault := process.fault:
+        yield Line(f"  Memory fault on GPU {fault.gpu}, at address {fault.address:#x}.", "alarm")
+
+
+def _shmem(process: ProcessStatus) -> Iterator[Line]:
+    if process.shmem:
+        yield from map(Line._make, shmem_text.lines(process.shmem, process.ending == "exited"))
+
+
+def _place(ref: Ref) -> str:
+    return f"copy {ref.index}" if ref.queue is None else f"queue {ref.queue} packet {ref.index}"
+
+
+def _some(noun: str, numbers: list[int], most: int) -> str:
+    listed = ", ".join(map(str, numbers[-most:]))
+    others = f" and {len(numbers) - most:,} before them" if len(numbers) > most else ""
+    return f"{noun}{'s' if len(numbers) > 1 else ''} {listed}{others}"

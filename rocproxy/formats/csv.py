@@ -1,0 +1,136 @@
+"""A CSV file for each table, safe to open in a spreadsheet."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rocproxy.analysis.axis import Axis
+from rocproxy.formats.exports import text_rows
+from rocproxy.formats.exports.job import Job, blocks
+from rocproxy.formats.exports.text_rows import Piece
+from rocproxy.text import plural
+from rocproxy.trace import store
+from rocproxy.trace.schema import SCHEMAS
+
+LONG_TEXTS = "long_texts.csv"
+
+# What a spreadsheet holds. It splits a longer cell, and the rest could be read as a formula.
+_CELL_BYTES = 32_000
+_SHEET_ROWS = (1 << 20) - 1
+_EXACT_BELOW = 10**15
+
+_KEPT_CHARACTERS = 200
+_PIECE_CHARACTERS = _CELL_BYTES // 4
+_BLOCKS = [f"blocks_{axis}" for axis in "xyz"]
+_ADDED = {
+    "packets": [*_BLOCKS, "elapsed", "duration"],
+    "copies": ["elapsed", "duration"],
+    "ranges": ["elapsed", "duration"],
+    "shmem": ["elapsed", "duration"],
+}
+
+
+def write(job: Job, folder: Path) -> None:
+    """Write every table into `folder`."""
+    job.expect(*store.TABLES)
+    cells = _Cells(job, folder / LONG_TEXTS)
+    for table in store.TABLES:
+        with (folder / f"{table}.csv").open("wb") as file:
+            file.write(
+                text_rows.header([*SCHEMAS[table].names, *_ADDED.get(table, []), "simulated"])
+            )
+            for rows in job.batches(table, SCHEMAS[table].names):
+                text_rows.write_rows(file, text_rows.separated(cells.of(table, rows)), len(rows))
+                job.written[table] += len(rows)
+    job.notes += _notes(job, cells)
+
+
+class _Cells:
+    """Turns columns into cells, and remembers what a spreadsheet will make of them."""
+
+    def __init__(self, job: Job, long_texts: Path) -> None:
+        self.long: set[str] = set()
+        self.any_defused = self.any_inexact = False
+        self._long_texts = long_texts
+        self._simulated = str(job.trace.simulated).lower()
+        self._axis = Axis(job.trace.path)
+
+    def of(self, table: str, rows: pd.DataFrame) -> Iterator[Piece]:
+        for field in SCHEMAS[table]:
+            yield self._column(rows[field.name], field.type)
+        if table == "packets":
+            yield from (blocks(rows, axis) for axis in "xyz")
+        if table in _ADDED:
+            time = rows["start" if table == "ranges" else "time"]
+            self.any_inexact |= bool((time >= _EXACT_BELOW).any())
+            yield time + self._axis.shift(int(rows["process"].iloc[0]))
+            yield rows["end"] - rows["time" if table == "shmem" else "start"]
+        yield self._simulated
+
+    def _column(self, column: "pd.Series[Any]", type_: pa.DataType) -> Piece:
+        if pa.types.is_dictionary(type_):
+            return text_rows.rewritten(column, self._quoted)
+        if type_ == pa.uint64():
+            return text_rows.hexadecimal(column)
+        if pa.types.is_list(type_):
+            return self._quoted(pc.binary_join(pa.array(column, type_), "\n"))
+        if type_ == pa.binary():
+            picks, values = pd.factorize(column)
+            return text_rows.picked(["", *(f"0x{value.hex()}" for value in values)], picks + 1)
+        return column
+
+    def _quoted(self, texts: pa.Array) -> pa.Array:
+        self.any_defused |= bool(pc.match_substring_regex(texts, text_rows.FORMULA).true_count)
+        too_long = pc.greater(pc.binary_length(texts), _CELL_BYTES).fill_null(False)
+        if too_long.true_count:
+            stubs = [self._set_aside(text) for text in texts.filter(too_long).to_pylist()]
+            texts = pc.replace_with_mask(texts, too_long, pa.array(stubs))
+        return text_rows.quoted(texts)
+
+    def _set_aside(self, text: str) -> str:
+        """Write a text to the file of long ones, and return what stands for it."""
+        key = f"text-{sha256(text.encode()).hexdigest()[:16]}"
+        if key not in self.long:
+            with self._long_texts.open("ab") as file:
+                if not self.long:
+                    file.write(text_rows.header(["key", "piece", "text"]))
+                _write_pieces(file, key, text)
+            self.long.add(key)
+        return f"{text[:_KEPT_CHARACTERS]}... [{key}]"
+
+
+def _write_pieces(file: BinaryIO, key: str, text: str) -> None:
+    pieces = [text[at : at + _PIECE_CHARACTERS] for at in range(0, len(text), _PIECE_CHARACTERS)]
+    cells = [f'"{key}"', np.arange(len(pieces)), text_rows.quoted(pa.array(pieces))]
+    text_rows.write_rows(file, text_rows.separated(cells), len(pieces))
+
+
+def _notes(job: Job, cells: _Cells) -> Iterator[str]:
+    if not job.trace.timed:
+        yield "No GPU times: start, end and duration of packets and copies are empty."
+    if cells.any_defused:
+        yield (
+            "Formulas: text that a spreadsheet would run, or that starts with an apostrophe, has "
+            "an apostrophe in front. Take one off to get it back."
+        )
+    if cells.long:
+        yield (
+            f"Long texts: {plural(len(cells.long), 'text')} would not fit a spreadsheet's cell. "
+            f"The cell ends in a key of {LONG_TEXTS}, which has the whole text in pieces."
+        )
+    if cells.any_inexact:
+        yield (
+            "Large numbers: a spreadsheet rounds these times, as it keeps 15 digits. Use the "
+            "columns elapsed and duration there."
+        )
+    if large := [f"{table}.csv" for table, rows in job.written.items() if rows > _SHEET_ROWS]:
+        yield (
+            f"Many rows: a spreadsheet shows only the first {_SHEET_ROWS:,} of "
+            f"{' and '.join(large)}. Export less with --ranks or --window."
+        )

@@ -1,0 +1,1 @@
+"""The log that HIP writes with AMD_LOG_LEVEL, which can be imported."""

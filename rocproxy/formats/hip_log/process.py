@@ -1,0 +1,230 @@
+"""Gathers one process's lines of HIP's log, and turns them into tables."""
+
+from array import array
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rocproxy.formats.hip_log import lines
+from rocproxy.formats.hip_log.lines import UNKNOWN
+from rocproxy.formats.imports.reading import Process, Reading
+from rocproxy.trace.schema import COPIES, PACKETS
+
+_GATHERED = (
+    *("time", "tid", "queue", "shape", "name"),
+    *("kernarg", "completion_signal", "correlation", "rptr", "wptr"),
+)
+_LONGEST_NAME = 4000  # HIP cuts a message at 4,096 bytes.
+_LONGEST_MESSAGE = 4 * 4096  # Each may appear as \xNN.
+
+
+class LoggedProcess:
+    """Packets are kept as rows of integers, with their repeated text numbered."""
+
+    def __init__(self, pid: int | None, rank: int | None) -> None:
+        self.pid, self.rank = pid, rank
+        self.starts = 0
+        self._rows = array("Q")
+        self._threads: dict[str | None, int] = {}
+        self._queues: dict[tuple[str, str | None], int] = {}
+        self._shape_numbers: dict[str, int] = {}
+        self._shapes: list[dict[str, Any]] = []
+        self._names: dict[str, int] = {}
+        self._next_names: dict[int, int] = {}
+        self._staged: dict[int, str] = {}
+        self._copies: dict[int, dict[str, Any]] = {}
+        self._copy_lines = 0
+        self._last_copies: dict[int, int] = {}  # by thread
+        self._sizes: dict[str, int] = {}
+        self._targets: list[str] = []
+
+    @property
+    def has_packets(self) -> bool:
+        """Whether a packet was logged."""
+        return bool(self._rows)
+
+    @property
+    def has_names(self) -> bool:
+        """Whether a kernel's launch was logged, which takes a lower level than its packet."""
+        return bool(self._names)
+
+    def add(self, time: int, thread: str | None, message: str) -> bool:
+        """Take a message. Return False if it is about a packet, and cannot be understood."""
+        tid = self._threads.setdefault(thread, len(self._threads) + 1)
+        if len(message) > _LONGEST_MESSAGE:
+            return False
+        try:
+            if found := lines.PACKET.fullmatch(message):
+                self._add_packet(time, tid, found.groups())
+            elif found := lines.NAME.fullmatch(message):
+                self._next_names[tid] = self._names.setdefault(found[1], len(self._names))
+            elif found := lines.BARE_PACKET.fullmatch(message):
+                self._add_packet(time, tid, (found[1], None, found[2], *[None] * 6))
+            elif message.startswith(("SWq=", "HWq=")):
+                return False
+            else:
+                self._add_other(time, tid, message)
+        except (KeyError, ValueError):
+            return False
+        return True
+
+    def _add_packet(self, time: int, tid: int, groups: tuple[Any, ...]) -> None:
+        ring, hsa_id, dispatch, kernarg, barrier, signal, correlation, rptr, wptr = groups
+        text = dispatch or barrier or ""
+        if (shape := self._shape_numbers.get(text)) is None:
+            self._shapes.append(lines.packet_columns(text))
+            shape = self._shape_numbers[text] = len(self._shapes) - 1
+        is_dispatch = self._shapes[shape]["kind"] == "dispatch"
+        self._rows.extend(
+            (
+                time,
+                tid,
+                self._queues.setdefault((ring, hsa_id), len(self._queues) + 1),
+                shape,
+                self._next_names.pop(tid, UNKNOWN) if is_dispatch else UNKNOWN,
+                int(kernarg, 16) if kernarg and is_dispatch else UNKNOWN,
+                int(signal, 16) if signal else UNKNOWN,
+                int(correlation) if correlation and is_dispatch else UNKNOWN,
+                int(rptr) if rptr else UNKNOWN,
+                int(wptr) if wptr else UNKNOWN,
+            )
+        )
+
+    def _add_other(self, time: int, tid: int, message: str) -> None:
+        if found := lines.STAGED.match(message):
+            self._staged[tid] = found[1]
+        if lines.COPY.match(message):
+            columns = lines.copy_columns(message, self._staged.pop(tid, None))
+            self._copy_lines += 1
+            self._copies[self._copy_lines] = columns | {"time": time, "tid": tid}
+            self._last_copies[tid] = self._copy_lines
+        elif message.startswith(lines.COPY_FAILED) and tid in self._last_copies:
+            del self._copies[self._last_copies.pop(tid)]
+        elif found := lines.CREATED.match(message):
+            self._sizes[found[1]] = int(found[2])
+        elif found := lines.TARGET.match(message):
+            self._targets.append("gfx{}{:x}{:x}".format(*map(int, found.groups())))
+        elif lines.STARTED.match(message):
+            self.starts += 1
+
+    def finish(self, path: Path, reading: Reading) -> Process:
+        """Return the tables, and note in `reading` what they lack."""
+        raw = np.frombuffer(self._rows, np.uint64).reshape(-1, len(_GATHERED))
+        rows = pd.DataFrame(
+            {
+                name: pd.arrays.IntegerArray(column.copy(), column == UNKNOWN)
+                for name, column in zip(_GATHERED, raw.T, strict=True)
+            }
+        ).astype(dict.fromkeys(("time", "tid", "queue", "shape"), "int64"))
+        shapes = _frame(self._shapes, PACKETS, "kind", "kernel_object")
+        packets = rows.join(shapes.take(rows["shape"].to_numpy()).set_axis(rows.index))
+        packets["kernel"] = self._kernels(packets, reading)
+        packets["queue"] = self._true_queues(packets, path, reading)
+        packets = _in_ring_order(packets, path, reading)
+        packets["depth"] = (packets["wptr"].astype("Int64") - packets["rptr"].astype("Int64")).clip(
+            0
+        )
+        copies = _frame([*self._copies.values()], COPIES)
+        if None in self._threads:
+            reading.lacks.add("threads")
+            packets, copies = (
+                packets.drop(columns="tid"),
+                copies.drop(columns="tid", errors="ignore"),
+            )
+        gpu = {"agent": self._targets[0]} if len(set(self._targets)) == 1 else {}
+        queues = self._queue_rows(packets).assign(**gpu, gpu=0 if len(self._targets) == 1 else None)
+        kernels = packets[["kernel", "kernel_object"]].dropna().drop_duplicates()
+        return Process(
+            path,
+            packets,
+            queues,
+            kernels,
+            copies,
+            pid=self.pid,
+            rank=self.rank,
+            gpu_names=self._targets,
+        )
+
+    def _kernels(self, packets: pd.DataFrame, reading: Reading) -> Any:
+        """A name is on the line before its dispatch. If not, the kernel's address tells."""
+        names, objects = packets["name"].astype("Int64"), packets["kernel_object"]
+        if (names.isna() & objects.notna()).any():
+            votes = pd.DataFrame({"object": objects, "name": names}).value_counts().reset_index()
+            usual = votes.drop_duplicates("object").set_index("object")["name"]
+            by_address = usual.reindex(objects).set_axis(packets.index)
+            # Without thread ids, the line before may be another thread's.
+            names = by_address if None in self._threads else names.fillna(by_address)
+            if (names.isna() & objects.notna()).any():
+                reading.lacks.add("names")
+                reading.notes.append(
+                    "Kernels have no names. To log them, leave AMD_LOG_MASK unset or add 0x80."
+                )
+        if any(len(name) > _LONGEST_NAME for name in self._names):
+            reading.notes.append("HIP cuts the names in its log at about 4,000 bytes.")
+        return pd.Categorical.from_codes(names.to_numpy(int, na_value=-1), pd.Index(self._names))
+
+    def _true_queues(self, packets: pd.DataFrame, path: Path, reading: Reading) -> "pd.Series[int]":
+        """Up to ROCm 6.1 a barrier-value line names its queue by an address of its own."""
+        queue, is_value = packets["queue"], packets["kind"] == "barrier_value"
+        old = {number for (_, hsa_id), number in self._queues.items() if hsa_id is None}
+        is_alias = queue.isin(old - set(queue[~is_value].unique()))
+        if not is_alias.any():
+            return queue
+        before = queue.mask(is_alias).groupby(packets["tid"]).ffill()
+        votes = pd.DataFrame({"alias": queue, "ring": before})[is_alias].value_counts()
+        rings: dict[int, int] = {}
+        for alias, ring in votes.index.tolist():
+            if alias not in rings and ring not in rings.values():
+                rings[alias] = int(ring)
+        reading.notes.append(
+            f"{path} does not say which queue a barrier_value packet is on. It is taken to be the "
+            "one that its thread mostly used just before."
+        )
+        return queue.map(rings).fillna(queue).astype("int64")
+
+    def _queue_rows(self, packets: pd.DataFrame) -> pd.DataFrame:
+        used = set(packets["queue"].unique())
+        rows = [
+            {"queue": n, "ring": int(ring, 16), "size": self._sizes.get(ring)}
+            for (ring, _), n in self._queues.items()
+            if n in used
+        ]
+        return pd.DataFrame(rows, columns=["queue", "ring", "size"], dtype=object)
+
+
+def _frame(rows: list[dict[str, Any]], schema: Any, *always: str) -> pd.DataFrame:
+    """Return rows in which any value may be missing, with integers that stay exact."""
+    dtypes = {"int32": "Int32", "int64": "Int64", "uint64": "UInt64", "bool": "boolean"}
+    return pd.DataFrame(
+        {
+            name: pd.Series(
+                [row.get(name) for row in rows],
+                dtype=dtypes.get(str(schema.field(name).type), "category"),
+            )
+            for name in {*always, *(name for row in rows for name in row)}
+        }
+    )
+
+
+def _in_ring_order(packets: pd.DataFrame, path: Path, reading: Reading) -> pd.DataFrame:
+    """Use the packets' own indices, which ROCm logs from 6.2: for their order, and to find gaps."""
+    order = np.arange(len(packets))
+    for rows in packets.groupby("queue").indices.values():
+        indices = packets["wptr"].iloc[rows].to_numpy(np.int64, na_value=-1)
+        known = indices[indices >= 0]
+        if not len(known):
+            continue
+        if len(known) == len(rows):
+            order[rows] = order[rows][np.argsort(indices, kind="stable")]
+        # Threads that share a queue may log in another order than they wrote.
+        shared = packets["tid"].iloc[rows].nunique() > 1
+        logged = len(rows) if shared else int(indices.argmax()) + 1
+        if repeated := len(known) - len(np.unique(known)):
+            message = f"The indices repeat in {path}. Give each run and process a file of its own."
+            reading.flaw("surplus_packets", repeated, message)
+        elif (missing := int(known.max()) + 1 - logged) > 0:
+            message = f"The indices have gaps in {path}. Was only a part of it kept?"
+            reading.flaw("missing_packets", missing, message)
+    return packets.take(order).reset_index(drop=True)

@@ -1,0 +1,1 @@
+"""Perfetto's timeline, which can be exported."""

@@ -1,0 +1,208 @@
+"""A trace as rocprofv3 sees it: process by process, and in its terms. For its CSV and its JSON."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rocproxy.analysis.statistics import Integers
+from rocproxy.formats.exports.job import Job, distinct, integers, records, spans
+from rocproxy.formats.rocprofv3.columns import COPY_KIND
+from rocproxy.text import plural
+from rocproxy.trace import schema, store
+
+SHAPE = [f"{size}_{axis}" for size in ("workgroup", "grid") for axis in "xyz"]
+DIRECTIONS = [f"{COPY_KIND}_{name.upper()}" for name in ("none", *schema.DIRECTIONS)]
+UNKNOWN_KERNEL = "unknown kernel"
+NO_PLACE = ("shmem", "changes", "stacks")
+SIMULATED = "Simulated by rocproxy: times mean nothing"
+"""The product name of a simulated GPU."""
+
+_RESOURCES = ["vgprs", "agprs", "sgprs", "lds", "scratch", "kernarg_size"]
+_WORK = ["process", "pid", "tid", "time", "start", "end"]
+_COLUMNS = {
+    "kernels": ["process", "symbol", "name", "gpu", *_RESOURCES],
+    "packets": [*_WORK, "queue", "kind", "kernel", "symbol", "lds", "scratch", *SHAPE],
+    "copies": [*_WORK, "direction", "source_gpu", "destination_gpu", "bytes"],
+    "ranges": ["process", "pid", "tid", "kind", "name", "start", "end"],
+}
+
+Records = dict[str, Any]
+"""Columns of equal length. All have `tid`, `correlation`, `start` and `end`."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel that ran on one GPU. Its id is its position among a process's, from 1."""
+
+    name: str
+    symbol: str
+    resources: dict[str, int]  # _RESOURCES, with 0 for what is unknown
+
+
+class Process:
+    """One process's records. Take `dispatches`, `copies` and `markers` in turn, each to its end."""
+
+    def __init__(self, job: Job, row: dict[Any, Any], name: str, tables: dict[str, Any]) -> None:
+        self.name, self.row = name, row
+        self.kernels: list[Kernel] = []
+        self.untimed = 0
+        self._job, self._tables = job, tables
+        self._correlations = self._dispatches = 0
+        self._kernel_ids: dict[tuple[str, str, int], int] = {}
+        self._loaded: dict[tuple[str, int], list[int]] = {}
+        self._gpus = {queue: gpu for queue, gpu, _ in tables["queues"]}
+        self._targets = {gpu: target for _, gpu, target in tables["queues"]}
+        for rows in tables["kernels"]:
+            symbols = rows["symbol"].astype(object).fillna(rows["name"].astype(object))
+            keys = zip(symbols.tolist(), integers(rows["gpu"]).tolist(), strict=True)
+            sizes = np.stack([integers(rows[name]) for name in _RESOURCES], 1).tolist()
+            self._loaded.update(zip(keys, sizes, strict=True))
+
+    def agents(self) -> list[tuple[str, str, str]]:
+        """Return each agent's type, name and product. The host is agent 0, and GPU n is n + 1."""
+        count = max(self.row.get("gpus", 0), max(self._targets, default=0) + 1)
+        product = SIMULATED * self._job.trace.simulated
+        gpus = [("GPU", self._targets.get(gpu, ""), product) for gpu in range(count)]
+        return [("CPU", "", ""), *gpus]
+
+    def dispatches(self) -> Iterator[Records]:
+        """Yield the dispatches in the order of their submission, which their `id` counts."""
+        for packets in self._tables["packets"]:
+            rows = packets[packets["kind"] == "dispatch"]
+            self._job.left_out["other_packets"] += len(packets) - len(rows)
+            if rows.empty:
+                continue
+            # Times within a queue can dip, and its order must stay.
+            sent = rows.groupby("queue")["time"].cummax()
+            if not sent.is_monotonic_increasing:
+                rows = rows.take(np.argsort(integers(sent), kind="stable"))
+            picks, queues = pd.factorize(integers(rows["queue"]))
+            gpus = np.array([self._gpus.get(queue, 0) for queue in queues.tolist()])[picks]
+            yield self._work(rows, "dispatches") | {
+                "id": self._dispatches + 1 + np.arange(len(rows)),
+                "agent": gpus + 1,
+                "queue": store.local_queue(queues)[picks],
+                "kernel": self._identify(rows[["kernel", "symbol"]].assign(gpu=gpus)),
+                **{name: integers(rows[name]) for name in ("lds", "scratch", *SHAPE)},
+            }
+            self._dispatches += len(rows)
+
+    def copies(self) -> Iterator[Records]:
+        """Yield the copies. `direction` is a position in DIRECTIONS, of this module."""
+        for rows in self._tables["copies"]:
+            yield self._work(rows, "copies") | {
+                "direction": integers(rows["direction"].cat.codes) + 1,
+                "source": integers(rows["source_gpu"], -1) + 1,
+                "destination": integers(rows["destination_gpu"], -1) + 1,
+                "bytes": integers(rows["bytes"]),
+            }
+
+    def markers(self) -> Iterator[Records]:
+        """Yield the marks, and the ranges that ended. `kind` is a position in RANGE_KINDS."""
+        for ranges in self._tables["ranges"]:
+            rows = ranges[ranges["end"].notna()]
+            self._job.left_out["open_ranges"] += len(ranges) - len(rows)
+            if len(rows):
+                yield self._numbered(rows, "ranges") | {
+                    "start": integers(rows["start"]),
+                    "end": integers(rows["end"]),
+                    "kind": integers(rows["kind"].cat.codes),
+                    "name": rows["name"],
+                }
+
+    def _work(self, rows: pd.DataFrame, what: str) -> Records:
+        starts, ends, timed = spans(rows)
+        self.untimed += int((~timed).sum())
+        return self._numbered(rows, what) | {"start": starts, "end": ends, "timed": timed}
+
+    def _numbered(self, rows: pd.DataFrame, what: str) -> Records:
+        correlations = self._correlations + 1 + np.arange(len(rows))
+        self._correlations += len(rows)
+        self._job.written[what] += len(rows)
+        return {"tid": integers(rows["tid"]), "correlation": correlations}
+
+    def _identify(self, rows: pd.DataFrame) -> Integers:
+        kinds, picks = distinct(rows)
+        names = kinds["kernel"].astype(object).fillna(UNKNOWN_KERNEL)
+        symbols = kinds["symbol"].astype(object).fillna(names)
+        ids = []
+        for name, symbol, gpu in zip(names, symbols, kinds["gpu"], strict=True):
+            if (name, symbol, gpu) not in self._kernel_ids:
+                sizes = self._loaded.get((symbol, gpu), [0] * len(_RESOURCES))
+                self.kernels.append(Kernel(name, symbol, dict(zip(_RESOURCES, sizes, strict=True))))
+                self._kernel_ids[name, symbol, gpu] = len(self.kernels)
+            ids.append(self._kernel_ids[name, symbol, gpu])
+        return np.array(ids)[picks]
+
+
+class _Cursor:
+    """Hands out a table's batches, which come by process, one process at a time."""
+
+    def __init__(self, batches: Iterator[pd.DataFrame]) -> None:
+        self._batches = batches
+        self.next = next(batches, None)
+
+    def until(self, process: int) -> Iterator[pd.DataFrame]:
+        while self.next is not None and (found := self.next["process"].iloc[0]) <= process:
+            if found == process:
+                yield self.next
+            self.next = next(self._batches, None)
+
+
+def processes(job: Job) -> Iterator[Process]:
+    """Yield each process that has packets, copies or ranges; an empty one if there is none."""
+    job.expect(*_COLUMNS)
+    job.leave_out(*NO_PLACE)
+    cursors = {table: _Cursor(job.batches(table, names)) for table, names in _COLUMNS.items()}
+    rows = {row["process"]: row for row in records(job.trace.processes)}
+    queues = _queues(job)
+    seen: Counter[int] = Counter()
+    untimed = 0
+    while (first := _next_process(cursors)) or not seen:
+        number, pid = first or (0, 0)
+        seen[pid] += 1
+        # Hosts and containers give out the same pids.
+        name = "simulated_" * job.trace.simulated + f"{pid}" + f"-{seen[pid]}" * (seen[pid] > 1)
+        tables = {table: cursor.until(number) for table, cursor in cursors.items()}
+        row = rows.get(number, {}) | {"pid": pid}
+        process = Process(job, row, name, tables | {"queues": queues.get(number, [])})
+        yield process
+        untimed += process.untimed
+    job.written["processes"] = seen.total()
+    if untimed:
+        job.notes.append(untimed_note(job, untimed))
+
+
+def untimed_note(job: Job, count: int) -> str:
+    """Return the sentence that explains records with no duration."""
+    advice = "" if job.trace.timed or job.trace.imported else " Record with --timing for durations."
+    return (
+        f"No GPU times: for {plural(count, 'dispatch or copy', 'dispatches and copies')}. Each "
+        f"starts and ends at the time of its submission.{advice}"
+    )
+
+
+def _next_process(cursors: dict[str, _Cursor]) -> tuple[int, int] | None:
+    waiting = [one.next for name, one in cursors.items() if name != "kernels"]
+    firsts = [
+        (int(rows["process"].iloc[0]), int(integers(rows["pid"])[0]))
+        for rows in waiting
+        if rows is not None
+    ]
+    return min(firsts, default=None)
+
+
+def _queues(job: Job) -> dict[int, list[tuple[int, int, str]]]:
+    """Return each process's queues, with the position and target of their GPUs."""
+    queues = job.trace.queues.sort_values("process")
+    targets = queues["agent"].astype(object).fillna("")
+    rows = zip(queues["process"], queues["queue"], queues["gpu"].fillna(0), targets, strict=True)
+    return {
+        process: [(queue, int(gpu), target) for _, queue, gpu, target in ours]
+        for process, ours in groupby(rows, lambda row: row[0])
+    }

@@ -1,0 +1,43 @@
+"""Takes back what rocproxy's own export says beside rocprofv3's columns."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from rocproxy.formats.exports.output import REPORT
+from rocproxy.formats.imports.reading import Process, Reading
+
+
+def restore(processes: Sequence[Process], reading: Reading) -> None:
+    """Keep an exported trace simulated, untimed or incomplete, and its names as they were."""
+    reports = {folder: _report(folder) for folder in {one.file.parent for one in processes}}
+    for process in processes:
+        reading.simulated |= process.file.name.startswith("simulated_")
+        files, timed, _ = reports[process.file.parent]
+        if process.file.name in files:
+            _restore_rows(process)
+            reading.lacks |= set() if timed else {"gpu_times"}
+    for folder, (files, _, problems) in reports.items():
+        if any(folder / name in reading.files for name in files):
+            for message in problems:
+                reading.flaw("incomplete_export", 1, message)
+
+
+def _report(folder: Path) -> tuple[set[str], bool, list[str]]:
+    """Return the files of an export, whether it has GPU times, and why it is incomplete."""
+    try:
+        report = json.loads((folder / REPORT).read_bytes())
+        notes = [note.partition(": ") for note in report["notes"]]
+        problems = [text for label, _, text in notes if label == "Incomplete"]
+        return set(report["files"]), bool(report["timed"]), problems
+    except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
+        return set(), True, []
+
+
+def _restore_rows(process: Process) -> None:
+    for rows in (process.packets, process.copies):
+        if "end" in rows:
+            rows.loc[rows["start"] == rows["end"], ["start", "end"]] = None
+    for rows in (process.packets, process.kernels):
+        names = rows["kernel"].map(lambda name: name.removeprefix("'"))
+        rows["kernel"] = names.astype("category")
