@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from rocproxy.text import plural, printable
+
 from .terminal import Terminal
-from .text import plural, printable
 
 
 def show_call_sites(terminal: Terminal, sites: pd.DataFrame, top: int | None) -> None:

@@ -7,12 +7,11 @@ import pandas as pd
 
 from rocproxy.analysis.diff.comparison import Count, Diff, Group, Sequence
 from rocproxy.analysis.diff.sides import NO_RANK, Side
-from rocproxy.text import numbered
+from rocproxy.text import duration, numbered, plural
 
 from .diff_lines import Layout, Line, Packet, packet_at
 from .terminal import Terminal, plain
-from .text import duration, plural
-from .verdict import import_facts
+from .trust_view import import_facts
 
 _MOST_SHOWN = 5  # groups of ranks, and sequences in each
 _STYLES = {"-": "red", "+": "green", " ": ""}

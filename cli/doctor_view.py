@@ -6,9 +6,9 @@ from dataclasses import asdict
 
 from rocproxy.doctor.findings import Finding, Status
 from rocproxy.doctor.report import CHECKS, Report
+from rocproxy.text import plural, printable
 
 from .terminal import Terminal
-from .text import plural, printable
 
 _STYLES = {Status.WARNING: "yellow", Status.PROBLEM: "bold red"}
 _STATUS_WIDTH = max(map(len, Status)) + 2

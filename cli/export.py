@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import click
 
 import rocproxy
+from rocproxy.text import plural, size
 
 from .options import FOLDER, trace_argument
 from .progress import Progress
 from .subset import Window, load_subset, ranks_option, window_option
-from .text import plural, size
 
 if TYPE_CHECKING:
     from rocproxy.formats.exports.job import Export

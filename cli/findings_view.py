@@ -3,9 +3,9 @@
 import pandas as pd
 
 from rocproxy.analysis.summary import Summary
+from rocproxy.text import duration, plural
 
 from .terminal import Terminal
-from .text import duration, plural
 
 _MOST_STEPS = 5
 _TIME_WIDTH = 7

@@ -15,9 +15,9 @@ import rocproxy
 from rocproxy.errors import BaselineError
 from rocproxy.runner.environment import inherited_environment
 from rocproxy.runner.simulator import Simulator
+from rocproxy.text import printable
 
 from .options import FOLDER, scheduler_option, simulator_options
-from .text import printable
 
 USAGE = 2
 CANNOT_JUDGE = 3

@@ -1,9 +1,9 @@
 """Shows the outcome of `check` and of `baseline`."""
 
 from rocproxy.gate.verdict import Update, Verdict, change_lines, scope_text
+from rocproxy.text import plural
 
 from .terminal import Terminal
-from .text import plural
 
 _STYLES = {"holds": "bold green", "changed": "bold red", "cannot_judge": "bold yellow"}
 

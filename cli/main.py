@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from rocproxy.errors import LaunchError, ProgramNotFoundError, RocproxyError
+from rocproxy.text import printable
 
 from .baseline import baseline
 from .check import check
@@ -21,7 +22,6 @@ from .shmem import shmem
 from .sim import sim
 from .status import status
 from .summary import summary
-from .text import printable
 from .trace import trace
 
 EXAMPLES = """\b

@@ -8,14 +8,15 @@ import click
 import pandas as pd
 
 from rocproxy.analysis.counts import format_name
+from rocproxy.analysis.emptiness import explain_emptiness
 from rocproxy.analysis.selection import Filter, select
+from rocproxy.text import duration, plural, printable
 from rocproxy.trace import Trace
 
 from .call_sites_view import call_site_lines
 from .progress import Progress
 from .terminal import Terminal
-from .text import duration, plural, printable
-from .verdict import explain_emptiness, show_problems, show_simulation
+from .trust_view import show_problems, show_simulation
 
 _ROWS_AT_ONCE = 4096
 _NAME_WIDTH = 36

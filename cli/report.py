@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
+from rocproxy.text import plural, printable, size
+
 from .options import scheduler_option, trace_argument
 from .progress import Progress
 from .subset import Window, load_subset, ranks_option, window_option
-from .text import plural, printable, size
 
 EXAMPLES = """\b
 Examples:
@@ -54,7 +55,7 @@ def report(
     from rocproxy.report.tracks import MAX_ROWS
 
     from .terminal import Terminal
-    from .verdict import show_problems, show_simulation
+    from .trust_view import show_problems, show_simulation
 
     trace = load_subset(path, ranks, window, scheduler)
     packets = trace.count("packets")

@@ -9,13 +9,13 @@ import pandas as pd
 
 from rocproxy.analysis.shmem import ShmemSummary, count_pes, summarize_shmem
 from rocproxy.analysis.shmem.rules import bypass
+from rocproxy.text import duration, plural, size
 from rocproxy.trace import Trace
 from rocproxy.trace import shmem_commands as commands
 
 from .progress import Progress
 from .terminal import Terminal, plain
-from .text import duration, plural, size
-from .verdict import import_facts, show_problems, show_simulation
+from .trust_view import import_facts, show_problems, show_simulation
 
 _ROWS = 10
 _BAR = 30

@@ -10,16 +10,17 @@ from pathlib import Path
 import pandas as pd
 
 from rocproxy.analysis.counts import COUNTS
+from rocproxy.analysis.emptiness import explain_emptiness
 from rocproxy.analysis.plugins import plugin_use
 from rocproxy.analysis.summary import Summary, summarize
+from rocproxy.text import clip, plural, printable
 from rocproxy.trace import Trace
 
 from . import findings_view, shmem_view, timeline_view
 from .call_sites_view import show_call_sites
 from .progress import Progress
 from .terminal import Terminal, plain
-from .text import clip, plural, printable
-from .verdict import explain_emptiness, import_facts, show_plugins, show_problems, show_simulation
+from .trust_view import import_facts, show_plugins, show_problems, show_simulation
 
 _GLANCE_ROWS = 5
 _ROOMY = 72  # columns

@@ -8,7 +8,7 @@ import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
-from .text import printable, shorten_kernel
+from rocproxy.text import printable, shorten_kernel
 
 _WIDTH_OF_A_FILE = 160
 _MIN_NAME_WIDTH = 16

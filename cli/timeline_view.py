@@ -7,9 +7,9 @@ import pandas as pd
 
 from rocproxy.analysis.summary import Summary
 from rocproxy.analysis.timing import Timing
+from rocproxy.text import duration, plural, size
 
 from .terminal import Terminal
-from .text import duration, plural, size
 
 _SINGULARS = {"dispatches": "dispatch", "barriers": "barrier", "copies": "copy"}
 # The terminal widths from which the less telling columns are shown.

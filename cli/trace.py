@@ -18,13 +18,13 @@ from rocproxy.runner.hangs import Hang, HangPolicy
 from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.signals import SignalRelay, end_like
 from rocproxy.runner.simulator import Simulator
+from rocproxy.text import printable
 from rocproxy.trace.missing_ranks import lacking
 from rocproxy.trace.ranks import find_job
 
 from .feature_options import feature_options
 from .options import FOLDER, ProgramCommand, program_argument, simulator_options, size
 from .progress import Progress
-from .text import printable
 
 KILLED_ON_HANG = 124  # as timeout(1) has it
 
@@ -151,7 +151,7 @@ def _remark(path: Path, lack: str) -> None:
 def _close(path: Path, quiet: bool, as_json: bool) -> None:
     from . import summary_view
     from .terminal import Terminal
-    from .verdict import show_problems
+    from .trust_view import show_problems
 
     recorded = rocproxy.load(path)
     if as_json:

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rocproxy.cli.options import size
-from rocproxy.cli.text import printable, shorten_kernel
+
+from rocproxy.text import printable, shorten_kernel
 
 NAME = "void ns::reduce<4, ns::Add<ns::Pair<float, float>>>(float const*, void (*)(int), int)"
 

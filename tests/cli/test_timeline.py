@@ -5,7 +5,8 @@ import json
 import pytest
 from capture.spools import Recording, numbered
 from capture.timeline import record_timeline
-from rocproxy.cli.text import duration, size
+
+from rocproxy.text import duration, size
 
 OVERVIEW = (
     "Copies: 3 asynchronous, of 1.00 MiB in all. 1 copy by HIP's own kernels, of unknown size.\n"

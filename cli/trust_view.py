@@ -1,12 +1,11 @@
-"""What every command says about a trace: whether to trust it, and why it is empty if it is."""
+"""What every command says about how far to trust a trace."""
 
-from rocproxy.analysis.emptiness import explain_emptiness as explain_emptiness
 from rocproxy.analysis.plugins import plugin_errors, plugin_use
+from rocproxy.text import plural
 from rocproxy.trace import Trace
 from rocproxy.trace.imported import sentences
 
 from .terminal import Terminal
-from .text import plural
 
 _MOST_NOTES = 8
 
