@@ -1,7 +1,9 @@
 #include "service.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
-#include <semaphore.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -24,7 +26,8 @@ constexpr int64_t kLongestPause = 8 * clock::kMillisecond;
 
 std::atomic<bool> running{false};  // lets only one of exit and hsa_shut_down join the thread
 pthread_t thread;
-sem_t stop_request;
+// A futex, because glibc 2.28 cannot wait for a semaphore by the monotonic clock.
+std::atomic<uint32_t> stop_request{0};
 
 timespec after(clockid_t id, int64_t pause) {
   const int64_t then = clock::nanoseconds(id) + pause;
@@ -32,8 +35,9 @@ timespec after(clockid_t id, int64_t pause) {
 }
 
 bool sleep_unless_stopped(int64_t pause) {
-  const timespec until = after(CLOCK_MONOTONIC, pause);
-  return sem_clockwait(&stop_request, CLOCK_MONOTONIC, &until) != 0;
+  const timespec span{pause / clock::kSecond, pause % clock::kSecond};
+  syscall(SYS_futex, &stop_request, FUTEX_WAIT_PRIVATE, 0, &span);
+  return stop_request.load(kAcquire) == 0;  // pairs with `stop`
 }
 
 void* serve(void* /*unused*/) {
@@ -59,7 +63,7 @@ void* serve(void* /*unused*/) {
 
 void start() {
   const Unnoticed unnoticed;
-  sem_init(&stop_request, 0, 0);
+  stop_request.store(0, kRelaxed);  // pthread_create orders it before the thread's first look
   // The thread inherits this mask, so no signal meant for the program can land on it.
   sigset_t all;
   sigset_t before;
@@ -78,7 +82,8 @@ void start() {
 void stop() {
   if (!running.exchange(false, kAcquire)) return;
   const Unnoticed unnoticed;
-  sem_post(&stop_request);
+  stop_request.store(1, kRelease);  // pairs with `sleep_unless_stopped`
+  syscall(SYS_futex, &stop_request, FUTEX_WAKE_PRIVATE, 1);
   // It may be waiting for a lock that this very thread holds, if a signal handler called exit.
   const timespec until = after(CLOCK_REALTIME, 5 * clock::kSecond);
   pthread_timedjoin_np(thread, nullptr, &until);

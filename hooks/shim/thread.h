@@ -1,6 +1,7 @@
 // What the shim keeps for each of the program's threads.
 #pragma once
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdint>
@@ -23,7 +24,7 @@ inline constinit thread_local ThreadState this_thread{};
 
 inline uint32_t thread_id() noexcept {
   if (this_thread.id == 0) [[unlikely]] {
-    this_thread.id = gettid();
+    this_thread.id = syscall(SYS_gettid);  // glibc 2.28 has no gettid()
   }
   return this_thread.id;
 }

@@ -122,7 +122,7 @@ int roctxProfilerResume(uint64_t tid) {
 
 int roctxGetThreadId(uint64_t* tid) {
   REAL(roctxGetThreadId);
-  if (tid != nullptr) *tid = gettid();
+  if (tid != nullptr) *tid = rocproxy::thread_id();
   return real.answer_or(tid != nullptr ? 0 : -1, tid);
 }
 
