@@ -7,11 +7,11 @@ from typing import Any
 import click
 import pandas as pd
 
-from rocproxy.analysis.counts import format_name
 from rocproxy.analysis.emptiness import explain_emptiness
 from rocproxy.analysis.selection import Filter, select
 from rocproxy.text import duration, plural, printable
 from rocproxy.trace import Trace
+from rocproxy.trace.aql import format_name
 
 from .call_sites_view import call_site_lines
 from .progress import Progress

@@ -2,13 +2,18 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
 from rocproxy.text import printable, shorten_kernel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Cell = str | float | None
 
 _WIDTH_OF_A_FILE = 160
 _MIN_NAME_WIDTH = 16
@@ -44,7 +49,12 @@ class Terminal:
         return shorten_kernel(name, max(self.width - used, _MIN_NAME_WIDTH))
 
     def table(
-        self, table: pd.DataFrame, *, names: Sequence[str] = (), title: str = "", gap: bool = True
+        self,
+        table: "pd.DataFrame | Mapping[str, list[Cell]]",
+        *,
+        names: Sequence[str] = (),
+        title: str = "",
+        gap: bool = True,
     ) -> None:
         """Print a table, after a `gap`, with `names` of kernels in a last column, `title`."""
         columns = [_column(str(heading), values) for heading, values in table.items()]
@@ -60,21 +70,25 @@ class Terminal:
 
 def plain(part: object) -> object:
     """Return a table or a dataclass as `json.dumps` can take it."""
+    import pandas as pd  # The summary that closes a run does without it.
+
     if isinstance(part, pd.DataFrame):
         return json.loads(part.to_json(orient="records"))
     return vars(part)
 
 
-def _column(heading: str, values: "pd.Series[str]") -> list[str]:
+def _column(heading: str, values: "pd.Series[str] | list[Cell]") -> list[str]:
+    if not isinstance(values, list):
+        values = [*values.astype(object).where(values.notna(), None)]
     is_identifier = heading in ("Queue", "Rank", "PID")
-    cells = [heading, *(_cell(value, is_identifier) for value in values.tolist())]
-    pad = str.rjust if pd.api.types.is_numeric_dtype(values) else str.ljust
+    cells = [heading, *(_cell(value, is_identifier) for value in values)]
+    pad = str.ljust if any(isinstance(value, str) for value in values) else str.rjust
     width = max(map(len, cells))
     return [pad(cell, width) for cell in cells]
 
 
-def _cell(value: str | float, is_identifier: bool) -> str:
-    if pd.isna(value):
+def _cell(value: Cell, is_identifier: bool) -> str:
+    if value is None:
         return "-"
     if isinstance(value, float):
         return f"{value:.1%}"

@@ -16,27 +16,11 @@ _SINGULARS = {"dispatches": "dispatch", "barriers": "barrier", "copies": "copy"}
 _ROOM_FOR = {"Min": 72, "Max": 72, "Latency": 110, "Min latency": 80, "Max latency": 80}
 
 
-def show_overview(terminal: Terminal, summary: Summary, imported: bool) -> None:
-    """Print a sentence on the copies and one on the times, if there are any."""
-    if copies := _copies(summary):
-        terminal.sentence(copies, label="Copies:", style="bold")
+def show_line(terminal: Terminal, summary: Summary, imported: bool) -> None:
+    """Print a sentence on the times, if there are any."""
     if timing := summary.timing:
         style = "bold yellow" if timing.simulated or any(timing.untimed.values()) else "bold"
         terminal.sentence(_times(timing, imported), label="Times:", style=style)
-
-
-def _copies(summary: Summary) -> str:
-    said = []
-    if count := int(summary.copies["copies"].sum()):
-        sizes = summary.copies["bytes"]
-        total = "unknown size" if sizes.hasnans else f"{size(sizes.sum())} in all"
-        said.append(f"{count:,} asynchronous, of {total}.")
-    done = summary.transfer_kernels
-    counts = [plural(done["copy"], "copy", "copies")] * bool(done["copy"])
-    counts += [plural(done["fill"], "fill")] * bool(done["fill"])
-    if counts:
-        said.append(f"{' and '.join(counts)} by HIP's own kernels, of unknown size.")
-    return " ".join(said)
 
 
 def _times(timing: Timing, imported: bool) -> str:

@@ -2,15 +2,12 @@
 
 import os
 import shlex
-import threading
 from contextlib import closing, suppress
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 import click
 
-import rocproxy
 from rocproxy.capture.features import Features
 from rocproxy.errors import RocproxyError
 from rocproxy.runner.environment import inherited_environment
@@ -20,7 +17,6 @@ from rocproxy.runner.signals import SignalRelay, end_like
 from rocproxy.runner.simulator import Simulator
 from rocproxy.text import printable
 from rocproxy.trace.missing_ranks import lacking
-from rocproxy.trace.ranks import find_job
 
 from .feature_options import feature_options
 from .options import FOLDER, ProgramCommand, program_argument, simulator_options, size
@@ -106,23 +102,18 @@ def trace(
     env = inherited_environment()
     # For us alone: numpy would start a thread for each core, and they spin beside the program.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    # Which rank of a job will print the summary is not known until the end.
-    wants_summary = (as_json or not quiet) and find_job(env) is None
-    loader = threading.Thread(target=_load_ahead, name="rocproxy-import", daemon=True)
     with closing(SignalRelay()) as relay:
         launch = partial(relay.start, command)
-        recording = Recording(
-            [*command], env, settings, launch, loader.start if wants_summary else None
-        )
+        recording = Recording([*command], env, settings, launch)
         returncode = relay.wait(recording.program)
     with Progress("rocproxy: storing the last packets") as progress:
         path = recording.finish(progress.update)
-    if loader.is_alive():
-        loader.join()
     # A closed stderr must not change the status. On a broken pipe, rich raises SystemExit.
     with suppress(OSError, SystemExit):
         if recording.closing.summary:
-            _close(path, quiet, as_json)
+            from .closing import show_closing
+
+            show_closing(path, quiet, as_json)
         elif recording.closing.joined and recording.job:
             _remark(path, lacking(recording.closing.joined, recording.job.size or 0))
     end_like(KILLED_ON_HANG if recording.fatal_hang else returncode)
@@ -134,11 +125,6 @@ def _report_hang(hang: Hang, as_json: bool) -> None:
     show_hang(hang, as_json)
 
 
-def _load_ahead() -> None:
-    """Import what the summary needs while the program runs, so that it follows at once."""
-    import_module(".summary_view", __package__)
-
-
 def _remark(path: Path, lack: str) -> None:
     """Speak of ranks that are either untraced or slow to start: nobody can tell which, yet."""
     text = (
@@ -146,17 +132,3 @@ def _remark(path: Path, lack: str) -> None:
         f"the summary. Otherwise see `rocproxy summary {shlex.quote(str(path))}`."
     )
     click.echo(printable(text), err=True)
-
-
-def _close(path: Path, quiet: bool, as_json: bool) -> None:
-    from . import summary_view
-    from .terminal import Terminal
-    from .trust_view import show_problems
-
-    recorded = rocproxy.load(path)
-    if as_json:
-        click.echo(summary_view.as_json(recorded, summary_view.count(recorded)), err=True)
-    elif quiet:
-        show_problems(Terminal(stderr=True), recorded)
-    else:
-        summary_view.show_glance(Terminal(stderr=True), recorded, summary_view.count(recorded))

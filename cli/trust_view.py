@@ -2,15 +2,15 @@
 
 from rocproxy.analysis.plugins import plugin_errors, plugin_use
 from rocproxy.text import plural
-from rocproxy.trace import Trace
 from rocproxy.trace.imported import sentences
+from rocproxy.trace.stored import StoredTrace
 
 from .terminal import Terminal
 
 _MOST_NOTES = 8
 
 
-def import_facts(trace: Trace) -> dict[str, object]:
+def import_facts(trace: StoredTrace) -> dict[str, object]:
     """Return what JSON says about where a trace comes from."""
     return {
         "imported": trace.imported,
@@ -19,7 +19,7 @@ def import_facts(trace: Trace) -> dict[str, object]:
     }
 
 
-def show_problems(terminal: Terminal, trace: Trace) -> None:
+def show_problems(terminal: Terminal, trace: StoredTrace) -> None:
     """Say if the trace is imported, why it is incomplete, and what else fell short."""
     if trace.imported:
         caveat, lacking, *remarks = sentences(trace.launches)
@@ -32,12 +32,11 @@ def show_problems(terminal: Terminal, trace: Trace) -> None:
         terminal.sentence(problem.message, label="Incomplete:", style="bold red")
     for error in plugin_errors(trace):
         terminal.sentence(error, label="Plugin failed:", style="bold red")
-    notes = (note for listed in trace.processes["shmem_notes"].dropna() for note in listed)
-    for note in dict.fromkeys(notes):
+    for note in trace.notes("shmem_notes"):
         terminal.sentence(note, label="rocSHMEM:", style="bold yellow")
 
 
-def show_plugins(terminal: Terminal, trace: Trace) -> None:
+def show_plugins(terminal: Terminal, trace: StoredTrace) -> None:
     """Say what plugins changed, if there were any."""
     use = plugin_use(trace)
     if use.names:
@@ -49,7 +48,7 @@ def show_plugins(terminal: Terminal, trace: Trace) -> None:
         )
 
 
-def show_simulation(terminal: Terminal, trace: Trace) -> None:
+def show_simulation(terminal: Terminal, trace: StoredTrace) -> None:
     """Say that the GPU was simulated, if it was."""
     settings = next((launch.simulator for launch in trace.launches if launch.simulator), None)
     if settings:

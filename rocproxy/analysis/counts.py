@@ -9,18 +9,11 @@ import pandas as pd
 
 from rocproxy.analysis.sorts import Sorts, category_codes
 from rocproxy.analysis.statistics import largest_first
-from rocproxy.trace.schema import BARRIERS, KINDS
+from rocproxy.trace.aql import format_name
+from rocproxy.trace.schema import BARRIERS, KINDS, UNDECODED
 
 COUNTS = ["packets", "dispatches", "barriers"]
-_UNDECODED = ("vendor", "unknown")
 _LOOSE_ROWS = 100_000
-
-
-def format_name(kind: str, header: int, vendor_format: int | None) -> str | None:
-    """Name the format of a packet that cannot be decoded. Return None for any other."""
-    if kind == "vendor":
-        return f"vendor format {vendor_format}"
-    return f"packet type {header & 0xFF}" if kind == "unknown" else None
 
 
 @dataclass
@@ -50,8 +43,8 @@ class PacketCounts:
                 counts.kernels[name, origin] += size
                 counts.queues_of_kernel[name, origin].add(queue)
                 counts.transfers[verb] += size
-        if any(kind in _UNDECODED for _, kind in counts.queue_and_kind):
-            odd = Sorts(part[part["kind"].isin(_UNDECODED)], ["kind", "header", "vendor_format"])
+        if any(kind in UNDECODED for _, kind in counts.queue_and_kind):
+            odd = Sorts(part[part["kind"].isin(UNDECODED)], ["kind", "header", "vendor_format"])
             for label, size in odd.counts().items():
                 counts.formats[format_name(*label)] += size
         return counts

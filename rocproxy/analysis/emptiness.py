@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 from rocproxy.text import plural
-from rocproxy.trace import Trace
+from rocproxy.trace.stored import StoredTrace
 
 _DRIVER = Path("/dev/kfd")
 
 
-def explain_emptiness(trace: Trace) -> str | None:
+def explain_emptiness(trace: StoredTrace) -> str | None:
     """Return why a complete trace has no packets, and what to do about it."""
     if trace.count("packets") or not trace.complete:
         return None
@@ -17,12 +17,13 @@ def explain_emptiness(trace: Trace) -> str | None:
         return f"The program created {plural(queues, 'queue')}, but wrote no packet."
     if trace.count("shmem"):
         return "The program used rocSHMEM, but launched no kernel."
-    if trace.processes["gpus"].any():
+    processes = trace.rows("processes", ["gpus", "runtime_api"])
+    if any(process["gpus"] for process in processes):
         return (
             "The program found a GPU, but created no queue. It launched no kernel, or it failed "
             "before the first one: see its own output."
         )
-    if trace.processes["runtime_api"].notna().any():
+    if any(process["runtime_api"] is not None for process in processes):
         return "The ROCm runtime started, but found no GPU. " + _gpu_advice(trace)
     if any(launch.tally.never_attached for launch in trace.launches):
         return (
@@ -39,7 +40,7 @@ def explain_emptiness(trace: Trace) -> str | None:
     )
 
 
-def _gpu_advice(trace: Trace) -> str:
+def _gpu_advice(trace: StoredTrace) -> str:
     check_hidden = "Check ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES"
     if trace.simulated:
         return (
@@ -50,7 +51,7 @@ def _gpu_advice(trace: Trace) -> str:
     return f"{advice} `rocproxy doctor` looks further. To trace without a GPU, add --sim."
 
 
-def _driver_advice(trace: Trace) -> str | None:
+def _driver_advice(trace: StoredTrace) -> str | None:
     """Return what is wrong with this machine's driver, if the trace was recorded on a real one."""
     if trace.simulated or {launch.host for launch in trace.launches} != {os.uname().nodename}:
         return None

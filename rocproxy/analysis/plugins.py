@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rocproxy.trace import Trace
+from rocproxy.trace.stored import StoredTrace
 
 
 @dataclass(frozen=True)
@@ -15,21 +15,18 @@ class PluginUse:
     errors: list[str]
 
 
-def plugin_use(trace: Trace) -> PluginUse:
+def plugin_use(trace: StoredTrace) -> PluginUse:
     """Count the changes in `trace`, part by part."""
-    injected = sum(int((part["offset"] != 0).sum()) for part in trace.scan("changes", ["offset"]))
+    offsets = (part["offset"].to_pylist() for part in trace.scan_arrow("changes", ["offset"]))
+    injected = sum(len(some) - some.count(0) for some in offsets)
     return PluginUse(
-        names=_distinct(trace, "plugins"),
+        names=trace.notes("plugins"),
         replaced=trace.count("changes") - injected,
         injected=injected,
         errors=plugin_errors(trace),
     )
 
 
-def plugin_errors(trace: Trace) -> list[str]:
+def plugin_errors(trace: StoredTrace) -> list[str]:
     """Return why plugins were not loaded, or had changes refused."""
-    return _distinct(trace, "plugin_errors")
-
-
-def _distinct(trace: Trace, column: str) -> list[str]:
-    return list(dict.fromkeys(text for texts in trace.processes[column].dropna() for text in texts))
+    return trace.notes("plugin_errors")

@@ -11,6 +11,7 @@ from rocproxy.analysis.call_sites import CallSites
 from rocproxy.analysis.copies import by_direction
 from rocproxy.analysis.counts import COUNTS, Counts, PacketCounts, RangeCounts
 from rocproxy.analysis.findings.examine import conclude, survey
+from rocproxy.analysis.glance import QUEUE_FACTS, Glance
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.analysis.timing import TimeSums, Timing
 from rocproxy.trace import Trace
@@ -55,6 +56,21 @@ class Summary:
         """Return how many kernels of the `user`, or of the `runtime`, were dispatched."""
         return int(self.kernels["dispatches"][self.kernels["origin"] == origin].sum())
 
+    def glance(self) -> Glance:
+        """Return the part that `glance` counts too."""
+        kernels, sizes = _rows(self.kernels), self.copies["bytes"]
+        return Glance(
+            packets=self.packets,
+            kinds=dict(self.kinds.itertuples(index=False)),
+            kernels={(row["kernel"], row["origin"]): row["dispatches"] for row in kernels},
+            unknown_formats=dict(self.unknown_formats.itertuples(index=False)),
+            transfer_kernels=self.transfer_kernels,
+            queues=_rows(self.queues),
+            ranks=len(self.ranks),
+            copies=int(self.copies["copies"].sum()),
+            copied_bytes=None if sizes.hasnans else int(sizes.sum()),
+        )
+
 
 def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None) -> Summary:
     """Count the packets of `trace`. `on_progress` is told how many have been dealt with so far."""
@@ -91,6 +107,10 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
     )
 
 
+def _rows(table: pd.DataFrame) -> list[Any]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
 def _told(trace: Trace, counts: pd.DataFrame) -> pd.DataFrame:
     """A source that does not see barriers has not seen none."""
     unknown = pd.Series(None, counts.index, "Int64")
@@ -118,7 +138,7 @@ def _queues(trace: Trace, counts: pd.DataFrame) -> pd.DataFrame:
         dispatches=counts["packets"] * (counts["kind"] == "dispatch"),
         barriers=counts["packets"] * counts["kind"].isin(BARRIERS),
     )
-    facts = trace.queues[["queue", "process", "pid", "rank", "gpu", "agent", "size", "error"]]
+    facts = trace.queues[QUEUE_FACTS]
     # Outer: an idle queue has no packets, and in a live trace a new one has no row yet.
     queues = facts.astype({"process": "Int32", "pid": "Int32"}).merge(
         sent.groupby("queue", as_index=False)[COUNTS].sum(), on="queue", how="outer"

@@ -209,6 +209,13 @@ def encode(table: pa.Table) -> NDArray[np.uint8]:
     return words.view(np.uint8)
 
 
+def format_name(kind: str, header: int, vendor_format: int | None) -> str | None:
+    """Name the format of a packet that cannot be decoded. Return None for any other."""
+    if kind == "vendor":
+        return f"vendor format {vendor_format}"
+    return f"packet type {header & 0xFF}" if kind == "unknown" else None
+
+
 def _layouts_of(types: NDArray[Any], formats: NDArray[Any]) -> NDArray[np.uint8]:
     keys: NDArray[np.uint16] = formats.astype(np.uint16) << 8 | types
     return _LAYOUT_OF.take(keys, mode="wrap")

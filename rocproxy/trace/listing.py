@@ -4,13 +4,16 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
 import pyarrow as pa
 
 from rocproxy.errors import TraceError
-from rocproxy.trace import arrays, frames, parts, workers
+from rocproxy.trace import arrays, parts, workers
 from rocproxy.trace.subset import Window
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _PARTS_A_TASK = 128
 
@@ -37,9 +40,11 @@ class Part:
         inside = arrays.numbers(self.window.holds(self.table, rows), pa.bool_())
         return rows.filter(inside).select(schema.names)
 
-    def frame(self, schema: pa.Schema) -> pd.DataFrame:
+    def frame(self, schema: pa.Schema) -> "pd.DataFrame":
         """Return the columns in `schema` as a DataFrame."""
-        return frames.to_frame(self.read(schema), self.table)
+        from rocproxy.trace.frames import to_frame  # `StoredTrace` does without pandas.
+
+        return to_frame(self.read(schema), self.table)
 
 
 def list_parts(
@@ -62,7 +67,7 @@ def read_small_parts(found: Sequence[Part], schema: pa.Schema, scheduler: str | 
     """Return a table of which each process has a few rows, so that opening parts is the work."""
     tasks = workers.runs_of(found, _PARTS_A_TASK)
     tables = [*workers.run(partial(_joined, schema), tasks, scheduler)]
-    return pa.concat_tables(tables) if tables else schema.empty_table()
+    return pa.concat_tables(tables) if tables else arrays.table_of_rows(schema, [])
 
 
 def _joined(schema: pa.Schema, found: Sequence[Part]) -> pa.Table:

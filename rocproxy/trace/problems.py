@@ -3,10 +3,14 @@
 import errno
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from rocproxy.trace import missing_ranks
 from rocproxy.trace.store import Launch
@@ -118,6 +122,20 @@ def of_queues(queues: Sequence[Row]) -> Iterator[Problem]:
             names = [str(queue["queue"]) for queue in queues if queue[column]]
             message = f"{what.format(_count(count, 'packet'))}, on queue {_some(names)}."
             yield Problem(f"{column}_packets", count, message)
+
+
+def of_changes(queues: Sequence[Row], parts: Iterable[pa.Table]) -> Iterator[Problem]:
+    """Hold the rows of injected packets against what the real write indices gained by them."""
+    expected = {queue["queue"]: queue["injected"] for queue in queues if queue["injected"]}
+    if not expected:
+        return
+    found: Counter[int] = Counter()
+    for part in parts:
+        found.update(compress(part["queue"].to_pylist(), part["offset"].to_pylist()))
+    # Rows beyond the count are no fault: after a kill, the count is the last one sampled.
+    if count := sum(max(injected - found[queue], 0) for queue, injected in expected.items()):
+        message = f"The trace lacks {count:,} of the packets that plugins injected."
+        yield Problem("missing_changes", count, message)
 
 
 def of_selection(processes: Sequence[Row], queues: Sequence[Row]) -> Iterator[Problem]:

@@ -20,6 +20,7 @@ KINDS = (
     "unknown",
 )
 BARRIERS = ("barrier_and", "barrier_or", "barrier_value")
+UNDECODED = ("vendor", "unknown")
 SCOPES = ("none", "agent", "system", "reserved")
 ORIGINS = ("user", "runtime")
 TRANSFERS = ("copy", "fill")

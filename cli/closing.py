@@ -1,0 +1,38 @@
+"""What `rocproxy trace` prints once the program has ended. The user is waiting for it."""
+
+from pathlib import Path
+
+import click
+
+import rocproxy
+from rocproxy.analysis.glance import MOST_COUNTED, glance
+from rocproxy.trace.stored import StoredTrace
+
+from . import glance_view
+from .terminal import Terminal
+from .trust_view import show_problems
+
+
+def show_closing(path: Path, quiet: bool, as_json: bool) -> None:
+    """Print the summary on standard error. pandas is loaded only for what needs it."""
+    terminal, stored = Terminal(stderr=True), StoredTrace(path)
+    if quiet and not as_json:
+        show_problems(terminal, stored)
+    elif as_json or _has_more_to_show(stored):
+        from . import summary_view
+
+        trace = rocproxy.load(path)
+        summary = summary_view.count(trace)
+        if as_json:
+            click.echo(summary_view.as_json(trace, summary), err=True)
+        else:
+            summary_view.show_glance(terminal, trace, summary)
+    else:
+        glance_view.show(terminal, stored, glance(stored))
+
+
+def _has_more_to_show(trace: StoredTrace) -> bool:
+    """Say whether there are GPU times, call sites or PEs, in a trace that is quick to analyse."""
+    has_pes = any(row["shmem_state"] for row in trace.rows("processes", ["shmem_state"]))
+    has_more = trace.timed or has_pes or trace.count("stacks") or trace.count("shmem")
+    return bool(has_more) and trace.count("packets") <= MOST_COUNTED
