@@ -2,7 +2,6 @@
 
 from rocproxy.analysis.plugins import plugin_errors, plugin_use
 from rocproxy.text import plural
-from rocproxy.trace.imported import sentences
 from rocproxy.trace.stored import StoredTrace
 
 from .terminal import Terminal
@@ -12,21 +11,23 @@ _MOST_NOTES = 8
 
 def import_facts(trace: StoredTrace) -> dict[str, object]:
     """Return what JSON says about where a trace comes from."""
+    origin = trace.provenance
     return {
         "imported": trace.imported,
         "lacks": sorted(trace.lacks),
-        "import_notes": sentences(trace.launches),
+        "import_notes": [origin.caveat, origin.lacking, *origin.notes] if origin else [],
     }
 
 
 def show_problems(terminal: Terminal, trace: StoredTrace) -> None:
     """Say if the trace is imported, why it is incomplete, and what else fell short."""
-    if trace.imported:
-        caveat, lacking, *remarks = sentences(trace.launches)
-        terminal.sentence(f"{caveat} {lacking}", label="Imported:", style="bold yellow")
-        for note in remarks[:_MOST_NOTES]:
+    if origin := trace.provenance:
+        terminal.sentence(
+            f"{origin.caveat} {origin.lacking}", label="Imported:", style="bold yellow"
+        )
+        for note in origin.notes[:_MOST_NOTES]:
             terminal.sentence(note, label="Note:", style="bold yellow")
-        if hidden := len(remarks[_MOST_NOTES:]):
+        if hidden := len(origin.notes[_MOST_NOTES:]):
             terminal.sentence(f"`rocproxy summary --json` has {plural(hidden, 'more note')}.")
     for problem in trace.problems:
         terminal.sentence(problem.message, label="Incomplete:", style="bold red")

@@ -9,7 +9,7 @@ from rocproxy.gate.baseline import Baseline, Expected, Section
 from rocproxy.gate.census import Census, Count
 from rocproxy.gate.stack import UNKNOWN, Stack
 from rocproxy.trace import Trace
-from rocproxy.trace.imported import in_words, sentences
+from rocproxy.trace.imported import in_words
 from rocproxy.trace.names import comparable
 
 _Amount = TypeVar("_Amount", Count, Expected)
@@ -41,9 +41,8 @@ def obstacles(trace: Trace, range_name: str | None) -> Iterator[str]:
 
 def notes(trace: Trace, lacks: Collection[str]) -> Iterator[str]:
     """Yield what a verdict says about imports. `lacks` is the trace's and the section's."""
-    if trace.imported:
-        caveat, _, *others = sentences(trace.launches)
-        yield " ".join([f"The trace is imported {caveat}", *others])
+    if trace.provenance:
+        yield trace.provenance.remark("The trace")
     if left_out := in_words((keys.LEFT_OUT.keys() & lacks) - {"symbols"}):
         yield f"Not gated, because an imported source lacks them: {left_out}."
     if "symbols" in lacks and "names" not in lacks:

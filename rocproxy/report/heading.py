@@ -8,7 +8,7 @@ from typing import Any
 from rocproxy.analysis.emptiness import explain_emptiness
 from rocproxy.analysis.plugins import plugin_use
 from rocproxy.text import clip, duration, plural, printable
-from rocproxy.trace import Trace, imported, store
+from rocproxy.trace import Trace, store
 
 _COMMAND_WIDTH = 160
 _MOST_NOTICES = 8
@@ -77,10 +77,8 @@ def _remarks(trace: Trace) -> Iterator[str]:
 def _cautions(trace: Trace, bin_widths: dict[str, int]) -> Iterator[Notice]:
     if trace.simulated:
         yield "warning", "Simulated GPU:", "kernels computed nothing, and times mean nothing."
-    if trace.imported:
-        notes = [note for one in trace.launches if one.imported for note in one.imported.notes]
-        said = [imported.caveat(trace.imported), f"It lacks {imported.in_words(trace.lacks)}."]
-        yield "warning", "Imported", " ".join([*said, *dict.fromkeys(notes)])
+    if origin := trace.provenance:
+        yield "warning", "Imported", " ".join([origin.caveat, origin.lacking, *origin.notes])
     if bin_widths:
         yield "warning", "Aggregated:", _aggregation(trace, bin_widths)
     if reason := explain_emptiness(trace):

@@ -1,23 +1,26 @@
 """Runs tasks on a Dask cluster. Only `workers` imports this, since Dask is optional."""
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from operator import call
 from typing import Any
 
 from distributed import Client, KilledWorker
 
 from rocproxy.errors import RocproxyError
-from rocproxy.trace.workers import in_order
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 120  # a cluster that adapts starts its first worker only once there is a task
 _TASKS_A_THREAD = 3
 
 
-def run(work: Callable[[Any], Any], tasks: Sequence[Any], scheduler: str) -> Iterator[Any]:
-    """Yield `work(task)` for each task, in order."""
+@contextmanager
+def connected(
+    work: Callable[[Any], Any], scheduler: str
+) -> Iterator[tuple[Callable[[Any], Any], int]]:
+    """Yield a function from a task to the future of `work(task)`, and how many to have at once."""
     with _connect(scheduler) as client:
         # As bytes, so that the scheduler needs no rocproxy; and once, since it can be large.
         shared = client.submit(pickle.loads, pickle.dumps(work), pure=False)
@@ -28,8 +31,7 @@ def run(work: Callable[[Any], Any], tasks: Sequence[Any], scheduler: str) -> Ite
 
         try:
             client.wait_for_workers(1, WORKER_SECONDS)
-            ahead = _TASKS_A_THREAD * max(sum(client.nthreads().values()), 1)
-            yield from in_order(submit, tasks, ahead)
+            yield submit, _TASKS_A_THREAD * max(sum(client.nthreads().values()), 1)
         except ImportError as error:
             raise RocproxyError(
                 f"A worker of the Dask cluster at {scheduler} failed: {error}. Install the same "

@@ -3,12 +3,8 @@
 This module runs before the traced program starts, so it uses the standard library only.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from rocproxy.trace.store import Launch
 
 ROCPROFV3 = "rocprofv3"
 HIP_LOG = "AMD_LOG_LEVEL"
@@ -59,30 +55,25 @@ class Origin:
     notes: list[str] = field(default_factory=list)  # sentences
     flaws: list[Flaw] = field(default_factory=list)
 
+    @property
+    def caveat(self) -> str:
+        """What every report on an imported trace says, after the word "Imported"."""
+        return (
+            f"from {self.source}. Complete means only that its files were read in full and show "
+            "no gap, not that they hold all that the program sent."
+        )
+
+    @property
+    def lacking(self) -> str:
+        """The sentence that names what the source cannot tell."""
+        return f"It lacks {in_words(self.lacks)}."
+
+    def remark(self, subject: str) -> str:
+        """Return the caveat and the notes, as said of `subject`."""
+        return " ".join([f"{subject} is imported {self.caveat}", *self.notes])
+
 
 def in_words(lacks: Collection[str]) -> str:
     """Return some names of LACKS as "fences, signals and copy sizes"."""
     words = [text for name, text in LACKS.items() if name in lacks]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def caveat(source: str) -> str:
-    """Return what every report on an imported trace says, after the word "Imported"."""
-    return (
-        f"from {source}. Complete means only that its files were read in full and show no gap, "
-        "not that they hold all that the program sent."
-    )
-
-
-def sentences(launches: Sequence["Launch"]) -> list[str]:
-    """Return the caveat, what the source lacks, and the notes. A recorded trace has none."""
-    origins = [launch.imported for launch in launches if launch.imported]
-    return [
-        sentence
-        for origin in origins
-        for sentence in (
-            caveat(origin.source),
-            f"It lacks {in_words(origin.lacks)}.",
-            *origin.notes,
-        )
-    ]

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from rocproxy.errors import TraceError
 from rocproxy.trace import arrays, parts, problems, store
+from rocproxy.trace.imported import Origin
 from rocproxy.trace.listing import Part, is_of, list_parts, read_small_parts
 from rocproxy.trace.problems import Problem, Row
 from rocproxy.trace.schema import SCHEMAS
@@ -100,13 +101,17 @@ class StoredTrace:
     @property
     def imported(self) -> str | None:
         """The tool whose output this was made from, or None if rocproxy recorded it."""
-        return next((launch.imported.source for launch in self.launches if launch.imported), None)
+        return self.provenance.source if self.provenance else None
+
+    @property
+    def provenance(self) -> Origin | None:
+        """An imported trace's files, and what they lack or leave unclear."""
+        return next((launch.imported for launch in self.launches if launch.imported), None)
 
     @property
     def lacks(self) -> frozenset[str]:
         """What an imported trace's source cannot tell: names from `imported.LACKS`."""
-        origins = [launch.imported for launch in self.launches if launch.imported]
-        return frozenset(name for origin in origins for name in origin.lacks)
+        return frozenset(self.provenance.lacks if self.provenance else ())
 
     @property
     def timed(self) -> bool:

@@ -30,14 +30,15 @@ def run(
         require_dask("distributed")
         from rocproxy.trace import cluster
 
-        yield from cluster.run(work, tasks, scheduler)
+        with cluster.connected(work, scheduler) as (submit, ahead):
+            yield from _in_order(submit, tasks, ahead)
     elif len(tasks) >= _FEWEST_TASKS and (count := _processes()) > 1:
         yield from _run_forked(work, tasks, count)
     else:
         yield from map(work, tasks)
 
 
-def in_order(submit: Callable[[Task], Any], tasks: Sequence[Task], ahead: int) -> Iterator[Any]:
+def _in_order(submit: Callable[[Task], Any], tasks: Sequence[Task], ahead: int) -> Iterator[Any]:
     """Yield the result of each task's future. At most `ahead` exist, which bounds memory."""
     futures: deque[Any] = deque()
     for task in tasks:
@@ -79,7 +80,7 @@ def _processes() -> int:
 def _run_forked(work: Callable[[Any], Any], tasks: Sequence[Any], count: int) -> Iterator[Any]:
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _begin, (work,))
     try:
-        yield from in_order(lambda task: pool.submit(_do, task), tasks, 2 * count)
+        yield from _in_order(lambda task: pool.submit(_do, task), tasks, 2 * count)
     except BrokenProcessPool as error:
         raise RocproxyError(
             "A process that was reading the trace was killed, perhaps for lack of memory."

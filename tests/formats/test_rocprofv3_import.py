@@ -12,7 +12,7 @@ import pytest
 import rocproxy
 from rocproxy.formats.imports import reading
 from rocproxy.formats.rocprofv3.columns import KERNEL_COLUMNS, MARKER_COLUMNS
-from rocproxy.trace.imported import LACKS, sentences
+from rocproxy.trace.imported import LACKS
 
 DATA = Path(__file__).with_name("data")
 LLAMA = DATA / "llamacpp_kernel_trace.csv"
@@ -136,7 +136,7 @@ def test_names_and_times_survive_however_the_file_was_saved(imported, monkeypatc
     assert trace.problems == []
     assert trace.packets["kernel"].tolist() == NAMES
     assert trace.packets["start"].tolist() == [START + 1001 * n for n in range(1, 7)]
-    assert "rounded" not in " ".join(sentences(trace.launches))
+    assert "rounded" not in " ".join(trace.provenance.notes)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_names_and_times_survive_however_the_file_was_saved(imported, monkeypatc
 )
 def test_rounded_timestamps_are_reported(imported, spell, words, timed):
     trace = imported(saved(with_times(dispatches("abcdef"), spell)))
-    assert words in " ".join(sentences(trace.launches))
+    assert words in " ".join(trace.provenance.notes)
     assert trace.packets["kernel"].tolist() == [*"abcdef"]
     assert trace.timed == timed
     assert trace.packets["end"].notna().tolist() == [timed] * 6

@@ -13,7 +13,7 @@ from support.large import STEP, write_job
 
 import rocproxy
 from rocproxy import gate
-from rocproxy.trace import cluster, listing, store
+from rocproxy.trace import cluster, listing, store, workers
 
 RANKS = 1024
 
@@ -76,7 +76,7 @@ def test_a_worker_that_cannot_see_the_trace_is_not_taken_for_damage(client, tmp_
     part = tmp_path / "unmounted" / "000000-000000.parquet"
     work = partial(listing._survey, "packets", None)
     with pytest.raises(rocproxy.TraceError, match="Every worker needs the trace"):
-        list(cluster.run(work, [[part]], client.scheduler.address))
+        list(workers.run(work, [[part]], client.scheduler.address))
 
 
 def test_a_scheduler_that_is_not_there_is_named(small, monkeypatch):

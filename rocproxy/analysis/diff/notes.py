@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rocproxy.analysis.diff.sides import COLUMNS_OF, COMPARED, Side
 from rocproxy.trace import Trace
-from rocproxy.trace.imported import in_words, sentences
+from rocproxy.trace.imported import in_words
 
 _SWITCHES = ("HIP_", "HSA_", "GPU_", "AMD_", "ROC_", "DEBUG_CLR_", "DEBUG_HIP_")
 _OPTIONAL = {
@@ -18,10 +18,9 @@ _LEFT_OUT |= {"copies", "copy_sizes", "copy_directions"}
 
 def of_one(name: str, side: Side) -> Iterator[str]:
     """Yield what is odd about one trace."""
-    if side.trace.imported:
-        caveat, _, *others = sentences(side.trace.launches)
+    if side.trace.provenance:
         subject = name[0].upper() + name[1:]
-        yield " ".join([f"{subject} is imported {caveat}", *others])
+        yield side.trace.provenance.remark(subject)
         yield f"Not compared, as {name} lacks them: {in_words(side.trace.lacks & _LEFT_OUT)}."
         if "symbols" in side.trace.lacks and "names" not in side.trace.lacks:
             yield f"{subject} has no mangled names, so kernels are matched by demangled names."

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import Job, Rule, Sender, share, total, who
 from rocproxy.analysis.findings.tally import Tally

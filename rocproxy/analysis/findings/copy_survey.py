@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.findings.finding import Spot
+from rocproxy.analysis.finding import Spot
 from rocproxy.analysis.findings.tally import Example, Tally
 
 _TINY_BYTES = 8192  # also the most that a copy kernel with a tiny grid moves

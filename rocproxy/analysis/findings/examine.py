@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from rocproxy.analysis.aggregate import aggregate
+from rocproxy.analysis.finding import table
 from rocproxy.analysis.findings import barriers, idle, odd_rank, one_queue, pace, steps, tiny_copies
 from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.copy_survey import CopySurvey
-from rocproxy.analysis.findings.finding import table
 from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import Job, Rule, Sender
 from rocproxy.analysis.findings.survey import Progress, Survey

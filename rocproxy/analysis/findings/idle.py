@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import UNKNOWN, Is
 from rocproxy.analysis.findings.rule import Job, Rule, Sender, total, who
 from rocproxy.analysis.findings.tally import Example, Tally

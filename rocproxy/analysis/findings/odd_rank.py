@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from rocproxy.analysis.finding import Finding, Spot
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.finding import Finding, Spot
 from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import Job, Rule, Sender, total
 from rocproxy.analysis.findings.tally import Example, Tally

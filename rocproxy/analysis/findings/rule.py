@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
+from rocproxy.analysis.finding import Finding, Spot
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.finding import Finding, Spot
 from rocproxy.analysis.findings.tally import Tally
 
 

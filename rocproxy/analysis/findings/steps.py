@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pandas as pd
 
+from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.repeats import Cycle, cycles
 from rocproxy.analysis.findings.rows import Is, Mask
 from rocproxy.analysis.findings.rule import Job, Rule, Sender, who

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from rocproxy.analysis.finding import Spot
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.finding import Spot
 from rocproxy.analysis.findings.rows import Mask
 
 _SAMPLE = 1024  # rows among which an example is chosen

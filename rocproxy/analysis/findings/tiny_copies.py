@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import Job, Rule, share, total, who
 from rocproxy.analysis.findings.tally import Tally

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import plural
-from rocproxy.trace import Trace, imported
+from rocproxy.trace import Trace
 
 _BATCH_ROWS = 1 << 16
 _NOUNS = {
@@ -96,11 +96,9 @@ class Job:
 def _caveats(trace: Trace) -> Iterator[str]:
     if trace.simulated:
         yield "Simulated GPU: kernels computed nothing, and times mean nothing."
-    if trace.imported:
-        lacking = imported.in_words(trace.lacks)
-        yield f"Imported: {imported.caveat(trace.imported)} It lacks {lacking}."
-    origins = [launch.imported for launch in trace.launches if launch.imported]
-    yield from (f"Source: {note}" for origin in origins for note in origin.notes)
+    if origin := trace.provenance:
+        yield f"Imported: {origin.caveat} {origin.lacking}"
+        yield from (f"Source: {note}" for note in origin.notes)
     yield from (f"Incomplete: {problem.message}" for problem in trace.problems)
 
 
