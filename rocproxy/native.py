@@ -1,9 +1,9 @@
 """Where the native libraries and the header for plugins are installed."""
 
-from importlib.resources import files
 from pathlib import Path
 from typing import Literal
 
+import rocproxy
 from rocproxy.errors import RocproxyError
 
 
@@ -19,12 +19,10 @@ def include_dir() -> Path:
 
 def _installed(*names: str) -> Path:
     # An editable install keeps them apart from the source, so __file__ does not find them.
-    found = files("rocproxy")
-    for name in names:
-        found /= name
-    if not found.is_file():
-        raise RocproxyError(
-            f"{names[-1]} is missing from this installation. Reinstall rocproxy with "
-            "pip; a source folder alone does not hold the native libraries."
-        )
-    return Path(str(found)).absolute()
+    for folder in rocproxy.__path__:
+        if (found := Path(folder, *names)).is_file():
+            return found.absolute()
+    raise RocproxyError(
+        f"{names[-1]} is missing from this installation. Reinstall rocproxy with "
+        "pip; a source folder alone does not hold the native libraries."
+    )

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rocproxy.errors import TraceError
-from rocproxy.trace.ranks import JOB_VARIABLES
+from rocproxy.trace.ranks import JOB_VARIABLES, birth
 from rocproxy.trace.store import Tally
 
 DEFAULT_SPOOL_LIMIT = 4 << 30
@@ -89,19 +89,13 @@ def read_tally(folder: Path) -> Tally:
 def note_program(folder: Path, pid: int) -> None:
     """Leave word of the launch's program, which may run for long before it makes a spool."""
     with suppress(OSError):  # On a full disk, its spool's lock is the only sign of life.
-        (folder / _PROGRAM_NAME).write_text(f"{pid} {_start_time(pid)}")
+        (folder / _PROGRAM_NAME).write_text(f"{pid} {birth(pid)}")
 
 
 def running_program(folder: Path) -> int | None:
     """Return the pid that `note_program` was given, if that very process still runs."""
     with suppress(OSError, ValueError):
-        pid, started = map(int, (folder / _PROGRAM_NAME).read_text().split())
-        if _start_time(pid) == started:
-            return pid
+        pid, born = (folder / _PROGRAM_NAME).read_text().split()
+        if birth(int(pid)) == born:
+            return int(pid)
     return None
-
-
-def _start_time(pid: int) -> int | None:
-    """Return what tells a process from later ones with its pid, or None if it has ended."""
-    state, *others = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-    return None if state == b"Z" else int(others[18])

@@ -79,6 +79,7 @@ class Recorder:
         self._unsaved = bytearray()
         self._snapshots: dict[str, list[Row]] = {}
         self._due = monotonic() + FLUSH_SECONDS
+        self._idle_stamp: bytes | None = None
         self._look: Look | None = None
         self.done = False
 
@@ -105,6 +106,9 @@ class Recorder:
         """Flush once if it is time to. Return the bytes taken, and whether more are waiting."""
         running = self._spool.has_writer()
         due = monotonic() >= self._due
+        stamp = self._spool.stamp()
+        if running and not due and stamp == self._idle_stamp:
+            return 0, False
         # Before the spans: a packet that the look counts must be among the records.
         boards = looks.read_boards(self._spool) if due else None
         if due:
@@ -116,6 +120,8 @@ class Recorder:
             return waiting, False
         awaited = self._on_stored and waiting and monotonic() >= self._flushed + LIVE_FLUSH_SECONDS
         if waiting < FLUSH_BYTES and not due and not awaited:
+            # Until the spool changes, only a follower's timer could give another answer.
+            self._idle_stamp = None if self._on_stored and waiting else stamp
             return 0, False
         taken = sum(span.size for span in self._flush(spans))
         if due:

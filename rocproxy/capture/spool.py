@@ -102,6 +102,10 @@ class Spool:
         states = self._queues[slots]
         return [values(state) for state in states[self._queues["queue"][slots] == before[slots]]]
 
+    def stamp(self) -> bytes:
+        """Return what changes whenever `spans` would, at a small part of its cost."""
+        return self._chunks[: self._header["used_chunks"][0]].tobytes()
+
     def spans(self, taken: Mapping[int, int]) -> list[Span]:
         """Return every chunk in use, given the bytes taken by sequence: by kind, events first."""
         found: list[Span] = []

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rocproxy.runner.program import Process
+from rocproxy.trace.ranks import process_status
 
 _GRACE_SECONDS = 2.0
 _PAUSE_SECONDS = 0.05
@@ -44,7 +45,7 @@ def _family(known: set[Member], mark: bytes, root: int | None = None) -> set[Mem
     waiting = []
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            state, parent, *rest = (folder / "stat").read_bytes().rpartition(b")")[2].split()
+            state, parent, *rest = process_status(int(folder.name))
             if state == b"Z":
                 continue
             member = int(folder.name), int(rest[17])

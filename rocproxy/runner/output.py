@@ -4,9 +4,9 @@ import os
 import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from rocproxy.errors import TraceError
 from rocproxy.runner.seats import OccupiedError, Seat, take_seat
@@ -19,8 +19,7 @@ _JOIN_SECONDS = 30  # A rank that has not joined by then is taken to be untraced
 _REPLACE_SECONDS = 300
 
 
-@dataclass(frozen=True)
-class Closing:
+class Closing(NamedTuple):
     """What is left for a launcher to tell the user. Most ranks of a job have nothing to say."""
 
     summary: bool = False
@@ -43,13 +42,20 @@ class Output:
             else:
                 store.refuse_other_content(path)
                 self.path, self.seat = path, take_seat(path, job, force)
-        # An old trace stays until the program has started, so that a typing error loses nothing.
-        self._is_early = job is None and not store.has_manifest(self.path)
-        if self._is_early:
-            self.commit()
+        self._is_early = False
 
-    def commit(self) -> None:
-        """Make the folder this run's trace, now that the program has started."""
+    def announce(self, launch: store.Launch) -> None:
+        """Commit before the program starts, if `abandon` can undo that.
+
+        Then `recover` finds the spool however soon we are killed. But an old trace stays until
+        the program has started, so that a typing error loses nothing, and a job's is shared.
+        """
+        if self._job is None and not store.has_manifest(self.path):
+            self._is_early = True
+            self.commit(launch)
+
+    def commit(self, launch: store.Launch) -> None:
+        """Make the folder this run's trace, with a record of `launch`."""
         manifest = store.Manifest(self._command, run=self.seat.run)
         with store.creating(self.path):
             found = store.run_of(self.path)
@@ -61,6 +67,7 @@ class Output:
                 self.seat.forget_earlier_runs()
             else:
                 self._await_replacement()
+        store.write_launch(self.path, launch)
 
     def _await_replacement(self) -> None:
         """Keep our parts out of the way of the sibling that deletes. The program runs meanwhile."""

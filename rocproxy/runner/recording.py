@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING
 
 from rocproxy.capture import folder
 from rocproxy.capture.features import Features
-from rocproxy.capture.shmem_planner import Planner
 from rocproxy.errors import RocproxyError, TraceError
 from rocproxy.runner.environment import simulator_settings, with_shim, with_simulator
-from rocproxy.runner.hangs import Hang, HangPolicy, HangWatch
+from rocproxy.runner.hangs import Hang, HangPolicy
 from rocproxy.runner.output import Closing, Output
 from rocproxy.runner.program import Process
 from rocproxy.runner.simulator import Simulator
 from rocproxy.trace.ranks import find_job, rank_and_size
-from rocproxy.trace.store import Launch, write_launch
+from rocproxy.trace.store import Launch
 
 if TYPE_CHECKING:
     from rocproxy.capture.recorder import OnStored
+    from rocproxy.capture.shmem_planner import Planner
+    from rocproxy.runner.hang_watch import HangWatch
 
 MIN_SPOOL_LIMIT = 1 << 20
 MAX_SPOOL_LIMIT = 1 << 40
@@ -70,22 +71,23 @@ class Recording:
         with ExitStack() as undo:
             spool = folder.make_spool_folder(settings.spool)
             undo.callback(folder.remove_spool_folder, spool)
-            self._planner = Planner(spool) if settings.features.shmem_api else None
+            self._planner = _planner(spool) if settings.features.shmem_api else None
             if self._planner:
                 undo.callback(self._planner.close)
+            self._launch = Launch(
+                command=command,
+                spool=str(spool),
+                rank=rank,
+                world_size=world_size,
+                simulator=simulator_settings(env),
+                features=settings.features.as_json(),
+            )
             self._output = Output(settings.output, command, settings.force, self.job)
             undo.callback(self._output.abandon)
+            self._output.announce(self._launch)
             self.program = start(env | folder.shim_variables(spool, settings.spool_limit))
             undo.pop_all()
         folder.note_program(spool, self.program.pid)
-        self._launch = Launch(
-            command=command,
-            spool=str(spool),
-            rank=rank,
-            world_size=world_size,
-            simulator=simulator_settings(env),
-            features=settings.features.as_json(),
-        )
         self._hangs = settings.hangs
         self._watch: HangWatch | None = None
         self._on_stored = on_stored
@@ -128,13 +130,14 @@ class Recording:
 
     def _collect(self) -> None:
         try:
-            self._output.commit()
-            write_launch(self._output.path, self._launch)
+            self._output.commit(self._launch)
             # Only now, so that the program does not wait for numpy and pyarrow to load.
             from rocproxy.capture.collector import Collector
 
             collector = Collector(self._output.path, self._launch, on_stored=self._on_stored)
             if self._hangs.after is not None:
+                from rocproxy.runner.hang_watch import HangWatch
+
                 self._watch = HangWatch(self._hangs, self._output.path, self._launch, self.program)
             while not self._ended.is_set():
                 self._output.seat.beat()
@@ -147,3 +150,9 @@ class Recording:
             self._failure = error
             if self._watch:
                 self._watch.stop()
+
+
+def _planner(spool: Path) -> "Planner":
+    from rocproxy.capture.shmem_planner import Planner  # which few runs need
+
+    return Planner(spool)

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from rocproxy.errors import TraceError
 from rocproxy.trace import store
-from rocproxy.trace.ranks import Job, process_status
+from rocproxy.trace.ranks import Job, birth
 
 _HEARTBEAT_SECONDS = 5
 _SILENCE_SECONDS = 60  # After this, a launcher on another host counts as dead.
@@ -166,7 +166,7 @@ def _is_own_run(run: Path, job: Job, now: float) -> bool:
 
 def _sit(file: Path, job: Job) -> None:
     pid = os.getpid()
-    holder = {"host": os.uname().nodename, "pids": _pid_space(), "pid": pid, "born": _birth(pid)}
+    holder = {"host": os.uname().nodename, "pids": _pid_space(), "pid": pid, "born": birth(pid)}
     with file.open("x") as opened:
         json.dump({**holder, "agent": job.agent}, opened)
 
@@ -192,7 +192,7 @@ def _recording_host(run: Path, now: float) -> str | None:
 
 def _is_alive(holder: dict[str, str], silence: float) -> bool:
     if holder.get("born") and holder.get("pids") == _pid_space():
-        return _birth(int(holder["pid"])) == holder["born"]
+        return birth(int(holder["pid"])) == holder["born"]
     return silence < _SILENCE_SECONDS
 
 
@@ -201,12 +201,3 @@ def _pid_space() -> str:
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     namespace = Path("/proc/self/ns/pid").readlink()
     return f"{boot} {namespace} {Path('/proc').stat().st_dev} {os.getuid()}"
-
-
-def _birth(pid: int) -> str | None:
-    """Return when a live process started, which tells it from a later one with its pid."""
-    try:
-        status = process_status(pid)
-    except OSError:
-        return None
-    return None if status[0] == b"Z" else status[19].decode()

@@ -1,15 +1,14 @@
 """What a job's launcher tells a process: its rank, and which job it belongs to."""
 
-import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class _Launcher:
+class _Launcher(NamedTuple):
     """The names of one launcher's variables."""
 
     name: str
@@ -81,6 +80,8 @@ def find_job(variables: Mapping[str, str]) -> Job | None:
     launcher, identity = _identity(variables)
     if not identity and not size:
         return None  # A batch script, or a RANK that means something else.
+    import hashlib  # Slow to load, and a program that runs alone would wait for it.
+
     allocation = _number(variables, "SLURM_JOB_ID")
     # Two torchruns without a run id cannot share a port at the same time.
     port = variables.get("MASTER_PORT") if launcher.rank == "RANK" else None
@@ -127,6 +128,15 @@ def _hydra_identity() -> list[str]:
 def process_status(pid: int) -> list[bytes]:
     """Return the fields of /proc/PID/stat that follow the name: the state, the parent, ..."""
     return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+
+
+def birth(pid: int) -> str | None:
+    """Return when a live process started, which tells it from a later one with its pid."""
+    try:
+        status = process_status(pid)
+    except OSError:
+        return None
+    return None if status[0] == b"Z" else status[19].decode()
 
 
 def _torchrun_agent(variables: Mapping[str, str], rank: int) -> tuple[str, range]:

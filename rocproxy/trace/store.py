@@ -147,7 +147,7 @@ def write_manifest(path: Path, manifest: Manifest) -> None:
 def remove_manifest(path: Path) -> None:
     """Undo `write_manifest`."""
     remove_tables(path)
-    (path / _MANIFEST).unlink()
+    (path / _MANIFEST).unlink(missing_ok=True)
 
 
 def remove_tables(path: Path) -> None:

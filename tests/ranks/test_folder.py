@@ -25,8 +25,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 def begin(variables, label="", path=RUN, force=False):
     job = find_job(variables)
     output = Output(path, ["app"], force, job)
-    output.commit()
-    store.write_launch(output.path, store.Launch(command=[label], spool="", rank=job and job.rank))
+    output.commit(store.Launch(command=[label], spool="", rank=job and job.rank))
     return output
 
 

@@ -7,7 +7,7 @@ from shmem.pes import Pe, element, job
 from rocproxy.analysis.status import status
 from rocproxy.analysis.status.model import Collective
 from rocproxy.analysis.status.text import Report
-from rocproxy.runner.hangs import Stillness
+from rocproxy.runner.hang_watch import Stillness
 from rocproxy.trace.looks import Look, ShmemLook
 
 BARRIER, PUT = element("barrier"), element("put", 1, 64)
