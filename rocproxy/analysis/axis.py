@@ -17,12 +17,13 @@ class Axis:
         trace = load(path)
         self._processes = trace.processes.set_index("process")
         self._offsets = clock_offsets(trace.processes)
-        starts = self._processes["started"].dropna()
-        if starts.empty:
-            first = next(trace.scan("packets", ["process", "time"]), None)
-            starts = starts if first is None else first.set_index("process")["time"]
-        starts = starts + self._offsets.reindex(starts.index, fill_value=0).to_numpy()
-        self._zero = int(starts.min()) if len(starts) else 0
+        starts = [*self._processes["started"].dropna().items()] or [
+            # An import does not tell when its processes started.
+            (part["process"].iloc[0], part["time"].min())
+            for part in trace.scan("packets", ["process", "time"])
+        ]
+        moved = (int(time) + int(self._offsets.get(process, 0)) for process, time in starts)
+        self._zero = min(moved, default=0)
 
     def shift(self, process: int | None) -> int:
         """Return what puts the times of a process on the axis."""

@@ -175,4 +175,11 @@ def test_importing_an_export_does_not_make_it_real_timed_or_complete(tmp_path):
     )
     again = rocproxy.import_trace(done.path, tmp_path / "again")
     assert (again.simulated, again.timed, again.complete) == (True, False, False)
-    assert again.packets["kernel"].tolist()[3:] == [FORMULA, GEMM]
+    assert again.packets["kernel"].tolist() == [GEMM, JIT, HUGE, FORMULA, GEMM]
+
+
+def test_importing_an_export_gives_ranges_their_names_back(trace, tmp_path):
+    done = rocproxy.export(trace, "rocprofv3-csv", tmp_path / "out")
+    ranges = rocproxy.import_trace(done.path, tmp_path / "again").ranges
+    assert ranges["name"].tolist() == ["-step", "inner", "mark"]
+    assert ranges["path"].tolist() == ["-step", "-step/inner", "-step/mark"]

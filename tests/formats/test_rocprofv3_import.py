@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import rocproxy
+from rocproxy.analysis.axis import Axis
 from rocproxy.formats.imports import reading
 from rocproxy.formats.rocprofv3.columns import KERNEL_COLUMNS, MARKER_COLUMNS
 from rocproxy.trace.imported import LACKS
@@ -265,3 +266,18 @@ def test_a_trace_is_replaced_only_on_request_and_only_by_a_good_import(tmp_path)
 def test_the_manual_explains_every_name_in_lacks():
     manual = (Path(__file__).parents[2] / "docs" / "formats.md").read_text()
     assert [name for name in LACKS if f"`{name}`" not in manual] == []
+
+
+def test_a_carriage_return_is_text_in_quotes_and_else_a_line_end(imported):
+    names = ["a\rb", "c\r\nd", "e", "f"]
+    trace = imported(raw(dispatches(names)).removesuffix("\n") + "\r\n")
+    assert (trace.packets["kernel"].tolist(), trace.problems) == (names, [])
+    trace = imported(raw(dispatches(["e", "f"])).replace('"e"', "e\re"))
+    assert [(problem.cause, problem.count) for problem in trace.problems] == [("unread_lines", 1)]
+
+
+def test_the_axis_begins_with_the_earliest_process(imported):
+    rows = dispatches(["k"])
+    late = with_times(rows, lambda time: time + 5000)
+    trace = imported({"0_kernel_trace.csv": raw(late), "1_kernel_trace.csv": raw(rows)})
+    assert (trace.packets["time"] + Axis(trace.path).shift(0)).tolist() == [0, 5000]

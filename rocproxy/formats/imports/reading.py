@@ -83,9 +83,9 @@ class Reading:
         ]
 
 
-def open_text(path: Path) -> TextIO:
+def open_text(path: Path, newline: str | None = None) -> TextIO:
     """Open another tool's file. Bytes that are not UTF-8 appear as in a recorded trace."""
-    return path.open(encoding="utf-8-sig", errors="backslashreplace")
+    return path.open(encoding="utf-8-sig", errors="backslashreplace", newline=newline)
 
 
 def lines_of(block: str) -> pa.Array:

@@ -70,7 +70,7 @@ def read_table(
 
     `attrs["exponents"]` says whether a number had an exponent, which rocprofv3 never writes.
     """
-    with open_text(path) as file:
+    with _open(path) as file:
         header = find_header(file, needed) or Header([], ",", 0)
         if absent := [name for name in needed if not header.has(name)]:
             raise SourceError(
@@ -90,6 +90,13 @@ def read_table(
     return frame
 
 
+def _open(path: Path) -> TextIO:
+    """Where the first line ends as rocprofv3 ends it, a carriage return can be part of a name."""
+    with open_text(path, newline="") as file:
+        saved_again = file.readline(_LONGEST_HEADER).endswith(("\r", "\r\n"))
+    return open_text(path, newline=None if saved_again else "\n")
+
+
 class _Table:
     def __init__(self, path: Path, header: Header, columns: list[str], reading: Reading) -> None:
         self._path, self._header, self._reading = path, header, reading
@@ -97,7 +104,7 @@ class _Table:
         self._line = header.line + 1
         self.exponents = False
         mark, count = header.separator, len(header.keys)
-        plain = f'[^{mark}"\n]*'
+        plain = f'[^{mark}"\r\n]*'
         cell, padded = f"(?:{plain}|{_QUOTED})", f"(?:{plain}| *{_QUOTED} *)"
         self._proper = f"{cell}(?:{mark}{cell}){{{count - 1}}}"
         self._padded = re.compile(f"{padded}(?:{mark}{padded}){{{count - 1}}}")
@@ -150,6 +157,7 @@ class _Table:
         return not proper and bool(self._opening.match(text)) and not self._opening.match(line)
 
     def _mended(self, text: str) -> str | None:
+        text = text.removesuffix("\r")
         if self._padded.fullmatch(text):
             mark = self._header.separator
             cells = re.findall(f' *({_QUOTED}|[^{mark}"]*) *{mark}', text + mark)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from rocproxy.formats.imports.reading import Process, Reading
 from rocproxy.formats.rocprofv3 import columns as names
+from rocproxy.formats.rocprofv3 import round_trip
 from rocproxy.formats.rocprofv3.csv_table import read_table
 from rocproxy.formats.rocprofv3.ranges import paths_at, ranges_of
 from rocproxy.trace.schema import DIRECTIONS
@@ -213,6 +214,7 @@ def _add_ranges(process: Process, path: Path, reading: Reading) -> None:
     if _rounding(path, markers, reading) > _COARSEST_USEFUL:
         reading.lacks.add("ranges")
     elif len(markers):
+        markers["Function"] = round_trip.labels(path, markers["Function"])
         process.ranges = ranges_of(markers)
         if "Process_Id" in markers:
             process.pid = int(markers["Process_Id"].iloc[0])

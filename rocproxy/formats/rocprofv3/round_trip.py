@@ -3,6 +3,9 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from rocproxy.formats.exports.output import REPORT
 from rocproxy.formats.imports.reading import Process, Reading
@@ -23,6 +26,12 @@ def restore(processes: Sequence[Process], reading: Reading) -> None:
                 reading.flaw("incomplete_export", 1, message)
 
 
+def labels(path: Path, written: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Return the labels in a marker file as the program gave them."""
+    files, _, _ = _report(path.parent)
+    return _without_apostrophe(written) if path.name in files else written
+
+
 def _report(folder: Path) -> tuple[set[str], bool, list[str]]:
     """Return the files of an export, whether it has GPU times, and why it is incomplete."""
     try:
@@ -39,5 +48,8 @@ def _restore_rows(process: Process) -> None:
         if "end" in rows:
             rows.loc[rows["start"] == rows["end"], ["start", "end"]] = None
     for rows in (process.packets, process.kernels):
-        names = rows["kernel"].map(lambda name: name.removeprefix("'"))
-        rows["kernel"] = names.astype("category")
+        rows["kernel"] = _without_apostrophe(rows["kernel"])
+
+
+def _without_apostrophe(texts: "pd.Series[Any]") -> "pd.Series[Any]":
+    return texts.map(lambda text: text.removeprefix("'")).astype("category")
