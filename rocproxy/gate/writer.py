@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Comment, Table
 
-from rocproxy.errors import BaselineError
+from rocproxy.errors import BaselineError, TraceError
 from rocproxy.gate import keys
 from rocproxy.gate.baseline import FORMAT_VERSION, Baseline, Expected, Section
 from rocproxy.text import printable
@@ -170,3 +170,5 @@ def _save(file: Path, text: str) -> None:
             partial.write_text(text, encoding="utf-8")
     except OSError as error:
         raise BaselineError(f"Cannot write the baseline {file}: {error.strerror}.") from None
+    except TraceError as error:
+        raise BaselineError(str(error)) from None

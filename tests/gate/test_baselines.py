@@ -200,3 +200,9 @@ def test_mistakes_are_named_with_a_suggestion(file, sent):
         edit(file, old, new)
         with pytest.raises(BaselineError, match=message):
             gate.check(file, trace)
+
+
+def test_a_baseline_that_cannot_be_written_is_a_baseline_error(tmp_path, sent):
+    # This name is the longest there is, so the hidden one beside it is too long, even for root.
+    with pytest.raises(BaselineError, match=r"Cannot write .*: File name too long"):
+        gate.update(tmp_path / ("a" * 255), [sent("a")])
