@@ -28,10 +28,11 @@ class Filter:
             ("kind", self.kinds),
             ("origin", self.origins),
             ("queue", self.queues),
-            ("rank", self.ranks),
         ):
             if values:
                 keep &= packets[column].isin(values)
+        if self.ranks:  # A program without a launcher is rank 0.
+            keep &= packets["rank"].fillna(0).isin(self.ranks)
         if self.kernels:
             keep &= self._named(packets["kernel"]) | self._named(packets["symbol"])
         return packets[keep]

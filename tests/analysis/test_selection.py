@@ -31,3 +31,13 @@ def test_queues_are_merged_by_time_and_each_keeps_its_order(three_ranks):
     found = pd.concat(select(three_ranks, Filter(ranks=[1])))
     pairs = found[["queue", "index"]].to_numpy().tolist()
     assert pairs == [[1001, 0], [1002, 0], [1001, 1], [1001, 2]]
+
+
+def test_a_program_without_a_launcher_is_rank_0_as_it_is_for_load(tmp_path):
+    recording = Recording(tmp_path)
+    process = recording.process()
+    process.queue()
+    process.submit(numbered(3))
+    process.exit()
+    trace = recording.finish()
+    assert [sum(map(len, select(trace, Filter(ranks=[rank])))) for rank in (0, 1)] == [3, 0]

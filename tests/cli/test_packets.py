@@ -40,7 +40,7 @@ def test_each_kind_is_decoded_on_one_line(run_cli, sample):
         (["--kernel", "saxpy(float*)", "-n", "2"], [(1, 1), (1, 2)]),
         (["--kernel", "_Z5", "--kernel", "[/b]"], [(1, 1), (1, 2), (1, 3), (2, 1)]),
         (["--origin", "user", "--queue", "2"], [(2, 1)]),
-        (["--rank", "0"], []),
+        (["--rank", "1"], []),
     ],
 )
 def test_filters_choose_exactly_their_packets(run_cli, sample, options, expected):
