@@ -4,16 +4,21 @@ A program answers each line on its stdin with one number. Taking the samples in 
 contender through the same changes in the machine's load and clock speed.
 """
 
+import os
+import select
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import rocproxy
+from rocproxy.runner.environment import with_simulator
+from rocproxy.runner.simulator import Simulator
 
 HERE = Path(__file__).parent
 sys.path.append(str(HERE.parent / "tests"))
@@ -22,14 +27,24 @@ from support.launch import ROCPROXY  # noqa: E402
 from support.programs import build  # noqa: E402
 from support.runtimes import RUNTIMES, Runtime  # noqa: E402
 
+PATIENCE_S = 60
+
+
+class RunFailed(Exception):
+    """A program crashed or hung, or rocproxy's trace of it is incomplete."""
+
 
 @dataclass(frozen=True)
 class Contender:
     """A way to run a program on the simulated GPU."""
 
     flags: Sequence[str] | None = None
-    """Flags for `rocproxy trace`; None runs without rocproxy's shim."""
+    """Flags for `rocproxy trace`; None runs without rocproxy."""
     variables: Mapping[str, str] = field(default_factory=dict)
+    """In the values, {output} is a folder for what it stores, and {runtime} a name such as 5.2."""
+    count: str | None = None
+    """A shell command that prints how many packets it captured. It runs in that folder."""
+    stores_stderr: bool = False
 
 
 UNTRACED = Contender()
@@ -47,42 +62,89 @@ def installed_runtimes() -> list[Runtime]:
     return [runtime for runtime in RUNTIMES if runtime.installed]
 
 
+class Run:
+    """A program under one contender. `running` makes it."""
+
+    def __init__(self, contender: Contender, folder: Path) -> None:
+        self.contender = contender
+        self.folder = folder
+        self.output = folder / "output"
+        self.log = folder / "log"
+        self.stderr = (self.output if contender.stores_stderr else folder) / "stderr"
+        self.output.mkdir()
+
+    def start(self, command: Sequence[object], runtime: Runtime, logged: bool) -> None:
+        env = runtime.environment()
+        for name, value in self.contender.variables.items():
+            env[name] = value.format(output=self.output, runtime=runtime.name)
+        if self.contender.flags is not None:
+            command = [ROCPROXY, "trace", "-qo", self.output, *self.contender.flags, "--", *command]
+        with self.stderr.open("w") as stderr:
+            self.process = subprocess.Popen(
+                [str(word) for word in command],
+                env=with_simulator(env, Simulator(log=self.log if logged else None)),
+                cwd=self.folder,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                text=True,
+                process_group=0,
+            )
+
+    def sample(self) -> float:
+        """Ask the program for one sample."""
+        assert self.process.stdin and self.process.stdout
+        with suppress(BrokenPipeError):
+            os.write(self.process.stdin.fileno(), b"\n")
+        if not select.select([self.process.stdout], [], [], PATIENCE_S)[0]:
+            raise RunFailed("hung")
+        if not (line := self.process.stdout.readline()):
+            self.finish()
+        return float(line)
+
+    def finish(self) -> str:
+        """Let the program end, and return the rest of its output."""
+        try:
+            rest = self.process.communicate(timeout=PATIENCE_S)[0]
+        except subprocess.TimeoutExpired:
+            raise RunFailed("hung") from None
+        if status := self.process.returncode:
+            last_words = self.stderr.read_text(errors="replace").strip().splitlines()[-1:]
+            raise RunFailed(" ".join([f"ended with status {status}.", *last_words]))
+        return rest
+
+    def trace(self) -> rocproxy.Trace:
+        """Return rocproxy's trace. A tracer that loses packets is quick for the wrong reason."""
+        if not (trace := rocproxy.load(self.output)).complete:
+            raise RunFailed(f"left an incomplete trace: {trace.problems[0].message}")
+        return trace
+
+
+@contextmanager
+def running(
+    command: Sequence[object], contender: Contender, runtime: Runtime, logged: bool = False
+) -> Iterator[Run]:
+    """Start `command` in a temporary folder. With `logged`, the simulator keeps its log."""
+    with tempfile.TemporaryDirectory() as folder:
+        run = Run(contender, Path(folder))
+        run.start(command, runtime, logged)
+        with run.process:
+            try:
+                yield run
+            finally:
+                if run.process.poll() is None:
+                    os.killpg(run.process.pid, signal.SIGKILL)
+
+
 def medians(
     command: Sequence[object], contenders: Mapping[str, Contender], runtime: Runtime, samples: int
 ) -> dict[str, float]:
     """Return each contender's median sample."""
-    taken: dict[str, list[float]] = {name: [] for name in contenders}
     with ExitStack() as stack:
-        running = {
-            name: stack.enter_context(_started(command, contender, runtime))
-            for name, contender in contenders.items()
-        }
-        for _ in range(samples):
-            for name, process in running.items():
-                assert process.stdin and process.stdout
-                print(file=process.stdin, flush=True)
-                taken[name].append(float(process.stdout.readline()))
-    return {name: statistics.median(values) for name, values in taken.items()}
-
-
-@contextmanager
-def _started(
-    command: Sequence[object], contender: Contender, runtime: Runtime
-) -> Iterator[subprocess.Popen[str]]:
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder) / "trace"
-        traced = ["trace", "--sim", "--quiet", "-o", output, *(contender.flags or ())]
-        launcher = ["sim"] if contender.flags is None else traced
-        with subprocess.Popen(
-            [str(word) for word in (ROCPROXY, *launcher, "--", *command)],
-            env=runtime.environment() | dict(contender.variables),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-        ) as process:
-            yield process
-        if process.returncode != 0:
-            raise RuntimeError(f"{command[0]} ended with status {process.returncode}")
-        # A tracer that loses packets is quick for the wrong reason.
-        if contender.flags is not None and not (trace := rocproxy.load(output)).complete:
-            raise RuntimeError(f"the benchmark's trace is incomplete: {trace.problems}")
+        runs = [stack.enter_context(running(command, one, runtime)) for one in contenders.values()]
+        turns = [[run.sample() for run in runs] for _ in range(samples)]
+        for run in runs:
+            run.finish()
+            if run.contender.flags is not None:
+                run.trace()
+    return dict(zip(contenders, map(statistics.median, zip(*turns, strict=True)), strict=True))
