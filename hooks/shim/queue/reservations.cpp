@@ -1,5 +1,6 @@
 #include "queue/reservations.h"
 
+#include <algorithm>
 #include <span>
 
 #include "clock.h"
@@ -7,8 +8,9 @@
 namespace rocproxy {
 
 bool Reservations::open(uint32_t ring_size) noexcept {
-  // One lap for the packets in the ring, and one for the producers that wait for room.
-  const size_t entries = size_t{2} * ring_size;
+  // Notes wait only until their packets are forwarded. A small ring gets a second lap, for the
+  // producers that wait for room.
+  const size_t entries = std::max(ring_size, 2 * std::min(ring_size, kFarAhead));
   auto table = try_allocate<Reservation>(entries);
   auto far = try_allocate<FarNote>(kFarAhead);
   if (!table || !far) return false;
@@ -39,12 +41,12 @@ void Reservations::note_far_ahead(uint64_t first, uint64_t count, Producer produ
   }
 }
 
-Producer Reservations::find_in_run(uint64_t index) noexcept {
-  const auto is_in_run = [&] { return index - current_.first < current_.count; };
+Producer Reservations::start_run(uint64_t index) noexcept {
   // A copy is kept, because the entry may be reused before a long run is through.
   if (const Reservation& noted = table_[index & mask_]; noted.first == index) current_ = noted;
-  if (!is_in_run()) take_far_ahead(index);
-  return is_in_run() ? current_.producer : Producer{clock::ticks(), 0, markers::context_of(0, 0)};
+  if (!is_in_run(index)) take_far_ahead(index);
+  return is_in_run(index) ? current_.producer
+                          : Producer{clock::ticks(), 0, markers::context_of(0, 0)};
 }
 
 void Reservations::take_far_ahead(uint64_t index) noexcept {

@@ -36,11 +36,12 @@ class Reservations {
   // For the owner, once for each index and in order. If the program moved the write index without
   // a call, the thread is unknown and the time is now.
   Producer find(uint64_t index) noexcept {
+    if (is_in_run(index)) return current_.producer;
     const Reservation& noted = table_[index & mask_];
     if (noted.first == index && noted.count == 1) [[likely]] {
       return noted.producer;
     }
-    return find_in_run(index);
+    return start_run(index);
   }
 
  private:
@@ -56,7 +57,10 @@ class Reservations {
   };
 
   [[gnu::cold]] void note_far_ahead(uint64_t first, uint64_t count, Producer producer) noexcept;
-  Producer find_in_run(uint64_t index) noexcept;
+  [[nodiscard]] bool is_in_run(uint64_t index) const noexcept {
+    return index - current_.first < current_.count;
+  }
+  Producer start_run(uint64_t index) noexcept;
   void take_far_ahead(uint64_t index) noexcept;
 
   Reservation* table_ = nullptr;

@@ -1,6 +1,5 @@
 #include "timing/queue_timer.h"
 
-#include <span>
 #include <utility>
 
 #include "guest.h"
@@ -12,29 +11,29 @@ void QueueTimer::open(hsa::Agent gpu, hsa::Queue* real, uint32_t queue) noexcept
   gpu_ = gpu;
   queue_ = queue;
   turns_.store(0, kRelaxed);
-  oldest_turn_ = 0;
+  first_held_ = oldest_turn_ = 0;
   hsa::amd_profiling_set_profiler_enabled(real, 1);
   // A graph can fill the ring, while the GPU is still running packets that have left it.
   const size_t count = size_t{2} * real->size;
   loans_ = try_allocate<Loan>(count).release();
   mask_ = count - 1;
-  for (size_t made = 0; loans_ != nullptr && made < count; ++made) {
-    // Nobody waits for these, so their values may fall for ever.
-    hsa::Signal signal{};
-    if (hsa::amd_signal_create(0, 0, nullptr, hsa::kGpuOnlySignal, &signal) == hsa::kSuccess) {
-      loans_[made] = {hsa::fields_of(signal), signal.handle, 0};
-    } else {
-      close();
-    }
-  }
+}
+
+uint64_t QueueTimer::make_signal() noexcept {
+  const Unnoticed unnoticed;
+  // Nobody waits for these, so their values may fall for ever.
+  hsa::Signal signal{};
+  const hsa::Status status = hsa::amd_signal_create(0, 0, nullptr, hsa::kGpuOnlySignal, &signal);
+  return status == hsa::kSuccess ? signal.handle : 0;
 }
 
 void QueueTimer::close() noexcept {
   if (loans_ == nullptr) return;
   poll(UINT64_MAX);
-  for (const Loan& loan : std::span(loans_, mask_ + 1)) {
+  for (uint64_t turn = first_held_; turn < turns_.load(kRelaxed); ++turn) {
+    const Loan& loan = loans_[turn & mask_];
     // A cooperative queue outlives its users, so an unfinished packet may yet stamp its signal.
-    if (loan.handle != 0 && loan.borrower == 0) hsa::signal_destroy({loan.handle});
+    if (loan.borrower == 0) hsa::signal_destroy({loan.handle});
   }
   std::free(std::exchange(loans_, nullptr));
 }

@@ -1,7 +1,9 @@
 // Gets GPU times for one queue's packets. The GPU stamps only a packet's completion signal, so a
 // packet without one borrows a signal from a pool.
 //
-// Nothing here waits or adds a packet. If no signal is free, the packet goes untimed.
+// The pool grows with the packets in flight: a signal costs some 250 bytes, and few programs ever
+// fill their ring. Nothing here waits for the GPU or adds a packet. If no signal can be had, the
+// packet goes untimed.
 #pragma once
 
 #include <cstdint>
@@ -39,10 +41,17 @@ class QueueTimer {
 
  private:
   struct Loan {
-    hsa::AmdSignal* signal;
-    uint64_t handle;
+    uint64_t handle;    // once the loan is returned, the signal may move on to a later one
     uint64_t borrower;  // 1 + a packet's index; 0 while the signal is free
   };
+
+  // So many signals are lent before one is reused, which lets the service thread collect most.
+  static constexpr uint64_t kFewestSignals = 1024;
+
+  // Relaxed: the release of `borrower` publishes it, and `collect` drops what a later one gives.
+  static hsa::AmdSignal& signal_of(Loan& loan) noexcept {
+    return *hsa::fields_of({shared(loan.handle).load(kRelaxed)});
+  }
 
   // Dispatches and barriers, the vendor's too.
   static constexpr bool is_timed(uint32_t first_word) {
@@ -56,7 +65,7 @@ class QueueTimer {
     // Acquire: pairs with `lend`, which clears the stamps first.
     uint64_t borrower = shared(loan.borrower).load(kAcquire);
     if (borrower == 0) return true;
-    const Stamps stamps = read_stamps(*loan.signal);
+    const Stamps stamps = read_stamps(signal_of(loan));
     if (!are_fresh(stamps, {})) return false;
     // Release: the owner clears the stamps only after we have read them. Of two collectors, one
     // wins; the other's stamps may belong to a later packet, and are dropped.
@@ -73,26 +82,45 @@ class QueueTimer {
     constexpr uint64_t kPrefetchLoans = 4;
     for (int attempt = 0; attempt < kTries && loans_ != nullptr; ++attempt) {
       const uint64_t turn = turns_.load(kRelaxed);  // only the owner writes it
-      Loan& loan = loans_[turn & mask_];
-      cpu::prefetch_for_write(loans_[(turn + kPrefetchLoans) & mask_].signal);
+      const uint64_t held = turn - first_held_;
+      const bool is_full = held > mask_;
+      Loan& oldest = loans_[first_held_ & mask_];
+      cpu::prefetch_for_write(&signal_of(loans_[(first_held_ + kPrefetchLoans) & mask_]));
       // The owner collects for itself: under a flood, the service thread would come too late.
-      const bool is_free = collect(loan);
-      if (is_free) {
-        shared(loan.signal->start).store(0, kRelaxed);
-        shared(loan.signal->end).store(0, kRelaxed);
-        shared(loan.borrower).store(index + 1, kRelease);
+      if ((is_full || held >= kFewestSignals) && collect(oldest)) {
+        ++first_held_;
+        return start_loan(turn, oldest.handle, index);
       }
-      turns_.store(turn + 1, kRelease);  // pairs with `poll`, which then finds the borrower
-      if (is_free) return loan.handle;
+      if (!is_full) {
+        const uint64_t handle = make_signal();
+        return handle != 0 ? start_loan(turn, handle, index) : 0;
+      }
+      ++first_held_;  // `oldest` is also this turn's loan, and goes round again
+      turns_.store(turn + 1, kRelease);
     }
     return 0;
   }
+
+  uint64_t start_loan(uint64_t turn, uint64_t handle, uint64_t index) noexcept {
+    Loan& loan = loans_[turn & mask_];
+    hsa::AmdSignal& signal = *hsa::fields_of({handle});
+    shared(signal.start).store(0, kRelaxed);
+    shared(signal.end).store(0, kRelaxed);
+    shared(loan.handle).store(handle, kRelaxed);
+    shared(loan.borrower).store(index + 1, kRelease);
+    turns_.store(turn + 1, kRelease);  // pairs with `poll`, which then finds the borrower
+    return handle;
+  }
+
+  // A new signal's handle, or 0.
+  [[gnu::cold]] static uint64_t make_signal() noexcept;
 
   Loan* loans_ = nullptr;  // null if there is no pool
   uint64_t mask_ = 0;
   hsa::Agent gpu_{};
   uint32_t queue_ = 0;
   std::atomic<uint64_t> turns_{0};
+  uint64_t first_held_ = 0;   // the owner's: the loans from this turn on hold the pool's signals
   uint64_t oldest_turn_ = 0;  // the poller's: earlier loans are all returned
 };
 
