@@ -41,7 +41,7 @@ class Contender:
     flags: Sequence[str] | None = None
     """Flags for `rocproxy trace`; None runs without rocproxy."""
     variables: Mapping[str, str] = field(default_factory=dict)
-    """In the values, {output} is a folder for what it stores, and {runtime} a name such as 5.2."""
+    """In the values, {output} stands for a folder for what it stores."""
     count: str | None = None
     """A shell command that prints how many packets it captured. It runs in that folder."""
     stores_stderr: bool = False
@@ -76,7 +76,7 @@ class Run:
     def start(self, command: Sequence[object], runtime: Runtime, logged: bool) -> None:
         env = runtime.environment()
         for name, value in self.contender.variables.items():
-            env[name] = value.format(output=self.output, runtime=runtime.name)
+            env[name] = value.replace("{output}", str(self.output))
         if self.contender.flags is not None:
             command = [ROCPROXY, "trace", "-qo", self.output, *self.contender.flags, "--", *command]
         with self.stderr.open("w") as stderr:

@@ -30,7 +30,9 @@ from support.runtimes import NEWEST, SYSTEM
 
 PLAIN, PEER = "untraced", "intercept queue"
 HIP_LOG = Contender(
-    variables={"AMD_LOG_LEVEL": "5"}, count="grep -c 'Header *=' stderr", stores_stderr=True
+    variables={"AMD_LOG_LEVEL": "5"},
+    count="grep -c 'rocvirtual.*Header *=' stderr",
+    stores_stderr=True,
 )
 IDLE_S = 3
 Results = Mapping[str, Costs]
@@ -59,6 +61,21 @@ WORKLOADS = {
     "graph": Workload("A graph of 2,000 kernels", "graph.hip", [], 21, 2000),
 }
 PARTS = (*WORKLOADS, "instructions", "ends", "idle", "llama")
+
+
+def contenders_on(runtime_name: str, options: argparse.Namespace) -> Contenders:
+    contenders = {
+        PLAIN: UNTRACED,
+        "untraced again (the noise)": UNTRACED,
+        PEER: intercept_queue(),
+        "AMD_LOG_LEVEL=5": HIP_LOG,
+        "rocproxy": TRACED,
+        "rocproxy --timing": Contender(flags=["--timing"]),
+    }
+    for name, variables, count in options.also:
+        words = shlex.split(variables.replace("{runtime}", runtime_name))
+        contenders[name] = Contender(variables=dict(w.split("=", 1) for w in words), count=count)
+    return contenders
 
 
 def pooled(rounds: Iterable[Results]) -> dict[str, Costs]:
@@ -125,8 +142,10 @@ def share_of_untraced(results: Results, name: str) -> str:
 
 
 def share_of_peer(results: Results, name: str) -> str:
-    if name == PLAIN or results[PEER].failure or added(results, PEER, "time") <= 0:
+    if name == PLAIN or results[PEER].failure:
         return ""
+    if added(results, PEER, "time") < 0.1 * median(results[PLAIN], "time"):
+        return ""  # too near the noise to divide by
     return f"{added(results, name, 'time') / added(results, PEER, 'time'):.2f}"
 
 
@@ -153,8 +172,9 @@ def print_workload(title: str, results: Results, time_title: str, time_unit: flo
     print_table(title, results, columns)
 
 
-def compare(runtime: Runtime, contenders: Contenders, options: argparse.Namespace) -> None:
+def compare(runtime: Runtime, options: argparse.Namespace) -> None:
     print(f"## ROCm {runtime.name}\n")
+    contenders = contenders_on(runtime.name, options)
     rounds = range(options.rounds)
     chosen = [workload for name, workload in WORKLOADS.items() if name in options.only]
     for workload in chosen:
@@ -182,7 +202,7 @@ def compare(runtime: Runtime, contenders: Contenders, options: argparse.Namespac
         print_table("An idle program with 4 streams", results, columns)
 
 
-def compare_on_llama(contenders: Contenders, options: argparse.Namespace) -> None:
+def compare_on_llama(options: argparse.Namespace) -> None:
     print("## llama-bench, on the ROCm that it was built for\n")
     program = shlex.split(options.llama_bench)
     if not (found := shutil.which(program[0])):
@@ -191,7 +211,7 @@ def compare_on_llama(contenders: Contenders, options: argparse.Namespace) -> Non
         print("Not run: there is no model. Give --model.\n")
     else:
         command = [Path(found).absolute(), *program[1:], "-m", options.model.absolute()]
-        one_round = partial(each, run_llama_bench, command, contenders, SYSTEM)
+        one_round = partial(each, run_llama_bench, command, contenders_on("llama", options), SYSTEM)
         results = pooled(one_round() for _ in range(options.rounds))
         print_workload("Generating tokens", results, "Elapsed µs a token", 1000)
 
@@ -212,8 +232,8 @@ def parse_options() -> argparse.Namespace:
         default=[],
         metavar=("NAME", "VARIABLES", "COUNT"),
         help="one more contender. VARIABLES is like 'HSA_TOOLS_LIB=/lib/{runtime}/tool.so "
-        "LOG={output}/log'. COUNT is a shell command that runs in {output} and prints how many "
-        "packets were captured",
+        "LOG={output}/log', where {runtime} is a version such as 5.2, or 'llama'. COUNT is a "
+        "shell command that runs in {output} and prints how many packets were captured",
     )
     return parser.parse_args()
 
@@ -221,27 +241,16 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     sys.stdout.reconfigure(line_buffering=True)
-    contenders = {
-        PLAIN: UNTRACED,
-        PEER: intercept_queue(),
-        "AMD_LOG_LEVEL=5": HIP_LOG,
-        "rocproxy": TRACED,
-        "rocproxy --timing": Contender(flags=["--timing"]),
-    }
-    for name, variables, count in options.also:
-        pairs = (word.split("=", 1) for word in shlex.split(variables))
-        contenders[name] = Contender(variables=dict(pairs), count=count)
-
     if NEWEST:  # under compare_on_newest
-        compare(NEWEST[0], contenders, options)
+        compare(NEWEST[0], options)
         return
     if set(options.only) != {"llama"}:
         if options.runtime != "newest":
-            compare(SYSTEM, contenders, options)
+            compare(SYSTEM, options)
         if options.runtime != "5.2":
             compare_on_newest()
     if "llama" in options.only:
-        compare_on_llama(contenders, options)
+        compare_on_llama(options)
 
 
 def compare_on_newest() -> None:
