@@ -1,8 +1,8 @@
 """Words for messages, in which users' text stays text."""
 
 import re
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterable, Sequence
+from itertools import groupby, islice
 
 _NAME_TOKENS = re.compile(r"\(anonymous namespace\)|operator(?:\(\)|[<>]+)|->|[<>()]|[^<>()o-]+|.")
 _DEEPEST_SHOWN = 3
@@ -18,6 +18,16 @@ def printable(text: str) -> str:
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     """Return "1 queue" or "1,024 queues"."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def first_few(names: Iterable[str], total: int, most: int = 8) -> str:
+    """Return the first `most` of `total` names as "a, b and 3 more"."""
+    return ", ".join(islice(names, most)) + f" and {total - most:,} more" * (total > most)
+
+
+def ending(returncode: int) -> str:
+    """Return how a program ended, as "exit status 1" or "signal 11"."""
+    return f"exit status {returncode}" if returncode >= 0 else f"signal {-returncode}"
 
 
 def numbered(noun: str, numbers: Sequence[int], most: int = 8) -> str:

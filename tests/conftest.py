@@ -94,6 +94,12 @@ def simulator(request):
     return Simulator(harsh=request.config.option.harsh_seed if request.param == "harsh" else None)
 
 
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    """For tests that let a trace land under its default name."""
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(autouse=True)
 def no_terminal_size(monkeypatch):
     """Parallel workers get COLUMNS, which would wrap what commands print in this process."""

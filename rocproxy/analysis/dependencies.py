@@ -17,25 +17,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rocproxy.trace import Trace
+from rocproxy.trace.schema import DEP_SIGNALS, NEVER
 
 COPY = -1
-_AWAITED = [f"dep_signal_{slot}" for slot in range(5)]
-COPY_COLUMNS = ["process", "index", "time", "start", "end", "completion_signal", *_AWAITED]
+COPY_COLUMNS = ["process", "index", "time", "start", "end", "completion_signal", *DEP_SIGNALS]
 PACKET_COLUMNS = ["queue", *COPY_COLUMNS]
 
 _UNKNOWN = -1
-_LATEST = np.iinfo(np.int64).max
 # Waits for signals that nothing has produced yet. Most never will be: the host sets them.
 _MOST_OPEN_WAITS = 1 << 16
 _PLACE = ("queue", "index", "row", "time", "start", "end")
 _USE = np.dtype([("signal", "u8"), *((name, "i8") for name in ("process", *_PLACE, "produces"))])
 
 Uses = NDArray[np.void]
-
-
-def find_edges(packets: pd.DataFrame, copies: pd.DataFrame) -> pd.DataFrame:
-    """Return the edges among whole frames, which have PACKET_COLUMNS and COPY_COLUMNS."""
-    return _match(np.concatenate([_uses(packets, 0), _uses(copies, 0)]), _LATEST)[0]
 
 
 def scan_edges(trace: Trace) -> Iterator[pd.DataFrame]:
@@ -52,10 +46,10 @@ def edges_of_parts(
     for begins, uses in merge(_parts(packets), _parts(copies), key=lambda part: part[0]):
         same_process = begins[0] == before[0]
         # Neighbouring parts overlap a little in time, so the one before stays open.
-        edges, held = _match(held, before[1] if same_process else _LATEST)
+        edges, held = _match(held, before[1] if same_process else NEVER)
         yield edges
         held, before = np.concatenate([held, uses]) if same_process else uses, begins
-    yield _match(held, _LATEST)[0]
+    yield _match(held, NEVER)[0]
 
 
 def _parts(parts: Iterable[pd.DataFrame]) -> Iterator[tuple[tuple[int, int], Uses]]:
@@ -69,14 +63,14 @@ def _parts(parts: Iterable[pd.DataFrame]) -> Iterator[tuple[tuple[int, int], Use
 
 def _uses(rows: pd.DataFrame, first_row: int) -> Uses:
     """Return one record for each signal that a row waits for or completes."""
-    columns = [rows[name].to_numpy(np.uint64, na_value=0) for name in _AWAITED]
+    columns = [rows[name].to_numpy(np.uint64, na_value=0) for name in DEP_SIGNALS]
     for slot, column in enumerate(columns):
         for earlier in columns[:slot]:
             columns[slot] = column = np.where(column == earlier, np.uint64(0), column)
     signals = np.stack([*columns, rows["completion_signal"].to_numpy(np.uint64, na_value=0)])
     slots, positions = np.nonzero(signals)
     uses = np.empty(len(slots), _USE)
-    uses["signal"], uses["produces"] = signals[slots, positions], slots == len(_AWAITED)
+    uses["signal"], uses["produces"] = signals[slots, positions], slots == len(DEP_SIGNALS)
     uses["row"], uses["queue"] = first_row + positions, COPY
     for name in rows.columns.intersection(["process", "queue", "index", "time", "start", "end"]):
         uses[name] = rows[name].to_numpy(np.int64, na_value=_UNKNOWN)[positions]
@@ -102,7 +96,7 @@ def _match(uses: Uses, horizon: int) -> tuple[pd.DataFrame, Uses]:
     settled = (waits["time"] < horizon) & (
         (has_coming & (coming["time"] < horizon)) | (has_last & (waits["end"] < horizon))
     )
-    tied = (settled | (horizon == _LATEST)) & (takes_coming | has_last)
+    tied = (settled | (horizon == NEVER)) & (takes_coming | has_last)
     edges = _edges(np.where(takes_coming, coming, last)[tied], waits[tied])
 
     superseded = _same_signal(padded[1:], producers) & (padded[1:]["time"] < horizon)

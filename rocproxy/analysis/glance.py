@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rocproxy.trace import arrays
 from rocproxy.trace.aql import format_name
-from rocproxy.trace.problems import Row
+from rocproxy.trace.records import Row
 from rocproxy.trace.schema import BARRIERS, UNDECODED
 from rocproxy.trace.stored import StoredTrace
 

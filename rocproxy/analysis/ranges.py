@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rocproxy.trace.schema import NEVER
+
 _Positions = NDArray[np.intp]
 
 
@@ -44,7 +46,7 @@ def memberships(named: pd.DataFrame, rows: pd.DataFrame) -> tuple[_Positions, _P
     times, processes = rows["time"].to_numpy(), rows["process"].to_numpy()
     tids = rows["tid"].to_numpy(np.int64, na_value=0)
     starts = named["start"].to_numpy(np.int64)
-    ends = named["end"].to_numpy(np.int64, na_value=np.iinfo(np.int64).max)
+    ends = named["end"].to_numpy(np.int64, na_value=NEVER)
     owners = named["process"].to_numpy(np.int64) << 32 | _owners(named)
     which, held = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
     for owner in np.unique(owners).tolist():

@@ -20,6 +20,7 @@ from iced_x86 import BlockEncoder, Code, Decoder, FlowControl, Instruction, Mnem
 from rocproxy.capture import layout
 from rocproxy.capture.layout import ShmemPatchRole
 from rocproxy.capture.shmem_functions import SYMBOL_PREFIX, Function, describe
+from rocproxy.text import first_few
 
 _JUMP_BYTES = layout.SHMEM_PATCH["jump"].itemsize
 _STUB_BYTES = layout.SHMEM_PATCH["stub"].itemsize
@@ -145,9 +146,7 @@ def _sentences(skipped: dict[str, list[str]], wanted: list[str]) -> Iterator[str
         )
     for reason, names in skipped.items():
         distinct = sorted(set(names))
-        unlisted = len(distinct) - _MOST_NAMES
-        rest = f" and {unlisted:,} more" if unlisted > 0 else ""
-        yield f"{reason}: {', '.join(distinct[:_MOST_NAMES])}{rest}."
+        yield f"{reason}: {first_few(distinct, len(distinct), _MOST_NAMES)}."
     if _NOTIFY.keys().isdisjoint(wanted):
         yield "Device commands have no completion time: there is no symbol for Queue::notify."
 

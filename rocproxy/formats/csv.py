@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from rocproxy.analysis.axis import Axis
 from rocproxy.formats.exports import text_rows
-from rocproxy.formats.exports.job import Job, blocks
+from rocproxy.formats.exports.columns import blocks
+from rocproxy.formats.exports.job import Job
 from rocproxy.formats.exports.text_rows import Piece
 from rocproxy.text import plural
 from rocproxy.trace import store

@@ -12,7 +12,7 @@ from rocproxy.formats.imports.reading import Process, Reading
 from rocproxy.formats.recognising import KERNEL_TRACE, RECORD, TEXT, recognise
 from rocproxy.formats.rocprofv3 import reader as rocprofv3_reader
 from rocproxy.formats.rocprofv3 import round_trip
-from rocproxy.text import plural
+from rocproxy.text import first_few, plural
 from rocproxy.trace import Trace, load, store
 from rocproxy.trace.imported import HIP_LOG, ROCPROFV3
 
@@ -78,7 +78,7 @@ def _read(source: Path, reading: Reading) -> tuple[str, list[Process]]:
         raise SourceError(_refusal(source, kinds))
     used = set(reading.files)
     if unused := [path.name for path in kinds if path not in used]:
-        listed = ", ".join(unused[:_MOST_NAMED]) + " and more" * (len(unused) > _MOST_NAMED)
+        listed = first_few(unused, len(unused), _MOST_NAMED)
         reading.notes.append(f"Not used: {plural(len(unused), 'file')} in {source} ({listed}).")
     return name, processes
 

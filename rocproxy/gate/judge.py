@@ -1,19 +1,20 @@
 """`check` holds a trace against a baseline file, and `update` records traces in one."""
 
 import os
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from rocproxy.errors import CannotJudgeError
 from rocproxy.gate import imported, keys
-from rocproxy.gate.baseline import Baseline, Expected, Section, read_baseline
-from rocproxy.gate.census import Census, Count, take_census
-from rocproxy.gate.compare import OVER_CEILING, Comparison, compare, has_extremes
+from rocproxy.gate.baseline import Baseline, Section, read_baseline
+from rocproxy.gate.census import Census, take_census
+from rocproxy.gate.compare import OVER_CEILING, Comparison, compare
+from rocproxy.gate.runs import moved_counts, section_of
 from rocproxy.gate.stack import Stack, baseline_command, stack_of
-from rocproxy.gate.verdict import Moved, Update, Verdict
+from rocproxy.gate.verdict import Update, Verdict
 from rocproxy.gate.writer import new_baseline, write_section
+from rocproxy.text import ending
 from rocproxy.trace import Trace
 from rocproxy.trace.names import demangle
 
@@ -107,7 +108,7 @@ def update(
     censuses = [imported.narrowed(census, lacks) for census in censuses]
     stack, first = stacks.pop(), censuses[0]
     old = baseline.sections.get(stack)
-    section = replace(_section(stack, censuses, old), lacks=lacks)
+    section = replace(section_of(stack, censuses, old), lacks=lacks)
     changes = []
     if old:
         either = lacks | old.lacks
@@ -125,7 +126,7 @@ def update(
         counts=comparison.gated,
         new=old is None,
         changes=tuple(change for change in changes if change.detail != OVER_CEILING),
-        moved=tuple(_moved(censuses, baseline.gates_barriers(stack))),
+        moved=tuple(moved_counts(censuses, baseline.gates_barriers(stack))),
         notes=(*imported.notes(traces[0], lacks), *_notes(baseline, stack, first, comparison)),
     )
 
@@ -141,8 +142,7 @@ def _examine(trace: Trace, baseline: Baseline) -> tuple[Census | None, tuple[str
     reasons = [f"The trace is incomplete: {problem.message}" for problem in trace.problems]
     reasons += imported.obstacles(trace, baseline.range)
     if code := trace.returncode:
-        ending = f"exit status {code}" if code > 0 else f"signal {-code}"
-        reasons.insert(0, f"The program failed, with {ending}.")
+        reasons.insert(0, f"The program failed, with {ending(code)}.")
     if not reasons and not trace.count("packets"):
         advice = "" if trace.simulated else " On a machine without an AMD GPU, add --sim."
         reasons.append(f"The trace is empty: the program sent no packet to a GPU.{advice}")
@@ -210,54 +210,3 @@ def _notes(
         is_open = keys.split(pattern)[0] not in keys.KNOWN_NAMES
         if is_open and not any(keys.matches(pattern, key, census.kernels) for key in seen):
             yield f'The pattern "{pattern}" matches nothing that was sent.'
-
-
-def _runs(censuses: Sequence[Census], rank: int) -> dict[str, list[Count]]:
-    """Return each of a rank's counts in each run."""
-    found = [census.ranks[rank] for census in censuses]
-    every_key = sorted({key for counts in found for key in counts})
-    return {key: [counts.get(key, Count()) for counts in found] for key in every_key}
-
-
-def _moved(censuses: Sequence[Census], gates_barriers: bool) -> Iterator[Moved]:
-    first = censuses[0]
-    for rank in first.ranks:
-        for key, counts in _runs(censuses, rank).items():
-            for measure in ("usual", "most", "least") if has_extremes(key) else ("usual",):
-                values = tuple(getattr(count, measure) for count in counts)
-                if len(set(values)) > 1:
-                    name, shown = keys.readable(key, first.kernels), len(first.ranks) > 1
-                    is_gated = gates_barriers or not keys.is_barrier(key)
-                    yield Moved(key, name, rank if shown else None, values, is_gated)
-                    break
-
-
-def _section(stack: Stack, censuses: Sequence[Census], old: Section | None) -> Section:
-    """Return what all runs sent, with each count given per rank only where ranks differ."""
-    ranks = {}
-    for rank in censuses[0].ranks:
-        before = old.of_rank(rank) if old else {}
-        runs = {key: [Count()] for key in before} | _runs(censuses, rank)
-        ranks[rank] = {key: _expected(key, runs[key], before.get(key)) for key in runs}
-    section = Section(stack.label, stack, len(ranks), order=censuses[0].places.order())
-    for key in sorted({key for counts in ranks.values() for key in counts}):
-        each = {rank: counts.get(key, Expected()) for rank, counts in ranks.items()}
-        common = Counter(each.values()).most_common(1)[0][0]
-        if common != Expected():
-            section.shared[key] = common
-        for rank, expected in each.items():
-            if expected != common:
-                section.by_rank.setdefault(rank, {})[key] = expected
-    return section
-
-
-def _expected(key: str, runs: Sequence[Count], old: Expected | None) -> Expected:
-    low, high = min(run.usual for run in runs), max(run.usual for run in runs)
-    if old and old.low <= low and high <= old.high:
-        low, high = old.low, old.high  # A range that still fits may be someone's edit.
-    if not has_extremes(key):
-        return Expected(low, high, low, high)
-    least, most = min(run.least for run in runs), max(run.most for run in runs)
-    if old and (low, high) == (old.low, old.high) and old.least <= least and most <= old.most:
-        return old
-    return Expected(low, high, min(least, low), max(most, high))

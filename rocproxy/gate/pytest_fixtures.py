@@ -16,7 +16,7 @@ from rocproxy import gate
 from rocproxy.errors import RocproxyError
 from rocproxy.runner.api import PathLike, run
 from rocproxy.runner.simulator import Simulator
-from rocproxy.text import printable
+from rocproxy.text import ending, printable
 from rocproxy.trace import Trace
 
 _RUNS_TO_UPDATE = 3
@@ -131,8 +131,7 @@ def _repeatable(sim: bool | Simulator) -> bool | Simulator:
 
 def _faults(trace: Trace) -> Iterator[str]:
     if trace.returncode:
-        ending = "status" if trace.returncode > 0 else "signal"
-        yield f"The program failed: it ended with {ending} {abs(trace.returncode)}."
+        yield f"The program failed, with {ending(trace.returncode)}."
     yield from (f"The trace is incomplete: {problem}" for problem in trace.problems)
     if not any(trace.count(table) for table in ("packets", "copies", "shmem")):
         yield "The program sent nothing to a GPU."

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.ranges import memberships, occurrences
 from rocproxy.trace import Trace
+from rocproxy.trace.schema import NEVER
 
 COLUMNS = ("process", "tid", "time")
 """What `Steps.holding` needs of a part."""
 
 _KEPT = ["process", "rank", "kind", "tid", "start", "end"]
-_NEVER = np.iinfo(np.int64).max
 
 
 class Steps:
@@ -28,7 +28,7 @@ class Steps:
         ranks = rows.pop("rank").fillna(0)
         self._rows, self._processes = rows, rows["process"].to_numpy(np.int32)
         self.starts = rows["start"].to_numpy(np.int64)
-        self.ends = rows["end"].to_numpy(np.int64, na_value=_NEVER)
+        self.ends = rows["end"].to_numpy(np.int64, na_value=NEVER)
         self._reach = pd.Series(self.ends).groupby(self._processes).cummax().to_numpy()
         by_rank = rows["start"].groupby(ranks)
         self.of_rank: dict[int, int] = dict(by_rank.size().items())  # type: ignore[arg-type]

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rocproxy.trace import arrays
-from rocproxy.trace.schema import KINDS, PACKETS, SCOPES
+from rocproxy.trace.schema import DEP_SIGNALS, KINDS, PACKETS, SCOPES
 
 PACKET_BYTES = 64
 Words = NDArray[np.uint64]  # [8, n]: row k holds bytes 8k to 8k + 7 of every packet
@@ -65,7 +65,7 @@ _VENDOR_TYPE = 0
 _ANY = {"header": _HEADER}
 _SIGNALLING = _ANY | {"completion_signal": Field(56, 64)}
 _VENDOR = _SIGNALLING | {"vendor_format": _FORMAT}
-_BARRIER = _SIGNALLING | {f"dep_signal_{slot}": Field(8 + 8 * slot, 64) for slot in range(5)}
+_BARRIER = _SIGNALLING | {name: Field(8 + 8 * slot, 64) for slot, name in enumerate(DEP_SIGNALS)}
 _WORKGROUP = {f"workgroup_{axis}": Field(4 + 2 * n, 16) for n, axis in enumerate("xyz")}
 _GRID = {f"grid_{axis}": Field(12 + 4 * n, 32) for n, axis in enumerate("xyz")}
 _KERNEL = _WORKGROUP | {
@@ -189,6 +189,11 @@ class Packets:
             return pa.nulls(len(needed), pa.binary())
         rest = self._words[:, needed] & _UNCOVERED[:, self._layouts[needed]]
         return arrays.blobs(np.ascontiguousarray(rest.T).view(np.uint8), needed)
+
+
+def kind_of(type_: int, vendor_format: int = 0) -> str:
+    """Return the `kind` of one packet."""
+    return _LAYOUTS[_LAYOUT_OF[256 * vendor_format + type_]].kind
 
 
 def encode(table: pa.Table) -> NDArray[np.uint8]:

@@ -1,13 +1,11 @@
 """Which of a job's ranks a trace lacks."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
-from itertools import islice
-from typing import Any
+from collections.abc import Iterator, Sequence, Set
 
+from rocproxy.text import first_few
 from rocproxy.trace.ranks import rank_and_size, spans_hosts
+from rocproxy.trace.records import Row
 from rocproxy.trace.store import Launch
-
-_EXAMPLES = 8
 
 
 def untraced(launches: Sequence[Launch]) -> Iterator[tuple[int, str]]:
@@ -18,9 +16,7 @@ def untraced(launches: Sequence[Launch]) -> Iterator[tuple[int, str]]:
         yield size - len(seen), f"The trace lacks {lacking(seen, size)}."
 
 
-def out_of_reach(
-    processes: Sequence[Mapping[str, Any]], launches: Sequence[Launch]
-) -> Iterator[tuple[int, str]]:
+def out_of_reach(processes: Sequence[Row], launches: Sequence[Launch]) -> Iterator[tuple[int, str]]:
     """The same if rocproxy ran around a launcher that started ranks on other hosts.
 
     On one host, a rank without a process is not missing: it used no GPU.
@@ -45,6 +41,5 @@ def out_of_reach(
 def lacking(seen: Set[int], size: int) -> str:
     """Name the ranks below `size` that were not seen: "2 of the job's 4 ranks: 1, 3"."""
     count = size - sum(rank < size for rank in seen)
-    first = islice((str(rank) for rank in range(size) if rank not in seen), _EXAMPLES)
-    more = f" and {count - _EXAMPLES:,} more" if count > _EXAMPLES else ""
-    return f"{count:,} of the job's {size:,} ranks: {', '.join(first)}{more}"
+    unseen = (str(rank) for rank in range(size) if rank not in seen)
+    return f"{count:,} of the job's {size:,} ranks: {first_few(unseen, count)}"

@@ -8,15 +8,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
+from rocproxy.text import first_few, plural
 from rocproxy.trace import missing_ranks
+from rocproxy.trace.records import Row
 from rocproxy.trace.store import Launch
 
-Row = Mapping[str, Any]
-_EXAMPLES = 8
+_MOST_SENTENCES = 8
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def of_launches(trace: Path, launches: Sequence[Launch]) -> Iterator[Problem]:
         )
     yield from (Problem("missing_ranks", *lack) for lack in missing_ranks.untraced(launches))
     if damage := [sentence for launch in launches for sentence in launch.damaged_spools]:
-        yield Problem("damaged_spool", len(damage), " ".join(damage[:_EXAMPLES]))
+        yield Problem("damaged_spool", len(damage), " ".join(damage[:_MOST_SENTENCES]))
     flaws = [flaw for launch in launches if launch.imported for flaw in launch.imported.flaws]
     yield from (Problem(flaw.cause, flaw.count, flaw.message) for flaw in flaws)
     tallies = [launch.tally for launch in launches]
@@ -53,16 +53,16 @@ def of_launches(trace: Path, launches: Sequence[Launch]) -> Iterator[Problem]:
         yield Problem(
             "unrecorded_processes",
             count,
-            f"{_count(count, 'process')} could not make a spool, which left "
-            f"{_count(packets, 'packet')} unrecorded. {_why([t.spool_errno for t in tallies])}",
+            f"{plural(count, 'process', 'processes')} could not make a spool, which left "
+            f"{plural(packets, 'packet')} unrecorded. {_why([t.spool_errno for t in tallies])}",
         )
     if count := sum(tally.tools_lib_changed for tally in tallies):
         yield Problem(
             "tools_lib_changed",
             count,
-            f"{_count(count, 'process')} changed HSA_TOOLS_LIB or HSA_TOOLS_ROCPROFILER_V1_TOOLS, "
-            "and the runtime never loaded rocproxy there. Have the program add to the first "
-            "instead of replacing it, and leave the second at 1.",
+            f"{plural(count, 'process', 'processes')} changed HSA_TOOLS_LIB or "
+            "HSA_TOOLS_ROCPROFILER_V1_TOOLS, and the runtime never loaded rocproxy there. Have the "
+            "program add to the first instead of replacing it, and leave the second at 1.",
         )
 
 
@@ -83,10 +83,10 @@ def of_processes(
         )
     why = _why([process["loss_errno"] for process in processes])
     if count := sum(process["lost_packets"] for process in processes):
-        message = f"{_count(count, 'packet')} reached the GPU without being recorded. {why}"
+        message = f"{plural(count, 'packet')} reached the GPU without being recorded. {why}"
         yield Problem("lost_packets", count, message)
     if count := sum(process["lost_events"] for process in processes):
-        message = f"The spool had no room for {_count(count, 'record')} besides packets."
+        message = f"The spool had no room for {plural(count, 'record')} besides packets."
         yield Problem("lost_events", count, f"{message} {why}")
     yield from _of_shmem(processes, why)
     if spots := [spot for process in processes for spot in process["blind_spots"]]:
@@ -105,14 +105,14 @@ def _of_shmem(processes: Sequence[Row], why: str) -> Iterator[Problem]:
         ),
     ):
         if count := sum(process[cause] or 0 for process in processes):
-            yield Problem(cause, count, message.format(_count(count, noun)))
+            yield Problem(cause, count, message.format(plural(count, noun)))
 
 
 def of_queues(queues: Sequence[Row]) -> Iterator[Problem]:
     """Yield what the rows of `queues` show."""
     if unproxied := [queue for queue in queues if not queue["proxied"]]:
         names = [f"{queue['queue']} ({queue['unproxied_reason']})" for queue in unproxied]
-        message = f"{_count(len(names), 'queue')} ran without being recorded: {_some(names)}."
+        message = f"{plural(len(names), 'queue')} ran without being recorded: {_some(names)}."
         yield Problem("unproxied_queues", len(names), message)
     for column, what in (
         ("missing", "The real queue's write index shows {} that the proxy never saw"),
@@ -120,7 +120,7 @@ def of_queues(queues: Sequence[Row]) -> Iterator[Problem]:
     ):
         if count := sum(queue[column] for queue in queues):
             names = [str(queue["queue"]) for queue in queues if queue[column]]
-            message = f"{what.format(_count(count, 'packet'))}, on queue {_some(names)}."
+            message = f"{what.format(plural(count, 'packet'))}, on queue {_some(names)}."
             yield Problem(f"{column}_packets", count, message)
 
 
@@ -147,7 +147,7 @@ def of_selection(processes: Sequence[Row], queues: Sequence[Row]) -> Iterator[Pr
         ("dropped", "before those that --keep-last keeps"),
     ):
         if count := sum(queue[cause] or 0 for queue in queues):
-            message = f"As requested, the trace leaves out {_count(count, 'packet')} sent {when}."
+            message = f"As requested, the trace leaves out {plural(count, 'packet')} sent {when}."
             yield Problem(cause, count, message)
     for table, noun in (
         ("copies", "copy operation"),
@@ -155,7 +155,7 @@ def of_selection(processes: Sequence[Row], queues: Sequence[Row]) -> Iterator[Pr
         ("shmem", "rocSHMEM operation"),
     ):
         if count := sum(process[f"unrecorded_{table}"] or 0 for process in processes):
-            message = f"As requested, the trace leaves out {_count(count, noun)}."
+            message = f"As requested, the trace leaves out {plural(count, noun)}."
             yield Problem(f"unrecorded_{table}", count, message)
 
 
@@ -169,7 +169,7 @@ def of_files(damaged: Sequence[Path], surplus_rows: Mapping[str, int]) -> Iterat
             yield Problem(
                 "extra_rows" if surplus > 0 else "missing_rows",
                 abs(surplus),
-                f"The table {table} has {_count(abs(surplus), 'row')} "
+                f"The table {table} has {plural(abs(surplus), 'row')} "
                 f"{'more' if surplus > 0 else 'fewer'} than the trace accounts for. Copy the "
                 "whole trace again from where it was recorded.",
             )
@@ -189,16 +189,9 @@ def _why(errnos: Sequence[int | None]) -> str:
     return f"The spool could not be written{reason}: name another folder with --spool."
 
 
-def _count(number: int, noun: str) -> str:
-    suffix = "" if number == 1 else "es" if noun.endswith("s") else "s"
-    return f"{number:,} {noun}{suffix}"
-
-
-def _some(names: Sequence[str], total: int = 0) -> str:
-    unique = list(dict.fromkeys(names))
-    shown = unique[:_EXAMPLES]
-    others = max(total, len(unique)) - len(shown)
-    return ", ".join(shown) + (f" and {others:,} more" if others else "")
+def _some(names: Sequence[str]) -> str:
+    unique = dict.fromkeys(names)
+    return first_few(unique, len(unique))
 
 
 def _sentence(text: str) -> str:

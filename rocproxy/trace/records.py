@@ -1,11 +1,15 @@
-"""Builds dataclasses from JSON that may be damaged.
+"""Plain records: rows of tables, and dataclasses built from JSON that may be damaged.
 
 This module runs before the traced program starts, so it uses the standard library only.
 """
 
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from types import UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin
+
+Row = Mapping[str, Any]
+"""A row of a table, by its columns' names."""
 
 _Record = TypeVar("_Record")
 

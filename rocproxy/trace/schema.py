@@ -29,6 +29,11 @@ CHANGE_KINDS = ("replaced", "injected")
 RANGE_KINDS = ("push", "start", "mark")
 SHMEM_SOURCES = ("device", "host")
 
+DEP_SIGNALS = tuple(f"dep_signal_{slot}" for slot in range(5))
+SHAPE = tuple(f"{size}_{axis}" for size in ("grid", "workgroup") for axis in "xyz")
+NEVER = (1 << 63) - 1
+"""Stands for a null `end` where times are compared."""
+
 IMPORTED = b"imported"  # a key in the metadata of an imported part
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -94,7 +99,7 @@ PACKETS = _table(
     ("kernarg?", _ADDRESS),
     ("correlation?", _ADDRESS),
     ("completion_signal?", _ADDRESS),
-    *((f"dep_signal_{slot}?", _ADDRESS) for slot in range(5)),
+    *((f"{name}?", _ADDRESS) for name in DEP_SIGNALS),
     ("wait_value?", _INT64),
     ("wait_mask?", _ADDRESS),
     ("wait_condition?", _INT64),
@@ -170,7 +175,7 @@ COPIES = _table(
     ("destination", _ADDRESS),
     ("completion_signal?", _ADDRESS),
     ("dependencies", _INT64),
-    *((f"dep_signal_{slot}?", _ADDRESS) for slot in range(5)),
+    *((f"{name}?", _ADDRESS) for name in DEP_SIGNALS),
     ("range?", TEXT),
     ("start?", _INT64),
     ("end?", _INT64),

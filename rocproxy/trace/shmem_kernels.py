@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rocproxy.trace.schema import NEVER
+
 PACKET_COLUMNS = [
     *("process", "queue", "index", "time", "start", "end"),
     *("kind", "origin", "barrier", "kernel"),
 ]
-_NEVER = np.iinfo(np.int64).max
 
 
 class KernelTies:
@@ -33,7 +34,7 @@ class KernelTies:
         # One with no time may have run from its sending until a later one with the barrier bit.
         bound = rows["start"].where(rows["barrier"].astype(bool)).groupby(rows["queue"]).bfill()
         starts = rows["start"].fillna(rows["time"]).to_numpy(np.int64)
-        ends = rows["end"].fillna(bound).to_numpy(np.int64, na_value=_NEVER)
+        ends = rows["end"].fillna(bound).to_numpy(np.int64, na_value=NEVER)
         self._edges = {
             process: (_Edges(starts[ids], ids), _Edges(ends[ids], ids))
             for process, ids in _by_process(rows).items()

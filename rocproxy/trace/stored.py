@@ -16,7 +16,8 @@ from rocproxy.errors import TraceError
 from rocproxy.trace import arrays, parts, problems, store
 from rocproxy.trace.imported import Origin
 from rocproxy.trace.listing import Part, is_of, list_parts, read_small_parts
-from rocproxy.trace.problems import Problem, Row
+from rocproxy.trace.problems import Problem
+from rocproxy.trace.records import Row
 from rocproxy.trace.schema import SCHEMAS
 from rocproxy.trace.subset import Window, left_out
 

@@ -3,13 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.dependencies import COPY, PACKET_COLUMNS, edges_of_parts, find_edges
+from rocproxy.analysis.dependencies import COPY, PACKET_COLUMNS, edges_of_parts
 
 
 def work(*rows):
     """Rows of (queue, time, end, completion signal, *awaited signals); `index` is the time."""
     full = [(queue, 0, *[time] * 3, *rest, *[0] * (7 - len(rest))) for queue, time, *rest in rows]
     return pd.DataFrame(full, columns=PACKET_COLUMNS, dtype="Int64")
+
+
+def find_edges(packets, copies):
+    """Return the edges when each table of each process comes in one part."""
+    tables = ([part for _, part in table.groupby("process")] for table in (packets, copies))
+    return pd.concat(edges_of_parts(*tables))
 
 
 def pairs(edges):

@@ -3,14 +3,11 @@
 import numpy as np
 import pytest
 from capture.spools import BOOT, Recording, numbered
+from support.compare import causes
 
 import rocproxy
 from rocproxy.capture.collector import Collector
 from rocproxy.capture.retention import Retention
-
-
-def causes(trace):
-    return {problem.cause: problem.count for problem in trace.problems}
 
 
 def test_the_disk_is_bounded_while_the_program_runs_and_exactly_the_last_are_kept(tmp_path):

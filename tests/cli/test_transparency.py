@@ -17,9 +17,7 @@ SIM = [ROCPROXY, "sim", "--"]
 both_commands = pytest.mark.parametrize("prefix", [TRACE, SIM], ids=["trace", "sim"])
 
 
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def output_of(command, **options):

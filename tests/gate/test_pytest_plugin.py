@@ -114,7 +114,7 @@ def test_failures_are_sentences_and_a_failed_update_writes_nothing(pytester, sui
         "The program sent nothing to a GPU.",
         "On a machine with no GPU, add --rocproxy-sim.",
     ]
-    assert failures["test_failed"].startswith("The program failed: it ended with status 4.")
+    assert failures["test_failed"].startswith("The program failed, with exit status 4.")
     assert "./absent" in failures["test_absent"]
     assert "step" in failures["test_range"]
     assert not [text for text in failures.values() if ".py:" in text or "exception" in text]

@@ -17,9 +17,7 @@ from rocproxy.trace.ranks import find_job
 RUN = Path("run")
 
 
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def begin(variables, label="", path=RUN, force=False):

@@ -11,10 +11,7 @@ import pytest
 
 import rocproxy
 
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def test_a_failing_program_leaves_a_trace_and_no_spool(tmp_path, capfd):

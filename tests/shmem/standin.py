@@ -16,8 +16,8 @@ from support.launch import run_process
 from support.programs import build
 
 KNOWN_LAYOUTS = ("v2_openmpi", "v2_mpich", "v3", "v3_scatter")
-# No release has these: 3.x's class with other offsets, and a class of 25 virtual functions.
-LAYOUTS = (*KNOWN_LAYOUTS, "v3_moved", "unknown")
+# It can also be built as no release is: "v3_moved" is 3.x's class with other offsets, and "unknown"
+# a class of 25 virtual functions.
 BYPASS = {"ROCSHMEM_BACKEND": "ipc"}
 MPIRUN = (
     "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 "

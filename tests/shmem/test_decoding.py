@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from capture.spools import BOOT, Recording
 from shmem.pes import Pe, element, job
+from support.compare import causes
 
 from rocproxy.capture import recorder
 from rocproxy.capture.collector import Collector
@@ -52,10 +53,6 @@ def columns(expect):
 def decoded(trace):
     rows = trace.shmem.drop(columns=NOT_DECODED).to_dict("records")
     return [{name: value for name, value in row.items() if pd.notna(value)} for row in rows]
-
-
-def causes(trace):
-    return {problem.cause: problem.count for problem in trace.problems}
 
 
 @pytest.fixture

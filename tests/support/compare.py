@@ -21,6 +21,12 @@ def assert_whole(trace, log):
     assert trace.complete
 
 
+def causes(trace):
+    """Return how often each cause of incompleteness struck."""
+    assert trace.complete == (not trace.problems)
+    return {problem.cause: problem.count for problem in trace.problems}
+
+
 def traced_rings(trace):
     """Map (pid, ring address) to the packets of each queue that lived there, oldest first."""
     raw, owners = trace.packet_bytes(), trace.packets["queue"].to_numpy()

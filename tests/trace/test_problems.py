@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from capture.spools import Recording, numbered
+from support.compare import causes
 
 from rocproxy.capture.folder import TALLY, TALLY_NAME
 from rocproxy.capture.layout import EventKind, FactKey, QueueMode
@@ -22,11 +23,6 @@ def process(recording):
     process.queue()
     process.submit(numbered(5))
     return process
-
-
-def causes(trace):
-    assert trace.complete == (not trace.problems)
-    return {problem.cause: problem.count for problem in trace.problems}
 
 
 def test_a_killed_process_is_whole_though_its_indices_lag(recording, process):

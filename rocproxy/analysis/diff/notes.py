@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rocproxy.analysis.diff.sides import COLUMNS_OF, COMPARED, Side
+from rocproxy.text import ending
 from rocproxy.trace import Trace
 from rocproxy.trace.imported import in_words
 
@@ -25,7 +26,7 @@ def of_one(name: str, side: Side) -> Iterator[str]:
         if "symbols" in side.trace.lacks and "names" not in side.trace.lacks:
             yield f"{subject} has no mangled names, so kernels are matched by demangled names."
     if side.trace.returncode:
-        yield f"The program of {name} failed, with status {side.trace.returncode}."
+        yield f"The program of {name} failed, with {ending(side.trace.returncode)}."
     if side.packets.empty:
         yield f"There is no packet in {name}."
 

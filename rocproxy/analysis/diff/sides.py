@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from rocproxy.trace import Trace
 from rocproxy.trace.names import comparable
+from rocproxy.trace.schema import SHAPE
 
 NO_RANK = -1
-SIZES = [*(f"{size}_{axis}" for size in ("grid", "workgroup") for axis in "xyz"), "lds", "scratch"]
+SIZES = [*SHAPE, "lds", "scratch"]
 COMPARED = ["kind", "symbol", "barrier", "acquire", "release", *SIZES]
 # What a comparison leaves out, for those of `Trace.lacks` that stand for columns.
 COLUMNS_OF = {"headers": ("barrier", "acquire", "release"), "names": ("symbol",), "lds": ("lds",)}

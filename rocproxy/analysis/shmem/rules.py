@@ -133,7 +133,7 @@ def notes(trace: Trace, operations: pd.DataFrame) -> list[str]:
 def bypass(trace: Trace) -> str | None:
     """Say that rocSHMEM made no rings, if so, and how to change that."""
     states = trace.processes["shmem_state"]
-    # A launcher or a helper may have rocSHMEM in it too, and never start it.
+    # A launcher or a wrapper may have rocSHMEM in it too, and never start it.
     if not (states == "no_rings").any() or (states.dropna() != "no_rings").any():
         return None
     return (

@@ -13,6 +13,7 @@ from rocproxy.analysis.shmem import rules
 from rocproxy.analysis.shmem.rules import PutPatterns
 from rocproxy.analysis.statistics import Groups, Integers, Statistics, integers, largest_first
 from rocproxy.trace import Trace
+from rocproxy.trace.schema import NEVER
 from rocproxy.trace.shmem_commands import ATOMICS, COLLECTIVES, GETS, PUTS
 
 _COLUMNS = [
@@ -20,7 +21,6 @@ _COLUMNS = [
     *("time", "start", "end"),
 ]
 _MESSAGE = ("pe", "peer", "is_get")
-_NEVER = np.iinfo(np.int64).max
 _POWERS = 1 << np.arange(63)
 
 
@@ -207,9 +207,9 @@ class _Backlog:
         self._rings: dict[Any, _Ring] = {}
 
     def add(self, rows: pd.DataFrame) -> None:
-        times, starts = integers(rows["time"]), rows["start"].to_numpy(np.int64, na_value=_NEVER)
+        times, starts = integers(rows["time"]), rows["start"].to_numpy(np.int64, na_value=NEVER)
         if len(rows) and rows["process"].iloc[0] in self._lacking_times:
-            starts = np.where(starts == _NEVER, times, starts)
+            starts = np.where(starts == NEVER, times, starts)
         for key, ours in rows.groupby(["pe", "queue", "process"]).indices.items():
             ring = self._rings.setdefault(key, _Ring(np.empty(0, np.int64)))
             submits = np.sort(np.concatenate([ring.waiting, starts[ours]]), kind="stable")
@@ -224,7 +224,7 @@ class _Backlog:
         rows = [
             (pe, queue, ring.commands, round(ring.total / ring.commands), ring.peak, never)
             for (pe, queue, _), ring in self._rings.items()
-            for never in [(ring.waiting == _NEVER).sum()]
+            for never in [(ring.waiting == NEVER).sum()]
         ]
         columns = ["pe", "queue", "commands", "mean_backlog", "peak_backlog", "unsubmitted"]
         table = pd.DataFrame(rows, columns=columns, dtype="int64")

@@ -13,10 +13,11 @@ import pyarrow as pa
 from rocproxy.analysis.status import rows as status_rows
 from rocproxy.analysis.status.model import ProcessStatus, QueueStatus, State, Status, Work
 from rocproxy.analysis.status.shmem import Job
-from rocproxy.analysis.status.signals import Row, Signals, cycles
+from rocproxy.analysis.status.signals import Signals, cycles
 from rocproxy.errors import TraceError
 from rocproxy.trace import Trace, load
 from rocproxy.trace.looks import Look, QueueLook, read_look
+from rocproxy.trace.records import Row
 
 _BEHIND = 256  # as far back as the shim looks for signals
 _AHEAD = 16  # and as far ahead

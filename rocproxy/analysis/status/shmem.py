@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from rocproxy.analysis.status import rows as status_rows
 from rocproxy.analysis.status.model import Collective, Command, CommandStage, PeStatus
-from rocproxy.analysis.status.signals import Row
 from rocproxy.trace.looks import Look, ShmemLook, read_look
+from rocproxy.trace.records import Row
 from rocproxy.trace.shmem_commands import NON_BLOCKING, UNKNOWN
 
 _LAST = 5

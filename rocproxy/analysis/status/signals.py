@@ -3,15 +3,14 @@
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocproxy.analysis.status.model import HostWait, Ref, Stage, Wait, Work
 from rocproxy.trace.looks import SignalLook
-
-Row = Mapping[str, Any]
+from rocproxy.trace.records import Row
+from rocproxy.trace.schema import DEP_SIGNALS
 
 _CONDITIONS = {
     0: ("==", operator.eq),
@@ -82,7 +81,7 @@ class Signals:
         ]
 
     def _unmet(self, row: Row) -> list[Wait]:
-        handles = [handle for slot in range(5) if (handle := row[f"dep_signal_{slot}"])]
+        handles = [handle for name in DEP_SIGNALS if (handle := row[name])]
         mask, target, code = _ALL_BITS, 0, 0
         if row.get("kind") == "barrier_value":
             mask, target, code = row["wait_mask"], row["wait_value"], row["wait_condition"]

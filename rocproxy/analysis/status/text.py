@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rocproxy.analysis.status import shmem_text
 from rocproxy.analysis.status.model import ProcessStatus, QueueStatus, Ref, Status, Work
-from rocproxy.text import elapsed, plural, printable
+from rocproxy.text import elapsed, first_few, plural, printable
 
 _LISTED = 10
 _OWERS = 3
@@ -85,7 +85,7 @@ class Report:
         if queue.error:
             yield Line(f"    The runtime says: {queue.error}", "alarm")
         if queue.suspects:
-            yield Line(f"    Suspects: {_some('packet', queue.suspects, _LISTED)}", "alarm")
+            yield Line(f"    Suspects: {_last_few('packet', queue.suspects, _LISTED)}", "alarm")
         if process.ending != "exited" or queue.state != "unconfirmed":
             yield from self._packets(queue, process)
         if queue.full:
@@ -130,7 +130,7 @@ class Report:
         if process.host_waits:
             yield Line("")
         for wait in process.host_waits:
-            threads = _some("thread", wait.tids, _OWERS)
+            threads = _last_few("thread", wait.tids, _OWERS)
             yield Line(f"  Host {threads}: in hsa_signal_wait for {wait.signal:#x}", "heading")
             yield Line(f"    {self._owers(wait.owed_by, process)}")
 
@@ -156,9 +156,7 @@ class Report:
     def _owers(self, owed_by: list[Ref], process: ProcessStatus) -> str:
         if not owed_by:
             return "no recorded packet or copy owes it: the host (or a kernel's code) must set it"
-        text = "owed by " + ", ".join(self._named(ref) for ref in owed_by[:_OWERS])
-        if len(owed_by) > _OWERS:
-            return f"{text} and {len(owed_by) - _OWERS:,} more"
+        text = f"owed by {first_few(map(self._named, owed_by), len(owed_by), _OWERS)}"
         for queue in process.queues:
             if queue.queue == owed_by[0].queue and queue.unfinished and len(owed_by) == 1:
                 front = queue.unfinished[0]
@@ -222,7 +220,7 @@ def _place(ref: Ref) -> str:
     return f"copy {ref.index}" if ref.queue is None else f"queue {ref.queue} packet {ref.index}"
 
 
-def _some(noun: str, numbers: list[int], most: int) -> str:
+def _last_few(noun: str, numbers: list[int], most: int) -> str:
     listed = ", ".join(map(str, numbers[-most:]))
     others = f" and {len(numbers) - most:,} before them" if len(numbers) > most else ""
     return f"{noun}{'s' if len(numbers) > 1 else ''} {listed}{others}"

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from rocproxy.trace.schema import SCOPES
+from rocproxy.trace import aql
+from rocproxy.trace.schema import DEP_SIGNALS, SCOPES
 
 UNKNOWN = (1 << 64) - 1  # stands for null among a packet's numbers
 
@@ -43,8 +44,6 @@ TARGET = re.compile(r"Gfx Major/Minor/Stepping: ([0-9]{1,2})/([0-9]{1,2})/([0-9]
 STARTED = re.compile(r"Initializing (?:HSA|runtime) stack")
 
 _FIELD = re.compile(r"(\w+) ?[=:] ?(\[[^\]]*\]|\w+)")
-_KINDS = {2: "dispatch", 3: "barrier_and", 4: "agent_dispatch", 5: "barrier_or"}
-_VENDOR_KINDS = {1: "pm4", 2: "barrier_value", 3: "dispatch"}
 _CONDITIONS = ("EQ", "NE", "LT", "GTE")
 _DIRECTIONS = {"H2D": "host_to_device", "D2H": "device_to_host"}
 _ENGINES = {"1": "D2H", "2": "H2D"}
@@ -71,16 +70,16 @@ def packet_columns(text: str) -> dict[str, Any]:
         "release": SCOPES[header >> 11 & 3],
     }
     # By the header, not by the word: other types of packet also pass through the Dispatch line.
-    kind = _KINDS.get(header & 0xFF, "unknown")
+    kind = aql.kind_of(header & 0xFF)
     if header & 0xFF == 0:
         spelled = "3" if "cluster_count" in fields else fields.get("AmdFormat") or fields["setup"]
         columns["vendor_format"] = _number(spelled, 16) & 0xFF
-        kind = _VENDOR_KINDS.get(columns["vendor_format"], "vendor")
+        kind = aql.kind_of(0, columns["vendor_format"])
     if kind == "dispatch":
         columns |= _dispatch(fields)
     elif "dep_signal" in fields:
         signals = _numbers(fields["dep_signal"], 5, 64)
-        columns |= {f"dep_signal_{slot}": signal for slot, signal in enumerate(signals)}
+        columns |= dict(zip(DEP_SIGNALS, signals, strict=True))
     elif "cond" in fields:
         value = _number(fields["value"], 64)
         columns |= {

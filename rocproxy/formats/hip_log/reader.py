@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from rocproxy.errors import SourceError
 from rocproxy.formats.hip_log import lines
 from rocproxy.formats.hip_log.process import LoggedProcess
-from rocproxy.formats.imports.reading import Process, Reading, lines_of, open_text, quoted
+from rocproxy.formats.imports.reading import Process, Reading, excerpt, lines_of, open_text
 from rocproxy.text import plural
 
 _FIX = "Run the program again with AMD_LOG_LEVEL=5, and AMD_LOG_MASK unset."
@@ -85,7 +85,9 @@ class _Log:
         telling = pc.indices_nonzero(pc.match_substring_regex(texts, lines.TELLING_LINE))
         for at, text in zip(telling.to_pylist(), texts.take(telling).to_pylist(), strict=True):
             if not self._add(text):
-                self._reading.unread(self.path, first + at, f"{quoted(text)} is not a whole packet")
+                self._reading.unread(
+                    self.path, first + at, f"{excerpt(text)} is not a whole packet"
+                )
 
     def _add(self, text: str) -> bool:
         prefix = lines.PREFIX.search(text)

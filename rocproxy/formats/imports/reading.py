@@ -94,6 +94,6 @@ def lines_of(block: str) -> pa.Array:
     return pc.split_pattern(whole, "\n").flatten()
 
 
-def quoted(text: str) -> str:
+def excerpt(text: str) -> str:
     """Return a piece of a file, short enough for a message."""
     return repr(clip(text, 80))

@@ -16,9 +16,7 @@ from rocproxy.formats.exports.text_rows import content
 from rocproxy.formats.perfetto import protobuf as pb
 from rocproxy.formats.perfetto.protobuf import Fields
 from rocproxy.trace.arrays import Mask
-
-NEVER = np.iinfo(np.int64).max
-"""The end of a slice that did not end."""
+from rocproxy.trace.schema import NEVER
 
 _PACKET = 1
 # TracePacket
@@ -96,7 +94,7 @@ class Events:
     def slices(
         self, track: str, starts: Integers, ends: Integers, fields: Fields, last: Fields, level: int
     ) -> None:
-        """Write slices, with `fields` at their starts and `last` at their ends.
+        """Write slices, with `fields` at their starts and `last` at their ends, unless NEVER.
 
         Perfetto pairs the starts and ends on one track as if they nested, so each lane is a track
         of its own. It shows those of one name as one. Each `level` has its own lanes.

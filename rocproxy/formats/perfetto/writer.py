@@ -12,14 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocproxy.analysis.statistics import Integers
-from rocproxy.formats.exports.job import Job, blocks, counted, distinct, integers, records, spans
+from rocproxy.formats.exports.columns import blocks, distinct, integers, records, spans
+from rocproxy.formats.exports.job import Job, counted
 from rocproxy.formats.perfetto import protobuf as pb
 from rocproxy.formats.perfetto.arrows import Arrows
-from rocproxy.formats.perfetto.events import BYTES, COUNT, NEVER, Events, flows
+from rocproxy.formats.perfetto.events import BYTES, COUNT, Events, flows
 from rocproxy.formats.perfetto.protobuf import Fields
 from rocproxy.text import clip, plural
 from rocproxy.trace.arrays import Mask
 from rocproxy.trace.clocks import clock_offsets
+from rocproxy.trace.schema import DEP_SIGNALS, NEVER, SHAPE
 
 NOTES_TRACK = "rocproxy: about this trace"
 
@@ -28,8 +30,7 @@ _BROWSER_BYTES = 500 << 20
 _SPARE_PIDS = 1 << 23  # above any that Linux gives
 
 _WORK = ["process", "time", "start", "end", "tid"]
-_SIGNALS = ["completion_signal", *(f"dep_signal_{slot}" for slot in range(5))]
-_SHAPE = [f"{size}_{axis}" for size in ("grid", "workgroup") for axis in "xyz"]
+_SIGNALS = ["completion_signal", *DEP_SIGNALS]
 _CONTEXT = ["range", "api", "site"]
 # Arguments that many rows share, and those of a single row.
 _PACKET_SHARED = ["kind", "barrier", "acquire", "release", "origin", "lds", "scratch", *_CONTEXT]
@@ -66,7 +67,7 @@ class _Layout:
         self._shows_submits = "submit_times" not in job.trace.lacks
 
     def write_packets(self) -> None:
-        shared = ["kernel", *_SHAPE, *_PACKET_SHARED]
+        shared = ["kernel", *SHAPE, *_PACKET_SHARED]
         for first, rows in self._batches(
             "packets", [*_WORK, "queue", "depth", *shared, *_PACKET_OWN]
         ):

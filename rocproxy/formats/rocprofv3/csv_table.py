@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from rocproxy.errors import SourceError
-from rocproxy.formats.imports.reading import Reading, lines_of, open_text, quoted
+from rocproxy.formats.imports.reading import Reading, excerpt, lines_of, open_text
 
 _HEADER_WITHIN = 20  # lines
 _MOST_LINES_IN_A_CELL = 64
@@ -83,9 +83,7 @@ def read_table(
         table = _Table(path, header, [*needed, *filter(header.has, optional)], reading)
         pieces = [table.read(block, file) for block in reading.blocks(file)]
     reading.files.append(path)
-    frame: pd.DataFrame = pa.concat_tables(
-        pieces or [table.read("", file=io.StringIO())]
-    ).to_pandas()
+    frame: pd.DataFrame = pa.concat_tables(pieces or [table.read("", io.StringIO())]).to_pandas()
     frame.attrs["exponents"] = table.exponents
     return frame
 
@@ -148,9 +146,9 @@ class _Table:
                 row = self._mended(text)
             if row:
                 yield at, row
-                list(islice(remaining, end - at - 1))
+                list(islice(remaining, end - at - 1))  # Pass over the row's other lines.
             else:
-                why = f"{quoted(lines[at])} does not have the {len(self._header.keys)} columns"
+                why = f"{excerpt(lines[at])} does not have the {len(self._header.keys)} columns"
                 self._reading.unread(self._path, self._line - len(lines) + at, why)
 
     def _continues(self, text: str, line: str, proper: bool) -> bool:
@@ -191,7 +189,7 @@ class _Table:
             columns[name] = _texts(name, texts) if name in _TEXT else self._integers(name, texts)
             bad = np.flatnonzero(good & columns[name].is_null().to_numpy(zero_copy_only=False))
             if len(bad):
-                why = f"{name} is {quoted(texts[bad[0]].as_py())}"
+                why = f"{name} is {excerpt(texts[bad[0]].as_py())}"
                 why += "" if name in _TEXT else ", which is not plainly a whole number"
                 self._reading.unread(self._path, int(numbers[bad[0]]), why, len(bad))
                 good[bad] = False

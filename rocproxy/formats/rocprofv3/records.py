@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.statistics import Integers
-from rocproxy.formats.exports.job import Job, distinct, integers, records, spans
+from rocproxy.formats.exports.columns import distinct, integers, records, spans
+from rocproxy.formats.exports.job import Job
 from rocproxy.formats.rocprofv3.columns import COPY_KIND
 from rocproxy.text import plural
 from rocproxy.trace import schema, store

@@ -1,0 +1,63 @@
+"""Turns the counts of several runs into a section, in which what moved becomes a range."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from rocproxy.gate import keys
+from rocproxy.gate.baseline import Expected, Section
+from rocproxy.gate.census import Census, Count
+from rocproxy.gate.compare import has_extremes
+from rocproxy.gate.stack import Stack
+from rocproxy.gate.verdict import Moved
+
+
+def section_of(stack: Stack, censuses: Sequence[Census], old: Section | None) -> Section:
+    """Return what all runs sent, with each count given per rank only where ranks differ."""
+    ranks = {}
+    for rank in censuses[0].ranks:
+        before = old.of_rank(rank) if old else {}
+        runs = {key: [Count()] for key in before} | _runs(censuses, rank)
+        ranks[rank] = {key: _expected(key, runs[key], before.get(key)) for key in runs}
+    section = Section(stack.label, stack, len(ranks), order=censuses[0].places.order())
+    for key in sorted({key for counts in ranks.values() for key in counts}):
+        each = {rank: counts.get(key, Expected()) for rank, counts in ranks.items()}
+        common = Counter(each.values()).most_common(1)[0][0]
+        if common != Expected():
+            section.shared[key] = common
+        for rank, expected in each.items():
+            if expected != common:
+                section.by_rank.setdefault(rank, {})[key] = expected
+    return section
+
+
+def moved_counts(censuses: Sequence[Census], gates_barriers: bool) -> Iterator[Moved]:
+    """Yield the counts that were not the same in every run."""
+    first = censuses[0]
+    for rank in first.ranks:
+        for key, counts in _runs(censuses, rank).items():
+            for measure in ("usual", "most", "least") if has_extremes(key) else ("usual",):
+                values = tuple(getattr(count, measure) for count in counts)
+                if len(set(values)) > 1:
+                    name, shown = keys.readable(key, first.kernels), len(first.ranks) > 1
+                    is_gated = gates_barriers or not keys.is_barrier(key)
+                    yield Moved(key, name, rank if shown else None, values, is_gated)
+                    break
+
+
+def _runs(censuses: Sequence[Census], rank: int) -> dict[str, list[Count]]:
+    """Return each of a rank's counts in each run."""
+    found = [census.ranks[rank] for census in censuses]
+    every_key = sorted({key for counts in found for key in counts})
+    return {key: [counts.get(key, Count()) for counts in found] for key in every_key}
+
+
+def _expected(key: str, runs: Sequence[Count], old: Expected | None) -> Expected:
+    low, high = min(run.usual for run in runs), max(run.usual for run in runs)
+    if old and old.low <= low and high <= old.high:
+        low, high = old.low, old.high  # A range that still fits may be someone's edit.
+    if not has_extremes(key):
+        return Expected(low, high, low, high)
+    least, most = min(run.least for run in runs), max(run.most for run in runs)
+    if old and (low, high) == (old.low, old.high) and old.least <= least and most <= old.most:
+        return old
+    return Expected(low, high, min(least, low), max(most, high))
