@@ -18,9 +18,8 @@ def show_call_sites(terminal: Terminal, sites: pd.DataFrame, top: int | None) ->
     table = shown[["packets", "barriers"]].rename(columns=str.capitalize)
     names = [*shown["site"].fillna("no frame of the program")]
     terminal.table(table.assign(Call=shown["api"]), names=names, title="Call site")
-    if len(others):
-        packets = plural(int(others["packets"].sum()), "packet")
-        terminal.lines([f"  ... {plural(len(others), 'more call site')}, with {packets}"])
+    packets = plural(int(others["packets"].sum()), "packet")
+    terminal.more(len(others), "call site", f", with {packets}")
 
 
 def call_site_lines(terminal: Terminal, packet: dict[str, Any]) -> Iterator[str]:
@@ -28,6 +27,6 @@ def call_site_lines(terminal: Terminal, packet: dict[str, Any]) -> Iterator[str]
     api, site = (None if pd.isna(packet[name]) else packet[name] for name in ("api", "site"))
     start = f"    by {api}" if api else "   "
     if site:
-        yield printable(f"{start} at {terminal.kernel(site, len(start) + 4)}")
+        yield from terminal.wrap(f"{start} at {terminal.kernel(site, len(start) + 4)}")
     elif api:
         yield printable(start)

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,13 +10,14 @@ import click
 import rocproxy
 from rocproxy import gate
 
+from .command import exiting_with
 from .gate_reports import junit_option, markdown_option, reserve_reports
 from .gate_runs import GateCommand, Source, gate_options
 
 EXAMPLES = """\b
 Examples:
   rocproxy check app.toml --sim -- ./app
-  rocproxy check app.toml --sim --stacks -- ./app    also name the call sites
+  rocproxy check app.toml --sim --stacks -- ./app    # also name the call sites
   rocproxy check app.toml --trace traces/nightly
 """
 
@@ -36,13 +36,9 @@ def check(
 ) -> None:
     """Run a program, and compare what it sends to the GPU with the baseline FILE.
 
-    \b
-    Exit status:
-      0  every count holds
-      1  a count changed, up or down
-      2  a mistake in the command line or in FILE
-      3  cannot judge: the program failed, the trace is empty or incomplete,
-         the range never ran, or FILE has no section for this stack
+    Exits with 0 if every count holds, and 1 if one changed, up or down. 2 is a mistake in the
+    command line or in FILE. 3 means that it cannot judge: the program failed, the trace is empty or
+    incomplete, the range never ran, or FILE has no section for this stack.
     """
     from rocproxy.gate.baseline import read_baseline
 
@@ -56,12 +52,14 @@ def check(
     if source.command and (verdict.status == "holds" or verdict.trace is None):
         source.discard()
         verdict = replace(verdict, trace=None)
-    if as_json:
-        click.echo(json.dumps(verdict.as_dict(), indent=2))
-    else:
-        show_verdict(verdict)
-    write_reports(verdict)
-    sys.exit(verdict.exit_code)
+    with exiting_with(verdict.exit_code):
+        try:
+            if as_json:
+                click.echo(json.dumps(verdict.as_dict(), indent=2))
+            else:
+                show_verdict(verdict)
+        finally:
+            write_reports(verdict)
 
 
 def _judge(file: Path, source: Source) -> gate.Verdict:

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import click
-
 import rocproxy
 from rocproxy.analysis.glance import MOST_COUNTED, glance
 from rocproxy.trace.stored import StoredTrace
@@ -21,12 +19,7 @@ def show_closing(path: Path, quiet: bool, as_json: bool) -> None:
     elif as_json or _has_more_to_show(stored):
         from . import summary_view
 
-        trace = rocproxy.load(path)
-        summary = summary_view.count(trace)
-        if as_json:
-            click.echo(summary_view.as_json(trace, summary), err=True)
-        else:
-            summary_view.show_glance(terminal, trace, summary)
+        summary_view.show_new(rocproxy.load(path), to_json=as_json, after_a_program=True)
     else:
         glance_view.show(terminal, stored, glance(stored))
 

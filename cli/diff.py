@@ -1,6 +1,5 @@
 """`rocproxy diff`: what changed between two traces, or which rank is the odd one."""
 
-import sys
 from pathlib import Path
 
 import click
@@ -9,10 +8,11 @@ import rocproxy
 from rocproxy.runner.output import DEFAULT_FOLDER
 from rocproxy.trace.store import newest_trace
 
+from .command import Command, exiting_with
 from .options import FOLDER, full_names_option
 
-TROUBLE = 2
-_STATUS = {"same": 0, "different": 1, "unknown": TROUBLE}
+_TROUBLE = 2
+_STATUS = {"same": 0, "different": 1, "unknown": _TROUBLE}
 
 EXAMPLES = """\b
 Examples:
@@ -22,7 +22,12 @@ Examples:
 """
 
 
-@click.command(epilog=EXAMPLES)
+class _DiffCommand(Command):
+    def failure_status(self, error: Exception) -> int:
+        return _TROUBLE
+
+
+@click.command(cls=_DiffCommand, epilog=EXAMPLES)
 @click.option("--ranks", is_flag=True, help="Compare the ranks of one trace with each other.")
 @click.option(
     "--top",
@@ -50,8 +55,8 @@ def diff(ranks: bool, top: int, full_names: bool, as_json: bool, paths: tuple[Pa
         raise click.UsageError("Name two traces, or one with --ranks.")
     traces = [rocproxy.load(path) for path in paths or [newest_trace(DEFAULT_FOLDER)]]
     result = compare_ranks(*traces) if ranks else compare(*traces)
-    if as_json:
-        click.echo(diff_view.as_json(result, top or None))
-    else:
-        diff_view.show(Terminal(full_names=full_names), result, top or None)
-    sys.exit(_STATUS[result.verdict])
+    with exiting_with(_STATUS[result.verdict]):
+        if as_json:
+            click.echo(diff_view.as_json(result, top or None))
+        else:
+            diff_view.show(Terminal(full_names=full_names), result, top or None)

@@ -10,10 +10,13 @@ from rocproxy.analysis.diff.sides import NO_RANK, Side
 from rocproxy.text import duration, numbered, plural
 
 from .diff_lines import Layout, Line, Packet, packet_at
-from .terminal import Terminal, plain
-from .trust_view import import_facts
+from .packets_view import shape
+from .terminal import Terminal, plain, spelled
+from .trust_view import trust_facts
 
 _MOST_SHOWN = 5  # groups of ranks, and sequences in each
+_INDEX_WIDTH = 13
+_ALL = ". --top 0 shows all."
 _STYLES = {"-": "red", "+": "green", " ": ""}
 _WHAT = {
     "kind": "packets",
@@ -45,7 +48,7 @@ def show(terminal: Terminal, diff: Diff, top: int | None) -> None:
     groups = diff.groups[: top and _MOST_SHOWN]
     for group in groups:
         _show_group(terminal, diff, group, names, top)
-    _show_rest(terminal, len(diff.groups) - len(groups), "rank group")
+    terminal.more(len(diff.groups) - len(groups), "rank group", _ALL)
     if diff.times is not None and len(diff.times):
         _show_times(terminal, diff, diff.times, names, top)
 
@@ -57,10 +60,7 @@ def as_json(diff: Diff, top: int | None) -> str:
         name.lower(): {
             "path": str(side.trace.path),
             "packets": side.trace.count("packets"),
-            "simulated": side.trace.simulated,
-            **import_facts(side.trace),
-            "complete": side.trace.complete,
-            "problems": side.trace.problems,
+            **trust_facts(side.trace),
         }
         for name, side in _sides(diff).items()
     }
@@ -143,13 +143,13 @@ def _show_group(
         rows = [(_WHAT[c.what], c.a, c.b, f"{c.b - c.a:+,}") for c in counts]
         table = pd.DataFrame(rows, columns=["Count", "A", "B", "Change"])
         terminal.table(table, names=[_label(count, names) for count in counts], title="Of")
-        _show_rest(terminal, len(group.counts) - len(counts), "count")
+        terminal.more(len(group.counts) - len(counts), "count", _ALL)
     else:
         terminal.sentence("The counts agree. Packets differ in order, queue, size or barrier bit.")
     sequences = group.sequences[: top and _MOST_SHOWN]
     for number, sequence in enumerate(sequences):
         _show_sequence(terminal, diff, sequence, number == 0, top)
-    _show_rest(terminal, len(group.sequences) - len(sequences), "sequence")
+    terminal.more(len(group.sequences) - len(sequences), "sequence", _ALL)
 
 
 def _departure(diff: Diff, sequence: Sequence) -> dict[str, Packet | None]:
@@ -172,14 +172,16 @@ def _show_sequence(
     )
     for name, packet in _departure(diff, sequence).items():
         place = _place(terminal, packet) if packet else "no more packets"
-        terminal.lines([f"  {name.upper()}: {place}"])
+        terminal.outline([f"  {name.upper()}: {place}"])
     terminal.blank()
     terminal.lines([f"  {'Index':>9}  Packet"], "bold")
     lines = Layout(diff, sequence).lines()
     for line in islice(lines, top):
-        terminal.lines([_line(terminal, line)], _STYLES[line.sign])
+        text = _line(terminal, line)
+        indent = len(text) - len(text.lstrip())
+        terminal.lines(terminal.wrap(text, _INDEX_WIDTH - indent), _STYLES[line.sign])
     if next(lines, None):
-        terminal.lines(["  The sequence goes on. --top 0 shows all."], "dim")
+        terminal.outline(["  The sequence goes on. --top 0 shows all."], "dim")
     if script.cut_short:
         terminal.sentence(
             "the sequences are too unlike to align in full, so some packets shown as changed may "
@@ -200,7 +202,8 @@ def _line(terminal: Terminal, line: Line) -> str:
     indent, packet = "| " * line.depth, line.packet
     if packet is None:
         skipped = f"... {plural(line.times, 'equal packet')}"
-        return f"{'':13}{indent}{f'x{line.times:,}' if line.type == 'repeat' else skipped}"
+        text = f"x{line.times:,}" if line.type == "repeat" else skipped
+        return " " * _INDEX_WIDTH + indent + text
     lead = f"{line.sign} {packet['index']:>9,}  {indent}"
     rest = f"  x{line.times:,}" * (line.times > 1)
     if line.sign != " ":
@@ -214,10 +217,7 @@ def _line(terminal: Terminal, line: Line) -> str:
 
 def _details(packet: Packet) -> str:
     details = [
-        f"{size} "
-        + "x".join(str(packet[f"{size}_{axis}"]) for axis in "xyz")
-        .removesuffix("x1")
-        .removesuffix("x1")
+        f"{size} {shape(packet, size)}"
         for size in ("grid", "workgroup")
         if packet[f"{size}_x"] is not None
     ]
@@ -239,18 +239,8 @@ def _show_times(
         for figure in ("mean", "total")
         for side in "ab"
     }
-    table = pd.DataFrame(
-        {
-            title: [None if pd.isna(ns) else duration(ns) for ns in values]
-            for title, values in columns.items()
-        }
-    )
+    table = pd.DataFrame({title: spelled(values, duration) for title, values in columns.items()})
     table["Change"] = ["+" * (ns > 0) + duration(ns) for ns in shown["change_ns"].tolist()]
     kernels = [names.get(symbol, symbol) for symbol in shown["symbol"]]
     terminal.table(table, names=kernels, title="Kernel", gap=False)
-    _show_rest(terminal, len(times) - len(shown), "kernel")
-
-
-def _show_rest(terminal: Terminal, hidden: int, noun: str) -> None:
-    if hidden:
-        terminal.lines([f"  And {plural(hidden, f'more {noun}')}. --top 0 shows all."], "dim")
+    terminal.more(len(times) - len(shown), "kernel", _ALL)

@@ -1,20 +1,19 @@
 """Shows the doctor's report, as text that can be pasted into a bug report or as JSON."""
 
 import json
-import textwrap
 from dataclasses import asdict
 
 from rocproxy.doctor.findings import Finding, Status
 from rocproxy.doctor.report import CHECKS, Report
 from rocproxy.text import plural, printable
 
-from .terminal import Terminal
+from .terminal import Terminal, wrap
 
 _STYLES = {Status.WARNING: "yellow", Status.PROBLEM: "bold red"}
 _STATUS_WIDTH = max(map(len, Status)) + 2
 _INDENT = _STATUS_WIDTH + max(map(len, CHECKS)) + 2
 _WIDEST = 100
-_NARROWEST = 50
+_TWO_COLUMNS_FROM = 60
 
 
 def as_json(report: Report) -> str:
@@ -38,20 +37,16 @@ def show(report: Report) -> None:
 
 
 def _show_finding(terminal: Terminal, finding: Finding) -> None:
-    width = max(min(terminal.width, _WIDEST), _NARROWEST) - _INDENT
     status = finding.status.upper() if finding.status == Status.PROBLEM else finding.status
-    head = f"{status:<{_STATUS_WIDTH}}{finding.check}".ljust(_INDENT)
-    first, *rest = _wrap(finding.message, width)
-    margin = " " * _INDENT
-    lines = [head + first, *(margin + line for line in rest)]
+    head = f"{status:<{_STATUS_WIDTH}}{finding.check}"
+    is_narrow = terminal.width < _TWO_COLUMNS_FROM
+    margin = " " * (2 if is_narrow else _INDENT)
+    width = min(terminal.width, _WIDEST) - len(margin)
+    lines = [margin + line for line in wrap(printable(finding.message), width)]
+    lines = [head, *lines] if is_narrow else [head + lines[0][len(head) :], *lines[1:]]
     terminal.lines(lines, _STYLES.get(finding.status, ""))
     details = [f"| {line}" for line in finding.output]
     if finding.fix:
-        details += _wrap(f"Fix: {finding.fix}", width)
+        details += wrap(printable(f"Fix: {finding.fix}"), width)
     if details:
         terminal.lines(margin + line for line in details)
-
-
-def _wrap(text: str, width: int) -> list[str]:
-    # Paths and options stay whole, so that they can be copied.
-    return textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)

@@ -1,7 +1,6 @@
 """`rocproxy export`: write a trace in another tool's format."""
 
 import json
-import signal
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +10,8 @@ import click
 import rocproxy
 from rocproxy.text import plural, size
 
-from .options import FOLDER, trace_argument
+from .command import Command
+from .options import PATH, trace_argument
 from .progress import Progress
 from .subset import Window, load_subset, ranks_option, window_option
 
@@ -19,16 +19,14 @@ if TYPE_CHECKING:
     from rocproxy.formats.exports.job import Export
 
 # The same as in rocproxy.formats.exporting, which cannot be imported without pandas.
-FORMATS = ("perfetto", "csv", "rocprofv3-csv", "rocprofv3-json")
+FORMATS = {
+    "perfetto": "a file for https://ui.perfetto.dev",
+    "csv": "a folder with a file for each table, safe to open in a spreadsheet",
+    "rocprofv3-csv": "a folder with rocprofv3's files for each process",
+    "rocprofv3-json": "a file if PATH ends in .json, else a folder with one for each process",
+}
 
 EXAMPLES = """\b
-Formats:
-  perfetto        a file for https://ui.perfetto.dev
-  csv             a folder with a file for each table, safe to open in a spreadsheet
-  rocprofv3-csv   a folder with rocprofv3's files for each process
-  rocprofv3-json  a file if PATH ends in .json, else a folder with one for each process
-
-\b
 Examples:
   rocproxy export --to perfetto -o run.pftrace
   rocproxy export job --to perfetto -o step.pftrace --ranks 0-3 --window 1.2s:1250ms
@@ -37,11 +35,18 @@ Examples:
 """
 
 
-@click.command(epilog=EXAMPLES)
+class _WithFormats(Command):
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Formats"):
+            formatter.write_dl([*FORMATS.items()])
+        super().format_epilog(ctx, formatter)
+
+
+@click.command(cls=_WithFormats, epilog=EXAMPLES)
 @click.option(
-    "--to", type=click.Choice(FORMATS), required=True, metavar="FORMAT", help="See below."
+    "--to", type=click.Choice([*FORMATS]), required=True, metavar="FORMAT", help="See below."
 )
-@click.option("-o", "--output", type=FOLDER, required=True, help="The file or folder to write.")
+@click.option("-o", "--output", type=PATH, required=True, help="The file or folder to write.")
 @ranks_option
 @window_option
 @click.option("--force", is_flag=True, help="Write over an existing output.")
@@ -61,17 +66,13 @@ def export(
     TRACE is a trace's folder; by default the newest under traces/. What a format cannot hold is
     counted and reported.
     """
-    # Unwind as for Ctrl-C, which removes what is half written. Under nohup, go on.
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) == signal.SIG_DFL:
-            signal.signal(ending, signal.default_int_handler)
-    with Progress("Exporting", 100) as progress:
+    with Progress("Exporting") as progress:
         done = rocproxy.export(
             load_subset(path, ranks, window),
             to,
             output,
             force=force,
-            on_progress=lambda share: progress.update(int(100 * share)),
+            on_progress=progress.share,
         )
     if as_json:
         click.echo(json.dumps(asdict(done) | {"path": str(done.path.absolute())}, indent=2))

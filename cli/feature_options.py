@@ -10,6 +10,8 @@ import click
 from rocproxy.capture.features import Features
 from rocproxy.capture.plugins import checked
 
+from .options import complete_file
+
 
 def feature_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add an option for each field of Features. The command gets `features`."""
@@ -27,6 +29,7 @@ def feature_options(command: Callable[..., None]) -> Callable[..., None]:
         "plugins",
         multiple=True,
         metavar="LIB",
+        shell_complete=complete_file,
         callback=lambda _context, _option, paths: checked(paths),
         help="A library that may change or inject packets. Repeat it for more.",
     )

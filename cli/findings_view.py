@@ -3,12 +3,11 @@
 import pandas as pd
 
 from rocproxy.analysis.summary import Summary
-from rocproxy.text import duration, plural
+from rocproxy.text import duration
 
 from .terminal import Terminal
 
 _MOST_STEPS = 5
-_TIME_WIDTH = 7
 
 
 def show_titles(terminal: Terminal, summary: Summary) -> None:
@@ -47,8 +46,7 @@ def _show_steps(terminal: Terminal, steps: pd.DataFrame, top: int | None) -> Non
         headings |= {"replays": "As a graph"} if shown["replays"].any() else {}
         table = shown[[*headings]].rename(columns=headings)
         terminal.table(table, names=[*shown["kernel"]], title="Repeated step, from")
-    if hidden := len(steps) - len(shown):
-        terminal.lines([f"  ... {plural(hidden, 'more step')}"])
+    terminal.more(len(steps) - len(shown), "step")
 
 
 def _show_idle(terminal: Terminal, idle: pd.DataFrame, top: int | None) -> None:
@@ -57,14 +55,7 @@ def _show_idle(terminal: Terminal, idle: pd.DataFrame, top: int | None) -> None:
     times = idle.pivot_table("idle_ns", "queue", "cause", "sum", fill_value=0)
     shown = times.loc[times.sum(axis=1).nlargest(top or len(times)).index].sort_index()
     table = shown[times.sum().sort_values(ascending=False).index].map(duration)
-    columns = {
-        str(cause).capitalize().rjust(_TIME_WIDTH): cells.str.rjust(
-            max(_TIME_WIDTH, len(str(cause)))
-        )
-        for cause, cells in table.items()
-    }
     terminal.blank()
     terminal.lines(["  Idle time by cause"], "bold")
-    terminal.table(pd.DataFrame(columns).reset_index(names="Queue"), gap=False)
-    if hidden := len(times) - len(shown):
-        terminal.lines([f"  ... {plural(hidden, 'more queue')}"])
+    terminal.table(table.rename(columns=str.capitalize).reset_index(names="Queue"), gap=False)
+    terminal.more(len(times) - len(shown), "queue")

@@ -15,11 +15,10 @@ import rocproxy
 from rocproxy.errors import BaselineError
 from rocproxy.runner.environment import inherited_environment
 from rocproxy.runner.simulator import Simulator
-from rocproxy.text import printable
 
-from .options import FOLDER, scheduler_option, simulator_options
+from .command import USAGE, Command
+from .options import FOLDER, NEEDS_SIM, optional_simulator, program_argument, scheduler_option
 
-USAGE = 2
 CANNOT_JUDGE = 3
 
 
@@ -59,7 +58,7 @@ class Source:
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def gate_options(command: Callable[..., None]) -> Callable[..., None]:
+def gate_options(callback: Callable[..., None]) -> Callable[..., None]:
     """Add FILE, the program and their options. The command gets `source` for those of the runs."""
 
     @click.argument("file", type=click.Path(path_type=Path, dir_okay=False))
@@ -81,15 +80,13 @@ def gate_options(command: Callable[..., None]) -> Callable[..., None]:
         help="End a run that takes longer.",
     )
     @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
-    @click.option("--sim", is_flag=True, help="Use a simulated GPU, which is eager by default.")
+    @optional_simulator("Use a simulated GPU, which is eager by default.")
     @click.option("--no-sim-eager", "free", is_flag=True, help="Let the simulated GPU run freely.")
-    @simulator_options
-    @click.argument("program", nargs=-1, type=click.UNPROCESSED, metavar="-- PROGRAM [ARGS]...")
-    @wraps(command)
+    @program_argument(required=False)
+    @wraps(callback)
     def with_source(
         recorded: tuple[Path, ...],
-        program: tuple[str, ...],
-        sim: bool,
+        command: tuple[str, ...],
         free: bool,
         simulator: Simulator | None,
         stacks: bool,
@@ -97,36 +94,44 @@ def gate_options(command: Callable[..., None]) -> Callable[..., None]:
         scheduler: str | None,
         **options: Any,
     ) -> None:
-        if bool(recorded) == bool(program):
+        if bool(recorded) == bool(command):
             raise click.UsageError("Give either a program, after --, or --trace DIR.")
-        if recorded and (sim or stacks or timeout):
+        if recorded and (simulator or stacks or timeout):
             raise click.UsageError("--trace runs nothing: leave out --sim, --stacks and --timeout.")
         if scheduler is not None and not recorded:
             raise click.UsageError("--scheduler needs --trace, with a folder that the workers see.")
-        if (simulator or free) and not sim:
-            raise click.UsageError("The --sim-* options set up the simulated GPU. Add --sim.")
-        if sim:
-            simulator = simulator or Simulator()
+        if free and not simulator:
+            raise click.UsageError(NEEDS_SIM)
+        if simulator:
             if free and simulator.eager:
                 raise click.UsageError("Give only one of --sim-eager and --no-sim-eager.")
             simulator = replace(simulator, eager=not free and simulator.harsh is None)
         source = Source(
-            recorded, program, simulator, stacks, timeout, options["as_json"], scheduler
+            recorded, command, simulator, stacks, timeout, options["as_json"], scheduler
         )
-        command(source=source, **options)
+        callback(source=source, **options)
 
     return with_source
 
 
-class GateCommand(click.Command):
+class GateCommand(Command):
     """A command whose exit status 1 means a changed count, and so never an error of ours."""
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def failure_status(self, error: Exception) -> int:
+        is_usage = isinstance(error, BaselineError) or type(error) is rocproxy.RocproxyError
+        return USAGE if is_usage else CANNOT_JUDGE
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        program = args[args.index("--") + 1 :] if "--" in args else None
         try:
-            return super().invoke(ctx)
-        except KeyboardInterrupt:
-            ctx.exit(130)
-        except (rocproxy.RocproxyError, OSError) as error:
-            click.echo(f"rocproxy: {printable(str(error))}", err=True)
-            is_usage = isinstance(error, BaselineError) or type(error) is rocproxy.RocproxyError
-            ctx.exit(USAGE if is_usage else CANNOT_JUDGE)
+            rest = super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if program is None and not error.possibilities:
+                advice = "If it is the program's, put -- before the program."
+                raise click.UsageError(f"{error.message} {advice}", ctx) from None
+            raise
+        # Otherwise `baseline -- python train.py` would run train.py, and write a file `python`.
+        if program and not ctx.resilient_parsing and len(ctx.params["command"]) < len(program):
+            example = f"rocproxy {self.name} app.toml -- ./app"
+            raise click.UsageError(f"Name the baseline FILE before --, as in `{example}`.", ctx)
+        return rest

@@ -9,12 +9,13 @@ _STYLES = {"holds": "bold green", "changed": "bold red", "cannot_judge": "bold y
 
 
 def show_verdict(verdict: Verdict) -> None:
-    """Print a verdict in unbroken lines, so that its paths and command can be copied."""
+    """Print a verdict. Its command stays on one line, so that it can be copied."""
     terminal = Terminal()
     headline, *rest = verdict.text().split("\n")
-    terminal.lines([headline], _STYLES[verdict.status])
-    if rest:
-        terminal.lines(rest)
+    terminal.outline([headline], _STYLES[verdict.status])
+    for line in rest:
+        show = terminal.lines if line.startswith("  rocproxy ") else terminal.outline
+        show([line])
 
 
 def show_update(update: Update) -> None:
@@ -22,7 +23,9 @@ def show_update(update: Update) -> None:
     terminal = Terminal()
     scope = scope_text(update.range, update.occurrences)
     verb = "Recorded" if update.new else "Updated" if update.changes else "Confirmed"
-    terminal.lines([f"{verb} {plural(update.counts, 'count')} in {update.file}, {scope}."], "bold")
+    terminal.outline(
+        [f"{verb} {plural(update.counts, 'count')} in {update.file}, {scope}."], "bold"
+    )
     lines = [f"Stack: {update.stack}", *change_lines(update.changes)]
     if update.moved:
         moved = plural(len(update.moved), "count")
@@ -35,4 +38,4 @@ def show_update(update: Update) -> None:
         lines.append(f"  {one.name}{rank}: {counts}{'' if one.gated else ' (not gated)'}")
     if any(one.gated for one in update.moved):
         lines.append("Other runs may go further. Give these a [tolerance], or ignore them.")
-    terminal.lines([*lines, *(f"Note: {note}" for note in update.notes)])
+    terminal.outline([*lines, *(f"Note: {note}" for note in update.notes)])

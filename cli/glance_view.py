@@ -144,9 +144,8 @@ def show_queues(terminal: Terminal, trace: StoredTrace, glance: Glance, top: int
             if not trace.imported or any(row[name] is not None for row in shown)
         }
     )
-    if hidden := len(queues) - len(shown):
-        packets = plural(glance.packets - sum(row["packets"] for row in shown), "packet")
-        terminal.lines([f"  ... {plural(hidden, 'more queue')}, with {packets}"])
+    packets = plural(glance.packets - sum(row["packets"] for row in shown), "packet")
+    terminal.more(len(queues) - len(shown), "queue", f", with {packets}")
 
 
 def show_next_steps(terminal: Terminal, trace: StoredTrace, command: str | None) -> None:
@@ -157,6 +156,8 @@ def show_next_steps(terminal: Terminal, trace: StoredTrace, command: str | None)
     path = f"./{path}" if path.startswith("-") else path
     lines = [f"Trace:   {path}"]
     if command:
+        if (trace.returncode or 0) < 0:
+            lines.append(f"Where:   rocproxy status {shlex.quote(path)}")
         lines.append(f"More:    rocproxy {command} {shlex.quote(path)}")
         lines.append(f"Python:  rocproxy.load({path!r}).packets")
     terminal.blank()

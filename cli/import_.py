@@ -6,7 +6,8 @@ import click
 
 import rocproxy
 
-from .options import FOLDER
+from .command import Command
+from .options import FOLDER, PATH
 from .progress import Progress
 
 EXAMPLES = """\b
@@ -18,7 +19,7 @@ Examples:
 """
 
 
-@click.command("import", epilog=EXAMPLES)
+@click.command("import", cls=Command, epilog=EXAMPLES)
 @click.option(
     "-o", "--output", type=FOLDER, required=True, metavar="DIR", help="The folder of the new trace."
 )
@@ -27,7 +28,7 @@ Examples:
     "--as-ranks", is_flag=True, help="Number the processes as ranks, by file name or else by pid."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
-@click.argument("path", type=FOLDER)
+@click.argument("path", type=PATH)
 def import_(output: Path, force: bool, as_ranks: bool, as_json: bool, path: Path) -> None:
     """Make a trace from rocprofv3's CSV files or an AMD_LOG_LEVEL log.
 
@@ -35,18 +36,13 @@ def import_(output: Path, force: bool, as_ranks: bool, as_json: bool, path: Path
     work on the trace, and say what its source cannot tell.
     """
     from . import summary_view
-    from .terminal import Terminal
 
-    with Progress("Importing", total=100) as progress:
+    with Progress("Importing") as progress:
         trace = rocproxy.import_trace(
             path,
             output,
             force=force,
             as_ranks=as_ranks,
-            on_progress=lambda share: progress.update(int(100 * share)),
+            on_progress=progress.share,
         )
-    counts = summary_view.count(trace)
-    if as_json:
-        click.echo(summary_view.as_json(trace, counts))
-    else:
-        summary_view.show_glance(Terminal(), trace, counts)
+    summary_view.show_new(trace, to_json=as_json)

@@ -1,20 +1,18 @@
-"""The entry point, and the one place where an error becomes a message and an exit status."""
+"""The entry point, and the list of commands."""
 
+import io
 import sys
-from typing import Any
 
 import click
 
-from rocproxy.errors import LaunchError, ProgramNotFoundError, RocproxyError
-from rocproxy.text import printable
-
 from .baseline import baseline
 from .check import check
-from .diff import TROUBLE, diff
+from .command import HelpLayout
+from .completion import completion
+from .diff import diff
 from .doctor import doctor
 from .export import export
 from .import_ import import_
-from .options import OWN_FAILURE, ProgramCommand
 from .packets import packets
 from .recover import recover
 from .report import report
@@ -26,38 +24,29 @@ from .trace import trace
 
 EXAMPLES = """\b
 Examples:
-  rocproxy trace -- ./app          record on this machine's GPU
-  rocproxy trace --sim -- ./app    record on a simulated GPU
-  rocproxy summary                 counts for the newest trace
-  rocproxy packets --kernel gemm   its packets, decoded
+  rocproxy trace -- ./app          # record on this machine's GPU
+  rocproxy trace --sim -- ./app    # record on a simulated GPU
+  rocproxy summary                 # counts and findings of the newest trace
+  rocproxy packets --kernel gemm   # its packets, decoded
+  rocproxy report -o report.html   # one page to look through and to share
+
+`rocproxy COMMAND --help` has each command's options and examples.
 """
 
 
-class Commands(click.Group):
-    """Reports rocproxy's own errors without a traceback."""
+class Commands(HelpLayout, click.Group):
+    """Lists the commands in the order of use, and takes `help COMMAND` for `COMMAND --help`."""
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        # In the order of use, and whole: click would sort them and cut each to one line.
+        # click would sort them and cut each to one line.
         rows = [(name, one.get_short_help_str(limit=200)) for name, one in self.commands.items()]
         with formatter.section("Commands"):
             formatter.write_dl(rows)
 
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # The reader has had enough, which click takes quietly.
-        except (RocproxyError, OSError) as error:
-            click.echo(f"rocproxy: {printable(str(error))}", err=True)
-            sys.exit(_status(error, self.commands[str(ctx.invoked_subcommand)]))
-
-
-def _status(error: Exception, command: click.Command) -> int:
-    if command is diff:
-        return TROUBLE
-    if isinstance(error, LaunchError):
-        return 127 if isinstance(error, ProgramNotFoundError) else 126
-    return OWN_FAILURE if isinstance(command, ProgramCommand) else 1
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args[:1] == ["help"]:
+            args = [*args[1:2], "--help"]
+        return super().parse_args(ctx, args)
 
 
 @click.group(
@@ -77,10 +66,14 @@ def _status(error: Exception, command: click.Command) -> int:
         recover,
         doctor,
         sim,
+        completion,
     ],
     epilog=EXAMPLES,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="rocproxy", message="%(package)s %(version)s")
 def main() -> None:
     """See every packet that a program sends to an AMD GPU."""
+    # A name that the terminal's encoding lacks is spelled out, as on standard error.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

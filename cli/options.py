@@ -4,31 +4,43 @@ import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rocproxy.runner.output import DEFAULT_FOLDER
-from rocproxy.runner.simulator import Simulator
+from rocproxy.runner.simulator import ARCHITECTURES, Simulator
 from rocproxy.trace.store import newest_trace
 
-OWN_FAILURE = 125
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+NEEDS_SIM = "The --sim-* options set up the simulated GPU. Add --sim to use it."
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+class _Folder(click.Path):
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> "list[CompletionItem]":
+        return _completions(incomplete, kind="dir")
+
+
+def _completions(*words: str, kind: str = "plain") -> "list[CompletionItem]":
+    from click.shell_completion import CompletionItem
+
+    return [CompletionItem(word, type=kind) for word in words]
+
+
+def complete_file(_context: object, _parameter: object, start: str) -> "list[CompletionItem]":
+    """Have the shell complete a file's name."""
+    return _completions(start, kind="file")
+
 
 # The library checks paths, and says more than click would.
-FOLDER = click.Path(path_type=Path, readable=False)
-
-
-class ProgramCommand(click.Command):
-    """A command that runs the user's program, whose arguments and exit statuses are its own."""
-
-    allow_interspersed_args = False
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        try:
-            return super().parse_args(ctx, args)
-        except click.UsageError as error:
-            error.show()
-            ctx.exit(OWN_FAILURE)
+PATH = click.Path(path_type=Path, readable=False)
+FOLDER = _Folder(path_type=Path, readable=False)
 
 
 def size(text: str) -> int:
@@ -39,9 +51,18 @@ def size(text: str) -> int:
     return int(float(match[1]) * (1 << 10 * " KMGT".index(match[2] or " ")))
 
 
-program_argument = click.argument(
-    "command", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- PROGRAM [ARGS]..."
-)
+def program_argument(*, required: bool = True) -> Decorator:
+    """Add the program and its arguments, as `command`."""
+    return click.argument(
+        "command",
+        nargs=-1,
+        required=required,
+        type=click.UNPROCESSED,
+        metavar="-- PROGRAM [ARGS]...",
+        shell_complete=complete_file,
+    )
+
+
 trace_argument = click.argument(
     "path",
     required=False,
@@ -58,7 +79,14 @@ scheduler_option = click.option(
 def simulator_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the --sim-* options. The command gets `simulator`, which is None if none was given."""
 
-    @click.option("--sim-arch", metavar="GFX", help="The simulated target.  [default: gfx90a]")
+    @click.option(
+        "--sim-arch",
+        metavar="GFX",
+        shell_complete=lambda _context, _option, start: [
+            one for one in ARCHITECTURES if one.startswith(start)
+        ],
+        help="The simulated target.  [default: gfx90a]",
+    )
     @click.option("--sim-gpus", type=int, metavar="N", help="How many GPUs, 1 to 8.  [default: 1]")
     @click.option(
         "--sim-kernel-us", type=float, metavar="T", help="Microseconds per kernel.  [default: 0]"
@@ -78,3 +106,20 @@ def simulator_options(command: Callable[..., None]) -> Callable[..., None]:
         command(simulator=Simulator(**fields) if fields else None, **options)
 
     return with_simulator
+
+
+def optional_simulator(help_text: str) -> Decorator:
+    """Add --sim and the --sim-* options. The command gets `simulator`, or None without --sim."""
+
+    def add(command: Callable[..., None]) -> Callable[..., None]:
+        @click.option("--sim", is_flag=True, help=help_text)
+        @simulator_options
+        @wraps(command)
+        def with_choice(sim: bool, simulator: Simulator | None, **options: Any) -> None:
+            if simulator and not sim:
+                raise click.UsageError(NEEDS_SIM)
+            command(simulator=(simulator or Simulator()) if sim else None, **options)
+
+        return with_choice
+
+    return add

@@ -7,6 +7,7 @@ import click
 
 import rocproxy
 
+from .command import Command
 from .options import full_names_option, trace_argument
 
 # The same as in rocproxy.trace.schema, which cannot be imported without pyarrow.
@@ -22,7 +23,7 @@ Examples:
 """
 
 
-@click.command(epilog=EXAMPLES)
+@click.command(cls=Command, epilog=EXAMPLES)
 @click.option(
     "--kind",
     "kinds",

@@ -20,6 +20,8 @@ from .trust_view import show_problems, show_simulation
 
 _ROWS_AT_ONCE = 4096
 _NAME_WIDTH = 36
+_ONE_LINE_FROM = 72  # columns
+_INDENT = "    "
 _CONDITIONS = {0: "==", 1: "!=", 2: "<", 3: ">="}
 _SCOPE_LETTERS = {"none": "-", "agent": "A", "system": "S", "reserved": "?"}
 _SYNC = "Sync: B = barrier bit, then the acquire and release fences (A = agent, S = system)."
@@ -97,7 +99,7 @@ class _Listing:
     def show(self, packets: pd.DataFrame, with_heading: bool) -> None:
         if with_heading:
             heading = self._start({name: name for name in self._widths}, "Sync", "Kind")
-            self._terminal.lines([f"{heading}Details"], "bold")
+            self._terminal.lines(self._laid_out(heading, "Details"), "bold")
         lines = [line for packet in packets.to_dict("records") for line in self._lines(packet)]
         if lines:
             click.echo("\n".join(lines))
@@ -107,6 +109,12 @@ class _Listing:
             f"{numbers[name]:>{max(width, len(name))}}" for name, width in self._widths.items()
         )
         return f"{' '.join(cells)}  {sync:4}  {kind:13} "
+
+    def _laid_out(self, start: str, details: str) -> list[str]:
+        if self._terminal.width >= _ONE_LINE_FROM:
+            return [(start + details).rstrip()]
+        lines = [start.rstrip(), *([_INDENT + details] if details else [])]
+        return [piece for line in lines for piece in self._terminal.wrap(line, hang=0)]
 
     def _lines(self, packet: dict[Any, Any]) -> Iterator[str]:
         started = self._started.setdefault(packet["process"], packet["time"])
@@ -125,7 +133,7 @@ class _Listing:
             # The name matters most: rather than lose it, let the line wrap.
             used = min(len(start + details) + 2, self._terminal.width - _NAME_WIDTH)
             details = f"{printable(self._kernel(name, used))}  {details}"
-        yield (start + details).rstrip()
+        yield from self._laid_out(start, details)
         yield from call_site_lines(self._terminal, packet)
         if "raw" in packet:
             raw = bytes.fromhex(packet["raw"])
@@ -142,7 +150,7 @@ def _sync(packet: dict[str, Any]) -> str:
 def _details(packet: dict[str, Any]) -> Iterator[str]:
     kind = packet["kind"]
     if kind == "dispatch":
-        yield f"grid={_shape(packet, 'grid')} wg={_shape(packet, 'workgroup')}"
+        yield f"grid={shape(packet, 'grid')} wg={shape(packet, 'workgroup')}"
         yield from (f"{name}={packet[name]}" for name in ("lds", "scratch") if packet[name])
     elif undecoded := format_name(kind, packet["header"], packet["vendor_format"]):
         yield undecoded
@@ -155,6 +163,7 @@ def _details(packet: dict[str, Any]) -> Iterator[str]:
         yield f"signals={packet['completion_signal']:#x}"
 
 
-def _shape(packet: dict[str, Any], name: str) -> str:
+def shape(packet: dict[str, Any], name: str) -> str:
+    """Return a dispatch's `grid` or `workgroup` as "64" or "64x2"."""
     sizes = "x".join(str(packet[f"{name}_{axis}"]) for axis in "xyz")
     return sizes.removesuffix("x1").removesuffix("x1")

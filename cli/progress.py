@@ -30,6 +30,11 @@ class Progress:
             state = f"{done / self._total:.0%}" if self._total else f"{seconds:.0f} s"
             self._draw(f"{self._label}: {state}")
 
+    def share(self, done: float) -> None:
+        """Show that `done`, from 0 to 1, of the work is done."""
+        self._total = 100
+        self.update(int(100 * done))
+
     def wipe(self) -> None:
         """Make room for other output."""
         if self._shown:

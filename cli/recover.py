@@ -6,6 +6,7 @@ import click
 
 import rocproxy
 
+from .command import Command
 from .options import trace_argument
 from .progress import Progress
 
@@ -19,7 +20,7 @@ runs, or its spool is on another host or gone.
 """
 
 
-@click.command(epilog=EXAMPLES)
+@click.command(cls=Command, epilog=EXAMPLES)
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
 @trace_argument
 def recover(as_json: bool, path: Path) -> None:
@@ -29,12 +30,7 @@ def recover(as_json: bool, path: Path) -> None:
     program. TRACE is a trace's folder; by default the newest under traces/.
     """
     from . import summary_view
-    from .terminal import Terminal
 
     with Progress("Storing packets") as progress:
         trace = rocproxy.recover(path, progress.update)
-    counts = summary_view.count(trace)
-    if as_json:
-        click.echo(summary_view.as_json(trace, counts))
-    else:
-        summary_view.show_glance(Terminal(), trace, counts)
+    summary_view.show_new(trace, to_json=as_json)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import click
 
-from rocproxy.text import plural, printable, size
+from rocproxy.text import plural, size
 
-from .options import scheduler_option, trace_argument
+from .command import Command
+from .options import PATH, scheduler_option, trace_argument
 from .progress import Progress
 from .subset import Window, load_subset, ranks_option, window_option
 
@@ -18,11 +19,11 @@ Examples:
 """
 
 
-@click.command(epilog=EXAMPLES)
+@click.command(cls=Command, epilog=EXAMPLES)
 @click.option(
     "-o",
     "--output",
-    type=click.Path(path_type=Path, readable=False),
+    type=PATH,
     required=True,
     metavar="FILE",
     help="The page to write or replace.",
@@ -55,7 +56,7 @@ def report(
     from rocproxy.report.tracks import MAX_ROWS
 
     from .terminal import Terminal
-    from .trust_view import show_problems, show_simulation
+    from .trust_view import show_problems, show_simulation, trust_facts
 
     trace = load_subset(path, ranks, window, scheduler)
     packets = trace.count("packets")
@@ -69,8 +70,8 @@ def report(
         text = f"the timeline shows {' and '.join(aggregated)} in bins of time. To see each one, "
         remarks.sentence(f"{text}choose a --window or --ranks.", label="Aggregated:", style="bold")
     if as_json:
-        facts = {"path": str(output), "bytes": written, "packets": packets}
-        trust = {"complete": trace.complete, "simulated": trace.simulated}
-        click.echo(json.dumps(facts | trust | {"aggregated": aggregated}, indent=2))
+        facts = {"path": str(output.absolute()), "bytes": written, "packets": packets}
+        click.echo(json.dumps(facts | trust_facts(trace) | {"aggregated": aggregated}, indent=2))
     else:
-        click.echo(f"Wrote {printable(str(output))}: {plural(packets, 'packet')}, {size(written)}.")
+        text = f"{output}: {plural(packets, 'packet')}, {size(written)}."
+        Terminal().sentence(text, label="Wrote", style="bold green")

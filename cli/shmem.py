@@ -6,6 +6,7 @@ import click
 
 import rocproxy
 
+from .command import Command
 from .options import full_names_option, trace_argument
 
 EXAMPLES = """\b
@@ -15,7 +16,7 @@ Examples:
 """
 
 
-@click.command(epilog=EXAMPLES)
+@click.command(cls=Command, epilog=EXAMPLES)
 @full_names_option
 @click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
 @trace_argument

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
@@ -14,13 +13,12 @@ from rocproxy.trace import Trace
 from rocproxy.trace import shmem_commands as commands
 
 from .progress import Progress
-from .terminal import Terminal, plain
-from .trust_view import import_facts, show_problems, show_simulation
+from .terminal import Terminal, plain, spelled
+from .trust_view import show_problems, show_simulation, trust_facts
 
 _ROWS = 10
 _BAR = 30
 _MOST_COLUMNS = 16
-_WORDS = ("Source", "Command", "From", "")
 _ORDER = (
     *(*commands.PUTS, *commands.GETS, *commands.ORDERING, *commands.ATOMICS),
     *(*commands.COLLECTIVES, *commands.WAITS),
@@ -35,14 +33,7 @@ def count(trace: Trace) -> ShmemSummary:
 
 def as_json(trace: Trace, summary: ShmemSummary) -> str:
     """Return the whole summary as one JSON object."""
-    facts = {
-        "path": str(trace.path),
-        "simulated": trace.simulated,
-        **import_facts(trace),
-        "complete": trace.complete,
-        "problems": [asdict(problem) for problem in trace.problems],
-        "pes": count_pes(trace),
-    }
+    facts = {"path": str(trace.path), **trust_facts(trace), "pes": count_pes(trace)}
     return json.dumps(facts | vars(summary), default=plain, indent=2)
 
 
@@ -92,15 +83,11 @@ def _overview(trace: Trace, summary: ShmemSummary) -> str:
     return "no process of this trace was seen to use it."
 
 
-def _section(
-    terminal: Terminal, title: str, remark: str, table: pd.DataFrame, more: str = ""
-) -> None:
+def _section(terminal: Terminal, title: str, remark: str, table: pd.DataFrame) -> None:
     if len(table):
         terminal.blank()
         terminal.sentence(remark, label=title, style="bold")
-        terminal.table(_aligned(table), gap=False)
-    if more:
-        terminal.lines([f"  ... {more}"])
+        terminal.table(table, gap=False)
 
 
 def _in_order(table: pd.DataFrame) -> pd.DataFrame:
@@ -110,24 +97,8 @@ def _in_order(table: pd.DataFrame) -> pd.DataFrame:
     return ranked.sort_values(["source", "place"], kind="stable").drop(columns="place")
 
 
-def _words(values: "pd.Series[Any]", spell: Callable[[Any], str]) -> list[str]:
-    return ["-" if pd.isna(value) else spell(value) for value in values]
-
-
-def _aligned(table: pd.DataFrame) -> pd.DataFrame:
-    """Push the numbers that are spelled with units to the right, as plain ones are."""
-    columns = {}
-    for heading, cells in table.items():
-        if heading in _WORDS or pd.api.types.is_numeric_dtype(cells):
-            columns[heading] = cells
-        else:
-            width = max(map(len, [str(heading), *cells]))
-            columns[str(heading).rjust(width)] = cells.str.rjust(width)
-    return pd.DataFrame(columns)
-
-
 def _sizes_or_none(values: "pd.Series[Any]") -> list[str]:
-    return _words(values.where(values > 0), size)
+    return spelled(values.where(values > 0), size)
 
 
 def _operations(terminal: Terminal, summary: ShmemSummary) -> None:
@@ -164,7 +135,7 @@ def _traffic(terminal: Terminal, summary: ShmemSummary) -> None:
     for measure, spell in spellings.items():
         matrix = cells[measure].sum().unstack().reindex(range(len(names)))
         matrix = matrix.reindex(columns=range(len(names)))
-        columns = {f"to {name}": _words(matrix[at], spell) for at, name in enumerate(names)}
+        columns = {f"to {name}": spelled(matrix[at], spell) for at, name in enumerate(names)}
         remark = "between PEs: puts, atomics, and gets in the direction of their data"
         table = pd.DataFrame({"From": names} | columns)
         _section(
@@ -172,7 +143,7 @@ def _traffic(terminal: Terminal, summary: ShmemSummary) -> None:
         )
     if step > 1:
         top = traffic.nlargest(_ROWS, ["bytes", "messages"])
-        table = top.assign(bytes=_words(top["bytes"], size))
+        table = top.assign(bytes=spelled(top["bytes"], size))
         table = table.set_axis(["From", "To", "Messages", "Bytes"], axis=1)
         _section(terminal, "Busiest pairs", f"of {len(traffic):,}; --json has them all", table)
 
@@ -188,7 +159,7 @@ def _sizes(terminal: Terminal, summary: ShmemSummary) -> None:
     sizes = summary.sizes
     both = sizes["puts"] + sizes["gets"]
     bars = ["#" * -(-_BAR * count // both.max()) for count in both]
-    columns = {"Up to": _words(sizes["up_to"], size), "Puts": sizes["puts"], "Gets": sizes["gets"]}
+    columns = {"Up to": spelled(sizes["up_to"], size), "Puts": sizes["puts"], "Gets": sizes["gets"]}
     _section(terminal, "Sizes", "of puts and gets", pd.DataFrame(columns | {"": bars}))
 
 
@@ -202,7 +173,7 @@ def _latency(terminal: Terminal, summary: ShmemSummary) -> None:
         columns = {"Command": rows["command"].tolist()}
         for step in known:
             for field in ("mean", "max"):
-                columns[f"{field.capitalize()} {step}"] = _words(rows[f"{step}_{field}"], duration)
+                columns[f"{field.capitalize()} {step}"] = spelled(rows[f"{step}_{field}"], duration)
         remark = ", ".join(f"{step}: {text}" for step, text in known.items())
         hint = "" if "run" in known else "; completion needs --shmem-api and a symbol table"
         _section(terminal, title, f"({remark}{hint})", pd.DataFrame(columns))
@@ -213,9 +184,8 @@ def _rings(terminal: Terminal, summary: ShmemSummary) -> None:
     table = rings.set_axis(["PE", "Ring", "Commands", "Mean", "Peak", "Never submitted"], axis=1)
     if not rings["unsubmitted"].any():
         table = table.iloc[:, :-1]
-    hidden = len(summary.rings) - len(rings)
-    more = f"{plural(hidden, 'more ring')}, with no higher peak" if hidden else ""
-    _section(terminal, "Backlog", "(picked up and not yet submitted, at each pickup)", table, more)
+    _section(terminal, "Backlog", "(picked up and not yet submitted, at each pickup)", table)
+    terminal.more(len(summary.rings) - len(rings), "ring", ", with no higher peak")
 
 
 def _kernels(terminal: Terminal, summary: ShmemSummary) -> None:
@@ -225,6 +195,5 @@ def _kernels(terminal: Terminal, summary: ShmemSummary) -> None:
             {"Commands": shown["commands"], "Bytes": _sizes_or_none(shown["bytes"])}
         )
         names = [*shown["kernel"].fillna("none, or more than one")]
-        terminal.table(_aligned(table), names=names, title="Kernel that ran at the pickup")
-    if hidden := len(summary.kernels) - len(shown):
-        terminal.lines([f"  ... {plural(hidden, 'more kernel')}"])
+        terminal.table(table, names=names, title="Kernel that ran at the pickup")
+    terminal.more(len(summary.kernels) - len(shown), "kernel")

@@ -6,7 +6,8 @@ from rocproxy.runner.environment import inherited_environment, with_simulator
 from rocproxy.runner.program import become
 from rocproxy.runner.simulator import Simulator
 
-from .options import ProgramCommand, program_argument, simulator_options
+from .command import ProgramCommand
+from .options import program_argument, simulator_options
 
 EXAMPLES = """\b
 Examples:
@@ -17,7 +18,7 @@ Examples:
 
 @click.command(cls=ProgramCommand, epilog=EXAMPLES)
 @simulator_options
-@program_argument
+@program_argument()
 def sim(simulator: Simulator | None, command: tuple[str, ...]) -> None:
     """Run a program on a simulated GPU, without tracing it.
 

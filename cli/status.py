@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from .command import Command
 from .options import full_names_option, trace_argument
 
 EXAMPLES = """\b
@@ -14,7 +15,7 @@ Examples:
 """
 
 
-@click.command(epilog=EXAMPLES)
+@click.command(cls=Command, epilog=EXAMPLES)
 @click.option(
     "-w", "--watch", is_flag=True, help="Refresh with packet rates, until the recording ends."
 )

@@ -31,15 +31,15 @@ def show(path: Path, *, watch: bool, as_json: bool, full_names: bool) -> None:
                 continue
             terminal = Terminal(full_names=full_names)
             if watch:
-                click.clear()  # only on a terminal
+                terminal.clear()
                 terminal.lines([f"{time.strftime('%X')}  {path}"], "bold")
             _show(terminal, found, rates)
 
 
 def show_hang(hang: Hang, as_json: bool) -> None:
     """Print the report of a hang on stderr."""
-    # A closed stderr must not change what happens. On a broken pipe, rich raises SystemExit.
-    with suppress(OSError, SystemExit):
+    # A closed stderr must not change what happens.
+    with suppress(OSError):
         if as_json:
             content = {"hang": {"seconds": hang.seconds, "kills": hang.kills}}
             click.echo(json.dumps(content | hang.status.as_json()), err=True)
@@ -64,4 +64,4 @@ def _show(terminal: Terminal, found: Status, rates: Mapping[int, float]) -> None
     used = min(_BESIDE_A_NAME, terminal.width // 2)
     report = Report(lambda name: terminal.kernel(name, used), rates)
     for tone, lines in groupby(report.lines(found), lambda line: line.tone):
-        terminal.lines((line.text for line in lines), _STYLES[tone])
+        terminal.outline((line.text for line in lines), _STYLES[tone])

@@ -6,6 +6,7 @@ import click
 
 import rocproxy
 
+from .command import Command
 from .options import full_names_option, scheduler_option, trace_argument
 
 EXAMPLES = """\b
@@ -17,7 +18,7 @@ Examples:
 """
 
 
-@click.command(epilog=EXAMPLES)
+@click.command(cls=Command, epilog=EXAMPLES)
 @click.option(
     "--top",
     type=click.IntRange(0),

@@ -4,20 +4,21 @@ import io
 import json
 from dataclasses import asdict
 
+import click
 import pandas as pd
 
 from rocproxy.analysis.emptiness import explain_emptiness
 from rocproxy.analysis.glance import Glance
 from rocproxy.analysis.plugins import plugin_use
 from rocproxy.analysis.summary import Summary, summarize
-from rocproxy.text import clip, plural, printable
+from rocproxy.text import clip, printable
 from rocproxy.trace import Trace
 
 from . import findings_view, glance_view, shmem_view, timeline_view
 from .call_sites_view import show_call_sites
 from .progress import Progress
 from .terminal import Terminal, plain
-from .trust_view import import_facts
+from .trust_view import trust_facts
 
 
 def count(trace: Trace) -> Summary:
@@ -26,9 +27,18 @@ def count(trace: Trace) -> Summary:
         return summarize(trace, progress.update)
 
 
-def show_glance(terminal: Terminal, trace: Trace, summary: Summary) -> None:
-    """Print what closes a run, with the parts that `glance_view.show` lacks."""
-    terminal.blank()
+def show_new(trace: Trace, *, to_json: bool, after_a_program: bool = False) -> None:
+    """Print the summary of a new trace, with the parts that `glance_view.show` lacks.
+
+    After a program, it goes to standard error and is set apart.
+    """
+    summary = count(trace)
+    if to_json:
+        click.echo(as_json(trace, summary), err=after_a_program)
+        return
+    terminal = Terminal(stderr=after_a_program)
+    if after_a_program:
+        terminal.blank()
     glance = summary.glance()
     _show_overview(terminal, trace, summary, glance)
     if summary.packets:
@@ -69,11 +79,8 @@ def as_json(trace: Trace, summary: Summary) -> str:
             "path": str(trace.path),
             "command": trace.command,
             "returncode": trace.returncode,
-            "simulated": trace.simulated,
             "timed": trace.timed,
-            **import_facts(trace),
-            "complete": trace.complete,
-            "problems": [asdict(problem) for problem in trace.problems],
+            **trust_facts(trace),
             "why_empty": explain_emptiness(trace),
             "processes": trace.count("processes"),
             "user_dispatches": summary.dispatches("user"),
@@ -116,10 +123,13 @@ def _show_ranges(terminal: Terminal, summary: Summary, top: int | None) -> None:
             .drop(columns="range")
             .rename(columns=str.capitalize)
         )
-        names = [clip(printable(name), max(terminal.width - 36, 16)) for name in shown["range"]]
-        terminal.table(table.assign(Range=names))
-    if hidden := len(summary.ranges) - len(shown):
-        terminal.lines([f"  ... {plural(hidden, 'more range')}"])
+        terminal.table(
+            table,
+            names=[*shown["range"]],
+            title="Range",
+            fit=lambda name, used: clip(printable(name), max(terminal.width - used, 16)),
+        )
+    terminal.more(len(summary.ranges) - len(shown), "range")
 
 
 def _told(trace: Trace, table: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from rocproxy.analysis.summary import Summary
 from rocproxy.analysis.timing import Timing
 from rocproxy.text import duration, plural, size
 
-from .terminal import Terminal
+from .terminal import Terminal, spelled
 
 _SINGULARS = {"dispatches": "dispatch", "barriers": "barrier", "copies": "copy"}
 # The terminal widths from which the less telling columns are shown.
@@ -71,16 +71,16 @@ def show_gpus(terminal: Terminal, timing: Timing, top: int | None) -> None:
     several = timing.gpus["process"].nunique() > 1
     owner = {"rank": "Rank"} if timing.gpus["rank"].notna().any() else {"pid": "PID"}
     names = (owner if several else {}) | {"gpu": "GPU"}
-    _show_busy(terminal, timing.gpus, names, top, "more GPU")
+    _show_busy(terminal, timing.gpus, names, top, "GPU")
 
 
 def show_queues(terminal: Terminal, timing: Timing, top: int | None) -> None:
     """Print how busy each queue was, and its launch latency."""
-    _show_busy(terminal, timing.queues, {"queue": "Queue"}, top, "more queue")
+    _show_busy(terminal, timing.queues, {"queue": "Queue"}, top, "queue")
 
 
 def _show_busy(
-    terminal: Terminal, rows: pd.DataFrame, names: dict[str, str], top: int | None, more: str
+    terminal: Terminal, rows: pd.DataFrame, names: dict[str, str], top: int | None, noun: str
 ) -> None:
     rows = rows.dropna(subset="busy_ns")
     if rows.empty:
@@ -93,18 +93,15 @@ def _show_busy(
         fields = ("mean", "min", "max")
         _add(table, duration, **{f"{x.title()} latency": shown[f"latency_{x}_ns"] for x in fields})
     terminal.table(_fitted(terminal, table))
-    if hidden := len(rows) - len(shown):
-        terminal.lines([f"  ... {plural(hidden, more)}"])
+    terminal.more(len(rows) - len(shown), noun)
 
 
 def _add(table: pd.DataFrame, spell: Callable[[Any], str], **columns: "pd.Series[Any]") -> None:
-    """Add columns of quantities with units, which line up on the right as numbers do."""
+    """Add columns of quantities with units."""
     for heading, values in columns.items():
-        cells = ["-" if pd.isna(value) else spell(value) for value in values]
-        width = max(map(len, [heading, *cells]))
-        table[heading.rjust(width)] = [cell.rjust(width) for cell in cells]
+        table[heading] = spelled(values, spell)
 
 
 def _fitted(terminal: Terminal, table: pd.DataFrame) -> pd.DataFrame:
-    fitting = [name for name in table.columns if _ROOM_FOR.get(name.strip(), 0) <= terminal.width]
+    fitting = [name for name in table.columns if _ROOM_FOR.get(name, 0) <= terminal.width]
     return table[fitting]

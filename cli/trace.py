@@ -9,7 +9,6 @@ from pathlib import Path
 import click
 
 from rocproxy.capture.features import Features
-from rocproxy.errors import RocproxyError
 from rocproxy.runner.environment import inherited_environment
 from rocproxy.runner.hangs import Hang, HangPolicy
 from rocproxy.runner.recording import Recording, Settings
@@ -18,8 +17,9 @@ from rocproxy.runner.simulator import Simulator
 from rocproxy.text import printable
 from rocproxy.trace.missing_ranks import lacking
 
+from .command import ProgramCommand
 from .feature_options import feature_options
-from .options import FOLDER, ProgramCommand, program_argument, simulator_options, size
+from .options import FOLDER, optional_simulator, program_argument, size
 from .progress import Progress
 
 KILLED_ON_HANG = 124  # as timeout(1) has it
@@ -57,8 +57,7 @@ the program cannot be run, and 127 if it was not found.
     help="Print the status once queues with work have not moved for this long.",
 )
 @click.option("--kill-on-hang", is_flag=True, help="Then end the program, and exit with 124.")
-@click.option("--sim", is_flag=True, help="Use a simulated GPU, whose kernels compute nothing.")
-@simulator_options
+@optional_simulator("Use a simulated GPU, whose kernels compute nothing.")
 @click.option(
     "--spool",
     type=FOLDER,
@@ -72,7 +71,7 @@ the program cannot be run, and 127 if it was not found.
     default=Settings.spool_limit,
     help="How much may wait there for each process.  [default: 4G]",
 )
-@program_argument
+@program_argument()
 def trace(
     output: Path | None,
     force: bool,
@@ -81,19 +80,16 @@ def trace(
     features: Features,
     hang_after: float | None,
     kill_on_hang: bool,
-    sim: bool,
     simulator: Simulator | None,
     spool: Path | None,
     spool_limit: int,
     command: tuple[str, ...],
 ) -> None:
     """Run a program and record every packet that it sends to the GPU."""
-    if simulator and not sim:
-        raise RocproxyError("The --sim-* options set up the simulated GPU. Add --sim to use it.")
     settings = Settings(
         output=output,
         force=force,
-        simulator=(simulator or Simulator()) if sim else None,
+        simulator=simulator,
         spool=spool,
         spool_limit=spool_limit,
         features=features,
@@ -108,8 +104,8 @@ def trace(
         returncode = relay.wait(recording.program)
     with Progress("rocproxy: storing the last packets") as progress:
         path = recording.finish(progress.update)
-    # A closed stderr must not change the status. On a broken pipe, rich raises SystemExit.
-    with suppress(OSError, SystemExit):
+    # A closed stderr must not change the status.
+    with suppress(OSError):
         if recording.closing.summary:
             from .closing import show_closing
 

@@ -1,5 +1,7 @@
 """What every command says about how far to trust a trace."""
 
+from dataclasses import asdict
+
 from rocproxy.analysis.plugins import plugin_errors, plugin_use
 from rocproxy.text import plural
 from rocproxy.trace.stored import StoredTrace
@@ -9,13 +11,16 @@ from .terminal import Terminal
 _MOST_NOTES = 8
 
 
-def import_facts(trace: StoredTrace) -> dict[str, object]:
-    """Return what JSON says about where a trace comes from."""
+def trust_facts(trace: StoredTrace) -> dict[str, object]:
+    """Return what JSON says about where a trace comes from, and whether it is whole."""
     origin = trace.provenance
     return {
+        "simulated": trace.simulated,
         "imported": trace.imported,
         "lacks": sorted(trace.lacks),
         "import_notes": [origin.caveat, origin.lacking, *origin.notes] if origin else [],
+        "complete": trace.complete,
+        "problems": [asdict(problem) for problem in trace.problems],
     }
 
 

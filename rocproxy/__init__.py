@@ -7,6 +7,8 @@
 from typing import TYPE_CHECKING
 
 from rocproxy.errors import (
+    BaselineError,
+    CannotJudgeError,
     ExportError,
     LaunchError,
     ProgramHangError,
@@ -18,7 +20,10 @@ from rocproxy.errors import (
 )
 from rocproxy.lazy import on_first_use
 
+# Without `range`, which `from rocproxy import *` would put in the place of the builtin.
 __all__ = [
+    "BaselineError",
+    "CannotJudgeError",
     "ExportError",
     "LaunchError",
     "ProgramHangError",
@@ -36,7 +41,6 @@ __all__ = [
     "load",
     "mark",
     "pause",
-    "range",
     "recover",
     "resume",
     "run",
@@ -71,7 +75,8 @@ if TYPE_CHECKING:
     from rocproxy.capture.recovery import recover
     from rocproxy.formats.exporting import export
     from rocproxy.formats.importing import import_trace
-    from rocproxy.markers import mark, pause, range, resume
+    from rocproxy.markers import mark, pause, resume
+    from rocproxy.markers import range as range
     from rocproxy.native import include_dir
     from rocproxy.report import summary, timeline, write_report
     from rocproxy.runner.api import run, stream
@@ -81,4 +86,4 @@ else:
     __getattr__ = on_first_use(globals(), _HOMES)
 
     def __dir__() -> list[str]:
-        return __all__
+        return [*__all__, "range"]

@@ -47,6 +47,8 @@ def _gpu_advice(trace: StoredTrace) -> str:
             f"{check_hidden}, and that this ROCm version knows the --sim-arch target. "
             "`rocproxy doctor --sim` looks further."
         )
+    if "--sim" in trace.command:
+        return "--sim went to the program. Put it first: `rocproxy trace --sim -- app`."
     advice = _driver_advice(trace) or f"{check_hidden}."
     return f"{advice} `rocproxy doctor` looks further. To trace without a GPU, add --sim."
 

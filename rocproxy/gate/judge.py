@@ -143,7 +143,8 @@ def _examine(trace: Trace, baseline: Baseline) -> tuple[Census | None, tuple[str
     reasons += imported.obstacles(trace, baseline.range)
     if code := trace.returncode:
         reasons.insert(0, f"The program failed, with {ending(code)}.")
-    if not reasons and not trace.count("packets"):
+    # A program that finds no GPU usually fails too, and then the advice matters most.
+    if not trace.count("packets") and not (reasons and (trace.simulated or trace.problems)):
         advice = "" if trace.simulated else " On a machine without an AMD GPU, add --sim."
         reasons.append(f"The trace is empty: the program sent no packet to a GPU.{advice}")
     if reasons:

@@ -86,6 +86,8 @@ def _explain(error: OSError, name: str, file: Path | None, cwd: Path) -> LaunchE
     if error.errno == errno.ENOENT:
         if file:
             advice = "the file exists, but its interpreter does not. Check its #! line or loader"
+        elif " " in name:
+            advice = "no such program. If that includes its arguments, leave out the quotes"
         elif "/" in name:
             advice = "no such file. Check the path"
         elif os.access(cwd / name, os.X_OK):

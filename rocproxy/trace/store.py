@@ -8,7 +8,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -193,6 +193,8 @@ def read_manifest(path: Path) -> Manifest:
     """Return a trace's manifest, or raise TraceError if this rocproxy cannot read the trace."""
     if not os.path.lexists(path):
         raise TraceError(f"{path} does not exist. Record a trace with `rocproxy trace -- app`.")
+    if advice := _near_miss(path):
+        raise TraceError(f"{path} is not a trace: {advice}")
     try:
         content = _read_json(path / _MANIFEST)
     except TraceError as error:
@@ -208,12 +210,26 @@ def read_manifest(path: Path) -> Manifest:
         return from_json(Manifest, content)
 
 
+def _near_miss(path: Path) -> str | None:
+    """Say what the user may have meant, if `path` is a file or a folder next to a trace."""
+    if os.path.lexists(path / _MANIFEST):
+        return None
+    with suppress(OSError):  # Reading the manifest will give the cause.
+        if holder := next(filter(is_trace, path.parents[:2]), None):
+            return f"it is inside one. Name {holder}."
+        if not path.is_dir():
+            return "it is a file, not a folder. `rocproxy import` reads other tools' files."
+        if any(map(is_trace, path.iterdir())):
+            return f"it holds traces. Name one, such as the newest, {newest_trace(path)}."
+    return None
+
+
 def newest_trace(folder: Path) -> Path:
     """Return the trace directly under `folder` that was created last."""
     created = {path: _created(path) for path in sorted(folder.glob("*")) if is_trace(path)}
     if not created:
         raise TraceError(
-            f"There is no trace in {folder}. Name one, or record one with `rocproxy trace -- app`."
+            f"There is no trace in {folder}/. Name one, or record one with `rocproxy trace -- app`."
         )
     return max(created, key=created.__getitem__)
 

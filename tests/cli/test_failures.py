@@ -12,6 +12,7 @@ import rocproxy
     ("program", "status", "message"),
     [
         ("no-such-program", 127, "command not found. Check its spelling and PATH."),
+        ("./plain -n 3", 127, "no such program. If that includes its arguments, leave out"),
         ("./absent", 127, "no such file. Check the path."),
         ("orphan", 127, "command not found. For the one in this folder, write ./orphan."),
         ("./orphan", 127, "the file exists, but its interpreter does not."),

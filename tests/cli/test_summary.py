@@ -36,7 +36,8 @@ Not decoded: vendor format 99 (1). Forwarded unchanged, and kept raw.
       2    0  gfx90a     64        3           1         1
 
 Findings: none.
-Not judged: full_queue, launch_bound, idle_time: it needs the speed of a real GPU.
+Not judged: full_queue, launch_bound, idle_time: judging needs the speed of a real
+GPU.
 
 Trace:   trace
 More:    rocproxy packets trace

@@ -123,7 +123,7 @@ def test_ending_the_command_ends_its_child_and_removes_its_files(faulty, tmp_pat
         while doctor.poll() is None and not any(map(os.path.getsize, tmp_path.glob(outputs))):
             time.sleep(0.05)
         doctor.terminate()
-    assert doctor.returncode == 1
+    assert doctor.returncode == 143
     assert list(tmp_path.iterdir()) == []
     with pytest.raises(ProcessLookupError):
         os.killpg(doctor.pid, signal.SIGKILL)

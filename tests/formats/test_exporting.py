@@ -137,5 +137,5 @@ main.main()
 """
     command = [sys.executable, "-c", program, "export", trace.path, "--to", "csv", "-o", "out"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stderr.strip()) == (1, "Aborted!")
+    assert (done.returncode, done.stderr.strip()) == (143, "rocproxy: Interrupted.")
     assert content(tmp_path) == {}

@@ -59,7 +59,7 @@ def test_traffic_follows_the_data_and_leaves_out_collectives(tmp_path):
     assert rows(summary.sizes) == [(64, 1, 0), (128, 1, 0), (1024, 0, 1)]
     assert ("device", "put_nbi", 0, 2, 129) in rows(summary.operations)
     text = cli("shmem", trace.path)
-    assert "  From     to 0   to 1\n  0           -  129 B\n  1     1,008 B      -\n" in text
+    assert "  From     to 0   to 1\n     0        -  129 B\n     1  1,008 B      -\n" in text
     assert "record with --timing" in text
     assert json.loads(cli("shmem", trace.path, "--json"))["traffic"][1]["bytes"] == 1008
     assert "rocSHMEM: 8 operations of 2 PEs (layout 3.x)." in cli("summary", trace.path)

@@ -119,8 +119,8 @@ def _why_not(trace: Trace, rule: Rule) -> str | None:
     if not missing:
         return None
     if trace.simulated and missing & _SHAPED_BY_THE_GPU:
-        return "it needs the speed of a real GPU"
-    return f"the source lacks {in_words(missing)}" if trace.imported else "it needs --timing"
+        return "judging needs the speed of a real GPU"
+    return f"the source lacks {in_words(missing)}" if trace.imported else "judging needs --timing"
 
 
 def _queues(trace: Trace, tallies: dict[int, Tally]) -> Iterator[Sender]:
