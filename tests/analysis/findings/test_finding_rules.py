@@ -131,7 +131,9 @@ def test_a_queue_is_full_if_the_host_gets_a_whole_ring_ahead(run_traced):
         [0],
         (trace.packets.query("rank == 0").depth >= 57).sum(),
     )
-    assert examine(trace).not_judged.to_numpy().tolist() == [["idle_time", "judging needs --timing"]]
+    assert examine(trace).not_judged.to_numpy().tolist() == [
+        ["idle_time", "judging needs --timing"]
+    ]
 
 
 @pytest.mark.runtimes("6.3")
