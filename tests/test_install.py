@@ -1,4 +1,4 @@
-"""What users install: built from a copy of the project, and run away from it.
+"""What users install: the release that scripts/dist makes, and a build from a git URL.
 
 These tests download the build tools and the dependencies, as an installation does.
 """
@@ -9,19 +9,34 @@ import re
 import shutil
 import sys
 import sysconfig
+import tarfile
+import tomllib
 import venv
 import zipfile
 from pathlib import Path
 
 import pytest
 from support.launch import run_process
-from support.programs import ROOT
-from support.runtimes import SYSTEM
+from support.programs import PROGRAMS, ROOT
+from support.runtimes import CACHE, RUNTIMES, SYSTEM
 
 BUILD_SECONDS = 900
-COMPILER = ("c++", "g++", "as", "ld", "ar", "ranlib", "strip", "sh", "uname")
+COMPILER = ("c++", "g++", "as", "ld", "ar", "ranlib", "strip", "sh", "uname", "git")
 GPU_HEADERS = ("hsa/*.h", "hip/*.h", "libdrm/*.h", "xf86drm.h", "linux/kfd_ioctl.h")
 GLIBC = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"}
+TOOLCHAIN = CACHE / "manylinux_2_28"
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+# Between them: threads, fork and exit, dlsym, unwinding, code patches, and every dependency.
+TESTS_OF_THE_WHEEL = (
+    "endings/test_endings.py::test_every_ending_keeps_its_status_and_its_packets",
+    "plugins/test_serialize.py",
+    "shim/test_direct.py",
+    "shim/test_ranges.py::test_a_linked_library_gets_every_call_and_its_answers_are_returned",
+    "shim/test_stacks.py::test_packets_and_copies_name_their_call_and_line_also_when_timed",
+    "shmem/test_host_calls.py::test_awkward_functions_work_as_before_and_unsafe_ones_are_named",
+    "sim/test_gpu.py::test_copies_and_fills_move_real_bytes",
+    "test_stored_formats.py",
+)
 
 pytestmark = pytest.mark.timeout(BUILD_SECONDS)
 shares_the_wheel = pytest.mark.xdist_group("wheel")
@@ -56,13 +71,24 @@ def compiler_only_environment(folder):
 
 
 @pytest.fixture(scope="module")
-def wheel(source, tmp_path_factory):
-    """The wheel, which `build` makes from the sdist."""
-    folder = tmp_path_factory.mktemp("wheel")
-    command = [sys.executable, "-P", "-m", "build", "--outdir", folder, source]
-    run_process(command, env=compiler_only_environment(folder), timeout=BUILD_SECONDS)
+def wheel(tmp_path_factory):
+    """The release's wheel, with its sdist beside it."""
+    if not TOOLCHAIN.exists() and os.environ.get("CI") != "true":
+        pytest.skip("The wheel's compiler is missing. Put micromamba on PATH; run scripts/setup.")
+    folder = tmp_path_factory.mktemp("dist")
+    run_process([ROOT / "scripts" / "dist", folder], timeout=BUILD_SECONDS)
     (built,) = folder.glob("*.whl")
     return built
+
+
+@pytest.fixture(scope="module")
+def installed(wheel, tmp_path_factory):
+    """A new environment with the wheel, and the oldest dependencies that it allows."""
+    prefix = tmp_path_factory.mktemp("installed") / "my tools"
+    constraints = prefix.with_name("oldest.txt")
+    constraints.write_text("\n".join(PROJECT["dependencies"]).replace(">=", "=="))
+    install(prefix, "--constraint", constraints, wheel)
+    return prefix
 
 
 @pytest.fixture(scope="module")
@@ -75,10 +101,10 @@ def libraries(wheel):
     }
 
 
-def install(prefix, *requirement):
+def install(prefix, *requirement, env=None):
     venv.create(prefix, symlinks=True)
     pip = [sys.executable, "-P", "-m", "pip", "--python", prefix / "bin" / "python"]
-    run_process([*pip, "install", "--no-compile", *requirement], timeout=BUILD_SECONDS)
+    run_process([*pip, "install", "--no-compile", *requirement], env=env, timeout=BUILD_SECONDS)
 
 
 def assert_traces_the_example(prefix, program):
@@ -105,7 +131,7 @@ def example(build):
 
 @shares_the_wheel
 def test_one_wheel_serves_every_python_and_holds_only_the_package(wheel):
-    assert wheel.name.endswith("-py3-none-linux_x86_64.whl")
+    assert wheel.name.endswith("-py3-none-manylinux_2_28_x86_64.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
     assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {"rocproxy"}
@@ -116,10 +142,22 @@ def test_one_wheel_serves_every_python_and_holds_only_the_package(wheel):
 
 
 @shares_the_wheel
+def test_the_sdist_holds_the_source_the_manual_and_the_examples_alone(wheel):
+    (sdist,) = wheel.parent.glob("*.tar.gz")
+    with tarfile.open(sdist) as archive:
+        names = {name.split("/", 1)[1] for name in archive.getnames()}
+    folders = ("cli", "docs", "examples", "hooks", "rocproxy")
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", *folders]
+    sources = set(run_process(listing, cwd=ROOT).stdout.splitlines())
+    assert names == sources | {"LICENSE", "PKG-INFO", "README.md", "pyproject.toml"}
+
+
+@shares_the_wheel
 @pytest.mark.parametrize("name", ["shim", "sim"])
 def test_a_library_links_only_glibc(libraries, name):
     dynamic = run_process(["objdump", "--private-headers", libraries[name]]).stdout
     assert {"libc.so.6"} <= set(re.findall(r"NEEDED\s+(\S+)", dynamic)) <= GLIBC
+    assert not re.search("RPATH|RUNPATH", dynamic)
 
 
 def exports(library):
@@ -144,14 +182,42 @@ def test_the_simulator_exports_only_what_it_interposes(libraries):
 
 
 @shares_the_wheel
-def test_installed_from_the_wheel_under_a_path_with_a_space_it_traces(wheel, example, tmp_path):
-    install(tmp_path / "my tools", wheel)
-    assert_traces_the_example(tmp_path / "my tools", example)
+def test_installed_from_the_wheel_under_a_path_with_a_space_it_traces(installed, example):
+    assert_traces_the_example(installed, example)
 
 
-def test_installed_from_a_git_url_it_traces(source, example, tmp_path):
+@shares_the_wheel
+def test_the_wheel_traces_a_program_that_runs_on_glibc_2_28(installed, build, tmp_path):
+    runtime = next(runtime for runtime in RUNTIMES if runtime.name == "6.1")
+    (glibc,) = TOOLCHAIN.glob("*/sysroot/lib64")
+    program, path = tmp_path / "producers", f"{glibc}:{runtime.libraries}"
+    flags = ["-std=c++20", "-pthread", f"-I{runtime.headers}", "-Dgettid()=syscall(SYS_gettid)"]
+    flags += ["-include", "sys/syscall.h"]
+    flags += [f'-DKERNELS_PATH="{build("kernels")}"', f"-Wl,-rpath-link,{runtime.libraries}"]
+    inputs = [PROGRAMS / "producers.cpp", runtime.libraries / "libhsa-runtime64.so.1"]
+    run_process([TOOLCHAIN / "bin" / "c++", *flags, *inputs, "-o", program])
+
+    loader = [glibc / "ld-2.28.so", "--inhibit-cache", "--library-path", path]
+    trace = [installed / "bin" / "rocproxy", "trace", "--sim", "--timing", "--stacks", "--json"]
+    command = [*trace, "--", *loader, program, 4, 2000, 64]
+    summary = json.loads(run_process(command, cwd=tmp_path, env=SYSTEM.environment()).stderr)
+    assert (summary["complete"], summary["user_dispatches"]) == (True, 2000)
+
+
+@shares_the_wheel
+def test_the_wheel_passes_tests_of_the_shim_the_simulator_and_each_dependency(installed, tmp_path):
+    # Comes after the tests that show that the wheel needs nothing but its own dependencies.
+    install(installed, "hypothesis", "psutil", "pytest", "pytest-timeout", "pytest-xdist")
+    command = [installed / "bin" / "pytest", f"--basetemp={tmp_path}", "-p", "no:cacheprovider"]
+    tests = (f"tests/{name}" for name in TESTS_OF_THE_WHEEL)
+    run_process(
+        [*command, "--runtime=5.2", "--mode=plain", *tests], cwd=ROOT, timeout=BUILD_SECONDS
+    )
+
+
+def test_built_from_a_git_url_with_a_compiler_alone_it_traces(source, example, tmp_path):
     prefix = tmp_path / "tools"
-    install(prefix, "--no-deps", f"git+{source.as_uri()}")
+    install(prefix, "--no-deps", f"git+{source.as_uri()}", env=compiler_only_environment(tmp_path))
     # The wheel's test proves the list of dependencies; borrowing ours saves a second download.
     (packages,) = prefix.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
