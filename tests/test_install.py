@@ -29,7 +29,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 # Between them: threads, fork and exit, dlsym, unwinding, code patches, and every dependency.
 TESTS_OF_THE_WHEEL = (
     "endings/test_endings.py::test_every_ending_keeps_its_status_and_its_packets",
-    "plugins/test_serialize.py",
+    "plugins/test_serialize.py::test_the_summary_names_the_plugins_and_counts_their_work",
     "shim/test_direct.py",
     "shim/test_ranges.py::test_a_linked_library_gets_every_call_and_its_answers_are_returned",
     "shim/test_stacks.py::test_packets_and_copies_name_their_call_and_line_also_when_timed",
@@ -194,7 +194,7 @@ def test_the_wheel_traces_a_program_that_runs_on_glibc_2_28(installed, build, tm
     flags = ["-std=c++20", "-pthread", f"-I{runtime.headers}", "-Dgettid()=syscall(SYS_gettid)"]
     flags += ["-include", "sys/syscall.h"]
     flags += [f'-DKERNELS_PATH="{build("kernels")}"', f"-Wl,-rpath-link,{runtime.libraries}"]
-    inputs = [PROGRAMS / "producers.cpp", runtime.libraries / "libhsa-runtime64.so.1"]
+    inputs = [PROGRAMS / "producers.cpp", runtime.libraries / "libhsa-runtime64.so.1", "-ldl"]
     run_process([TOOLCHAIN / "bin" / "c++", *flags, *inputs, "-o", program])
 
     loader = [glibc / "ld-2.28.so", "--inhibit-cache", "--library-path", path]

@@ -23,6 +23,8 @@ OTHERS = (
     "rocproxy.analysis.selection.select",
     "rocproxy.analysis.summary.summarize",
 )
+# Members that only the package itself uses.
+INTERNAL = {"apply", "environment", "kernel_ties", "parts", "require_bytes", "uses_others"}
 
 
 def ways_to_call(function):
@@ -41,7 +43,7 @@ def ways_to_call(function):
 def class_surface(name, kind):
     ours = [base for base in kind.__mro__ if base.__module__.startswith("rocproxy")]
     members = {key: value for base in reversed(ours) for key, value in vars(base).items()}
-    public = {key: value for key, value in members.items() if not key.startswith("_")}
+    public = {key: members[key] for key in members.keys() - INTERNAL if not key.startswith("_")}
     methods = {key: value for key, value in public.items() if inspect.isfunction(value)}
     fields = kind.__dataclass_fields__ if dataclasses.is_dataclass(kind) else ()
     yield name, [f".{key}" for key in sorted({*public, *fields} - {*methods})]

@@ -10,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 
 import rocproxy
-from rocproxy.native import library
 from rocproxy.runner.environment import with_simulator
 from support.compare import assert_whole
 from support.programs import command_for
@@ -60,7 +59,8 @@ class Machine:
         """Run a program on the simulator, untraced."""
         _, simulator = self._prepare(options)
         variables = self.runtime.environment() | simulator.environment() | (env or {})
-        variables["LD_PRELOAD"] = f"{library('sim')} {variables.get('LD_PRELOAD', '')}".strip()
+        first = with_simulator({}, simulator)["LD_PRELOAD"]  # a name without a space
+        variables["LD_PRELOAD"] = f"{first} {variables.get('LD_PRELOAD', '')}".strip()
         if simulator.eager:
             variables = with_simulator(variables, simulator)
         command = command_for(program, *args, arch=simulator.arch)
