@@ -153,7 +153,7 @@ class Forwarder {
  private:
   // The GPU starts on a long run of packets after this many, instead of after all.
   static constexpr uint32_t kBatch = 64;
-  static constexpr uint32_t kPrefetchSlots = 4;
+  static constexpr uint32_t kPrefetchSlots = 8;
 
   // True if the caller is now the owner. Release: the owner's subtraction in `ring_contended`
   // acquires the caller's headers. Acquire: a new owner takes over the last one's state.
@@ -220,19 +220,21 @@ class Forwarder {
   // If the packet is valid, takes it and writes all but its first word to the real ring.
   [[gnu::always_inline]] bool copy(SubmitCallback auto& callback, uint64_t index, uint64_t read,
                                    uint32_t& first_word) noexcept {
+    hsa::Packet& slot = shadow_[index & mask_];
+    hsa::Packet& target = real_ring_[index & mask_];
     // Every fence and atomic on the submit path would wait for these lines.
     cpu::prefetch_for_write(&shadow_[(index + kPrefetchSlots) & mask_]);
     cpu::prefetch_for_write(&real_ring_[(index + kPrefetchSlots) & mask_]);
-    hsa::Packet& slot = shadow_[index & mask_];
-    hsa::Packet& target = real_ring_[index & mask_];
     // Acquire: pairs with the producer's release of the header, which follows the body.
     if (!hsa::is_valid(shared(slot.first_word).load(kAcquire))) return false;
     hsa::Packet packet = slot;
+    callback.submit(packet, index, static_cast<uint32_t>(index - read));
     // Release: a producer that polls the header before reusing the slot finds our copy done.
     shared(slot.first_word).store(hsa::kInvalidType, kRelease);
-
-    callback.submit(packet, index, static_cast<uint32_t>(index - read));
-    std::memcpy(target.head, packet.head, sizeof packet.head);
+    // Word by word: a load across the middle of a wider store waits for all stores before it.
+    for (size_t word = 0; word < std::size(packet.head); ++word) {
+      shared(target.head[word]).store(packet.head[word], kRelaxed);
+    }
     std::memcpy(target.tail, packet.tail, sizeof packet.tail);
     first_word = packet.first_word;
     return true;
