@@ -9,6 +9,8 @@ from rocproxy.text import plural, printable
 
 from .terminal import Terminal
 
+_INDENT = 6  # of a call site that has a line to itself
+
 
 def show_call_sites(terminal: Terminal, sites: pd.DataFrame, top: int | None) -> None:
     """Print the `top` rows of `call_sites`, if it has any."""
@@ -27,6 +29,6 @@ def call_site_lines(terminal: Terminal, packet: dict[str, Any]) -> Iterator[str]
     api, site = (None if pd.isna(packet[name]) else packet[name] for name in ("api", "site"))
     start = f"    by {api}" if api else "   "
     if site:
-        yield from terminal.wrap(f"{start} at {terminal.kernel(site, len(start) + 4)}")
+        yield from terminal.wrap(f"{start} at {terminal.kernel(site, _INDENT)}")
     elif api:
         yield printable(start)

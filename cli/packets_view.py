@@ -19,8 +19,9 @@ from .terminal import Terminal
 from .trust_view import show_problems, show_simulation
 
 _ROWS_AT_ONCE = 4096
+_KIND_WIDTH = 13
 _NAME_WIDTH = 36
-_ONE_LINE_FROM = 72  # columns
+_ONE_LINE_FROM = 76  # columns
 _INDENT = "    "
 _CONDITIONS = {0: "==", 1: "!=", 2: "<", 3: ">="}
 _SCOPE_LETTERS = {"none": "-", "agent": "A", "system": "S", "reserved": "?"}
@@ -98,22 +99,22 @@ class _Listing:
 
     def show(self, packets: pd.DataFrame, with_heading: bool) -> None:
         if with_heading:
-            heading = self._start({name: name for name in self._widths}, "Sync", "Kind")
-            self._terminal.lines(self._laid_out(heading, "Details"), "bold")
+            heading = self._start({name: name for name in self._widths}, "Sync")
+            self._terminal.lines(self._laid_out(heading, "Kind", "Details"), "bold")
         lines = [line for packet in packets.to_dict("records") for line in self._lines(packet)]
         if lines:
             click.echo("\n".join(lines))
 
-    def _start(self, numbers: dict[str, Any], sync: str, kind: str) -> str:
+    def _start(self, numbers: dict[str, Any], sync: str) -> str:
         cells = (
             f"{numbers[name]:>{max(width, len(name))}}" for name, width in self._widths.items()
         )
-        return f"{' '.join(cells)}  {sync:4}  {kind:13} "
+        return f"{' '.join(cells)}  {sync:4}  "
 
-    def _laid_out(self, start: str, details: str) -> list[str]:
+    def _laid_out(self, start: str, kind: str, details: str) -> list[str]:
         if self._terminal.width >= _ONE_LINE_FROM:
-            return [(start + details).rstrip()]
-        lines = [start.rstrip(), *([_INDENT + details] if details else [])]
+            return [f"{start}{kind:{_KIND_WIDTH}} {details}".rstrip()]
+        lines = [start.rstrip(), f"{_INDENT}{kind} {details}".rstrip()]
         return [piece for line in lines for piece in self._terminal.wrap(line, hang=0)]
 
     def _lines(self, packet: dict[Any, Any]) -> Iterator[str]:
@@ -125,19 +126,20 @@ class _Listing:
             "Time/ms": f"{(packet['time'] - started) / 1e6:.3f}",
             "Duration": "-" if packet["end"] is None else duration(packet["end"] - packet["start"]),
         }
-        start = self._start(numbers, _sync(packet), packet["kind"])
+        start = self._start(numbers, _sync(packet))
         details = " ".join(_details(packet))
         if packet["kind"] == "dispatch":
             known = isinstance(packet["kernel"], str)
             name = packet["kernel"] if known else f"kernel at {packet['kernel_object']:#x}"
             # The name matters most: rather than lose it, let the line wrap.
-            used = min(len(start + details) + 2, self._terminal.width - _NAME_WIDTH)
+            used = min(len(start + details) + _KIND_WIDTH + 3, self._terminal.width - _NAME_WIDTH)
             details = f"{printable(self._kernel(name, used))}  {details}"
-        yield from self._laid_out(start, details)
+        yield from self._laid_out(start, packet["kind"], details)
         yield from call_site_lines(self._terminal, packet)
         if "raw" in packet:
             raw = bytes.fromhex(packet["raw"])
-            yield from (f"    {half.hex(' ', 4)}" for half in (raw[:32], raw[32:]))
+            step = 32 if self._terminal.width >= _ONE_LINE_FROM else 16
+            yield from (_INDENT + raw[at : at + step].hex(" ", 4) for at in range(0, 64, step))
 
 
 def _sync(packet: dict[str, Any]) -> str:

@@ -13,8 +13,10 @@ from rocproxy.analysis.status import packet_rates, status
 from rocproxy.analysis.status.model import Status
 from rocproxy.analysis.status.text import Report
 from rocproxy.runner.hangs import Hang
+from rocproxy.trace.stored import StoredTrace
 
 from .terminal import Terminal
+from .trust_view import show_problems
 
 _STYLES = {"": "", "heading": "bold", "alarm": "bold red"}
 # Longer than the collector's second, so that each refresh finds a new look of a busy process.
@@ -34,6 +36,8 @@ def show(path: Path, *, watch: bool, as_json: bool, full_names: bool) -> None:
                 terminal.clear()
                 terminal.lines([f"{time.strftime('%X')}  {path}"], "bold")
             _show(terminal, found, rates)
+        if found.finished:  # Until then, every trace is incomplete.
+            show_problems(Terminal(stderr=True), StoredTrace(path))
 
 
 def show_hang(hang: Hang, as_json: bool) -> None:

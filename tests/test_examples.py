@@ -2,8 +2,11 @@
 
 import sys
 
+import pytest
 from support.launch import run_process
 from support.programs import ROOT
+
+import rocproxy
 
 EXAMPLES = ROOT / "examples"
 
@@ -17,6 +20,18 @@ def test_the_hip_example_is_traced_whole(run_traced, build):
         "mix(unsigned int*, unsigned int)": 20,
         "reverse_blocks(unsigned int*)": 20,
     }
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_the_training_example_has_a_finding_that_its_flag_mends(run_traced, build):
+    program = build(EXAMPLES / "train.hip")
+    before, after = (
+        rocproxy.findings(run_traced(program, *flags).trace).set_index("finding")["range"].to_dict()
+        for flags in ([], ["--gather"])
+    )
+    assert before == {"tiny_copies": "step/read norms", "graph_candidate": "step/learn"}
+    assert "tiny_copies" not in after
 
 
 def test_the_python_producer_sends_one_dispatch(run_traced, build):

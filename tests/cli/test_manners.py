@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from capture.spools import Recording, dispatch, packets
 from click.testing import CliRunner
 from rocproxy.cli.main import main
 from support.launch import ROCPROXY, run_process
@@ -35,6 +36,7 @@ def printing(sample, tmp_path, monkeypatch):
         ("import", SOURCE, "-o", "timed"): 0,
         ("summary", "timed"): 0,
         ("packets", "timed"): 0,
+        ("packets", sample, "--raw"): 0,
         ("baseline", "app.toml", "--trace", sample): 0,
         ("check", "app.toml", "--trace", "timed"): 1,
         ("diff", sample, "timed"): 1,
@@ -68,6 +70,18 @@ def test_help_has_examples_and_fits_a_narrow_terminal(name):
     assert f"rocproxy {name}" in examples
     assert too_long(text, 40) == []
     assert "x>" not in text
+
+
+def test_status_too_says_why_a_trace_is_incomplete(tmp_path):
+    recording = Recording(tmp_path)
+    process = recording.process()
+    process.queue(1)
+    process.submit(packets(dispatch(0x1000)), 1)
+    process.exit()
+    path = recording.finish().path
+    for part in (path / "packets").glob("*.parquet"):
+        part.unlink()
+    assert invoke("status", path).stderr.startswith("Incomplete:")
 
 
 def test_forced_colour_changes_nothing_but_the_colour(sample):

@@ -49,8 +49,10 @@ def of_pair(a: Side, b: Side) -> Iterator[str]:
         told = {column for lack in one.unknown for column in COLUMNS_OF.get(lack, ())}
         for column in (*COMPARED, "range", "site"):
             if column not in told and one.lacks(column) and other.packets[column].notna().any():
-                effect = "not compared" if column in COMPARED else "shown for the other side alone"
-                yield f"{name} has nothing in the column `{column}`, so that is {effect}."
+                if column in COMPARED:
+                    yield f"{name} has nothing in the column `{column}`, so that is not compared."
+                else:
+                    yield f"{name} has no {'ranges' if column == 'range' else 'call sites'}."
 
 
 def uses(trace: Trace, feature: str) -> bool:
