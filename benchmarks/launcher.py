@@ -6,7 +6,6 @@ Bytecode is cached first, as `pip install` does. Start and end are medians of in
 """
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
@@ -109,7 +108,7 @@ def idle(bench):
             used = {one: -cpu_ns(one) for one in (root, *root.children(recursive=True))}
             time.sleep(IDLE_SECONDS)
             used = {one: (ns + cpu_ns(one)) / 1e7 / IDLE_SECONDS for one, ns in used.items()}
-            own = sum(share for one, share in used.items() if os.path.samefile(one.exe(), program))
+            own = sum(share for one, share in used.items() if program.samefile(one.exe()))
             running.communicate()
         total = sum(used.values())
         print(f"  {name:42}{own:8.2f}{total - own:8.2f}{total:8.2f}")
