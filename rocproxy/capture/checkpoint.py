@@ -4,7 +4,7 @@ It lives in the trace rather than beside the spool: a full spool disk must not s
 """
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rocproxy.capture.ranges import RangeProgress
@@ -56,7 +56,9 @@ class Checkpoint:
         with self._journal.open("ab") as journal:
             journal.truncate(progress.journal_bytes)
             progress.journal_bytes += journal.write(events)
-        store.write_json(self._file, asdict(progress))
+        # Not `asdict` or an indent, which cost a twentieth of a flush.
+        with store.replacing(self._file) as hidden:
+            hidden.write_text(json.dumps(progress, default=vars))
 
 
 def count_processes(folder: Path) -> int:

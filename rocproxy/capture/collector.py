@@ -20,6 +20,9 @@ from rocproxy.trace import parts, store
 _ADOPTED_AT_ONCE = 32
 # A signal to the whole group ends the program's children a moment after the program.
 _GRACE_SECONDS = 0.25
+# Each wake-up costs. In the long pause, even HIP at full rate fits in the shim's mapped chunks.
+_SHORT_PAUSE_SECONDS, _LONG_PAUSE_SECONDS = 0.02, 0.2
+_CALM_AFTER_SECONDS = 2.0
 
 
 class Collector:
@@ -79,6 +82,12 @@ class Collector:
                     size, waiting = recorder.step()
                     taken, more = taken + size, more or waiting
             return more
+
+    def pause(self) -> float:
+        """Return the seconds to wait after a `poll` that left nothing waiting."""
+        lately = time.monotonic() - _CALM_AFTER_SECONDS
+        is_busy = any(recorder.last_busy > lately for recorder in self._recorders.values())
+        return _SHORT_PAUSE_SECONDS if is_busy or self._on_stored else _LONG_PAUSE_SECONDS
 
     def drain(self) -> None:
         """Store all that the spools hold now."""

@@ -88,7 +88,11 @@ def kernel_columns(
     kernels: Kernels, addresses: NDArray[Any], dispatches: arrays.Mask, epochs: NDArray[Any]
 ) -> dict[str, pa.Array]:
     """Return the columns that name kernels, with one look-up for each address and epoch."""
-    picks, unique_addresses = arrays.factorize(addresses * dispatches)
+    # Other packets borrow an address for now: a zero among them would make `factorize` hash.
+    others = np.flatnonzero(~dispatches)
+    addresses = addresses.copy()
+    addresses[others] = addresses[dispatches.argmax()]
+    picks, unique_addresses = arrays.factorize(addresses)
     if (epochs == epochs[0]).all():
         pairs = [(address, int(epochs[0])) for address in unique_addresses.tolist()]
     else:
@@ -96,6 +100,8 @@ def kernel_columns(
         pairs = [(int(unique_addresses[key >> 32]), key & 0xFFFFFFFF) for key in keys.tolist()]
     found = [kernels.find(address, epoch) for address, epoch in pairs]
     rows = picks.astype(np.intp)
+    rows[others] = len(found)
+    found.append(None)
     return {
         column: arrays.texts([getattr(kernel, field) if kernel else None for kernel in found], rows)
         for column, field in _KERNEL_FIELDS.items()

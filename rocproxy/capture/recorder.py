@@ -4,6 +4,7 @@ A flush writes the parts, then the checkpoint, and only then frees chunks. A col
 undoes what was written after the last checkpoint, so no kill can lose or repeat a row.
 """
 
+import math
 import sys
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
@@ -19,7 +20,7 @@ from numpy.typing import NDArray
 from rocproxy.capture import changes, copies, events, looks
 from rocproxy.capture.checkpoint import Checkpoint, Progress
 from rocproxy.capture.events import NoteKind
-from rocproxy.capture.layout import ChunkKind, Unrecorded
+from rocproxy.capture.layout import CHUNK_BYTES, ChunkKind, Unrecorded
 from rocproxy.capture.packets import Batch
 from rocproxy.capture.process import Process, Row
 from rocproxy.capture.ranges import Ranges, newest_ticks
@@ -81,6 +82,7 @@ class Recorder:
         self._due = monotonic() + FLUSH_SECONDS
         self._idle_stamp: bytes | None = None
         self._look: Look | None = None
+        self.last_busy = -math.inf  # when a chunk's worth was last seen waiting
         self.done = False
 
     def _begin(self) -> tuple[Progress, bytes]:
@@ -115,6 +117,8 @@ class Recorder:
             self._shmem_counters = read_counters(self._spool)
         spans = self._spool.spans(self._progress.taken)
         waiting = sum(span.size for span in spans)
+        if waiting >= CHUNK_BYTES:
+            self.last_busy = monotonic()
         if not running and (waiting <= BATCH_BYTES or self._spool.surviving(spans) != spans):
             self.drain()
             return waiting, False

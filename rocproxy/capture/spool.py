@@ -104,14 +104,16 @@ class Spool:
 
     def stamp(self) -> bytes:
         """Return what changes whenever `spans` would, at a small part of its cost."""
-        return self._chunks[: self._header["used_chunks"][0]].tobytes()
+        return self._table().tobytes()
 
     def spans(self, taken: Mapping[int, int]) -> list[Span]:
         """Return every chunk in use, given the bytes taken by sequence: by kind, events first."""
         found: list[Span] = []
         # Last kind first, so that everything that a record relies on is found.
         for kind in (*reversed(layout.RECORDS), ChunkKind.EVENTS):
-            found[:0] = self.spans_of(kind, taken)
+            # Most kinds never occur. Events do, so the table is checked all the same.
+            if kind == ChunkKind.EVENTS or int(kind) in self._table()["kind"]:
+                found[:0] = self.spans_of(kind, taken)
         return found
 
     def spans_of(self, kind: int, taken: Mapping[int, int]) -> list[Span]:
@@ -135,8 +137,11 @@ class Spool:
             spans.append(Span(*place, first_index, first_doorbell, start, end))
         return spans
 
+    def _table(self) -> NDArray[np.void]:
+        return self._chunks[: self._header["used_chunks"][0]]
+
     def _in_use(self, kind: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-        table = self._chunks[: self._header["used_chunks"][0]]
+        table = self._table()
         # Acquire, with the shim's release of kOpen and kClosed: the states before all else.
         states = table["state"].copy()
         if (states > ChunkState.CLOSED.value).any() or (table["kind"] >= len(ChunkKind)).any():

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 MIN_SPOOL_LIMIT = 1 << 20
 MAX_SPOOL_LIMIT = 1 << 40
-_IDLE_SECONDS = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,7 +141,7 @@ class Recording:
             while not self._ended.is_set():
                 self._output.seat.beat()
                 if not collector.poll():
-                    self._ended.wait(_IDLE_SECONDS)
+                    self._ended.wait(collector.pause())
             if self._watch:
                 self._watch.stop()
             collector.finish(self.program.returncode)

@@ -4,6 +4,7 @@
 trace does.
 """
 
+import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -50,6 +51,8 @@ def texts(values: Sequence[str | None], picks: NDArray[Any] | None = None) -> pa
     codes = np.array(
         [-1 if value is None else known.setdefault(value, len(known)) for value in values], np.int32
     )
+    if picks is not None and not known:
+        return pa.nulls(len(picks), pa.dictionary(pa.int32(), pa.string()))
     if picks is not None:
         codes = codes.take(picks, mode="wrap")  # which spares the bounds check
     return categories(codes, list(known), codes >= 0)
@@ -79,14 +82,20 @@ def valid_of(array: pa.Array) -> Mask:
 def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return each integer's position among the distinct ones, and those. Nothing is sorted."""
     low, high = values.min(), values.max()
-    if int(high) - int(low) < _DIRECT_RANGE:
+    span = int(high) - int(low)
+    # Addresses and sizes are multiples of a power of two, and without it they often lie close.
+    bits = int(np.bitwise_or.reduce(values)) if span >= _DIRECT_RANGE else 1
+    shift = (bits & -bits).bit_length() - 1
+    if span >> shift < _DIRECT_RANGE and span <= min(np.iinfo(values.dtype).max, sys.maxsize):
         offsets = np.subtract(values, low, out=np.empty(len(values), np.intp), casting="unsafe")
-        seen = np.zeros(int(high - low) + 1, np.bool_)
+        if shift:
+            offsets >>= shift
+        seen = np.zeros((span >> shift) + 1, np.bool_)
         seen[offsets] = True
         distinct = np.flatnonzero(seen)
         positions = np.empty(len(seen), np.uint16)
         positions[distinct] = np.arange(len(distinct))
-        return positions.take(offsets, mode="wrap"), distinct.astype(values.dtype) + low
+        return positions.take(offsets, mode="wrap"), (distinct << shift).astype(values.dtype) + low
     encoded = numbers(values, pa.from_numpy_dtype(values.dtype)).dictionary_encode()
     return values_of(encoded.indices, np.int32), values_of(encoded.dictionary, values.dtype)
 

@@ -38,7 +38,7 @@ _ENCODINGS_USED = {
     main: sequence([i32(one) for one in sorted({*_ALWAYS_USED, main})]) for main in Encoding
 }
 
-_codec = pa.Codec("zstd", compression_level=-1)
+_codec = pa.Codec("zstd", compression_level=-3)
 
 
 class _Pages(NamedTuple):
