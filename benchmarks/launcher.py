@@ -100,7 +100,7 @@ def idle(bench):
     program = build(HERE / "programs" / "submit.cpp")
     print(f"\n{'While it idles, % of a core (target: 1)':44}{'program':>8}{'others':>8}{'all':>8}")
     for name, launcher in (("untraced", [ROCPROXY, "sim"]), ("rocproxy trace", bench.traced())):
-        with bench.open([*launcher, program]) as running:
+        with bench.open([*launcher, program, 1]) as running:
             print(file=running.stdin, flush=True)
             running.stdout.readline()
             time.sleep(SETTLING_SECONDS)

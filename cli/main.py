@@ -2,25 +2,19 @@
 
 import io
 import sys
+from collections import UserDict
+from importlib import import_module
+from typing import Any
 
 import click
 
-from .baseline import baseline
-from .check import check
 from .command import HelpLayout
-from .completion import completion
-from .diff import diff
-from .doctor import doctor
-from .export import export
-from .import_ import import_
-from .packets import packets
-from .recover import recover
-from .report import report
-from .shmem import shmem
-from .sim import sim
-from .status import status
-from .summary import summary
-from .trace import trace
+
+# In the order of use. Each has the command of its own name.
+_MODULES = (
+    *("trace", "summary", "packets", "status", "shmem", "baseline", "check", "diff", "report"),
+    *("export", "import_", "recover", "doctor", "sim", "completion"),
+)
 
 EXAMPLES = """\b
 Examples:
@@ -32,6 +26,14 @@ Examples:
 
 `rocproxy COMMAND --help` has each command's options and examples.
 """
+
+
+class _OnDemand(UserDict[str, Any]):
+    """Imports a command when it is asked for, so that a traced program waits for no other."""
+
+    def __getitem__(self, name: str) -> Any:
+        module = self.data[name]
+        return getattr(import_module(f".{module}", __package__), module)
 
 
 class Commands(HelpLayout, click.Group):
@@ -51,23 +53,7 @@ class Commands(HelpLayout, click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[
-        trace,
-        summary,
-        packets,
-        status,
-        shmem,
-        baseline,
-        check,
-        diff,
-        report,
-        export,
-        import_,
-        recover,
-        doctor,
-        sim,
-        completion,
-    ],
+    commands=_OnDemand({module.rstrip("_"): module for module in _MODULES}),
     epilog=EXAMPLES,
     context_settings={"help_option_names": ["-h", "--help"]},
 )

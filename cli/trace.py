@@ -1,5 +1,6 @@
 """`rocproxy trace`: run a program and record its packets."""
 
+import gc
 import os
 import shlex
 from contextlib import closing, suppress
@@ -98,6 +99,8 @@ def trace(
     env = inherited_environment()
     # For us alone: numpy would start a thread for each core, and they spin beside the program.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # At the usual threshold, the search for cycles takes a tenth of the time of our imports.
+    gc.set_threshold(100_000)
     with closing(SignalRelay()) as relay:
         launch = partial(relay.start, command)
         recording = Recording([*command], env, settings, launch)

@@ -118,5 +118,5 @@ def _queues(trace: StoredTrace, by_queue: Counter[Any] | None) -> list[Row]:
 
 
 def _copied_bytes(trace: StoredTrace) -> int:
-    sizes = (part["bytes"].combine_chunks() for part in trace.scan_arrow("copies", ["bytes"]))
-    return sum(int(arrays.values_of(some, np.int64).sum()) for some in sizes)
+    parts = trace.scan_arrow("copies", ["bytes"])
+    return sum(int(arrays.integers(part, "bytes").sum()) for part in parts)

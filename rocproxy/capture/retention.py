@@ -97,7 +97,7 @@ class Retention:
         dropped.rows[name] = dropped.rows.get(name, 0) + ages.num_rows - keep
         table.position = replace(table.position, rows=table.position.rows - ages.num_rows + keep)
         if name == "packets":
-            gone = _integers(ages, "queue")[~_newest(_times(name, ages), keep)]
+            gone = arrays.integers(ages, "queue")[~_newest(_times(name, ages), keep)]
             for queue, count in np.transpose(np.unique(gone, return_counts=True)).tolist():
                 dropped.packets[queue] = dropped.packets.get(queue, 0) + count
 
@@ -122,11 +122,11 @@ def _times(name: str, part: pa.Table) -> NDArray[np.int64]:
     """Return the times by which rows are kept. An open range is the newest of all."""
     if name == "ranges":
         ended = arrays.valid_of(part["end"].combine_chunks())
-        return np.where(ended, _integers(part, "end"), np.iinfo(np.int64).max)
-    times = _integers(part, "time").copy()
+        return np.where(ended, arrays.integers(part, "end"), np.iinfo(np.int64).max)
+    times = arrays.integers(part, "time").copy()
     if name == "packets":
         # Times within a queue can dip, and what is kept of it must have no holes.
-        queues = _integers(part, "queue")
+        queues = arrays.integers(part, "queue")
         order = np.argsort(queues, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(queues[order])) + 1):
             times[rows] = np.maximum.accumulate(times[rows])
@@ -148,7 +148,3 @@ def _without_unused_texts(part: pa.Table) -> pa.Table:
         for column in part.columns
     ]
     return pa.Table.from_arrays(columns, schema=part.schema)
-
-
-def _integers(part: pa.Table, name: str) -> NDArray[np.int64]:
-    return arrays.values_of(part[name].combine_chunks(), np.int64)

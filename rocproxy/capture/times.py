@@ -57,7 +57,7 @@ class _Awaited:
         rows, columns = rows[found], {}
         untimed[rows] = False
         for name, times in self._times.items():
-            values = _integers(part, name).copy()
+            values = arrays.integers(part, name).copy()
             values[rows] = times[picks]
             columns[name] = arrays.numbers(values, pa.int64(), ~untimed)
         return columns
@@ -116,9 +116,9 @@ class LateAppender(parts.Appender):
             return None  # The reader reports a damaged part, and the others must still be written.
 
     def _times_of(self, number: int, part: pa.Table) -> pa.Table | None:
-        queues = store.local_queue(_integers(part, "queue")) if self._by_queue else 0
+        queues = store.local_queue(arrays.integers(part, "queue")) if self._by_queue else 0
         keys, keyed = (
-            late_keys(queues, _integers(part, "index")),
+            late_keys(queues, arrays.integers(part, "index")),
             arrays.valid_of(part["index"].chunk(0)),
         )
         columns: dict[str, pa.Array] = {}
@@ -153,7 +153,3 @@ def _look_up(known: Keys, keys: Keys) -> tuple[arrays.Mask, NDArray[np.intp]]:
     found = places < len(known)
     found[found] = known[places[found]] == keys[found]
     return found, places[found]
-
-
-def _integers(part: pa.Table, name: str) -> NDArray[np.int64]:
-    return arrays.values_of(part[name].chunk(0), np.int64)

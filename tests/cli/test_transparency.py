@@ -119,11 +119,25 @@ def test_the_status_survives_a_stderr_that_nobody_reads():
 
 
 def test_nothing_slow_is_imported_before_the_program_starts():
+    slow = {"numpy", "pandas", "pyarrow", "rich", "logging", "hashlib", "socket"}
+    slow |= {"importlib.resources", "rocproxy.analysis", "rocproxy.gate", "rocproxy.cli.summary"}
     spy = (
-        "import sys; from rocproxy.cli.main import main\n"
+        "import sys; before = {*sys.modules}; from rocproxy.cli.main import main\n"
         "def report(event, arguments):\n"
         "    if event == 'subprocess.Popen' and arguments[0] == 'true':\n"
-        "        print({'numpy', 'pandas', 'pyarrow', 'rich'} & {*sys.modules}, flush=True)\n"
-        "sys.addaudithook(report); main(['trace', 'true'])"
+        f"        print({slow} & {{*sys.modules}} - before, flush=True)\n"
+        "sys.addaudithook(report); main(['trace', '--sim', 'true'])"
     )
     assert output_of([sys.executable, "-c", spy]) == b"set()\n"
+
+
+def test_a_trace_can_be_recovered_however_soon_rocproxy_is_killed(tmp_path):
+    dying = (
+        "import os, sys; from rocproxy.cli.main import main\n"
+        "sys.addaudithook(\n"
+        "    lambda event, what: event == 'subprocess.Popen' and what[0] == 'true' and os._exit(0))\n"
+        f"main(['trace', '-o', {str(tmp_path / 'run')!r}, 'true'])"
+    )
+    output_of([sys.executable, "-c", dying])
+    assert [problem.cause for problem in rocproxy.load(tmp_path / "run").problems] == ["unfinished"]
+    assert rocproxy.recover(tmp_path / "run").complete
