@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rocproxy.capture.ranges import RangeProgress
 from rocproxy.capture.retention import Dropped
-from rocproxy.capture.shmem import ShmemProgress
+from rocproxy.capture.shmem.table import ShmemProgress
 from rocproxy.errors import TraceError
 from rocproxy.trace import store
 from rocproxy.trace.parts import Position

@@ -25,7 +25,7 @@ from rocproxy.capture.packets import Batch
 from rocproxy.capture.process import Process, Row
 from rocproxy.capture.ranges import Ranges, newest_ticks
 from rocproxy.capture.retention import Retention
-from rocproxy.capture.shmem import ShmemAppender, read_counters
+from rocproxy.capture.shmem.table import ShmemAppender, read_counters
 from rocproxy.capture.spool import DamagedSpoolError, Span, Spool
 from rocproxy.capture.times import TimedAppender
 from rocproxy.trace import arrays, parts, store

@@ -20,7 +20,7 @@ from rocproxy.trace.store import Launch
 
 if TYPE_CHECKING:
     from rocproxy.capture.recorder import OnStored
-    from rocproxy.capture.shmem_planner import Planner
+    from rocproxy.capture.shmem.planner import Planner
     from rocproxy.runner.hang_watch import HangWatch
 
 MIN_SPOOL_LIMIT = 1 << 20
@@ -152,6 +152,6 @@ class Recording:
 
 
 def _planner(spool: Path) -> "Planner":
-    from rocproxy.capture.shmem_planner import Planner  # which few runs need
+    from rocproxy.capture.shmem.planner import Planner  # which few runs need
 
     return Planner(spool)

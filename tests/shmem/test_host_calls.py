@@ -6,7 +6,7 @@ from shmem import standin
 from support.launch import run_process
 from support.programs import build
 
-from rocproxy.capture.shmem_patches import plan
+from rocproxy.capture.shmem.patches import plan
 
 pytestmark = [pytest.mark.runtimes("5.2"), pytest.mark.mode("plain")]
 

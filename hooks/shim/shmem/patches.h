@@ -1,5 +1,5 @@
 // --shmem-api: the only code that changes a program's instructions. The launcher decodes and moves
-// them (rocproxy/capture/shmem_patches.py); here they are only compared and copied.
+// them (rocproxy/capture/shmem/patches.py); here they are only compared and copied.
 #pragma once
 
 #include "shmem/tap.h"

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rocproxy.capture import layout, shmem_calls, shmem_elements
+from rocproxy.capture import layout
 from rocproxy.capture.layout import ChunkKind, ShmemLayout, ShmemState, ShmemStep
 from rocproxy.capture.process import Process, Row
 from rocproxy.capture.ranges import Ranges
+from rocproxy.capture.shmem import calls, elements
 from rocproxy.capture.spool import Spool, values
 from rocproxy.capture.times import LateAppender, late_keys
 from rocproxy.errors import TraceError
@@ -69,7 +70,7 @@ class ShmemAppender(LateAppender):
         """Take ShmemElementRecords. The process's clock must cover their ticks."""
         self._follow_layout()
         length, process = len(records), self._process
-        elements = np.ascontiguousarray(records["element"])
+        raw = np.ascontiguousarray(records["element"])
         columns = process.identity_columns(length) | {
             "source": arrays.categories(np.zeros(length, np.int32), SHMEM_SOURCES),
             **{
@@ -80,19 +81,19 @@ class ShmemAppender(LateAppender):
             "pe": arrays.constant(self._pe(), pa.int32(), length),
             "time": arrays.numbers(process.clock.times(records["ticks"]), pa.int64()),
             "range": ranges.column(records["context"]),
-            "element": arrays.blobs(elements, np.ones(length, np.bool_)),
+            "element": arrays.blobs(raw, np.ones(length, np.bool_)),
         }
-        columns |= shmem_elements.decode(elements, self._progress.layout)
+        columns |= elements.decode(raw, self._progress.layout)
         self.append(arrays.table_of(SHMEM, columns, length))
 
     def add_calls(self, records: NDArray[np.void], ranges: Ranges) -> None:
         """Take ShmemCallRecords. The process's clock must cover their ticks."""
-        for rows in shmem_calls.tables(records, self._process, ranges):
+        for rows in calls.tables(records, self._process, ranges):
             self.append(rows)
 
     def add_steps(self, steps: NDArray[np.void], returns: NDArray[np.void]) -> None:
         """Take a flush's ShmemStepRecords and ShmemReturnRecords, which the clock must cover."""
-        keys = np.concatenate([steps["index"].astype(np.int64), shmem_calls.row_index(returns)])
+        keys = np.concatenate([steps["index"].astype(np.int64), calls.row_index(returns)])
         kinds = np.concatenate([steps["step"], np.full(len(returns), ShmemStep.COMPLETED.value)])
         times = self._process.clock.times(np.concatenate([steps["ticks"], returns["ticks"]]))
         for step, column in _STEP_COLUMNS.items():
@@ -120,7 +121,7 @@ class ShmemAppender(LateAppender):
                 "shmem_rings": known["queues"] or None,
             }
             if known["state"] == ShmemState.TAPPED:
-                row["shmem_layout"] = shmem_elements.layout_name(known["layout"])
+                row["shmem_layout"] = elements.layout_name(known["layout"])
         if counters:
             lost, left_out = counters["lost_elements"], int(counters["unrecorded"].sum())
             missing = counters["picked_up"] - lost - left_out - progress.commands
@@ -192,7 +193,7 @@ def _decoded_again(part: pa.Table, layout_id: int) -> pa.Table:
     has_element = arrays.valid_of(stored)
     count = int(has_element.sum())
     raw = np.frombuffer(stored.buffers()[2] or b"", np.uint8, count * commands.ELEMENT_BYTES)
-    columns = shmem_elements.decode(raw.reshape(count, commands.ELEMENT_BYTES), layout_id)
+    columns = elements.decode(raw.reshape(count, commands.ELEMENT_BYTES), layout_id)
     fresh = pa.Table.from_arrays([*columns.values()], [*columns])
     both = pa.concat_tables([fresh, part.select([*columns]).cast(fresh.schema)])
     picks = np.where(has_element, np.cumsum(has_element) - 1, count + np.arange(len(part)))

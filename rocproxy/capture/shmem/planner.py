@@ -55,7 +55,7 @@ def _answer(connection: socket.socket) -> None:
     import numpy as np
 
     from rocproxy.capture.layout import SHMEM_PLAN_REQUEST
-    from rocproxy.capture.shmem_patches import plan
+    from rocproxy.capture.shmem.patches import plan
 
     with connection.makefile("rb") as stream:
         request = stream.read(SHMEM_PLAN_REQUEST.itemsize)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rocproxy.capture.layout import FIRST_SHMEM_FUNCTION, SHMEM_PROXY_BIT, ShmemMpiCall
 from rocproxy.capture.process import Process
 from rocproxy.capture.ranges import Ranges
-from rocproxy.capture.shmem_functions import Argument, Function, describe
+from rocproxy.capture.shmem.functions import Argument, Function, describe
 from rocproxy.trace import arrays
 from rocproxy.trace.schema import SHMEM
 from rocproxy.trace.shmem_commands import UNKNOWN, WAITS

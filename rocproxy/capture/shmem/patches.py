@@ -19,7 +19,7 @@ from iced_x86 import BlockEncoder, Code, Decoder, FlowControl, Instruction, Mnem
 
 from rocproxy.capture import layout
 from rocproxy.capture.layout import ShmemPatchRole
-from rocproxy.capture.shmem_functions import SYMBOL_PREFIX, Function, describe
+from rocproxy.capture.shmem.functions import SYMBOL_PREFIX, Function, describe
 from rocproxy.text import first_few
 
 _JUMP_BYTES = layout.SHMEM_PATCH["jump"].itemsize

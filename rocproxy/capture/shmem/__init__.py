@@ -1,0 +1,1 @@
+"""rocSHMEM: the rows of `shmem`, and the patches that `--shmem-api` needs."""
