@@ -1,9 +1,9 @@
 """Where the native libraries and the header for plugins are installed."""
 
+import sys
 from pathlib import Path
 from typing import Literal
 
-import rocproxy
 from rocproxy.errors import RocproxyError
 
 
@@ -19,7 +19,7 @@ def include_dir() -> Path:
 
 def _installed(*names: str) -> Path:
     # An editable install keeps them apart from the source, so __file__ does not find them.
-    for folder in rocproxy.__path__:
+    for folder in sys.modules["rocproxy"].__path__:
         if (found := Path(folder, *names)).is_file():
             return found.absolute()
     raise RocproxyError(

@@ -134,8 +134,8 @@ def test_nothing_slow_is_imported_before_the_program_starts():
 def test_a_trace_can_be_recovered_however_soon_rocproxy_is_killed(tmp_path):
     dying = (
         "import os, sys; from rocproxy.cli.main import main\n"
-        "sys.addaudithook(\n"
-        "    lambda event, what: event == 'subprocess.Popen' and what[0] == 'true' and os._exit(0))\n"
+        "sys.addaudithook(lambda event, what:\n"
+        "    event == 'subprocess.Popen' and what[0] == 'true' and os._exit(0))\n"
         f"main(['trace', '-o', {str(tmp_path / 'run')!r}, 'true'])"
     )
     output_of([sys.executable, "-c", dying])
