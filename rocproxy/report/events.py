@@ -24,7 +24,7 @@ EVENT = np.dtype(
 Events = NDArray[np.void]
 
 UNKNOWN = -1
-"""A depth or size that is null, and the `length` of a range that never ended."""
+"""A depth, size or direction that is null, and the `length` of a range that never ended."""
 
 
 class Track(NamedTuple):
@@ -40,6 +40,8 @@ class Track(NamedTuple):
         """What the timeline calls it."""
         if self.table == "packets":
             return f"Queue {self.key}"
+        if self.table == "copies" and self.key == UNKNOWN:
+            return "Copies, direction unknown"
         if self.table == "copies":
             return f"Copies {DIRECTIONS[self.key].replace('_to_', ' → ')}"
         if self.table == "shmem":

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rocproxy.analysis.findings.idle import cause_in_words
 from rocproxy.analysis.shmem import ShmemSummary, count_pes, summarize_shmem
+from rocproxy.analysis.statistics import largest_first
 from rocproxy.analysis.summary import Summary
 from rocproxy.report.names import Names
 from rocproxy.report.packing import Column
@@ -17,6 +19,7 @@ from rocproxy.trace.schema import BARRIERS
 _MOST_ROWS = 10_000
 _NAMED = ("kernel", "site", "api", "range")
 _FINDING = ["title", "evidence", "size", "unit", "where", "advice"]
+_STEP = ["kernel", "length", "repeats", "launches", "rank", "queue"]
 
 Tile = tuple[str, int, str, str]  # title, value, unit, remark
 
@@ -38,6 +41,8 @@ def collect_overview(
     shmem = summarize_shmem(trace) if trace.count("shmem") else None
     tables = {
         "kernels": kernel_table(summary),
+        "steps": summary.steps[_STEP].assign(replays=_unless_zero(summary.steps["replays"])),
+        "idle": _idle(summary),
         "call_sites": summary.call_sites.drop(columns=["function", "file", "line"]),
         "ranges": summary.ranges,
         "copies": _copies(trace, summary),
@@ -57,6 +62,10 @@ def collect_overview(
         "pes": max(count_pes(trace), int(max(ends, default=-1)) + 1),
         "totals": [dict(zip(keys, tile, strict=True)) for tile in _tiles(trace, summary, shmem)],
         "findings": _records(summary.findings[_FINDING].reset_index(names="number"), names),
+        "not_judged": [
+            {"rules": rules.tolist(), "reason": reason}
+            for reason, rules in summary.not_judged.groupby("reason", sort=False)["finding"]
+        ],
         "tables": {key: _table(table, names) for key, table in tables.items()},
     }
     return content, traffic
@@ -86,10 +95,21 @@ def _tiles(trace: Trace, summary: Summary, shmem: ShmemSummary | None) -> Iterat
         remark = f"operations of {plural(count_pes(trace), 'PE')}"
         yield "rocSHMEM", shmem.commands + shmem.host_calls, "count", remark
     processes, hosts = len(trace.processes), trace.processes["host"].nunique()
+    remark = f"on {plural(hosts, 'host')}" if hosts else "on unknown hosts"
     if len(summary.ranks) > 1:
-        yield "Ranks", len(summary.ranks), "count", f"on {plural(hosts, 'host')}"
+        yield "Ranks", len(summary.ranks), "count", remark
     elif processes > 1:
-        yield "Processes", processes, "count", f"on {plural(hosts, 'host')}"
+        yield "Processes", processes, "count", remark
+
+
+def _unless_zero(counts: "pd.Series[int]") -> "pd.Series[int] | None":
+    """The page leaves out a column of nulls."""
+    return counts if counts.any() else None
+
+
+def _idle(summary: Summary) -> pd.DataFrame:
+    idle = largest_first(summary.idle, "idle_ns").drop(columns="process")
+    return idle.assign(cause=idle["cause"].map(cause_in_words))
 
 
 def _copies(trace: Trace, summary: Summary) -> pd.DataFrame:

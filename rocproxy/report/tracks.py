@@ -142,14 +142,17 @@ def _describe(
         for track, bounds, peak in zip(tracks, lanes, peaks, strict=True)
     ]
     rows = trace.processes.set_index("process")[["rank", "pid", "host"]].to_dict("index")
-    return {"tracks": described, "groups": [_group(one, rows.get(one)) for one in groups]}
+    return {"tracks": described, "groups": [_group(one, rows.get(one, {})) for one in groups]}
 
 
-def _group(process: int, row: dict[Any, Any] | None) -> dict[str, str]:
-    if row is None:  # A live trace can have a process's packets before its row.
-        return {"title": f"Process {process}", "remark": ""}
-    title = f"PID {row['pid']}" if pd.isna(row["rank"]) else f"Rank {row['rank']}"
-    return {"title": title, "remark": printable(f"PID {row['pid']} on {row['host']}")}
+def _group(process: int, row: dict[Any, Any]) -> dict[str, str]:
+    # An import may know none of these, and a live trace can have a process's packets first.
+    rank, pid, host = (
+        "" if pd.isna(row.get(column)) else f"{word} {row[column]}"
+        for word, column in (("Rank", "rank"), ("PID", "pid"), ("on", "host"))
+    )
+    remark = printable(f"{pid} {host}".strip())
+    return {"title": rank or pid or f"Process {process}", "remark": remark}
 
 
 def _arrows(

@@ -29,6 +29,29 @@ def test_totals_and_the_simulation_head_a_page_that_loads_nothing(page):
     assert page.run("return performance.getEntriesByType('resource')") == []
 
 
+def test_a_simulated_run_names_the_rules_that_it_cannot_answer(page):
+    assert page.texts("#findings p") == [
+        "None by the rules that this trace can answer.",
+        "Not judged: full_queue, launch_bound, idle_time: it needs the speed of a real GPU.",
+    ]
+    assert page.texts("#idle") == []
+
+
+def test_steps_and_idle_time_have_tables(show, tmp_path):
+    recording = Recording(tmp_path, features={"timing": True})
+    process = recording.process()
+    process.queue()
+    process.kernel(0x1000, "first")
+    process.kernel(0x1040, "second")
+    process.submit(packets(*[dispatch(0x1000), dispatch(0x1040)] * 10))
+    starts = BOOT + 1000 * US + 3 * US * np.arange(20)
+    process.times(1, np.arange(20), starts, starts + US)
+    process.exit()
+    page = show(recording.finish())
+    assert page.texts("#steps tbody tr") == ["first 2 10 20 1 Show"]
+    assert page.texts("#idle tbody tr") == ["launch latency 38.0 µs 19 0 1"]
+
+
 def test_kernels_sort_and_search_and_their_names_stay_text(page):
     assert page.column("kernels", "GPU time") == ["400 µs", "200 µs", "150 µs"]
     page.click("#kernels th button", "Kernel")

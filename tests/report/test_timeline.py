@@ -155,6 +155,18 @@ def test_an_imported_trace_shows_only_what_its_source_knew(show, tmp_path):
     assert not {"header", "depth", "kernarg"} & {*fields}
 
 
+def test_an_import_names_no_direction_pid_or_host_that_it_lacks(show, tmp_path):
+    columns = "Kind,Direction,Source_Agent_Id,Destination_Agent_Id,Start_Timestamp,End_Timestamp"
+    (source := tmp_path / "source").mkdir()
+    for name in ("one", "two"):
+        rows = f"{columns}\nMEMORY_COPY,MEMORY_COPY_NONE,0,1,1000,2000\n"
+        (source / f"{name}_memory_copy_trace.csv").write_text(rows)
+    import_trace(source, tmp_path / "trace")
+    page, track = show(rocproxy.load(tmp_path / "trace")), "Copies, direction unknown"
+    assert page.texts(".labels > *") == ["Process 0", track, "Process 1", track]
+    assert page.texts(".tile")[-1] == "Processes 2 on unknown hosts"
+
+
 def test_beyond_the_limit_it_aggregates_and_says_so(show, tmp_path):
     trace = rocproxy.load(write_job(tmp_path, ranks=1, parts_each=3, rows=1000, timing=True))
     page = show(trace, max_rows=40)

@@ -111,10 +111,11 @@ def _write_small_tables(path, small, who, parts_each, rows, has_steps):
     sent = small["queues"]["recorded"].to_numpy() * parts_each
     own = {
         "queues": dict.fromkeys(("reserved", "submitted", "recorded", "consumed"), sent)
-        | {"queue": small["queues"]["queue"].to_numpy() + store.queue_number(rank, 0)},
+        | {"queue": small["queues"]["queue"].to_numpy() + store.queue_number(rank, 0)}
+        | {"created": 0},
         "kernels": {},
         "processes": {"packets": parts_each * rows, "ranges": steps, "copies": steps}
-        | {"launch": arrays.texts([f"r{rank}"])},
+        | {"launch": arrays.texts([f"r{rank}"]), "started": 0},
     }
     for name, table in small.items():
         table = arrays.with_columns(table, _table(name, who | own[name], len(table)))

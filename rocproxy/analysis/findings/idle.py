@@ -50,6 +50,11 @@ _CAUSES = {
 }
 
 
+def cause_in_words(cause: str) -> str:
+    """Return a `cause` of `idle_table` as a phrase."""
+    return _CAUSES[cause][0]
+
+
 def _count(block: Block, tally: Tally) -> None:
     rows = np.flatnonzero(block.are(Is.DISPATCH))
     ends = block["end"].take(rows)
@@ -132,7 +137,7 @@ def _judge(job: Job) -> Iterator[Finding]:
         return
     times, span = sum(map(_idle, found), Counter[str]()), sum(map(_span, found))
     causes, idle = times.most_common(), times.total()
-    listed = ", ".join(f"{duration(ns)} for {_CAUSES[cause][0]}" for cause, ns in causes)
+    listed = ", ".join(f"{duration(ns)} for {cause_in_words(cause)}" for cause, ns in causes)
     evidence = (
         f"The busiest queue of a GPU ran no kernel for {duration(idle)} of {duration(span)} "
         f"({idle / span:.0%}): {listed}."

@@ -28,7 +28,7 @@ async function main() {
     timeline && section("timeline", "Timeline", data.timeline.remark, timeline.node),
     table("kernels"),
     overview && shmemSection(overview, tables.traffic, names),
-    ...["call_sites", "ranges", "copies", "queues", "ranks"].map(table),
+    ...["steps", "idle", "call_sites", "ranges", "copies", "queues", "ranks"].map(table),
   ]);
   const top = [masthead(heading), notices(heading.notices), overview && totals(overview.totals)];
   fill(document.querySelector("main"), top, sections);

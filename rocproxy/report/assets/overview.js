@@ -34,15 +34,21 @@ function totals(tiles) {
   return element("dl.card.totals", { id: "totals" }, tiles.map(tile));
 }
 
-function findingsSection({ findings, packets }, timeline) {
-  if (!findings.length) return packets && section("findings", "Findings", "No rule found anything to fix.");
+function findingsSection({ findings, not_judged, packets }, timeline) {
+  const unanswered = not_judged.map(({ rules, reason }) =>
+    element("p.muted.unjudged", {}, element("b", {}, "Not judged: "), `${rules.join(", ")}: ${reason}.`),
+  );
+  if (!findings.length) {
+    const remark = not_judged.length ? "None by the rules that this trace can answer." : "No rule found anything to fix.";
+    return packets && section("findings", "Findings", remark, unanswered);
+  }
   const cards = findings.map((finding) => findingCard(finding, timeline));
   const list = element("div.findings", {}, cards.slice(0, FIRST_FINDINGS));
   const more = button(`Show all ${count(cards.length)} findings`, () => {
     fill(list, cards);
     more.remove();
   });
-  return section("findings", "Findings", "", list, cards.length > FIRST_FINDINGS && more);
+  return section("findings", "Findings", "", list, cards.length > FIRST_FINDINGS && more, unanswered);
 }
 
 function findingCard(finding, timeline) {

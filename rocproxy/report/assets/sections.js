@@ -24,6 +24,30 @@ const TABLES = {
       { key: "latency_mean_ns", title: "Latency", format: duration },
     ],
   },
+  steps: {
+    title: "Repeated steps",
+    highlights: "kernel",
+    columns: [
+      { key: "kernel", title: "Starts with", name: true, swatch: true },
+      { key: "length", title: "Kernels" },
+      { key: "repeats", title: "Repeats" },
+      { key: "replays", title: "As a graph" },
+      { key: "launches", title: "Launches in all queues", bar: true },
+      { key: "rank", title: "Rank", format: String },
+      { key: "queue", title: "Queue", format: String },
+    ],
+  },
+  idle: {
+    title: "Idle time",
+    columns: [
+      { key: "cause", title: "Cause", text: true },
+      { key: "idle_ns", title: "Idle", format: duration, bar: true },
+      { key: "gaps", title: "Gaps" },
+      { key: "rank", title: "Rank", format: String },
+      { key: "gpu", title: "GPU" },
+      { key: "queue", title: "Queue", format: String },
+    ],
+  },
   call_sites: {
     title: "Call sites",
     search: "Search call sites",
