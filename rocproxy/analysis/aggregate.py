@@ -4,16 +4,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
-import pandas as pd
+import numpy as np
 import pyarrow as pa
 
 from rocproxy.trace import Trace, parts, workers
+from rocproxy.trace.columns import Columns
 from rocproxy.trace.listing import Part
 
 State = TypeVar("State")
 
 # Long tasks send fewer states, and short ones share the work evenly.
 _FEWEST_PARTS, _MOST_PARTS, _TASKS = 8, 32, 32
+_KEPT_BYTES = 30 << 20
 
 
 class Aggregate(Protocol[State]):
@@ -30,7 +32,7 @@ class Aggregate(Protocol[State]):
     def empty(self) -> State:
         """Return the state of no rows."""
 
-    def of_part(self, part: pd.DataFrame) -> State:
+    def of_part(self, part: Columns) -> State:
         """Return the state of one part. Other aggregates share `part`, so leave it unchanged."""
 
     def merge(self, earlier: State, later: State) -> State:
@@ -42,15 +44,16 @@ def aggregate(
     table: str,
     aggregates: Sequence[Aggregate[Any]],
     on_progress: Callable[[int], None] = lambda _: None,
+    only: Sequence[Part] | None = None,
 ) -> list[Any]:
-    """Return each aggregate's state for the whole table, which is read once.
+    """Return each aggregate's state for the whole table, or `only` some parts, read once.
 
     The work is shared among this machine's cores, or else the workers of `trace.scheduler`. The
     same states are merged in the same order either way. `on_progress` is told how many rows have
     been dealt with so far.
     """
     columns = [name for one in aggregates for name in one.columns]
-    found = trace.parts(table)
+    found = trace.parts(table) if only is None else only
     tasks = workers.runs_of(found, min(max(len(found) // _TASKS, _FEWEST_PARTS), _MOST_PARTS))
     work = partial(_of_parts, aggregates, parts.select(table, columns))
     states, done = [one.empty() for one in aggregates], 0
@@ -65,10 +68,13 @@ def aggregate(
 def _of_parts(
     aggregates: Sequence[Aggregate[Any]], schema: pa.Schema, task: Sequence[Part]
 ) -> list[Any]:
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands
+    # each part's arrays back to the kernel, and a fifth of the time goes on page faults.
+    np.empty(_KEPT_BYTES, np.uint8)
     states = [one.empty() for one in aggregates]
     for part in task:
-        frame = part.frame(schema)
-        states = _merged(aggregates, states, [one.of_part(frame) for one in aggregates])
+        rows = part.columns(schema)
+        states = _merged(aggregates, states, [one.of_part(rows) for one in aggregates])
     return states
 
 

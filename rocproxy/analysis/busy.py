@@ -16,13 +16,17 @@ class BusyTime:
         self._first, self._last = int(self._starts[0]), int(self._ends[-1])
         self._retired = 0
 
-    def absorb(self, other: "BusyTime") -> None:
-        """Add the intervals of another."""
+    def absorb(self, *others: "BusyTime") -> None:
+        """Add the intervals of others."""
+        if not others:
+            return
+        both = (self, *others)
         self._starts, self._ends = _union(
-            np.concatenate([self._starts, other._starts]), np.concatenate([self._ends, other._ends])
+            np.concatenate([one._starts for one in both]),
+            np.concatenate([one._ends for one in both]),
         )
-        self._first, self._last = min(self._first, other._first), max(self._last, other._last)
-        self._retired += other._retired
+        self._first, self._last = min(one._first for one in both), max(one._last for one in both)
+        self._retired = sum(one._retired for one in both)
 
     def retire(self, are_settled: Callable[[Integers, Integers], Mask]) -> None:
         """Keep only the length of the intervals that nothing still to come will touch."""
@@ -44,7 +48,11 @@ class BusyTime:
 
 def _union(starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
     # Sorted apart: a gap lies wherever as many intervals have ended as have started.
-    starts, ends = np.sort(starts, kind="stable"), np.sort(ends, kind="stable")
+    starts, ends = _sorted(starts), _sorted(ends)
     edges = np.ones(len(starts) + 1, np.bool_)
     edges[1:-1] = starts[1:] > ends[:-1]
-    return starts[edges[:-1]], ends[edges[1:]]
+    return (starts, ends) if edges.all() else (starts[edges[:-1]], ends[edges[1:]])
+
+
+def _sorted(times: Integers) -> Integers:
+    return np.sort(times, kind="stable") if (times[1:] < times[:-1]).any() else times

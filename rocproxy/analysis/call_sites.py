@@ -8,6 +8,7 @@ import pandas as pd
 from rocproxy.analysis.counts import COUNTS
 from rocproxy.analysis.sorts import Sorts
 from rocproxy.analysis.statistics import largest_first
+from rocproxy.trace.columns import Columns
 from rocproxy.trace.schema import BARRIERS
 
 _KEYS = ["api", "site", "function", "file", "line"]
@@ -22,7 +23,7 @@ class CallSites:
     def empty(self) -> _Sites:
         return {}
 
-    def of_part(self, part: pd.DataFrame) -> _Sites:
+    def of_part(self, part: Columns) -> _Sites:
         # A part is of one process, so a stack has one site in it.
         sites, sorts = self.empty(), Sorts(part, ["stack", "kind"])
         for label, size in zip(sorts.labels(["kind", *_KEYS]), sorts.sizes.tolist(), strict=True):

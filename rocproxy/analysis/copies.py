@@ -4,17 +4,15 @@ from collections import defaultdict
 
 import pandas as pd
 
-from rocproxy.analysis.aggregate import aggregate
-from rocproxy.analysis.statistics import Groups, Statistics, integers
-from rocproxy.trace import Trace
+from rocproxy.analysis.statistics import Groups, Statistics
+from rocproxy.trace.columns import Columns
 from rocproxy.trace.schema import DIRECTIONS
 
 _Sums = defaultdict[str, Statistics]
 
 
-def by_direction(trace: Trace) -> pd.DataFrame:
+def by_direction(sums: _Sums) -> pd.DataFrame:
     """Return direction, copies and bytes; and timed, timed_bytes and total_ns of those timed."""
-    [sums] = aggregate(trace, "copies", [_Copies()])
     # An imported copy may have no direction.
     seen = [direction for direction in (*DIRECTIONS, None) if direction in sums["copies"].spreads]
     return pd.DataFrame(
@@ -29,22 +27,25 @@ def by_direction(trace: Trace) -> pd.DataFrame:
     )
 
 
-class _Copies:
+class CopySums:
+    """The aggregate whose state `by_direction` takes."""
+
     columns = ("direction", "bytes", "start", "end")
 
     def empty(self) -> _Sums:
         return defaultdict(Statistics)
 
-    def of_part(self, part: pd.DataFrame) -> _Sums:
-        sums, directions = self.empty(), Groups(part["direction"])
-        sized, timed = part["bytes"].notna().to_numpy(), part["end"].notna().to_numpy()
-        sizes = part["bytes"].to_numpy("int64", na_value=0)
-        sums["copies"].add(directions, sizes)
-        sums["sizes"].add(directions.among(sized), sizes[sized])
-        if timed.any():
-            sums["timed_sizes"].add(directions.among(sized & timed), sizes[sized & timed])
-            durations = integers((part["end"] - part["start"])[timed])
-            sums["durations"].add(directions.among(timed), durations)
+    def of_part(self, part: Columns) -> _Sums:
+        sums, (codes, names), sizes = self.empty(), part.texts("direction"), part.numbers("bytes")
+        sized, timed = part.known("bytes"), part.known("end")
+        sums["copies"].add(Groups.of(codes, names), sizes)
+        for name, values, rows in (
+            ("sizes", sizes, sized),
+            ("timed_sizes", sizes, sized & timed),
+            ("durations", part.numbers("end") - part.numbers("start"), timed),
+        ):
+            if rows.any():
+                sums[name].add(Groups.of(codes[rows], names), values[rows])
         return sums
 
     def merge(self, earlier: _Sums, later: _Sums) -> _Sums:

@@ -2,15 +2,17 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from rocproxy.analysis.sorts import Sorts, category_codes
+from rocproxy.analysis.sorts import Sorts
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.trace.aql import format_name
-from rocproxy.trace.schema import BARRIERS, KINDS, UNDECODED
+from rocproxy.trace.columns import NULL, Columns
+from rocproxy.trace.schema import BARRIERS, UNDECODED
 
 COUNTS = ["packets", "dispatches", "barriers"]
 _LOOSE_ROWS = 100_000
@@ -35,7 +37,7 @@ class PacketCounts:
     def empty(self) -> Counts:
         return Counts()
 
-    def of_part(self, part: pd.DataFrame) -> Counts:
+    def of_part(self, part: Columns) -> Counts:
         counts, sorts = Counts(), Sorts(part, self.columns[:5])
         for (queue, kind, name, origin, verb), size in sorts.counts().items():
             counts.queue_and_kind[queue, kind] += size
@@ -44,7 +46,8 @@ class PacketCounts:
                 counts.queues_of_kernel[name, origin].add(queue)
                 counts.transfers[verb] += size
         if any(kind in UNDECODED for _, kind in counts.queue_and_kind):
-            odd = Sorts(part[part["kind"].isin(UNDECODED)], ["kind", "header", "vendor_format"])
+            undecoded = part.where(part.texts("kind").among(*UNDECODED))
+            odd = Sorts(undecoded, ["kind", "header", "vendor_format"])
             for label, size in odd.counts().items():
                 counts.formats[format_name(*label)] += size
         return counts
@@ -57,42 +60,54 @@ class PacketCounts:
         return earlier
 
 
+class _Ranges(NamedTuple):
+    """Names of ranges, and a row of COUNTS for each."""
+
+    names: NDArray[np.object_]
+    counts: NDArray[np.int64]
+
+
 class RangeCounts:
-    """Packets by range. The state is tables, since a program may name a new range in every step."""
+    """Packets by range. The state is arrays, since a program may name a new range in every step."""
 
     columns = ("range", "kind")
 
-    def empty(self) -> list[pd.DataFrame]:
+    def empty(self) -> list[_Ranges]:
         return []
 
-    def of_part(self, part: pd.DataFrame) -> list[pd.DataFrame]:
-        names = part["range"].cat.categories
-        if names.empty:
+    def of_part(self, part: Columns) -> list[_Ranges]:
+        (codes, names), kinds = part.texts("range"), part.texts("kind")
+        if not len(names):
             return []
-        codes, kinds = category_codes(part["range"]), category_codes(part["kind"])
-        runs = np.flatnonzero(np.r_[True, codes[1:] != codes[:-1]])
-        is_barrier = np.logical_or.reduce([kinds == KINDS.index(kind) for kind in BARRIERS])
+        runs = np.flatnonzero(np.concatenate([[True], codes[1:] != codes[:-1]]))
         by_run = [np.diff(runs, append=len(codes))]
-        for chosen in (kinds == KINDS.index("dispatch"), is_barrier):
+        for chosen in (kinds.among("dispatch"), kinds.among(*BARRIERS)):
             by_run.append(np.add.reduceat(chosen, runs, dtype=np.int32))
-        counts = np.zeros((len(names) + 1, len(COUNTS)), np.int64)  # the last row is for null
-        np.add.at(counts, codes[runs], np.stack(by_run, 1))
-        used = pd.unique(codes[runs])  # as they first appear
-        used = used[used >= 0]
-        return [pd.DataFrame(counts[used], names[used], COUNTS)]
+        named = codes[runs] != NULL
+        used, counts = _added_up(codes[runs][named], np.stack(by_run, 1)[named])
+        return [_Ranges(names[used], counts)]
 
-    def merge(self, earlier: list[pd.DataFrame], later: list[pd.DataFrame]) -> list[pd.DataFrame]:
-        tables = earlier + later
+    def merge(self, earlier: list[_Ranges], later: list[_Ranges]) -> list[_Ranges]:
+        both = earlier + later
         # Added up only when they have doubled, so that each row is handled a few times at most.
-        loose = sum(len(table) + 1000 for table in tables[1:])
-        return [_added_up(tables)] if tables and loose > len(tables[0]) + _LOOSE_ROWS else tables
+        loose = sum(len(one.names) + 1000 for one in both[1:])
+        return [_joined(both)] if both and loose > len(both[0].names) + _LOOSE_ROWS else both
 
     @staticmethod
-    def table(state: list[pd.DataFrame]) -> pd.DataFrame:
+    def table(state: list[_Ranges]) -> pd.DataFrame:
         """Return range, packets, dispatches and barriers."""
-        rows = _added_up(state) if state else pd.DataFrame(columns=COUNTS, dtype="int64")
+        names, counts = _joined(state) if state else ([], np.empty((0, len(COUNTS)), np.int64))
+        rows = pd.DataFrame(counts, pd.Index(names, dtype="str"), COUNTS)
         return largest_first(rows.reset_index(names="range"), "packets")
 
 
-def _added_up(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(tables).groupby(level=0, sort=False).sum()
+def _joined(state: list[_Ranges]) -> _Ranges:
+    return _Ranges(*_added_up(*map(np.concatenate, zip(*state, strict=True))))
+
+
+def _added_up(keys: NDArray[Any], counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    """Return the distinct keys as they first appear, and the sum of each one's rows."""
+    picks, distinct = pd.factorize(keys)
+    sums = np.zeros((len(distinct), len(COUNTS)), np.int64)
+    np.add.at(sums, picks, counts)
+    return distinct, sums

@@ -4,22 +4,20 @@ Parts of a process overlap in time, and in no fixed order. An aggregate that kno
 tell when no other part will add to an interval, and keep just its sum from then on.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.statistics import Integers
 from rocproxy.trace import Trace
 from rocproxy.trace.arrays import Mask
+from rocproxy.trace.columns import Columns
 
-COLUMNS = ("process", "time")
-"""What `Extents.of` needs of a part."""
-
-_Name = tuple[int, ...]
-_Found = list[tuple[_Name, int, int]]
+_Found = dict[Path | None, tuple[int, int, int]]  # a part's process, start and end
+_ALWAYS = -(1 << 62), 1 << 62
 
 
 @dataclass(frozen=True)
@@ -44,22 +42,29 @@ class Extents:
     """Reads two columns of a table, to find each part's least `first` and greatest `last`."""
 
     def __init__(self, trace: Trace, table: str, first: str, last: str) -> None:
-        [found] = aggregate(trace, table, [_Finder(first, last)])
-        self._of_part: dict[_Name, tuple[int, int]] = {}
-        for name, start, end in found:  # Parts that look alike share the extent of them all.
-            known = self._of_part.get(name, (start, end))
-            self._of_part[name] = min(start, known[0]), max(end, known[1])
+        found = trace.parts(table)
+        # The only part of a process overlaps no other, so it need not be read.
+        counts = Counter(part.process for part in found)
+        sole: _Found = {
+            part.path: (part.process, *_ALWAYS)
+            for part in found
+            if part.process is not None and counts[part.process] == 1
+        }
+        others = [part for part in found if part.path not in sole]
+        self._of_part: _Found = (
+            sole | aggregate(trace, table, [_Finder(first, last)], only=others)[0]
+        )
         by_process = defaultdict(list)
-        for name, *_ in found:
-            by_process[name[0]].append(self._of_part[name])
+        for process, *extent in self._of_part.values():
+            by_process[process].append(extent)
         self._of_process = {
             process: Spans(*np.sort(np.array(extents).T)) for process, extents in by_process.items()
         }
 
-    def of(self, part: pd.DataFrame) -> Spans | None:
+    def of(self, part: Columns) -> Spans | None:
         """Return the extent of a part as it was read then, or None if it had only nulls."""
-        extent = self._of_part.get(_name(part))
-        return extent and Spans(np.array(extent[:1]), np.array(extent[1:]))
+        extent = self._of_part.get(part.path)
+        return extent and Spans(np.array(extent[1:2]), np.array(extent[2:]))
 
     def settled(self, process: int, seen: Spans, starts: Integers, ends: Integers) -> Mask:
         """Return which intervals touch no part of the process but those that were `seen`."""
@@ -82,20 +87,17 @@ class _Finder:
 
     @property
     def columns(self) -> list[str]:
-        return [*COLUMNS, self.first, self.last]
+        return ["process", self.first, self.last]
 
     def empty(self) -> _Found:
-        return []
+        return {}
 
-    def of_part(self, part: pd.DataFrame) -> _Found:
-        start, end = part[self.first].min(), part[self.last].max()
-        return [] if pd.isna(start) or pd.isna(end) else [(_name(part), int(start), int(end))]
+    def of_part(self, part: Columns) -> _Found:
+        start = int(part.numbers(self.first, _ALWAYS[1]).min())
+        end = int(part.numbers(self.last, _ALWAYS[0]).max())
+        is_known = start != _ALWAYS[1] and end != _ALWAYS[0]
+        return {part.path: (part.process, start, end)} if is_known else {}
 
     def merge(self, earlier: _Found, later: _Found) -> _Found:
-        earlier += later
+        earlier |= later
         return earlier
-
-
-def _name(part: pd.DataFrame) -> _Name:
-    times = part["time"].array
-    return int(part["process"].array[0]), len(part), int(times[0]), int(times[-1])

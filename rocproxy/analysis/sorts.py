@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from rocproxy.trace import arrays
+from rocproxy.trace.columns import Columns
 
 _MOST_KEYS = 1 << 31
 _CLOSE = 4096  # Integers that span no more are their own codes.
 
 
 class Sorts:
-    """The distinct combinations of some columns of categories, integers or booleans."""
+    """The distinct combinations of some columns of text, integers or booleans."""
 
-    def __init__(self, rows: pd.DataFrame, columns: Sequence[str]) -> None:
+    def __init__(self, rows: Columns, columns: Sequence[str]) -> None:
         self._rows, self._columns = rows, columns
         key, size = np.zeros(len(rows), np.int64), 1
         for name in columns:
-            codes, its_size = _codes(rows[name])
+            codes, its_size = _codes(rows, name)
             if its_size > 1:
                 key *= its_size
                 key += codes
@@ -40,7 +40,7 @@ class Sorts:
 
     def labels(self, columns: Sequence[str] | None = None) -> list[tuple[Any, ...]]:
         """Return each sort's values, with None for null. Other `columns` must follow from them."""
-        values = [_values(self._rows[name], self._examples) for name in columns or self._columns]
+        values = [self._rows.values(name, self._examples) for name in columns or self._columns]
         return list(zip(*values, strict=True))
 
     def counts(self) -> dict[tuple[Any, ...], int]:
@@ -48,22 +48,26 @@ class Sorts:
         return dict(zip(self.labels(), self.sizes.tolist(), strict=True))
 
 
-def category_codes(column: "pd.Series[Any]") -> NDArray[Any]:
-    """Return a categorical column's codes, which are -1 for null."""
-    values: Any = column.array
-    return np.asarray(values.codes)
+def runs_by(keys: NDArray[Any]) -> tuple[NDArray[np.intp] | None, NDArray[np.intp]]:
+    """Return an order that joins equal keys, None if they are so already, and each key's first.
+
+    Rows of one key keep their order.
+    """
+    order = None
+    if (keys[1:] < keys[:-1]).any():
+        order = np.argsort(keys, kind="stable")  # quick, since queues come in long runs
+        keys = keys.take(order)
+    return order, np.concatenate([[0], np.flatnonzero(keys[1:] != keys[:-1]) + 1])
 
 
-def _codes(column: "pd.Series[Any]") -> tuple[NDArray[Any], int]:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        # pandas leaves room for one more in the codes' type.
-        codes = category_codes(column) + 1
+def _codes(rows: Columns, column: str) -> tuple[NDArray[Any], int]:
+    if rows.is_text(column):
+        codes = rows.texts(column).codes + 1  # Their type has room for one more.
         return codes, int(codes.max(initial=0)) + 1
-    numbers: Any = column.array
-    values = numbers.to_numpy(numbers.dtype.numpy_dtype, na_value=0).astype(np.int64, copy=False)
+    values, known = rows.numbers(column).astype(np.int64, copy=False), rows.known(column)
     low, high = (int(values.min()), int(values.max())) if len(values) else (0, 0)
     codes, size = (values - low, high - low + 1) if high - low < _CLOSE else _dense(values)
-    return (codes * 2 + column.isna().to_numpy(), size * 2) if column.hasnans else (codes, size)
+    return (codes, size) if known.all() else (codes * 2 + ~known, size * 2)
 
 
 def _dense(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], int]:
@@ -71,10 +75,3 @@ def _dense(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], int]:
         return values, 0
     codes, distinct = arrays.factorize(values)
     return codes.astype(np.int64), len(distinct)
-
-
-def _values(column: "pd.Series[Any]", rows: NDArray[np.intp]) -> list[Any]:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        names = [*column.dtype.categories.to_numpy(object), None]
-        return [names[code] for code in category_codes(column)[rows].tolist()]
-    return [None if value is pd.NA else value for value in column.iloc[rows].tolist()]

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,19 +35,17 @@ class Spread:
         return Spread(self.count + other.count, self.total + other.total, *extremes)
 
 
+@dataclass(frozen=True)
 class Groups:
-    """Rows by their label. Nulls have the label None."""
+    """Each row's position among some labels."""
 
-    def __init__(self, labels: "pd.Series[Any]") -> None:
-        codes, distinct = pd.factorize(labels)
-        self.labels: list[Hashable] = [None, *distinct.tolist()]
-        self.codes = codes + 1
+    codes: NDArray[Any]
+    labels: Sequence[Hashable]
 
-    def among(self, chosen: NDArray[np.bool_]) -> "Groups":
-        """Return the groups of some of the rows."""
-        groups = copy(self)
-        groups.codes = self.codes[chosen]
-        return groups
+    @classmethod
+    def of(cls, codes: NDArray[Any], names: Iterable[Hashable]) -> "Groups":
+        """Take the codes of texts, in which -1 is null. Nulls get the label None."""
+        return cls(codes.astype(np.intp) + 1, [None, *names])
 
 
 class Statistics:
@@ -64,7 +61,15 @@ class Statistics:
         for reduce, initial in ((np.add, 0), (np.minimum, limits.max), (np.maximum, limits.min)):
             columns.append(np.full(size, initial))
             reduce.at(columns[-1], groups.codes, values)
-        for label, fields in zip(groups.labels, np.stack(columns, 1).tolist(), strict=True):
+        self._add(groups.labels, columns)
+
+    def add_runs(self, labels: Sequence[Hashable], firsts: Integers, values: Integers) -> None:
+        """Take values that come in one run for each label."""
+        reduced = [reduce.reduceat(values, firsts) for reduce in (np.add, np.minimum, np.maximum)]
+        self._add(labels, [np.diff(firsts, append=len(values)), *reduced])
+
+    def _add(self, labels: Sequence[Hashable], columns: Sequence[Integers]) -> None:
+        for label, fields in zip(labels, np.stack(columns, 1).tolist(), strict=True):
             if fields[0]:
                 self.spreads[label] += Spread(*fields)
 

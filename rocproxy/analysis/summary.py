@@ -8,9 +8,9 @@ import pandas as pd
 
 from rocproxy.analysis.aggregate import Aggregate, aggregate
 from rocproxy.analysis.call_sites import CallSites
-from rocproxy.analysis.copies import by_direction
+from rocproxy.analysis.copies import CopySums, by_direction
 from rocproxy.analysis.counts import COUNTS, Counts, PacketCounts, RangeCounts
-from rocproxy.analysis.findings.examine import conclude, survey
+from rocproxy.analysis.findings.examine import conclude, copy_survey, survey
 from rocproxy.analysis.glance import QUEUE_FACTS, Glance
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.analysis.timing import TimeSums, Timing
@@ -90,7 +90,9 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
     rows = [(*key, packets) for key, packets in counts.queue_and_kind.items()]
     sent = pd.DataFrame(rows, columns=["queue", "kind", "packets"], dtype=object)
     sent = sent.astype({"queue": "int64", "packets": "int64"})
-    kernels, queues, copies = _kernels(counts), _queues(trace, sent), by_direction(trace)
+    copy_rules = copy_survey(trace, rules, states["findings"])
+    copy_sums, copy_tallies = aggregate(trace, "copies", [CopySums(), copy_rules])
+    kernels, queues, copies = _kernels(counts), _queues(trace, sent), by_direction(copy_sums)
     return Summary(
         packets=int(sent["packets"].sum()),
         kinds=_totals(sent, "kind"),
@@ -103,7 +105,7 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
         copies=copies,
         transfer_kernels={verb: counts.transfers[verb] for verb in TRANSFERS},
         timing=times.timing(states["times"], kernels, queues, copies) if times else None,
-        **vars(conclude(trace, rules, states["findings"])),
+        **vars(conclude(trace, rules, states["findings"], copy_tallies)),
     )
 
 

@@ -2,17 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis import extents
 from rocproxy.analysis.busy import BusyTime
 from rocproxy.analysis.extents import Extents, Spans
-from rocproxy.analysis.sorts import category_codes
+from rocproxy.analysis.sorts import runs_by
 from rocproxy.analysis.statistics import (
     Groups,
     Integers,
@@ -21,7 +22,8 @@ from rocproxy.analysis.statistics import (
     nullable,
 )
 from rocproxy.trace import Trace
-from rocproxy.trace.schema import BARRIERS, KINDS
+from rocproxy.trace.columns import Columns
+from rocproxy.trace.schema import BARRIERS
 
 _DURATION = {f"{name}_ns": name for name in ("total", "mean", "min", "max")}
 _LATENCY = {f"latency_{name}_ns": name for name in ("mean", "min", "max")}
@@ -66,9 +68,9 @@ class Sums:
 
 
 class TimeSums:
-    """The aggregate of Sums. Making it reads the times of every part once."""
+    """The aggregate of Sums. Making it reads the GPU times once."""
 
-    columns = (*extents.COLUMNS, "queue", "kind", "kernel", "start", "end")
+    columns = ("process", "queue", "kind", "kernel", "time", "start", "end")
 
     def __init__(self, trace: Trace) -> None:
         on_gpus = trace.queues.dropna(subset="gpu")
@@ -79,26 +81,33 @@ class TimeSums:
     def empty(self) -> Sums:
         return Sums()
 
-    def of_part(self, part: pd.DataFrame) -> Sums:
-        sums, timed, kinds = Sums(), part["end"].notna().to_numpy(), category_codes(part["kind"])
-        untimed = dict(zip(KINDS, np.bincount(kinds[~timed], minlength=len(KINDS)), strict=True))
-        sums.untimed["dispatches"] = int(untimed["dispatch"])
-        sums.untimed["barriers"] = int(sum(untimed[kind] for kind in BARRIERS))
-        work = timed & (kinds == KINDS.index("dispatch"))
-        sent, starts, ends = (
-            part[name].to_numpy(np.int64, na_value=0)[work] for name in ("time", "start", "end")
-        )
-        kernels, queues = Groups(part["kernel"]).among(work), Groups(part["queue"]).among(work)
+    def of_part(self, part: Columns) -> Sums:
+        sums, timed, kinds = Sums(), part.known("end"), part.texts("kind")
+        dispatches = kinds.among("dispatch")
+        sums.untimed["dispatches"] = int(np.count_nonzero(dispatches & ~timed))
+        sums.untimed["barriers"] = int(np.count_nonzero(kinds.among(*BARRIERS) & ~timed))
+        if extent := self._extents.of(part):
+            sums.processes[part.process] = _Busy(extent, {})
+        if not len(work := np.flatnonzero(timed & dispatches)):
+            return sums
+        order, firsts = runs_by(part.numbers("queue").take(work))
+        work = work if order is None else work.take(order)
+        queues = part.numbers("queue")[work[firsts]].tolist()
+        starts, ends = (part.numbers(name).take(work) for name in ("start", "end"))
+        codes, names = part.texts("kernel")
+        kernels = Groups.of(codes.take(work), names)
         sums.durations.add(kernels, ends - starts)
         if self._has_latency:
-            sums.kernel_latency.add(kernels, starts - sent)
-            sums.queue_latency.add(queues, starts - sent)
-        if extent := self._extents.of(part):
+            latencies = starts - part.numbers("time").take(work)
+            sums.kernel_latency.add(kernels, latencies)
+            sums.queue_latency.add_runs(queues, firsts, latencies)
+        if extent:
             # A live trace can gain a time after the extents were taken. Never count a moment twice.
-            starts, ends = (one.clip(extent.starts[0], extent.ends[0]) for one in (starts, ends))
-            process = int(part["process"].iloc[0])
-            sums.processes[process] = _Busy(extent, self._busy_times(queues, starts, ends))
-            self._retire(process, sums.processes[process])
+            for times in (starts, ends):
+                times.clip(extent.starts[0], extent.ends[0], out=times)
+            busy = sums.processes[part.process]
+            busy.times = self._busy_times(queues, firsts, starts, ends)
+            self._retire(part.process, busy)
         return sums
 
     def merge(self, earlier: Sums, later: Sums) -> Sums:
@@ -139,19 +148,19 @@ class TimeSums:
         )
 
     def _busy_times(
-        self, queues: Groups, starts: Integers, ends: Integers
+        self, queues: list[int], firsts: Integers, starts: Integers, ends: Integers
     ) -> dict[Hashable, BusyTime]:
-        """Return them by queue, and by process and GPU."""
-        order = np.argsort(queues.codes, kind="stable")
-        pieces = np.split(order, np.bincount(queues.codes).cumsum()[:-1])
-        owned: defaultdict[Hashable, list[Any]] = defaultdict(list)
-        for queue, rows in zip(queues.labels, pieces, strict=False):
-            if len(rows):
-                owned[queue].append(rows)
-                if queue in self._gpu_of_queue:
-                    owned[self._gpu_of_queue[queue]].append(rows)
-        joined = {key: np.concatenate(rows) for key, rows in owned.items()}
-        return {key: BusyTime(starts[rows], ends[rows]) for key, rows in joined.items()}
+        """Return them by queue, and by process and GPU, given a run of times for each queue."""
+        times: dict[Hashable, BusyTime] = {}
+        on_gpus = defaultdict(list)
+        for queue, run in zip(queues, pairwise([*firsts.tolist(), len(starts)]), strict=True):
+            times[queue] = BusyTime(starts[slice(*run)], ends[slice(*run)])
+            if queue in self._gpu_of_queue:
+                on_gpus[self._gpu_of_queue[queue]].append(times[queue])
+        for gpu, (first, *others) in on_gpus.items():
+            times[gpu] = copy(first)
+            times[gpu].absorb(*others)
+        return times
 
     def _retire(self, process: int, busy: _Busy) -> None:
         for time in busy.times.values():

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.sorts import Sorts
@@ -13,6 +12,7 @@ from rocproxy.gate.places import Places
 from rocproxy.gate.steps import Steps
 from rocproxy.gate.tally import TRAITS, Counting, Tally
 from rocproxy.trace import Trace
+from rocproxy.trace.columns import Columns
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class _KernelNames:
     def empty(self) -> dict[str, str]:
         return {}
 
-    def of_part(self, part: pd.DataFrame) -> dict[str, str]:
+    def of_part(self, part: Columns) -> dict[str, str]:
         pairs = Sorts(part, self.columns).labels()
         # An import may have no symbols.
         return {symbol or name: name for symbol, name in pairs if name is not None}

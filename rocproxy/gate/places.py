@@ -76,13 +76,13 @@ class Places:
         cuts: list[tuple[int, int]] = []  # the first process and time that a table leaves out
         for counting in self._countings:
             own, size = [name for name in _COLUMNS if name in SCHEMAS[counting.table].names], 0
-            for part in self._trace.scan(counting.table, [*own, *counting.columns]):
+            for part in self._trace.scan_columns(counting.table, [*own, *counting.columns]):
                 if size > _MOST_ROWS:
-                    cuts.append((part["process"].iloc[0], part["time"].min()))
+                    cuts.append((part.process, part.numbers("time").min()))
                     break
                 held = counting.held(part)
                 known = np.array([sorts.setdefault(tuple(ks), len(sorts) - 1) for ks in held.keys])
-                rows = part.reindex(columns=_COLUMNS).iloc[held.rows]
+                rows = part.frame.reindex(columns=_COLUMNS).iloc[held.rows]
                 taken.append(rows.assign(step=held.steps, sort=known[held.sorts]))
                 size += len(rows)
         rows = pd.concat(taken)

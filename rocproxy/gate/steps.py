@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.ranges import memberships, occurrences
 from rocproxy.trace import Trace
+from rocproxy.trace.columns import Columns
 from rocproxy.trace.schema import NEVER
 
 COLUMNS = ("process", "tid", "time")
@@ -65,8 +66,8 @@ class _Occurrences:
     def empty(self) -> list[pd.DataFrame]:
         return []
 
-    def of_part(self, part: pd.DataFrame) -> list[pd.DataFrame]:
-        return [occurrences(part, self.name)[_KEPT]]
+    def of_part(self, part: Columns) -> list[pd.DataFrame]:
+        return [occurrences(part.frame, self.name)[_KEPT]]
 
     def merge(self, earlier: list[pd.DataFrame], later: list[pd.DataFrame]) -> list[pd.DataFrame]:
         earlier += later

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from rocproxy.analysis.extents import Extents, Spans
 from rocproxy.analysis.sorts import Sorts
 from rocproxy.analysis.statistics import Integers
 from rocproxy.gate import keys, steps
 from rocproxy.trace import Trace, arrays
+from rocproxy.trace.columns import Columns
 
 TRAITS = {
     "packets": ["kind", "symbol", "acquire", "release", "barrier"],
@@ -71,11 +72,11 @@ class Counting:
         self.columns = ["rank", *self._traits, *(steps.COLUMNS if its_steps else ())]
         self.columns += ["bytes"] * (table != "packets")
 
-    def held(self, part: pd.DataFrame) -> Held:
+    def held(self, part: Columns) -> Held:
         """Return what counts of a part."""
         sorts = Sorts(part, self._traits)
         if self._steps:
-            numbers, rows = self._steps.holding(part)
+            numbers, rows = self._steps.holding(part.frame)
         else:
             numbers, rows = np.zeros(len(part), np.int64), np.arange(len(part))
         codes, ignored = sorts.codes()[rows], set[str]()
@@ -89,21 +90,21 @@ class Counting:
     def empty(self) -> Tally:
         return Tally()
 
-    def of_part(self, part: pd.DataFrame) -> Tally:
-        held, rank = self.held(part), part["rank"].iloc[0]
-        tally, rank = Tally(ignored=held.ignored), 0 if pd.isna(rank) else int(rank)
+    def of_part(self, part: Columns) -> Tally:
+        held, rank = self.held(part), int(part.numbers("rank")[0])
+        tally = Tally(ignored=held.ignored)
         names, numbers, codes, amounts = _cells(held, part)
         is_first = self._steps.is_first[numbers] if self._steps else np.ones(len(codes), np.bool_)
         for code, amount in zip(codes[is_first].tolist(), amounts[is_first].tolist(), strict=True):
             tally.first[rank, names[code]] += amount
         if self._extents and (seen := self._extents.of(part)):
-            process = int(part["process"].iloc[0])
+            process = part.process
             still = tally.open[process] = _Open(rank, seen)
             settled = self._settled(process, seen, numbers)
             cells = np.stack([numbers, codes, amounts], 1)
             for number, code, amount in cells[~is_first & ~settled].tolist():
                 still.steps[number][names[code]] = amount
-            done = pd.DataFrame(cells[~is_first & settled, 1:], columns=["code", "amount"])
+            done = Columns(pa.table({"code": codes, "amount": amounts})).where(~is_first & settled)
             for (code, amount), size in Sorts(done, ["code", "amount"]).counts().items():
                 tally.later[rank, names[code], amount] = size
         return tally
@@ -145,14 +146,14 @@ class Counting:
         return self._verdicts[key]
 
 
-def _cells(held: Held, part: pd.DataFrame) -> tuple[list[str], Integers, Integers, Integers]:
+def _cells(held: Held, part: Columns) -> tuple[list[str], Integers, Integers, Integers]:
     """Return the keys that occur, and a step, a key's position and an amount for each cell."""
     codes = {key: at for at, key in enumerate(dict.fromkeys(k for ks in held.keys for k in ks))}
     pairs = held.steps * len(held.keys) + held.sorts
     distinct, counts = _sum_by(pairs, 1)
     sums = counts
     if "bytes" in part:
-        _, sums = _sum_by(pairs, part["bytes"].to_numpy(np.int64, na_value=0)[held.rows])
+        _, sums = _sum_by(pairs, part.numbers("bytes")[held.rows])
     numbers, sorts = np.divmod(distinct, len(held.keys))
     # The -1 that pads a sort with fewer keys picks the extra False.
     by_sort = np.array([[*map(codes.get, ks), -1, -1, -1][:3] for ks in held.keys])[sorts]

@@ -86,6 +86,17 @@ def valid_of(array: pa.Array) -> Mask:
     return bits[array.offset : array.offset + len(array)].view(np.bool_)
 
 
+def codes_of(array: pa.Array) -> NDArray[Any]:
+    """Return the codes of an array of text, with -1 for null, in a type with room for one more."""
+    small = np.int8 if len(array.dictionary) < 127 else np.int32
+    if array.null_count == len(array):
+        return np.full(len(array), -1, small)
+    codes = values_of(array.indices, dtype_of(array.indices.type)).astype(small)
+    if array.null_count:
+        codes |= valid_of(array).view(np.int8) - 1  # all ones where null
+    return codes
+
+
 def factorize(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return each integer's position among the distinct ones, and those. Nothing is sorted."""
     low, high = values.min(), values.max()

@@ -80,10 +80,7 @@ def _integers(column: pa.Array) -> Any:
 
 
 def _categorical(column: pa.Array, fixed: tuple[str, ...] | None) -> "pd.Categorical[Any]":
-    small = np.int8 if len(column.dictionary) < 127 else np.int32
-    codes = _integers(column.indices).astype(small)
-    if column.null_count:
-        codes |= arrays.valid_of(column).view(np.int8) - 1  # all ones where null
+    codes = arrays.codes_of(column)
     if len(column.dictionary) > _FEW_CATEGORIES and not fixed:
         dtype = pd.CategoricalDtype(pd.Index(column.dictionary.to_pandas()))
     else:

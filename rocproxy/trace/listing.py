@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from rocproxy.errors import TraceError
 from rocproxy.trace import arrays, parts, workers
+from rocproxy.trace.columns import Columns
 from rocproxy.trace.subset import Window
 
 if TYPE_CHECKING:
@@ -31,6 +32,11 @@ class Part:
     window: Window | None = None
     """None if all are."""
 
+    @property
+    def process(self) -> int | None:
+        """Whose rows it has, if its name tells."""
+        return _process_of(self.path)
+
     def read(self, schema: pa.Schema) -> pa.Table:
         """Return the columns in `schema`."""
         if self.window is None:
@@ -40,11 +46,13 @@ class Part:
         inside = arrays.numbers(self.window.holds(self.table, rows), pa.bool_())
         return rows.filter(inside).select(schema.names)
 
+    def columns(self, schema: pa.Schema) -> Columns:
+        """Return the columns in `schema` as plain arrays."""
+        return Columns(self.read(schema), self.table, self.path)
+
     def frame(self, schema: pa.Schema) -> "pd.DataFrame":
         """Return the columns in `schema` as a DataFrame."""
-        from rocproxy.trace.frames import to_frame  # `StoredTrace` does without pandas.
-
-        return to_frame(self.read(schema), self.table)
+        return self.columns(schema).frame
 
 
 def list_parts(
@@ -75,9 +83,13 @@ def _joined(schema: pa.Schema, found: Sequence[Part]) -> pa.Table:
 
 
 def is_of(path: Path, processes: Container[int]) -> bool:
-    """Say whether a part can have rows of these processes. `store.part_path` names it."""
-    number = path.name.partition("-")[0]
-    return not number.isdecimal() or int(number) in processes
+    """Say whether a part can have rows of these processes."""
+    return (process := _process_of(path)) is None or process in processes
+
+
+def _process_of(path: Path) -> int | None:
+    number = path.name.partition("-")[0]  # as `store.part_path` names it
+    return int(number) if number.isdecimal() else None
 
 
 def _survey(table: str, window: Window | None, paths: Sequence[Path]) -> list[Part]:

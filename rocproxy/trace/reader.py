@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from rocproxy.errors import TraceError
 from rocproxy.trace import aql, changes, parts, workers
 from rocproxy.trace.clocks import clock_offsets
+from rocproxy.trace.columns import Columns
 from rocproxy.trace.frames import is_fixed, to_frame
 from rocproxy.trace.listing import Part
 from rocproxy.trace.shmem_commands import ELEMENT_BYTES
@@ -132,6 +133,11 @@ class Trace(StoredTrace):
         """Yield a table part by part, in bounded memory. Each queue comes in index order."""
         schema = self._asked(table, columns)
         return (part.frame(schema) for part in self.parts(table))
+
+    def scan_columns(self, table: str, columns: Sequence[str]) -> Iterator[Columns]:
+        """Yield the same as plain arrays, which are quicker to make."""
+        schema = schema_of(table, columns)
+        return (part.columns(schema) for part in self.parts(table))
 
     def read(self, table: str, columns: Sequence[str]) -> pd.DataFrame:
         """Return some columns of a whole table, in the order of `scan`."""

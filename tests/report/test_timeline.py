@@ -158,12 +158,15 @@ def test_an_imported_trace_shows_only_what_its_source_knew(show, tmp_path):
 def test_an_import_names_no_direction_pid_or_host_that_it_lacks(show, tmp_path):
     columns = "Kind,Direction,Source_Agent_Id,Destination_Agent_Id,Start_Timestamp,End_Timestamp"
     (source := tmp_path / "source").mkdir()
+    kernels = ROOT / "tests/formats/data/llamacpp_kernel_trace.csv"
     for name in ("one", "two"):
         rows = f"{columns}\nMEMORY_COPY,MEMORY_COPY_NONE,0,1,1000,2000\n"
+        (source / f"{name}_kernel_trace.csv").write_bytes(kernels.read_bytes())
         (source / f"{name}_memory_copy_trace.csv").write_text(rows)
     import_trace(source, tmp_path / "trace")
-    page, track = show(rocproxy.load(tmp_path / "trace")), "Copies, direction unknown"
-    assert page.texts(".labels > *") == ["Process 0", track, "Process 1", track]
+    page = show(rocproxy.load(tmp_path / "trace"))
+    assert page.texts(".labels .group") == ["Process 0", "Process 1"]
+    assert page.texts(".labels > *").count("Copies, direction unknown") == 2
     assert page.texts(".tile")[-1] == "Processes 2 on unknown hosts"
 
 

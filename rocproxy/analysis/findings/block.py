@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocproxy.analysis.finding import Spot
-from rocproxy.analysis.findings.rows import UNKNOWN, Is, Mask, Rows
+from rocproxy.analysis.findings.rows import UNKNOWN, Is, Rows
 from rocproxy.analysis.statistics import Integers
+from rocproxy.trace.arrays import Mask
 
 
 class Block:

@@ -4,10 +4,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from rocproxy.analysis.finding import Spot
 from rocproxy.analysis.findings.tally import Example, Tally
+from rocproxy.trace.columns import Columns
 
 _TINY_BYTES = 8192  # also the most that a copy kernel with a tiny grid moves
 
@@ -30,12 +30,11 @@ class CopySurvey:
         """Return the state of no rows."""
         return {}
 
-    def of_part(self, part: pd.DataFrame) -> dict[int, Tally]:
+    def of_part(self, part: Columns) -> dict[int, Tally]:
         """Return the state of one part."""
         if not len(part):
             return {}
-        process, times = int(part["process"].iat[0]), part["time"].to_numpy()
-        sizes = part["bytes"].to_numpy(np.int64, na_value=-1)
+        process, times, sizes = part.process, part.numbers("time"), part.numbers("bytes", -1)
         tiny = np.flatnonzero((sizes >= 0) & (sizes <= _TINY_BYTES))
         tally = Tally()
         tally.counts.update(async_copies=len(part), sized=int((sizes >= 0).sum()), tiny=len(tiny))
@@ -43,8 +42,7 @@ class CopySurvey:
             tally.counts[name] = int(np.count_nonzero((times >= first) & (times <= last)))
         if len(tiny):
             row = int(tiny[len(tiny) // 2])  # the first ones are often of the start-up
-            texts = {name: part[name].iat[row] for name in self.texts}
-            known = {name: text for name, text in texts.items() if isinstance(text, str)}
+            known = {name: part.texts(name).at(row) for name in self.texts}
             time = int(times[row])
             spot = Spot(start=time, end=time, range=known.get("range"), site=known.get("site"))
             tally.show("tiny", Example(len(tiny), spot))

@@ -60,7 +60,9 @@ def findings(trace: Trace) -> pd.DataFrame:
 def examine(trace: Trace) -> Examination:
     """Return the findings of a trace, its repeated steps, and its idle time by cause."""
     rules = survey(trace)
-    return conclude(trace, rules, *aggregate(trace, "packets", [rules]))
+    [progress] = aggregate(trace, "packets", [rules])
+    [copies] = aggregate(trace, "copies", [copy_survey(trace, rules, progress)])
+    return conclude(trace, rules, progress, copies)
 
 
 def survey(trace: Trace) -> Survey:
@@ -80,10 +82,22 @@ def survey(trace: Trace) -> Survey:
     )
 
 
-def conclude(trace: Trace, rules: Survey, progress: Progress) -> Examination:
-    """Judge what `survey(trace)` has counted. This reads `copies` and `shmem` too."""
-    queues = [*_queues(trace, rules.tallies(progress))]
-    job = Job([*queues, *_copiers(trace, rules, queues)], _whole_ranks(trace))
+def copy_survey(trace: Trace, rules: Survey, progress: Progress) -> CopySurvey:
+    """Return the Aggregate of `copies` whose state `conclude` takes, given that of `packets`."""
+    windows: defaultdict[int | None, dict[Hashable, tuple[int, int]]] = defaultdict(dict)
+    for one in _queues(trace, rules.tallies(progress)):
+        for pattern in barriers.BESIDE_COPIES:
+            if (example := one.tally.examples.get(pattern)) and example.times:
+                windows[one.process][pattern, one.queue] = example.times
+    return CopySurvey(windows, [name for name in ("range", "site") if name in rules.kept])
+
+
+def conclude(
+    trace: Trace, rules: Survey, progress: Progress, copies: dict[int, Tally]
+) -> Examination:
+    """Judge what `survey` and `copy_survey` have counted. This reads `shmem` too."""
+    senders = [*_queues(trace, rules.tallies(progress)), *_copiers(trace, copies)]
+    job = Job(senders, _whole_ranks(trace))
     reasons = {rule.name: _why_not(trace, rule) for rule in RULES}
     found = [one for rule in RULES if not reasons[rule.name] for one in rule.judge(job)]
     not_judged = [(name, reason) for name, reason in reasons.items() if reason]
@@ -132,14 +146,7 @@ def _queues(trace: Trace, tallies: dict[int, Tally]) -> Iterator[Sender]:
         yield Sender(queue, process, rank, gpu, slots, tallies.get(queue) or Tally())
 
 
-def _copiers(trace: Trace, rules: Survey, queues: list[Sender]) -> Iterator[Sender]:
-    windows: defaultdict[int | None, dict[Hashable, tuple[int, int]]] = defaultdict(dict)
-    for one in queues:
-        for pattern in barriers.BESIDE_COPIES:
-            if (example := one.tally.examples.get(pattern)) and example.times:
-                windows[one.process][pattern, one.queue] = example.times
-    texts = [name for name in ("range", "site") if name in rules.kept]
-    (copies,) = aggregate(trace, "copies", [CopySurvey(windows, texts)])
+def _copiers(trace: Trace, copies: dict[int, Tally]) -> Iterator[Sender]:
     ranks = dict(_rows(trace.processes, "process", "rank"))
     for process, tally in copies.items():
         yield Sender(None, process, ranks.get(process), None, None, tally)

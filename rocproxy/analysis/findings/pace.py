@@ -9,11 +9,12 @@ import numpy as np
 
 from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.rows import UNKNOWN, Is, Mask
+from rocproxy.analysis.findings.rows import UNKNOWN, Is
 from rocproxy.analysis.findings.rule import Job, Rule, share, total, who
 from rocproxy.analysis.findings.tally import Tally
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import duration
+from rocproxy.trace.arrays import Mask
 
 _FULL = 0.9
 

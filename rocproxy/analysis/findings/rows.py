@@ -1,18 +1,20 @@
 """What the rules read of packets, as plain arrays."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from rocproxy.analysis.sorts import runs_by
+from rocproxy.trace.arrays import Mask
+from rocproxy.trace.columns import Columns
 from rocproxy.trace.schema import BARRIERS
-
-Mask = NDArray[np.bool_]
 
 UNKNOWN = -1
 """Stands for a null among the numbers."""
@@ -24,7 +26,7 @@ SMALL_GRID = 16384
 _TINY_COPY_GRID = 512
 
 # They end in a barrier with a signal, as a synchronisation does, but return at once.
-_NOT_WAITING = r"^hip\w*(EventRecord|WaitEvent|Query|Launch|Callback|Async)"
+_NOT_WAITING = re.compile(r"hip\w*(EventRecord|WaitEvent|Query|Launch|Callback|Async)")
 
 
 class Is(IntEnum):
@@ -49,7 +51,6 @@ _TRAIT_COLUMNS = (
     *("kind", "origin", "transfer", "header", "completion_signal"),
     *("grid_x", "grid_y", "grid_z"),
 )
-_TEXT_COLUMNS = ("kernel", "range", "site")
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Rows:
     """Packets of one queue and one part. A text column holds positions in its `names`."""
 
     columns: dict[str, NDArray[Any]]
-    names: dict[str, "pd.Index[str]"]
+    names: dict[str, NDArray[np.object_]]
 
     def __len__(self) -> int:
         return len(self.columns["index"])
@@ -79,29 +80,30 @@ def needed(kept: Sequence[str]) -> list[str]:
     return [*_TRAIT_COLUMNS, *kept, *(companions[name] for name in kept if name in companions)]
 
 
-def by_queue(part: pd.DataFrame, kept: Sequence[str]) -> Iterator[tuple[int, Rows]]:
+def by_queue(part: Columns, kept: Sequence[str]) -> Iterator[tuple[int, Rows]]:
     """Yield the rows of each queue in `part`, with their `traits` and the columns `kept`."""
     arrays: dict[str, NDArray[Any]] = {"traits": _traits(part, kept)}
     names = {}
     for name in kept:
-        if name in _TEXT_COLUMNS:
-            arrays[name], names[name] = _coded(part[name])
+        if part.is_text(name):
+            arrays[name], names[name] = part.texts(name)
         else:
-            arrays[name] = _numbers(part[name], UNKNOWN)
-    for queue, rows in _positions(part["queue"].to_numpy()):
+            arrays[name] = part.numbers(name, UNKNOWN)
+    for queue, rows in _positions(part.numbers("queue")):
         ours = Rows({name: values[rows] for name, values in arrays.items()}, dict(names))
         _drop_unused_names(ours)
         yield queue, ours
 
 
 def _positions(queues: NDArray[np.int64]) -> Iterator[tuple[int, slice | NDArray[np.intp]]]:
-    order = np.argsort(queues, kind="stable")  # quick, since they come in long runs
-    ends = np.flatnonzero(np.diff(queues.take(order))) + 1
-    for rows in np.split(order, ends):
-        first, end = int(rows[0]), int(rows[-1]) + 1
+    order, firsts = runs_by(queues)
+    for first, end in pairwise([*firsts.tolist(), len(queues)]):
         # A slice saves the copy, but keeps the whole part in memory while the rows wait.
-        whole = end - first == len(rows) and 4 * len(rows) >= len(queues)
-        yield int(queues[first]), slice(first, end) if whole else rows
+        if order is None and 4 * (end - first) >= len(queues):
+            yield int(queues[first]), slice(first, end)
+        else:
+            rows = np.arange(first, end) if order is None else order[first:end]
+            yield int(queues[rows[0]]), rows
 
 
 def _drop_unused_names(rows: Rows) -> None:
@@ -113,22 +115,20 @@ def _drop_unused_names(rows: Rows) -> None:
             rows.columns[column] = np.where(codes == UNKNOWN, UNKNOWN, np.arange(len(rows)))
 
 
-def _traits(part: pd.DataFrame, kept: Sequence[str]) -> NDArray[np.uint16]:
-    kind = _coded(part["kind"])
-    dispatch, barrier_value = _among(kind, ["dispatch"]), _among(kind, ["barrier_value"])
-    header = _numbers(part["header"], 0)
-    signalling = _numbers(part["completion_signal"], 0) != 0
-    copy = _among(_coded(part["transfer"]), ["copy"])
-    grid = _numbers(part["grid_x"], 0).astype(np.float32)  # an integer could overflow
-    grid *= _numbers(part["grid_y"], 0)
-    grid *= _numbers(part["grid_z"], 0)
-    masks = {
+def _traits(part: Columns, kept: Sequence[str]) -> NDArray[np.uint16]:
+    kinds, header = part.texts("kind"), part.numbers("header").astype(np.uint16)
+    dispatch, copy = kinds.among("dispatch"), part.texts("transfer").among("copy")
+    signalling = part.numbers("completion_signal") != 0
+    grid = part.numbers("grid_x").astype(np.float32)  # an integer could overflow
+    grid *= part.numbers("grid_y").astype(np.float32)
+    grid *= part.numbers("grid_z").astype(np.float32)
+    masks: dict[Is, Mask] = {
         Is.DISPATCH: dispatch,
-        Is.LAUNCH: dispatch & ~_among(_coded(part["origin"]), ["runtime"]),
-        Is.BARRIER: _among(kind, BARRIERS),
-        Is.BARRIER_VALUE: barrier_value,
+        Is.LAUNCH: dispatch & ~part.texts("origin").among("runtime"),
+        Is.BARRIER: kinds.among(*BARRIERS),
+        Is.BARRIER_VALUE: kinds.among("barrier_value"),
         Is.SIGNALLING: signalling,
-        Is.SYNC: signalling & _among(kind, ["barrier_and"]),
+        Is.SYNC: signalling & kinds.among("barrier_and"),
         Is.ORDERED: header & 0x100 != 0,
         Is.SYSTEM: header & 0x1400 != 0,  # the high bit of each scope
         Is.SMALL: (grid > 0) & (grid <= SMALL_GRID),
@@ -136,35 +136,12 @@ def _traits(part: pd.DataFrame, kept: Sequence[str]) -> NDArray[np.uint16]:
         Is.TINY_COPY: copy & (grid > 0) & (grid <= _TINY_COPY_GRID),
     }
     if "end" in kept:
-        masks[Is.WAITING] = _numbers(part["dep_signal_0"], 0) != 0
-    if "site" in kept and len((api := _coded(part["api"]))[1]):
-        masks[Is.SYNC] &= ~_among(api, api[1][api[1].str.match(_NOT_WAITING)])
-        masks[Is.REPLAYED] = _among(api, api[1][api[1].str.contains("GraphLaunch")])
+        masks[Is.WAITING] = part.numbers("dep_signal_0") != 0
+    if "site" in kept:
+        apis = part.texts("api")
+        masks[Is.SYNC] &= ~apis.among(*filter(_NOT_WAITING.match, apis.names))
+        masks[Is.REPLAYED] = apis.among(*(name for name in apis.names if "GraphLaunch" in name))
     traits = np.zeros(len(part), np.uint16)
     for trait, mask in masks.items():
         traits |= mask * np.uint16(1 << trait)
     return traits
-
-
-_Coded = tuple[NDArray[Any], "pd.Index[str]"]
-
-
-def _coded(column: "pd.Series[Any]") -> _Coded:
-    values: Any = column.array
-    return values.codes, values.categories
-
-
-def _among(coded: _Coded, wanted: "Sequence[str] | pd.Index[str]") -> Mask:
-    codes, names = coded
-    found = np.zeros(len(codes), bool)
-    for code, name in enumerate(names.tolist()):
-        if name in wanted:
-            found |= codes == code
-    return found
-
-
-def _numbers(column: "pd.Series[Any]", null: int) -> NDArray[Any]:
-    """Return integers in their own width, and without a copy if none is null."""
-    values: Any = column.array
-    numbers: NDArray[Any] = values.to_numpy(values.dtype.numpy_dtype, na_value=null)
-    return numbers

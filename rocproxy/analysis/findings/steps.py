@@ -11,10 +11,11 @@ import pandas as pd
 from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.repeats import Cycle, cycles
-from rocproxy.analysis.findings.rows import Is, Mask
+from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import Job, Rule, Sender, who
 from rocproxy.analysis.findings.tally import Example, Tally
 from rocproxy.text import plural
+from rocproxy.trace.arrays import Mask
 
 _GRAPH_REPEATS = 10
 

@@ -8,11 +8,10 @@ until their block is whole, which is why the result is the same however the part
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-import pandas as pd
-
 from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.rows import Rows, by_queue, needed
 from rocproxy.analysis.findings.tally import Tally
+from rocproxy.trace.columns import Columns
 
 BLOCK = 32768
 CONTEXT = 2048
@@ -71,7 +70,7 @@ class Survey:
         """Return the state of no rows."""
         return Progress()
 
-    def of_part(self, part: pd.DataFrame) -> Progress:
+    def of_part(self, part: Columns) -> Progress:
         """Return the state of one part."""
         if not len(part):
             return Progress()
@@ -80,7 +79,7 @@ class Survey:
             first, last = rows.columns["index"][[0, -1]].tolist()
             high = _AFTER_ALL if last + 1 == self.ends.get(queue) else last + 1
             lanes[queue] = self._count(queue, _Waiting(first or _BEFORE_ALL, high, [rows]))
-        return Progress({int(part["process"].iat[0]): lanes})
+        return Progress({part.process: lanes})
 
     def merge(self, earlier: Progress, later: Progress) -> Progress:
         """Join the states of adjacent runs of parts."""

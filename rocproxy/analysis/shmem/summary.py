@@ -175,7 +175,7 @@ class _Latency:
                 # What is known only from its MPI call has no ring, and no pickup.
                 known = ours & part["queue"].notna() if step == "wait" else ours
                 took = (part[last] - part[first])[known].dropna()
-                groups = Groups(part["command"][took.index])
+                groups = Groups.of(*pd.factorize(part["command"][took.index]))
                 self._spreads[source, step].add(groups, integers(took))
 
     def table(self) -> pd.DataFrame:

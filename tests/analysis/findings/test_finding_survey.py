@@ -15,6 +15,8 @@ import rocproxy
 from rocproxy.analysis.findings import survey as blocks
 from rocproxy.analysis.findings.examine import conclude, examine, survey
 from rocproxy.analysis.findings.repeats import cycles
+from rocproxy.trace import parts
+from rocproxy.trace.columns import Columns
 
 SYNC = (0x1503).to_bytes(56, "little") + (0xC0).to_bytes(8, "little")
 WAIT = (0x0103).to_bytes(8, "little") + (0xD0).to_bytes(56, "little")
@@ -70,11 +72,12 @@ def test_parts_can_be_cut_anywhere_and_merged_in_any_grouping(trace, monkeypatch
     chance, rules = random.Random(seed), survey(trace)
     rules = replace(rules, ends={}) if seed % 2 else rules  # as while the program runs
     states = []
-    for part in trace.scan("packets", [*dict.fromkeys(rules.columns)]):
-        part = part.sort_values("index", kind="stable") if seed % 3 else part
+    for stored in trace.parts("packets"):
+        part = stored.read(parts.select("packets", rules.columns))
+        part = part.sort_by("index") if seed % 3 else part
         cuts = [0, *sorted(chance.sample(range(len(part)), 8)), len(part)]
-        states += [rules.of_part(part.iloc[first:end]) for first, end in pairwise(cuts)]
-    found = conclude(trace, rules, merged(rules, states, chance))
+        states += [rules.of_part(Columns(part[first:end])) for first, end in pairwise(cuts)]
+    found = conclude(trace, rules, merged(rules, states, chance), {})
     for name, table in vars(examine(trace)).items():
         pd.testing.assert_frame_equal(getattr(found, name), table)
 
