@@ -96,7 +96,8 @@ class RangeCounts:
     @staticmethod
     def table(state: list[_Ranges]) -> pd.DataFrame:
         """Return range, packets, dispatches and barriers."""
-        names, counts = _joined(state) if state else ([], np.empty((0, len(COUNTS)), np.int64))
+        none = _Ranges(np.empty(0, object), np.empty((0, len(COUNTS)), np.int64))
+        names, counts = _joined([none, *state])
         rows = pd.DataFrame(counts, pd.Index(names, dtype="str"), COUNTS)
         return largest_first(rows.reset_index(names="range"), "packets")
 

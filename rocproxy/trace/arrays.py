@@ -91,7 +91,7 @@ def codes_of(array: pa.Array) -> NDArray[Any]:
     small = np.int8 if len(array.dictionary) < 127 else np.int32
     if array.null_count == len(array):
         return np.full(len(array), -1, small)
-    codes = values_of(array.indices, dtype_of(array.indices.type)).astype(small)
+    codes: NDArray[Any] = values_of(array.indices, dtype_of(array.indices.type)).astype(small)
     if array.null_count:
         codes |= valid_of(array).view(np.int8) - 1  # all ones where null
     return codes

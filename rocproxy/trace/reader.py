@@ -18,7 +18,7 @@ from rocproxy.trace.columns import Columns
 from rocproxy.trace.frames import is_fixed, to_frame
 from rocproxy.trace.listing import Part
 from rocproxy.trace.shmem_commands import ELEMENT_BYTES
-from rocproxy.trace.shmem_kernels import PACKET_COLUMNS, KernelTies
+from rocproxy.trace.shmem_kernels import KernelTies
 from rocproxy.trace.stored import StoredTrace, schema_of
 
 
@@ -91,7 +91,7 @@ class Trace(StoredTrace):
     def kernel_ties(self) -> KernelTies:
         """Gives any part of `shmem` its kernels, as far as GPU times tell them."""
         wanted = self.timed and self.count("shmem")
-        return KernelTies(self.scan("packets", PACKET_COLUMNS) if wanted else ())
+        return KernelTies(self.parts("packets") if wanted else ())
 
     @cached_property
     def processes(self) -> pd.DataFrame:

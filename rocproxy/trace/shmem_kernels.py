@@ -1,72 +1,112 @@
 """Ties rocSHMEM's commands to kernels. An element names no kernel, so this goes by time alone."""
 
-from collections.abc import Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rocproxy.trace import parts
+from rocproxy.trace.columns import Columns
+from rocproxy.trace.listing import Part
 from rocproxy.trace.schema import NEVER
 
-PACKET_COLUMNS = [
-    *("process", "queue", "index", "time", "start", "end"),
-    *("kind", "origin", "barrier", "kernel"),
-]
+_SCHEMA = parts.select(
+    "packets",
+    ["process", "queue", "index", "time", "start", "end", "kind", "origin", "barrier", "kernel"],
+)
+
+_Integers = NDArray[np.int64]
+
+
+class _Kernels:
+    """When the program's own kernels in a part ran.
+
+    One with no time may have run from its sending until a later one with the barrier bit. For each
+    queue, `later` has the start of the first of those in the parts after this.
+    """
+
+    def __init__(self, part: Part, later: dict[int, int]) -> None:
+        rows = part.columns(_SCHEMA)
+        own = rows.texts("kind").among("dispatch") & ~rows.texts("origin").among("runtime")
+        self.rows: Columns = rows.where(own)
+        self.timed, starts = self.rows.known("end"), self.rows.numbers("start", NEVER)
+        self.starts = np.where(starts == NEVER, self.rows.numbers("time"), starts)
+        self.ends = self.rows.numbers("end").copy()
+        self.barriers: dict[int, int] = {}  # the part's entries for `later`, in the parts before
+        queues, bars = self.rows.numbers("queue"), self.rows.numbers("barrier") & (starts != NEVER)
+        for queue in np.unique(queues).tolist():
+            ours = queues == queue
+            barriers, untimed = np.flatnonzero(ours & bars), np.flatnonzero(ours & ~self.timed)
+            bounds = np.append(starts[barriers], later.get(queue, NEVER))
+            self.ends[untimed] = bounds[barriers.searchsorted(untimed)]
+            self.barriers[queue] = int(bounds[0])
+
+    def running(self, times: _Integers) -> tuple[_Integers, _Integers]:
+        """Return how many ran at each time and, if one did, its row."""
+        # Of the sums of their rows, the difference is the row of the only one.
+        counts, rows = _until(self.starts, times) - _until(self.ends, times)
+        return counts, rows
+
+
+def _until(edges: _Integers, times: _Integers) -> _Integers:
+    """Return how many edges there were up to each time, and the sum of their positions."""
+    order = np.argsort(edges, kind="stable")
+    counts = edges[order].searchsorted(times, "right")
+    return np.stack([counts, np.r_[0, order.cumsum()][counts]])
+
+
+class _Stretch(NamedTuple):
+    """The times between which a part's kernels ran, and what `_Kernels` takes."""
+
+    start: int
+    end: int
+    part: Part
+    later: dict[int, int]
 
 
 class KernelTies:
-    """Knows when each of the program's own kernels ran. Give it parts with PACKET_COLUMNS."""
+    """Knows which parts of `packets` have kernels at which times, and reads them when asked."""
 
-    def __init__(self, packets: Iterable[pd.DataFrame]) -> None:
-        parts = [
-            part[(part["kind"] == "dispatch") & (part["origin"] != "runtime")] for part in packets
-        ]
-        empty = pd.DataFrame(columns=PACKET_COLUMNS, dtype="Int64")
-        rows = pd.concat(parts, ignore_index=True) if parts else empty
-        self._names = pd.DataFrame(
-            {
-                "kernel": rows["kernel"].astype(object).astype("category"),
-                "kernel_queue": rows["queue"].astype("Int64"),
-                "kernel_index": rows["index"].astype("Int64"),
-            }
-        )
-        self._timed = rows["end"].notna().to_numpy()
-        # One with no time may have run from its sending until a later one with the barrier bit.
-        bound = rows["start"].where(rows["barrier"].astype(bool)).groupby(rows["queue"]).bfill()
-        starts = rows["start"].fillna(rows["time"]).to_numpy(np.int64)
-        ends = rows["end"].fillna(bound).to_numpy(np.int64, na_value=NEVER)
-        self._edges = {
-            process: (_Edges(starts[ids], ids), _Edges(ends[ids], ids))
-            for process, ids in _by_process(rows).items()
-        }
+    def __init__(self, packets: Sequence[Part]) -> None:
+        self._stretches: defaultdict[int, list[_Stretch]] = defaultdict(list)
+        later: dict[int, int] = {}
+        for part in reversed(packets):
+            kernels = _Kernels(part, later)
+            if len(kernels.rows):
+                its_own = {queue: later.get(queue, NEVER) for queue in kernels.barriers}
+                stretch = _Stretch(kernels.starts.min(), kernels.ends.max(), part, its_own)
+                self._stretches[kernels.rows.process].append(stretch)
+            later |= kernels.barriers
 
     def columns(self, shmem: pd.DataFrame) -> pd.DataFrame:
         """Return the kernel of each device command that exactly one kernel can have run beside."""
-        picks = np.full(len(shmem), -1)
-        on_device, times = (shmem["source"] == "device").to_numpy(), shmem["time"].to_numpy()
-        for process, rows in _by_process(shmem).items() if self._edges else ():
-            if process in self._edges:
-                ours = rows[on_device[rows]]
-                started, ended = (edges.until(times[ours]) for edges in self._edges[process])
-                # Of the sums of their numbers, the difference is the number of the only one.
-                running, which = started - ended
-                ours, which = ours[running == 1], which[running == 1]
-                picks[ours] = np.where(self._timed[which], which, -1)
-        return self._names.reindex(picks).set_axis(shmem.index)
-
-
-def _by_process(rows: pd.DataFrame) -> dict[Hashable, NDArray[np.intp]]:
-    return {key: np.asarray(at, np.intp) for key, at in rows.groupby("process").indices.items()}
-
-
-class _Edges:
-    """The starts, or the ends, of numbered kernels."""
-
-    def __init__(self, times: NDArray[np.int64], numbers: NDArray[np.intp]) -> None:
-        order = np.argsort(times)
-        self._times, self._sums = times[order], np.r_[0, numbers[order].cumsum()]
-
-    def until(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Return how many there were up to each time, and the sum of their numbers."""
-        counts = self._times.searchsorted(times, "right")
-        return np.stack([counts, self._sums[counts]])
+        size, times = len(shmem), shmem["time"].to_numpy()
+        running, timed = np.zeros(size, np.int64), np.zeros(size, np.bool_)
+        names, places = np.full(size, None), np.zeros((2, size), np.int64)
+        on_device = (shmem["source"] == "device").to_numpy()
+        processes = shmem["process"].to_numpy()
+        for process in self._stretches.keys() & set(pd.unique(processes).tolist()):
+            ours = np.flatnonzero(on_device & (processes == process))
+            ours = ours[np.argsort(times[ours], kind="stable")]
+            rising = times[ours]
+            for start, end, part, later in self._stretches[process]:
+                if not len(near := ours[slice(*rising.searchsorted((start, end)))]):
+                    continue
+                kernels = _Kernels(part, later)
+                counts, rows = kernels.running(times[near])
+                running[near] += counts
+                near, rows = near[counts == 1], rows[counts == 1]
+                codes, known = kernels.rows.texts("kernel")
+                timed[near], names[near] = (
+                    kernels.timed[rows],
+                    np.array([*known, None])[codes[rows]],
+                )
+                places[:, near] = [kernels.rows.numbers(one)[rows] for one in ("queue", "index")]
+        untied = (running != 1) | ~timed
+        names[untied] = None
+        queues, indices = (pd.arrays.IntegerArray(values, untied.copy()) for values in places)
+        columns = {"kernel": pd.Categorical(names), "kernel_queue": queues, "kernel_index": indices}
+        return pd.DataFrame(columns, shmem.index)

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -17,9 +18,9 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _MOST_PROCESSES = 4  # each needs memory of its own
-_FEWEST_TASKS = 4  # fewer are done before the processes would have started
+_FEWEST_TASKS = {"fork": 4, "spawn": 16}  # fewer are done before the processes would have started
 
-_work: Callable[[Any], Any]  # in a forked worker
+_work: Callable[[Any], Any]  # in a worker of this machine
 
 
 def run(
@@ -32,8 +33,8 @@ def run(
 
         with cluster.connected(work, scheduler) as (submit, ahead):
             yield from _in_order(submit, tasks, ahead)
-    elif len(tasks) >= _FEWEST_TASKS and (count := _processes()) > 1:
-        yield from _run_forked(work, tasks, count)
+    elif (method := _start_method()) and len(tasks) >= _FEWEST_TASKS[method]:
+        yield from _run_here(work, tasks, method)
     else:
         yield from map(work, tasks)
 
@@ -70,15 +71,23 @@ def host() -> str:
 
 
 def _processes() -> int:
-    # Threads would wait for the interpreter's lock, and a fresh interpreter would run the user's
-    # script again. That leaves fork, which is safe only while no other thread can hold a lock.
-    if threading.active_count() > 1 or multiprocessing.parent_process():
-        return 1
     return min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
 
 
-def _run_forked(work: Callable[[Any], Any], tasks: Sequence[Any], count: int) -> Iterator[Any]:
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _begin, (work,))
+def _start_method() -> str | None:
+    """Return how processes can be started here. Threads would wait for the interpreter's lock."""
+    if _processes() == 1 or multiprocessing.parent_process():
+        return None
+    if threading.active_count() == 1:  # Another thread could hold a lock across the fork.
+        return "fork"
+    # A fresh interpreter would run the user's script again, but a notebook has none.
+    main = sys.modules["__main__"]
+    return None if getattr(main, "__file__", None) or getattr(main, "__spec__", None) else "spawn"
+
+
+def _run_here(work: Callable[[Any], Any], tasks: Sequence[Any], method: str) -> Iterator[Any]:
+    count = _processes()
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context(method), _begin, (work,))
     try:
         yield from _in_order(lambda task: pool.submit(_do, task), tasks, 2 * count)
     except BrokenProcessPool as error:

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from support.large import PERIOD, STEP, write_job
 
@@ -15,6 +16,7 @@ from rocproxy.gate.steps import Steps
 from rocproxy.gate.tally import Counting
 from rocproxy.trace import arrays, parts, store
 from rocproxy.trace.schema import PACKETS
+from rocproxy.trace.shmem_kernels import KernelTies
 
 PARTS, ROWS = 20, 2 * STEP
 
@@ -58,6 +60,24 @@ def test_counts_per_step_are_those_of_the_whole_table(smeared):
                 usual = np.sort(each[1:])[(steps - 2) // 4]
                 assert census.ranks[rank][f"{group}.{name}"] == Count(usual, each.min(), each.max())
         assert census.ranks[rank]["bytes.host_to_device"] == Count(1 << 20, 1 << 20, 1 << 20)
+
+
+def test_an_untimed_kernel_may_have_run_until_the_next_part(tmp_path):
+    path = write_job(tmp_path, ranks=1, parts_each=2, rows=ROWS, kernels=3, timing=True)
+    file = store.part_path(path, "packets", 0, 0)
+    part = parts.read_part(file, PACKETS)
+    timed = (part["queue"].to_numpy() == 2) | (part["index"].to_numpy() != STEP - 2)
+    names = ["start", "end"]
+    known = {one: arrays.numbers(part[one].to_numpy(), part[one].type, timed) for one in names}
+    known = arrays.table_of(parts.select("packets", names), known, ROWS)
+    parts.write_part(file, arrays.with_columns(part, known))
+    trace = rocproxy.load(path)
+    work = trace.packets.query("kind == 'dispatch'").dropna(subset="start")
+    commands = pd.DataFrame({"process": 0, "source": "device", "time": work["start"].astype(int)})
+    tied = KernelTies(trace.parts("packets")).columns(commands).dropna()
+    # It is sent before its predecessor starts, and its successor follows the other queue's step.
+    alone = work[((work["queue"] == 1) & (work["index"] != STEP - 3)) | (work["index"] >= STEP)]
+    assert tied.to_numpy().tolist() == alone[["kernel", "queue", "index"]].to_numpy().tolist()
 
 
 def test_states_do_not_grow_with_the_rows(tmp_path):
