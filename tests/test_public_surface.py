@@ -13,7 +13,7 @@ from rocproxy.cli.main import main
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 PACKAGES = ("rocproxy", "rocproxy.gate", "rocproxy.hsa")
-# The manual imports these from deeper down.
+# The manual names these too.
 OTHERS = (
     "rocproxy.analysis.diff.compare",
     "rocproxy.analysis.diff.compare_ranks",
@@ -22,6 +22,7 @@ OTHERS = (
     "rocproxy.analysis.selection.Filter",
     "rocproxy.analysis.selection.select",
     "rocproxy.analysis.summary.summarize",
+    "rocproxy.range",
 )
 # Members that only the package itself uses.
 INTERNAL = {"apply", "environment", "kernel_ties", "parts", "require_bytes", "uses_others"}
