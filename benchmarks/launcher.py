@@ -76,8 +76,11 @@ def start(bench):
 
 def end(bench):
     # The shell is the program: it prints the time as the last thing that it does.
-    then_now = ["sh", "-c", f'"$@" && exec {" ".join(NOW)}', "sh"]
-    small = [*then_now, build(HERE / "programs" / "flood.cpp"), 1000]
+    program = [build(HERE / "programs" / "flood.cpp"), 1000]
+    small, lingering = (
+        ["sh", "-c", f'"$@" && sleep {seconds} && exec {" ".join(NOW)}', "sh", *program]
+        for seconds in (0, 1)
+    )
     loading = "import os, time; print(time.time_ns(), flush=True); import pandas; os._exit(0)"
     commands = {
         "importing pandas": python(loading),
@@ -85,6 +88,7 @@ def end(bench):
         "1,000 packets, sent at once": [*bench.traced(), *small],
         "the same, --quiet": [*bench.traced("--quiet"), *small],
         "the same, --timing": [*bench.traced("--timing"), *small],
+        "--timing, a second before the end": [*bench.traced("--timing"), *lingering],
     }
     bench.show_medians("After it ends (target: 500)", commands, side=1)
 

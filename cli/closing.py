@@ -6,7 +6,7 @@ import rocproxy
 from rocproxy.analysis.glance import MOST_COUNTED, glance
 from rocproxy.trace.stored import StoredTrace
 
-from . import glance_view
+from . import collect_garbage_as_usual, glance_view
 from .terminal import Terminal
 from .trust_view import show_problems
 
@@ -19,6 +19,7 @@ def show_closing(path: Path, quiet: bool, as_json: bool) -> None:
     elif as_json or _has_more_to_show(stored):
         from . import summary_view
 
+        collect_garbage_as_usual()
         summary_view.show_new(rocproxy.load(path), to_json=as_json, after_a_program=True)
     else:
         glance_view.show(terminal, stored, glance(stored))

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from . import collect_garbage_as_usual
 from .command import HelpLayout
 
 # In the order of use. Each has the command of its own name.
@@ -60,6 +61,8 @@ class Commands(HelpLayout, click.Group):
 @click.version_option(package_name="rocproxy", message="%(package)s %(version)s")
 def main() -> None:
     """See every packet that a program sends to an AMD GPU."""
+    if click.get_current_context().invoked_subcommand != "trace":
+        collect_garbage_as_usual()
     # A name that the terminal's encoding lacks is spelled out, as on standard error.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,10 +1,11 @@
 """`rocproxy trace`: run a program and record its packets."""
 
-import gc
 import os
 import shlex
+import threading
 from contextlib import closing, suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -17,6 +18,7 @@ from rocproxy.runner.signals import SignalRelay, end_like
 from rocproxy.runner.simulator import Simulator
 from rocproxy.text import printable
 from rocproxy.trace.missing_ranks import lacking
+from rocproxy.trace.ranks import find_job
 
 from .command import ProgramCommand
 from .feature_options import feature_options
@@ -99,14 +101,18 @@ def trace(
     env = inherited_environment()
     # For us alone: numpy would start a thread for each core, and they spin beside the program.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    # At the usual threshold, the search for cycles takes a tenth of the time of our imports.
-    gc.set_threshold(100_000)
+    # What the summary needs is loaded while the program runs. Of a job, any rank may print it.
+    is_detailed = as_json or (not quiet and (features.timing or features.stacks))
+    needed = ".summary_view" if is_detailed and find_job(env) is None else ".closing"
+    loader = threading.Thread(target=import_module, args=[needed, __package__], daemon=True)
     with closing(SignalRelay()) as relay:
         launch = partial(relay.start, command)
-        recording = Recording([*command], env, settings, launch)
+        recording = Recording([*command], env, settings, launch, loader.start)
         returncode = relay.wait(recording.program)
     with Progress("rocproxy: storing the last packets") as progress:
         path = recording.finish(progress.update)
+    if loader.is_alive():
+        loader.join()
     # A closed stderr must not change the status.
     with suppress(OSError):
         if recording.closing.summary:

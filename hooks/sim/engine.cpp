@@ -18,7 +18,7 @@ namespace {
 // A sleep lasts this fraction of the time since the last work, within these bounds.
 constexpr Ticks kBackoffDivisor = 128;
 constexpr Ticks kShortestSleep = 30'000 / kTickNs;
-constexpr Ticks kLongestSleep = 2'000'000 / kTickNs;
+constexpr Ticks kLongestSleep = 8'000'000 / kTickNs;
 
 // The kernel's struct sched_attr, which older C libraries do not declare.
 struct SchedulerAttributes {

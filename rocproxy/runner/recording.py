@@ -50,8 +50,9 @@ class Recording:
     """Starts a program under the shim, and collects its packets on a thread until `finish`.
 
     `start` is given the program's environment. If anything fails up to and including that call,
-    nothing is left on disk. Afterwards, no failure of ours touches the program. After `finish`,
-    `closing` says what this launcher should tell the user.
+    nothing is left on disk. Afterwards, no failure of ours touches the program. `when_idle` is
+    called at most once, on the collector's thread, when it first has nothing to do, and must return
+    at once. After `finish`, `closing` says what this launcher should tell the user.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class Recording:
         env: Mapping[str, str],
         settings: Settings,
         start: Callable[[dict[str, str]], Process],
+        when_idle: Callable[[], None] | None = None,
         on_stored: "OnStored | None" = None,
     ) -> None:
         env = with_shim(with_simulator(env, settings.simulator) if settings.simulator else env)
@@ -89,7 +91,7 @@ class Recording:
         folder.note_program(spool, self.program.pid)
         self._hangs = settings.hangs
         self._watch: HangWatch | None = None
-        self._on_stored = on_stored
+        self._when_idle, self._on_stored = when_idle, on_stored
         self._ended = threading.Event()
         self._failure: Exception | None = None
         self._thread = threading.Thread(target=self._collect, name="rocproxy", daemon=True)
@@ -140,8 +142,12 @@ class Recording:
                 self._watch = HangWatch(self._hangs, self._output.path, self._launch, self.program)
             while not self._ended.is_set():
                 self._output.seat.beat()
-                if not collector.poll():
-                    self._ended.wait(collector.pause())
+                if collector.poll():
+                    continue
+                if self._when_idle:
+                    self._when_idle()
+                    self._when_idle = None
+                self._ended.wait(collector.pause())
             if self._watch:
                 self._watch.stop()
             collector.finish(self.program.returncode)
