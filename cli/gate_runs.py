@@ -109,7 +109,11 @@ def gate_options(callback: Callable[..., None]) -> Callable[..., None]:
         source = Source(
             recorded, command, simulator, stacks, timeout, options["as_json"], scheduler
         )
-        callback(source=source, **options)
+        try:
+            callback(source=source, **options)
+        except KeyboardInterrupt:
+            source.discard()
+            raise
 
     return with_source
 

@@ -18,6 +18,7 @@ from .trust_view import show_problems, show_simulation, trust_facts
 
 _ROWS = 10
 _BAR = 30
+_BESIDE_A_BAR = 30
 _MOST_COLUMNS = 16
 _ORDER = (
     *(*commands.PUTS, *commands.GETS, *commands.ORDERING, *commands.ATOMICS),
@@ -158,7 +159,8 @@ def _collectives(terminal: Terminal, summary: ShmemSummary) -> None:
 def _sizes(terminal: Terminal, summary: ShmemSummary) -> None:
     sizes = summary.sizes
     both = sizes["puts"] + sizes["gets"]
-    bars = ["#" * -(-_BAR * count // both.max()) for count in both]
+    longest = min(_BAR, max(terminal.width - _BESIDE_A_BAR, 1))
+    bars = ["#" * -(-longest * count // both.max()) for count in both]
     columns = {"Up to": spelled(sizes["up_to"], size), "Puts": sizes["puts"], "Gets": sizes["gets"]}
     _section(terminal, "Sizes", "of puts and gets", pd.DataFrame(columns | {"": bars}))
 
@@ -173,7 +175,8 @@ def _latency(terminal: Terminal, summary: ShmemSummary) -> None:
         columns = {"Command": rows["command"].tolist()}
         for step in known:
             for field in ("mean", "max"):
-                columns[f"{field.capitalize()} {step}"] = spelled(rows[f"{step}_{field}"], duration)
+                times = rows[f"{step}_{field}_ns"]
+                columns[f"{field.capitalize()} {step}"] = spelled(times, duration)
         remark = ", ".join(f"{step}: {text}" for step, text in known.items())
         hint = "" if "run" in known else "; completion needs --shmem-api and a symbol table"
         _section(terminal, title, f"({remark}{hint})", pd.DataFrame(columns))

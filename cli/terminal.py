@@ -5,6 +5,7 @@ import os
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
@@ -108,12 +109,13 @@ class Terminal:
             self.lines(line.rstrip() for row in rows[1:] for line in row)
 
     def _parts(self, columns: list[list[str]]) -> Iterator[list[list[str]]]:
-        """Yield as many columns at a time as fit, each time led by the first."""
-        part = columns[:2]
-        for column in columns[2:]:
+        """Yield as many columns at a time as fit, each time led by those that name the row."""
+        keys = max(len([*takewhile(_is_text, columns)]), 1)
+        part = columns[: keys + 1]
+        for column in columns[keys + 1 :]:
             if self._wraps and sum(len(_GAP + one[0]) for one in (*part, column)) > self.width:
                 yield part
-                part = columns[:1]
+                part = columns[:keys]
             part.append(column)
         yield part
 
@@ -162,9 +164,13 @@ def _column(heading: str, values: "pd.Series[str] | list[Cell]") -> list[str]:
         values = [*values.astype(object).where(values.notna(), None)]
     is_identifier = heading in ("Queue", "Rank", "PID")
     cells = [_cell(value, is_identifier) for value in values]
-    pad = str.rjust if all(map(_QUANTITY.fullmatch, cells)) else str.ljust
+    pad = str.ljust if _is_text([heading, *cells]) else str.rjust
     width = max(map(len, [heading, *cells]))
     return [pad(cell, width) for cell in (heading, *cells)]
+
+
+def _is_text(column: list[str]) -> bool:
+    return not all(_QUANTITY.fullmatch(cell.strip()) for cell in column[1:])
 
 
 def _cell(value: Cell, is_identifier: bool) -> str:

@@ -51,6 +51,8 @@ def check(
     if section is None:
         others = (f"It has one for: {other}." for other in baseline.sections)
         reasons = ("The baseline has no section for this stack.", *others)
+        if replace(stack, simulator="eager") in baseline.sections and trace.simulated:
+            reasons += ("To be judged by that, record with --sim-eager.",)
         return replace(verdict, reasons=reasons, accept=accept)
     if "ranks" in trace.lacks and section.ranks > 1:
         reason = "The baseline is by rank, and the trace has no ranks. Import it with --as-ranks."

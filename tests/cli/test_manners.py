@@ -143,6 +143,14 @@ def test_a_common_slip_gets_its_own_advice(sample, monkeypatch, arguments, statu
     assert message in done.stderr
 
 
+def test_an_interrupted_check_ends_its_program_and_leaves_no_trace(run_cli, sample, tmp_path):
+    invoke("baseline", tmp_path / "app.toml", "--trace", sample)
+    (tmp_path / "tmp").mkdir()
+    program = ["sh", "-c", "sleep 0.5; kill $PPID; exec sleep 600"]
+    done = run_cli("check", "app.toml", "--", *program, env={"TMPDIR": str(tmp_path / "tmp")})
+    assert (done.returncode, [*(tmp_path / "tmp").iterdir()]) == (143, [])
+
+
 def test_sim_after_the_program_is_pointed_out(run_cli):
     program = "import ctypes; ctypes.CDLL('libhsa-runtime64.so.1')"
     done = run_cli("trace", sys.executable, "-c", program, "--sim", check=True)

@@ -185,7 +185,8 @@ class _Latency:
             names = sorted({str(name) for one in steps.values() for name in one.spreads})
             columns: dict[str, Any] = {"source": source, "command": pd.array(names, dtype="str")}
             for step, statistics in steps.items():
-                fields = {f"{step}_{field}": field for field in ("count", "mean", "max")}
+                fields = {f"{step}_count": "count"}
+                fields |= {f"{step}_{field}_ns": field for field in ("mean", "max")}
                 columns |= statistics.columns(names, **fields)
             tables.append(pd.DataFrame(columns))
         return pd.concat(tables, ignore_index=True)
