@@ -3,6 +3,10 @@
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from rocproxy.analysis.statistics import Integers
 from rocproxy.errors import TraceError
 from rocproxy.trace import load
 from rocproxy.trace.clocks import clock_offsets
@@ -28,6 +32,11 @@ class Axis:
     def shift(self, process: int | None) -> int:
         """Return what puts the times of a process on the axis."""
         return int(self._offsets.get(process, 0)) - self._zero
+
+    def shifts(self, processes: "pd.Series[int]") -> Integers:
+        """Return the same for each row of a column `process`."""
+        codes, distinct = pd.factorize(processes)
+        return np.array([self.shift(one) for one in distinct.tolist()], np.int64)[codes]
 
     def on_clock(self, window: Window, ranks: Collection[int] | None) -> Window:
         """Return a stretch of the axis as `load` takes it, for `ranks` or for all."""

@@ -17,6 +17,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rocproxy.trace import Trace
+from rocproxy.trace.columns import Columns
 from rocproxy.trace.schema import DEP_SIGNALS, NEVER
 
 COPY = -1
@@ -34,12 +35,11 @@ Uses = NDArray[np.void]
 
 def scan_edges(trace: Trace) -> Iterator[pd.DataFrame]:
     """Yield a trace's edges in bounded memory. `row` counts in the order of `Trace.scan`."""
-    return edges_of_parts(trace.scan("packets", PACKET_COLUMNS), trace.scan("copies", COPY_COLUMNS))
+    packets = trace.scan_columns("packets", PACKET_COLUMNS)
+    return edges_of_parts(packets, trace.scan_columns("copies", COPY_COLUMNS))
 
 
-def edges_of_parts(
-    packets: Iterable[pd.DataFrame], copies: Iterable[pd.DataFrame]
-) -> Iterator[pd.DataFrame]:
+def edges_of_parts(packets: Iterable[Columns], copies: Iterable[Columns]) -> Iterator[pd.DataFrame]:
     """Yield the edges among parts that come by process, and then roughly by time."""
     held = np.empty(0, _USE)
     before = (_UNKNOWN, 0)
@@ -52,7 +52,7 @@ def edges_of_parts(
     yield _match(held, NEVER)[0]
 
 
-def _parts(parts: Iterable[pd.DataFrame]) -> Iterator[tuple[tuple[int, int], Uses]]:
+def _parts(parts: Iterable[Columns]) -> Iterator[tuple[tuple[int, int], Uses]]:
     """Yield the process and first time of each part that uses signals, and those uses."""
     first_row = 0
     for part in parts:
@@ -61,19 +61,20 @@ def _parts(parts: Iterable[pd.DataFrame]) -> Iterator[tuple[tuple[int, int], Use
         first_row += len(part)
 
 
-def _uses(rows: pd.DataFrame, first_row: int) -> Uses:
+def _uses(rows: Columns, first_row: int) -> Uses:
     """Return one record for each signal that a row waits for or completes."""
-    columns = [rows[name].to_numpy(np.uint64, na_value=0) for name in DEP_SIGNALS]
+    columns = [rows.numbers(name) for name in DEP_SIGNALS]
     for slot, column in enumerate(columns):
         for earlier in columns[:slot]:
-            columns[slot] = column = np.where(column == earlier, np.uint64(0), column)
-    signals = np.stack([*columns, rows["completion_signal"].to_numpy(np.uint64, na_value=0)])
+            columns[slot] = column = column * (column != earlier)
+    signals = np.stack([*columns, rows.numbers("completion_signal")])
     slots, positions = np.nonzero(signals)
     uses = np.empty(len(slots), _USE)
     uses["signal"], uses["produces"] = signals[slots, positions], slots == len(DEP_SIGNALS)
     uses["row"], uses["queue"] = first_row + positions, COPY
-    for name in rows.columns.intersection(["process", "queue", "index", "time", "start", "end"]):
-        uses[name] = rows[name].to_numpy(np.int64, na_value=_UNKNOWN)[positions]
+    for name in ("process", "queue", "index", "time", "start", "end"):
+        if name in rows:
+            uses[name] = rows.numbers(name, _UNKNOWN)[positions]
     return uses
 
 

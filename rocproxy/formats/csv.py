@@ -46,7 +46,7 @@ def write(job: Job, folder: Path) -> None:
             file.write(
                 text_rows.header([*SCHEMAS[table].names, *_ADDED.get(table, []), "simulated"])
             )
-            for rows in job.batches(table, SCHEMAS[table].names):
+            for rows in job.in_batches(job.trace.scan_joined(table, SCHEMAS[table].names)):
                 text_rows.write_rows(file, text_rows.separated(cells.of(table, rows)), len(rows))
                 job.written[table] += len(rows)
     job.notes += _notes(job, cells)
@@ -70,7 +70,7 @@ class _Cells:
         if table in _ADDED:
             time = rows["start" if table == "ranges" else "time"]
             self.any_inexact |= bool((time >= _EXACT_BELOW).any())
-            yield time + self._axis.shift(int(rows["process"].iloc[0]))
+            yield time + self._axis.shifts(rows["process"])
             yield rows["end"] - rows["time" if table == "shmem" else "start"]
         yield self._simulated
 

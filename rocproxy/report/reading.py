@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from rocproxy.analysis.axis import Axis
 from rocproxy.analysis.statistics import Integers, integers
@@ -12,8 +11,7 @@ from rocproxy.report.bins import Bins
 from rocproxy.report.events import EVENT, SOURCES, Batch, Events, Track
 from rocproxy.report.names import Names
 from rocproxy.report.records import pack_records, record_columns
-from rocproxy.trace import Trace, parts
-from rocproxy.trace.frames import to_frame
+from rocproxy.trace import Trace
 
 _MOST_BINS = 200_000
 
@@ -57,29 +55,21 @@ class EventReader:
         return events
 
     def _frames(self, table: str, columns: list[str]) -> Iterator[tuple[int, pd.DataFrame]]:
-        """Yield a table in frames, each with its first row's number.
-
-        Small parts are joined, because a frame costs more than their rows do.
-        """
-        schema, listed = parts.select(table, columns), self._trace.parts(table)
-        held: list[pa.Table] = []
-        first = end = 0
-        for part in listed:
-            held.append(part.read(schema))
-            end += part.rows
-            if end - first >= parts.FULL_PART_ROWS or part is listed[-1]:
-                yield first, to_frame(pa.concat_tables(held), table)
-                held, first = [], end
-                if table == "packets":
-                    self._on_progress(end)
+        """Yield a table in frames, each with its first row's number."""
+        done = 0
+        for rows in self._trace.scan_joined(table, columns):
+            yield done, rows
+            done += len(rows)
+            if table == "packets":
+                self._on_progress(done)
 
     def _batches(self, table: str, rows: pd.DataFrame) -> Iterator[Batch]:
         codes, processes = pd.factorize(integers(rows["process"]))
-        shifts = np.array([self.axis.shift(process) for process in processes.tolist()])
+        shifts = self.axis.shifts(rows["process"])
         for batch in SOURCES[table].batches(rows):
             if batch.role != self._hidden_role and len(batch.events):
                 owners = codes[batch.events["record"]]
-                batch.events["start"] += shifts[owners]
+                batch.events["start"] += shifts[batch.events["record"]]
                 batch.events["track"] = self._track_numbers(table, batch, processes, owners)
                 yield batch
 

@@ -1,6 +1,6 @@
 """The parts of a table, checked and counted. A part can be sent to another machine to be read."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _PARTS_A_TASK = 128
+_MOST_JOINED = 32  # each brings its own copy of the names
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +70,18 @@ def list_parts(
     survey = partial(_survey, table, window if Window.columns(table) else None)
     surveys = workers.run(survey, workers.runs_of(paths, _PARTS_A_TASK), scheduler)
     return [part for found in surveys for part in found]
+
+
+def small_runs(found: Sequence[Part]) -> Iterator[list[Part]]:
+    """Yield parts in runs that are read as one, because a frame costs more than few rows do."""
+    run: list[Part] = []
+    for part in found:
+        run.append(part)
+        if len(run) == _MOST_JOINED or sum(one.rows for one in run) >= parts.FULL_PART_ROWS:
+            yield run
+            run = []
+    if run:
+        yield run
 
 
 def read_small_parts(found: Sequence[Part], schema: pa.Schema, scheduler: str | None) -> pa.Table:

@@ -16,7 +16,7 @@ from rocproxy.trace import aql, changes, parts, workers
 from rocproxy.trace.clocks import clock_offsets
 from rocproxy.trace.columns import Columns
 from rocproxy.trace.frames import is_fixed, to_frame
-from rocproxy.trace.listing import Part
+from rocproxy.trace.listing import Part, small_runs
 from rocproxy.trace.shmem_commands import ELEMENT_BYTES
 from rocproxy.trace.shmem_kernels import KernelTies
 from rocproxy.trace.stored import StoredTrace, schema_of
@@ -134,8 +134,14 @@ class Trace(StoredTrace):
         schema = self._asked(table, columns)
         return (part.frame(schema) for part in self.parts(table))
 
+    def scan_joined(self, table: str, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
+        """Yield the same with small parts joined, so that a frame can have several processes."""
+        schema = schema_of(table, columns)
+        for run in small_runs(self.parts(table)):
+            yield to_frame(pa.concat_tables(part.read(schema) for part in run), table)
+
     def scan_columns(self, table: str, columns: Sequence[str]) -> Iterator[Columns]:
-        """Yield the same as plain arrays, which are quicker to make."""
+        """Yield what `scan` does as plain arrays, which are quicker to make."""
         schema = schema_of(table, columns)
         return (part.columns(schema) for part in self.parts(table))
 

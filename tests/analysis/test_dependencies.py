@@ -2,8 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from rocproxy.analysis.dependencies import COPY, PACKET_COLUMNS, edges_of_parts
+from rocproxy.trace.columns import Columns
 
 
 def work(*rows):
@@ -12,9 +14,13 @@ def work(*rows):
     return pd.DataFrame(full, columns=PACKET_COLUMNS, dtype="Int64")
 
 
+def columns(groups):
+    return [Columns(pa.Table.from_pandas(part)) for _, part in groups]
+
+
 def find_edges(packets, copies):
     """Return the edges when each table of each process comes in one part."""
-    tables = ([part for _, part in table.groupby("process")] for table in (packets, copies))
+    tables = (columns(table.groupby("process")) for table in (packets, copies))
     return pd.concat(edges_of_parts(*tables))
 
 
@@ -52,7 +58,7 @@ def test_parts_give_the_edges_of_the_whole():
     packets, copies = rows[~is_copy], rows[is_copy].drop(columns="queue")
 
     def parts(table, length):
-        return [part for _, part in table.groupby(table["time"] // length)]
+        return columns(table.groupby(table["time"] // length))
 
     whole = find_edges(packets, copies)
     pieces = pd.concat(edges_of_parts(parts(packets, 50), parts(copies, 250)))

@@ -32,7 +32,7 @@ def test_totals_and_the_simulation_head_a_page_that_loads_nothing(page):
 def test_a_simulated_run_names_the_rules_that_it_cannot_answer(page):
     assert page.texts("#findings p") == [
         "None by the rules that this trace can answer.",
-        "Not judged: full_queue, launch_bound, idle_time: it needs the speed of a real GPU.",
+        "Not judged: full_queue, launch_bound, idle_time: judging needs the speed of a real GPU.",
     ]
     assert page.texts("#idle") == []
 

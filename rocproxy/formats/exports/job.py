@@ -1,15 +1,17 @@
 """What every format's writer is given, and what it has to own up to."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from rocproxy.text import plural
 from rocproxy.trace import Trace
+
+_Rows = TypeVar("_Rows", bound=Sized)
 
 _BATCH_ROWS = 1 << 16
 _NOUNS = {
@@ -66,12 +68,22 @@ class Job:
 
     def batches(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
         """Yield a table in the order of `Trace.scan`. A batch has rows, all of one process."""
-        for part in self.trace.scan(table, columns):
-            for first in range(0, len(part), _BATCH_ROWS):
-                batch = part.iloc[first : first + _BATCH_ROWS]
-                yield batch
-                self._done += len(batch)
-                self._on_progress(min(self._done / self._total, 1))
+        return self.in_batches(self.trace.scan(table, columns))
+
+    def in_batches(self, frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        """Yield the frames of a scan in pieces of bounded length."""
+        return self.tracked(
+            frame.iloc[first : first + _BATCH_ROWS]
+            for frame in frames
+            for first in range(0, len(frame), _BATCH_ROWS)
+        )
+
+    def tracked(self, pieces: Iterable[_Rows]) -> Iterator[_Rows]:
+        """Yield pieces of the expected tables, and report the progress."""
+        for piece in pieces:
+            yield piece
+            self._done += len(piece)
+            self._on_progress(min(self._done / self._total, 1))
 
     def leave_out(self, *tables: str) -> None:
         """Count whole tables that the format has no place for."""

@@ -27,8 +27,8 @@ class Arrows:
         self._file = file
         self._buckets: defaultdict[tuple[str, int], list[tuple[int, int]]] = defaultdict(list)
         self._count = 0
-        packets = job.batches("packets", dependencies.PACKET_COLUMNS)
-        copies = job.batches("copies", dependencies.COPY_COLUMNS)
+        packets = job.tracked(job.trace.scan_columns("packets", dependencies.PACKET_COLUMNS))
+        copies = job.tracked(job.trace.scan_columns("copies", dependencies.COPY_COLUMNS))
         for edges in dependencies.edges_of_parts(packets, copies):
             # Perfetto drops an arrow whose end comes first in time.
             forward = _moment(edges, "producer_end") < _moment(edges, "waiter_end")
