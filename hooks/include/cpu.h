@@ -1,6 +1,8 @@
-// Every instruction that is particular to x86-64. A port starts here.
+// Every instruction that is particular to x86-64. A port starts here, and goes on in the files
+// named *x86_64*, which know its calling convention.
 #pragma once
 
+#include <elf.h>
 #include <x86intrin.h>
 
 #include <cstddef>
@@ -9,9 +11,6 @@
 namespace rocproxy::cpu {
 
 inline constexpr size_t kPageBytes = 4096;
-
-// One turn of a spin loop.
-inline void relax() noexcept { _mm_pause(); }
 
 // Orders earlier stores before later ones, write-combined and non-temporal stores included. A
 // C++ release does not cover those, and rings in device memory are written that way.
@@ -24,6 +23,11 @@ inline constexpr const char* kCounterClockSource = "tsc\n";
 // Asks for a cache line that is about to be written.
 inline void prefetch_for_write(const void* address) noexcept {
   asm("prefetchw (%0)" : : "r"(address));
+}
+
+// Whether a relocation of this type fills a slot of the import table.
+constexpr bool is_import(uint64_t type) noexcept {
+  return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
 }
 
 }  // namespace rocproxy::cpu

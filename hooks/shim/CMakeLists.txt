@@ -7,18 +7,18 @@ add_preloaded_library(rocproxy_shim
   looks.cpp
   process.cpp
   process_fence.cpp
+  roctx.cpp
   service.cpp
   settings.cpp
   waits.cpp
   hsa/api.cpp
   markers/log.cpp
   markers/ranges.cpp
-  markers/roctx.cpp
   markers/selection.cpp
   plugins/expansion.cpp
-  plugins/injector.cpp
   plugins/loader.cpp
   queue/control_hooks.cpp
+  queue/injector.cpp
   queue/lifetime_hooks.cpp
   queue/recorder.cpp
   queue/registry.cpp
@@ -33,7 +33,9 @@ add_preloaded_library(rocproxy_shim
   shmem/mpi_handles.cpp
   shmem/mpi_hooks.cpp
   shmem/patches.cpp
+  shmem/pickups.cpp
   shmem/report.cpp
+  shmem/submits.cpp
   shmem/tap.cpp
   shmem/thunk_x86_64.cpp
   shmem/transport.cpp

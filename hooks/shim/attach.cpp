@@ -7,17 +7,18 @@
 #include <cstdlib>
 
 #include "copies.h"
+#include "forks.h"
 #include "guest.h"
 #include "hsa/api.h"
 #include "kernels.h"
 #include "looks.h"
+#include "markers/selection.h"
 #include "plugins/loader.h"
 #include "process.h"
 #include "queue/hooks.h"
 #include "queue/registry.h"
 #include "service.h"
 #include "settings.h"
-#include "shmem/calls.h"
 #include "shmem/tap.h"
 #include "spool/events.h"
 #include "spool/file.h"
@@ -31,7 +32,9 @@ const hsa::RootTable* attached_to = nullptr;
 bool was_called = false;
 
 void before_exit(int status, void* /*unused*/) {
-  service::stop();
+  // The program's own exit handlers may come after this one. If it rings no doorbell that we can
+  // see, their packets would wait for ever without the thread.
+  if (!registry::needs_service()) service::stop();
   registry::settle_all();
   looks::take();
   timing::program_signals::poll();
@@ -40,6 +43,8 @@ void before_exit(int status, void* /*unused*/) {
 
 bool attach(const hsa::RootTable& root) {
   if (attached_to == &root) return true;
+  watch_forks();
+  markers::start_selection();
   process::start_recording();
   if (!was_called) {
     was_called = true;
@@ -47,6 +52,7 @@ bool attach(const hsa::RootTable& root) {
     // Registered now, it runs before the destructors of the runtime and of the plugins.
     on_exit(before_exit, nullptr);
   }
+  plugins::announce();
   if (attached_to != nullptr) {
     spool::write_fact(spool::FactKey::kBlindSpot,
                       "A second copy of the HSA runtime was started, and is not traced.");
@@ -68,7 +74,6 @@ bool attach(const hsa::RootTable& root) {
   copies::hook();
   looks::hook();
   if (settings().timing) timing::hook();
-  shmem::calls::listen();
   if (settings().shmem) shmem::hook();
   service::start();
   return true;
@@ -84,7 +89,8 @@ void detach() {
   timing::program_signals::forget_all();
 }
 
-[[gnu::destructor]] void check_attached() {
+[[gnu::destructor]] void after_exit_handlers() {
+  service::stop();
   if (is_tracing() && !was_called) process::report_never_attached();
 }
 

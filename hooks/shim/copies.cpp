@@ -110,6 +110,7 @@ hsa::Status copy_box(const hsa::PitchedPointer* to, const hsa::Extent* to_offset
 // No runtime that we can test on has this call, and the layout of its requests is not known to us.
 hsa::Status copy_batch(const void* requests, uint32_t size, uint32_t waits,
                        const hsa::Signal* awaited) {
+  // Relaxed: it only keeps the sentence from repeating.
   static std::atomic_flag reported;
   const hsa::Status status = hsa::amd_memory_async_batch_copy(requests, size, waits, awaited);
   if (status == hsa::kSuccess && !reported.test_and_set(kRelaxed)) {

@@ -4,6 +4,7 @@
 
 #include "looks.h"
 #include "markers/ranges.h"
+#include "plugins/loader.h"
 #include "process.h"
 #include "queue/registry.h"
 #include "service.h"
@@ -25,6 +26,7 @@ void in_forked_child() {
   service::forget();
   registry::forget_all();
   looks::forget();
+  plugins::forget();
   timing::program_signals::forget_all();
   if (settings().stacks) stacks::forget();
   shmem::forget();

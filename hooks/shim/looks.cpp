@@ -75,24 +75,23 @@ bool want(Board& board, uint64_t handle, SignalSource source, uint32_t waiter = 
 
 // Relaxed: a producer may be refilling the slot, and then we read a signal that nobody asks about.
 // That race is meant, so ThreadSanitizer is not shown it.
-[[gnu::no_sanitize_thread]] uint64_t word_of(const registry::Standing& queue, uint64_t index,
-                                             size_t word) {
-  auto* slot = reinterpret_cast<uint64_t*>(&queue.ring[index & (queue.size - 1)]);
-  return __atomic_load_n(&slot[word], __ATOMIC_RELAXED);
+template <typename Field>
+[[gnu::no_sanitize_thread]] Field peek(const Field& field) {
+  return __atomic_load_n(&field, __ATOMIC_RELAXED);
 }
 
-constexpr size_t kCompletionWord = 7;
+const hsa::PacketSignals& signals_at(const registry::Standing& queue, uint64_t index) {
+  return reinterpret_cast<const hsa::PacketSignals&>(queue.ring[index & (queue.size - 1)]);
+}
 
-void want_awaited(Board& board, const registry::Standing& queue, uint64_t index) {
-  // The header is gone from the shadow ring. Where a dispatch has its workgroup, a barrier has 0.
-  constexpr size_t kExtendedDispatchWord = 6;
-  if (word_of(queue, index, 0) >> 32 != 0) {
-    want(board, word_of(queue, index, kExtendedDispatchWord), SignalSource::kPacket);
+void want_awaited(Board& board, const hsa::PacketSignals& packet) {
+  // The header is gone from the shadow ring, so only the workgroup tells a dispatch.
+  if (peek(packet.workgroup_xy) != 0) {
+    want(board, peek(packet.dispatch_dependency), SignalSource::kPacket);
     return;
   }
-  for (size_t word = 1; word < kExtendedDispatchWord; ++word) {
-    want(board, word_of(queue, index, word), SignalSource::kPacket);
-  }
+  for (const uint64_t& signal : packet.dependencies)
+    want(board, peek(signal), SignalSource::kPacket);
 }
 
 void add_queue(const registry::Standing& queue, void* data) {
@@ -111,7 +110,9 @@ void add_queue(const registry::Standing& queue, void* data) {
   board.queues[board.look.queues++] = last;
 
   const uint64_t end = std::min(queue.submitted, queue.consumed + kSlotsAhead);
-  for (uint64_t index = queue.consumed; index < end; ++index) want_awaited(board, queue, index);
+  for (uint64_t index = queue.consumed; index < end; ++index) {
+    want_awaited(board, signals_at(queue, index));
+  }
 }
 
 void add_consumed(const registry::Standing& queue, void* data) {
@@ -119,9 +120,9 @@ void add_consumed(const registry::Standing& queue, void* data) {
   const uint64_t slots = std::min({queue.consumed, kSlotsBehind, uint64_t{queue.size}});
   uint32_t found = 0;
   for (uint64_t back = 1; back <= slots && found < kSignalsBehind; ++back) {
-    const uint64_t index = queue.consumed - back;
-    if (want(board, word_of(queue, index, kCompletionWord), SignalSource::kPacket)) ++found;
-    if (back == 1) want_awaited(board, queue, index);  // hardware may consume a barrier that waits
+    const hsa::PacketSignals& packet = signals_at(queue, queue.consumed - back);
+    if (want(board, peek(packet.completion), SignalSource::kPacket)) ++found;
+    if (back == 1) want_awaited(board, packet);  // hardware may consume a barrier that waits
   }
 }
 
@@ -174,6 +175,12 @@ bool has_boards() {
   return true;
 }
 
+// Takes the look that is kept for an error, after which the process may be aborted at once.
+void take_after_error() {
+  const Lock lock(state.mutex);
+  if (lock && has_boards()) fill(state.boards[spool::kBoards - 1]);
+}
+
 hsa::Status on_system_event(const hsa::SystemEvent* event, void* /*unused*/) {
   if (event->type == hsa::kMemoryFaultEvent) {
     if (const Lock lock(state.mutex); lock) {
@@ -190,6 +197,7 @@ hsa::Status on_system_event(const hsa::SystemEvent* event, void* /*unused*/) {
 
 void hook() {
   waits::hook();
+  registry::watch_errors(take_after_error);
   hsa::amd_register_system_event_handler(on_system_event, nullptr);
 }
 
@@ -206,11 +214,6 @@ void poll() {
 void take() {
   const Lock lock(state.mutex);
   if (lock && has_boards()) fill(state.boards[state.turn ^= 1]);
-}
-
-void take_after_error() {
-  const Lock lock(state.mutex);
-  if (lock && has_boards()) fill(state.boards[spool::kBoards - 1]);
 }
 
 void note_copy_signal(uint64_t handle) noexcept {

@@ -7,7 +7,7 @@
 
 namespace rocproxy::looks {
 
-// Asks the runtime for word of memory faults.
+// Asks the runtime for word of memory faults, and the queues for word of their errors.
 void hook();
 
 // For the service thread: takes a look if one is due.
@@ -15,9 +15,6 @@ void poll();
 
 // Takes a look now.
 void take();
-
-// Takes the look that is kept for an error, after which the process may be aborted at once.
-void take_after_error();
 
 // Adds a copy's signal to those that looks read. Only the most recent are kept.
 void note_copy_signal(uint64_t handle) noexcept;

@@ -11,10 +11,8 @@
 #include <utility>
 
 #include "atomic.h"
-#include "forks.h"
 #include "guest.h"
 #include "hsa/api.h"
-#include "markers/selection.h"
 #include "settings.h"
 #include "spool/events.h"
 #include "spool/file.h"
@@ -79,10 +77,8 @@ int is_runtime(dl_phdr_info* object, size_t /*unused*/, void* /*unused*/) {
 }  // namespace
 
 void start_recording() {
-  watch_forks();
   const Lock lock(starting);
   if (!lock || std::exchange(is_started, true)) return;
-  markers::start_selection();
   clock::choose_source();
   const clock::Reading before = clock::read_all();
   spool::open_file();

@@ -80,6 +80,7 @@ void start() {
 }
 
 void stop() {
+  // Acquire: pairs with `start`.
   if (!running.exchange(false, kAcquire)) return;
   const Unnoticed unnoticed;
   stop_request.store(1, kRelease);  // pairs with `sleep_unless_stopped`
@@ -89,6 +90,7 @@ void stop() {
   pthread_timedjoin_np(thread, nullptr, &until);
 }
 
+// Relaxed: one thread is left.
 void forget() { running.store(false, kRelaxed); }
 
 }  // namespace rocproxy::service

@@ -6,9 +6,6 @@
 
 #include <cstdint>
 
-#include "clock.h"
-#include "markers/context.h"
-
 namespace rocproxy {
 namespace spool {
 struct ThreadLog;
@@ -27,19 +24,6 @@ inline uint32_t thread_id() noexcept {
     this_thread.id = syscall(SYS_gettid);  // glibc 2.28 has no gettid()
   }
   return this_thread.id;
-}
-
-// Who is sending a packet or a copy, and when.
-struct Producer {
-  uint64_t ticks;
-  uint32_t tid;  // with --stacks, it stands for a Sender: see spool::kSenderBit
-  uint32_t context;
-};
-
-inline Producer this_producer() noexcept {
-  const uint32_t tid = thread_id();
-  const uint32_t context = markers::context_of(tid, this_thread.range);
-  return {clock::ticks(), tid, context};
 }
 
 }  // namespace rocproxy

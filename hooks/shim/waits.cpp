@@ -41,7 +41,7 @@ Waiter* enter(uint64_t signal, uint32_t tid) {
 template <auto& next>
 int64_t wait(hsa::Signal signal, uint32_t condition, int64_t compared, uint64_t timeout,
              uint32_t state) {
-  Waiter* place = enter(signal.handle, this_producer().tid);
+  Waiter* place = enter(signal.handle, thread_id());
   const int64_t value = next(signal, condition, compared, timeout, state);
   if (place != nullptr) shared(place->signal).store(0, kRelaxed);
   if (value <= 0) note_spent(signal.handle, clock::ticks());

@@ -13,6 +13,7 @@ add_preloaded_library(rocproxy_sim
   libc_files.cpp
   libc_folders.cpp
   libdrm_amdgpu.cpp
+  libdrm_buffers.cpp
   log.cpp
   machine.cpp
   gpu_memory.cpp

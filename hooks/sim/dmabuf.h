@@ -6,6 +6,12 @@
 
 namespace rocproxy::sim {
 
+// What an exported descriptor holds, and what an amdgpu_bo_handle points at.
+struct Ticket {
+  int64_t pid;
+  uint64_t handle;
+};
+
 // Returns 0 or an errno value. The descriptor means something in this process only.
 int export_block(kfd::ExportDmabuf& request);
 

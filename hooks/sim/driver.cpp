@@ -7,7 +7,6 @@
 
 #include "aql_queue.h"
 #include "dmabuf.h"
-#include "eager.h"
 #include "notice.h"
 #include "sdma_queue.h"
 
@@ -210,7 +209,7 @@ std::unique_ptr<Queue> Driver::make_queue(const kfd::CreateQueue& request, unsig
   // Its blit queue is known by its kernels.
   const bool is_utility = request.ring_size == kUtilitySlots * sizeof(aql::Packet) &&
                           !engine_.has_aql_queue(gpu, kUtilitySlots);
-  if (!is_utility && is_eager() && !eager::is_attached()) {
+  if (!is_utility && is_eager() && !has_eager_tool_) {
     notice("the eager mode is off, because the program changed HSA_TOOLS_LIB.");
   }
   const AqlQueue::Traits traits{is_utility, errors_as_exceptions_};

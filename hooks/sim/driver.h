@@ -30,6 +30,8 @@ class Driver {
   }
 
   [[nodiscard]] bool is_eager() const { return hardware_.machine.eager; }
+  // The runtime has loaded the eager mode's tool, before the program could make a queue.
+  void note_eager_tool() { has_eager_tool_ = true; }
   [[nodiscard]] bool settle() { return engine_.settle(); }
 
   // Returns 0 or an errno value.
@@ -53,6 +55,7 @@ class Driver {
   Hardware hardware_;
   Engine engine_{hardware_};
   bool errors_as_exceptions_ = false;
+  bool has_eager_tool_ = false;
 };
 
 }  // namespace rocproxy::sim

@@ -1,4 +1,8 @@
-#include "eager.h"
+// The eager mode: work has finished when the call that submitted it returns.
+//
+// A doorbell is a plain store, which no driver sees. So in this mode the simulator is also an HSA
+// tool, the first to load and thus the nearest to the runtime. It wraps the calls that can set a
+// GPU going, and lets the engine catch up before they return.
 
 #include <atomic>
 #include <cerrno>
@@ -112,13 +116,13 @@ void attach(const tool::Root& root) {
 
 }  // namespace
 
-bool is_attached() { return handlers != nullptr; }
-
 // An inner run that is not eager inherits the list of tools from an outer one that is.
 SIM_EXPORT bool OnLoad(const tool::Root* root, uint64_t /*version*/, uint64_t /*failed_tools*/,
                        const char* const* /*their_names*/) {
-  const Driver* driver = Driver::existing();
-  if (driver != nullptr && driver->is_eager()) attach(*root);
+  Driver* driver = Driver::existing();
+  if (driver == nullptr || !driver->is_eager()) return true;
+  attach(*root);
+  driver->note_eager_tool();
   return true;
 }
 

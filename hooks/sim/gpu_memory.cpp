@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "file_limit.h"
+
 namespace rocproxy::sim {
 
 int Memory::open() {
@@ -16,6 +18,10 @@ int Memory::open() {
 }
 
 bool Memory::create_file() {
+  if (!fits_file_limit(file_size_)) {
+    errno = EFBIG;
+    return false;
+  }
   file_ = memfd_create("rocproxy-sim", MFD_CLOEXEC);
   if (file_ < 0) return false;
   if (ftruncate(file_, file_size_) == 0)
@@ -52,6 +58,7 @@ int Memory::allocate(kfd::AllocateMemory& request, unsigned gpu) {
                               (request.flags & kfd::kMemoryVram) != 0 ? size : 0};
   if (allocation.vram_bytes > free_vram(gpu)) return ENOMEM;
   if (in_file) {
+    if (!fits_file_limit(file_size_ + size)) return ENOMEM;
     if (ftruncate(file_, file_size_ + static_cast<off_t>(size)) != 0) return ENOMEM;
     request.mmap_offset = static_cast<uint64_t>(file_size_);
     file_size_ += static_cast<off_t>(size);

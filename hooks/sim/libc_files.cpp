@@ -15,6 +15,7 @@
 #include <string_view>
 
 #include "driver.h"
+#include "file_limit.h"
 #include "next.h"
 
 namespace rocproxy::sim {
@@ -36,6 +37,7 @@ int fail(int error) {
 }
 
 int open_text(const std::string& text) {
+  if (!fits_file_limit(text.size())) return fail(EFBIG);
   const int fd = memfd_create("rocproxy-sim-sysfs", MFD_CLOEXEC);
   if (fd < 0 || pwrite(fd, text.data(), text.size(), 0) >= 0) return fd;
   close(fd);

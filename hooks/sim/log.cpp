@@ -10,6 +10,7 @@
 #include <cstring>
 #include <utility>
 
+#include "file_limit.h"
 #include "notice.h"
 
 namespace rocproxy::sim {
@@ -71,6 +72,7 @@ bool Log::extend() {
 // Returns 0 or an errno value. No descriptor stays open for the program to close or inherit.
 int Log::map_next_window() {
   constexpr size_t kBytes = kWindowRecords * sizeof(Record);
+  if (!fits_file_limit(file_size_ + kBytes)) return EFBIG;
   const int file = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (file < 0) return errno;
   // Reserved first, or a full disk would become SIGBUS in the program.

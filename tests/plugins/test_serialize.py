@@ -41,3 +41,11 @@ def test_the_summary_names_the_plugins_and_counts_their_work(run_cli, build, plu
     assert text.count("Plugin failed: faulty had changes refused") == 2
     use = json.loads(run_cli("summary", "--json").stdout)["plugins"]
     assert (use["names"], use["replaced"], use["injected"]) == (["serialize", "faulty"], 204, 204)
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_a_forked_child_that_starts_the_runtime_names_the_plugin_too(run_traced, serialize):
+    changes = run_traced("sim_scenes", "restarts", plugins=[serialize]).trace.changes
+
+    assert changes.groupby("pid")["plugin"].first().tolist() == ["serialize"] * 2

@@ -73,9 +73,15 @@ void validated_later() {
   finish(queue);
 }
 
+void in_exit_handler() {
+  hsa_queue_t* queue = queue_for("in_exit_handler");
+  send_by_fields(queue, [&](uint64_t index) { ring_hardware(queue, index); });
+}
+
 }  // namespace
 
 int main() {
+  std::atexit(in_exit_handler);  // before the runtime starts, so it runs after the tracer's own
   start_scenes();
   index_fields();
   hardware_doorbell();

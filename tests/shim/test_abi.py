@@ -21,6 +21,9 @@ SIZES = {
     "Extent": "hsa_dim3_t",
 }
 OFFSETS = {
+    "PacketSignals, workgroup_xy": "hsa_kernel_dispatch_packet_t, workgroup_size_x",
+    "PacketSignals, dependencies": "hsa_barrier_and_packet_t, dep_signal",
+    "PacketSignals, completion": "hsa_barrier_and_packet_t, completion_signal",
     "Queue, ring": "hsa_queue_t, base_address",
     "Queue, doorbell": "hsa_queue_t, doorbell_signal",
     "Queue, size": "hsa_queue_t, size",

@@ -1,6 +1,7 @@
 """The simulator's log of what it consumed."""
 
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,3 +79,13 @@ def test_an_unwritable_log_is_named_and_the_program_runs(run_sim, tmp_path):
     (tmp_path / "file").touch()
     run = run_sim("sim_scenes", "send", 1, log=tmp_path / "file")
     assert run.stderr.count("(Not a directory), so the log ends here.") == 1
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+@pytest.mark.parametrize("blocks", [0, 1, 64, 1024])
+def test_a_tiny_file_limit_is_named_and_kills_nothing(run_sim, build, blocks):
+    script = f'ulimit -f {blocks}; exec "$0" send 1'
+    run = run_sim(Path("/bin/sh"), "-c", script, build("sim_scenes"), check=False)
+    assert run.returncode != -signal.SIGXFSZ
+    assert "`ulimit -f`" in run.stderr

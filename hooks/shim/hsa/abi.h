@@ -31,6 +31,14 @@ struct alignas(16) Packet {
   uint64_t tail[6];
 };
 
+struct PacketSignals {  // a Packet, as far as it names signals
+  uint32_t first_word;
+  uint32_t workgroup_xy;         // 0 in a barrier
+  uint64_t dependencies[5];      // of a barrier
+  uint64_t dispatch_dependency;  // of an extended dispatch
+  uint64_t completion;
+};
+
 // The type of a slot that holds no packet. Zero is not it: that is a valid vendor packet.
 inline constexpr uint32_t kInvalidType = 1;
 constexpr bool is_valid(uint32_t first_word) { return (first_word & 0xff) != kInvalidType; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "clock.h"
 #include "guest.h"
 #include "markers/context.h"
 #include "process.h"

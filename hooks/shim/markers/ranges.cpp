@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "forks.h"
 #include "guest.h"
 #include "markers/log.h"
 #include "markers/selection.h"
@@ -93,7 +92,7 @@ int compare_handles(const void* left, const void* right) {
 // The caller holds the lock.
 void set_newest(Started* range) {
   started.newest = range;
-  // Release: pairs with `context_of`.
+  // Release: pairs with `newest_started`.
   ambient.newest_started.store(range != nullptr ? static_cast<uint32_t>(range->range.id) : 0,
                                kRelease);
 }
@@ -142,7 +141,6 @@ int pop() noexcept {
 }
 
 void start(const char* name, uint64_t handle) noexcept {
-  watch_forks();
   const Lock lock(started.mutex);
   if (started.count == kMostStarted) {
     tell_once(told_of_started,

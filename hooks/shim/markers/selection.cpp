@@ -68,10 +68,8 @@ uint32_t cause(bool paused) {
 // The caller holds the lock.
 void publish() {
   ambient.is_selective.store(has_window() || pauses.of_all || pauses.exceptions != nullptr,
-                             kRelaxed);  // read in `context_of`
+                             kRelaxed);  // read in `is_selective`
 }
-
-[[gnu::constructor]] void select_before_main() { start_selection(); }
 
 }  // namespace
 

@@ -20,8 +20,7 @@ uint64_t silence_while_selective(uint32_t tid) noexcept;
 // 0 while the thread is recorded. Otherwise a number that stays the same only as long as nothing
 // of the thread can have been recorded. `tid` is as for `why_unrecorded`; 0 asks about all threads.
 inline uint64_t silence(uint32_t tid) noexcept {
-  // Relaxed, as in `context_of`.
-  return ambient.is_selective.load(kRelaxed) ? silence_while_selective(tid) : 0;
+  return is_selective() ? silence_while_selective(tid) : 0;
 }
 
 // In a forked child, which stays paused if the thread that forked was.

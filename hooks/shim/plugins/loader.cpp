@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "atomic.h"
 #include "settings.h"
@@ -16,6 +17,8 @@ namespace {
 rocproxy_plugin_info infos[kMaxPlugins];
 uint32_t count = 0;
 uint32_t max_injected = 0;
+
+bool are_announced = false;
 
 std::atomic<uint32_t> reported[kMaxPlugins];  // a bit for each Mistake
 
@@ -39,7 +42,6 @@ const char* add(const char* path) {
   }
   max_injected += info->max_injected;
   infos[count++] = *info;
-  spool::write_fact(spool::FactKey::kPlugin, info->name);
   return nullptr;
 }
 
@@ -53,6 +55,16 @@ void load() {
     if (const char* why = add(path)) write_error(path, "was not loaded", why);
     rest += length + (rest[length] == '\n' ? 1 : 0);
   }
+}
+
+void announce() {
+  if (std::exchange(are_announced, true)) return;
+  for (const auto& plugin : loaded()) spool::write_fact(spool::FactKey::kPlugin, plugin.name);
+}
+
+void forget() {
+  are_announced = false;
+  for (auto& mistakes : reported) mistakes.store(0, kRelaxed);  // one thread is left
 }
 
 std::span<const rocproxy_plugin_info> loaded() noexcept { return {infos, count}; }

@@ -11,6 +11,12 @@ namespace rocproxy::plugins {
 // Before the hooks are chosen. One that cannot be used is reported and left out.
 void load();
 
+// Names them in this process's spool, unless that is done already.
+void announce();
+
+// In a forked child, which keeps the plugins but not the spool.
+void forget();
+
 // In the order in which they are called.
 std::span<const rocproxy_plugin_info> loaded() noexcept;
 inline bool are_active() noexcept { return !loaded().empty(); }

@@ -2,6 +2,7 @@
 #include "queue/hooks.h"
 #include "queue/registry.h"
 #include "queue/simple_proxy_queue.h"
+#include "settings.h"
 
 namespace rocproxy {
 namespace {
@@ -23,6 +24,12 @@ hsa::Status set_priority(hsa::Queue* queue, uint32_t priority) {
   return status;
 }
 
+// With --timing, the program cannot turn it off.
+hsa::Status set_profiling(hsa::Queue* queue, int enable) {
+  const bool is_timed = settings().timing && SimpleProxyQueue::find(queue) != nullptr;
+  return on_real_queue<hsa::amd_profiling_set_profiler_enabled>(queue, is_timed ? 1 : enable);
+}
+
 // Some answers are addresses through which the program would reach the real queue.
 hsa::Status get_info(hsa::Queue* queue, hsa::QueueInfo what, void* answer) {
   const hsa::Status status = on_real_queue<hsa::amd_queue_get_info>(queue, what, answer);
@@ -39,12 +46,12 @@ hsa::Status get_info(hsa::Queue* queue, hsa::QueueInfo what, void* answer) {
 
 void hook_queue_control() {
   translate_queue_of<hsa::queue_inactivate>();
-  translate_queue_of<hsa::amd_profiling_set_profiler_enabled>();
   translate_queue_of<hsa::amd_queue_cu_set_mask>();
   translate_queue_of<hsa::amd_queue_cu_get_mask>();
   translate_queue_of<hsa::amd_queue_intercept_register>();
   translate_queue_of<hsa::amd_queue_signal_external_semaphore>();
   translate_queue_of<hsa::amd_queue_wait_external_semaphore>();
+  hsa::amd_profiling_set_profiler_enabled.hook(set_profiling);
   hsa::amd_queue_set_priority.hook(set_priority);
   hsa::amd_queue_get_info.hook(get_info);
 }

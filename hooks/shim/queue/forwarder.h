@@ -7,7 +7,7 @@
 //                   real read index   real write index
 //
 // Both rings have the same size, and a packet has the same index in both. With plugins that is not
-// so: see plugins/injector.h.
+// so: see queue/injector.h.
 //
 // Any thread may ring at any time. One of them becomes the *owner* and forwards for all; the
 // others return at once. Nobody waits: not for a header, for room or for the owner, because the

@@ -4,8 +4,8 @@
 
 #include "guest.h"
 #include "hsa/api.h"
-#include "plugins/injector.h"
 #include "queue/hooks.h"
+#include "queue/injector.h"
 #include "queue/registry.h"
 #include "spool/events.h"
 
@@ -33,7 +33,7 @@ hsa::Status create(hsa::Agent agent, uint32_t size, uint32_t type, hsa::QueueErr
   };
   creating = true;
   // Plugins that inject get a larger real ring, if the runtime will give one.
-  const uint32_t larger = plugins::real_ring_size(agent, size, type);
+  const uint32_t larger = real_ring_size(agent, size, type);
   const bool is_larger = larger != size && create_real(larger) == hsa::kSuccess;
   const hsa::Status status = is_larger ? hsa::kSuccess : create_real(size);
   creating = false;

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "guest.h"
-#include "looks.h"
 #include "queue/simple_proxy_queue.h"
 #include "spool/events.h"
 
@@ -36,6 +35,8 @@ constinit Mutex mutex;
 constinit Entry entries[spool::kMaxQueues];
 size_t used_entries = 0;
 uint32_t last_id = 0;
+bool has_needed_service = false;
+void (*error_watcher)() = [] {};  // set before any queue exists
 
 std::span<Entry> used() { return {entries, used_entries}; }
 
@@ -71,7 +72,7 @@ void on_queue_error(hsa::Status status, hsa::Queue* source, void* data) {
   const char* message = "";
   hsa::status_string(status, &message);
   spool::write_event(spool::EventKind::kQueueError, spool::QueueError{entry.id, status}, message);
-  looks::take_after_error();
+  error_watcher();
   entry.callback(status, source == entry.real ? entry.handle : source, entry.data);
 }
 
@@ -106,6 +107,7 @@ bool retire(Entry& entry) {
   const bool stopped = !entry.is_proxied() || entry.proxy.stop();
   copy_indices(entry);
   spool::QueueState& state = state_of(entry);
+  // Relaxed: counters, which `stop` has acquired from the last owner.
   spool::QueueDestroyed last{entry.id,       0,
                              state.reserved, state.submitted,
                              state.consumed, shared(state.lost).load(kRelaxed),
@@ -205,12 +207,20 @@ void note_priority(hsa::Queue* queue, uint32_t priority) {
   }
 }
 
+void watch_errors(void (*watcher)()) { error_watcher = watcher; }
+
+bool needs_service() {
+  const Lock lock(mutex);
+  return lock && has_needed_service;
+}
+
 bool poll_all() {
   const Lock lock(mutex);
   bool soon = false;
   for (Entry& entry : used()) {
     if (entry.users == 0) continue;
     if (entry.is_proxied() && entry.proxy.poll()) soon = true;
+    if (entry.is_proxied() && entry.proxy.was_served()) has_needed_service = true;
     copy_indices(entry);
   }
   return soon;

@@ -42,6 +42,12 @@ hsa::Status remove(hsa::Queue* queue, hsa::Status (*destroy)(hsa::Queue*));
 
 void note_priority(hsa::Queue* queue, uint32_t priority);
 
+// Has `watcher` called at each queue error, before the program's own callback.
+void watch_errors(void (*watcher)());
+
+// Whether the service thread has ever had to forward a packet.
+bool needs_service();
+
 // For the service thread: serves each queue and copies its indices to the spool. True if one of
 // them wants the next visit soon.
 bool poll_all();

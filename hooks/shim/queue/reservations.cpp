@@ -17,6 +17,7 @@ bool Reservations::open(uint32_t ring_size) noexcept {
   table_ = table.release();
   far_ = far.release();
   mask_ = entries - 1;
+  // Relaxed: the forwarder opens after this, with a release.
   far_count_.store(0, kRelaxed);
   current_ = {};
   return true;
@@ -50,6 +51,7 @@ Producer Reservations::start_run(uint64_t index) noexcept {
 }
 
 void Reservations::take_far_ahead(uint64_t index) noexcept {
+  // Relaxed: the count only spares the search. The states pair with those in `note_far_ahead`.
   if (far_count_.load(kRelaxed) == 0) return;
   for (FarNote& note : std::span(far_, kFarAhead)) {
     if (shared(note.state).load(kAcquire) != kFull || note.reservation.first != index) continue;

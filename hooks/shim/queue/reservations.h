@@ -7,7 +7,7 @@
 #include "atomic.h"
 #include "cpu.h"
 #include "guest.h"
-#include "thread.h"
+#include "producer.h"
 
 namespace rocproxy {
 

@@ -39,6 +39,7 @@ const char* SimpleProxyQueue::open(hsa::Agent agent, hsa::Queue* real, uint32_t 
   real_ = real;
   facade_ = nullptr;
   stalled_at_ = 0;
+  was_served_ = false;
   if (!std::has_single_bit(real->size)) return "its size is not a power of two";
   const char* failure = nullptr;
   if (!recorder_.open(id, size, state) || !allocate_facade(agent, size) ||
@@ -104,6 +105,7 @@ bool SimpleProxyQueue::claim_doorbell(hsa::Agent agent) {
   if (claimed) {
     facade_->queue.doorbell = signal;
   } else {
+    // Relaxed: no bucket leads here.
     doorbell_.store(0, kRelaxed);
   }
   return claimed;
@@ -156,10 +158,14 @@ bool SimpleProxyQueue::poll() noexcept {
   // with the packet not yet forwarded.
   const uint64_t next = forwarder_.next();
   const bool waiting = forwarder_.is_ready(next) && !forwarder_.has_owner();
-  if (waiting && stalled_at_ == next + 1) ring();
+  if (waiting && stalled_at_ == next + 1) {
+    was_served_ = true;
+    ring();
+  }
   stalled_at_ = waiting ? next + 1 : 0;
 
   // A producer that spins on the field of a full ring moves only as fast as we refresh it.
+  // Relaxed: it only sets the pace of the polls.
   const uint64_t shown = shared(facade_->read_index).load(kRelaxed);
   const bool was_full = load_write_index() - shown >= facade_->queue.size - 1;
   const bool made_room = show_read_index(map_read_index(RealQueue{real_}.read_index())) != shown;

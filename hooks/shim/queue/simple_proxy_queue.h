@@ -8,11 +8,11 @@
 
 #include "hash.h"
 #include "hsa/api.h"
-#include "plugins/injector.h"
+#include "producer.h"
 #include "queue/forwarder.h"
+#include "queue/injector.h"
 #include "queue/real_queue.h"
 #include "queue/recorder.h"
-#include "thread.h"
 #include "timing/queue_timer.h"
 
 namespace rocproxy {
@@ -82,6 +82,7 @@ class alignas(64) SimpleProxyQueue {
   template <auto who>
   void store_write_index(uint64_t index) noexcept {
     // The headers may be valid already, so the note has to come first.
+    // Relaxed: only a queue's one producer may store the index.
     const uint64_t first = write_index().load(kRelaxed);
     if (index > first) note_reservation(first, index - first, who());
     cpu::store_fence();  // as in the runtime's own release
@@ -110,6 +111,8 @@ class alignas(64) SimpleProxyQueue {
 
   // For the service thread: serves a program that does not call us. True if it should return soon.
   bool poll() noexcept;
+  // Whether `poll` has had to ring.
+  [[nodiscard]] bool was_served() const noexcept { return was_served_; }
   // At exit: forwards what is left, and records the times of all that has finished.
   void settle() noexcept;
   // Whether something other than the forwarder has submitted to the real queue.
@@ -144,10 +147,11 @@ class alignas(64) SimpleProxyQueue {
   hsa::Queue* real_ = nullptr;
   uint64_t stalled_at_ = 0;      // the service thread's: 1 + the ready index at its last poll
   uint64_t spare_doorbell_ = 0;  // takes the stores of a program that rings the hardware itself
+  bool was_served_ = false;
   Forwarder<RealQueue> forwarder_;
   Recorder recorder_;
   timing::QueueTimer timer_;
-  plugins::Injector injector_;
+  Injector injector_;
 };
 
 }  // namespace rocproxy

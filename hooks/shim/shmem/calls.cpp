@@ -1,10 +1,6 @@
 #include "shmem/calls.h"
 
-#include "settings.h"
-#include "shmem/completions.h"
-#include "shmem/mpi_hooks.h"
-#include "shmem/patches.h"
-#include "shmem/tap.h"
+#include "producer.h"
 #include "spool/events.h"
 #include "spool/thread_log.h"
 
@@ -15,21 +11,12 @@ namespace {
 std::atomic<uint64_t> count{0};
 std::atomic<int32_t> this_pe{-1};
 
-void found(const Owner& owner, Occasion occasion) {
-  if (occasion != Occasion::kSeen) mpi::hook(owner, occasion);
-  if (settings().shmem_api) patches::apply(owner);
-}
-
 }  // namespace
-
-void listen() {
-  shmem::listen(
-      {.found = found, .picked_up = settings().shmem_api ? completions::expect : nullptr});
-}
 
 uint64_t begin(spool::ShmemCallRecord& record) noexcept {
   const Producer producer = this_producer();
   if (markers::is_unrecorded(producer.context)) {
+    // Relaxed: it only keeps the sentence from repeating.
     static std::atomic_flag noted;
     if (!noted.test_and_set(kRelaxed)) {
       note("Host calls made during a pause or outside the time window are left out.");

@@ -7,9 +7,6 @@
 
 namespace rocproxy::shmem::calls {
 
-// Has the tap tell us of rocSHMEM. Call it before `shmem::hook`.
-void listen();
-
 // Stands for a call that has no record.
 inline constexpr uint64_t kUnrecorded = UINT64_MAX;
 

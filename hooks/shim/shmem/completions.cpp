@@ -9,7 +9,7 @@
 #include "rocproxy/shmem_plan.h"
 #include "shmem/calls.h"
 #include "shmem/element.h"
-#include "shmem/tap.h"
+#include "shmem/submits.h"
 
 namespace rocproxy::shmem::completions {
 namespace {
@@ -71,7 +71,7 @@ void notified(uint64_t first, uint64_t second) noexcept {
   const uint64_t key = is_by_status ? first : thread_key(first, second);
   Lane* lane = find(key);
   if (lane == nullptr || shared(lane->key).load(kRelaxed) != key || lane->awaited == 0) return;
-  record_completion(lane->awaited - 1);
+  submits::record_completion(lane->awaited - 1);
   lane->awaited = 0;
 }
 

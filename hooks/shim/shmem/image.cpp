@@ -41,20 +41,6 @@ const ElfW(Phdr) * segment_of_type(const Owner& object, uint32_t type) {
   return found != object.segments.end() ? &*found : nullptr;
 }
 
-// The address in an entry of the dynamic section, or 0.
-uintptr_t dynamic_address(const Owner& object, int64_t tag) {
-  const auto* dynamic = segment_of_type(object, PT_DYNAMIC);
-  if (dynamic == nullptr) return 0;
-  for (const auto& entry : readable<const ElfW(Dyn)>(object, object.base + dynamic->p_vaddr)) {
-    if (entry.d_tag == DT_NULL) break;
-    if (entry.d_tag != tag) continue;
-    // The loader adds the base only where the section is writable.
-    const uintptr_t address = entry.d_un.d_ptr;
-    return segment_at(object, address) != nullptr ? address : object.base + address;
-  }
-  return 0;
-}
-
 // How many dynamic symbols the object has. The unhashed ones are not all of its imports: GNU ld
 // hashes those whose address is taken, as rocSHMEM takes that of HIP's allocators.
 size_t symbol_count(const Owner& object) {
@@ -192,6 +178,22 @@ bool overwrite_one(const Owner& object, void** slot, void* value) {
 }
 
 }  // namespace
+
+uintptr_t dynamic_value(const Owner& object, int64_t tag) {
+  const auto* dynamic = segment_of_type(object, PT_DYNAMIC);
+  if (dynamic == nullptr) return 0;
+  for (const auto& entry : readable<const ElfW(Dyn)>(object, object.base + dynamic->p_vaddr)) {
+    if (entry.d_tag == DT_NULL) break;
+    if (entry.d_tag == tag) return entry.d_un.d_val;
+  }
+  return 0;
+}
+
+uintptr_t dynamic_address(const Owner& object, int64_t tag) {
+  const uintptr_t address = dynamic_value(object, tag);
+  // The loader adds the base only where the section is writable.
+  return address == 0 || segment_at(object, address) != nullptr ? address : object.base + address;
+}
 
 uint64_t objects_ever_loaded() {
   uint64_t count = 0;

@@ -9,7 +9,7 @@
 #include <span>
 #include <string_view>
 
-#include "shmem/tap.h"
+#include "shmem/owner.h"
 
 namespace rocproxy::shmem {
 
@@ -22,6 +22,10 @@ bool for_each_object(Visit visit) {
   };
   return dl_iterate_phdr(step, &visit) != 0;
 }
+
+// An entry of the dynamic section, as a number or as an address in memory; 0 if there is none.
+uintptr_t dynamic_value(const Owner& object, int64_t tag);
+uintptr_t dynamic_address(const Owner& object, int64_t tag);
 
 // How many objects the loader has ever added.
 uint64_t objects_ever_loaded();

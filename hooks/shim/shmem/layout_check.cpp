@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "shmem/report.h"
-#include "shmem/tap.h"
 #include "spool/events.h"
 
 namespace rocproxy::shmem {

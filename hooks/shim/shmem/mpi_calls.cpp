@@ -6,6 +6,7 @@
 
 #include "shmem/calls.h"
 #include "shmem/mpi_handles.h"
+#include "shmem/submits.h"
 #include "shmem/words.h"
 
 namespace rocproxy::shmem::mpi {
@@ -39,7 +40,7 @@ Word bytes_of(Word count, Word type) {
 }
 
 // False where an element or a named call has a record already.
-bool is_news() { return !calls::is_in_named_call && !is_progress_thread(); }
+bool is_news() { return !calls::is_in_named_call && !submits::is_progress_thread(); }
 
 const uint64_t* window_base(Word window) { return is_news() ? windows.find(window) : nullptr; }
 

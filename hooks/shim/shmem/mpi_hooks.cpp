@@ -8,6 +8,7 @@
 #include "shmem/calls.h"
 #include "shmem/mpi_calls.h"
 #include "shmem/mpi_handles.h"
+#include "shmem/report.h"
 #include "shmem/words.h"
 
 namespace rocproxy::shmem::mpi {
@@ -48,12 +49,13 @@ void* open_mpi() {
 
 }  // namespace
 
-void hook(const Owner& owner, Occasion occasion) {
+void hook(const Owner& owner, Allocation allocation) {
   if (windows.is_empty()) {
     // rocSHMEM has not got far, or has ended. What was taken for its start may have been the
     // application's doing.
     communicators.clear();
-  } else if (occasion != Occasion::kRings || recognised().state != spool::ShmemState::kNoRings) {
+  } else if (allocation != Allocation::kRings ||
+             recognised().state != spool::ShmemState::kNoRings) {
     return;  // it runs already, and the allocation is the application's
   }
   void* library = open_mpi();

@@ -1,11 +1,14 @@
 // Puts our functions between rocSHMEM and MPI, by changing data and no code.
 #pragma once
 
-#include "shmem/tap.h"
+#include "shmem/owner.h"
 
 namespace rocproxy::shmem::mpi {
 
-// Call it inside each allocation that may be the heap or the rings of a rocSHMEM that is starting.
-void hook(const Owner& owner, Occasion occasion);
+enum class Allocation : uint8_t { kHeap, kRings };
+
+// Call it inside each allocation that may be the heap or the rings of a rocSHMEM that is starting:
+// its table of MPI functions is filled by then, and the proxy's threads do not exist yet.
+void hook(const Owner& owner, Allocation allocation);
 
 }  // namespace rocproxy::shmem::mpi

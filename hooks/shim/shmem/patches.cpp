@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "atomic.h"
 #include "guest.h"
 #include "rocproxy/shmem_plan.h"
 #include "settings.h"
@@ -17,7 +18,6 @@
 #include "shmem/thunk_x86_64.h"
 #include "shmem/words.h"
 #include "spool/events.h"
-#include "thread.h"
 
 namespace rocproxy::shmem::patches {
 namespace {
@@ -187,6 +187,7 @@ void apply(const Owner& owner) {
 }
 
 extern "C" void rocproxy_shmem_enter(CallFrame* frame) noexcept {
+  // Acquire: pairs with `install_all`.
   const ShmemPatch& patch = planned.load(kAcquire)[frame->patch];
   const bool is_call = patch.role == ShmemPatchRole::kCall;
   frame->resume = patch.resume;

@@ -2,7 +2,7 @@
 // them (rocproxy/capture/shmem/patches.py); here they are only compared and copied.
 #pragma once
 
-#include "shmem/tap.h"
+#include "shmem/owner.h"
 
 namespace rocproxy::shmem::patches {
 

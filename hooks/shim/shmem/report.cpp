@@ -1,7 +1,6 @@
 #include "shmem/report.h"
 
 #include "guest.h"
-#include "shmem/tap.h"
 #include "spool/events.h"
 
 namespace rocproxy::shmem {

@@ -10,6 +10,9 @@ namespace rocproxy::shmem {
 // Writes a Shmem event, which `recognised` then returns. An empty `vendor` keeps the last one.
 void report(const spool::Shmem& shmem, std::string_view vendor = {});
 
+// What the last Shmem event said.
+spool::Shmem recognised();
+
 // In a forked child.
 void forget_report();
 

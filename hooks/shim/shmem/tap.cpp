@@ -19,7 +19,10 @@
 
 #include "guest.h"
 #include "hsa/api.h"
+#include "settings.h"
 #include "shmem/image.h"
+#include "shmem/mpi_hooks.h"
+#include "shmem/patches.h"
 #include "shmem/report.h"
 #include "shmem/transport.h"
 #include "spool/events.h"
@@ -50,7 +53,6 @@ struct Copy {
 
 struct State {
   Mutex mutex;
-  Listener listener{};
   uint64_t loads = 0;  // the loader's count when objects were last examined
   bool has_searched_closely = false;
   Copy copies[kMostCopies];
@@ -137,7 +139,7 @@ void start_transport(const Copy& copy, const void* self, uint32_t rings) {
                            pe,
                            pes,
                            0};
-  state.is_tapped = transport::tap(copy.owner, copy.vtable, shmem, state.listener.picked_up);
+  state.is_tapped = transport::tap(copy.owner, copy.vtable, shmem);
   if (!state.is_tapped) return refuse("its vtable cannot be changed", slots, rings);
   report(shmem);
 }
@@ -234,12 +236,14 @@ void look_for_rocshmem(size_t bytes) {
       for_each_copy([&](const Copy& copy) { owners[count++] = copy.owner; });
     }
   }
-  Occasion occasion = bytes >= kSmallestHeap ? Occasion::kHeap : Occasion::kSeen;
-  if (fits_rings) occasion = Occasion::kRings;
-  // Without our lock: the listener may need the loader's, whose holder may be allocating.
+  // Host calls are followed for every backend and build, so also where the rings cannot be tapped.
+  // Without our lock: this may need the loader's, whose holder may be allocating.
   const Unnoticed unnoticed;
-  for (size_t i = 0; i < count && state.listener.found != nullptr; ++i) {
-    state.listener.found(owners[i], occasion);
+  for (const Owner& owner : std::span(owners).first(count)) {
+    if (fits_rings || bytes >= kSmallestHeap) {
+      mpi::hook(owner, fits_rings ? mpi::Allocation::kRings : mpi::Allocation::kHeap);
+    }
+    if (settings().shmem_api) patches::apply(owner);
   }
 }
 
@@ -258,8 +262,6 @@ hsa::Status allocate(hsa::Pool pool, size_t bytes, uint32_t flags, void** memory
 }
 
 }  // namespace
-
-void listen(const Listener& listener) { state.listener = listener; }
 
 void hook() {
   hsa::amd_memory_pool_allocate.hook(allocate);

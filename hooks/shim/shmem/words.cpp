@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "atomic.h"
+#include "cpu.h"
 #include "shmem/image.h"
 
 namespace rocproxy::shmem::words {
@@ -19,22 +20,9 @@ bool is_sealed(const Owner& owner, uintptr_t address) {
   return lies_in(owner, page_of(address) + getpagesize() - 1, PT_GNU_RELRO);
 }
 
-// The value of an entry of the dynamic section, or 0.
-uintptr_t dynamic_value(const Owner& owner, int64_t tag) {
-  const auto segment = std::ranges::find(owner.segments, PT_DYNAMIC, &ElfW(Phdr)::p_type);
-  if (segment == owner.segments.end()) return 0;
-  for (auto* entry = at<ElfW(Dyn)>(owner.base + segment->p_vaddr); entry->d_tag != DT_NULL;
-       ++entry) {
-    if (entry->d_tag == tag) return entry->d_un.d_val;
-  }
-  return 0;
-}
-
-// The loader adds the base to these entries only where the section is writable.
 template <typename T>
 const T* dynamic_table(const Owner& owner, int64_t tag) {
-  const uintptr_t value = dynamic_value(owner, tag);
-  return at<T>(value < owner.base ? owner.base + value : value);
+  return at<T>(dynamic_address(owner, tag));
 }
 
 bool swap_relocated(const Owner& owner, int64_t table, int64_t size, std::span<const Swap> swaps) {
@@ -44,8 +32,7 @@ bool swap_relocated(const Owner& owner, int64_t table, int64_t size, std::span<c
                               dynamic_value(owner, size) / sizeof(ElfW(Rela)));
   bool is_whole = true;
   for (const auto& relocation : relocations) {
-    const auto type = ELF64_R_TYPE(relocation.r_info);
-    if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
+    if (!cpu::is_import(ELF64_R_TYPE(relocation.r_info))) continue;
     const char* name = names + symbols[ELF64_R_SYM(relocation.r_info)].st_name;
     for (const Swap& swap : swaps) {
       if (std::strcmp(name, swap.name) == 0) {

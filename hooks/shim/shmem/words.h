@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "shmem/tap.h"
+#include "shmem/owner.h"
 
 namespace rocproxy::shmem::words {
 

@@ -274,6 +274,7 @@ QueueState& queue_state(size_t slot) {
   return file.tables != nullptr ? file.tables->queues[slot] : unread_queues[slot];
 }
 
+// Relaxed, here and below: counters, which order nothing.
 void count_lost_packet() {
   if (file.tables != nullptr) shared(file.tables->header.lost_packets).fetch_add(1, kRelaxed);
   if (file.tally != nullptr) shared(file.tally->unrecorded_packets).fetch_add(1, kRelaxed);

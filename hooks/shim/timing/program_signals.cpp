@@ -30,6 +30,7 @@ struct Use {
   Stamps before;  // for a copy, `start` is when it was submitted
 };
 
+// Relaxed, here and in `assign`: the entry's word orders both.
 Use copy_of(Use& use) {
   const auto load = [](uint64_t& field) { return shared(field).load(kRelaxed); };
   return {load(use.queue),
@@ -61,6 +62,7 @@ struct Entry {
     while (!change(load(), to)) {
     }
   }
+  // Acquire: pairs with the GPU's decrement, which follows its stamps.
   [[nodiscard]] bool is_spent() const { return shared(signal->value).load(kAcquire) <= 0; }
 };
 
@@ -89,6 +91,7 @@ uint32_t& place_of(const hsa::AmdSignal* signal) {
 Entry* find(hsa::Signal handle) {
   if (table.places == nullptr) return nullptr;
   hsa::AmdSignal* signal = hsa::fields_of(handle);
+  // Acquire: pairs with `add`.
   const uint32_t number = shared(place_of(signal)).load(kAcquire);
   Entry* entry = number != 0 ? &table.entries[number - 1] : nullptr;
   return entry != nullptr && entry->signal == signal ? entry : nullptr;
@@ -101,6 +104,7 @@ void add(hsa::Signal handle) {
   if (place == 0) {
     if (table.count == kMostSignals) return;
     table.entries[table.count].signal = hsa::fields_of(handle);
+    // Release: pairs with `place_of` and `find`, which then read the entry.
     shared(place).store(++table.count, kRelease);
   }
   table.entries[place - 1].force(kIdle);

@@ -10,6 +10,7 @@ namespace rocproxy::timing {
 void QueueTimer::open(hsa::Agent gpu, hsa::Queue* real, uint32_t queue) noexcept {
   gpu_ = gpu;
   queue_ = queue;
+  // Relaxed: the forwarder opens after this, with a release.
   turns_.store(0, kRelaxed);
   first_held_ = oldest_turn_ = 0;
   hsa::amd_profiling_set_profiler_enabled(real, 1);
@@ -39,6 +40,7 @@ void QueueTimer::close() noexcept {
 }
 
 void QueueTimer::poll(uint64_t patience) noexcept {
+  // Acquire: pairs with `lend`.
   const uint64_t turns = turns_.load(kAcquire);
   if (loans_ == nullptr) return;
   if (turns - oldest_turn_ > mask_) oldest_turn_ = turns - mask_ - 1;

@@ -3,7 +3,7 @@
 
 namespace rocproxy::timing {
 
-// Turns the runtime's profiling on, and keeps the program from turning it off.
+// Turns the runtime's profiling of copies on, and keeps the program from turning it off.
 void hook();
 
 }  // namespace rocproxy::timing

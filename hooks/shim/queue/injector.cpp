@@ -1,4 +1,4 @@
-#include "plugins/injector.h"
+#include "queue/injector.h"
 
 #include <algorithm>
 #include <bit>
@@ -10,18 +10,18 @@
 #include "queue/forwarder.h"
 #include "stacks/stacks.h"
 
-namespace rocproxy::plugins {
+namespace rocproxy {
 
 uint32_t real_ring_size(hsa::Agent agent, uint32_t size, uint32_t type) {
   // The runtime sizes its cooperative queue itself.
-  if (expansion() == 1 || type == hsa::kCooperativeQueue) return size;
+  if (plugins::expansion() == 1 || type == hsa::kCooperativeQueue) return size;
   uint32_t least = 0;
   uint32_t most = 0;
   hsa::agent_get_info(agent, hsa::AgentInfo::kQueueMinSize, &least);
   hsa::agent_get_info(agent, hsa::AgentInfo::kQueueMaxSize, &most);
   // A size that the runtime would refuse or round gets the same answer as without us.
   if (!std::has_single_bit(size) || size < least || size > most) return size;
-  return std::min<uint64_t>(uint64_t{size} * std::bit_ceil(expansion()), most);
+  return std::min<uint64_t>(uint64_t{size} * std::bit_ceil(plugins::expansion()), most);
 }
 
 bool Injector::open(hsa::AmdQueue& facade, hsa::Queue* real, uint32_t queue, Recorder& recorder,
@@ -83,7 +83,7 @@ uint64_t Injector::fill(Batch& batch, uint64_t first) noexcept {
   const uint64_t room = real_read + real_mask_ + 1 - written();
 
   uint64_t index = first;
-  for (; index < end && batch.count < Batch::kEnough && batch.count + expansion() <= room;
+  for (; index < end && batch.count < Batch::kEnough && batch.count + plugins::expansion() <= room;
        ++index) {
     hsa::Packet& slot = facade_->queue.ring[index & mask_];
     // Acquire: pairs with the producer's release of the header, which follows the body.
@@ -101,10 +101,10 @@ void Injector::expand(Batch& batch, const hsa::Packet& packet, uint64_t index,
                       uint32_t depth) noexcept {
   recorder_->submit(packet, index, depth);
   const uint32_t tid = stacks::thread_of(recorder_->reservations().find(index));
-  Expansion expanded(packet, &facade_->queue, index, tid);
+  plugins::Expansion expanded(packet, &facade_->queue, index, tid);
   // The records come first, so that they show no signal that timing lends.
   expanded.record(queue_);
-  for (Expansion::Item& item : expanded.items()) {
+  for (plugins::Expansion::Item& item : expanded.items()) {
     if (timer_ != nullptr && &item == &expanded.own()) {
       timer_->submit(item.packet, index);
     } else if (const uint64_t signal = hsa::completion_signal(item.packet);
@@ -126,4 +126,4 @@ void Injector::publish(const Batch& batch, uint64_t taken) noexcept {
   publish_packets(real_, real_.queue->ring, real_mask_, first, batch.count, batch.first_words);
 }
 
-}  // namespace rocproxy::plugins
+}  // namespace rocproxy

@@ -18,7 +18,7 @@
 #include "queue/recorder.h"
 #include "timing/queue_timer.h"
 
-namespace rocproxy::plugins {
+namespace rocproxy {
 
 // The size to ask of the runtime for a queue that the program wants with `size` slots.
 uint32_t real_ring_size(hsa::Agent agent, uint32_t size, uint32_t type);
@@ -65,4 +65,4 @@ class Injector {
   std::atomic<uint64_t> injected_{0};
 };
 
-}  // namespace rocproxy::plugins
+}  // namespace rocproxy

@@ -28,43 +28,45 @@ void* find_real(const char* name) {
   return function;
 }
 
-template <typename Signature>
-struct Real;
-
-// The function of the same name in the program's own ROCTx library, looked for at the first call.
-// There is no lock: that call may come from a constructor, with the loader's lock held.
-template <typename Result, typename... Arguments>
-struct Real<Result(Arguments...)> {
+// What the first call of each function does, and the others remember. There is no lock: that call
+// may come from a constructor, with the loader's lock held.
+struct FirstCall {
   const char* name;
-  std::atomic<void*> address{this};  // until it was looked for
+  std::atomic<void*> address{this};  // until it is done
 
+  // The function of the same name in the program's own ROCTx library, or null.
   void* find() {
-    // Relaxed: every thread that looks finds the same, and the loader orders the library's code.
-    void* found = address.load(kRelaxed);
+    void* found = address.load(kAcquire);  // pairs with the store below, which follows the set-up
     if (found == this) [[unlikely]] {
+      watch_forks();
+      start_selection();
       found = find_real(name);
-      address.store(found, kRelaxed);
+      address.store(found, kRelease);
     }
     return found;
   }
+};
 
-  void call(Arguments... arguments) {
-    if (void* found = find()) reinterpret_cast<Result (*)(Arguments...)>(found)(arguments...);
+template <typename Signature>
+struct Real;
+
+template <typename Result, typename... Arguments>
+struct Real<Result(Arguments...)> {
+  using Pointer = Result (*)(Arguments...);
+  void* address;
+
+  void call(Arguments... arguments) const {
+    if (address != nullptr) reinterpret_cast<Pointer>(address)(arguments...);
   }
 
-  auto answer_or(auto ours, Arguments... arguments) -> Result {
-    void* found = find();
-    return found != nullptr ? reinterpret_cast<Result (*)(Arguments...)>(found)(arguments...)
-                            : ours;
+  auto answer_or(auto ours, Arguments... arguments) const -> Result {
+    return address != nullptr ? reinterpret_cast<Pointer>(address)(arguments...) : ours;
   }
 };
 
 std::atomic<uint64_t> last_handle{0};  // relaxed: handles only have to differ
 
-int request_pause(uint64_t tid, bool paused) {
-  watch_forks();
-  return set_paused(tid, paused) ? 0 : -1;
-}
+int request_pause(uint64_t tid, bool paused) { return set_paused(tid, paused) ? 0 : -1; }
 
 }  // namespace
 }  // namespace rocproxy::markers
@@ -72,10 +74,9 @@ int request_pause(uint64_t tid, bool paused) {
 namespace markers = rocproxy::markers;
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name
-#define REAL(function)                                      \
-  static constinit markers::Real<decltype(function)> real { \
-#function                                               \
-  }
+#define REAL(function)                                       \
+  static constinit markers::FirstCall first_call{#function}; \
+  const markers::Real<decltype(function)> real { first_call.find() }
 
 #pragma GCC visibility push(default)
 extern "C" {
