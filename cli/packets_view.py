@@ -35,7 +35,8 @@ def show_json(trace: Trace, wanted: Filter, limit: int | None, raw: bool) -> Non
     separator = "\n"
     click.echo("[", nl=False)
     for batch in _batches(trace, wanted, limit, raw):
-        lines = batch.to_json(orient="records", lines=True).splitlines()
+        # As objects, because pandas 2 rounds a column of integers that has nulls.
+        lines = batch.astype(object).to_json(orient="records", lines=True).splitlines()
         click.echo(separator + ",\n".join(lines), nl=False)
         separator = ",\n"
     click.echo("\n]")

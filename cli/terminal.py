@@ -155,7 +155,8 @@ def plain(part: object) -> object:
     import pandas as pd  # The summary that closes a run does without it.
 
     if isinstance(part, pd.DataFrame):
-        return json.loads(part.to_json(orient="records"))
+        # As objects, because pandas 2 rounds a column of integers that has nulls.
+        return json.loads(part.astype(object).to_json(orient="records"))
     return vars(part)
 
 

@@ -28,6 +28,7 @@ TOOLCHAIN = CACHE / "manylinux_2_28"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 # Between them: threads, fork and exit, dlsym, unwinding, code patches, and every dependency.
 TESTS_OF_THE_WHEEL = (
+    "cli/test_packets.py::test_json_holds_exact_bytes_and_64_bit_numbers",
     "endings/test_endings.py::test_every_ending_keeps_its_status_and_its_packets",
     "plugins/test_serialize.py::test_the_summary_names_the_plugins_and_counts_their_work",
     "shim/test_direct.py",

@@ -25,7 +25,16 @@ OTHERS = (
     "rocproxy.range",
 )
 # Members that only the package itself uses.
-INTERNAL = {"apply", "environment", "kernel_ties", "parts", "require_bytes", "uses_others"}
+INTERNAL = {
+    "apply",
+    "environment",
+    "kernel_ties",
+    "parts",
+    "require_bytes",
+    "scan_columns",
+    "scan_joined",
+    "uses_others",
+}
 
 
 def ways_to_call(function):
