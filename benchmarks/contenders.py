@@ -27,7 +27,7 @@ from support.launch import ROCPROXY  # noqa: E402
 from support.programs import build  # noqa: E402
 from support.runtimes import RUNTIMES, Runtime  # noqa: E402
 
-PATIENCE_S = 60
+PATIENCE_S = 180
 
 
 class RunFailed(Exception):

@@ -1,6 +1,7 @@
 """Measures what each contender costs a program: time, instructions, memory and storage."""
 
 import json
+import random
 import re
 import subprocess
 import time
@@ -54,10 +55,11 @@ def sample_in_turn(
             for name, one in contenders.items()
         }
         for _ in range(samples):
-            for name, run in runs.items():
+            # A fixed order would always put the same contender in the wake of a heavy one.
+            for name in random.sample([*runs], len(runs)):
                 if not costs[name].failure:
                     with costs[name].noting_failure():
-                        costs[name].add(time=run.sample())
+                        costs[name].add(time=runs[name].sample())
         for name, run in runs.items():
             if not costs[name].failure:
                 with costs[name].noting_failure():

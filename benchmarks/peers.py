@@ -28,7 +28,7 @@ from costs import (
 )
 from support.runtimes import NEWEST, SYSTEM
 
-PLAIN, PEER = "untraced", "intercept queue"
+PLAIN, NOISE, PEER = "untraced", "untraced again (the noise)", "intercept queue"
 HIP_LOG = Contender(
     variables={"AMD_LOG_LEVEL": "5"},
     count="grep -c 'rocvirtual.*Header *=' stderr",
@@ -56,9 +56,9 @@ class Workload:
 WORKLOADS = {
     "raw": Workload("Raw submits, 1 thread", "submit.cpp", [1], 101, 2048),
     "threads": Workload("Raw submits, 8 threads", "submit.cpp", [8], 15),
-    "launch": Workload("HIP launches", "launch.hip", [1], 101, 256),
-    "streams": Workload("HIP launches on 4 streams", "launch.hip", [1, 4], 41),
-    "graph": Workload("A graph of 2,000 kernels", "graph.hip", [], 21, 2000),
+    "launch": Workload("HIP launches", "launch.hip", [1], 201, 256),
+    "streams": Workload("HIP launches on 4 streams", "launch.hip", [1, 4], 65),
+    "graph": Workload("A graph of 2,000 kernels", "graph.hip", [], 41),
 }
 PARTS = (*WORKLOADS, "instructions", "ends", "idle", "llama")
 
@@ -66,7 +66,7 @@ PARTS = (*WORKLOADS, "instructions", "ends", "idle", "llama")
 def contenders_on(runtime_name: str, options: argparse.Namespace) -> Contenders:
     contenders = {
         PLAIN: UNTRACED,
-        "untraced again (the noise)": UNTRACED,
+        NOISE: UNTRACED,
         PEER: intercept_queue(),
         "AMD_LOG_LEVEL=5": HIP_LOG,
         "rocproxy": TRACED,
@@ -183,7 +183,8 @@ def compare(runtime: Runtime, options: argparse.Namespace) -> None:
         print_workload(workload.title, pooled(one_round() for _ in rounds), "CPU ns a packet", 1)
     for workload in chosen if "instructions" in options.only else ():
         if packets := workload.counted_packets:
-            results = each(count_instructions, workload.command, contenders, runtime, at_once=2)
+            counted = {name: one for name, one in contenders.items() if name != NOISE}
+            results = each(count_instructions, workload.command, counted, runtime, at_once=2)
             columns = {"Instructions a packet": amount("instructions", packets)}
             print_table(f"{workload.title}, under callgrind", results, columns)
     if "ends" in options.only:

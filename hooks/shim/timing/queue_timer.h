@@ -48,9 +48,9 @@ class QueueTimer {
   // So many signals are lent before one is reused, which lets the service thread collect most.
   static constexpr uint64_t kFewestSignals = 1024;
 
-  // Relaxed: the release of `borrower` publishes it, and `collect` drops what a later one gives.
+  // Acquire: pairs with `start_loan`, whose signal may be a new one.
   static hsa::AmdSignal& signal_of(Loan& loan) noexcept {
-    return *hsa::fields_of({shared(loan.handle).load(kRelaxed)});
+    return *hsa::fields_of({shared(loan.handle).load(kAcquire)});
   }
 
   // Dispatches and barriers, the vendor's too.
@@ -62,7 +62,7 @@ class QueueTimer {
 
   // Frees the signal and records its time, if its packet has finished. True if it is free.
   bool collect(Loan& loan) const noexcept {
-    // Acquire: pairs with `lend`, which clears the stamps first.
+    // Acquire: pairs with `start_loan`, which clears the stamps first.
     uint64_t borrower = shared(loan.borrower).load(kAcquire);
     if (borrower == 0) return true;
     const Stamps stamps = read_stamps(signal_of(loan));
@@ -106,7 +106,7 @@ class QueueTimer {
     hsa::AmdSignal& signal = *hsa::fields_of({handle});
     shared(signal.start).store(0, kRelaxed);
     shared(signal.end).store(0, kRelaxed);
-    shared(loan.handle).store(handle, kRelaxed);
+    shared(loan.handle).store(handle, kRelease);
     shared(loan.borrower).store(index + 1, kRelease);
     turns_.store(turn + 1, kRelease);  // pairs with `poll`, which then finds the borrower
     return handle;
