@@ -32,6 +32,7 @@
 #include <algorithm>
 #include <concepts>
 #include <cstring>
+#include <iterator>
 
 #include "atomic.h"
 #include "cpu.h"
