@@ -183,7 +183,9 @@ def compare(runtime: Runtime, options: argparse.Namespace) -> None:
         print_workload(workload.title, pooled(one_round() for _ in rounds), "CPU ns a packet", 1)
     for workload in chosen if "instructions" in options.only else ():
         if packets := workload.counted_packets:
-            counted = {name: one for name, one in contenders.items() if name != NOISE}
+            # Callgrind runs one thread at a time, so another's tool that spins may never end.
+            left_out = {NOISE, *(name for name, *_ in options.also)}
+            counted = {name: one for name, one in contenders.items() if name not in left_out}
             results = each(count_instructions, workload.command, counted, runtime, at_once=2)
             columns = {"Instructions a packet": amount("instructions", packets)}
             print_table(f"{workload.title}, under callgrind", results, columns)
