@@ -29,7 +29,9 @@ def show(path: Path, *, watch: bool, as_json: bool, full_names: bool) -> None:
     with suppress(KeyboardInterrupt) if watch else nullcontext():
         for found, rates in _refreshes(path) if watch else [(status(path), {})]:
             if as_json:
-                click.echo(json.dumps(found.as_json() | ({"rates": rates} if watch else {})))
+                complete = found.finished and StoredTrace(path).complete
+                content = found.as_json() | {"complete": complete}
+                click.echo(json.dumps(content | ({"rates": rates} if watch else {})))
                 continue
             terminal = Terminal(full_names=full_names)
             if watch:

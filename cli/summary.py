@@ -31,7 +31,7 @@ Examples:
 @scheduler_option
 @trace_argument
 def summary(top: int, full_names: bool, as_json: bool, scheduler: str | None, path: Path) -> None:
-    """Count packets by kind, kernel, range, queue and rank, and copies by direction.
+    """Count packets by kind, kernel, range, queue and rank, and say what to improve.
 
     A trace recorded with --timing adds kernel times, busy and idle time, and launch latency.
 

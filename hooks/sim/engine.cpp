@@ -93,7 +93,6 @@ bool Engine::start_thread() {
 }
 
 void Engine::run() {
-  pthread_setname_np(pthread_self(), "rocproxy-sim");
   prctl(PR_SET_NAME, "rocproxy-sim");
   ask_for_prompt_wakeups();
   Ticks last_work = now();

@@ -216,7 +216,7 @@ def test_a_hang_is_reported_again_only_after_movement(runtime, tmp_path):
     first, second = (look.processes[0].time for look in looks)
     assert packet_rates(*looks) == {1: 1e9 / (second - first)}
     watched = run_cli("status", "--watch", "--json", tmp_path / "run", check=True)
-    assert json.loads(watched.stdout)["finished"]
+    assert json.loads(watched.stdout)["finished"] and json.loads(watched.stdout)["complete"]
 
 
 def test_kill_on_hang_ends_stubborn_children_and_orphans_with_status_124(run_cli, tmp_path):
