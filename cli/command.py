@@ -59,10 +59,18 @@ class Command(HelpLayout):
         """Return the exit status for one of rocproxy's own errors."""
         return 1
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with self._ending_plainly():  # Options check their files, and --help prints.
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
+        with self._ending_plainly(), _interrupted_by(self.endings):
+            return super().invoke(ctx)
+
+    @contextmanager
+    def _ending_plainly(self) -> Iterator[None]:
         try:
-            with _interrupted_by(self.endings):
-                return super().invoke(ctx)
+            yield
         except BrokenPipeError:
             _discard_output()
             sys.exit(128 + signal.SIGPIPE)

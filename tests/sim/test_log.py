@@ -75,9 +75,11 @@ def test_parent_and_forked_child_can_each_start_the_runtime_again(run_sim):
     assert child.pid != parent.pid
 
 
-def test_an_unwritable_log_is_named_and_the_program_runs(run_sim, tmp_path):
+def test_an_unwritable_log_is_named_and_the_program_runs(run_sim, build, tmp_path):
     (tmp_path / "file").touch()
-    run = run_sim("sim_scenes", "send", 1, log=tmp_path / "file")
+    # Set behind the launcher, which would refuse it.
+    variable = f"ROCPROXY_SIM_LOG={tmp_path / 'file'}"
+    run = run_sim(Path("/usr/bin/env"), variable, build("sim_scenes.cpp"), "send", 1)
     assert run.stderr.count("(Not a directory), so the log ends here.") == 1
 
 
