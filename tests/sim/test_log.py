@@ -6,6 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rocproxy import RocproxyError, Simulator
+from rocproxy.runner.environment import with_simulator
+
 GRID_X = 3  # as a 32-bit word of a dispatch
 
 
@@ -79,7 +82,7 @@ def test_an_unwritable_log_is_named_and_the_program_runs(run_sim, build, tmp_pat
     (tmp_path / "file").touch()
     # Set behind the launcher, which would refuse it.
     variable = f"ROCPROXY_SIM_LOG={tmp_path / 'file'}"
-    run = run_sim(Path("/usr/bin/env"), variable, build("sim_scenes.cpp"), "send", 1)
+    run = run_sim(Path("/usr/bin/env"), variable, build("sim_scenes"), "send", 1)
     assert run.stderr.count("(Not a directory), so the log ends here.") == 1
 
 
@@ -91,3 +94,9 @@ def test_a_tiny_file_limit_is_named_and_kills_nothing(run_sim, build, blocks):
     run = run_sim(Path("/bin/sh"), "-c", script, build("sim_scenes"), check=False)
     assert run.returncode != -signal.SIGXFSZ
     assert "`ulimit -f`" in run.stderr
+
+
+def test_a_log_folder_that_cannot_be_made_is_refused(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(RocproxyError, match=r"log folder .*file: File exists"):
+        with_simulator({}, Simulator(log=tmp_path / "file"))
