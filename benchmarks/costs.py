@@ -19,7 +19,14 @@ Command = Sequence[object]
 Contenders = Mapping[str, Contender]
 
 WITH_PEAK_MEMORY = ("/usr/bin/time", "--format=%M", "--output=peak")
-CALLGRIND = ("valgrind", "--tool=callgrind", "--instr-atstart=no", "--collect-atstart=no")
+# Without fair scheduling, a thread that spins keeps the one that it waits for from running.
+CALLGRIND = (
+    "valgrind",
+    "--tool=callgrind",
+    "--fair-sched=yes",
+    "--instr-atstart=no",
+    "--collect-atstart=no",
+)
 COUNTED_SAMPLES = 4
 SIMULATOR_THREAD = "rocproxy-sim"
 
