@@ -32,13 +32,15 @@ def test_every_call_answers_as_untraced(run, untraced, runtime):
     assert said(run, "info") == ([[1, INVALID_ARGUMENT]] if runtime.version >= (6, 2) else [])
 
 
-def test_the_gpu_gets_the_priority_and_the_cu_mask(run, untraced):
+def test_the_gpu_gets_the_priority_and_the_cu_mask(run, untraced, runtime):
     on_gpu = logged(run, "settings")
     without_proxy = next(queue for queue in untraced.log if not queue.internal)
 
     assert (on_gpu.priority, on_gpu.cu_mask) == (without_proxy.priority, 0b0101_0011)
     assert on_gpu.priority > NORMAL_PRIORITY  # by how much depends on the runtime
-    assert said(run, "mask_read_back") == [[0, 0b0101_0011]]
+    assert said(run, "mask_read_back") == said(untraced, "mask_read_back")
+    if runtime.version < (7, 2):  # 7.2 reports every unit, whatever it gave the driver
+        assert said(run, "mask_read_back") == [[0, 0b0101_0011]]
     assert queue_of(run, "settings").priority == "high"
 
 

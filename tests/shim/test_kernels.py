@@ -63,4 +63,4 @@ def test_resources_agree_with_the_code_objects_own_metadata(run, code_objects, n
     assert kernel["vgprs"] == noted["vgpr_count"] - noted["agpr_count"]
     assert kernel["vgprs"] + kernel["agprs"] == round_up(noted["vgpr_count"], 8)
     assert kernel["sgprs"] == round_up(noted["sgpr_count"], 16)
-    assert str(code_objects[name]) in kernel["code_object"]
+    assert str(code_objects[name].resolve()) in kernel["code_object"]

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from shim.scenes import assert_numbered, assert_ran, logged, queue_of, said, tool_beneath
 
+VENDOR_TYPE = 0
+
 
 def consumed(run):
     return [queue.packets for queue in run.log if not queue.internal]
@@ -41,7 +43,9 @@ def test_unfinished_work_does_not_hold_up_destroy_and_a_restart_is_traced(run_tr
     sent = packets[packets["kind"] == "dispatch"]
     assert_numbered(sent)
     assert sent["kernel"].tolist() == ["touch"] * 28 + ["stage"] * 100
-    for queue, finished, on_gpu in zip(queues["queue"], [5, 15, 101], consumed(run), strict=True):
+    # After a restart of ROCm 7.2, the log does not mark ROCr's own queue, which has only PM4.
+    ours = [raw for raw in consumed(run) if (raw[:, 0] != VENDOR_TYPE).any()]
+    for queue, finished, on_gpu in zip(queues["queue"], [5, 15, 101], ours, strict=True):
         traced = run.trace.packet_bytes()[packets["queue"] == queue]
         assert np.array_equal(traced[:finished], on_gpu)
 
