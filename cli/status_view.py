@@ -28,9 +28,10 @@ def show(path: Path, *, watch: bool, as_json: bool, full_names: bool) -> None:
     """Print a trace's status; with `watch`, until its recording ends or the user interrupts."""
     with suppress(KeyboardInterrupt) if watch else nullcontext():
         for found, rates in _refreshes(path) if watch else [(status(path), {})]:
+            # Until it is finished, every trace is incomplete.
+            trace = StoredTrace(path) if found.finished else None
             if as_json:
-                complete = found.finished and StoredTrace(path).complete
-                content = found.as_json() | {"complete": complete}
+                content = found.as_json() | {"complete": trace is not None and trace.complete}
                 click.echo(json.dumps(content | ({"rates": rates} if watch else {})))
                 continue
             terminal = Terminal(full_names=full_names)
@@ -38,8 +39,8 @@ def show(path: Path, *, watch: bool, as_json: bool, full_names: bool) -> None:
                 terminal.clear()
                 terminal.lines([f"{time.strftime('%X')}  {path}"], "bold")
             _show(terminal, found, rates)
-        if found.finished:  # Until then, every trace is incomplete.
-            show_problems(Terminal(stderr=True), StoredTrace(path))
+        if trace is not None:
+            show_problems(Terminal(stderr=True), trace)
 
 
 def show_hang(hang: Hang, as_json: bool) -> None:
