@@ -64,7 +64,7 @@ bool copy_rectangle(const ClrLaunch& launch) {
   const auto [from, to] = arguments<2>(launch);
   const auto size = argument<Size>(launch, 4);
   const uint64_t unit = kInElements ? size.element : 1;
-  const auto pitched = [unit](uint64_t buffer, const Layout& layout) {
+  const auto pitched = [=](uint64_t buffer, const Layout& layout) {
     return Memory::Pitched{buffer + layout.start * unit, layout.row * unit, layout.slice * unit};
   };
   launch.memory.copy_box(pitched(to, argument<Layout>(launch, 3)),
