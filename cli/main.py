@@ -3,7 +3,9 @@
 import io
 import sys
 from collections import UserDict
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -66,3 +68,10 @@ def main() -> None:
     # A name that the terminal's encoding lacks is spelled out, as on standard error.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def start() -> None:
+    """Run the command under the name that the user typed, and not under that of pip's script."""
+    with suppress(OSError):
+        Path("/proc/self/comm").write_text("rocproxy")  # for ps and killall
+    main(prog_name="rocproxy")

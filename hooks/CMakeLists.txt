@@ -22,5 +22,6 @@ endfunction()
 
 install(FILES include/rocproxy/plugin.h DESTINATION rocproxy/include/rocproxy)
 
+add_subdirectory(launcher)
 add_subdirectory(shim)
 add_subdirectory(sim)

@@ -25,6 +25,7 @@ COMPILER = ("c++", "g++", "as", "ld", "ar", "ranlib", "strip", "sh", "uname", "g
 GPU_HEADERS = ("hsa/*.h", "hip/*.h", "libdrm/*.h", "xf86drm.h", "linux/kfd_ioctl.h")
 GLIBC = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"}
 TOOLCHAIN = CACHE / "manylinux_2_28"
+NEWEST_TOOLS = CACHE / "newest-tools"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 # Between them: threads, fork and exit, dlsym, unwinding, code patches, and every dependency.
 TESTS_OF_THE_WHEEL = (
@@ -71,11 +72,15 @@ def compiler_only_environment(folder):
     return os.environ | {"PATH": str(tools), "CPLUS_INCLUDE_PATH": str(headers)}
 
 
+def require(tools):
+    if not tools.exists() and os.environ.get("CI") != "true":
+        pytest.skip(f"{tools} is missing. Put micromamba on PATH, and run scripts/setup.")
+
+
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     """The release's wheel, with its sdist beside it."""
-    if not TOOLCHAIN.exists() and os.environ.get("CI") != "true":
-        pytest.skip("The wheel's compiler is missing. Put micromamba on PATH; run scripts/setup.")
+    require(TOOLCHAIN)
     folder = tmp_path_factory.mktemp("dist")
     run_process([ROOT / "scripts" / "dist", folder], timeout=BUILD_SECONDS)
     (built,) = folder.glob("*.whl")
@@ -135,7 +140,8 @@ def test_one_wheel_serves_every_python_and_holds_only_the_package(wheel):
     assert wheel.name.endswith("-py3-none-manylinux_2_28_x86_64.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
-    assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {"rocproxy"}
+    others = {name for name in names if not re.match(r"rocproxy/|.*\.dist-info/|.*/$", name)}
+    assert others == {f"rocproxy-{PROJECT['version']}.data/scripts/rocproxy"}
     assert {"rocproxy/cli/main.py", "rocproxy/py.typed"} <= set(names)
     assert "rocproxy/include/rocproxy/plugin.h" in names
     assert {"rocproxy/report/assets/main.js", "rocproxy/report/assets/page.css"} <= set(names)
@@ -223,3 +229,26 @@ def test_built_from_a_git_url_with_a_compiler_alone_it_traces(source, example, t
     (packages,) = prefix.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     assert_traces_the_example(prefix, example)
+
+
+@pytest.fixture(scope="module")
+def newest_python(tmp_path_factory):
+    """A new environment of the newest Python."""
+    require(NEWEST_TOOLS)
+    prefix = tmp_path_factory.mktemp("newest") / "tools"
+    run_process([NEWEST_TOOLS / "bin" / "python", "-m", "venv", prefix])
+    return prefix
+
+
+@pytest.mark.xdist_group("newest")
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_built_strictly_by_the_newest_compilers_it_traces_on_the_newest_python(
+    compiler, newest_python, source, example
+):
+    strict = "--config-settings=cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON"
+    # From a folder, pip builds and installs again although the version is there already.
+    command = [newest_python / "bin" / "pip", "install", "--no-compile", strict, source]
+    variables = os.environ | {"CXX": str(NEWEST_TOOLS / "bin" / compiler)}
+    run_process(command, env=variables, timeout=BUILD_SECONDS)
+    shutil.rmtree(newest_python.parent / "a trace", ignore_errors=True)
+    assert_traces_the_example(newest_python, example)

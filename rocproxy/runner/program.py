@@ -15,6 +15,11 @@ Stream: TypeAlias = int | IO[Any] | None
 Process: TypeAlias = subprocess.Popen[bytes]
 _Started = TypeVar("_Started")
 
+# Python ignores these two as it starts. The `rocproxy` command (hooks/launcher) lists in this
+# variable those that its caller had ignored already, and they stay ignored for the program.
+_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+_IGNORED_BY_CALLER = "ROCPROXY_IGNORED_SIGNALS"
+
 
 def start(
     command: Sequence[str],
@@ -27,6 +32,13 @@ def start(
     before_exec: Callable[[], None] | None = None,
 ) -> Process:
     """Start `command` as a child, with every descriptor that this process may pass on."""
+    env = _without_our_note(env)
+    must_prepare = before_exec or _ignored_by_caller()
+
+    def prepare() -> None:
+        _restore_callers_signals()
+        if before_exec:
+            before_exec()
 
     def spawn(arguments: Sequence[str]) -> Process:
         # MPICH, Flux and Slurm reach their ranks through an inherited descriptor.
@@ -34,8 +46,8 @@ def start(
             arguments,
             env=env,
             # Either of these rules out posix_spawn, which leaves two signals ignored.
-            preexec_fn=before_exec,
-            cwd=cwd or (None if before_exec else os.curdir),
+            preexec_fn=prepare if must_prepare else None,
+            cwd=cwd or (None if must_prepare else os.curdir),
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
@@ -47,9 +59,23 @@ def start(
 
 def become(command: Sequence[str], env: Mapping[str, str]) -> NoReturn:
     """Replace this process with `command`."""
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
+    env = _without_our_note(env)
+    _restore_callers_signals()
     _as_a_shell(lambda arguments: os.execvpe(arguments[0], [*arguments], env), command, env, Path())
+
+
+def _ignored_by_caller() -> list[str]:
+    return os.environ.get(_IGNORED_BY_CALLER, "").split()
+
+
+def _restore_callers_signals() -> None:
+    for number in _IGNORED_BY_PYTHON:
+        is_ignored = number.name in _ignored_by_caller()
+        signal.signal(number, signal.SIG_IGN if is_ignored else signal.SIG_DFL)
+
+
+def _without_our_note(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name != _IGNORED_BY_CALLER}
 
 
 def _as_a_shell(

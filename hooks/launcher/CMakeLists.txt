@@ -1,0 +1,5 @@
+add_executable(rocproxy main.cpp)
+target_link_options(rocproxy PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
+if(SKBUILD)
+  install(TARGETS rocproxy DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()
