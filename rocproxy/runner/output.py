@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rocproxy.errors import TraceError
 from rocproxy.runner.seats import OccupiedError, Seat, take_seat
-from rocproxy.trace import store
+from rocproxy.trace import pending, store
 from rocproxy.trace.ranks import Job
 
 DEFAULT_FOLDER = Path("traces")
@@ -32,7 +32,8 @@ class Output:
     def __init__(
         self, requested: Path | None, command: list[str], force: bool, job: Job | None
     ) -> None:
-        self._command, self._job, self._start = command, job, time.monotonic()
+        job = job and job.running(command)
+        self._job, self._start = job, time.monotonic()
         path = (requested or DEFAULT_FOLDER / _default_name(command[0], job)).absolute()
         self._made = list(takewhile(lambda folder: not os.path.lexists(folder), path.parents))
         self._is_new = requested is None or not os.path.lexists(path)
@@ -42,32 +43,43 @@ class Output:
             else:
                 store.refuse_other_content(path)
                 self.path, self.seat = path, take_seat(path, job, force)
+        self._manifest = store.Manifest(command, run=self.seat.run)
         self._is_early = False
+        self._pending: Path | None = None
 
     def announce(self, launch: store.Launch) -> None:
-        """Commit before the program starts, if `abandon` can undo that.
+        """Leave word of `launch` before its program starts, in a way that `abandon` can undo.
 
-        Then `recover` finds the spool however soon we are killed. But an old trace stays until
-        the program has started, so that a typing error loses nothing, and a job's is shared.
+        Then `recover` finds the spool however soon we are killed. An old trace stays until the
+        program has started, so that a typing error loses nothing, and a job's trace is shared.
+        In those two cases the launch is only pending.
         """
         if self._job is None and not store.has_manifest(self.path):
             self._is_early = True
             self.commit(launch)
+        else:
+            with store.creating(self.path):
+                self._pending = pending.add(self.path, self._manifest, launch)
 
     def commit(self, launch: store.Launch) -> None:
         """Make the folder this run's trace, with a record of `launch`."""
-        manifest = store.Manifest(self._command, run=self.seat.run)
+        manifest = self._manifest
         with store.creating(self.path):
             found = store.run_of(self.path)
             if found is None:
+                pending.forget_other_runs(self.path, manifest.run)
                 store.write_manifest(self.path, manifest)
             elif found != manifest.run and self.seat.is_first_to("replace"):
-                store.remove_tables(self.path)
-                store.write_manifest(self.path, manifest)
+                pending.replace_trace(self.path, manifest)
                 self.seat.forget_earlier_runs()
             else:
                 self._await_replacement()
         store.write_launch(self.path, launch)
+        self._end_pending()
+
+    def _end_pending(self) -> None:
+        if self._pending:
+            pending.remove(self._pending)
 
     def _await_replacement(self) -> None:
         """Keep our parts out of the way of the sibling that deletes. The program runs meanwhile."""
@@ -84,6 +96,7 @@ class Output:
         """Leave the file system as it was before the reservation, but for what siblings use."""
         if self._is_early:
             store.remove_manifest(self.path)
+        self._end_pending()
         self.seat.give_up()
         with suppress(OSError):  # Another run has put its trace there meanwhile.
             for folder in [self.path] * self._is_new + self._made:

@@ -136,7 +136,8 @@ def _join_or_begin(trace: Path, run: Path | None, own: Path, job: Job, force: bo
 
 
 def _names(folder: Path) -> list[str]:
-    return [entry.name for entry in folder.iterdir()]
+    """List a folder, without the hidden files that macOS adds."""
+    return [entry.name for entry in folder.iterdir() if not entry.name.startswith(".")]
 
 
 def _generations(root: Path) -> list[int]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from rocproxy.errors import TraceError
-from rocproxy.trace import arrays, parts, workers
+from rocproxy.trace import arrays, parts, store, workers
 from rocproxy.trace.columns import Columns
 from rocproxy.trace.subset import Window
 
@@ -64,7 +64,7 @@ def list_parts(
     scheduler: str | None = None,
 ) -> list[Part]:
     """Check and count a table's parts. Those of other `processes` are never opened."""
-    paths = sorted((trace / table).glob("[!.]*.parquet"), key=lambda path: path.name)
+    paths = store.part_paths(trace, table)
     if processes is not None:
         paths = [path for path in paths if is_of(path, processes)]
     survey = partial(_survey, table, window if Window.columns(table) else None)

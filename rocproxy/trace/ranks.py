@@ -1,9 +1,11 @@
 """What a job's launcher tells a process: its rank, and which job it belongs to."""
 
 import os
-from collections.abc import Iterator, Mapping
+import re
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,6 +57,18 @@ class Job:
     repeats: bool  # The launcher has no identity of its own, so a second run gets this name too.
     agent: str = ""  # Differs from run to run, but only `neighbours` share it.
     neighbours: range = range(0)
+    is_bare: bool = False  # Only RANK and WORLD_SIZE say that it is a job.
+
+    def running(self, command: Sequence[str]) -> "Job":
+        """Return the job of a rank that runs `command`.
+
+        Any script can set RANK, so such ranks are one job only if they run the same command.
+        Numbers do not count, because ranks are often told their own.
+        """
+        if not self.is_bare:
+            return self
+        shape = re.sub("[0-9]+", "0", ascii([Path(command[0]).name, *command[1:]]))
+        return replace(self, name=f"{self.name}{zlib.crc32(shape.encode()):08x}")
 
 
 def rank_and_size(variables: Mapping[str, str]) -> tuple[int | None, int | None]:
@@ -94,6 +108,7 @@ def find_job(variables: Mapping[str, str]) -> Job | None:
         repeats=identity in ([], ["none"]),
         agent=agent,
         neighbours=neighbours,
+        is_bare=launcher.rank == "RANK" and not identity and not port,
     )
 
 

@@ -5,6 +5,8 @@ This module runs before the traced program starts, so it uses the standard libra
 
 import json
 import os
+import re
+import shlex
 import shutil
 import time
 from collections.abc import Iterator
@@ -33,11 +35,16 @@ TABLES = (
 
 STATUS = "status"  # looks.py
 SEATS = ".rocproxy"  # runner/seats.py
+PENDING = ".pending"  # pending.py
 
 _MANIFEST = "manifest.json"
 _LAUNCHES = "launches"
 _CLAIMS = ".claims"
 _CHECKPOINTS = ".checkpoints"
+# Only files with these names count. macOS, Windows and sync tools leave others beside them.
+_LAUNCH_NAME = re.compile(r"[0-9a-f]{12}\.json")
+_PART_NAME = re.compile(r"([0-9]{6,}-[0-9]{6,}|empty)\.parquet")
+_DESKTOP_NAME = re.compile(r"\._.*|\.DS_Store|Thumbs\.db|desktop\.ini")
 _QUEUE_BLOCK = 1000
 _MAX_PROCESSES = 1_000_000
 
@@ -95,6 +102,7 @@ def create_trace(path: Path, manifest: Manifest, force: bool = False) -> None:
             remove_tables(path)
             shutil.rmtree(path / SEATS, ignore_errors=True)
         write_manifest(path, manifest)
+        shutil.rmtree(path / PENDING, ignore_errors=True)
 
 
 @contextmanager
@@ -120,7 +128,7 @@ def already_a_trace(path: Path) -> str:
 def has_other_content(path: Path) -> bool:
     """Say whether `path` is anything but unused, a trace, or a folder reserved for one."""
     try:
-        names = [entry.name for entry in path.iterdir()]
+        names = [entry.name for entry in path.iterdir() if not _DESKTOP_NAME.fullmatch(entry.name)]
     except FileNotFoundError:
         return path.is_symlink()
     except NotADirectoryError:
@@ -152,7 +160,8 @@ def remove_manifest(path: Path) -> None:
 
 def remove_tables(path: Path) -> None:
     """Remove what was recorded. The manifest, and what the user keeps beside it, stay."""
-    for name in (*TABLES, STATUS, _CLAIMS, _CHECKPOINTS, _LAUNCHES):
+    # The launches go first: without them, what a kill leaves never passes for a complete trace.
+    for name in (_LAUNCHES, *TABLES, STATUS, _CLAIMS, _CHECKPOINTS):
         if (path / name).exists():
             shutil.rmtree(path / name)
 
@@ -178,14 +187,14 @@ def has_manifest(path: Path) -> bool:
 def is_trace(path: Path) -> bool:
     """Say whether `path` holds a trace of any format version."""
     try:
-        return _read_json(path / _MANIFEST).get("format") == FORMAT_NAME
+        return read_json(path / _MANIFEST).get("format") == FORMAT_NAME
     except TraceError:
         return False
 
 
 def owns(trace: Path, path: Path) -> bool:
     """Say whether `path` is among a trace's own files, and not just kept beside them."""
-    own = (*TABLES, STATUS, SEATS, _MANIFEST, _LAUNCHES, _CLAIMS, _CHECKPOINTS)
+    own = (*TABLES, STATUS, SEATS, PENDING, _MANIFEST, _LAUNCHES, _CLAIMS, _CHECKPOINTS)
     return any(path.is_relative_to(trace / name) for name in own)
 
 
@@ -193,10 +202,15 @@ def read_manifest(path: Path) -> Manifest:
     """Return a trace's manifest, or raise TraceError if this rocproxy cannot read the trace."""
     if not os.path.lexists(path):
         raise TraceError(f"{path} does not exist. Record a trace with `rocproxy trace -- app`.")
+    if any(file.parent.name != run_of(path) for file in pending_files(path)):
+        raise TraceError(
+            f"A new run has begun in {path}, and its trace is not there yet. If its rocproxy was "
+            f"killed, run `rocproxy recover {shlex.quote(str(path))}`."
+        )
     if advice := _near_miss(path):
         raise TraceError(f"{path} is not a trace: {advice}")
     try:
-        content = _read_json(path / _MANIFEST)
+        content = read_json(path / _MANIFEST)
     except TraceError as error:
         raise TraceError(f"{path} is not a trace, or is damaged. {error}") from error
     if content.get("format") != FORMAT_NAME or not isinstance(content.get("version"), int):
@@ -206,8 +220,14 @@ def read_manifest(path: Path) -> Manifest:
             f"{path} is in trace format {content['version']}, and this rocproxy knows formats up "
             f"to {FORMAT_VERSION}. Install a newer rocproxy to read it."
         )
-    with _reading(path / _MANIFEST):
+    with reading(path / _MANIFEST):
         return from_json(Manifest, content)
+
+
+def pending_files(trace: Path) -> list[Path]:
+    """Return the files of the launches that pending.py holds, each in the folder of its run."""
+    runs = (trace / PENDING).glob("*")
+    return [file for run in runs for file in _files_named(_LAUNCH_NAME, run)]
 
 
 def _near_miss(path: Path) -> str | None:
@@ -235,7 +255,7 @@ def newest_trace(folder: Path) -> Path:
 
 
 def _created(path: Path) -> int:
-    created = _read_json(path / _MANIFEST).get("created_ns")
+    created = read_json(path / _MANIFEST).get("created_ns")
     return created if isinstance(created, int) else 0
 
 
@@ -246,15 +266,15 @@ def write_launch(trace: Path, launch: Launch) -> None:
 
 def read_launches(trace: Path) -> list[Launch]:
     """Return a trace's launches, by rank."""
-    launches = map(_read_launch, sorted((trace / _LAUNCHES).glob("*.json")))
+    launches = map(_read_launch, _files_named(_LAUNCH_NAME, trace / _LAUNCHES))
     return sorted(launches, key=lambda launch: launch.rank or 0)
 
 
 def _read_launch(path: Path) -> Launch:
-    with _reading(path):
-        launch = from_json(Launch, _read_json(path))
+    with reading(path):
+        launch = from_json(Launch, read_json(path))
         # The id names a folder that recovery writes to and removes.
-        if launch.id != path.stem or not launch.id.isalnum():
+        if launch.id != path.stem:
             raise ValueError("its id is not the name of the file")
         if not -64 <= (launch.returncode or 0) <= 255:
             raise ValueError("no program ends with its returncode")
@@ -267,7 +287,7 @@ def claim_process(trace: Path) -> int:
     """Return a process number that no other collector, on any host, gets in this trace."""
     claims = trace / _CLAIMS
     claims.mkdir(exist_ok=True)
-    for number in range(sum(1 for _ in claims.iterdir()), _MAX_PROCESSES):
+    for number in range(sum(one.name.isdecimal() for one in claims.iterdir()), _MAX_PROCESSES):
         try:
             (claims / str(number)).touch(exist_ok=False)
         except FileExistsError:
@@ -290,6 +310,16 @@ def local_queue(number: Any) -> Any:
 def part_path(trace: Path, table: str, process: int, part: int = 0) -> Path:
     """Return the name of one of a process's parts of a table."""
     return trace / table / f"{process:06}-{part:06}.parquet"
+
+
+def part_paths(trace: Path, table: str) -> list[Path]:
+    """Return a table's parts, in the order of their names."""
+    return _files_named(_PART_NAME, trace / table)
+
+
+def _files_named(name: re.Pattern[str], folder: Path) -> list[Path]:
+    found = (path for path in folder.glob("*") if name.fullmatch(path.name))
+    return sorted(found, key=lambda path: path.name)
 
 
 def checkpoint_folder(trace: Path, launch: Launch) -> Path:
@@ -318,13 +348,13 @@ def write_json(path: Path, content: dict[str, Any], writer: str = "") -> None:
         hidden.write_text(json.dumps(content, indent=1) + "\n")
 
 
-def _read_json(path: Path) -> dict[str, Any]:
-    with _reading(path):
+def read_json(path: Path) -> dict[str, Any]:
+    with reading(path):
         return {**json.loads(path.read_bytes())}
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -74,13 +74,33 @@ def unusual_signal_state():
         signal.signal(number, signal.SIG_IGN)
 
 
+def ignoring(*numbers):
+    return lambda: [signal.signal(number, signal.SIG_IGN) for number in numbers]
+
+
 @both_commands
-@pytest.mark.parametrize("prepare", [None, unusual_signal_state])
+@pytest.mark.parametrize(
+    "prepare", [None, unusual_signal_state, ignoring(signal.SIGPIPE), ignoring(signal.SIGXFSZ)]
+)
 def test_signal_mask_and_dispositions_are_as_untraced(prefix, prepare):
     command = ["grep", "^Sig[BI]", "/proc/self/status"]
     untraced = output_of(command, preexec_fn=prepare)
     assert untraced.count(b"\n") == 2
     assert output_of([*prefix, *command], preexec_fn=prepare) == untraced
+
+
+def test_a_program_under_the_gate_keeps_ignoring_sigpipe():
+    command, prepare = ["grep", "^SigIgn", "/proc/self/status"], ignoring(signal.SIGPIPE)
+    gate = [ROCPROXY, "baseline", "b.toml", "--sim", "--", *command]
+    done = subprocess.run(gate, preexec_fn=prepare, capture_output=True, timeout=60)
+    assert done.stdout.startswith(output_of(command, preexec_fn=prepare))
+
+
+def test_the_command_works_through_a_link_and_keeps_its_name(tmp_path):
+    (tmp_path / "link").symlink_to(ROCPROXY)
+    script = "cat /proc/$PPID/comm; env | grep -c IGNORED_SIGNALS || true"
+    assert output_of([tmp_path / "link", "trace", "-q", "sh", "-c", script]) == b"rocproxy\n0\n"
+    assert output_of([tmp_path / "link", "--help"]).startswith(b"Usage: rocproxy ")
 
 
 @both_commands
@@ -141,3 +161,30 @@ def test_a_trace_can_be_recovered_however_soon_rocproxy_is_killed(tmp_path):
     output_of([sys.executable, "-c", dying])
     assert [problem.cause for problem in rocproxy.load(tmp_path / "run").problems] == ["unfinished"]
     assert rocproxy.recover(tmp_path / "run").complete
+
+
+@pytest.mark.parametrize(
+    "moment",
+    [
+        "event == 'subprocess.Popen' and what[0] == 'true'",
+        "event == 'shutil.rmtree' and str(what[0]).endswith('/packets')",
+        "event == 'os.rename' and str(what[1]).endswith('/manifest.json')",
+        "event == 'os.rename' and '/launches/' in str(what[1])",
+    ],
+)
+def test_a_kill_during_force_never_shows_the_old_run(moment, tmp_path):
+    output_of([ROCPROXY, "trace", "-q", "-o", "run", "echo", "old"])
+    dying = (
+        "import os, sys; from rocproxy.cli.main import main\n"
+        f"sys.addaudithook(lambda event, what: {moment} and os._exit(0))\n"
+        "main(['trace', '-o', 'run', '--force', 'true']); sys.exit(1)"
+    )
+    output_of([sys.executable, "-c", dying])
+    shown = subprocess.run([ROCPROXY, "summary", "run"], capture_output=True, text=True)
+    assert "echo" not in shown.stdout and "Complete" not in shown.stdout
+    assert "rocproxy recover run" in shown.stderr or "no record of a launch" in shown.stdout
+    recovered = rocproxy.recover("run")
+    assert ([launch.command for launch in recovered.launches], recovered.complete) == (
+        [["true"]],
+        True,
+    )

@@ -193,3 +193,46 @@ def test_a_batch_script_or_a_single_task_is_no_job(variables):
 def test_a_rank_copied_from_slurm_keeps_the_steps_identity():
     jobs = [find_job(srun(1, step=step) | {"RANK": "1", "WORLD_SIZE": "4"}) for step in (0, 0, 1)]
     assert jobs[0].name == jobs[1].name != jobs[2].name
+
+
+def test_bare_ranks_are_one_job_only_if_they_run_the_same_command():
+    commands = {
+        "a.py": [(0, ["python", "a.py", "--rank=0"]), (11, ["/bin/python", "a.py", "--rank=11"])],
+        "b.py": [(1, ["python", "b.py", "--rank=1"])],
+    }
+    for label, ranks in commands.items():
+        for rank, command in ranks:
+            job = find_job({"RANK": str(rank), "WORLD_SIZE": "12"})
+            output = Output(None, command, False, job)
+            output.commit(store.Launch(command=[label], spool="", rank=rank))
+            output.close()
+    assert sorted(parts(path) for path in Path("traces").iterdir()) == [
+        [("a.py", 0), ("a.py", 11)],
+        [("b.py", 1)],
+    ]
+
+
+@pytest.mark.parametrize("bond", [{"TORCHELASTIC_RUN_ID": "x"}, {"MASTER_PORT": "29500"}])
+def test_different_commands_share_a_folder_only_if_something_besides_rank_joins_them(bond):
+    def run(rank, program, variables, path):
+        job = find_job({"RANK": str(rank), "WORLD_SIZE": "2"} | variables)
+        output = Output(Path(path), [program], False, job)
+        output.commit(store.Launch(command=[program], spool="", rank=rank))
+        output.close()
+
+    run(0, "server", {}, "bare")
+    with pytest.raises(TraceError, match="already holds a trace"):
+        run(1, "worker", {}, "bare")
+    run(0, "server", bond, RUN)
+    run(1, "worker", bond, RUN)
+    assert parts() == [("server", 0), ("worker", 1)]
+
+
+def test_files_that_macos_adds_neither_occupy_a_folder_nor_hide_its_run():
+    RUN.mkdir()
+    (RUN / ".DS_Store").touch()
+    record(srun(0))
+    for path in list((RUN / store.SEATS).rglob("*")):
+        path.with_name(f"._{path.name}").touch()
+    record(srun(1))
+    assert parts() == [("", 0), ("", 1)]

@@ -95,3 +95,15 @@ def test_a_damaged_manifest_or_launch_is_named(path, file, change, reason):
 def test_a_folder_or_file_that_is_no_trace_is_refused(path, name):
     for status, output in run_commands(path / name):
         assert (status, "is not a trace" in output) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "stray", ["._{name}", "{stem} (1){suffix}", "{name}:Zone.Identifier", "notes{suffix}"]
+)
+def test_stray_files_beside_a_traces_own_change_nothing(path, stray):
+    before = list(run_commands(path))
+    for own in list(path.rglob("*")):
+        name = stray.format(name=own.name, stem=own.stem, suffix=own.suffix)
+        own.with_name(name).write_bytes(b"\0\5\26\7Mac OS X")
+    assert list(run_commands(path)) == before
+    assert rocproxy.load(path).complete
