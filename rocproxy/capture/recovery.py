@@ -7,7 +7,7 @@ from pathlib import Path
 from rocproxy.capture import folder
 from rocproxy.capture.collector import Collector
 from rocproxy.errors import TraceError
-from rocproxy.trace import Trace, load, store
+from rocproxy.trace import Trace, load, pending, store
 
 _MOST_OBSTACLES = 8
 
@@ -21,6 +21,7 @@ def recover(path: str | os.PathLike[str], on_progress: Callable[[], None] = lamb
     Raises:
         TraceError: A launch cannot be finished here and now. All that could be stored has been.
     """
+    pending.adopt_orphans(Path(path))
     trace = load(path)
     if not trace.launches:
         raise TraceError(
