@@ -13,6 +13,7 @@
 #include "atomic.h"
 #include "guest.h"
 #include "hsa/api.h"
+#include "masking.h"
 #include "settings.h"
 #include "spool/events.h"
 #include "spool/file.h"
@@ -31,27 +32,38 @@ bool is_started = false;
 void describe_command() {
   constexpr size_t kMostBytes = 64 * size_t{1024};  // the launcher keeps its own copy, uncut
   const Buffer<char> text = try_allocate<char>(kMostBytes);
+  const Buffer<char> masked = try_allocate<char>(kMostBytes);
   const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
   if (file < 0) return;
-  const ssize_t length = text ? read(file, text.get(), kMostBytes) : 0;
+  const ssize_t length = text && masked ? read(file, text.get(), kMostBytes) : 0;
   close(file);
   if (length > 0) {
-    spool::write_fact(spool::FactKey::kCommand, {text.get(), static_cast<size_t>(length)});
+    const std::string_view arguments(text.get(), static_cast<size_t>(length));
+    spool::write_fact(spool::FactKey::kCommand,
+                      masking::mask_arguments(arguments, {masked.get(), kMostBytes}));
   }
 }
 
-bool is_kept(const char* variable) {
-  for (const char* prefix = settings().kept_variables; *prefix != '\0';) {
-    const size_t length = std::strcspn(prefix, ":");
-    if (length > 0 && std::strncmp(variable, prefix, length) == 0) return true;
-    prefix += length + (prefix[length] == ':' ? 1 : 0);
+// Returns NAME=value, NAME alone if the value may be a secret, or nothing if it is not recorded.
+std::string_view kept_part(std::string_view variable) {
+  const std::string_view name = masking::before(variable, variable.find('='));
+  const std::string_view value = masking::from(variable, name.size() + 1);
+  for (std::string_view list = settings().kept_variables; !list.empty();) {
+    const std::string_view prefix = masking::before(list, list.find(':'));
+    list = masking::from(list, prefix.size() + 1);
+    if (prefix.empty() || !variable.starts_with(prefix)) continue;
+    const bool is_harmless =
+        prefix.ends_with('=') ? masking::find_secret(value) == masking::kNowhere
+                              : masking::is_switch_value(value) && !masking::is_secret_name(name);
+    return is_harmless ? variable : name;
   }
-  return false;
+  return {};
 }
 
 void describe_environment() {
   for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
-    if (is_kept(*variable)) spool::write_fact(spool::FactKey::kVariable, *variable);
+    const std::string_view kept = kept_part(*variable);
+    if (!kept.empty()) spool::write_fact(spool::FactKey::kVariable, kept);
   }
 }
 

@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 
 from rocproxy.capture import layout
+from rocproxy.capture.layout import EventKind, FactKey
 from rocproxy.capture.spool import DamagedSpoolError, values
+from rocproxy.trace.masking import mask_arguments
+from rocproxy.trace.variables import mask_variable
 
 
 class NoteKind(IntEnum):
@@ -32,13 +35,15 @@ class Event:
     ticks: int
     fields: dict[str, Any]
     text: str
+    data: bytes = b""
+    """The event as the journal keeps it."""
 
     def __getitem__(self, name: str) -> Any:
         return self.fields[name]
 
 
 def parse(data: bytes) -> Iterator[Event]:
-    """Yield the events in `data`, which holds whole ones."""
+    """Yield the events in `data`, which holds whole ones, with their secrets masked."""
     offset = 0
     while offset < len(data):
         payload_at = offset + layout.EVENT.itemsize
@@ -52,12 +57,25 @@ def parse(data: bytes) -> Iterator[Event]:
             raise DamagedSpoolError("an event is cut short")
         fields = values(np.frombuffer(data, _PAYLOADS[kind], 1, payload_at)[0])
         text = data[text_at : text_at + text_bytes].decode(errors="backslashreplace")
-        yield Event(kind, ticks, fields, text)
+        whole = data[offset : offset + size]
+        if kind == EventKind.FACT and (masked := _masked_fact(fields["key"], text)) != text:
+            text, whole = masked, _encode(kind, ticks, data[payload_at:text_at], masked.encode())
+        yield Event(kind, ticks, fields, text, whole)
         offset += size
+
+
+def _masked_fact(key: int, text: str) -> str:
+    if key == FactKey.COMMAND:
+        return "\0".join(mask_arguments(text.split("\0")))
+    return mask_variable(text) if key == FactKey.VARIABLE else text
 
 
 def note(kind: NoteKind, ticks: int, *fields: int) -> bytes:
     """Return the bytes of a note."""
-    payload = np.array([fields], _PAYLOADS[kind]).tobytes()
-    header = (kind, layout.EVENT.itemsize + len(payload), 0, 0, ticks)
-    return np.array([header], layout.EVENT).tobytes() + payload
+    return _encode(kind, ticks, np.array([fields], _PAYLOADS[kind]).tobytes())
+
+
+def _encode(kind: int, ticks: int, payload: bytes, text: bytes = b"") -> bytes:
+    body = payload + text + bytes(-len(text) % 8)
+    header = (kind, layout.EVENT.itemsize + len(body), len(text), 0, ticks)
+    return np.array([header], layout.EVENT).tobytes() + body

@@ -10,38 +10,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from rocproxy.errors import TraceError
-from rocproxy.trace.ranks import JOB_VARIABLES, birth
+from rocproxy.trace.ranks import birth
 from rocproxy.trace.store import Tally
+from rocproxy.trace.variables import recorded_prefixes
 
 DEFAULT_SPOOL_LIMIT = 4 << 30
 
 TALLY_NAME = "tally"
 TALLY = struct.Struct("<5Q24x")
 _PROGRAM_NAME = "program"
-
-# Prefixes of NAME=value. Narrow on purpose: traces get shared, and environments hold secrets.
-_ROCM_PREFIXES = (
-    "AMD_DIRECT_DISPATCH=",
-    "AMD_LOG_",
-    "AMD_OCL_",
-    "AMD_OPT_FLUSH=",
-    "AMD_SERIALIZE_",
-    "CUDA_VISIBLE_DEVICES=",
-    "DEBUG_CLR_",
-    "DEBUG_HIP_",
-    "GPU_BLIT_ENGINE_TYPE=",
-    "GPU_DEVICE_ORDINAL=",
-    "GPU_FORCE_BLIT_COPY_SIZE=",
-    "GPU_MAX_",
-    "GPU_PINNED_",
-    "GPU_STAGING_BUFFER_SIZE=",
-    "HIP_",
-    "HSA_",
-    "ROC_",
-    "ROCM_",
-    "ROCR_",
-    "ROCSHMEM_",
-)
 
 
 def make_spool_folder(parent: Path | None = None) -> Path:
@@ -73,11 +50,10 @@ def remove_spool_folder(folder: Path) -> None:
 
 def shim_variables(folder: Path, limit: int = DEFAULT_SPOOL_LIMIT) -> dict[str, str]:
     """Return the variables that make the shim spool into `folder`, up to `limit` bytes each."""
-    keep = (*_ROCM_PREFIXES, *(f"{name}=" for name in JOB_VARIABLES))
     return {
         "ROCPROXY_SPOOL": str(folder),
         "ROCPROXY_SPOOL_LIMIT": str(limit),
-        "ROCPROXY_KEEP_ENV": ":".join(keep),
+        "ROCPROXY_KEEP_ENV": ":".join(recorded_prefixes()),
     }
 
 

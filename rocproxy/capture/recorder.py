@@ -230,7 +230,7 @@ class Recorder:
     def _learn(self, data: bytes) -> None:
         for event in events.parse(data):
             self._process.apply(event)
-        self._unsaved += data
+            self._unsaved += event.data
 
     def _commit(self, batch: Sequence[Span]) -> None:
         progress = self._progress

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from rocproxy.trace.masking import mask_text
+
 
 class Status(StrEnum):
     """How much a finding matters. Only a problem makes the examination fail."""
@@ -23,3 +25,8 @@ class Finding:
     fix: str | None = None
     output: tuple[str, ...] = ()
     """The last lines that a failed process printed."""
+
+    def __post_init__(self) -> None:
+        # These quote variables and other programs, and reports get shared.
+        object.__setattr__(self, "message", mask_text(self.message))
+        object.__setattr__(self, "output", tuple(map(mask_text, self.output)))

@@ -11,7 +11,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from rocproxy.errors import BaselineError
 from rocproxy.gate import keys
-from rocproxy.gate.stack import MODES, Stack
+from rocproxy.gate.stack import MODES, Stack, known_switches
 
 FORMAT_VERSION = 1
 
@@ -129,7 +129,7 @@ def _section(label: str, value: object) -> Section:
         _text(table["runtime"], f"{where}.runtime"),
         _text(table["gpu"], f"{where}.gpu"),
         _choice(table["simulator"], f"{where}.simulator", MODES),
-        tuple(sorted(_texts(table.get("switches", []), f"{where}.switches"))),
+        known_switches(_texts(table.get("switches", []), f"{where}.switches")),
         _text(table.get("source", ""), f"{where}.source"),
     )
     section = Section(label, stack, _whole(table.get("ranks", 1), f"{where}.ranks"))

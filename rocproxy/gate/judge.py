@@ -11,7 +11,7 @@ from rocproxy.gate.baseline import Baseline, Section, read_baseline
 from rocproxy.gate.census import Census, take_census
 from rocproxy.gate.compare import OVER_CEILING, Comparison, compare
 from rocproxy.gate.runs import moved_counts, section_of
-from rocproxy.gate.stack import Stack, baseline_command, stack_of
+from rocproxy.gate.stack import Stack, baseline_command, masking_note, stack_of
 from rocproxy.gate.verdict import Update, Verdict
 from rocproxy.gate.writer import new_baseline, write_section
 from rocproxy.text import ending
@@ -45,6 +45,7 @@ def check(
     if census is None:
         return replace(verdict, reasons=reasons)
     stack = stack_of(trace)
+    accept_note = None if accept else masking_note(trace)
     accept = accept or baseline_command(str(path), trace, stack, baseline.range)
     verdict = replace(verdict, stack=str(stack), occurrences=census.occurrences)
     section = imported.section_for(baseline, stack)
@@ -53,7 +54,7 @@ def check(
         reasons = ("The baseline has no section for this stack.", *others)
         if replace(stack, simulator="eager") in baseline.sections and trace.simulated:
             reasons += ("To be judged by that, record with --sim-eager.",)
-        return replace(verdict, reasons=reasons, accept=accept)
+        return replace(verdict, reasons=reasons, accept=accept, accept_note=accept_note)
     if "ranks" in trace.lacks and section.ranks > 1:
         reason = "The baseline is by rank, and the trace has no ranks. Import it with --as-ranks."
         return replace(verdict, reasons=(reason,))
@@ -78,6 +79,7 @@ def check(
         changes=tuple(comparison.changes),
         notes=tuple(notes),
         accept=accept if can_accept else None,
+        accept_note=accept_note if can_accept else None,
     )
 
 

@@ -32,6 +32,8 @@ def _blocks(verdict: Verdict) -> Iterator[str]:
     if verdict.accept:
         yield "To accept the change:" if verdict.changes else "To record this stack:"
         yield _fenced([verdict.accept], "sh")
+    if verdict.accept_note:
+        yield _fenced([verdict.accept_note], "text")
 
 
 def _row(change: Change) -> str:

@@ -89,6 +89,8 @@ class Verdict:
     """Sentences that do not affect the status, such as barriers that are not gated."""
     accept: str | None = None
     """The shell command that makes the baseline agree, if one can."""
+    accept_note: str | None = None
+    """Where secrets are masked in `accept`, which cannot be run until they are put back."""
 
     @property
     def exit_code(self) -> int:
@@ -129,6 +131,8 @@ class Verdict:
         if self.accept:
             yield "To accept the change:" if self.changes else "To record this stack:"
             yield f"  {self.accept}"
+        if self.accept_note:
+            yield self.accept_note
 
 
 @dataclass(frozen=True)

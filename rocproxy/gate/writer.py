@@ -51,6 +51,8 @@ def write_section(
         identity |= {"source": stack.source} if stack.source else {}
         stacks[label] = identity | ({"switches": [*stack.switches]} if stack.switches else {})
     table = stacks[label]
+    if sorted(table.get("switches", ())) != [*section.stack.switches]:
+        table["switches"] = [*section.stack.switches]  # The others may hold secrets.
     if table.get("ranks", 1) != section.ranks:
         table["ranks"] = section.ranks
     if set(table.get("lacks", ())) != section.lacks:

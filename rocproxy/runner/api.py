@@ -19,6 +19,7 @@ from rocproxy.runner.program import Stream, start
 from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.simulator import Simulator
 from rocproxy.runner.waiting import see_out
+from rocproxy.trace.masking import mask_text
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -181,8 +182,9 @@ def _stream(plan: _Plan) -> "PacketStream":
 
 def _arguments(command: Sequence[PathLike]) -> list[str]:
     if isinstance(command, str | bytes | os.PathLike) or not command:
+        shown = mask_text(repr(command))
         raise RocproxyError(
-            f"The command must be a list such as ['./app', '--size', '4'], not {command!r}."
+            f"The command must be a list such as ['./app', '--size', '4'], not {shown}."
         )
     return [os.fsdecode(argument) for argument in command]
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, NoReturn, TypeAlias, TypeVar
 
 from rocproxy.errors import LaunchError, ProgramNotFoundError
+from rocproxy.trace.masking import mask_text
 
 Stream: TypeAlias = int | IO[Any] | None
 Process: TypeAlias = subprocess.Popen[bytes]
@@ -93,7 +94,7 @@ def _as_a_shell(
         file = _locate(name, env, cwd)
         if error.errno == errno.ENOEXEC and file and _is_text(file):
             return launch(["/bin/sh", str(file), *command[1:]])
-        raise _explain(error, name, file, cwd) from error
+        raise _explain(error, mask_text(name), file, cwd) from None
 
 
 def _locate(name: str, env: Mapping[str, str], cwd: Path) -> Path | None:

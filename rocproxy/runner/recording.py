@@ -83,7 +83,7 @@ class Recording:
                 simulator=simulator_settings(env),
                 features=settings.features.as_json(),
             )
-            self._output = Output(settings.output, command, settings.force, self.job)
+            self._output = Output(settings.output, self._launch.command, settings.force, self.job)
             undo.callback(self._output.abandon)
             self._output.announce(self._launch)
             self.program = start(env | folder.shim_variables(spool, settings.spool_limit))

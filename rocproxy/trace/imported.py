@@ -6,6 +6,8 @@ This module runs before the traced program starts, so it uses the standard libra
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from rocproxy.trace.masking import mask_text
+
 ROCPROFV3 = "rocprofv3"
 HIP_LOG = "AMD_LOG_LEVEL"
 
@@ -43,6 +45,10 @@ class Flaw:
     cause: str
     count: int
     message: str
+
+    def __post_init__(self) -> None:
+        # It can quote a line of a log, or the command of a process.
+        object.__setattr__(self, "message", mask_text(self.message))
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
 """Writes and reads the Parquet parts of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rocproxy.errors import TraceError
 from rocproxy.trace import arrays, parquet, seal, store
+from rocproxy.trace.masking import mask_command_line
 from rocproxy.trace.schema import IMPORTED, SCHEMAS, loosened
+from rocproxy.trace.variables import mask_variable
 
 # A part with fewer rows is rewritten with the next ones, so a slow program makes few files.
 FULL_PART_ROWS = 32768
@@ -78,6 +81,8 @@ def read_part(path: Path, schema: pa.Schema, rows: int | None = None) -> pa.Tabl
         table = file.read(schema.names, use_threads=False).slice(0, rows)
         if table.num_rows < rows:
             raise ValueError(f"it has {table.num_rows} rows instead of {rows}")
+        if path.parent.name == "processes":
+            table = _without_secrets(table)
         if IMPORTED in (table.schema.metadata or ()):
             schema = loosened(schema, [field.name for field in table.schema if field.nullable])
         if table.schema.equals(schema):
@@ -85,6 +90,22 @@ def read_part(path: Path, schema: pa.Schema, rows: int | None = None) -> pa.Tabl
         return arrays.table_of(schema, {name: table[name] for name in table.column_names}, rows)
     except (OSError, ValueError, pa.ArrowException) as error:
         raise TraceError(f"Cannot read {path}: {error}.") from error
+
+
+def _without_secrets(processes: pa.Table) -> pa.Table:
+    """Mask the commands and variables, which a trace from an earlier release has in full."""
+    masks: dict[str, Callable[[Any], object]] = {
+        "command": mask_command_line,
+        "variables": lambda variables: [mask_variable(one) for one in variables if one],
+    }
+    for name in masks.keys() & processes.column_names:
+        stored = processes[name].to_pylist()
+        masked = [value and masks[name](value) for value in stored]
+        if masked != stored:
+            schema = pa.schema([processes.field(name)])
+            column = arrays.table_of_rows(schema, [{name: value} for value in masked])
+            processes = arrays.with_columns(processes, column)
+    return processes
 
 
 def select(table: str, columns: Sequence[str]) -> pa.Schema:

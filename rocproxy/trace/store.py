@@ -17,6 +17,7 @@ from typing import Any
 
 from rocproxy.errors import TraceError
 from rocproxy.trace.imported import Origin
+from rocproxy.trace.masking import mask_arguments
 from rocproxy.trace.records import from_json
 
 FORMAT_NAME = "rocproxy-trace"
@@ -57,6 +58,10 @@ class Manifest:
     created_ns: int = field(default_factory=time.time_ns)
     run: str = ""  # Tells the ranks of a job whether this is their trace or the one before.
 
+    def __post_init__(self) -> None:
+        # Here and in Launch, so that no secret is written, or read from an older trace.
+        object.__setattr__(self, "command", mask_arguments(self.command))
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -87,6 +92,9 @@ class Launch:
     tally: Tally = Tally()
     processes: int = 0  # its rows in that table
     damaged_spools: list[str] = field(default_factory=list)  # a sentence for each
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "command", mask_arguments(self.command))
 
 
 def create_trace(path: Path, manifest: Manifest, force: bool = False) -> None:

@@ -73,7 +73,7 @@ def _stack(trace: Trace) -> dict[str, str]:
         modes = [mode for mode in ("eager", "harsh") if settings.get(mode) not in (None, False)]
         found.setdefault("Simulator", set()).update(modes or ["plain"] * bool(settings))
     for variable in sorted({v for listed in processes["variables"].dropna() for v in listed}):
-        name, _, value = variable.partition("=")
+        name, has_value, value = variable.partition("=")
         if name.startswith(_SWITCHES) and name != "HSA_TOOLS_LIB":
-            found.setdefault(name, set()).add(value)
+            found.setdefault(name, set()).add(value if has_value else "set")
     return {key: ", ".join(sorted(values)) for key, values in found.items()}

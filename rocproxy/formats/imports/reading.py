@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from rocproxy.text import clip, plural
 from rocproxy.trace.imported import Flaw
+from rocproxy.trace.masking import mask_text
 
 _BLOCK = 1 << 23  # characters
 
@@ -96,4 +97,4 @@ def lines_of(block: str) -> pa.Array:
 
 def excerpt(text: str) -> str:
     """Return a piece of a file, short enough for a message."""
-    return repr(clip(text, 80))
+    return repr(clip(mask_text(text), 80))

@@ -38,8 +38,8 @@ struct Anchor {
 };
 
 enum class FactKey : uint32_t {
-  kCommand = 1,    // arguments, each ended by NUL
-  kVariable,       // NAME=value, for each variable that starts with a prefix in ROCPROXY_KEEP_ENV
+  kCommand = 1,    // arguments with their secrets masked, each ended by NUL
+  kVariable,       // NAME=value or NAME, for each that starts with a prefix in ROCPROXY_KEEP_ENV
   kRuntimeFile,    // the resolved path of the HSA runtime, once for each hsa_init that starts it
   kRuntimeApi,     // the versions and sizes of its API tables
   kBlindSpot,      // a sentence: why this process may have sent packets that are not recorded
