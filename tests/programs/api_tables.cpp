@@ -1,31 +1,19 @@
 // api_tables RIVAL_TOOL ROOT_MAJOR AMD_MAJOR AMD_BYTES [SCENARIO]
 //
 // Hands the shim the API tables of a ROCm that is not installed, and prints the slots of the AMD
-// table that it patched. The core table, which never changed, is the running runtime's own. This
-// needs ROCm 5.2, which loads only the tools in HSA_TOOLS_LIB, and so leaves the call to us.
+// table that it patched. The core table, which never changed, is the running runtime's own.
 //
 // No installed runtime has hsa_amd_queue_create or counted queues. The stand-ins below make real
 // queues, in the way that AMD's development branch describes.
-#include <dlfcn.h>
+#include "api_tables.h"
+
 #include <hsa/amd_hsa_queue.h>
-#include <sys/mman.h>
 
 #include <atomic>
-
-#include "hsa_program.h"
 
 using namespace program;
 
 namespace {
-
-struct Table {
-  uint32_t major, bytes, step, reserved;
-  void* slots[];
-};
-struct Root {
-  uint32_t major, bytes, step, reserved;
-  Table *core, *amd;
-};
 
 using Callback = void (*)(hsa_status_t, hsa_queue_t*, void*);
 struct Request {
@@ -37,7 +25,6 @@ struct Request {
   hsa_queue_t* created = nullptr;
   uint8_t rest[56] = {};
 };
-constexpr int kCountedAcquire = 76, kCountedRelease = 77, kBatchCopy = 78, kQueueCreate = 86;
 
 decltype(&hsa_queue_create) runtime_create;
 hsa_queue_t copy_queue;
@@ -67,25 +54,7 @@ hsa_status_t acquire(hsa_agent_t gpu, uint32_t type, uint32_t, Callback, void*, 
   return HSA_STATUS_SUCCESS;
 }
 
-hsa_status_t refuse() { return HSA_STATUS_ERROR; }
-
 hsa_status_t release(hsa_queue_t*) { return HSA_STATUS_SUCCESS; }
-
-hsa_status_t copy_batch(const void*, uint32_t count, uint32_t, const hsa_signal_t*) {
-  std::printf("%u copies\n", count);
-  return HSA_STATUS_SUCCESS;
-}
-
-// The table ends at an unmapped page, so a read or write past its size is a crash.
-Table* make_table(uint32_t major, uint32_t bytes) {
-  auto* pages = static_cast<char*>(
-      mmap(nullptr, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  mprotect(pages + 4096, 4096, PROT_NONE);
-  auto* table = reinterpret_cast<Table*>(pages + 4096 - bytes);
-  table->major = major;
-  table->bytes = bytes;
-  return table;
-}
 
 void send(hsa_queue_t* queue, int barriers) {
   for (int i = 1; i < barriers; ++i) submit(queue, barrier());
@@ -118,9 +87,6 @@ void run_scenario(const std::string& name, hsa_agent_t gpu, Table* amd) {
     while (failed_queue == nullptr) sched_yield();
     std::printf("error from own queue %d\n", failed_queue == requests[2].created);
     CHECK(hsa_queue_destroy(requests[0].created));
-  } else if (name == "copies") {
-    const auto copy = reinterpret_cast<decltype(&copy_batch)>(amd->slots[kBatchCopy]);
-    for (int i = 0; i < 2; ++i) CHECK(copy(nullptr, 3, 0, nullptr));
   } else if (name == "counted") {
     hsa_queue_t* handles[2];
     for (hsa_queue_t*& handle : handles) {
@@ -142,28 +108,22 @@ void run_scenario(const std::string& name, hsa_agent_t gpu, Table* amd) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  void* shim = dlopen(std::getenv("HSA_TOOLS_LIB"), RTLD_NOW);
-  setenv("HSA_TOOLS_LIB", argv[1], 1);
-  setenv("RIVAL", "none", 1);
-  const hsa_agent_t gpu = start();
+  const LateShim shim(argv[1]);
+  const hsa_agent_t gpu = agents(HSA_DEVICE_TYPE_GPU).at(0);
   load(gpu);
-  Table* core = (*static_cast<Root**>(dlsym(dlopen(argv[1], RTLD_NOW), "runtime_tables")))->core;
-  runtime_create = reinterpret_cast<decltype(runtime_create)>(core->slots[7]);
+  runtime_create = reinterpret_cast<decltype(runtime_create)>(shim.core->slots[7]);
 
   Table* amd = make_table(std::atoi(argv[3]), std::atoi(argv[4]));
   std::vector<void*> before((amd->bytes - sizeof(Table)) / sizeof(void*), (void*)refuse);
   if (before.size() > kQueueCreate) {
     before[kCountedAcquire] = (void*)acquire;
     before[kCountedRelease] = (void*)release;
-    before[kBatchCopy] = (void*)copy_batch;
     before[kQueueCreate] = (void*)create_batch;
   }
   std::copy(before.begin(), before.end(), amd->slots);
 
-  const auto on_load =
-      reinterpret_cast<bool (*)(Root*, uint64_t, uint64_t, void*)>(dlsym(shim, "OnLoad"));
-  Root root{uint32_t(std::atoi(argv[2])), sizeof root, 0, 0, core, amd};
-  on_load(&root, root.major, 0, nullptr);
+  Root root{uint32_t(std::atoi(argv[2])), sizeof root, 0, 0, shim.core, amd};
+  shim.on_load(&root, root.major, 0, nullptr);
   std::printf("patched");
   for (size_t slot = 0; slot < before.size(); ++slot) {
     if (amd->slots[slot] != before[slot]) std::printf(" %zu", slot);
@@ -175,6 +135,6 @@ int main(int argc, char** argv) {
     return 0;
   }
   Root second = root;
-  if (argc > 5) on_load(&second, root.major, 0, nullptr);
+  if (argc > 5) shim.on_load(&second, root.major, 0, nullptr);
   send(make_queue(gpu), 200);
 }

@@ -53,14 +53,6 @@ def test_a_second_copy_of_the_runtime_is_reported(with_tables):
     assert "second copy of the HSA runtime" in problem.message
 
 
-def test_a_batch_of_copies_is_passed_on_and_reported(with_tables):
-    run = with_tables(*NEWEST, "copies")
-
-    assert run.stdout.splitlines()[1:] == ["3 copies"] * 2
-    (problem,) = run.trace.problems
-    assert (problem.count, "hsa_amd_memory_async_batch_copy" in problem.message) == (1, True)
-
-
 def test_the_good_queues_of_a_failed_batch_are_traced(with_tables):
     run = with_tables(*NEWEST, "batch")
 

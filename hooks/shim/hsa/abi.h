@@ -108,6 +108,41 @@ struct Extent {
 };
 enum class CopyDirection : uint32_t { kToDevice = 1, kToHost = 2 };
 
+enum class CopyKind : uint16_t {
+  kLinear,
+  kBroadcast,
+  kSwap,
+  kIndirectSource,
+  kIndirectDestination,
+  kIndirectBoth,
+  kBoxes
+};
+
+struct BoxOrigin {  // hsa_amd_memory_copy_rect_ptr_t
+  PitchedPointer memory;
+  Extent offset;
+};
+
+// hsa_amd_memory_copy_op_t. No runtime that we can test on has it: the layout is read from AMD's
+// development branch. With `entries` above 0, the four plain words are the addresses of lists that
+// long, except that a broadcast keeps its one source and size.
+struct CopyOperation {
+  uint16_t version;
+  CopyKind kind;
+  uint16_t entries;
+  uint16_t traffic_class;
+  Signal completion;
+  uint64_t source;
+  Agent source_agent;
+  uint64_t destination_agent;
+  uint64_t destination;
+  uint64_t bytes;
+  uint64_t bytes_back;  // of a swap without lists
+  uint8_t raw_wait_and_signal[64];
+};
+static_assert(sizeof(CopyOperation) == 128 && sizeof(BoxOrigin) == 40);
+inline constexpr uint16_t kCopyOperationVersion = 1;
+
 struct SystemEvent {  // the start of hsa_amd_event_t, as a memory fault fills it
   uint32_t type;
   Agent agent;

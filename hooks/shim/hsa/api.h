@@ -32,6 +32,7 @@ struct Function<T, Slot, Result(Arguments...)> {
   Result operator()(Arguments... arguments) const {
     return reinterpret_cast<Pointer>(detail::saved[T][Slot])(arguments...);
   }
+  [[nodiscard]] bool exists() const { return detail::saved[T][Slot] != nullptr; }
   // Sends the program's calls to `replacement`, unless this runtime lacks the function.
   void hook(Pointer replacement) const {
     detail::patch(T, Slot, reinterpret_cast<void*>(replacement));
@@ -114,7 +115,8 @@ inline Amd<52, Status(Queue*, uint32_t, uint32_t*)> amd_queue_cu_get_mask{};
 inline Amd<68, Status(Queue*, QueueInfo, void*)> amd_queue_get_info{};
 inline Amd<76, Status(Agent, uint32_t type, uint32_t priority, QueueErrorCallback, void*, uint64_t flags, Queue**)> amd_counted_queue_acquire{};
 inline Amd<77, Status(Queue*)> amd_counted_queue_release{};
-inline Amd<78, Status(const void* copies, uint32_t count, uint32_t, const Signal*)> amd_memory_async_batch_copy{};
+inline Amd<78, Status(const CopyOperation*, uint32_t count, uint32_t, const Signal*)> amd_memory_async_batch_copy{};
+inline Amd<79, Status(Agent, uint64_t flags)> amd_agent_preload{};
 inline Amd<86, Status(Agent, QueueRequest*, uint32_t count)> amd_queue_create{};
 inline Amd<87, Status(Queue*, Semaphore, uint64_t)> amd_queue_signal_external_semaphore{};
 inline Amd<88, Status(Queue*, Semaphore, uint64_t)> amd_queue_wait_external_semaphore{};
