@@ -178,7 +178,7 @@ def test_the_shim_exports_only_the_tool_interface_and_roctx(libraries):
         "MarkA RangePushA RangePop RangeStartA RangeStop ProfilerPause ProfilerResume GetThreadId "
         "NameOsThread NameHsaAgent NameHipDevice NameHipStream _version_major _version_minor"
     )
-    tool = {"OnLoad", "OnUnload", "HSA_AMD_TOOL_PRIORITY"}
+    tool = {"OnLoad", "OnUnload", "HSA_AMD_TOOL_PRIORITY", "__gmon_start__"}
     assert exports(libraries["shim"]) == tool | {f"roctx{name}" for name in roctx.split()}
 
 

@@ -4,6 +4,7 @@ add_preloaded_library(rocproxy_shim
   copies.cpp
   forks.cpp
   kernels.cpp
+  loads.cpp
   looks.cpp
   process.cpp
   process_fence.cpp
@@ -25,6 +26,8 @@ add_preloaded_library(rocproxy_shim
   queue/reservations.cpp
   queue/simple_proxy_queue.cpp
   queue/submit_hooks.cpp
+  redirect/redirect.cpp
+  redirect/symbols.cpp
   shmem/calls.cpp
   shmem/completions.cpp
   shmem/image.cpp

@@ -1,162 +1,247 @@
-// ROCTx's functions. The shim is preloaded, so a program's calls come here whether or not it has a
-// ROCTx library. If it has one, each call is passed on and that library's answer is returned.
+// ROCTx's functions. A call arrives at the shim's own export, which serves programs that have no
+// ROCTx library, or at the wrapper of a library's function. Either way it is recorded and passed on
+// to the library, whose answer is returned.
 
-#include <dlfcn.h>
+#include "roctx.h"
 
 #include "forks.h"
 #include "guest.h"
 #include "markers/ranges.h"
 #include "markers/selection.h"
+#include "redirect/wrappers.h"
 #include "thread.h"
 
-namespace rocproxy::markers {
+namespace rocproxy::roctx {
 namespace {
 
-// A library that came with a plugin or a Python module is outside the global search order.
-constexpr const char* kLibraries[] = {"librocprofiler-sdk-roctx.so.1",
-                                      "librocprofiler-sdk-roctx.so.0", "libroctx64.so.4"};
+using redirect::kNoLibrary;
+using redirect::kWrappers;
+using redirect::Library;
 
-void* find_real(const char* name) {
-  const Unnoticed unnoticed;
-  void* function = dlsym(RTLD_NEXT, name);
-  for (const char* file : kLibraries) {
-    if (function != nullptr) break;
-    // The handle is kept, so that the library cannot be unloaded under us.
-    if (void* library = dlopen(file, RTLD_LAZY | RTLD_NOLOAD)) function = dlsym(library, name);
-  }
-  dlerror();  // or the program would find our failures there
-  return function;
-}
-
-// What the first call of each function does, and the others remember. There is no lock: that call
-// may come from a constructor, with the loader's lock held.
-struct FirstCall {
-  const char* name;
-  std::atomic<void*> address{this};  // until it is done
-
-  // The function of the same name in the program's own ROCTx library, or null.
-  void* find() {
-    void* found = address.load(kAcquire);  // pairs with the store below, which follows the set-up
-    if (found == this) [[unlikely]] {
-      watch_forks();
-      start_selection();
-      found = find_real(name);
-      address.store(found, kRelease);
-    }
-    return found;
-  }
+// Positions in `functions`.
+enum Name : uint8_t {
+  kMark,
+  kPush,
+  kPop,
+  kStart,
+  kStop,
+  kPause,
+  kResume,
+  kThreadId,
+  kNameThread,
+  kNameAgent,
+  kNameDevice,
+  kNameStream,
+  kMajor,
+  kMinor,
+  kNames
 };
 
-template <typename Signature>
-struct Real;
+// A tool may define ROCTx's functions and pass each call on, so that one call arrives here several
+// times. For each function, this has a bit for each library in which the thread now is.
+constinit thread_local uint32_t entered[kNames]{};
 
-template <typename Result, typename... Arguments>
-struct Real<Result(Arguments...)> {
-  using Pointer = Result (*)(Arguments...);
-  void* address;
+// What the first call does. There is no lock: that call may come from a constructor, with the
+// loader's lock held.
+void prepare() {
+  static std::atomic<bool> is_prepared{false};
+  if (is_prepared.load(kAcquire)) return;  // pairs with the store below
+  watch_forks();
+  markers::start_selection();
+  is_prepared.store(true, kRelease);
+}
 
-  void call(Arguments... arguments) const {
-    if (address != nullptr) reinterpret_cast<Pointer>(address)(arguments...);
+// One arrival of a call, meant for `library`.
+class Call {
+ public:
+  Call(Name name, Library library)
+      : name_(name), outer_(entered[name]), original_(family.functions[name].original(library)) {
+    prepare();
+    const uint32_t bit = 1U << library;
+    // A second call of the same library is a new one, as from a signal handler or a callback.
+    is_first_ = outer_ == 0 || (outer_ & bit) != 0;
+    entered[name] = is_first_ ? bit : outer_ | bit;
+  }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() { entered[name_] = outer_; }
+
+  // Only the first arrival is recorded.
+  [[nodiscard]] bool is_first() const { return is_first_; }
+  [[nodiscard]] bool has_library() const { return original_ != nullptr; }
+
+  template <typename... Arguments>
+  void pass_on(Arguments... arguments) const {
+    if (has_library()) reinterpret_cast<void (*)(Arguments...)>(original_)(arguments...);
   }
 
-  auto answer_or(auto ours, Arguments... arguments) const -> Result {
-    return address != nullptr ? reinterpret_cast<Pointer>(address)(arguments...) : ours;
+  template <typename Result, typename... Arguments>
+  [[nodiscard]] Result answer_or(Result ours, Arguments... arguments) const {
+    if (!has_library()) return ours;
+    return reinterpret_cast<Result (*)(Arguments...)>(original_)(arguments...);
   }
+
+ private:
+  Name name_;
+  uint32_t outer_;
+  void* original_;
+  bool is_first_;
 };
 
-std::atomic<uint64_t> last_handle{0};  // relaxed: handles only have to differ
+Library behind_export(Name name) { return redirect::behind_export(family, family.functions[name]); }
 
-int request_pause(uint64_t tid, bool paused) { return set_paused(tid, paused) ? 0 : -1; }
-
-}  // namespace
-}  // namespace rocproxy::markers
-
-namespace markers = rocproxy::markers;
-
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name
-#define REAL(function)                                       \
-  static constinit markers::FirstCall first_call{#function}; \
-  const markers::Real<decltype(function)> real { first_call.find() }
-
-#pragma GCC visibility push(default)
-extern "C" {
-
-void roctxMarkA(const char* name) {
-  REAL(roctxMarkA);
-  markers::mark(name);
-  real.call(name);
+void mark(Library library, const char* name) {
+  const Call call(kMark, library);
+  if (call.is_first()) markers::mark(name);
+  call.pass_on(name);
 }
 
-int roctxRangePushA(const char* name) {
-  REAL(roctxRangePushA);
-  return real.answer_or(markers::push(name), name);
+int push(Library library, const char* name) {
+  const Call call(kPush, library);
+  return call.answer_or(call.is_first() ? markers::push(name) : 0, name);
 }
 
-int roctxRangePop() {
-  REAL(roctxRangePop);
-  return real.answer_or(markers::pop());
+int pop(Library library) {
+  const Call call(kPop, library);
+  return call.answer_or(call.is_first() ? markers::pop() : 0);
 }
 
-uint64_t roctxRangeStartA(const char* name) {
-  REAL(roctxRangeStartA);
-  const uint64_t ours = markers::last_handle.fetch_add(1, rocproxy::kRelaxed) + 1;
-  const uint64_t handle = real.answer_or(ours, name);
-  markers::start(name, handle);
+uint64_t start(Library library, const char* name) {
+  // Far from the handles of a library that is loaded later, yet within the `int` of ctypes.
+  static std::atomic<uint64_t> next_handle{1U << 30};  // relaxed: handles only have to differ
+  const Call call(kStart, library);
+  const uint64_t ours = call.has_library() ? 0 : next_handle.fetch_add(1, kRelaxed);
+  const uint64_t handle = call.answer_or(ours, name);
+  // Each library counts its handles from 1. A tool that cannot stop a range returns the handle of
+  // the library to which it has just passed the call.
+  static constinit thread_local Library issuer = kNoLibrary;
+  if (!call.has_library() || family.functions[kStop].original(library) != nullptr) issuer = library;
+  if (call.is_first()) markers::start(name, {issuer, handle});
   return handle;
 }
 
-void roctxRangeStop(uint64_t handle) {
-  REAL(roctxRangeStop);
-  markers::stop(handle);
-  real.call(handle);
+void stop(Library library, uint64_t handle) {
+  const Call call(kStop, library);
+  markers::stop({library, handle});  // at each arrival, as only the issuer's finds the range
+  call.pass_on(handle);
 }
 
-int roctxProfilerPause(uint64_t tid) {
-  REAL(roctxProfilerPause);
-  return real.answer_or(markers::request_pause(tid, true), tid);
+// The library behind the exports can change while a range is open, and the range must be stopped
+// where it was started. This has a bit for each library that has been there, kNoLibrary included.
+// Relaxed: the program itself orders a range's start before its stop.
+std::atomic<uint32_t> started_by_export{0};
+
+uint64_t start_by_export(const char* name) {
+  started_by_export.fetch_or(1U << behind_export(kStop), kRelaxed);
+  return start(behind_export(kStart), name);
 }
 
-int roctxProfilerResume(uint64_t tid) {
-  REAL(roctxProfilerResume);
-  return real.answer_or(markers::request_pause(tid, false), tid);
+void stop_by_export(uint64_t handle) {
+  Library library = behind_export(kStop);
+  const uint32_t others = started_by_export.load(kRelaxed) & ~(1U << library);
+  if (others != 0 && !markers::is_started({library, handle})) {
+    for (Library earlier = 0; earlier <= kNoLibrary; ++earlier) {
+      if ((others & (1U << earlier)) != 0 && markers::is_started({earlier, handle}))
+        library = earlier;
+    }
+  }
+  stop(library, handle);
 }
 
-int roctxGetThreadId(uint64_t* tid) {
-  REAL(roctxGetThreadId);
-  if (tid != nullptr) *tid = rocproxy::thread_id();
-  return real.answer_or(tid != nullptr ? 0 : -1, tid);
+template <Name kName>
+int set_paused(Library library, uint64_t tid) {
+  const Call call(kName, library);
+  const bool has_failed = call.is_first() && !markers::set_paused(tid, kName == kPause);
+  return call.answer_or(has_failed ? -1 : 0, tid);
+}
+
+int get_thread_id(Library library, uint64_t* tid) {
+  const Call call(kThreadId, library);
+  if (tid != nullptr) *tid = thread_id();
+  return call.answer_or(tid != nullptr ? 0 : -1, tid);
 }
 
 // The rest record nothing. They are here so that a program without the library finds all of it.
 
-int roctxNameOsThread(const char* name) {
-  REAL(roctxNameOsThread);
-  return real.answer_or(0, name);
+int name_thread(Library library, const char* name) {
+  return Call(kNameThread, library).answer_or(0, name);
 }
 
+int name_agent(Library library, const char* name, const void* agent) {
+  return Call(kNameAgent, library).answer_or(0, name, agent);
+}
+
+int name_device(Library library, const char* name, int device) {
+  return Call(kNameDevice, library).answer_or(0, name, device);
+}
+
+int name_stream(Library library, const char* name, const void* stream) {
+  return Call(kNameStream, library).answer_or(0, name, stream);
+}
+
+uint32_t version_major(Library library) { return Call(kMajor, library).answer_or(4U); }
+
+uint32_t version_minor(Library library) { return Call(kMinor, library).answer_or(1U); }
+
+constinit redirect::Function functions[kNames] = {
+    {"roctxMarkA", kWrappers<mark>},
+    {"roctxRangePushA", kWrappers<push>},
+    {"roctxRangePop", kWrappers<pop>},
+    {"roctxRangeStartA", kWrappers<start>},
+    {"roctxRangeStop", kWrappers<stop>},
+    {"roctxProfilerPause", kWrappers<set_paused<kPause>>},
+    {"roctxProfilerResume", kWrappers<set_paused<kResume>>},
+    {"roctxGetThreadId", kWrappers<get_thread_id>},
+    {"roctxNameOsThread", kWrappers<name_thread>},
+    {"roctxNameHsaAgent", kWrappers<name_agent>},
+    {"roctxNameHipDevice", kWrappers<name_device>},
+    {"roctxNameHipStream", kWrappers<name_stream>},
+    {"roctx_version_major", kWrappers<version_major>},
+    {"roctx_version_minor", kWrappers<version_minor>},
+};
+
+}  // namespace
+
+constinit redirect::Family family{
+    functions, "rocproxy could not attach to a ROCTx library, so its ranges may be missing."};
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void roctxMarkA(const char* name) { mark(behind_export(kMark), name); }
+
+int roctxRangePushA(const char* name) { return push(behind_export(kPush), name); }
+
+int roctxRangePop() { return pop(behind_export(kPop)); }
+
+uint64_t roctxRangeStartA(const char* name) { return start_by_export(name); }
+
+void roctxRangeStop(uint64_t handle) { stop_by_export(handle); }
+
+int roctxProfilerPause(uint64_t tid) { return set_paused<kPause>(behind_export(kPause), tid); }
+
+int roctxProfilerResume(uint64_t tid) { return set_paused<kResume>(behind_export(kResume), tid); }
+
+int roctxGetThreadId(uint64_t* tid) { return get_thread_id(behind_export(kThreadId), tid); }
+
+int roctxNameOsThread(const char* name) { return name_thread(behind_export(kNameThread), name); }
+
 int roctxNameHsaAgent(const char* name, const void* agent) {
-  REAL(roctxNameHsaAgent);
-  return real.answer_or(0, name, agent);
+  return name_agent(behind_export(kNameAgent), name, agent);
 }
 
 int roctxNameHipDevice(const char* name, int device) {
-  REAL(roctxNameHipDevice);
-  return real.answer_or(0, name, device);
+  return name_device(behind_export(kNameDevice), name, device);
 }
 
 int roctxNameHipStream(const char* name, const void* stream) {
-  REAL(roctxNameHipStream);
-  return real.answer_or(0, name, stream);
+  return name_stream(behind_export(kNameStream), name, stream);
 }
 
-uint32_t roctx_version_major() {
-  REAL(roctx_version_major);
-  return real.answer_or(4U);
-}
+uint32_t roctx_version_major() { return version_major(behind_export(kMajor)); }
 
-uint32_t roctx_version_minor() {
-  REAL(roctx_version_minor);
-  return real.answer_or(1U);
-}
+uint32_t roctx_version_minor() { return version_minor(behind_export(kMinor)); }
 }
 #pragma GCC visibility pop
+
+}  // namespace rocproxy::roctx

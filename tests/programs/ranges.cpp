@@ -190,7 +190,7 @@ void never_ended() {
 void local_library() {
   void* library = dlopen(std::getenv("ROCTX_LIBRARY"), RTLD_NOW | RTLD_LOCAL);
   const auto push = reinterpret_cast<int (*)(const char*)>(dlsym(library, "roctxRangePushA"));
-  push("known only to the library");
+  push("by handle");
   std::printf("%d\n", roctxRangePushA("forwarded"));
 }
 

@@ -89,7 +89,7 @@ def test_a_linked_library_gets_every_call_and_its_answers_are_returned(
 def test_a_library_that_is_loaded_locally_is_found_too(run_traced, library):
     run = run_traced("ranges", "local_library", env={"ROCTX_LIBRARY": str(library)})
     assert run.stdout == "1\n"
-    assert run.trace.ranges["name"].tolist() == ["forwarded"]
+    assert run.trace.ranges["name"].tolist() == ["by handle", "forwarded"]
 
 
 @once

@@ -3,6 +3,7 @@
 #include <search.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "guest.h"
 #include "markers/log.h"
@@ -39,7 +40,7 @@ struct Stack {
 constinit thread_local Stack stack{};
 
 struct Started {
-  uint64_t handle;
+  Handle handle;
   Open range;
   Started* older;
   Started* newer;
@@ -84,9 +85,12 @@ void end(const Open& range, uint32_t tid) {
 }
 
 int compare_handles(const void* left, const void* right) {
-  const uint64_t first = static_cast<const Started*>(left)->handle;
-  const uint64_t second = static_cast<const Started*>(right)->handle;
-  return static_cast<int>(first > second) - static_cast<int>(first < second);
+  const Handle first = static_cast<const Started*>(left)->handle;
+  const Handle second = static_cast<const Started*>(right)->handle;
+  const auto is_less = [](const Handle& a, const Handle& b) {
+    return std::tie(a.issuer, a.value) < std::tie(b.issuer, b.value);
+  };
+  return static_cast<int>(is_less(second, first)) - static_cast<int>(is_less(first, second));
 }
 
 // The caller holds the lock.
@@ -98,7 +102,7 @@ void set_newest(Started* range) {
 }
 
 // The caller holds the lock. False if there is no memory, or the handle is in use.
-bool add_started(uint64_t handle, Open range) {
+bool add_started(Handle handle, Open range) {
   Buffer<Started> added = try_allocate<Started>(1);
   if (!added) return false;
   added[0] = {handle, range, started.newest, nullptr};
@@ -140,7 +144,7 @@ int pop() noexcept {
   return static_cast<int>(level);
 }
 
-void start(const char* name, uint64_t handle) noexcept {
+void start(const char* name, Handle handle) noexcept {
   const Lock lock(started.mutex);
   if (started.count == kMostStarted) {
     tell_once(told_of_started,
@@ -152,7 +156,7 @@ void start(const char* name, uint64_t handle) noexcept {
   if (!lock || (id != 0 && !add_started(handle, {id, silence(0)}))) spool::count_lost_event();
 }
 
-void stop(uint64_t handle) noexcept {
+void stop(Handle handle) noexcept {
   const Lock lock(started.mutex);
   const Started key{handle, {}, nullptr, nullptr};
   const void* node = lock ? tfind(&key, &started.by_handle, compare_handles) : nullptr;
@@ -168,6 +172,12 @@ void stop(uint64_t handle) noexcept {
     set_newest(found.older);
   }
   end(found.range, 0);
+}
+
+bool is_started(Handle handle) noexcept {
+  const Lock lock(started.mutex);
+  const Started key{handle, {}, nullptr, nullptr};
+  return lock && tfind(&key, &started.by_handle, compare_handles) != nullptr;
 }
 
 void forget() {

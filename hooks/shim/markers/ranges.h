@@ -11,9 +11,16 @@ void mark(const char* name) noexcept;
 int push(const char* name) noexcept;
 int pop() noexcept;
 
-// `handle` is what the program was given for the range. Stopping an unknown one does nothing.
-void start(const char* name, uint64_t handle) noexcept;
-void stop(uint64_t handle) noexcept;
+// What the program was given for a start/stop range. Two libraries can give the same value.
+struct Handle {
+  uint32_t issuer;
+  uint64_t value;
+};
+
+// Stopping an unknown handle does nothing.
+void start(const char* name, Handle handle) noexcept;
+void stop(Handle handle) noexcept;
+bool is_started(Handle handle) noexcept;
 
 // In a forked child, before `this_thread` is cleared. What is open belongs to the parent.
 void forget();
