@@ -54,7 +54,7 @@ class Batch:
             "index": arrays.numbers(self._indices, pa.int64()),
             "time": arrays.numbers(process.clock.times(self.ticks), pa.int64()),
             "doorbell": arrays.numbers(self._widen("doorbell", "first_doorbell"), pa.int64()),
-            "depth": arrays.numbers(self._field("depth"), pa.int64()),
+            "depth": arrays.numbers(self._field("depth"), pa.int64(), self._has_depth(process)),
             "range": ranges.column(self._field("context")),
         }
         columns |= process.identity_columns(length)
@@ -63,6 +63,12 @@ class Batch:
             process.kernels, *packets.field("kernel_object"), self._field("code_epoch")
         )
         return arrays.table_of(PACKETS, columns, length)
+
+    def _has_depth(self, process: Process) -> arrays.Mask | None:
+        """Return which rows have a depth, or None if all have."""
+        queues = (process.queues.get(span.queue) for span in self._spans)
+        known = [queue is None or queue.knows_depth for queue in queues]
+        return None if all(known) else np.repeat(known, self._counts)
 
     def _span_rows(self) -> Iterator[tuple[Span, slice]]:
         start = 0

@@ -41,6 +41,11 @@ class Queue:
         return self.recorded + len(indices), next_index, self.repeated + repeated
 
     @property
+    def knows_depth(self) -> bool:
+        """Whether the depths in its records are those of the GPU's own queue."""
+        return not self.created or self.created["mode"] != QueueMode.PROXIED_WITHOUT_DEPTH
+
+    @property
     def _first_index(self) -> int:
         return self.created["first_index"] if self.created else 0
 
@@ -54,7 +59,7 @@ class Queue:
         if created := self.created:
             row |= {name: created[name] for name in ("size", "ring", "hsa_id")}
             row["type"] = _TYPES.get(created["type"], str(created["type"]))
-            if created["mode"] != QueueMode.PROXIED:
+            if created["mode"] == QueueMode.UNPROXIED:
                 row |= {"proxied": False, "unproxied_reason": created.text}
         return row | self._counts(drained and bool(row["proxied"]))
 

@@ -106,8 +106,9 @@ def _failures(trace: Trace) -> Iterator[Notice]:
         yield "warning", "Plugins:", text
     for error in use.errors:
         yield "bad", "Plugin failed:", error
-    notes = (note for listed in trace.processes["shmem_notes"].dropna() for note in listed)
-    for note in dict.fromkeys(notes):
-        yield "warning", "rocSHMEM:", note
+    for column, label in (("shmem_notes", "rocSHMEM:"), ("tool_notes", "Other profiler:")):
+        notes = (note for listed in trace.processes[column].dropna() for note in listed)
+        for note in dict.fromkeys(notes):
+            yield "warning", label, note
     for queue, error in trace.queues[["queue", "error"]].dropna().itertuples(index=False):
         yield "bad", f"Queue {queue} failed:", error

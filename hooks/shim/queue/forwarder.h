@@ -18,7 +18,8 @@
 //  2. Headers decide what is forwarded. The value stored to a doorbell means nothing.
 //  3. Packets go once each and in order, up to the first invalid header.
 //  4. A shadow slot is invalid again before its copy is published. The program may refill it as
-//     soon as the GPU has taken the copy.
+//     soon as the GPU has taken the copy. Only a failed queue shows its headers again, while the
+//     program's error callback runs: see SimpleProxyQueue::show_unconsumed.
 //  5. The program sees the GPU's own read index, so a slot that is free to it is free in both
 //  rings.
 //  6. The real doorbell only rises, and never passes the last published packet.

@@ -25,9 +25,9 @@ uint32_t real_ring_size(hsa::Agent agent, uint32_t size, uint32_t type) {
 }
 
 bool Injector::open(hsa::AmdQueue& facade, hsa::Queue* real, uint32_t queue, Recorder& recorder,
-                    timing::QueueTimer* timer) noexcept {
-  ends_ = try_allocate<uint64_t>(facade.queue.size).release();
-  if (ends_ == nullptr) return false;
+                    timing::QueueTimer* timer, tools::InterceptQueue* intercept) noexcept {
+  taken_ = try_allocate<Taken>(facade.queue.size).release();
+  if (taken_ == nullptr) return false;
   facade_ = &facade;
   real_ = {real};
   mask_ = facade.queue.size - 1;
@@ -35,24 +35,25 @@ bool Injector::open(hsa::AmdQueue& facade, hsa::Queue* real, uint32_t queue, Rec
   queue_ = queue;
   recorder_ = &recorder;
   timer_ = timer;
+  intercept_ = intercept;
   // Relaxed: the forwarder opens after this, with a release.
   written_.store(facade.write_index, kRelaxed);
   injected_.store(0, kRelaxed);
   // A cooperative queue may still hold packets of its last user.
   for (uint64_t index = facade.read_index; index < facade.write_index; ++index) {
-    ends_[index & mask_] = index + 1;
+    taken_[index & mask_].end = index + 1;
   }
   return true;
 }
 
-void Injector::close() noexcept { std::free(std::exchange(ends_, nullptr)); }
+void Injector::close() noexcept { std::free(std::exchange(taken_, nullptr)); }
 
 uint64_t Injector::map_read_index(uint64_t real_read, uint64_t next) const noexcept {
   // Acquire: pairs with `raise_read_index`, as the caller may pass this very value on.
   uint64_t read = shared(facade_->read_index).load(kAcquire);
   // Relaxed: `next` brought these entries with it. If `read` is stale, an entry may be of a later
   // lap; that is larger, and only ends the walk early.
-  while (read < next && shared(ends_[read & mask_]).load(kRelaxed) <= real_read) ++read;
+  while (read < next && shared(taken_[read & mask_].end).load(kRelaxed) <= real_read) ++read;
   return read;
 }
 
@@ -65,7 +66,7 @@ void Injector::drain(std::atomic<uint64_t>& next) noexcept {
     if (taken == 0) break;
     recorder_->commit();
     first += taken;
-    next.store(first, kRelease);  // pairs with Forwarder::next, whose callers then read `ends_`
+    next.store(first, kRelease);  // pairs with Forwarder::next, whose callers then read `taken_`
     publish(batch, taken);
     more = batch.count >= Batch::kEnough;
   }
@@ -91,8 +92,10 @@ uint64_t Injector::fill(Batch& batch, uint64_t first) noexcept {
     const hsa::Packet packet = slot;
     // Release: a producer that polls the header before reusing the slot finds our copy done.
     shared(slot.first_word).store(hsa::kInvalidType, kRelease);
+    shared(taken_[index & mask_].first_word).store(packet.first_word, kRelaxed);
     expand(batch, packet, index, static_cast<uint32_t>(index - read));
-    shared(ends_[index & mask_]).store(written() + batch.count, kRelaxed);  // see `next` in `drain`
+    shared(taken_[index & mask_].end)
+        .store(written() + batch.count, kRelaxed);  // see `next` in `drain`
   }
   return index - first;
 }
@@ -105,7 +108,10 @@ void Injector::expand(Batch& batch, const hsa::Packet& packet, uint64_t index,
   // The records come first, so that they show no signal that timing lends.
   expanded.record(queue_);
   for (plugins::Expansion::Item& item : expanded.items()) {
-    if (timer_ != nullptr && &item == &expanded.own()) {
+    const bool is_own = &item == &expanded.own();
+    if (intercept_ != nullptr) [[unlikely]] {
+      intercept_->label(written() + batch.count, is_own ? index : tools::InterceptQueue::kInjected);
+    } else if (timer_ != nullptr && is_own) {
       timer_->submit(item.packet, index);
     } else if (const uint64_t signal = hsa::completion_signal(item.packet);
                timer_ != nullptr && signal != 0) {

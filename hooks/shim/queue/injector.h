@@ -17,6 +17,7 @@
 #include "queue/real_queue.h"
 #include "queue/recorder.h"
 #include "timing/queue_timer.h"
+#include "tools/intercept_queue.h"
 
 namespace rocproxy {
 
@@ -25,9 +26,10 @@ uint32_t real_ring_size(hsa::Agent agent, uint32_t size, uint32_t type);
 
 class Injector {
  public:
-  // `timer` is null without timing. False if there is no memory.
+  // `timer` is null if nothing is timed here, and `intercept` unless `real` is another tool's.
+  // False if there is no memory.
   bool open(hsa::AmdQueue& facade, hsa::Queue* real, uint32_t queue, Recorder& recorder,
-            timing::QueueTimer* timer) noexcept;
+            timing::QueueTimer* timer, tools::InterceptQueue* intercept) noexcept;
   void close() noexcept;
 
   // For the forwarder's owner.
@@ -35,6 +37,11 @@ class Injector {
 
   // The program's read index for this one of the GPU. `next` is the forwarder's.
   [[nodiscard]] uint64_t map_read_index(uint64_t real_read, uint64_t next) const noexcept;
+
+  // As the program wrote it, for a packet of the last lap below the forwarder's `next`.
+  [[nodiscard]] uint32_t first_word(uint64_t index) const noexcept {
+    return shared(taken_[index & mask_].first_word).load(kRelaxed);
+  }
 
   // Each is raised before the real write index, and after the records are committed.
   // Acquire: both pair with `publish`.
@@ -49,6 +56,11 @@ class Injector {
     uint32_t count = 0;
   };
 
+  struct Taken {   // the packet that was last taken from a shadow slot
+    uint64_t end;  // the real index after all that it became
+    uint32_t first_word;
+  };
+
   uint64_t fill(Batch& batch, uint64_t first) noexcept;
   void expand(Batch& batch, const hsa::Packet& packet, uint64_t index, uint32_t depth) noexcept;
   void publish(const Batch& batch, uint64_t taken) noexcept;
@@ -60,7 +72,8 @@ class Injector {
   uint32_t queue_ = 0;
   Recorder* recorder_ = nullptr;
   timing::QueueTimer* timer_ = nullptr;
-  uint64_t* ends_ = nullptr;  // for each shadow slot: the real index after all that it became
+  tools::InterceptQueue* intercept_ = nullptr;
+  Taken* taken_ = nullptr;
   std::atomic<uint64_t> written_{0};  // the real write index
   std::atomic<uint64_t> injected_{0};
 };

@@ -8,6 +8,7 @@
 #include "queue/injector.h"
 #include "queue/registry.h"
 #include "spool/events.h"
+#include "tools/hooks.h"
 
 namespace rocproxy {
 namespace {
@@ -32,6 +33,7 @@ hsa::Status create(hsa::Agent agent, uint32_t size, uint32_t type, hsa::QueueErr
                 created);
   };
   creating = true;
+  tools::before_create();
   // Plugins that inject get a larger real ring, if the runtime will give one.
   const uint32_t larger = real_ring_size(agent, size, type);
   const bool is_larger = larger != size && create_real(larger) == hsa::kSuccess;
@@ -100,6 +102,7 @@ hsa::Status create_batch(hsa::Agent agent, hsa::QueueRequest* first, uint32_t co
     request.created = nullptr;  // a failed batch does not reach every request
   }
   creating = true;
+  tools::before_create();
   const hsa::Status status = hsa::amd_queue_create(agent, first, count);
   creating = false;
   // Whatever the status: a failed batch keeps the queues that it did make.

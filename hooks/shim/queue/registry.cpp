@@ -66,14 +66,32 @@ void give_back(Entry& entry) {
   entry.taken = false;
 }
 
+// Unless the program has destroyed the queue meanwhile.
+void show_unconsumed(Entry& entry, uint32_t id, bool is_shown) {
+  const Lock lock(mutex);
+  if (lock && entry.users > 0 && entry.id == id && entry.is_proxied()) {
+    entry.proxy.show_unconsumed(is_shown);
+  }
+}
+
+spool::QueueMode mode_of(const Entry& entry) {
+  if (!entry.is_proxied()) return spool::QueueMode::kUnproxied;
+  return entry.proxy.knows_depth() ? spool::QueueMode::kProxied
+                                   : spool::QueueMode::kProxiedWithoutDepth;
+}
+
 void on_queue_error(hsa::Status status, hsa::Queue* source, void* data) {
   // The program submitted to this queue, so `adopt` is done with the entry.
-  const Entry& entry = *static_cast<Entry*>(data);
+  Entry& entry = *static_cast<Entry*>(data);
   const char* message = "";
   hsa::status_string(status, &message);
   spool::write_event(spool::EventKind::kQueueError, spool::QueueError{entry.id, status}, message);
   error_watcher();
+  // HIP's callback names the kernel at fault, which it looks for in the ring.
+  const uint32_t id = entry.id;
+  show_unconsumed(entry, id, true);
   entry.callback(status, source == entry.real ? entry.handle : source, entry.data);
+  show_unconsumed(entry, id, false);
 }
 
 void copy_indices(Entry& entry) {
@@ -168,15 +186,14 @@ hsa::Queue* NewQueue::adopt(hsa::Agent agent, hsa::Queue* real, const char* obst
   entry.users = 1;
   entry.bypass_reported = false;
 
-  const spool::QueueCreated created{
-      .queue = entry.id,
-      .mode = entry.is_proxied() ? spool::QueueMode::kProxied : spool::QueueMode::kUnproxied,
-      .agent = agent.handle,
-      .ring = reinterpret_cast<uintptr_t>(real->ring),
-      .hsa_id = real->id,
-      .first_index = RealQueue{real}.write_index(),
-      .size = entry.handle->size,
-      .type = real->type};
+  const spool::QueueCreated created{.queue = entry.id,
+                                    .mode = mode_of(entry),
+                                    .agent = agent.handle,
+                                    .ring = reinterpret_cast<uintptr_t>(real->ring),
+                                    .hsa_id = real->id,
+                                    .first_index = RealQueue{real}.write_index(),
+                                    .size = entry.handle->size,
+                                    .type = real->type};
   spool::write_event(spool::EventKind::kQueueCreated, created, obstacle != nullptr ? obstacle : "");
   copy_indices(entry);
   // Release: a collector that finds the slot in use finds its indices and the event.

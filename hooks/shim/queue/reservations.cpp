@@ -19,6 +19,7 @@ bool Reservations::open(uint32_t ring_size) noexcept {
   mask_ = entries - 1;
   // Relaxed: the forwarder opens after this, with a release.
   far_count_.store(0, kRelaxed);
+  missed_one_.store(false, kRelaxed);
   current_ = {};
   return true;
 }
@@ -46,8 +47,9 @@ Producer Reservations::start_run(uint64_t index) noexcept {
   // A copy is kept, because the entry may be reused before a long run is through.
   if (const Reservation& noted = table_[index & mask_]; noted.first == index) current_ = noted;
   if (!is_in_run(index)) take_far_ahead(index);
-  return is_in_run(index) ? current_.producer
-                          : Producer{clock::ticks(), 0, markers::context_of(0, 0)};
+  if (is_in_run(index)) return current_.producer;
+  missed_one_.store(true, kRelaxed);
+  return {clock::ticks(), 0, markers::context_of(0, 0)};
 }
 
 void Reservations::take_far_ahead(uint64_t index) noexcept {

@@ -44,6 +44,9 @@ class Reservations {
     return start_run(index);
   }
 
+  // Whether any packet's thread was unknown. Relaxed: it orders nothing.
+  [[nodiscard]] bool has_missed_one() const noexcept { return missed_one_.load(kRelaxed); }
+
  private:
   static constexpr uint32_t kPrefetchEntries = 8;
 
@@ -67,6 +70,7 @@ class Reservations {
   uint64_t mask_ = 0;
   FarNote* far_ = nullptr;
   std::atomic<uint32_t> far_count_{0};
+  std::atomic<bool> missed_one_{false};
   alignas(64) Reservation current_{};  // the owner's: the run that it is in
 };
 

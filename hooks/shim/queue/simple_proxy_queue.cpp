@@ -8,6 +8,8 @@
 #include "cpu.h"
 #include "plugins/loader.h"
 #include "settings.h"
+#include "spool/events.h"
+#include "tools/doorbell.h"
 
 namespace rocproxy {
 namespace {
@@ -32,6 +34,7 @@ void SimpleProxyQueue::forget_all() noexcept {
   for (auto& entry : by_doorbell_) {
     if (entry.load(kRelaxed) != nullptr) entry.store(nullptr, kRelaxed);  // one thread is left
   }
+  tools::forget_queues();
 }
 
 const char* SimpleProxyQueue::open(hsa::Agent agent, hsa::Queue* real, uint32_t size, uint32_t id,
@@ -39,12 +42,16 @@ const char* SimpleProxyQueue::open(hsa::Agent agent, hsa::Queue* real, uint32_t 
   real_ = real;
   facade_ = nullptr;
   stalled_at_ = 0;
-  was_served_ = false;
+  was_served_ = has_explained_ = false;
   if (!std::has_single_bit(real->size)) return "its size is not a power of two";
+  interception_ = tools::follow(agent, *real, id);
+  // A signal that is lent above an intercept queue may end up on another packet.
+  const bool is_timed_here = settings().timing && !interception_.is_intercepted;
   const char* failure = nullptr;
   if (!recorder_.open(id, size, state) || !allocate_facade(agent, size) ||
       (plugins::are_active() &&
-       !injector_.open(*facade_, real, id, recorder_, settings().timing ? &timer_ : nullptr))) {
+       !injector_.open(*facade_, real, id, recorder_, is_timed_here ? &timer_ : nullptr,
+                       interception_.queue))) {
     failure = "there was no memory for its shadow ring";
   } else if (!claim_doorbell(agent)) {
     failure = "the runtime gave no signal for its doorbell";
@@ -53,7 +60,8 @@ const char* SimpleProxyQueue::open(hsa::Agent agent, hsa::Queue* real, uint32_t 
     close();
     return failure;
   }
-  if (settings().timing) timer_.open(agent, real, id);
+  if (is_timed_here) timer_.open(agent, real, id);
+  reveal_doorbell();
   forwarder_.open(*facade_, real->ring, RealQueue{real});
   return nullptr;
 }
@@ -91,7 +99,7 @@ bool SimpleProxyQueue::claim_doorbell(hsa::Agent agent) {
   hsa::Signal signal{};
   // Where an ordinary signal has its value, a real doorbell has the hardware's address. A program
   // that stores through it reaches the spare word, and the service thread forwards its packets.
-  const auto value = reinterpret_cast<intptr_t>(&spare_doorbell_);
+  const auto value = reinterpret_cast<intptr_t>(spare_doorbell());
   // With the GPU as its only consumer, a signal uses up none of the driver's few events.
   while (!claimed && rejects < kTries &&
          hsa::signal_create(value, 1, &agent, &signal) == hsa::kSuccess) {
@@ -111,6 +119,46 @@ bool SimpleProxyQueue::claim_doorbell(hsa::Agent agent) {
   return claimed;
 }
 
+// Takes the stores of a program or kernel that rings the hardware itself. It is the last word of
+// the descriptor's page, which the runtime does not use.
+uint64_t* SimpleProxyQueue::spare_doorbell() const noexcept {
+  return reinterpret_cast<uint64_t*>(facade_->queue.ring) - 1;
+}
+
+// rocprofiler-sdk keeps a write index of its own, and publishes it at a doorbell that it knows by
+// the signal's kind and queue. So once a tool above us has the index, our doorbell has to look like
+// the hardware's. Not before: some programs then store to it without a call. True if it is changed.
+bool SimpleProxyQueue::reveal_doorbell() noexcept {
+  tools::Doorbell& doorbell = tools::doorbell_of(facade_->queue);
+  if (!tools::has_taken_write_index() || doorbell.kind == tools::kDoorbellKind) return false;
+  doorbell.queue = &facade_->queue;
+  shared(doorbell.kind).store(tools::kDoorbellKind, kRelease);  // the tool then reads `queue`
+  return true;
+}
+
+void SimpleProxyQueue::watch_tools_above() noexcept {
+  // A tool that came while the queue was in use has missed the doorbells since.
+  if (reveal_doorbell()) {
+    tools::ring_from_above(facade_->queue.doorbell, std::max<uint64_t>(forwarder_.next(), 1) - 1);
+  }
+  explain_unknown_threads();
+}
+
+void SimpleProxyQueue::explain_unknown_threads() noexcept {
+  if (has_explained_ || !recorder_.reservations().has_missed_one()) return;
+  has_explained_ = tools::has_taken_write_index();
+  if (has_explained_) {
+    spool::write_fact(spool::FactKey::kToolNote,
+                      "Packets have no thread, range or call site, because a profiler that started "
+                      "after rocproxy reserves their slots itself. Start it before the runtime, or "
+                      "run without it.");
+  }
+}
+
+timing::QueueTimer& SimpleProxyQueue::active_timer() noexcept {
+  return interception_.queue != nullptr ? interception_.queue->timer() : timer_;
+}
+
 bool SimpleProxyQueue::stop() {
   ring();
   // The GPU can finish a packet, and the program destroy the queue, before the thread that
@@ -120,6 +168,7 @@ bool SimpleProxyQueue::stop() {
     if (clock::nanoseconds() > deadline) return false;
     sched_yield();
   }
+  explain_unknown_threads();
   return true;
 }
 
@@ -127,11 +176,14 @@ void SimpleProxyQueue::close() {
   // Relaxed: the signal's next user gets it from the runtime, after the destroy below.
   if (const hsa::Signal doorbell{doorbell_.exchange(0, kRelaxed)}; doorbell.handle != 0) {
     bucket(doorbell).store(nullptr, kRelaxed);
+    hsa::fields_of(doorbell)->kind = hsa::kUserSignal;  // undoes `reveal_doorbell`
     hsa::signal_destroy(doorbell);
   }
   if (facade_ != nullptr) hsa::memory_free(facade_);
   injector_.close();
   timer_.close();
+  if (interception_.queue != nullptr) tools::stop_following(*interception_.queue);
+  interception_ = {};
   recorder_.close();
 }
 
@@ -146,12 +198,14 @@ uint64_t SimpleProxyQueue::map_read_index(uint64_t read) const noexcept {
 
 void SimpleProxyQueue::settle() noexcept {
   ring();
-  timer_.poll(UINT64_MAX);
+  explain_unknown_threads();
+  active_timer().poll(UINT64_MAX);
 }
 
 bool SimpleProxyQueue::poll() noexcept {
   constexpr uint64_t kPatience = 64;  // kernels finish out of order, but not by much
-  timer_.poll(kPatience);
+  active_timer().poll(kPatience);
+  watch_tools_above();
 
   // A packet that stays ready for two polls has no doorbell coming that we would see. Ringing any
   // sooner would take packets away from their producers' own doorbells, which could then return
@@ -178,10 +232,29 @@ bool SimpleProxyQueue::was_bypassed() const noexcept {
   return submitted > (plugins::are_active() ? injector_.written() : forwarder_.next());
 }
 
+// The forwarder cannot take these headers for new packets: it comes back to a slot only after the
+// read index has passed it, and the read index of a failed queue stands still.
+void SimpleProxyQueue::show_unconsumed(bool is_shown) noexcept {
+  const uint64_t next = forwarder_.next();
+  const uint64_t mask = facade_->queue.size - 1;
+  for (uint64_t index = map_read_index(RealQueue{real_}.read_index()); index < next; ++index) {
+    uint32_t first_word = hsa::kInvalidType;
+    // Relaxed, here and below: the program reads them on this thread.
+    if (is_shown && plugins::are_active()) {
+      first_word = injector_.first_word(index);
+    } else if (is_shown && interception_.queue != nullptr) {
+      first_word = interception_.queue->first_word(index);
+    } else if (is_shown) {
+      first_word = shared(real_->ring[index & mask].first_word).load(kRelaxed);
+    }
+    shared(facade_->queue.ring[index & mask].first_word).store(first_word, kRelaxed);
+  }
+}
+
 void* SimpleProxyQueue::address_of(hsa::QueueInfo what) noexcept {
   switch (what) {
     case hsa::QueueInfo::kDoorbellAddress:
-      return &spare_doorbell_;
+      return spare_doorbell();
     case hsa::QueueInfo::kReadPointer:
       return &facade_->read_index;
     case hsa::QueueInfo::kWritePointer:

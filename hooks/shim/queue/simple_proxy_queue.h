@@ -14,6 +14,7 @@
 #include "queue/real_queue.h"
 #include "queue/recorder.h"
 #include "timing/queue_timer.h"
+#include "tools/hooks.h"
 
 namespace rocproxy {
 
@@ -117,6 +118,13 @@ class alignas(64) SimpleProxyQueue {
   void settle() noexcept;
   // Whether something other than the forwarder has submitted to the real queue.
   [[nodiscard]] bool was_bypassed() const noexcept;
+  // False if another tool hides how far the GPU has read.
+  [[nodiscard]] bool knows_depth() const noexcept {
+    return !interception_.is_intercepted || interception_.queue != nullptr;
+  }
+  // Once the queue has failed: shows the headers of the packets that the GPU has not consumed in
+  // the shadow ring, where the program looks for the one at fault, or hides them again.
+  void show_unconsumed(bool is_shown) noexcept;
   // Where hsa_amd_queue_get_info should point the program, or null to give the real answer.
   [[nodiscard]] void* address_of(hsa::QueueInfo what) noexcept;
 
@@ -138,6 +146,11 @@ class alignas(64) SimpleProxyQueue {
 
   bool allocate_facade(hsa::Agent agent, uint32_t size);
   bool claim_doorbell(hsa::Agent agent);
+  [[nodiscard]] uint64_t* spare_doorbell() const noexcept;
+  bool reveal_doorbell() noexcept;
+  void watch_tools_above() noexcept;
+  void explain_unknown_threads() noexcept;
+  timing::QueueTimer& active_timer() noexcept;
 
   // One proxy a bucket: a doorbell that collides is swapped for another signal.
   static std::atomic<SimpleProxyQueue*> by_doorbell_[size_t{1} << kBucketBits];
@@ -145,9 +158,10 @@ class alignas(64) SimpleProxyQueue {
   std::atomic<uint64_t> doorbell_{0};
   hsa::AmdQueue* facade_ = nullptr;
   hsa::Queue* real_ = nullptr;
-  uint64_t stalled_at_ = 0;      // the service thread's: 1 + the ready index at its last poll
-  uint64_t spare_doorbell_ = 0;  // takes the stores of a program that rings the hardware itself
+  uint64_t stalled_at_ = 0;  // the service thread's: 1 + the ready index at its last poll
+  tools::Interception interception_;
   bool was_served_ = false;
+  bool has_explained_ = false;
   Forwarder<RealQueue> forwarder_;
   Recorder recorder_;
   timing::QueueTimer timer_;

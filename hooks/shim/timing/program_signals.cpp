@@ -176,11 +176,7 @@ hsa::Status create_with_flags(int64_t value, uint32_t count, const hsa::Agent* u
 }
 
 hsa::Status destroy(hsa::Signal signal) {
-  if (Entry* entry = find(signal)) {
-    const Lock lock(table.mutex);
-    collect(*entry);
-    entry->force(kGone);
-  }
+  before_destroy(signal);
   return hsa::signal_destroy(signal);
 }
 
@@ -221,6 +217,19 @@ void time_copy(hsa::Signal signal, uint64_t copy, int64_t submitted_ns) noexcept
 void taint(hsa::Signal signal) noexcept {
   Entry* entry = find(signal);
   if (entry != nullptr && make_way(*entry).state() == kIdle) entry->force(kTainted);
+}
+
+void follow(hsa::Signal signal) noexcept {
+  Entry* entry = find(signal);
+  if (entry == nullptr || entry->load().state() == kGone) add(signal);
+}
+
+void before_destroy(hsa::Signal signal) noexcept {
+  Entry* entry = find(signal);
+  if (entry == nullptr || entry->load().state() == kGone) return;
+  const Lock lock(table.mutex);
+  collect(*entry);
+  entry->force(kGone);
 }
 
 void before_store(hsa::Signal signal) noexcept {

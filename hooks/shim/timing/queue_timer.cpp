@@ -29,8 +29,9 @@ uint64_t QueueTimer::make_signal() noexcept {
 }
 
 void QueueTimer::close() noexcept {
-  if (loans_ == nullptr) return;
   poll(UINT64_MAX);
+  queue_ = 0;
+  if (loans_ == nullptr) return;
   for (uint64_t turn = first_held_; turn < turns_.load(kRelaxed); ++turn) {
     const Loan& loan = loans_[turn & mask_];
     // A cooperative queue outlives its users, so an unfinished packet may yet stamp its signal.

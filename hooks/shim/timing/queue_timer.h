@@ -23,13 +23,13 @@ class QueueTimer {
   // Only once the real queue is destroyed, and the GPU can no longer write to the pool.
   void close() noexcept;
 
-  // For the forwarder's owner, before the packet is published.
+  // For the forwarder's owner, before the packet is published. Unless it is open, it times nothing.
   void submit(hsa::Packet& packet, uint64_t index) noexcept {
     uint64_t& signal = hsa::completion_signal(packet);
     if (!is_timed(packet.first_word)) [[unlikely]] {
       if (signal != 0) program_signals::taint({signal});
     } else if (signal != 0) {
-      program_signals::time_packet({signal}, queue_, index, gpu_);
+      if (queue_ != 0) program_signals::time_packet({signal}, queue_, index, gpu_);
     } else {
       signal = lend(index);
     }
@@ -118,7 +118,7 @@ class QueueTimer {
   Loan* loans_ = nullptr;  // null if there is no pool
   uint64_t mask_ = 0;
   hsa::Agent gpu_{};
-  uint32_t queue_ = 0;
+  uint32_t queue_ = 0;  // 0 while it is not open
   std::atomic<uint64_t> turns_{0};
   uint64_t first_held_ = 0;   // the owner's: the loans from this turn on hold the pool's signals
   uint64_t oldest_turn_ = 0;  // the poller's: earlier loans are all returned

@@ -47,6 +47,7 @@ enum class FactKey : uint32_t {
   kPluginError,    // a sentence: a plugin was not loaded, or had changes refused
   kShmemFunction,  // a number, a space and the symbol of a patched function, at its first call
   kShmemNote,      // a sentence: which host calls are not recorded, or not by name
+  kToolNote,       // a sentence: which figures another profiler in the process makes unknown
 };
 
 struct Fact {  // text: the value
@@ -62,7 +63,8 @@ struct Agent {  // text: its name, such as gfx90a
 
 enum class QueueMode : uint32_t {
   kProxied,
-  kUnproxied,  // works, but none of its packets is recorded
+  kUnproxied,            // works, but none of its packets is recorded
+  kProxiedWithoutDepth,  // the GPU's read index is hidden, so its records' depths mean nothing
 };
 
 struct QueueCreated {  // text: why it is not proxied
