@@ -54,7 +54,13 @@ add_preloaded_library(rocproxy_shim
   timing/gpu_clock.cpp
   timing/program_signals.cpp
   timing/queue_timer.cpp
-  timing/timing.cpp)
+  timing/timing.cpp
+  tools/entries.cpp
+  tools/hardware_queue.cpp
+  tools/hooks.cpp
+  tools/intercept_queue.cpp)
 target_include_directories(rocproxy_shim PRIVATE ../include)
 # The shim throws nothing: an exception could only end the traced program.
 target_compile_options(rocproxy_shim PRIVATE -fno-exceptions -fno-rtti -ftls-model=initial-exec)
+
+add_subdirectory(order)

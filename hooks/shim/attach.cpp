@@ -24,6 +24,7 @@
 #include "spool/file.h"
 #include "timing/program_signals.h"
 #include "timing/timing.h"
+#include "tools/hooks.h"
 
 namespace rocproxy {
 namespace {
@@ -59,6 +60,7 @@ bool attach(const hsa::RootTable& root) {
     return false;
   }
   process::describe_runtime(root);
+  tools::hook_beneath(root);
   if (!hsa::adopt_tables(root)) {
     spool::write_fact(spool::FactKey::kBlindSpot,
                       "This ROCm has API tables of a version that rocproxy does not know, so "
@@ -75,6 +77,7 @@ bool attach(const hsa::RootTable& root) {
   looks::hook();
   if (settings().timing) timing::hook();
   if (settings().shmem) shmem::hook();
+  tools::note_hooks(root);
   service::start();
   return true;
 }
@@ -87,6 +90,7 @@ void detach() {
   registry::remove_all();
   timing::program_signals::poll();
   timing::program_signals::forget_all();
+  tools::forget_hooks();
 }
 
 [[gnu::destructor]] void after_exit_handlers() {
@@ -103,6 +107,7 @@ extern "C" {
 
 // From ROCm 5.3 this makes the runtime call a preloaded library even without HSA_TOOLS_LIB. Tools
 // load in rising order, and the last is nearest to the program, whose own packets we want.
+// An entry in HSA_TOOLS_LIB would override this: see order/order.cpp.
 extern const uint32_t HSA_AMD_TOOL_PRIORITY = 1000;
 
 bool OnLoad(const rocproxy::hsa::RootTable* root, uint64_t /*version*/, uint64_t /*failed_tools*/,

@@ -29,7 +29,7 @@ ChunkKind = IntEnum(
 )
 RangeKind = IntEnum("RangeKind", "PUSH START MARK END TEXT", start=0)
 Unrecorded = IntEnum("Unrecorded", "PAUSED BEFORE_DELAY AFTER_DURATION", start=0xFFFFFFFD)
-QueueMode = IntEnum("QueueMode", "PROXIED UNPROXIED", start=0)
+QueueMode = IntEnum("QueueMode", "PROXIED UNPROXIED PROXIED_WITHOUT_DEPTH", start=0)
 SignalSource = IntEnum("SignalSource", "HOST PACKET COPY", start=0)
 ShmemStep = IntEnum("ShmemStep", "SUBMITTED COMPLETED", start=0)
 ShmemState = IntEnum("ShmemState", "NO_RINGS TAPPED UNRECOGNISED", start=0)
@@ -44,7 +44,7 @@ ShmemPatchRole = IntEnum("ShmemPatchRole", "CALL NOTIFY_THREAD NOTIFY_STATUS", s
 FactKey = IntEnum(
     "FactKey",
     "COMMAND VARIABLE RUNTIME_FILE RUNTIME_API BLIND_SPOT PLUGIN PLUGIN_ERROR SHMEM_FUNCTION"
-    " SHMEM_NOTE",
+    " SHMEM_NOTE TOOL_NOTE",
 )
 EventKind = IntEnum(
     "EventKind",

@@ -146,6 +146,7 @@ class Process:
             "plugins": self.plugins,
             "plugin_errors": list(self._facts[FactKey.PLUGIN_ERROR]),
             "shmem_notes": list(self._facts[FactKey.SHMEM_NOTE]),
+            "tool_notes": list(dict.fromkeys(self._facts[FactKey.TOOL_NOTE])),
             "variables": sorted(set(self._facts[FactKey.VARIABLE])),
         }
         if anchor := self._first_anchor:

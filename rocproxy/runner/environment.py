@@ -12,6 +12,7 @@ from pathlib import Path
 from rocproxy import native
 from rocproxy.errors import RocproxyError
 from rocproxy.runner.simulator import Simulator
+from rocproxy.runner.tool_order import tool_list
 
 # The loader splits LD_PRELOAD at spaces and colons and expands `$`, with no way to escape them.
 # The runtime reads quotes and backslashes in HSA_TOOLS_LIB.
@@ -65,7 +66,7 @@ def with_shim(env: Mapping[str, str]) -> dict[str, str]:
         **env,
         **_SHIM_SETTINGS,
         **_preloading(env, library),
-        "HSA_TOOLS_LIB": _append(env.get("HSA_TOOLS_LIB", ""), library, " "),
+        "HSA_TOOLS_LIB": tool_list(env, library),
     }
 
 

@@ -287,6 +287,7 @@ PROCESSES = _table(
     ("plugins?", _TEXTS),
     ("plugin_errors?", _TEXTS),
     ("shmem_notes?", _TEXTS),
+    ("tool_notes?", _TEXTS),
     ("variables", _TEXTS),
     ("pe?", _INT32),
     ("pes?", _INT32),

@@ -1,6 +1,7 @@
 // Another HSA tool. RIVAL chooses how it watches packets, and it prints their grid sizes at exit:
 //   intercept   answers hsa_queue_create with the runtime's intercept queue, through the live table
 //   idle        the same through its own copy of the table, as rocprofiler-sdk does
+//   renumber    as idle, but changes the id by which the shim knows the queue that the GPU reads
 //   chain       as idle, but moves a dispatch's signal to a barrier behind it
 //   record      as chain, and gives each dispatch a signal that it destroys at once afterwards, as
 //               rocprofiler-sdk does while it records
@@ -94,6 +95,7 @@ hsa::Status intercept(hsa::Agent agent, uint32_t size, uint32_t type,
   const hsa::Status status = reinterpret_cast<hsa::QueueCreate*>(create)(
       agent, size, type, callback, data, private_bytes, group_bytes, created);
   if (status != hsa::kSuccess) return status;
+  if (mode == "renumber") (*created)->id += 1000;
   return hsa::amd_queue_intercept_register(*created, reinterpret_cast<void*>(pass_on), nullptr);
 }
 

@@ -129,6 +129,17 @@ def test_above_a_tool_that_came_first_depth_is_right_and_times_are_null_with_a_r
     assert "Other profiler: Packets have no GPU times" in summary.stdout + summary.stderr
 
 
+@pytest.mark.mode("plain")
+@pytest.mark.runtimes(*RECENT)
+def test_if_the_gpus_own_queue_is_not_found_depth_and_times_are_null_with_a_reason(beside):
+    run = beside("renumber", "listed", "beside_sdk", "held", timing=True)
+
+    assert_whole(run, 100)
+    assert run.trace.packets[["depth", "start", "end"]].isna().all(axis=None)
+    summary = run_cli("summary", run.trace.path, check=True)
+    assert "Depth and GPU times are unknown" in " ".join(summary.stdout.split())
+
+
 @pytest.mark.runtimes(*RECENT)
 def test_added_packets_that_overflow_the_ring_lose_nothing(beside):
     run = beside("record", "listed", "beside_sdk", "flood", timing=True)

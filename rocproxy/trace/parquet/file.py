@@ -52,11 +52,16 @@ class _Pages(NamedTuple):
 
 def encode(table: pa.Table, rising: Container[str] = ()) -> bytearray:
     """Return a table of one or more rows as a file. The columns in `rising` go as steps."""
+    schema, columns = table.schema, table.columns
+    for at, column in enumerate(columns):
+        # `depth` is declared without nulls, for speed, but another profiler can make it unknown.
+        if column.null_count and not schema.field(at).nullable:
+            schema = schema.set(at, schema.field(at).with_nullable(True))
     pages = [
         _encode_column(field, column, field.name in rising)
-        for field, column in zip(table.schema, table.columns, strict=True)
+        for field, column in zip(schema, columns, strict=True)
     ]
-    return _assemble(table.schema, table.num_rows, pages)
+    return _assemble(schema, table.num_rows, pages)
 
 
 def with_columns(file: bytes, columns: pa.Table, rising: Container[str] = ()) -> bytearray:
