@@ -18,6 +18,8 @@ DEFAULT_SPOOL_LIMIT = 4 << 30
 
 TALLY_NAME = "tally"
 TALLY = struct.Struct("<5Q24x")
+# It exists until the collector's last look. The shim reads its absence as "you are late".
+COLLECTING_NAME = "collecting"
 _PROGRAM_NAME = "program"
 
 
@@ -29,6 +31,7 @@ def make_spool_folder(parent: Path | None = None) -> Path:
             with (folder / TALLY_NAME).open("xb") as tally:
                 # Reserved now: the shim maps it, and on a full disk a hole would be a SIGBUS.
                 os.posix_fallocate(tally.fileno(), 0, TALLY.size)
+            (folder / COLLECTING_NAME).touch()
         except OSError:
             remove_spool_folder(folder)
             raise
@@ -44,7 +47,8 @@ def remove_spool_folder(folder: Path) -> None:
     """Remove a spool folder, unless a spool in it still holds something to recover."""
     if folder.exists() and not any(folder.glob("*.spool")):
         for leftover in folder.glob("*"):
-            leftover.unlink(missing_ok=True)
+            if leftover.suffix != ".spool":  # A late process may have made one just now.
+                leftover.unlink(missing_ok=True)
         folder.rmdir()
 
 

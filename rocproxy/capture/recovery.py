@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from rocproxy.capture import folder
+from rocproxy.capture import folder, late
 from rocproxy.capture.collector import Collector
 from rocproxy.errors import TraceError
 from rocproxy.trace import Trace, load, pending, store
@@ -16,7 +16,8 @@ def recover(path: str | os.PathLike[str], on_progress: Callable[[], None] = lamb
     """Finish a trace from the spools on this host, and return it.
 
     It is for a trace whose collector was killed or ran out of disk, and for processes that
-    outlived the program. Repeating or interrupting it does no harm.
+    outlived the program or started the runtime after its end.
+    Repeating or interrupting it does no harm.
 
     Raises:
         TraceError: A launch cannot be finished here and now. All that could be stored has been.
@@ -31,7 +32,7 @@ def recover(path: str | os.PathLike[str], on_progress: Callable[[], None] = lamb
     outlived = set(trace.processes["launch"][trace.processes["ending"] == "running"])
     obstacles = []
     for launch in trace.launches:
-        if not launch.finished or launch.id in outlived:
+        if not launch.finished or launch.id in outlived or late.late_processes(trace.path, launch):
             try:
                 _resume(trace.path, launch, on_progress)
             except TraceError as error:
@@ -45,11 +46,14 @@ def _resume(trace: Path, launch: store.Launch, on_progress: Callable[[], None]) 
     spools = Path(launch.spool)
     if not os.path.lexists(spools):
         raise TraceError(_why_absent(launch))
+    if launch.finished:
+        late.reopen(trace, launch)
     # Before the draining: a program that ends meanwhile may have sent more.
     pid = folder.running_program(spools)
     collector = Collector(trace, launch, on_progress)
     if pid is None:
-        collector.finish(launch.returncode)
+        with late.last_collection(trace, launch):
+            collector.finish(launch.returncode)
         return
     collector.drain()
     collector.close()

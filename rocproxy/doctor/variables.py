@@ -14,7 +14,7 @@ _OVERRIDDEN = "would let HIP send packets past the proxy, so rocproxy sets it to
 # A variable's harmless value, and what any other does.
 _SUBMIT_PATH = {
     "DEBUG_CLR_DIRECT_DOORBELL": ("0", _OVERRIDDEN),
-    "DEBUG_CLR_AQL_DEV_QUEUE": ("0", _OVERRIDDEN),
+    "DEBUG_CLR_AQL_DEV_QUEUE": ("0", "has HIP put its rings in device memory"),
     "HSA_ALLOCATE_QUEUE_DEV_MEM": ("0", "puts the GPU's rings in device memory"),
     "AMD_DIRECT_DISPATCH": ("1", "has a worker thread of HIP send the packets, not the caller"),
     "AMD_SERIALIZE_KERNEL": ("0", "makes HIP wait around each kernel"),

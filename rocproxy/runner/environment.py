@@ -4,9 +4,11 @@ import os
 import re
 import stat
 import tempfile
+import warnings
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import count, takewhile
 from pathlib import Path
 
 from rocproxy import native
@@ -20,22 +22,37 @@ _NOT_LISTABLE = re.compile(r"""[\s:$"\\]""")
 
 _ALLOW_PRELOAD = "verify_asan_link_order=0:"
 
-# Without this, a runtime that finds a rocprofiler client skips every other tool.
 _ALLOW_TOOLS = {"HSA_TOOLS_ROCPROFILER_V1_TOOLS": "1"}
+_SHIM_SETTINGS = {**_ALLOW_TOOLS, "DEBUG_CLR_DIRECT_DOORBELL": "0"}
 
-_SHIM_SETTINGS = {
-    **_ALLOW_TOOLS,
-    # Either would let HIP send packets past the runtime's queue functions.
-    "DEBUG_CLR_DIRECT_DOORBELL": "0",
-    "DEBUG_CLR_AQL_DEV_QUEUE": "0",
+_WHY_SET = {
+    "HSA_TOOLS_ROCPROFILER_V1_TOOLS": "Otherwise a runtime that finds a profiler skips rocproxy.",
+    "DEBUG_CLR_DIRECT_DOORBELL": "Otherwise HIP sends packets past the runtime, and past rocproxy.",
 }
+_WHY_OURS_IS_SET = "rocproxy sets this variable from its options."
+
+# The shim's children/inheritance.h describes these.
+_GIVEN = "ROCPROXY_GIVEN_"
+_LAUNCH = "ROCPROXY_LAUNCH"
 
 
 def inherited_environment() -> dict[str, str]:
-    """Return the variables that this process was started with.
+    """Return the variables that this process was given.
 
     `os.environ` is not quite that: under the C locale, Python adds LC_CTYPE as it starts.
     """
+    variables = _variables_at_exec()
+    # Take back what the shim of an enclosing rocproxy added on the way.
+    for marker in [name for name in variables if name.startswith(_GIVEN)]:
+        name = marker.removeprefix(_GIVEN)
+        if entry := variables.pop(marker):
+            variables[name] = entry.partition("=")[2]
+        else:
+            variables.pop(name, None)
+    return variables
+
+
+def _variables_at_exec() -> dict[str, str]:
     entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
     pairs = (entry.partition("=") for entry in entries)
     return {name: value for name, equals, value in pairs if name and equals}
@@ -51,8 +68,11 @@ def with_simulator(env: Mapping[str, str], simulator: Simulator) -> dict[str, st
                 f"Cannot make the simulator's log folder {simulator.log}: {error.strerror}."
             ) from error
     library = _listable(native.library("sim"))
+    if simulator_settings(env) is None:  # Else an enclosing rocproxy set them, and not the user.
+        _warn_of_changes(env, simulator.environment())
     variables = {**env, **simulator.environment(), **_preloading(env, library)}
     if simulator.eager:
+        _warn_of_changes(env, _ALLOW_TOOLS)
         # The first tool is the nearest to the runtime, so it sees what the others send too.
         others = _without(env.get("HSA_TOOLS_LIB", ""), library)
         variables |= {**_ALLOW_TOOLS, "HSA_TOOLS_LIB": f"{library} {others}".rstrip()}
@@ -62,12 +82,46 @@ def with_simulator(env: Mapping[str, str], simulator: Simulator) -> dict[str, st
 def with_shim(env: Mapping[str, str]) -> dict[str, str]:
     """Return `env` with the shim loaded after the user's own libraries and tools."""
     library = _listable(native.library("shim"))
+    _warn_of_changes(env, _SHIM_SETTINGS)
     return {
         **env,
         **_SHIM_SETTINGS,
         **_preloading(env, library),
         "HSA_TOOLS_LIB": tool_list(env, library),
     }
+
+
+def with_launch(env: Mapping[str, str], launch: str, settings: Mapping[str, str]) -> dict[str, str]:
+    """Return `env` with the shim's `settings`, and with what it needs to follow children.
+
+    `launch` tells the shim how to reach this launcher. It is also told of every enclosing one.
+    """
+    variables = {
+        **settings,
+        "ROCPROXY_LIBRARIES": ":".join(own_libraries(env)),
+        "ROCPROXY_TOOLS": ":".join(own_libraries(env, "HSA_TOOLS_LIB")),
+    }
+    if _LAUNCH not in env:  # Else an enclosing rocproxy set them, and not the user.
+        _warn_of_changes(env, variables)
+    ours = _variables_at_exec()
+    further_out = (ours.get(f"ROCPROXY_OUTER_{depth}") for depth in count(1))
+    enclosing = [ours[_LAUNCH], *takewhile(bool, further_out)] if _LAUNCH in ours else []
+    outer = {f"ROCPROXY_OUTER_{depth}": str(one) for depth, one in enumerate(enclosing, 1)}
+    return {**env, **variables, **outer, _LAUNCH: launch}
+
+
+def own_libraries(env: Mapping[str, str], variable: str = "LD_PRELOAD") -> list[str]:
+    """Return rocproxy's libraries among those that a variable lists."""
+    listed = re.split("[ :]", env.get(variable, ""))
+    return [path for path in listed if Path(path).name.startswith("librocproxy_")]
+
+
+def _warn_of_changes(env: Mapping[str, str], ours: Mapping[str, str]) -> None:
+    for name, value in ours.items():
+        if env.get(name, value) != value:
+            why = _WHY_SET.get(name, _WHY_OURS_IS_SET)
+            message = f"The program gets {name}={value!r} in place of your {env[name]!r}. {why}"
+            warnings.warn(message, stacklevel=2)
 
 
 def simulator_settings(env: Mapping[str, str]) -> dict[str, object] | None:

@@ -7,14 +7,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rocproxy.capture import folder
+from rocproxy.capture import folder, late
 from rocproxy.capture.features import Features
 from rocproxy.errors import RocproxyError, TraceError
-from rocproxy.runner.environment import simulator_settings, with_shim, with_simulator
+from rocproxy.runner.environment import (
+    own_libraries,
+    simulator_settings,
+    with_launch,
+    with_shim,
+    with_simulator,
+)
+from rocproxy.runner.escort import Escort
+from rocproxy.runner.file_server import Access
 from rocproxy.runner.hangs import Hang, HangPolicy
 from rocproxy.runner.output import Closing, Output
 from rocproxy.runner.program import Process
 from rocproxy.runner.simulator import Simulator
+from rocproxy.trace.escapes import record_of
 from rocproxy.trace.ranks import find_job, rank_and_size
 from rocproxy.trace.store import Launch
 
@@ -65,7 +74,6 @@ class Recording:
         on_stored: "OnStored | None" = None,
     ) -> None:
         env = with_shim(with_simulator(env, settings.simulator) if settings.simulator else env)
-        env |= settings.features.variables()
         rank, world_size = rank_and_size(env)
         self.job = find_job(env)
         self.closing = Closing()
@@ -86,8 +94,15 @@ class Recording:
             self._output = Output(settings.output, self._launch.command, settings.force, self.job)
             undo.callback(self._output.abandon)
             self._output.announce(self._launch)
-            self.program = start(env | folder.shim_variables(spool, settings.spool_limit))
+            record = record_of(self._output.path, self._launch)
+            access = Access(str(spool), str(record), own_libraries(env), spool.stat().st_uid)
+            self._escort = Escort(access)
+            undo.callback(self._escort.close)
+            variables = folder.shim_variables(spool, settings.spool_limit)
+            variables |= settings.features.variables()
+            self.program = start(with_launch(env, access.variable, variables))
             undo.pop_all()
+        self._escort.start(self.program.pid)
         folder.note_program(spool, self.program.pid)
         self._hangs = settings.hangs
         self._watch: HangWatch | None = None
@@ -118,6 +133,7 @@ class Recording:
             on_wait()
             self._output.seat.beat()
             self._thread.join(0.1)
+        self._escort.close()
         self.closing = self._output.close()
         if self._failure:
             ending = f"exit status {returncode}" if returncode >= 0 else f"signal {-returncode}"
@@ -150,7 +166,8 @@ class Recording:
                 self._ended.wait(collector.pause())
             if self._watch:
                 self._watch.stop()
-            collector.finish(self.program.returncode)
+            with late.last_collection(self._output.path, self._launch):
+                collector.finish(self.program.returncode)
         except Exception as error:
             self._failure = error
             if self._watch:

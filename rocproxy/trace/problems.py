@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from rocproxy.text import first_few, plural
 from rocproxy.trace import missing_ranks
+from rocproxy.trace.escapes import Kind, read_escapes
 from rocproxy.trace.records import Row
 from rocproxy.trace.store import Launch
 
@@ -47,23 +48,66 @@ def of_launches(trace: Path, launches: Sequence[Launch]) -> Iterator[Problem]:
         yield Problem("damaged_spool", len(damage), " ".join(damage[:_MOST_SENTENCES]))
     flaws = [flaw for launch in launches if launch.imported for flaw in launch.imported.flaws]
     yield from (Problem(flaw.cause, flaw.count, flaw.message) for flaw in flaws)
+    yield from _of_escapes(trace, launches)
+
+
+def _of_escapes(trace: Path, launches: Sequence[Launch]) -> Iterator[Problem]:
+    """Yield the processes that the trace lacks. The tally counts some, and notes name them."""
+    names: dict[Kind, list[str]] = {kind: [] for kind in Kind}
+    for escape in read_escapes(trace, [*launches]):
+        names[escape.kind].append(str(escape))
     tallies = [launch.tally for launch in launches]
-    if count := sum(tally.unrecorded_processes for tally in tallies):
-        packets = sum(tally.unrecorded_packets for tally in tallies)
-        yield Problem(
+    counts = {kind: len(names[kind]) for kind in Kind}
+    for kind, counted in (
+        (Kind.NO_SPOOL, sum(tally.unrecorded_processes for tally in tallies)),
+        (Kind.SKIPPED, sum(tally.tools_lib_changed for tally in tallies)),
+    ):
+        counts[kind] = max(counts[kind], counted)
+    packets = sum(tally.unrecorded_packets for tally in tallies)
+    loss = f", which left {plural(packets, 'packet')} unrecorded" if packets else ""
+    for kind, cause, what, advice in (
+        (
+            Kind.NO_SPOOL,
             "unrecorded_processes",
-            count,
-            f"{plural(count, 'process', 'processes')} could not make a spool, which left "
-            f"{plural(packets, 'packet')} unrecorded. {_why([t.spool_errno for t in tallies])}",
-        )
-    if count := sum(tally.tools_lib_changed for tally in tallies):
-        yield Problem(
+            f"could not make a spool{loss}",
+            _why([tally.spool_errno for tally in tallies]),
+        ),
+        (
+            Kind.SKIPPED,
             "tools_lib_changed",
-            count,
-            f"{plural(count, 'process', 'processes')} changed HSA_TOOLS_LIB or "
-            "HSA_TOOLS_ROCPROFILER_V1_TOOLS, and the runtime never loaded rocproxy there. Have the "
-            "program add to the first instead of replacing it, and leave the second at 1.",
-        )
+            "changed how the runtime loads tools, and it never loaded rocproxy there",
+            "Have the program leave HSA_TOOLS_ROCPROFILER_V1_TOOLS at 1.",
+        ),
+        (
+            Kind.LATE,
+            "started_late",
+            "started the runtime after recording had ended",
+            f"To add the packets, run {_recover(trace)} on that host.",
+        ),
+        (
+            Kind.NESTED,
+            "nested_trace",
+            "ran under another rocproxy inside the program",
+            "The packets went to that one's trace.",
+        ),
+        (
+            Kind.NO_SHIM,
+            "untraced_processes",
+            "used the GPU without rocproxy's library",
+            "A static or setuid program, or a container, kept the library out. Put `rocproxy "
+            "trace` after that step of the command.",
+        ),
+        (
+            Kind.CONTAINER,
+            "untraced_container",
+            "gave the GPU to a container, into which rocproxy cannot see",
+            "Run `rocproxy trace` inside the container.",
+        ),
+    ):
+        if count := counts[kind]:
+            named = f": {_some(names[kind])}" if names[kind] else ""
+            message = f"{plural(count, 'process', 'processes')} {what}{named}. {advice}"
+            yield Problem(cause, count, message)
 
 
 def of_processes(

@@ -1,6 +1,7 @@
 """The variables that preload rocproxy's libraries."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -46,3 +47,21 @@ def test_the_simulator_is_recognised_from_the_environment_alone():
     env = with_shim(with_simulator({}, Simulator("gfx942", 4, 2.5)))
     assert simulator_settings(env) == {"arch": "gfx942", "gpus": 4, "kernel_us": 2.5}
     assert simulator_settings(env | {"LD_PRELOAD": ""}) is None
+
+
+def test_each_variable_that_is_overwritten_is_reported(run_cli):
+    overwritten = {
+        "HSA_TOOLS_ROCPROFILER_V1_TOOLS": "0",
+        "DEBUG_CLR_DIRECT_DOORBELL": "1",
+        "ROCPROXY_TIMING": "1",
+        "ROCPROXY_SIM_GPUS": "4",
+    }
+    kept = {"DEBUG_CLR_AQL_DEV_QUEUE": "1", "ROCPROXY_STACKS": "0"}
+    done = run_cli("trace", "-q", "--sim", "printenv", *kept, env=overwritten | kept, check=True)
+    assert done.stdout.split() == [*kept.values()]
+    reported = re.findall(r"^rocproxy: .* gets (\w+)=.* in place of your '(.*)'", done.stderr, re.M)
+    assert (dict(reported), done.stderr.count("\n")) == (overwritten, len(overwritten))
+
+
+def test_where_hip_puts_its_rings_is_left_to_hip():
+    assert "DEBUG_CLR_AQL_DEV_QUEUE" not in with_shim({})

@@ -36,13 +36,8 @@ def test_a_rocprofiler_client_cannot_make_the_runtime_skip_rocproxy(run_traced, 
     assert "HSA_TOOLS_ROCPROFILER_V1_TOOLS=1" in list(run.trace.processes["variables"][0])
 
 
-def test_a_program_that_clears_the_tool_list_is_traced_or_told(run_traced, runtime):
+def test_a_program_that_clears_the_tool_list_is_traced(run_traced):
     run = run_traced("with_tools", "HSA_TOOLS_LIB=")
 
     assert len(consumed_packets(run)) == 102
-    if runtime.version >= (5, 3):
-        run.assert_whole()
-    else:
-        (problem,) = run.trace.problems
-        assert problem.cause == "tools_lib_changed"
-        assert "HSA_TOOLS_LIB" in problem.message
+    run.assert_whole()

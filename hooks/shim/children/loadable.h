@@ -1,0 +1,17 @@
+// Whether the loader will preload our libraries into a program. It does not for one that is static,
+// setuid, or built for another machine or libc. It is safe between vfork and exec.
+#pragma once
+
+namespace rocproxy::children {
+
+// A program, as one of the exec functions names it.
+struct Program {
+  int folder;  // as for openat. With an empty path, it is the program itself
+  const char* path;
+  bool is_in_search_path = false;  // as for execvp
+};
+
+// True also when that cannot be told, as for a file that cannot be read.
+bool can_preload_into(const Program& program);
+
+}  // namespace rocproxy::children
