@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from collections import UserDict
 from contextlib import suppress
 from importlib import import_module
@@ -65,6 +66,8 @@ def main() -> None:
     """See every packet that a program sends to an AMD GPU."""
     if click.get_current_context().invoked_subcommand != "trace":
         collect_garbage_as_usual()
+    warnings.filterwarnings("default", category=UserWarning, module="rocproxy")
+    warnings.formatwarning = lambda message, *_, **__: f"rocproxy: {message}\n"
     # A name that the terminal's encoding lacks is spelled out, as on standard error.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

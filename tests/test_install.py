@@ -173,12 +173,16 @@ def exports(library):
 
 
 @shares_the_wheel
-def test_the_shim_exports_only_the_tool_interface_and_roctx(libraries):
+def test_the_shim_exports_only_the_tool_interface_and_what_it_interposes(libraries):
     roctx = (
         "MarkA RangePushA RangePop RangeStartA RangeStop ProfilerPause ProfilerResume GetThreadId "
         "NameOsThread NameHsaAgent NameHipDevice NameHipStream _version_major _version_minor"
     )
     tool = {"OnLoad", "OnUnload", "HSA_AMD_TOOL_PRIORITY", "__gmon_start__"}
+    tool |= {"rocproxy_before_tools", "rocprofiler_register_library_api_table"}
+    tool |= {f"exec{name}" for name in ("l", "le", "lp", "v", "ve", "veat", "vp", "vpe")}
+    tool |= {"fexecve", "posix_spawn", "posix_spawnp", "popen", "system", "getenv"}
+    tool |= {"clone", "close_range", "setns", "unshare"}
     assert exports(libraries["shim"]) == tool | {f"roctx{name}" for name in roctx.split()}
 
 

@@ -12,6 +12,12 @@ add_preloaded_library(rocproxy_shim
   service.cpp
   settings.cpp
   waits.cpp
+  children/exec_hooks.cpp
+  children/inheritance.cpp
+  children/launcher.cpp
+  children/loadable.cpp
+  children/namespace_hooks.cpp
+  children/spool_folder.cpp
   hsa/api.cpp
   markers/log.cpp
   markers/ranges.cpp

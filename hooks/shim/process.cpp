@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "atomic.h"
+#include "children/spool_folder.h"
 #include "guest.h"
 #include "hsa/api.h"
 #include "masking.h"
@@ -134,10 +135,9 @@ void report_never_attached() {
   if (tally == nullptr) return;
   // Relaxed: counters, which the launcher reads after we have ended.
   shared(tally->never_attached).fetch_add(1, kRelaxed);
-  const char* tools = std::getenv("HSA_TOOLS_LIB");
   const char* allowed = std::getenv("HSA_TOOLS_ROCPROFILER_V1_TOOLS");
-  if (tools == nullptr || std::strstr(tools, "rocproxy_shim") == nullptr || allowed == nullptr ||
-      std::strcmp(allowed, "1") != 0) {
+  if (allowed == nullptr || std::strcmp(allowed, "1") != 0) {
+    children::announce_skipped();
     shared(tally->tools_lib_changed).fetch_add(1, kRelaxed);
   }
 }

@@ -172,7 +172,8 @@ def test_a_child_that_becomes_another_user_is_recorded(scene, private_libraries)
         {NOBODY} "$app" send 1
         {NOBODY} env -i "$app" send 2
         "$app" setuid-before 3
-        "$python" -c 'import subprocess, sys; subprocess.run(sys.argv[1:], user=65534)' "$app" send 4
+        "$python" -c 'import subprocess, sys; subprocess.run(sys.argv[1:], user=65534)' \\
+            "$app" send 4
         su -s /bin/sh nobody -c '"$app" send 5'
         "$app" setuid-after 50000
         {NOBODY} env -i A=1 printenv

@@ -22,8 +22,10 @@ class Text {
   }
 
   Text& operator<<(int64_t number) {
-    char digits[24];
-    return *this << std::string_view(digits, std::to_chars(digits, std::end(digits), number).ptr);
+    if (const auto [end, error] = std::to_chars(end_, last_, number); error == std::errc{}) {
+      end_ = end;
+    }
+    return *this;
   }
 
   // Ends the string and returns it. What is added next starts another.

@@ -12,6 +12,7 @@
 #include <optional>
 
 #include "atomic.h"
+#include "children/spool_folder.h"
 #include "clock.h"
 #include "cpu.h"
 #include "guest.h"
@@ -60,7 +61,7 @@ QueueState unread_queues[kMaxQueues];
 // The file is opened for each use, so that the program never finds a descriptor of ours.
 class Descriptor {
  public:
-  Descriptor(const char* path, int flags) : number_(open(path, flags | O_RDWR | O_CLOEXEC, 0600)) {}
+  Descriptor(const char* path, int flags) : number_(children::open_in_spool_folder(path, flags)) {}
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor() {
@@ -115,7 +116,7 @@ Tables* create_tables(const char* draft) {
   tables->header.max_chunks = max_chunks;
   tables->header.data_offset = bytes;
   // The mapping keeps the lock after the descriptor is closed.
-  if (descriptor.lock() && rename(draft, file.path) == 0) return tables;
+  if (descriptor.lock() && children::publish_draft(draft, file.path) == 0) return tables;
   munmap(tables, bytes);
   return nullptr;
 }
@@ -186,10 +187,11 @@ void open_file() {
   std::snprintf(draft, sizeof draft, "%s/%d-%" PRId64 ".draft", folder, getpid(), now);
   std::snprintf(file.path, sizeof file.path, "%s/%d-%" PRId64 ".spool", folder, getpid(), now);
   file.tables = create_tables(draft);
+  children::announce_process(file.path, file.tables != nullptr);
   if (file.tables != nullptr) return;
 
   const int error = errno;
-  unlink(draft);
+  children::remove_draft(draft);
   file.tally = open_tally();
   if (file.tally != nullptr) {
     // Relaxed, like all counters here: they order nothing.
