@@ -14,6 +14,7 @@ import click
 import rocproxy
 from rocproxy.errors import BaselineError
 from rocproxy.runner.environment import inherited_environment
+from rocproxy.runner.hangs import Hang, Idle, patience
 from rocproxy.runner.simulator import Simulator
 
 from .command import USAGE, Command
@@ -46,6 +47,9 @@ class Source:
             stdout=sys.stderr if self.program_to_stderr else None,
             stacks=self.stacks,
             timeout=self.timeout,
+            hang_after=patience(self.timeout),
+            on_hang=_say_where_it_stands,
+            on_idle=_say_where_it_stands,
         )
 
     def load(self, path: Path) -> "rocproxy.Trace":
@@ -56,6 +60,12 @@ class Source:
         """Delete the traces that `run` made."""
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _say_where_it_stands(event: Hang | Idle) -> None:
+    from .status_view import show_hang
+
+    show_hang(event, as_json=False)
 
 
 def gate_options(callback: Callable[..., None]) -> Callable[..., None]:

@@ -12,7 +12,7 @@ import click
 from rocproxy.analysis.status import packet_rates, status
 from rocproxy.analysis.status.model import Status
 from rocproxy.analysis.status.text import Report
-from rocproxy.runner.hangs import Hang
+from rocproxy.runner.hangs import Hang, Idle
 from rocproxy.trace.stored import StoredTrace
 
 from .terminal import Terminal
@@ -43,18 +43,27 @@ def show(path: Path, *, watch: bool, as_json: bool, full_names: bool) -> None:
             show_problems(Terminal(stderr=True), trace)
 
 
-def show_hang(hang: Hang, as_json: bool) -> None:
-    """Print the report of a hang on stderr."""
+def show_hang(event: Hang | Idle, as_json: bool) -> None:
+    """Print the report of a hang, or of an idle program, on stderr."""
     # A closed stderr must not change what happens.
     with suppress(OSError):
         if as_json:
-            content = {"hang": {"seconds": hang.seconds, "kills": hang.kills}}
-            click.echo(json.dumps(content | hang.status.as_json()), err=True)
+            click.echo(json.dumps(_facts(event) | event.status.as_json()), err=True)
             return
         terminal = Terminal(stderr=True)
-        terminal.sentence(hang.headline, label="rocproxy: Hang.", style="bold red")
-        _show(terminal, hang.status, {})
+        if isinstance(event, Hang):
+            terminal.sentence(event.headline, label="rocproxy: Hang.", style="bold red")
+        else:
+            terminal.sentence(event.headline, label="rocproxy:", style="bold yellow")
+        _show(terminal, event.status, {})
         terminal.blank()
+
+
+def _facts(event: Hang | Idle) -> dict[str, object]:
+    if isinstance(event, Idle):
+        return {"idle": {"seconds": event.seconds}}
+    stuck = [place._asdict() for place in event.stuck]
+    return {"hang": {"seconds": event.seconds, "kills": event.kills, "stuck": stuck}}
 
 
 def _refreshes(path: Path) -> Iterator[tuple[Status, dict[int, float]]]:

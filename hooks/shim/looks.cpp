@@ -1,16 +1,16 @@
 #include "looks.h"
 
-#include <sys/uio.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 #include <span>
 
 #include "atomic.h"
+#include "callbacks.h"
 #include "clock.h"
+#include "copy_backlog.h"
 #include "guest.h"
 #include "hsa/api.h"
+#include "live_signals.h"
 #include "process.h"
 #include "queue/registry.h"
 #include "spool/file.h"
@@ -28,7 +28,8 @@ constexpr int64_t kPausePerCost = 1000;  // a look that takes long comes less of
 constexpr uint64_t kSlotsAhead = 16;
 constexpr uint64_t kSlotsBehind = 256;
 constexpr uint32_t kSignalsBehind = 16;
-constexpr size_t kCopySignals = 128;
+constexpr size_t kRecentCopySignals = 128;
+constexpr size_t kCopySignals = 64;  // of the oldest unfinished copies, and again of the newest
 
 struct Board {
   spool::Look look;
@@ -48,28 +49,14 @@ struct State {
 
 constinit State state;
 spool::QueueLook previous[spool::kMaxQueues];  // by the registry's slot
-// Relaxed throughout: a handle is only ever given to the kernel, which checks it.
-std::atomic<uint64_t> copy_signals[kCopySignals];
-std::atomic<uint64_t> copy_turn{0};
-
-// The program may have destroyed the signal, so the kernel reads it for us. The signal is on the
-// local side of the call, because the remote side cannot reach memory that a driver has mapped.
-bool read_signal(uint64_t handle, int64_t& value) {
-  struct {
-    int64_t kind;
-    int64_t value;
-  } fields{};
-  const iovec from{hsa::fields_of({handle}), sizeof fields};
-  const iovec to{&fields, sizeof fields};
-  const bool is_read = process_vm_writev(getpid(), &from, 1, &to, 1, 0) == sizeof fields;
-  value = fields.value;
-  return is_read && fields.kind == hsa::kUserSignal;
-}
+// By the same slot: the lowest `owed_behind` since the queue's read index last rose.
+uint64_t least_owed[spool::kMaxQueues];
+constexpr uint64_t kNotCounted = UINT64_MAX;
 
 // Nothing but the handle and who named it, until `read_signals`. False if there is none to add.
 bool want(Board& board, uint64_t handle, SignalSource source, uint32_t waiter = 0) {
   if (handle == 0 || board.look.signals == spool::kMaxLookSignals) return false;
-  board.signals[board.look.signals++] = {handle, 0, 0, waiter, source};
+  board.signals[board.look.signals++] = {handle, 0, 0, 0, waiter, source};
   return true;
 }
 
@@ -94,18 +81,45 @@ void want_awaited(Board& board, const hsa::PacketSignals& packet) {
     want(board, peek(signal), SignalSource::kPacket);
 }
 
+uint64_t slots_behind(const registry::Standing& queue) {
+  return std::min({queue.consumed, kSlotsBehind, uint64_t{queue.size}});
+}
+
+// The sum of the consumed packets' completion signals, as far as they are above zero.
+uint64_t owed_behind(const registry::Standing& queue) {
+  uint64_t owed = 0;
+  for (uint64_t back = slots_behind(queue); back > 0; --back) {
+    const uint64_t handle = peek(signals_at(queue, queue.consumed - back).completion);
+    owed += std::clamp<int64_t>(live_signals::read(handle).value_or(0), 0, INT32_MAX);
+  }
+  return owed;
+}
+
+// The read index can run ahead of the work, and then only the signals show progress. Only a new low
+// counts, because the program may reuse a finished packet's signal elsewhere.
+bool has_finished_more(const registry::Standing& queue) {
+  uint64_t& least = least_owed[queue.slot];
+  if (least == 0) return false;
+  const uint64_t before = least;
+  least = std::min(least, owed_behind(queue));
+  return before != kNotCounted && least < before;
+}
+
 void add_queue(const registry::Standing& queue, void* data) {
   Board& board = *static_cast<Board*>(data);
   const uint64_t now = board.look.ticks;
   spool::QueueLook& last = previous[queue.slot];
   const bool is_new = last.queue != queue.id;
   const bool was_empty = last.reserved == last.consumed && queue.reserved != last.reserved;
+  const bool has_advanced = is_new || queue.consumed != last.consumed;
+  if (has_advanced) least_owed[queue.slot] = kNotCounted;
+  const bool has_moved = has_advanced || has_finished_more(queue) || was_empty;
   last = {.queue = queue.id,
           .unused = 0,
           .reserved = queue.reserved,
           .submitted = queue.submitted,
           .consumed = queue.consumed,
-          .moved = is_new || was_empty || queue.consumed != last.consumed ? now : last.moved,
+          .moved = has_moved ? now : last.moved,
           .grew = is_new || queue.submitted != last.submitted ? now : last.grew};
   board.queues[board.look.queues++] = last;
 
@@ -117,7 +131,7 @@ void add_queue(const registry::Standing& queue, void* data) {
 
 void add_consumed(const registry::Standing& queue, void* data) {
   Board& board = *static_cast<Board*>(data);
-  const uint64_t slots = std::min({queue.consumed, kSlotsBehind, uint64_t{queue.size}});
+  const uint64_t slots = slots_behind(queue);
   uint32_t found = 0;
   for (uint64_t back = 1; back <= slots && found < kSignalsBehind; ++back) {
     const hsa::PacketSignals& packet = signals_at(queue, queue.consumed - back);
@@ -126,14 +140,31 @@ void add_consumed(const registry::Standing& queue, void* data) {
   }
 }
 
+// Of the unfinished copies: those that something waits for, the oldest and the newest.
+void add_copies(Board& board) {
+  const std::span wanted(board.signals, board.look.signals);
+  const std::span<const copy_backlog::Pending> pending = copy_backlog::update(board.look.ticks);
+  for (size_t at = 0; at < pending.size(); ++at) {
+    const uint64_t handle = pending[at].signal;
+    const bool is_wanted = at < kCopySignals || at + kCopySignals >= pending.size() ||
+                           std::ranges::count(wanted, handle, &spool::SignalLook::handle) > 0;
+    if (is_wanted && want(board, handle, SignalSource::kCopy)) {
+      board.signals[board.look.signals - 1].advanced = pending[at].advanced;
+    }
+  }
+  for (size_t back = 0; back < kRecentCopySignals; ++back) {
+    want(board, copy_backlog::recent(back), SignalSource::kCopy);
+  }
+}
+
 void read_signals(Board& board) {
   uint32_t kept = 0;
   for (spool::SignalLook signal : std::span(board.signals, board.look.signals)) {
-    const bool is_read = read_signal(signal.handle, signal.value);
-    if (is_read && signal.value <= 0) waits::note_spent(signal.handle, board.look.ticks);
-    if (!is_read) signal.value = spool::kUnreadValue;
+    const std::optional<int64_t> value = live_signals::read(signal.handle);
+    signal.value = value.value_or(spool::kUnreadValue);
+    if (signal.value <= 0) waits::note_spent(signal.handle, board.look.ticks);
     signal.spent = waits::last_spent(signal.handle);
-    if (is_read || signal.spent != 0) board.signals[kept++] = signal;
+    if (value || signal.spent != 0) board.signals[kept++] = signal;
   }
   board.look.signals = kept;
 }
@@ -143,6 +174,9 @@ void fill(Board& board) {
   shared(board.look.sequence).store(0, kRelaxed);
   std::atomic_thread_fence(kRelease);
   board.look = state.fault;
+  const callbacks::Running callback = callbacks::oldest();
+  board.look.callback_since = callback.since;
+  board.look.callback_tid = callback.tid;
   board.look.ticks = clock::ticks();
   // The most telling first, in case the board fills up.
   for (size_t place = 0; place < waits::kWaiters; ++place) {
@@ -151,7 +185,7 @@ void fill(Board& board) {
   }
   registry::visit_proxied(add_queue, &board);
   registry::visit_proxied(add_consumed, &board);
-  for (const auto& handle : copy_signals) want(board, handle.load(kRelaxed), SignalSource::kCopy);
+  add_copies(board);
   read_signals(board);
   // Release: pairs with the collector's first read.
   shared(board.look.sequence).store(++state.sequence, kRelease);
@@ -160,7 +194,7 @@ void fill(Board& board) {
 // A process that has made no queue and no copy has nothing to show, and spends no chunk.
 bool has_boards() {
   if (state.boards != nullptr) return true;
-  bool is_used = copy_turn.load(kRelaxed) != 0;
+  bool is_used = copy_backlog::recent(0) != 0;
   registry::visit_proxied([](const auto&, void* used) { *static_cast<bool*>(used) = true; },
                           &is_used);
   if (!is_used) return false;
@@ -196,6 +230,8 @@ hsa::Status on_system_event(const hsa::SystemEvent* event, void* /*unused*/) {
 }  // namespace
 
 void hook() {
+  live_signals::hook();
+  callbacks::hook();
   waits::hook();
   registry::watch_errors(take_after_error);
   hsa::amd_register_system_event_handler(on_system_event, nullptr);
@@ -217,15 +253,17 @@ void take() {
 }
 
 void note_copy_signal(uint64_t handle) noexcept {
-  if (handle == 0) return;
-  copy_signals[copy_turn.fetch_add(1, kRelaxed) % kCopySignals].store(handle, kRelaxed);
+  if (handle != 0) copy_backlog::note(handle);
 }
+
+void detach() { live_signals::clear(); }
 
 void forget() {
   state = {};
   std::ranges::fill(previous, spool::QueueLook{});
-  for (auto& handle : copy_signals) handle.store(0, kRelaxed);
-  copy_turn.store(0, kRelaxed);
+  copy_backlog::forget();
+  callbacks::forget();
+  live_signals::forget();
   waits::forget();
 }
 

@@ -16,8 +16,11 @@ void poll();
 // Takes a look now.
 void take();
 
-// Adds a copy's signal to those that looks read. Only the most recent are kept.
+// Adds a copy's signal to those that looks read.
 void note_copy_signal(uint64_t handle) noexcept;
+
+// When the runtime shuts down, which frees its signals.
+void detach();
 
 // In a forked child.
 void forget();

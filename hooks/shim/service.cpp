@@ -13,6 +13,7 @@
 #include "guest.h"
 #include "looks.h"
 #include "queue/registry.h"
+#include "sandbox.h"
 #include "spool/events.h"
 #include "spool/file.h"
 #include "timing/program_signals.h"
@@ -41,7 +42,6 @@ bool sleep_unless_stopped(int64_t pause) {
 }
 
 void* serve(void* /*unused*/) {
-  pthread_setname_np(pthread_self(), "rocproxy");
   const int64_t started = clock::nanoseconds();
   int64_t next_anchor = started;
   for (int64_t pause = kShortestPause; sleep_unless_stopped(pause);) {
@@ -64,6 +64,7 @@ void* serve(void* /*unused*/) {
 void start() {
   const Unnoticed unnoticed;
   stop_request.store(0, kRelaxed);  // pthread_create orders it before the thread's first look
+  sandbox::may_be_filtered();       // so that our threads know of a filter that they inherit
   // The thread inherits this mask, so no signal meant for the program can land on it.
   sigset_t all;
   sigset_t before;
@@ -71,6 +72,8 @@ void start() {
   pthread_sigmask(SIG_SETMASK, &all, &before);
   const bool created = pthread_create(&thread, nullptr, serve, nullptr) == 0;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  // From here glibc writes the name to /proc. The thread itself would call prctl: see sandbox.h.
+  if (created) pthread_setname_np(thread, "rocproxy");
   running.store(created, kRelease);  // pairs with `stop`, which needs `thread`
   if (!created) {
     spool::write_fact(spool::FactKey::kBlindSpot,

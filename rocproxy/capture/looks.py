@@ -11,7 +11,7 @@ from rocproxy.capture.clock import Clock
 from rocproxy.capture.layout import ChunkKind, SignalSource
 from rocproxy.capture.process import Process
 from rocproxy.capture.spool import Spool
-from rocproxy.trace.looks import Fault, Look, QueueLook, SignalLook
+from rocproxy.trace.looks import CallbackLook, Fault, Look, QueueLook, SignalLook
 from rocproxy.trace.store import queue_number
 
 _BOARD = np.dtype(
@@ -58,6 +58,10 @@ def decode(boards: Boards, process: Process, launch: str, running: bool) -> Look
     indices = queues[["queue", "reserved", "submitted", "consumed"]].tolist()
     moved, grew = (clock.each(queues[name].tolist()) for name in ("moved", "grew"))
     fault = Fault(int(look["fault_gpu"]), int(look["fault_address"]))
+    callback = None
+    if look["callback_tid"]:
+        [since] = clock.each([int(look["callback_since"])])
+        callback = CallbackLook(int(look["callback_tid"]), since)
     return Look(
         launch=launch,
         running=running,
@@ -71,6 +75,7 @@ def decode(boards: Boards, process: Process, launch: str, running: bool) -> Look
         signals=_signals(boards.newest, clock),
         fault=fault if look["faulted"] else None,
         signals_at_error=[] if boards.at_error is None else _signals(boards.at_error, clock),
+        callback=callback,
     )
 
 
@@ -80,14 +85,21 @@ def _signals(board: np.void, clock: Clock) -> list[SignalLook]:
     latest, on_gpu = {}, set()
     waiters: defaultdict[int, list[int]] = defaultdict(list)
     times = clock.each(records["spent"].tolist())
-    for (handle, value, spent, waiter, source), time in zip(records.tolist(), times, strict=True):
+    behind = records[records["advanced"] != 0]
+    advanced = dict(
+        zip(behind["handle"].tolist(), clock.each(behind["advanced"].tolist()), strict=True)
+    )
+    mentions = records[["handle", "value", "spent", "waiter", "source"]].tolist()
+    for (handle, value, spent, waiter, source), time in zip(mentions, times, strict=True):
         latest[handle] = None if value == layout.UNREAD_VALUE else value, time if spent else None
         if source == SignalSource.HOST:
             waiters[handle].append(waiter)
         else:
             on_gpu.add(handle)
     return [
-        SignalLook(handle, value, spent, sorted(waiters[handle]), handle in on_gpu)
+        SignalLook(
+            handle, value, spent, sorted(waiters[handle]), handle in on_gpu, advanced.get(handle)
+        )
         for handle, (value, spent) in sorted(latest.items())
     ]
 
@@ -95,7 +107,8 @@ def _signals(board: np.void, clock: Clock) -> list[SignalLook]:
 def is_news(look: Look, stored: Look | None) -> bool:
     """Say whether a look is worth a write. An idle program costs none, unless it is a PE."""
     # Others may be waiting for an idle PE, and then its idle time is what a reader wants to know.
-    if look.shmem:
+    # The same goes for a callback.
+    if look.shmem or look.callback or (stored and stored.callback):
         return True
     return stored is None or look.may_have_work or _gist(look) != _gist(stored)
 

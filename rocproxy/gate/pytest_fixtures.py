@@ -15,6 +15,7 @@ import pytest
 from rocproxy import gate
 from rocproxy.errors import RocproxyError
 from rocproxy.runner.api import PathLike, run
+from rocproxy.runner.hangs import Hang, Idle, patience, report_text
 from rocproxy.runner.simulator import Simulator
 from rocproxy.text import ending, printable
 from rocproxy.trace import Trace
@@ -26,9 +27,11 @@ _LONGEST_STEM = 100
 class Tracer:
     """Traces commands into pytest's temporary folder."""
 
-    def __init__(self, sim: bool | Simulator, folders: pytest.TempPathFactory) -> None:
+    def __init__(
+        self, sim: bool | Simulator, folders: pytest.TempPathFactory, test: str, stderr: int
+    ) -> None:
         self.sim = sim
-        self._folders = folders
+        self._folders, self._test, self._stderr = folders, test, stderr
 
     def __call__(self, command: Sequence[PathLike], *, check: bool = True, **options: Any) -> Trace:
         """Trace a command. `options` are those of `rocproxy.run`.
@@ -37,11 +40,19 @@ class Tracer:
         an assertion such as "at most 5 copies" would hold for the wrong reason.
         """
         folder = self._folders.mktemp("rocproxy") / "trace"
+        defaults: dict[str, Any] = {"sim": self.sim, "output": folder}
+        defaults["on_hang"] = defaults["on_idle"] = self._say_where_it_stands
+        if not options.get("kill_on_hang"):  # for that, the test must choose the time
+            defaults["hang_after"] = patience(options.get("timeout"))
         with _errors_as_failures():
-            trace = run(command, **{"sim": self.sim, "output": folder, **options})
+            trace = run(command, **defaults | options)
             if check and (faults := list(_faults(trace))):
                 _fail(*faults, f"The trace is in {trace.path}")
         return trace
+
+    def _say_where_it_stands(self, event: Hang | Idle) -> None:
+        with open(self._stderr, "w", errors="backslashreplace", closefd=False) as stderr:
+            stderr.write(f"\nrocproxy, in {printable(self._test)}: {report_text(event)}\n")
 
 
 class Checker:

@@ -4,6 +4,7 @@ pytest loads this module in every suite of an environment that has rocproxy, so 
 work is imported only by the fixtures.
 """
 
+import os
 from typing import TYPE_CHECKING
 
 import pytest
@@ -11,6 +12,9 @@ import pytest
 if TYPE_CHECKING:
     from rocproxy.gate.pytest_fixtures import Checker, Tracer
     from rocproxy.runner.simulator import Simulator
+
+
+_STDERR = pytest.StashKey[int]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -24,6 +28,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     group.addoption("--rocproxy-sim", action="store_true", help=simulate)
     parser.addini("rocproxy_sim", simulate, type="bool", default=False)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """Keep the real stderr. What is captured would be shown only once a silent test has ended."""
+    stderr = config.stash[_STDERR] = os.dup(2)
+    config.add_cleanup(lambda: os.close(stderr))
 
 
 def pytest_terminal_summary(
@@ -47,12 +57,16 @@ def rocproxy_sim(pytestconfig: pytest.Config) -> "bool | Simulator":
 
 @pytest.fixture
 def rocproxy_trace(
-    rocproxy_sim: "bool | Simulator", tmp_path_factory: pytest.TempPathFactory
+    rocproxy_sim: "bool | Simulator",
+    tmp_path_factory: pytest.TempPathFactory,
+    request: pytest.FixtureRequest,
 ) -> "Tracer":
     """rocproxy_trace(command, check=True, **options) traces a command and gives its Trace."""
     from rocproxy.gate.pytest_fixtures import Tracer
 
-    return Tracer(rocproxy_sim, tmp_path_factory)
+    return Tracer(
+        rocproxy_sim, tmp_path_factory, request.node.nodeid, request.config.stash[_STDERR]
+    )
 
 
 @pytest.fixture

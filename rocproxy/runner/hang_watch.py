@@ -1,52 +1,33 @@
-"""Watches a launch for queues that have work and have stopped moving."""
+"""Watches a launch for work that is stuck, and for a program that has fallen silent."""
 
 import logging
 import math
 import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
+from rocproxy.analysis import status as statuses
+from rocproxy.analysis.status.model import Place, Status
 from rocproxy.errors import TraceError
 from rocproxy.runner.family import end_family
-from rocproxy.runner.hangs import Hang, HangPolicy
+from rocproxy.runner.hangs import Hang, HangPolicy, Idle
 from rocproxy.runner.program import Process
+from rocproxy.runner.stalls import Stalls, Stillness
 from rocproxy.trace import store
 from rocproxy.trace.looks import Look, running_looks
 
 _PAUSE_SECONDS = 0.25
+_PAUSE_PER_COST = 10  # a round that takes long comes less often
+_LONGEST_PAUSE_SECONDS = 2.0
+# Work that has stood still for this long is followed from status to status.
+_SUSPECT_SECONDS = 1.0
+# A move can take this long to reach the trace.
+_LAG_SECONDS = 1.5
 
-
-class Stillness:
-    """Times how long a launch has had work without any movement.
-
-    It goes by the clock of the looks, so a slow collector or a stopped program is no hang.
-    """
-
-    def __init__(self) -> None:
-        self._positions: object = None
-        self._since: dict[int, int] = {}
-        self.is_judged = False  # until the next movement
-
-    def seconds(self, looks: dict[int, Look]) -> float:
-        """Take the latest look of each running process."""
-        positions = {process: _position(look) for process, look in looks.items()}
-        if positions != self._positions:
-            self._positions, self.is_judged = positions, False
-            self._since = {process: look.time for process, look in looks.items()}
-        waiting = [process for process, look in looks.items() if look.may_have_work]
-        return max((looks[one].time - self._since[one] for one in waiting), default=0) / 1e9
-
-
-def _position(look: Look) -> object:
-    """Return what changes when the GPU gets anywhere. More packets behind a stuck one do not."""
-    consumed = {queue.queue: queue.consumed for queue in look.queues if queue.consumed}
-    # A signal that is up has not always been: a series of copies can reuse one between two looks.
-    values = {
-        signal.handle: (signal.value, signal.spent)
-        for signal in look.signals
-        if signal.on_gpu and signal.is_up
-    }
-    return consumed, values, look.shmem and look.shmem.position, look.may_have_work
+_Event = TypeVar("_Event", Hang, Idle)
 
 
 class HangWatch:
@@ -56,7 +37,14 @@ class HangWatch:
         self, policy: HangPolicy, trace: Path, launch: store.Launch, program: Process
     ) -> None:
         self._policy, self._trace, self._launch, self._program = policy, trace, launch, program
+        self._after = policy.after or math.inf
         self.fatal: Hang | None = None  # the hang for which the program was ended
+        self._stillness, self._stalls = Stillness(), Stalls()
+        self._examined: dict[int, int] = {}  # the times of the looks in the last status
+        self._reported: dict[Place, int] = {}  # when each had last moved, as of the last report
+        self._activity: object = None
+        self._silent_seconds = 0.0
+        self._is_silence_judged = False
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="rocproxy-hangs", daemon=True)
         self._thread.start()
@@ -67,27 +55,73 @@ class HangWatch:
         self._thread.join()
 
     def _watch(self) -> None:
-        stillness = Stillness()
-        while not self.fatal and not self._stopped.wait(_PAUSE_SECONDS):
+        pause = _PAUSE_SECONDS
+        while not self.fatal and not self._stopped.wait(pause):
+            started = time.thread_time()
             # A trace that cannot be read is the collector's to report, and is no hang.
-            with suppress(TraceError):
-                seconds = stillness.seconds(running_looks(self._trace, self._launch.id))
-                if seconds >= (self._policy.after or math.inf) and not stillness.is_judged:
-                    self._judge(seconds)
-                    stillness.is_judged = True
+            with suppress(TraceError, OSError):
+                looks = running_looks(self._trace, self._launch.id)
+                self._watch_work(looks)
+                self._watch_silence(looks, pause)
+            cost = time.thread_time() - started
+            pause = min(max(cost * _PAUSE_PER_COST, _PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
 
-    def _judge(self, seconds: float) -> None:
-        from rocproxy.analysis.status import status
-
-        found = status(self._trace, self._launch.id)
-        if not any(one.has_work and one.ending == "running" for one in found.processes):
+    def _watch_work(self, looks: dict[int, Look]) -> None:
+        if self._stillness.seconds(looks) < min(_SUSPECT_SECONDS, self._after / 2):
+            self._stalls.forget()
             return
-        hang = Hang(seconds, found, self._policy.kill)
+        times = {process: look.time for process, look in looks.items()}
+        if times == self._examined:
+            return
+        self._examined = times
+        found = self._status()
+        stalls = self._stalls.update(found, self._stillness.pe_moved)
+        stuck = [one for one in stalls if one.seconds >= self._after]
+        if all(one.since <= self._reported.get(one.place, -1) for one in stuck):
+            return
+        # The report shows all work, so what is not overdue yet needs no report of its own later.
+        self._reported |= {one.place: one.since for one in stalls}
+        places = tuple(one.place for one in sorted(stuck, key=lambda one: one.since))
+        hang = Hang(max(one.seconds for one in stuck), found, self._policy.kill, places)
         self.fatal = hang if hang.kills else None
         try:
-            self._policy.report(hang)
-        except Exception:
-            logging.getLogger("rocproxy").exception("The report of a hang failed.")
+            _report(self._policy.report, hang)
         finally:
             if hang.kills:
                 end_family(self._program, self._launch.spool)
+
+    def _watch_silence(self, looks: dict[int, Look], pause: float) -> None:
+        activity = [_movement(look) for look in looks.values()], self._last_stored()
+        if activity != self._activity:
+            self._activity, self._silent_seconds, self._is_silence_judged = activity, 0.0, False
+            return
+        # Pauses are added up, so that the time for which we were stopped does not count.
+        self._silent_seconds += pause
+        if self._is_silence_judged or self._silent_seconds < self._after + _LAG_SECONDS:
+            return
+        self._is_silence_judged = True
+        found = self._status()
+        has_work = any(one.has_work and one.ending == "running" for one in found.processes)
+        if not has_work and not self._stopped.is_set():
+            _report(self._policy.report_idle, Idle(self._silent_seconds, found))
+
+    def _last_stored(self) -> int:
+        """Return when a process last got a new packet, copy, range, kernel or queue, or ended."""
+        folders = [self._trace / table for table in ("processes", "queues")]
+        # Their parts are replaced by renaming, and only when a count has changed.
+        return max(folder.stat().st_mtime_ns for folder in folders)
+
+    def _status(self) -> Status:
+        return statuses.status(self._trace, self._launch.id)
+
+
+def _movement(look: Look) -> object:
+    values = [(signal.handle, signal.value) for signal in look.signals if signal.on_gpu]
+    return look.queues, values, look.shmem and look.shmem.position
+
+
+def _report(report: Callable[[_Event], None], event: _Event) -> None:
+    try:
+        report(event)
+    except Exception:
+        logging.getLogger("rocproxy").exception("The report of a hang failed.")

@@ -11,31 +11,61 @@ from typing import TYPE_CHECKING, NamedTuple
 from rocproxy.errors import RocproxyError
 
 if TYPE_CHECKING:
-    from rocproxy.analysis.status.model import Status
+    from rocproxy.analysis.status.model import Place, Status
+
+# How long `baseline`, `check` and the pytest fixtures wait before they say where a program stands.
+_PATIENCE_SECONDS = 10.0
 
 
-class Hang(NamedTuple):
-    """A launch whose queues have not moved for `seconds`."""
+@dataclass(frozen=True)
+class Idle:
+    """A launch that has no GPU work waiting, and has sent nothing for `seconds`."""
 
     seconds: float
     status: "Status"
-    kills: bool
 
     @property
     def headline(self) -> str:
         """What happened, and what follows."""
+        from rocproxy.analysis.status.headlines import idle_headline
+
+        return f"{idle_headline(self.status, self.seconds)} The program is left running."
+
+
+class Hang(NamedTuple):
+    """A launch in which the work at the `stuck` places has made no progress for `seconds`."""
+
+    seconds: float
+    status: "Status"
+    kills: bool
+    stuck: "tuple[Place, ...]" = ()
+
+    @property
+    def headline(self) -> str:
+        """What happened, and what follows."""
+        from rocproxy.analysis.status.headlines import hang_headline
+
         outcome = "Ending the program." if self.kills else "The program is left running."
-        return f"GPU work is waiting, and nothing has moved for {self.seconds:.1f} s. {outcome}"
+        return f"{hang_headline(self.status, self.stuck, self.seconds)} {outcome}"
 
 
-def log_hang(hang: Hang) -> None:
-    """Report a hang as a warning of the logger `rocproxy`, which by default goes to stderr."""
-    import logging
-
+def report_text(event: Hang | Idle) -> str:
+    """Return the headline and the whole status."""
     from rocproxy.analysis.status.text import Report
 
-    lines = [hang.headline, *(line.text for line in Report().lines(hang.status))]
-    logging.getLogger("rocproxy").warning("%s", "\n".join(lines))
+    return "\n".join([event.headline, *(line.text for line in Report().lines(event.status))])
+
+
+def log_hang(event: Hang | Idle) -> None:
+    """Report as a warning of the logger `rocproxy`, which by default goes to stderr."""
+    import logging
+
+    logging.getLogger("rocproxy").warning("%s", report_text(event))
+
+
+def patience(timeout: float | None) -> float:
+    """Return the `hang_after` for a run that the user asked no watch for, within its timeout."""
+    return min(_PATIENCE_SECONDS, timeout / 3) if timeout and timeout > 0 else _PATIENCE_SECONDS
 
 
 @dataclass(frozen=True)
@@ -45,6 +75,7 @@ class HangPolicy:
     after: float | None = None
     kill: bool = False
     report: Callable[[Hang], None] = log_hang
+    report_idle: Callable[[Idle], None] = log_hang
 
     def __post_init__(self) -> None:
         if self.after is None and self.kill:

@@ -31,7 +31,7 @@ def see_out(recording: Recording, timeout: float | None) -> Path:
     path = recording.finish()
     if hang := recording.fatal_hang:
         error = ProgramHangError(
-            f"The program was ended, because its GPU work had not moved for {hang.seconds:.1f} "
+            f"The program was ended, because GPU work had not moved for {hang.seconds:.1f} "
             f"seconds. See `rocproxy status {shlex.quote(str(path))}`."
         )
         error.trace_path = path

@@ -20,7 +20,7 @@ class QueueLook:
     reserved: int
     submitted: int
     consumed: int
-    moved: int  # when `consumed` last rose, or work came to an empty queue
+    moved: int  # when a packet was last consumed or finished, or work came to an empty queue
     grew: int  # when `submitted` last rose
 
 
@@ -33,11 +33,20 @@ class SignalLook:
     spent: int | None  # when it was last seen at or below zero
     waiters: list[int]  # the threads that are in hsa_signal_wait for it
     on_gpu: bool  # a recent packet or copy names it
+    advanced: int | None = None  # when a copy that was sent before its own last finished
 
     @property
     def is_up(self) -> bool:
         """Whether it is above zero, as a completion signal is until its work ends."""
         return self.value is not None and self.value > 0
+
+
+@dataclass(frozen=True)
+class CallbackLook:
+    """A handler of a signal that is running. HIP runs host callbacks in those."""
+
+    tid: int
+    since: int
 
 
 @dataclass(frozen=True)
@@ -85,6 +94,7 @@ class Look:
     # From the moment of the last queue error or fault, which a program may outlive.
     signals_at_error: list[SignalLook] = field(default_factory=list)
     shmem: ShmemLook | None = None
+    callback: CallbackLook | None = None
 
     @property
     def may_have_work(self) -> bool:
@@ -115,7 +125,7 @@ def read_look(trace: Path, process: int) -> Look | None:
 
 def running_looks(trace: Path, launch: str) -> dict[int, Look]:
     """Return the looks of a launch's running processes, by process."""
-    stems = (path.stem for path in (trace / store.STATUS).glob("*.json"))
+    stems = (path.stem for path in sorted((trace / store.STATUS).glob("*.json")))
     looks = {int(stem): read_look(trace, int(stem)) for stem in stems if stem.isdecimal()}
     return {n: look for n, look in looks.items() if look and look.running and look.launch == launch}
 

@@ -8,6 +8,7 @@
 
 #include "atomic.h"
 #include "cpu.h"
+#include "sandbox.h"
 #include "shmem/image.h"
 
 namespace rocproxy::shmem::words {
@@ -80,11 +81,12 @@ bool swap_imports(const Owner& owner, std::span<const Swap> swaps) {
 
 void swap_variables(const Owner& owner, std::span<const Swap> swaps) {
   const size_t page_bytes = getpagesize();
+  const bool reads_all = sandbox::may_be_filtered();  // which may forbid mincore
   for (const auto& segment : owner.segments) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
     const uintptr_t start = owner.base + segment.p_vaddr;
     for (uintptr_t page = page_of(start); page < start + segment.p_memsz; page += page_bytes) {
-      if (!is_sealed(owner, page) && is_resident(page)) {
+      if (!is_sealed(owner, page) && (reads_all || is_resident(page))) {
         swap_among({at<void*>(page), page_bytes / sizeof(void*)}, swaps);
       }
     }

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from rocproxy.analysis.status import rows as status_rows
-from rocproxy.analysis.status.model import ProcessStatus, QueueStatus, State, Status, Work
+from rocproxy.analysis.status.model import Callback, ProcessStatus, QueueStatus, State, Status, Work
 from rocproxy.analysis.status.shmem import Job
 from rocproxy.analysis.status.signals import Signals, cycles
 from rocproxy.errors import TraceError
@@ -21,7 +21,6 @@ from rocproxy.trace.records import Row
 
 _BEHIND = 256  # as far back as the shim looks for signals
 _AHEAD = 16  # and as far ahead
-_COPIES = 64
 
 
 def status(path: str | os.PathLike[str], launch: str | None = None) -> Status:
@@ -86,7 +85,7 @@ def _process(path: Path, row: Row, queue_rows: list[Row]) -> ProcessStatus:
     recent = status_rows.recent_copies(path, row["process"])
     copy_rows = [
         copy
-        for copy in signals.known_in(recent)[-_COPIES:]
+        for copy in signals.latest_known_in(recent)
         if copy["bytes"] and copy["time"] <= seen.time and not signals.show_finished(copy)
     ]
     signals.owe(copy_rows)
@@ -105,7 +104,13 @@ def _process(path: Path, row: Row, queue_rows: list[Row]) -> ProcessStatus:
         copies=copies,
         host_waits=signals.host_waits(),
         cycles=rings,
+        callback=_callback(seen),
     )
+
+
+def _callback(look: Look) -> Callback | None:
+    running = look.callback
+    return Callback(running.tid, max(look.time - running.since, 0)) if running else None
 
 
 def _signals(look: Look, queues: list["_Queue"]) -> Signals:
@@ -153,6 +158,7 @@ class _Queue:
         rows = status_rows.between(packets, 0, consumed).to_pylist()
         # As after a pause: of packets that were not recorded, nothing is known.
         self._lacks_last = (rows[-1]["index"] + 1 if rows else self.wanted.first) < consumed
+        signals.note_consumed(rows)
         for row in rows:
             if not signals.show_finished(row):
                 self._consumed.append(row)
@@ -166,6 +172,9 @@ class _Queue:
         """Fill in the unfinished packets, and return the first that waits for a signal."""
         status = self.status
         works = [signals.work(row, consumed=True) for row in self._consumed]
+        if self._queued and works and works[-1].stage == "consumed":
+            # The read index can pass a barrier that still waits.
+            works[-1] = replace(works[-1], waits=signals.still_owed(self._consumed[-1]))
         # A packet with the barrier bit starts after all before it, but consumed is not yet started.
         front = max((at for at, row in enumerate(self._consumed) if row["barrier"]), default=0)
         if not status.error:

@@ -1,7 +1,7 @@
 """What `rocproxy status` reports. docs/hangs.md explains each field. Times are in nanoseconds."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from rocproxy.trace.looks import Fault
 from rocproxy.trace.shmem_commands import COLLECTIVES
@@ -14,6 +14,14 @@ CommandStage = Literal["queued", "submitted", "unfinished", "finished"]
 State = Literal[
     "failed", "deadlocked", "waiting", "busy", "unfilled", "unconfirmed", "idle", "unproxied"
 ]
+
+
+class Place(NamedTuple):
+    """A "queue", "copy" or "pe" of a process, by its number."""
+
+    process: int
+    kind: str
+    number: int = 0
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class Wait:
     value: int | None  # None if it was not read
     condition: str
     owed_by: list[Ref]
+    # The queue of the latest consumed packet that had it as its completion signal. Only a hint.
+    last_set_by: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,14 @@ class HostWait:
     tids: list[int]
     signal: int
     owed_by: list[Ref]
+
+
+@dataclass(frozen=True)
+class Callback:
+    """A host callback, or another handler of a signal, that has not returned."""
+
+    tid: int
+    age: int  # since it was called
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +80,7 @@ class Work:
     completion_value: int | None
     waiters: list[int]  # the threads that wait for its completion signal
     waits: list[Wait]  # those that are not met
+    still_for: int | None = None  # of a copy: since an earlier copy last finished
 
     @property
     def ref(self) -> Ref:
@@ -79,7 +98,7 @@ class QueueStatus:
     reserved: int
     submitted: int
     consumed: int
-    still_for: int | None  # since its read index last rose, or work came
+    still_for: int | None  # since a packet was last consumed or finished, or work came
     error: str | None
     state: State = "idle"
     full: bool = False
@@ -176,6 +195,7 @@ class ProcessStatus:
     host_waits: list[HostWait]
     cycles: list[list[Ref]]  # each waits for the next, and the last for the first
     shmem: PeStatus | None = None
+    callback: Callback | None = None
 
     @property
     def has_work(self) -> bool:

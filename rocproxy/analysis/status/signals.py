@@ -1,7 +1,7 @@
 """What a process's signals show: which work is finished, who owes what, and who waits in a ring."""
 
 import operator
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pyarrow as pa
@@ -18,6 +18,7 @@ _CONDITIONS = {
     2: ("<", operator.lt),
     3: (">=", operator.ge),
 }
+_ROWS_FOR_A_SIGNAL = 64
 _ALL_BITS = (1 << 64) - 1
 
 
@@ -28,6 +29,8 @@ class Signals:
         self._seen = {signal.handle: signal for signal in seen}
         self._now = now
         self._owed: defaultdict[int, list[Ref]] = defaultdict(list)
+        self._owed_since: dict[int, int] = {}
+        self._last_set: dict[int, Row] = {}
 
     def show_finished(self, row: Row) -> bool:
         """Say whether a consumed packet, or a copy, is known to be finished."""
@@ -42,11 +45,39 @@ class Signals:
         found: list[Row] = rows.filter(pc.is_in(rows["completion_signal"], handles)).to_pylist()
         return found
 
+    def latest_known_in(self, rows: pa.Table) -> list[Row]:
+        """Like `known_in`, but of the rows that share a signal, only the last few."""
+        kept: defaultdict[int, deque[int]] = defaultdict(lambda: deque(maxlen=_ROWS_FOR_A_SIGNAL))
+        for at, handle in enumerate(rows["completion_signal"].to_pylist()):
+            if handle in self._seen:
+                kept[handle].append(at)
+        places = sorted(at for some in kept.values() for at in some)
+        found: list[Row] = rows.take(pa.array(places, pa.int64())).to_pylist()
+        return found
+
     def owe(self, rows: Iterable[Row]) -> None:
         """Note unfinished work. Call it for all of a process before `work`."""
         for row in rows:
             name = row.get("kernel") or _kind(row)
             self._owed[row["completion_signal"]].append(Ref(row.get("queue"), row["index"], name))
+            self._owed_since.setdefault(row["completion_signal"], row["time"])
+
+    def note_consumed(self, rows: Iterable[Row]) -> None:
+        """Note which queue each signal was last a completion signal of."""
+        for row in rows:
+            last = self._last_set.get(row["completion_signal"])
+            if last is None or last["time"] < row["time"]:
+                self._last_set[row["completion_signal"]] = row
+
+    def still_owed(self, row: Row) -> list[Wait]:
+        """Return a consumed packet's waits for work that was sent before it, and is unfinished."""
+        return [
+            wait
+            for wait in self._unmet(row)
+            if wait.value is not None
+            and wait.owed_by
+            and self._owed_since[wait.signal] < row["time"]
+        ]
 
     def work(self, row: Row, consumed: bool) -> Work:
         """Describe an unfinished packet or copy."""
@@ -70,6 +101,7 @@ class Signals:
             waiters=signal.waiters if signal else [],
             # What a consumed packet waited for may long since have been set again.
             waits=[] if stage == "consumed" else self._unmet(row),
+            still_for=self._now - signal.advanced if signal and signal.advanced else None,
         )
 
     def host_waits(self) -> list[HostWait]:
@@ -91,7 +123,8 @@ class Signals:
         for handle in handles:
             value = self._seen[handle].value if handle in self._seen else None
             if value is None or not holds(_signed(value & mask), target):
-                waits.append(Wait(handle, value, condition, self._owed[handle]))
+                setter = self._last_set[handle]["queue"] if handle in self._last_set else None
+                waits.append(Wait(handle, value, condition, self._owed[handle], setter))
         return [] if row.get("kind") == "barrier_or" and len(waits) < len(handles) else waits
 
 

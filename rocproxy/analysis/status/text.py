@@ -13,6 +13,7 @@ from rocproxy.text import elapsed, first_few, plural, printable
 _LISTED = 10
 _OWERS = 3
 _OLD_LOOK = 5 * 10**9
+_LONG_CALLBACK = 10**8
 _ENDINGS = {"running": "running", "abrupt": "ended by a signal, _exit or exec"}
 # In the order of the report: causes before their effects.
 _HEADLINES = {
@@ -55,7 +56,8 @@ class Report:
         for process in status.processes:
             yield Line("")
             yield from _heading(process)
-            for section in (_fault, self._cycles, self._queues, self._copies, self._host, _shmem):
+            causes = _fault, _callback, self._cycles
+            for section in (*causes, self._queues, self._copies, self._host, _shmem):
                 yield from section(process)
 
     def _cycles(self, process: ProcessStatus) -> Iterator[Line]:
@@ -209,6 +211,15 @@ def _heading(process: ProcessStatus) -> Iterator[Line]:
 def _fault(process: ProcessStatus) -> Iterator[Line]:
     if fault := process.fault:
         yield Line(f"  Memory fault on GPU {fault.gpu}, at address {fault.address:#x}.", "alarm")
+
+
+def _callback(process: ProcessStatus) -> Iterator[Line]:
+    if (callback := process.callback) and callback.age >= _LONG_CALLBACK:
+        yield Line(
+            f"  A host callback has not returned for {elapsed(callback.age)}, on thread "
+            f"{callback.tid}. Its stream and all later callbacks wait for it.",
+            "alarm",
+        )
 
 
 def _shmem(process: ProcessStatus) -> Iterator[Line]:

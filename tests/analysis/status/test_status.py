@@ -207,7 +207,8 @@ def test_a_hang_is_reported_again_only_after_movement(runtime, tmp_path):
     with tracing(tmp_path, runtime, "--json", "--hang-after", 0.2, "--", *command) as process:
         reports, looks = [], []
         for pause in (2.5, 0):
-            reports.append(json.loads(process.stderr.readline()))
+            events = map(json.loads, iter(process.stderr.readline, ""))
+            reports.append(next(event for event in events if "hang" in event))
             looks.append(status(tmp_path / "run"))
             time.sleep(pause)
             print(file=process.stdin, flush=True)

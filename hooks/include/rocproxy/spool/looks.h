@@ -9,7 +9,7 @@
 namespace rocproxy::spool {
 
 inline constexpr uint32_t kBoards = 3;
-inline constexpr uint32_t kMaxLookSignals = 1024;
+inline constexpr uint32_t kMaxLookSignals = 900;
 
 struct Look {
   uint64_t sequence;  // rises; 0 while the board is being filled. Read it before and after the rest
@@ -19,6 +19,9 @@ struct Look {
   uint32_t faulted;  // 1 from a memory fault on
   int32_t fault_gpu;
   uint64_t fault_address;
+  uint64_t callback_since;  // ticks when the oldest running signal handler was called
+  uint32_t callback_tid;    // its thread; 0 if none is running
+  uint32_t unused;
 };
 
 struct QueueLook {  // the indices are as in QueueState, and were read before the signals
@@ -27,7 +30,7 @@ struct QueueLook {  // the indices are as in QueueState, and were read before th
   uint64_t reserved;
   uint64_t submitted;
   uint64_t consumed;
-  uint64_t moved;  // ticks of the first look with this `consumed`, or with work after none
+  uint64_t moved;  // ticks of the last look that found a packet consumed or finished, or new work
   uint64_t grew;   // ticks of the first look with this `submitted`
 };
 
@@ -38,8 +41,9 @@ inline constexpr int64_t kUnreadValue = INT64_MAX;  // the signal is destroyed
 struct SignalLook {  // one for each mention of a signal of which something is known
   uint64_t handle;
   int64_t value;
-  uint64_t spent;   // ticks when it was last seen at or below zero; 0 if unknown
-  uint32_t waiter;  // kHost: the thread that waits for it
+  uint64_t spent;     // ticks when it was last seen at or below zero; 0 if unknown
+  uint64_t advanced;  // kCopy: ticks when an earlier copy was last found finished; 0 if never
+  uint32_t waiter;    // kHost: the thread that waits for it
   SignalSource source;
 };
 

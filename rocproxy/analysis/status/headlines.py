@@ -1,0 +1,57 @@
+"""The sentences that open the report of a hang, or of an idle program."""
+
+from collections.abc import Sequence
+
+from rocproxy.analysis.status.model import Place, ProcessStatus, Status
+from rocproxy.text import elapsed, first_few, printable, shorten_kernel
+
+_NAMED = 3
+_NAME_WIDTH = 80
+_LONG_CALLBACK = 10**9
+
+
+def hang_headline(status: Status, stuck: Sequence[Place], seconds: float) -> str:
+    """Name the stuck work."""
+    processes = {process.process: process for process in status.processes}
+    names = (_name(place, processes[place.process], len(processes) > 1) for place in stuck)
+    text = f"GPU work is waiting, and has made no progress for {seconds:.1f} s"
+    return f"{text}: {first_few(names, len(stuck), _NAMED)}.{_callback(status)}"
+
+
+def idle_headline(status: Status, seconds: float) -> str:
+    """Say that nothing happens, and how sure it is that the GPU has nothing to do."""
+    running = [process for process in status.processes if process.ending == "running"]
+    silence = f"the host has made no move for {seconds:.1f} s"
+    if not running:
+        return f"The GPU is idle, and {silence}. No process is using the ROCm runtime."
+    queues = [queue for process in running for queue in process.queues]
+    if any(queue.state != "idle" for queue in queues) or any(one.copies for one in running):
+        return (
+            f"The GPU is idle as far as can be told, and {silence}. No signal shows that the last "
+            f"work has finished.{_callback(status)}"
+        )
+    return f"The GPU is idle, and {silence}.{_callback(status)}"
+
+
+def _name(place: Place, process: ProcessStatus, among_several: bool) -> str:
+    if place.kind == "pe" and process.shmem:
+        return f"PE {process.shmem.pe}"
+    text = f"{place.kind} {place.number}"
+    if among_several:
+        text += f" of pid {process.pid}" if process.rank is None else f" of rank {process.rank}"
+    for queue in process.queues:
+        if (place.kind, place.number) == ("queue", queue.queue) and queue.unfinished:
+            front = queue.unfinished[0].ref
+            text += (
+                f" at packet {front.index} ({shorten_kernel(printable(front.name), _NAME_WIDTH)})"
+            )
+    return text
+
+
+def _callback(status: Status) -> str:
+    times = [
+        one.callback.age for one in status.processes if one.callback and one.ending == "running"
+    ]
+    if max(times, default=0) < _LONG_CALLBACK:
+        return ""
+    return f" A host callback has not returned for {elapsed(max(times))}."
