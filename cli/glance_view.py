@@ -11,6 +11,7 @@ from rocproxy.analysis.glance import Glance
 from rocproxy.text import clip, plural, printable, size
 from rocproxy.trace.stored import StoredTrace
 
+from .killed_view import show_killed
 from .terminal import Cell, Terminal
 from .trust_view import show_plugins, show_problems, show_simulation
 
@@ -39,6 +40,7 @@ def show_overview(terminal: Terminal, trace: StoredTrace, glance: Glance) -> Non
     command = clip(printable(shlex.join(trace.command)), 60)
     opening = _files(trace) if trace.imported else f"{command} {_ending(trace.returncode)}."
     terminal.sentence(opening, label="rocproxy:", style="bold")
+    show_killed(terminal, trace)
     if glance.packets:
         terminal.sentence(_sent(trace, glance), label="Sent:", style="bold")
     if reason := explain_emptiness(trace):

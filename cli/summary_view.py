@@ -9,6 +9,7 @@ import pandas as pd
 
 from rocproxy.analysis.emptiness import explain_emptiness
 from rocproxy.analysis.glance import Glance
+from rocproxy.analysis.killed import killed_processes
 from rocproxy.analysis.plugins import plugin_use
 from rocproxy.analysis.summary import Summary, summarize
 from rocproxy.text import clip, printable
@@ -79,6 +80,7 @@ def as_json(trace: Trace, summary: Summary) -> str:
             "path": str(trace.path),
             "command": trace.command,
             "returncode": trace.returncode,
+            "killed": [asdict(one) for one in killed_processes(trace)],
             "timed": trace.timed,
             **trust_facts(trace),
             "why_empty": explain_emptiness(trace),

@@ -12,7 +12,7 @@ import click
 
 from rocproxy.capture.features import Features
 from rocproxy.runner.environment import inherited_environment
-from rocproxy.runner.hangs import Hang, HangPolicy
+from rocproxy.runner.hangs import Hang, HangPolicy, Idle
 from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.signals import SignalRelay, end_like
 from rocproxy.runner.simulator import Simulator
@@ -57,7 +57,7 @@ the program cannot be run, and 127 if it was not found.
     "--hang-after",
     type=float,
     metavar="SECONDS",
-    help="Print the status once queues with work have not moved for this long.",
+    help="Print the status once a queue, or the whole program, stands still for this long.",
 )
 @click.option("--kill-on-hang", is_flag=True, help="Then end the program, and exit with 124.")
 @optional_simulator("Use a simulated GPU, whose kernels compute nothing.")
@@ -89,6 +89,7 @@ def trace(
     command: tuple[str, ...],
 ) -> None:
     """Run a program and record every packet that it sends to the GPU."""
+    report = partial(_report_hang, as_json=as_json)
     settings = Settings(
         output=output,
         force=force,
@@ -96,7 +97,7 @@ def trace(
         spool=spool,
         spool_limit=spool_limit,
         features=features,
-        hangs=HangPolicy(hang_after, kill_on_hang, partial(_report_hang, as_json=as_json)),
+        hangs=HangPolicy(hang_after, kill_on_hang, report, report),
     )
     env = inherited_environment()
     # For us alone: numpy would start a thread for each core, and they spin beside the program.
@@ -124,7 +125,7 @@ def trace(
     end_like(KILLED_ON_HANG if recording.fatal_hang else returncode)
 
 
-def _report_hang(hang: Hang, as_json: bool) -> None:
+def _report_hang(hang: Hang | Idle, as_json: bool) -> None:
     from .status_view import show_hang
 
     show_hang(hang, as_json)

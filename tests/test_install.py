@@ -183,6 +183,7 @@ def test_the_shim_exports_only_the_tool_interface_and_what_it_interposes(librari
     tool |= {f"exec{name}" for name in ("l", "le", "lp", "v", "ve", "veat", "vp", "vpe")}
     tool |= {"fexecve", "posix_spawn", "posix_spawnp", "popen", "system", "getenv"}
     tool |= {"clone", "close_range", "setns", "unshare"}
+    tool |= {"_exit", "_Exit", "wait", "wait3", "wait4", "waitid", "waitpid"}
     assert exports(libraries["shim"]) == tool | {f"roctx{name}" for name in roctx.split()}
 
 

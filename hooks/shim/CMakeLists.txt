@@ -1,10 +1,14 @@
 add_preloaded_library(rocproxy_shim
   attach.cpp
+  callbacks.cpp
   clock.cpp
   copies.cpp
+  copy_backlog.cpp
+  endings.cpp
   forks.cpp
   kernels.cpp
   loads.cpp
+  live_signals.cpp
   looks.cpp
   process.cpp
   process_fence.cpp

@@ -88,6 +88,7 @@ void detach() {
   attached_to = nullptr;
   service::stop();
   registry::remove_all();
+  looks::detach();
   timing::program_signals::poll();
   timing::program_signals::forget_all();
   tools::forget_hooks();

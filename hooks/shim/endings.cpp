@@ -13,7 +13,6 @@
 #include "atomic.h"
 #include "guest.h"
 #include "settings.h"
-#include "spool/file.h"
 
 // Signal handlers and the children of vfork call these functions, so none may lock or allocate.
 namespace rocproxy::endings {
@@ -21,12 +20,27 @@ namespace {
 
 using spool::Ending;
 
-std::atomic<pid_t> watched{0};  // relaxed: it orders nothing
+spool::Header* watched_header = nullptr;
+std::atomic<pid_t> watched_pid{0};
 
-// A child of vfork or clone has its parent's state, but the spool is not its own.
-bool mark(Ending ending) {
-  const pid_t pid = watched.load(kRelaxed);
-  return pid != 0 && pid == getpid() && spool::change_ending(Ending::kUnknown, ending);
+// Null in a child, which has its parent's state, but not its spool.
+spool::Header* own_header() {
+  const pid_t pid = watched_pid.load(kAcquire);  // pairs with `watch`
+  return pid != 0 && pid == getpid() ? watched_header : nullptr;
+}
+
+// False, with no change, unless the ending is `from`.
+bool mark(Ending ending, Ending from = Ending::kUnknown) {
+  spool::Header* header = own_header();
+  // Relaxed: the collector reads it once the process is gone.
+  return header != nullptr &&
+         shared(header->ending).compare_exchange_strong(from, ending, kRelaxed);
+}
+
+// Also for a process that only pushes ranges, and so has no other exit handler of ours.
+void mark_exit(int status, void* /*unused*/) {
+  if (spool::Header* header = own_header()) header->exit_status = status & 0xff;
+  mark(Ending::kExited);
 }
 
 void note_killed(pid_t child, int signal) {
@@ -94,17 +108,18 @@ constinit Next<pid_t(pid_t, int*, int)> next_waitpid{"waitpid"};
 
 }  // namespace
 
-void watch() {
+void watch(spool::Header& header) {
+  watched_header = &header;
   // A forked child has inherited the handlers.
-  if (watched.exchange(getpid(), kRelaxed) != 0) return;
-  on_exit([](int status, void* /*unused*/) { spool::note_exit(status); }, nullptr);
+  if (watched_pid.exchange(getpid(), kRelease) != 0) return;
+  on_exit(mark_exit, nullptr);
   at_quick_exit([] { mark(Ending::kLeft); });
 }
 
 Exec::Exec() noexcept : is_marked_(mark(Ending::kExeced)) {}
 
 Exec::~Exec() {
-  if (is_marked_) spool::change_ending(Ending::kExeced, Ending::kUnknown);
+  if (is_marked_) mark(Ending::kUnknown, Ending::kExeced);
 }
 
 }  // namespace rocproxy::endings

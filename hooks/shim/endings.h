@@ -3,10 +3,12 @@
 // waits for it, and leaves an empty file named `<pid>-<signal>.killed` in the spool folder.
 #pragma once
 
+#include "rocproxy/spool.h"
+
 namespace rocproxy::endings {
 
-// Call it once the process has a spool.
-void watch();
+// Call it once the process has a spool. The header must stay mapped.
+void watch(spool::Header& header);
 
 // Keep one alive across a call of exec. It takes its mark back if the call returns.
 class Exec {

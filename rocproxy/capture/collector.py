@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rocproxy.capture import folder
 from rocproxy.capture.checkpoint import count_processes
+from rocproxy.capture.endings import read_kills
 from rocproxy.capture.recorder import BATCH_BYTES, OnStored, Recorder
 from rocproxy.capture.spool import DamagedSpoolError
 from rocproxy.errors import TraceError
@@ -115,6 +116,7 @@ class Collector:
                 self._launch,
                 finished=True,
                 returncode=returncode,
+                kills=read_kills(self._folder, returncode),
                 tally=self._read_tally(),
                 processes=count_processes(self._checkpoints),
                 damaged_spools=list(self._damaged.values()),

@@ -79,3 +79,10 @@ def running_program(folder: Path) -> int | None:
         if birth(int(pid)) == born:
             return int(pid)
     return None
+
+
+def noted_program(folder: Path) -> int | None:
+    """Return the pid that `note_program` was given, whether or not that process still runs."""
+    with suppress(OSError, ValueError):
+        return int((folder / _PROGRAM_NAME).read_text().partition(" ")[0])
+    return None

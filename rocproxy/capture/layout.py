@@ -12,14 +12,14 @@ VERSION = 1
 CHUNK_BYTES = 256 * 1024
 MAX_QUEUES = 1024
 BOARDS = 3
-MAX_LOOK_SIGNALS = 1024
+MAX_LOOK_SIGNALS = 900
 UNREAD_VALUE = (1 << 63) - 1
 SENDER_BIT = 1 << 31
 SHMEM_PROXY_BIT = 16
 FIRST_SHMEM_FUNCTION = 32
 MAX_SHMEM_PATCHES = 4096
 
-Ending = IntEnum("Ending", "UNKNOWN EXITED", start=0)
+Ending = IntEnum("Ending", "UNKNOWN EXITED LEFT EXECED", start=0)
 ChunkState = IntEnum("ChunkState", "FREE OPEN CLOSED", start=0)
 ChunkKind = IntEnum(
     "ChunkKind",
@@ -167,11 +167,16 @@ LOOK = structure(
     faulted="u4",
     fault_gpu="i4",
     fault_address="u8",
+    callback_since="u8",
+    callback_tid="u4",
+    unused="u4",
 )
 QUEUE_LOOK = structure(
     queue="u4", unused="u4", reserved="u8", submitted="u8", consumed="u8", moved="u8", grew="u8"
 )
-SIGNAL_LOOK = structure(handle="u8", value="i8", spent="u8", waiter="u4", source="u4")
+SIGNAL_LOOK = structure(
+    handle="u8", value="i8", spent="u8", advanced="u8", waiter="u4", source="u4"
+)
 SHMEM_LOOK = structure(
     picked_up="u8",
     lost_elements="u8",

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from rocproxy.capture.clock import Clock
+from rocproxy.capture.endings import abrupt_cause
 from rocproxy.capture.events import Event, NoteKind
 from rocproxy.capture.kernels import Kernels
 from rocproxy.capture.layout import Ending, EventKind, FactKey
@@ -138,6 +139,7 @@ class Process:
             "gpu_names": ", ".join(dict.fromkeys(gpus.values())) or None,
             "ending": "running" if running else "exited" if exited else "abrupt",
             "exit_status": header["exit_status"] if exited else None,
+            "abrupt_cause": abrupt_cause(header["ending"], running),
             "queues": len(self.queues),
             "lost_packets": header["lost_packets"],
             "lost_events": header["lost_events"],

@@ -14,7 +14,7 @@ from rocproxy.capture.features import Features
 from rocproxy.capture.folder import DEFAULT_SPOOL_LIMIT
 from rocproxy.capture.plugins import checked
 from rocproxy.errors import RocproxyError
-from rocproxy.runner.hangs import Hang, HangPolicy, log_hang
+from rocproxy.runner.hangs import Hang, HangPolicy, Idle, log_hang
 from rocproxy.runner.program import Stream, start
 from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.simulator import Simulator
@@ -56,6 +56,7 @@ def _plan(
     hang_after: float | None = None,
     kill_on_hang: bool = False,
     on_hang: Callable[[Hang], None] = log_hang,
+    on_idle: Callable[[Idle], None] = log_hang,
     spool: PathLike | None = None,
     spool_limit: int | None = None,
     timing: bool = False,
@@ -79,7 +80,7 @@ def _plan(
         simulator=sim if isinstance(sim, Simulator) else Simulator() if sim else None,
         spool=_path(spool),
         spool_limit=DEFAULT_SPOOL_LIMIT if spool_limit is None else spool_limit,
-        hangs=HangPolicy(hang_after, kill_on_hang, on_hang),
+        hangs=HangPolicy(hang_after, kill_on_hang, on_hang, on_idle),
         features=Features(
             timing=timing,
             stacks=stacks,
@@ -129,9 +130,10 @@ def run(plan: _Plan) -> "trace.Trace":
         force: Replace a trace that is already in `output`, unless it is still being recorded.
         env, cwd, stdin, stdout, stderr: As for `subprocess.run`, except that PIPE is refused.
         timeout: Seconds after which the program gets SIGTERM, and two seconds later SIGKILL.
-        hang_after: Seconds for which queues with work may stand still before `on_hang` is called.
+        hang_after: Seconds for which a queue with work may stand still before `on_hang` is called.
         kill_on_hang: Then end the program and all that it started.
         on_hang: Called on another thread. By default it logs the report as a warning.
+        on_idle: Likewise, when for that long the GPU has had no work and the host has sent none.
         spool: Where packets wait to be stored; by default the temporary folder.
         spool_limit: How many bytes may wait there for each process.
         timing: Record when the GPU started and ended each packet and copy.

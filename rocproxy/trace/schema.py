@@ -266,6 +266,7 @@ PROCESSES = _table(
     ("wall_offset?", _INT64),
     ("ending", TEXT),
     ("exit_status?", _INT32),
+    ("abrupt_cause?", TEXT),
     ("packets", _INT64),
     ("queues", _INT64),
     ("kernels", _INT64),

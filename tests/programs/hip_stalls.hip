@@ -22,6 +22,7 @@ int main(int /*count*/, char** arguments) {
     CHECK(hipStreamAddCallback(work, block, nullptr, 0));
     tick<<<1, 1, 0, work>>>();
   } else {
+    tick<<<1, 1, 0, work>>>();
     all_reduce_rocproxy_sleep<<<400000, 256, 0, work>>>();
   }
   std::thread([heart] {

@@ -18,6 +18,7 @@
 #include "children/inheritance.h"
 #include "children/loadable.h"
 #include "children/next.h"
+#include "endings.h"
 #include "guest.h"
 
 namespace rocproxy::children {
@@ -184,18 +185,21 @@ extern "C" {
 char* getenv(const char* name) noexcept { return look_up(name); }
 
 int execve(const char* path, char* const* arguments, char* const* given) noexcept {
+  const rocproxy::endings::Exec leaving;
   return with_inheritance({AT_FDCWD, path}, given, [&](char* const* environment) {
     return next_execve(path, arguments, environment);
   });
 }
 
 int execvpe(const char* file, char* const* arguments, char* const* given) noexcept {
+  const rocproxy::endings::Exec leaving;
   return with_inheritance({AT_FDCWD, file, true}, given, [&](char* const* environment) {
     return next_execvpe(file, arguments, environment);
   });
 }
 
 int fexecve(int file, char* const* arguments, char* const* given) noexcept {
+  const rocproxy::endings::Exec leaving;
   return with_inheritance({file, ""}, given, [&](char* const* environment) {
     return next_fexecve(file, arguments, environment);
   });
@@ -204,12 +208,14 @@ int fexecve(int file, char* const* arguments, char* const* given) noexcept {
 // glibc has it from 2.34 only, so this makes the system call itself.
 int execveat(int folder, const char* path, char* const* arguments, char* const* given,
              int flags) noexcept {
+  const rocproxy::endings::Exec leaving;
   return with_inheritance({folder, path}, given, [&](char* const* environment) {
     return static_cast<int>(syscall(SYS_execveat, folder, path, arguments, environment, flags));
   });
 }
 
 int execv(const char* path, char* const* arguments) noexcept {
+  const rocproxy::endings::Exec leaving;
   return with_inheritance({AT_FDCWD, path}, environ, [&](char* const* environment) {
     return environment == environ ? next_execv(path, arguments)
                                   : next_execve(path, arguments, environment);
@@ -217,6 +223,7 @@ int execv(const char* path, char* const* arguments) noexcept {
 }
 
 int execvp(const char* file, char* const* arguments) noexcept {
+  const rocproxy::endings::Exec leaving;
   return with_inheritance({AT_FDCWD, file, true}, environ, [&](char* const* environment) {
     return environment == environ ? next_execvp(file, arguments)
                                   : next_execvpe(file, arguments, environment);

@@ -37,6 +37,14 @@ struct Function<T, Slot, Result(Arguments...)> {
   void hook(Pointer replacement) const {
     detail::patch(T, Slot, reinterpret_cast<void*>(replacement));
   }
+  // Like `hook`, but the shim's own calls go to `replacement` too, so a later hook does not bypass
+  // it. Returns what `replacement` must call. Only for functions that every runtime has.
+  Pointer wrap(Pointer replacement) const {
+    hook(replacement);
+    const auto next = reinterpret_cast<Pointer>(detail::saved[T][Slot]);
+    detail::saved[T][Slot] = reinterpret_cast<void*>(replacement);
+    return next;
+  }
 };
 
 template <size_t Slot, typename Signature>
@@ -99,6 +107,7 @@ inline Amd<2, Status(Queue*, int)> amd_profiling_set_profiler_enabled{};
 inline Amd<3, Status(bool)> amd_profiling_async_copy_enable{};
 inline Amd<5, Status(Signal, TimeSpan*)> amd_profiling_get_async_copy_time{};
 inline Amd<6, Status(Agent, uint64_t, uint64_t*)> amd_profiling_convert_tick_to_system_domain{};
+inline Amd<7, Status(Signal, uint32_t condition, int64_t, bool (*)(int64_t, void*), void*)> amd_signal_async_handler{};
 inline Amd<10, Status(Queue*, uint32_t, const uint32_t*)> amd_queue_cu_set_mask{};
 inline Amd<11, Status(Pool, PoolInfo, void*)> amd_memory_pool_get_info{};
 inline Amd<13, Status(Pool, size_t, uint32_t flags, void**)> amd_memory_pool_allocate{};
@@ -106,6 +115,7 @@ inline Amd<15, Status(void*, Agent, const void*, Agent, size_t, uint32_t, const 
 inline Amd<16, Status(void*, Agent, const void*, Agent, size_t, uint32_t, const Signal*, Signal, uint32_t, bool)> amd_memory_async_copy_on_engine{};
 inline Amd<28, Status(const void*, PointerInfo*, void*, uint32_t*, Agent**)> amd_pointer_info{};
 inline Amd<33, Status(int64_t, uint32_t, const Agent*, uint64_t flags, Signal*)> amd_signal_create{};
+inline Amd<35, Status(const void*, Signal*)> amd_ipc_signal_attach{};
 inline Amd<36, Status(Status (*)(const SystemEvent*, void*), void*)> amd_register_system_event_handler{};
 inline Amd<37, QueueCreate> amd_queue_intercept_create{};
 inline Amd<38, Status(Queue*, void*, void*)> amd_queue_intercept_register{};

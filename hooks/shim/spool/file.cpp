@@ -15,7 +15,9 @@
 #include "children/spool_folder.h"
 #include "clock.h"
 #include "cpu.h"
+#include "endings.h"
 #include "guest.h"
+#include "sandbox.h"
 #include "settings.h"
 
 namespace rocproxy::spool {
@@ -188,7 +190,7 @@ void open_file() {
   std::snprintf(file.path, sizeof file.path, "%s/%d-%" PRId64 ".spool", folder, getpid(), now);
   file.tables = create_tables(draft);
   children::announce_process(file.path, file.tables != nullptr);
-  if (file.tables != nullptr) return;
+  if (file.tables != nullptr) return endings::watch(file.tables->header);
 
   const int error = errno;
   children::remove_draft(draft);
@@ -243,7 +245,9 @@ namespace {
 void* make_spares(void* /*unused*/) {
   // A descriptor that came and went behind the program's back would change the numbers that its own
   // calls get. So this thread leaves the shared table for an empty one, from Linux 5.9.
-  syscall(kCloseRange, 0, UINT_MAX, kCloseRangeUnshare);
+  if (!sandbox::may_be_filtered_in_background()) {
+    syscall(kCloseRange, 0, UINT_MAX, kCloseRangeUnshare);
+  }
   for (uint32_t made = 0; made < kSpareChunks; ++made) {
     const std::optional<uint32_t> number = wanted_spare();
     if (!number) break;

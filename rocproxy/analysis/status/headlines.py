@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from rocproxy.analysis.status.model import Place, ProcessStatus, Status
-from rocproxy.text import elapsed, first_few, printable, shorten_kernel
+from rocproxy.analysis.status.model import Place, ProcessStatus, QueueStatus, Status, Work
+from rocproxy.text import elapsed, first_few, shorten_kernel
 
 _NAMED = 3
 _NAME_WIDTH = 80
@@ -41,11 +41,22 @@ def _name(place: Place, process: ProcessStatus, among_several: bool) -> str:
         text += f" of pid {process.pid}" if process.rank is None else f" of rank {process.rank}"
     for queue in process.queues:
         if (place.kind, place.number) == ("queue", queue.queue) and queue.unfinished:
-            front = queue.unfinished[0].ref
-            text += (
-                f" at packet {front.index} ({shorten_kernel(printable(front.name), _NAME_WIDTH)})"
-            )
+            text += " at " + " or ".join(map(_packet, _suspects(queue)))
     return text
+
+
+def _suspects(queue: QueueStatus) -> list[Work]:
+    """Return what holds the queue up. The read index may or may not have passed it."""
+    near = [work for work in queue.unfinished if work.index <= queue.consumed]
+    known = [work for work in near if work.stage == "unsignalled" or work.waits]
+    kernels = [work for work in near if work.kind == "dispatch"]
+    if known and not any(work.index < known[0].index for work in kernels):
+        return known[:1]
+    return kernels[-2:] or queue.unfinished[:1]
+
+
+def _packet(work: Work) -> str:
+    return f"packet {work.index} ({shorten_kernel(work.ref.name, _NAME_WIDTH)})"
 
 
 def _callback(status: Status) -> str:

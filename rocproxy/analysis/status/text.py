@@ -78,7 +78,8 @@ class Report:
         facts = [f"{queue.consumed:,} of {plural(queue.submitted, 'packet')} consumed"]
         if queue.queue in self.rates:
             facts.append(f"{self.rates[queue.queue]:,.0f} packets/s")
-        if queue.still_for:
+        # The look of a process without work is not renewed, so its times stand still.
+        if queue.still_for and process.has_work:
             facts.append(f"no move for {elapsed(queue.still_for)}")
         name = f"Queue {queue.queue}" + ("" if queue.gpu is None else f" on GPU {queue.gpu}")
         tone = "alarm" if queue.state in ("failed", "deadlocked") else "heading"

@@ -22,8 +22,10 @@ struct Tally {
 };
 
 enum class Ending : uint32_t {
-  kUnknown,  // still running, or ended by a signal, _exit or exec
+  kUnknown,  // still running, or ended by a signal
   kExited,   // called exit or returned from main; `exit_status` is set
+  kLeft,     // called _exit, _Exit or quick_exit
+  kExeced,   // called exec
 };
 
 struct alignas(64) Header {
