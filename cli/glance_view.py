@@ -41,7 +41,7 @@ def show_overview(terminal: Terminal, trace: StoredTrace, glance: Glance) -> Non
     opening = _files(trace) if trace.imported else f"{command} {_ending(trace.returncode)}."
     terminal.sentence(opening, label="rocproxy:", style="bold")
     show_killed(terminal, trace)
-    if glance.packets:
+    if glance.packets or glance.sent:
         terminal.sentence(_sent(trace, glance), label="Sent:", style="bold")
     if reason := explain_emptiness(trace):
         terminal.sentence(reason, label="No packets:", style="bold yellow")
@@ -77,7 +77,14 @@ def _ending(returncode: int | None) -> str:
 
 
 def _sent(trace: StoredTrace, glance: Glance) -> str:
-    text = f"{plural(glance.packets, 'packet')} on {plural(len(glance.queues), 'queue')}"
+    text = plural(glance.packets, "packet")
+    if glance.sent is None:
+        text = f"at least {text}"
+    elif glance.sent != glance.packets:
+        text = f"{plural(glance.sent, 'packet')}, {glance.packets:,} recorded"
+    if not glance.packets:
+        return f"{text}."
+    text += f" on {plural(len(glance.queues), 'queue')}"
     if glance.ranks > 1:
         text += f" of {glance.ranks:,} ranks"
     elif trace.count("processes") > 1:

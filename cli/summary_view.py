@@ -88,6 +88,7 @@ def as_json(trace: Trace, summary: Summary) -> str:
             "user_dispatches": summary.dispatches("user"),
             "runtime_dispatches": summary.dispatches("runtime"),
             "plugins": asdict(plugin_use(trace)),
+            "recorded": summary.packets,
             **vars(summary),
         },
         text,

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rocproxy.analysis.sent import count_sent
 from rocproxy.trace import arrays
 from rocproxy.trace.aql import format_name
 from rocproxy.trace.records import Row
@@ -28,6 +29,7 @@ class Glance:
     """The fields of `Summary` with these names, as plain values. None stands for null."""
 
     packets: int
+    sent: int | None
     kinds: Mapping[str, int]
     """Empty, like the other counts of packets, if there were too many to read."""
     kernels: Mapping[tuple[str | None, str | None], int]
@@ -63,6 +65,7 @@ def glance(trace: StoredTrace) -> Glance:
             formats[name] += size
     return Glance(
         packets=trace.count("packets"),
+        sent=count_sent(trace),
         kinds=_largest_first(kinds),
         kernels=_largest_first(kernels),
         unknown_formats=_largest_first(formats),

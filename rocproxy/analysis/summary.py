@@ -12,6 +12,7 @@ from rocproxy.analysis.copies import CopySums, by_direction
 from rocproxy.analysis.counts import COUNTS, Counts, PacketCounts, RangeCounts
 from rocproxy.analysis.findings.examine import conclude, copy_survey, survey
 from rocproxy.analysis.glance import QUEUE_FACTS, Glance
+from rocproxy.analysis.sent import count_sent
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.analysis.timing import TimeSums, Timing
 from rocproxy.trace import Trace
@@ -23,6 +24,9 @@ class Summary:
     """What a program sent. Counts of kinds, kernels and formats come largest first."""
 
     packets: int
+    """Those that were recorded, which is what all the tables count."""
+    sent: int | None
+    """With those that were lost or left out. None if the trace cannot tell."""
     kinds: pd.DataFrame
     """kind, packets"""
     kernels: pd.DataFrame
@@ -61,6 +65,7 @@ class Summary:
         kernels, sizes = _rows(self.kernels), self.copies["bytes"]
         return Glance(
             packets=self.packets,
+            sent=self.sent,
             kinds=dict(self.kinds.itertuples(index=False)),
             kernels={(row["kernel"], row["origin"]): row["dispatches"] for row in kernels},
             unknown_formats=dict(self.unknown_formats.itertuples(index=False)),
@@ -95,6 +100,7 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
     kernels, queues, copies = _kernels(counts), _queues(trace, sent), by_direction(copy_sums)
     return Summary(
         packets=int(sent["packets"].sum()),
+        sent=count_sent(trace),
         kinds=_totals(sent, "kind"),
         kernels=kernels,
         queues=_told(trace, queues),

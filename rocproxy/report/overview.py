@@ -78,6 +78,8 @@ def _tiles(trace: Trace, summary: Summary, shmem: ShmemSummary | None) -> Iterat
     remark = (
         f"{others:,} of other kinds" if others else f"on {plural(len(summary.queues), 'queue')}"
     )
+    if summary.sent not in (None, summary.packets):
+        remark = f"recorded, of {summary.sent:,} sent"
     yield "Packets", summary.packets, "count", remark
     yield "Dispatches", dispatches, "count", f"of {plural(len(summary.kernels), 'kernel')}"
     if "barriers" not in trace.lacks:

@@ -1,0 +1,43 @@
+"""How many packets a program sent, which is more than its trace holds if some were left out."""
+
+from rocproxy.trace.stored import StoredTrace
+
+# Problems that leave no doubt about the number of packets. Any other may hide some.
+_COUNTED = {
+    "lost_packets",
+    "lost_events",
+    "missing_packets",
+    "unrecorded_processes",
+    "paused",
+    "before_delay",
+    "after_duration",
+    "dropped",
+    "unrecorded_copies",
+    "unrecorded_ranges",
+    "unrecorded_shmem",
+    "lost_shmem",
+    "lost_shmem_times",
+    "undecoded_shmem",
+    "missing_changes",
+    "other_ranks",
+    "outside_window",
+}
+_LEFT_OUT = ["missing", "paused", "before_delay", "after_duration", "dropped"]
+
+
+def count_sent(trace: StoredTrace) -> int | None:
+    """Return the packets that were sent, recorded or not, or None if the trace cannot tell."""
+    causes = {problem.cause for problem in trace.problems}
+    if not causes <= _COUNTED:
+        return None
+    processes = trace.rows("processes", ["lost_packets"])
+    unrecorded = sum(process["lost_packets"] for process in processes)
+    for queue in trace.rows("queues", _LEFT_OUT):
+        unrecorded += sum(queue[column] or 0 for column in _LEFT_OUT)
+    without_spool = sum(launch.tally.unrecorded_packets for launch in trace.launches)
+    # Nothing says when an unrecorded packet was sent, nor which rank a process without a spool had.
+    if "outside_window" in causes and unrecorded + without_spool:
+        return None
+    if "other_ranks" in causes and without_spool:
+        return None
+    return trace.count("packets") + unrecorded + without_spool
