@@ -54,7 +54,9 @@ class Checkpoint:
     def save(self, progress: Progress, events: bytes) -> None:
         """Add `events` to the journal, and commit them together with `progress`."""
         with self._journal.open("ab") as journal:
-            journal.truncate(progress.journal_bytes)
+            # Only if a killed collector wrote more: ext4 flushes a file that was cut to nothing.
+            if journal.tell() != progress.journal_bytes:
+                journal.truncate(progress.journal_bytes)
             progress.journal_bytes += journal.write(events)
         # Not `asdict` or an indent, which cost a twentieth of a flush.
         with store.replacing(self._file) as hidden:

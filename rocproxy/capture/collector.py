@@ -1,6 +1,8 @@
 """Drains the spools of one launch into a trace."""
 
 import fcntl
+import os
+import resource
 import shutil
 import struct
 import time
@@ -17,8 +19,12 @@ from rocproxy.capture.spool import DamagedSpoolError
 from rocproxy.errors import TraceError
 from rocproxy.trace import parts, store
 
-# A spool costs two descriptors while it is open, and thousands may be waiting.
+# Thousands of spools may be waiting, and must not keep a poll from the busy ones.
 _ADOPTED_AT_ONCE = 32
+_QUIET_AT_ONCE = 256
+# An open spool costs up to eight descriptors. A few stay open, within a quarter of `ulimit -n`,
+# and the others are opened for each visit.
+_MOST_KEPT_OPEN, _DESCRIPTORS_FOR_EACH = 32, 4 * 8
 # A signal to the whole group ends the program's children a moment after the program.
 _GRACE_SECONDS = 0.25
 # Each wake-up costs. In the long pause, even HIP at full rate fits in the shim's mapped chunks.
@@ -45,6 +51,9 @@ class Collector:
         self._checkpoints = store.checkpoint_folder(trace_path, launch)
         self._recorders: dict[Path, Recorder] = {}
         self._damaged: dict[Path, str] = {}
+        self._kept_open: set[Path] = set()
+        descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self._most_kept_open = min(_MOST_KEPT_OPEN, descriptors // _DESCRIPTORS_FOR_EACH)
         self._lock_folder()
         with self._explaining():
             self._checkpoints.mkdir(parents=True, exist_ok=True)
@@ -74,11 +83,15 @@ class Collector:
             for path in new[:_ADOPTED_AT_ONCE]:
                 self._adopt(path)
             taken, more = 0, len(new) > _ADOPTED_AT_ONCE
-            for path in list(self._recorders):
+            quiet = 0
+            for path, recorder in list(self._recorders.items()):
                 if taken >= BATCH_BYTES:
                     return True
+                quiet += recorder.is_quiet
+                if recorder.is_quiet and quiet > _QUIET_AT_ONCE:
+                    continue
                 # To the back of the line, so that a busy process cannot starve the others.
-                recorder = self._recorders[path] = self._recorders.pop(path)
+                self._recorders[path] = self._recorders.pop(path)
                 with self._attending(path):
                     size, waiting = recorder.step()
                     taken, more = taken + size, more or waiting
@@ -138,9 +151,11 @@ class Collector:
 
     def _await_writers(self) -> None:
         deadline = time.monotonic() + _GRACE_SECONDS
-        for recorder in self._recorders.values():
-            while recorder.is_running() and time.monotonic() < deadline:
-                time.sleep(_GRACE_SECONDS / 50)
+        with self._explaining():
+            for path, recorder in list(self._recorders.items()):
+                with self._attending(path):
+                    while recorder.is_running() and time.monotonic() < deadline:
+                        time.sleep(_GRACE_SECONDS / 50)
 
     def _read_tally(self) -> store.Tally:
         try:
@@ -151,7 +166,13 @@ class Collector:
             return store.Tally()
 
     def _new_spools(self) -> list[Path]:
-        new = set(self._folder.glob("*.spool")).difference(self._recorders, self._damaged)
+        # By name, since making a Path for each of thousands would be most of an idle poll's work.
+        known = {path.name for path in (*self._recorders, *self._damaged)}
+        try:
+            names = set(os.listdir(self._folder)) - known  # noqa: PTH208
+        except FileNotFoundError:
+            return []
+        new = [self._folder / name for name in names if name.endswith(".spool")]
         # By pid, so that process numbers tend to follow the order of starting.
         return sorted(new, key=lambda path: (len(path.name), path.name))
 
@@ -169,11 +190,19 @@ class Collector:
             cause = "a number is out of range" if isinstance(error, OverflowError) else error
             self._damaged[path] = f"The spool {path} could not be read to its end: {cause}."
             if path in self._recorders:
-                self._recorders.pop(path).close()
+                self._forget(path)
             return
         if self._recorders[path].done:
-            self._recorders.pop(path).close()
-            path.unlink()
+            self._forget(path)
+            path.unlink(missing_ok=True)
+        elif len(self._kept_open) < self._most_kept_open:
+            self._kept_open.add(path)
+        elif path not in self._kept_open:
+            self._recorders[path].close()
+
+    def _forget(self, path: Path) -> None:
+        self._kept_open.discard(path)
+        self._recorders.pop(path).close()
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

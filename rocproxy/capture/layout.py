@@ -8,9 +8,12 @@ from enum import IntEnum
 import numpy as np
 
 MAGIC = 0x4C4F4F5053505852
-VERSION = 1
+VERSION = 2
 CHUNK_BYTES = 256 * 1024
 MAX_QUEUES = 1024
+TABLE_PIECES = 5
+FIRST_TABLE_CHUNKS = 64
+TABLE_GROWTH = 16
 BOARDS = 3
 MAX_LOOK_SIGNALS = 900
 UNREAD_VALUE = (1 << 63) - 1
@@ -62,15 +65,15 @@ HEADER = structure(
     magic="u8",
     version="u4",
     pid="u4",
-    max_chunks="u4",
     used_chunks="u4",
-    data_offset="u8",
     ending="u4",
     exit_status="i4",
+    loss_errno="u4",
     lost_packets="u8",
     lost_events="u8",
-    loss_errno="u4",
-    unused="u4",
+    queues_offset="u8",
+    table_offsets=f"{TABLE_PIECES}u8",
+    unused="4u8",
 )
 QUEUE_STATE = structure(
     queue="u4",
@@ -91,7 +94,11 @@ CHUNK = structure(
     sequence="u8",
     first_index="u8",
     first_doorbell="u8",
-    unused="3u8",
+    offset="u8",
+    bytes="u4",
+    pooled="u4",
+    next_closed="u4",
+    unused="u4",
 )
 PACKET_RECORD = structure(
     packet="64u1",
@@ -247,6 +254,3 @@ PAYLOADS: dict[int, np.dtype[np.void]] = {
         unused="u4",
     ),
 }
-
-QUEUE_STATES_OFFSET = HEADER.itemsize
-CHUNKS_OFFSET = QUEUE_STATES_OFFSET + MAX_QUEUES * QUEUE_STATE.itemsize

@@ -6,10 +6,9 @@ undoes what was written after the last checkpoint, so no kill can lose or repeat
 
 import math
 import sys
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from pathlib import Path
 from time import monotonic
 from typing import TypeAlias
@@ -81,7 +80,10 @@ class Recorder:
         self._snapshots: dict[str, list[Row]] = {}
         self._due = monotonic() + FLUSH_SECONDS
         self._idle_stamp: bytes | None = None
+        self._stored_stamp: bytes | None = None  # at which the trace had all that the spool said
+        self._backlog: Sequence[Span] = []  # what the last flush left of its spans
         self._look: Look | None = None
+        self.is_quiet = False  # it has no queue, and nothing new at the last step
         self.last_busy = -math.inf  # when a chunk's worth was last seen waiting
         self.done = False
 
@@ -97,7 +99,7 @@ class Recorder:
         return kind(self._trace, name, self._process.number, position)
 
     def close(self) -> None:
-        """Let go of the spool."""
+        """Let go of the spool until its next use."""
         self._spool.close()
 
     def is_running(self) -> bool:
@@ -108,7 +110,14 @@ class Recorder:
         """Flush once if it is time to. Return the bytes taken, and whether more are waiting."""
         running = self._spool.has_writer()
         due = monotonic() >= self._due
+        if self._backlog and not due:
+            # Listing a long backlog again for each batch would take longer than storing it.
+            self.last_busy = monotonic()
+            return self._flush_first(self._backlog), True
         stamp = self._spool.stamp()
+        self.is_quiet = running and stamp == self._stored_stamp
+        if self.is_quiet:
+            return 0, False
         if running and not due and stamp == self._idle_stamp:
             return 0, False
         # Before the spans: a packet that the look counts must be among the records.
@@ -127,23 +136,34 @@ class Recorder:
             # Until the spool changes, only a follower's timer could give another answer.
             self._idle_stamp = None if self._on_stored and waiting else stamp
             return 0, False
-        taken = sum(span.size for span in self._flush(spans))
+        taken = self._flush_first(spans)
         if due:
             self._write_snapshots(self._spool.queue_states(), running=True, drained=False)
             self._write_look(boards, running=True)
             self._due = monotonic() + FLUSH_SECONDS
+            if taken == waiting and not self._spool.changes_in_place():
+                self._stored_stamp = stamp
         return taken, taken < waiting
+
+    def _flush_first(self, spans: Sequence[Span]) -> int:
+        """Flush one batch, keep the other spans for later steps, and return the bytes taken."""
+        batch = self._flush(spans)
+        # A short backlog is listed again, which adds what has come since.
+        rest = spans[len(batch) :]
+        self._backlog = rest if len(rest) * CHUNK_BYTES > 4 * BATCH_BYTES else []
+        return sum(span.size for span in batch)
 
     def drain(self, on_progress: Callable[[], None] = lambda: None) -> None:
         """Take all that is there now and no more, since a live process could outrun us for ever."""
         running = self._spool.has_writer()
+        self._backlog = []
         # Before the spans: a packet that the indices count must be among the records.
         states = self._spool.queue_states()
         boards = looks.read_boards(self._spool)
         self._shmem_counters = read_counters(self._spool)
         committed = self._spool.spans(self._progress.taken)
         spans = self._spool.surviving(committed)
-        whole = spans == committed
+        whole = spans == committed and not self._spool.lacks_tables
         while spans:
             spans = spans[len(self._flush(spans)) :]
             on_progress()
@@ -161,8 +181,8 @@ class Recorder:
     def _flush(self, spans: Sequence[Span]) -> Sequence[Span]:
         """Move the first spans, a batch at most, into the trace. Return them."""
         self._flushed = monotonic()
-        ends = list(accumulate(span.size for span in spans))
-        batch = spans[: bisect_right(ends, BATCH_BYTES)]
+        ends = accumulate(span.size for span in spans)
+        batch = spans[: sum(1 for _ in takewhile(lambda end: end <= BATCH_BYTES, ends))]
         for span in batch:
             if span.kind == ChunkKind.EVENTS and span.size:
                 data = np.empty(span.size, np.uint8)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rocproxy import native
-from rocproxy.capture.folder import DEFAULT_SPOOL_LIMIT
 from rocproxy.doctor import driver, host, runtimes, selftest, variables
 from rocproxy.doctor.findings import Finding, Status
 from rocproxy.doctor.trial import run_trial
@@ -23,6 +22,7 @@ CHECKS = (
 )
 """The names of the checks, in the order of a report."""
 
+_ADVISED_SPOOL_ROOM = 4 << 30
 _ROOT = Path("/")
 
 
@@ -57,7 +57,7 @@ def examine(
     """
     simulated = simulator is not None or simulator_settings(env) is not None
     spool = spool or Path(tempfile.gettempdir())
-    needs = [*_libraries(simulated), host.check_spool(spool, DEFAULT_SPOOL_LIMIT, _ROOT)]
+    needs = [*_libraries(simulated), host.check_spool(spool, _ADVISED_SPOOL_ROOM, _ROOT)]
     findings = [host.describe_packages(), host.describe_system(_ROOT), *needs]
     findings += [host.check_clock(_ROOT), *variables.check_tools(env)]
     if simulated:

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from capture.spools import Recording, numbered
+from capture.spools import CHUNKS_OFFSET, QUEUES_OFFSET, Recording, numbered
 
 from rocproxy.capture import layout
 from rocproxy.capture.layout import EventKind
@@ -32,7 +32,8 @@ def write_spool(recording):
     process.event(EventKind.QUEUE_ERROR, "fault", queue=2)
     process.event(EventKind.QUEUE_DESTROYED, queue=2, submitted=5)
     process.exit()
-    regions = [range(4 * 64), range(layout.CHUNKS_OFFSET, layout.CHUNKS_OFFSET + 3 * 64)]
+    header_and_queues = [*range(layout.HEADER.itemsize), *range(QUEUES_OFFSET, QUEUES_OFFSET + 192)]
+    regions = [header_and_queues, range(CHUNKS_OFFSET, CHUNKS_OFFSET + 3 * 64)]
     for slot, chunk in enumerate(process.chunks[:3]):
         start = process.data_offset + slot * layout.CHUNK_BYTES
         regions.append(range(start, start + int(chunk["committed"])))

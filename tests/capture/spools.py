@@ -14,6 +14,9 @@ from rocproxy.capture.layout import ChunkKind, ChunkState, EventKind, FactKey
 from rocproxy.trace import load, store
 
 GPU = 0xA0
+QUEUES_OFFSET = mmap.PAGESIZE
+CHUNKS_OFFSET = QUEUES_OFFSET + layout.MAX_QUEUES * layout.QUEUE_STATE.itemsize
+POOL_CHUNKS = 64
 BOOT = 5_000_000_000
 CHUNK_RECORDS = layout.CHUNK_BYTES // layout.PACKET_RECORD.itemsize
 
@@ -44,16 +47,20 @@ class SpoolWriter:
         self.path = path
         self.fd = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
         fcntl.flock(self.fd, fcntl.LOCK_EX)
-        self.data_offset = layout.CHUNKS_OFFSET + max_chunks * layout.CHUNK.itemsize
+        # The pieces of the chunk table follow each other, so that `chunks` can be one array.
+        table_offsets, self.data_offset = [0] * layout.TABLE_PIECES, CHUNKS_OFFSET
+        for piece in range(layout.TABLE_PIECES):
+            if self.data_offset < CHUNKS_OFFSET + max_chunks * layout.CHUNK.itemsize:
+                table_offsets[piece] = self.data_offset
+                length = layout.FIRST_TABLE_CHUNKS * layout.TABLE_GROWTH**piece
+                self.data_offset += length * layout.CHUNK.itemsize
         os.ftruncate(self.fd, self.data_offset)
         tables = mmap.mmap(self.fd, self.data_offset)
         self.header = np.frombuffer(tables, layout.HEADER, 1)[0]
-        self.states = np.frombuffer(
-            tables, layout.QUEUE_STATE, layout.MAX_QUEUES, layout.QUEUE_STATES_OFFSET
-        )
-        self.chunks = np.frombuffer(tables, layout.CHUNK, offset=layout.CHUNKS_OFFSET)
+        self.states = np.frombuffer(tables, layout.QUEUE_STATE, layout.MAX_QUEUES, QUEUES_OFFSET)
+        self.chunks = np.frombuffer(tables, layout.CHUNK, offset=CHUNKS_OFFSET)
         _set(self.header, magic=layout.MAGIC, version=layout.VERSION, pid=pid)
-        _set(self.header, max_chunks=max_chunks, data_offset=self.data_offset)
+        _set(self.header, queues_offset=QUEUES_OFFSET, table_offsets=table_offsets)
         self.open_slots, self.sequence, self.next_index = {}, 0, {}
         self.event(EventKind.ANCHOR, ticks=0, boot_ns=BOOT, wall_ns=wall)
         self.event(EventKind.ANCHOR, ticks=2000, boot_ns=BOOT + 1000, wall_ns=wall + 1000)
@@ -124,6 +131,8 @@ class SpoolWriter:
             kind, queue = ChunkKind[queue], 0
         _set(self.chunks[slot], kind=kind, committed=0, queue=queue, sequence=self.sequence)
         _set(self.chunks[slot], first_index=first_index, first_doorbell=first_index)
+        offset = self.data_offset + slot * layout.CHUNK_BYTES
+        _set(self.chunks[slot], offset=offset, bytes=layout.CHUNK_BYTES, pooled=slot < POOL_CHUNKS)
         self.header["used_chunks"] = max(self.header["used_chunks"], slot + 1)
         self.chunks[slot]["state"] = ChunkState.OPEN
         return slot

@@ -4,7 +4,7 @@ import subprocess
 from contextlib import ExitStack, suppress
 
 import pytest
-from support.launch import ROCPROXY
+from support.launch import ROCPROXY, run_process
 from support.runtimes import SYSTEM
 
 
@@ -35,3 +35,19 @@ def start_traced(tmp_path):
 
     with ExitStack() as cleanup:
         yield start
+
+
+@pytest.fixture
+def shell(tmp_path, build):
+    """Run a script with $trace and $app. `disk` is the size of a file system at ./small."""
+
+    def run(script, *args, disk=None):
+        command = ["sh", "-ec", script, "sh", *args]
+        if disk:
+            (tmp_path / "small").mkdir()
+            mount = f'mount -t tmpfs -o size={disk} none small && exec "$@"'
+            command = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh", *command]
+        names = {"rocproxy": str(ROCPROXY), "app": str(build("producers"))}
+        return run_process(command, env=SYSTEM.environment() | names, cwd=tmp_path)
+
+    return run

@@ -3,31 +3,14 @@
 import numpy as np
 import pytest
 from support.compare import assert_whole
-from support.launch import ROCPROXY, run_process
-from support.runtimes import SYSTEM
 from support.simlog import read_log
 
 import rocproxy
+from rocproxy.analysis.sent import count_sent
 
 SENT = 12_001
 # The program's parent is rocproxy, which is stopped for as long as the program runs.
 STOPPED = 'kill -STOP $PPID; ({limit} exec "$0" 1 12000 64); s=$?; kill -CONT $PPID; exit $s'
-
-
-@pytest.fixture
-def shell(tmp_path, build):
-    """Run a script with $trace and $app. `disk` is the size of a file system at ./small."""
-
-    def run(script, *args, disk=None):
-        command = ["sh", "-ec", script, "sh", *args]
-        if disk:
-            (tmp_path / "small").mkdir()
-            mount = f'mount -t tmpfs -o size={disk} none small && exec "$@"'
-            command = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh", *command]
-        names = {"rocproxy": str(ROCPROXY), "app": str(build("producers"))}
-        return run_process(command, env=SYSTEM.environment() | names, cwd=tmp_path)
-
-    return run
 
 
 def trace_stopped(shell, options, limit="", disk=None):
@@ -44,11 +27,11 @@ def test_a_stopped_collector_costs_nothing(shell, tmp_path):
     ("options", "limit", "disk", "recorded", "advice"),
     [
         ("--spool-limit 1M", "", None, 8190, "raise --spool-limit"),
-        ("--spool .", "ulimit -f 4096;", None, 5460, "ulimit -f"),
-        ("--spool small", "", "2m", 5460, "No space left on device"),
-        ("--spool small", "", "1200k", 0, "No space left on device"),
+        ("--spool .", "ulimit -f 3072;", None, 10920, "ulimit -f"),
+        ("--spool small", "", "1200k", 5460, "No space left on device"),
+        ("--spool small", "", "256k", 0, "No space left on device"),
     ],
-    ids=["spool-limit", "ulimit", "full-disk", "room-for-the-header-alone"],
+    ids=["spool-limit", "ulimit", "full-disk", "room-for-the-tables-alone"],
 )
 def test_what_finds_no_room_is_counted_exactly(
     shell, tmp_path, options, limit, disk, recorded, advice
@@ -61,11 +44,13 @@ def test_what_finds_no_room_is_counted_exactly(
     counts = {problem.cause: problem.count for problem in trace.problems}
     assert counts.pop("lost_packets") == trace.queues["lost"].sum() == SENT - recorded
     assert list(counts) == ([] if recorded else ["lost_events"])
+    assert count_sent(trace) == SENT
     assert advice in done.stderr
 
 
 def test_a_process_with_no_room_for_a_header_is_counted_with_its_packets(shell, tmp_path):
-    done = trace_stopped(shell, "--spool small", disk="64k")
+    done = trace_stopped(shell, "--spool small", disk="4k")  # which the tally takes
+    assert count_sent(rocproxy.load(tmp_path / "run")) == SENT
     assert f"could not make a spool, which left {SENT:,} packets unrecorded" in done.stderr
     log = read_log(tmp_path / "log")
     assert [len(queue.packets) for queue in log if not queue.internal] == [SENT]

@@ -15,9 +15,9 @@ uint32_t markers::why_unrecorded(uint32_t) noexcept { return 0; }
 void spool::count_lost_packet() {}
 void spool::close_chunk(const OpenChunk&) {}
 
-spool::OpenChunk spool::open_chunk(const Chunk& label) {
+spool::OpenChunk spool::open_chunk(const Chunk& label, uint32_t bytes) {
   std::printf("%" PRIu64 "\n", label.first_index);
-  return {new Chunk{}, new std::byte[kChunkBytes]};
+  return {new Chunk{}, new std::byte[bytes], 0};
 }
 
 }  // namespace rocproxy

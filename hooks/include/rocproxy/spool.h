@@ -5,8 +5,11 @@
 //   tally               one Tally, zeroed and reserved on disk by the launcher
 //   <pid>-<n>.spool     one per process that has something to record; no name ever repeats
 //
-//   | Header | QueueState x kMaxQueues | Chunk x max_chunks | pad | chunk 0 | chunk 1 | ...
-//                                                                 ^ data_offset
+// A spool starts as one page with its Header. Everything else is added to its end when it is first
+// needed, at a page boundary, and never moves:
+//
+//   Header --queues_offset--> QueueState x kMaxQueues
+//          --table_offsets--> the pieces of the chunk table: Chunk --offset--> the chunk's bytes
 //
 // A spool gets its name once its header is whole. Its writer holds an exclusive flock on it until
 // the process exits, is killed or calls exec, so a reader that gets a shared lock knows that
@@ -18,7 +21,8 @@
 //
 // The shim sets every other field of a Chunk before kOpen, and raises `committed` only over whole
 // records. A reader takes `state`, then `committed`, then the bytes. It frees a closed chunk once
-// the records are safe in the trace, by storing kFree to `state` and to nothing else.
+// the records are safe in the trace, by storing kFree to `state` and to nothing else. Just
+// before that it may punch a hole where the bytes were, unless the chunk is `pooled`.
 //
 // An event is committed before any record that relies on it. So a reader that takes the marks of
 // the record chunks first, and looks for event chunks afterwards, knows every queue and kernel.

@@ -12,14 +12,24 @@ namespace {
 struct Events {
   Mutex mutex;
   Writer writer;
+  uint32_t chunk_bytes = 0;  // of the chunk that was opened last
 };
 
 constinit Events events;
 
-bool make_room(size_t bytes) {
+// A process that never starts the runtime writes only a few anchors and facts, for which a small
+// chunk will do. Any other takes a whole one at once, before packets can use up the room.
+bool make_room(EventKind kind, size_t bytes) {
+  const bool suits_small = kind == EventKind::kAnchor || kind == EventKind::kFact;
+  const bool suits_current = suits_small || events.chunk_bytes == kChunkBytes;
+  if (suits_current && events.writer.has_room(bytes)) return true;
+  const bool is_small = suits_small && events.chunk_bytes == 0 && bytes <= kSmallChunkBytes;
+  const uint32_t chunk_bytes = is_small ? kSmallChunkBytes : kChunkBytes;
   Chunk label{};
   label.kind = ChunkKind::kEvents;
-  return bytes <= kChunkBytes && (events.writer.has_room(bytes) || events.writer.advance(label));
+  if (bytes > chunk_bytes || !events.writer.advance(label, chunk_bytes)) return false;
+  events.chunk_bytes = chunk_bytes;
+  return true;
 }
 
 }  // namespace
@@ -28,7 +38,7 @@ void write_event(EventKind kind, std::span<const std::byte> payload, std::string
                  uint64_t ticks) {
   const size_t bytes = (sizeof(Event) + payload.size() + text.size() + 7) & ~size_t{7};
   const Lock lock(events.mutex);
-  if (!lock || !make_room(bytes)) {
+  if (!lock || !make_room(kind, bytes)) {
     count_lost_event();
     return;
   }

@@ -23,18 +23,22 @@ Tally* open_tally();
 struct OpenChunk {
   Chunk* entry;  // null if refused
   std::byte* bytes;
+  uint32_t number;
 };
 
+// The size of a chunk for a writer that may never have much to say. It holds any one range.
+inline constexpr uint32_t kSmallChunkBytes = 8 * 1024;
+
 // Opens a chunk whose kind, queue and first values are those of `label`. It never waits for the
-// collector: with no drained chunk at hand the file grows.
-OpenChunk open_chunk(const Chunk& label);
+// collector: with no drained chunk at hand the file grows. `bytes` is one of the two sizes.
+OpenChunk open_chunk(const Chunk& label, uint32_t bytes = kChunkBytes);
 void close_chunk(const OpenChunk& chunk);
 
 // For the service thread: grows the file ahead of need, so that producers do not pay for it.
 // True if it had to.
 bool prepare_chunks();
 
-// Always writable, though nobody reads it when there is no file.
+// Always writable, though nobody reads it when there is no file, or no room in it.
 QueueState& queue_state(size_t slot);
 
 void count_lost_packet();

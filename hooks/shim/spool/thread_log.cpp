@@ -39,9 +39,15 @@ Writer* detail::make_room(ChunkKind kind, size_t bytes) noexcept {
   if (this_thread.log == nullptr) this_thread.log = take_log();
   if (this_thread.log == nullptr) return nullptr;
   Writer& writer = this_thread.log->writers[static_cast<size_t>(kind)];
+  if (writer.has_room(bytes)) return &writer;
+  // Most threads write little, so each begins with a small chunk.
+  bool& has_written = this_thread.log->has_written[static_cast<size_t>(kind)];
+  const bool is_small = !has_written && bytes <= kSmallChunkBytes;
   Chunk label{};
   label.kind = kind;
-  return writer.has_room(bytes) || writer.advance(label) ? &writer : nullptr;
+  if (!writer.advance(label, is_small ? kSmallChunkBytes : kChunkBytes)) return nullptr;
+  has_written = true;
+  return &writer;
 }
 
 void forget_thread_logs() { unused = {}; }

@@ -12,6 +12,7 @@ namespace rocproxy::spool {
 // grows with the threads alive at one time, not with all that ever ran.
 struct ThreadLog {
   Writer writers[kChunkKinds];
+  bool has_written[kChunkKinds] = {};
   ThreadLog* next_unused = nullptr;
 };
 

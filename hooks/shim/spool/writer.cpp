@@ -4,19 +4,19 @@
 
 namespace rocproxy::spool {
 
-bool Writer::advance(const Chunk& label) noexcept {
+bool Writer::advance(const Chunk& label, uint32_t bytes) noexcept {
   // On a full disk, asking again for every record would slow the program to a crawl.
   constexpr int64_t kRetryPause = clock::kMillisecond;
   close();
   if (retry_at_ != 0 && clock::nanoseconds() < retry_at_) return false;
-  chunk_ = open_chunk(label);
+  chunk_ = open_chunk(label, bytes);
   if (chunk_.entry == nullptr) {
     retry_at_ = clock::nanoseconds() + kRetryPause;
     return false;
   }
   retry_at_ = 0;
   cursor_ = chunk_.bytes;
-  end_ = cursor_ + kChunkBytes;
+  end_ = cursor_ + bytes;
   return true;
 }
 

@@ -32,7 +32,7 @@ class Writer {
   }
 
   // Closes the current chunk and opens another. False if the spool has no room.
-  bool advance(const Chunk& label) noexcept;
+  bool advance(const Chunk& label, uint32_t bytes = kChunkBytes) noexcept;
   void close() noexcept;
 
  private:

@@ -1,4 +1,4 @@
-// The tally, and the tables at the start of a spool.
+// The tally, and the tables of a spool.
 #pragma once
 
 #include <cstdint>
@@ -6,9 +6,13 @@
 namespace rocproxy::spool {
 
 inline constexpr uint64_t kMagic = 0x4c4f4f5053505852;  // "RXPSPOOL"
-inline constexpr uint32_t kVersion = 1;
-inline constexpr uint32_t kChunkBytes = 256 * 1024;
-inline constexpr uint32_t kMaxQueues = 1024;  // alive at one time
+inline constexpr uint32_t kVersion = 2;
+inline constexpr uint32_t kChunkBytes = 256 * 1024;  // the most that a chunk holds
+inline constexpr uint32_t kMaxQueues = 1024;         // alive at one time
+// The chunk table comes in pieces, each kTableGrowth times as long as the one before.
+inline constexpr uint32_t kTablePieces = 5;
+inline constexpr uint32_t kFirstTableChunks = 64;
+inline constexpr uint32_t kTableGrowth = 16;
 
 // What a process counts when it has no spool. All processes of a launch share it and add to it.
 struct Tally {
@@ -32,15 +36,15 @@ struct alignas(64) Header {
   uint64_t magic;
   uint32_t version;
   uint32_t pid;
-  uint32_t max_chunks;   // entries in the chunk table, from ROCPROXY_SPOOL_LIMIT
-  uint32_t used_chunks;  // chunks that were ever opened; only rises. The file may hold more
-  uint64_t data_offset;
+  uint32_t used_chunks;  // entries of the chunk table that were ever opened; only rises
   Ending ending;
   int32_t exit_status;
+  uint32_t loss_errno;    // why a chunk was last refused; EFBIG stands for the spool's own limit
   uint64_t lost_packets;  // forwarded but not recorded, over all queues
   uint64_t lost_events;
-  uint32_t loss_errno;  // why a chunk was last refused; EFBIG stands for the spool's own limit
-  uint32_t unused;
+  uint64_t queues_offset;                // 0 until the process has a queue
+  uint64_t table_offsets[kTablePieces];  // each is set before `used_chunks` reaches its piece
+  uint64_t unused[4];
 };
 
 // Where a live queue stands. The service thread refreshes the indices every few milliseconds, and
@@ -84,10 +88,14 @@ struct alignas(64) Chunk {
   uint64_t sequence;        // from 1, in the order of opening; never repeats
   uint64_t first_index;     // kPackets: the whole value, of which records keep the low 32 bits;
   uint64_t first_doorbell;  // each record's lies less than 2^32 above it
-  uint64_t unused[3];
+  uint64_t offset;          // in the file. This and the next two never change
+  uint32_t bytes;
+  uint32_t pooled;       // 1 if the shim keeps it mapped while it is free
+  uint32_t next_closed;  // for the shim's own use
+  uint32_t unused;
 };
 
-static_assert(sizeof(Tally) == 64 && sizeof(Header) == 64);
+static_assert(sizeof(Tally) == 64 && sizeof(Header) == 128);
 static_assert(sizeof(QueueState) == 128 && sizeof(Chunk) == 64);
 
 }  // namespace rocproxy::spool
