@@ -4,9 +4,9 @@ import errno
 import json
 
 from capture.spools import BOOT, Recording, numbered
+from rocproxy.cli.closing import show_closing
 
 import rocproxy
-from cli.closing import show_closing
 from rocproxy.analysis.summary import summarize
 
 

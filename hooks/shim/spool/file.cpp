@@ -406,8 +406,10 @@ QueueState& queue_state(size_t slot) {
   if (QueueState* queues = shared(file.queues).load(kAcquire)) return queues[slot];
   const Lock lock(file.mutex);
   if (!lock) return unread_queues[slot];
-  if (file.queues == nullptr) shared(file.queues).store(create_queue_table(), kRelease);
-  return file.queues[slot];
+  if (file.queues != nullptr) return file.queues[slot];
+  QueueState* queues = create_queue_table();
+  shared(file.queues).store(queues, kRelease);
+  return queues[slot];
 }
 
 // Relaxed, here and below: counters, which order nothing.
