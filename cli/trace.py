@@ -72,7 +72,7 @@ the program cannot be run, and 127 if it was not found.
     type=size,
     metavar="SIZE",
     default=Settings.spool_limit,
-    help="How much may wait there for each process.  [default: 4G]",
+    help="How much may wait there for each process.  [default: as the disk allows]",
 )
 @program_argument()
 def trace(

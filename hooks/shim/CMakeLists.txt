@@ -55,6 +55,7 @@ add_preloaded_library(rocproxy_shim
   shmem/words.cpp
   spool/events.cpp
   spool/file.cpp
+  spool/room.cpp
   spool/thread_log.cpp
   spool/writer.cpp
   stacks/frame_rule.cpp

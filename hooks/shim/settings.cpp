@@ -11,7 +11,7 @@
 namespace rocproxy {
 namespace {
 
-constexpr uint64_t kDefaultSpoolLimit = uint64_t{4} << 30;
+constexpr uint64_t kDefaultSpoolLimit = uint64_t{1} << 40;
 
 Settings current;
 

@@ -14,7 +14,7 @@ from rocproxy.trace.ranks import birth
 from rocproxy.trace.store import Tally
 from rocproxy.trace.variables import recorded_prefixes
 
-DEFAULT_SPOOL_LIMIT = 4 << 30
+DEFAULT_SPOOL_LIMIT = 1 << 40  # In effect, the room on the disk is the limit.
 
 TALLY_NAME = "tally"
 TALLY = struct.Struct("<5Q24x")

@@ -135,7 +135,8 @@ def run(plan: _Plan) -> "trace.Trace":
         on_hang: Called on another thread. By default it logs the report as a warning.
         on_idle: Likewise, when for that long the GPU has had no work and the host has sent none.
         spool: Where packets wait to be stored; by default the temporary folder.
-        spool_limit: How many bytes may wait there for each process.
+        spool_limit: How many bytes may wait there for each process. By default, as many
+            as the disk has room for.
         timing: Record when the GPU started and ended each packet and copy.
         stacks: Record the call site of each packet and copy.
         shmem_api: Patch rocSHMEM's functions, to record host calls by name and when commands end.

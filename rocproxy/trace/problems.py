@@ -229,6 +229,12 @@ def _why(errnos: Sequence[int | None]) -> str:
         return "The spool reached its size limit: raise --spool-limit."
     if code == errno.EDQUOT:
         return "The spool reached a disk quota or `ulimit -f`: raise it, or move it with --spool."
+    if code in (errno.ENOSPC, errno.ENOMEM):
+        what = "its disk" if code == errno.ENOSPC else "the memory that holds its folder"
+        return (
+            f"The spool stopped short of filling {what} ({os.strerror(code)}): name another "
+            "folder with --spool."
+        )
     reason = f" ({os.strerror(code)})" if code and code in errno.errorcode else ""
     return f"The spool could not be written{reason}: name another folder with --spool."
 

@@ -296,7 +296,7 @@ def claim_process(trace: Path) -> int:
     """Return a process number that no other collector, on any host, gets in this trace."""
     claims = trace / _CLAIMS
     claims.mkdir(exist_ok=True)
-    for number in range(sum(one.name.isdecimal() for one in claims.iterdir()), _MAX_PROCESSES):
+    for number in range(len(os.listdir(claims)), _MAX_PROCESSES):  # noqa: PTH208
         try:
             (claims / str(number)).touch(exist_ok=False)
         except FileExistsError:
