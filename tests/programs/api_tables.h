@@ -3,10 +3,23 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "hsa_program.h"
+
+// The shim's own getenv would put it back into HSA_TOOLS_LIB. This one comes before it.
+extern "C" [[gnu::used]] inline char* getenv(const char* name) noexcept {
+  const size_t length = std::strlen(name);
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (std::strncmp(*entry, name, length) == 0 && (*entry)[length] == '=') {
+      return *entry + length + 1;
+    }
+  }
+  return nullptr;
+}
 
 namespace program {
 

@@ -18,13 +18,17 @@ def consumed(run):
 @pytest.mark.parametrize(
     ("layout", "slots"),
     [
-        pytest.param((1, 1, 400), "2 10 13 15 35 36 37 38 47", id="5.2"),
-        pytest.param((1, 1, 424), "2 10 13 15 35 36 37 38 50", id="5.5"),
-        pytest.param((1, 1, 456), "2 10 13 15 16 37 38 39 40 52", id="5.6"),
-        pytest.param((2, 2, 552), "2 10 13 15 16 37 38 39 40 52", id="6.0"),
-        pytest.param((3, 2, 576), "2 10 13 15 16 37 38 39 40 52 68", id="6.2"),
-        pytest.param(NEWEST, "2 10 13 15 16 37 38 39 40 52 68 76 77 78 86 87 88", id="development"),
-        pytest.param((3, 2, 2048), "2 10 13 15 16 37 38 39 40 52 68 76 77 78 86 87 88", id="grown"),
+        pytest.param((1, 1, 400), "2 7 10 13 15 31 33 35 36 37 38 47", id="5.2"),
+        pytest.param((1, 1, 424), "2 7 10 13 15 31 33 35 36 37 38 50", id="5.5"),
+        pytest.param((1, 1, 456), "2 7 10 13 15 16 33 35 37 38 39 40 52", id="5.6"),
+        pytest.param((2, 2, 552), "2 7 10 13 15 16 33 35 37 38 39 40 52", id="6.0"),
+        pytest.param((3, 2, 576), "2 7 10 13 15 16 33 35 37 38 39 40 52 68", id="6.2"),
+        pytest.param(
+            NEWEST, "2 7 10 13 15 16 33 35 37 38 39 40 52 68 76 77 78 86 87 88", id="development"
+        ),
+        pytest.param(
+            (3, 2, 2048), "2 7 10 13 15 16 33 35 37 38 39 40 52 68 76 77 78 86 87 88", id="grown"
+        ),
     ],
 )
 def test_the_right_slots_are_patched_and_none_past_the_end(with_tables, layout, slots):
