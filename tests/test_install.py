@@ -156,7 +156,7 @@ def test_the_sdist_holds_the_source_the_manual_and_the_examples_alone(wheel):
     folders = ("cli", "docs", "examples", "hooks", "rocproxy")
     listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", *folders]
     sources = set(run_process(listing, cwd=ROOT).stdout.splitlines())
-    assert names == sources | {"LICENSE", "PKG-INFO", "README.md", "pyproject.toml"}
+    assert names == sources | {"CHANGELOG.md", "LICENSE", "PKG-INFO", "README.md", "pyproject.toml"}
 
 
 @shares_the_wheel
