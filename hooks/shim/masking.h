@@ -27,6 +27,7 @@ inline constexpr std::string_view kOrdinaryBefore =
     "cache forward backward single multi two mon don tur turn hot hoc joc whis";
 inline constexpr std::string_view kOrdinaryLast =
     "file path dir env name stdin type length size py sh txt json yaml toml";
+inline constexpr std::string_view kNeutral = "value prod production dev staging test ci";
 inline constexpr std::string_view kNoSecrets = "true false none null";
 inline constexpr std::string_view kTokenPrefixes =
     "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xoxb- xoxp- xapp- sk-proj- sk-ant- sk_live_ "
@@ -85,7 +86,10 @@ inline bool is_secret_name(std::string_view name) {
     while (at < name.size() && is_lower(name[at])) letters[length++] = name[at++];
     const std::string_view word(letters + start, length - start);
     if (word.empty()) ++at;
-    if (word.empty() || word == "value") continue;
+    if (word.empty() || is_among(word, kNeutral)) {
+      length = start;
+      continue;
+    }
     if (start == 0 && word == "no") return false;
     previous = last;
     last = word;
@@ -178,7 +182,8 @@ inline bool is_announced(std::string_view earlier, std::string_view name,
   if (argument.empty() || is_long_option || is_short_option) return false;
   if (is_among(argument, kNoSecrets) || is_among(argument, "bearer")) return false;
   if (name.ends_with(':')) name.remove_suffix(1);
-  if (earlier.empty() || leading_name(name) != name) return false;
+  const bool is_program = earlier.data() == nullptr;  // not an argument that is just empty
+  if (is_program || leading_name(name) != name) return false;
   if (is_among(name, "bearer")) return true;
   const bool is_value = earlier.starts_with('-') && earlier.find('=') == kNowhere;
   if (!name.starts_with('-') && (is_value || name.ends_with(".key"))) return false;

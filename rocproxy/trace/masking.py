@@ -34,6 +34,8 @@ ORDINARY_LAST = (
     *("file", "path", "dir", "env", "name", "stdin", "type", "length", "size"),
     *("py", "sh", "txt", "json", "yaml", "toml"),
 )
+# These say nothing about the rest of a name: --token-value and --token-prod are --token.
+NEUTRAL = ("value", "prod", "production", "dev", "staging", "test", "ci")
 NO_SECRETS = ("true", "false", "none", "null")
 
 # How well-known tokens start. Ordinary names have the second kind too, as in hf_model.
@@ -120,7 +122,7 @@ def masked_places(arguments: Sequence[str]) -> Iterator[str]:
 def is_secret_name(name: str) -> bool:
     """Say whether an option, a variable or a field of this name holds a secret."""
     words = [word.lower() for word in re.findall("[A-Z]+[a-z]*|[a-z]+", name[-128:])]
-    words = [word for word in words if word != "value"]  # --token-value is --token
+    words = [word for word in words if word not in NEUTRAL]
     if not words or words[0] == "no" or words[-1] in ORDINARY_LAST:
         return False
     if any(start.removesuffix("s").endswith(SECRET_ANYWHERE) for start in accumulate(words)):

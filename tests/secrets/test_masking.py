@@ -22,6 +22,7 @@ NAMED = [
     *("configure set aws_secret_access_key {}", "Authorization: Bearer {}", "--db-pass {}"),
     *("-H 'X-Api-Key: {}'", "--env=HF_TOKEN={}", "--set a=1,password={}", "-u alice:{}"),
     *("'--password={} {}'", "--password '{} {}'", "--no-cache --token {}", "--wandbkey {}"),
+    *("--prefix '' --api-key {}", "--wandb-key-prod {}"),
     "sh -c 'HF_TOKEN={} python train.py --api-key {} --lr 3'",
     "sh -c 'export TOKEN={}; app --password \"{} {}\" data'",
     "sh -c 'curl -H \"Authorization: Bearer {}\" -u bob:{} host'",
@@ -113,7 +114,8 @@ def test_the_shim_has_the_same_words():
 
 def test_both_judge_random_names_alike(in_the_shim):
     choose = random.Random(1)
-    words = [*masking.SECRET_ANYWHERE, *masking.SECRET_LAST, *masking.ORDINARY_LAST]
+    words = [*masking.SECRET_ANYWHERE, *masking.SECRET_LAST]
+    words += [*masking.NEUTRAL, *masking.ORDINARY_LAST]
     words += [*masking.ORDINARY_BEFORE, *["key", "token", "tokens", "no", "value", "2", "s"] * 9]
     arguments = ["app"]
     for _ in range(1500):
