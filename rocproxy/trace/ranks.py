@@ -63,11 +63,14 @@ class Job:
         """Return the job of a rank that runs `command`.
 
         Any script can set RANK, so such ranks are one job only if they run the same command.
-        Numbers do not count, because ranks are often told their own.
+        Numbers in its arguments do not count, because ranks are often told their own.
         """
         if not self.is_bare:
             return self
-        shape = re.sub("[0-9]+", "0", ascii([Path(command[0]).name, *command[1:]]))
+        words = [Path(command[0]).name]
+        for word in command[1:]:
+            words.append(word if word.endswith((".py", ".sh")) else re.sub("[0-9]+", "0", word))
+        shape = ascii(words)
         return replace(self, name=f"{self.name}{zlib.crc32(shape.encode()):08x}")
 
 

@@ -198,7 +198,8 @@ def test_a_rank_copied_from_slurm_keeps_the_steps_identity():
 def test_bare_ranks_are_one_job_only_if_they_run_the_same_command():
     commands = {
         "a.py": [(0, ["python", "a.py", "--rank=0"]), (11, ["/bin/python", "a.py", "--rank=11"])],
-        "b.py": [(1, ["python", "b.py", "--rank=1"])],
+        "a2.py": [(1, ["python", "a2.py", "--rank=1"])],
+        "a3.py": [(2, ["python", "a3.py", "--rank=2"])],
     }
     for label, ranks in commands.items():
         for rank, command in ranks:
@@ -208,7 +209,8 @@ def test_bare_ranks_are_one_job_only_if_they_run_the_same_command():
             output.close()
     assert sorted(parts(path) for path in Path("traces").iterdir()) == [
         [("a.py", 0), ("a.py", 11)],
-        [("b.py", 1)],
+        [("a2.py", 1)],
+        [("a3.py", 2)],
     ]
 
 
