@@ -65,7 +65,7 @@ class Source:
 def _say_where_it_stands(event: Hang | Idle) -> None:
     from .status_view import show_hang
 
-    show_hang(event, as_json=False)
+    show_hang(event, as_json=False, is_requested=False)
 
 
 def gate_options(callback: Callable[..., None]) -> Callable[..., None]:

@@ -43,15 +43,18 @@ def show(path: Path, *, watch: bool, as_json: bool, full_names: bool) -> None:
             show_problems(Terminal(stderr=True), trace)
 
 
-def show_hang(event: Hang | Idle, as_json: bool) -> None:
-    """Print the report of a hang, or of an idle program, on stderr."""
+def show_hang(event: Hang | Idle, as_json: bool, is_requested: bool = True) -> None:
+    """Print the report of a hang, or of an idle program, on stderr.
+
+    It is called a hang only if the user chose the time: ours may be shorter than a kernel.
+    """
     # A closed stderr must not change what happens.
     with suppress(OSError):
         if as_json:
             click.echo(json.dumps(_facts(event) | event.status.as_json()), err=True)
             return
         terminal = Terminal(stderr=True)
-        if isinstance(event, Hang):
+        if isinstance(event, Hang) and is_requested:
             terminal.sentence(event.headline, label="rocproxy: Hang.", style="bold red")
         else:
             terminal.sentence(event.headline, label="rocproxy:", style="bold yellow")
