@@ -116,6 +116,11 @@ void watch(spool::Header& header) {
   at_quick_exit([] { mark(Ending::kLeft); });
 }
 
+// No process has the pid -1, and `watch` still sees that the handlers are there.
+void forget() {
+  if (watched_pid.load(kRelaxed) != 0) watched_pid.store(-1, kRelaxed);
+}
+
 Exec::Exec() noexcept : is_marked_(mark(Ending::kExeced)) {}
 
 Exec::~Exec() {

@@ -10,6 +10,9 @@ namespace rocproxy::endings {
 // Call it once the process has a spool. The header must stay mapped.
 void watch(spool::Header& header);
 
+// For a forked child, which in a new pid namespace can have the pid of its parent.
+void forget();
+
 // Keep one alive across a call of exec. It takes its mark back if the call returns.
 class Exec {
  public:

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "endings.h"
 #include "looks.h"
 #include "markers/ranges.h"
 #include "plugins/loader.h"
@@ -30,6 +31,7 @@ void in_forked_child() {
   timing::program_signals::forget_all();
   if (settings().stacks) stacks::forget();
   shmem::forget();
+  endings::forget();
   spool::forget_thread_logs();
   spool::forget_events();
   spool::forget_file();

@@ -35,8 +35,8 @@ def explain_emptiness(trace: StoredTrace) -> str | None:
     return "The program never started the ROCm (HSA) runtime. " + (
         _gpu_advice(trace)
         if killed and _driver_advice(trace)
-        else "Check that it is built for AMD GPUs, and that it keeps LD_PRELOAD and HSA_TOOLS_LIB "
-        "for its children. If it starts a container or a remote job, run rocproxy inside that."
+        else "Check that it is built for AMD GPUs. If it starts a container or a remote job, run "
+        "rocproxy inside that."
     )
 
 

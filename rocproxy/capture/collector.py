@@ -129,7 +129,7 @@ class Collector:
                 self._launch,
                 finished=True,
                 returncode=returncode,
-                kills=read_kills(self._folder, returncode),
+                kills=self._launch.kills | read_kills(self._folder, returncode),
                 tally=self._read_tally(),
                 processes=count_processes(self._checkpoints),
                 damaged_spools=list(self._damaged.values()),

@@ -6,6 +6,7 @@ trace. The note makes the trace incomplete until a collector has stored that spo
 This module runs before the traced program starts, so it uses the standard library only.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import astuple
@@ -45,7 +46,9 @@ def reopen(trace: Path, launch: store.Launch) -> None:
     spools, checkpoints = Path(launch.spool), store.checkpoint_folder(trace, launch)
     try:
         if not (spools / folder.TALLY_NAME).exists():
-            if spools.lstat().st_uid != record_of(trace, launch).parent.stat().st_uid:
+            # The trace's file system may show our files under another user's id.
+            owners = os.geteuid(), record_of(trace, launch).parent.stat().st_uid
+            if spools.lstat().st_uid not in owners:
                 raise TraceError(
                     f"The spool folder {spools} was made by another user after recording had "
                     "ended, so it is not read. The trace keeps what it has."

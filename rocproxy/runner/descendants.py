@@ -5,11 +5,13 @@ drops its variables, nor enter a container that lacks its libraries. Those show 
 """
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rocproxy.trace.escapes import Kind, note_name
+from rocproxy.trace.ranks import birth
 
 # What a process has mapped once it has started the runtime, on a real and on a simulated GPU.
 _GPU_MAPPINGS = (b" /dev/kfd\n", b" /memfd:rocproxy-sim ")
@@ -18,6 +20,7 @@ _SHIM_MAPPING = b"/librocproxy_shim.so"
 _DRIVER_USERS = Path("/sys/class/kfd/kfd/proc")
 # A daemon starts these programs' containers, which are therefore no descendants of ours.
 _CONTAINER_CLIENTS = ("docker", "nerdctl")
+_GIVES_GPU = rb"/dev/kfd|amd\.com/gpu|AMD_VISIBLE_DEVICES|--gpus|--runtime[=\0]amd|\0/dev:/dev"
 
 
 class _Process(NamedTuple):
@@ -34,8 +37,10 @@ class Descendants:
 
     def __init__(self, pids: list[int], spool: str) -> None:
         self.pids = set(pids)
-        # False if the last look found a new process, or one without the shim.
+        # False if the last look found a new process.
         self.is_calm = False
+        self._seen: set[_Process] = set()
+        self._oldest = min(int(born) for pid in (*pids, os.getpid()) if (born := birth(pid)))
         self._mark = b"ROCPROXY_SPOOL=" + os.fsencode(spool) + b"\0"
         self._searched: set[int] = set()
         self._settled: set[_Process] = set()
@@ -47,7 +52,9 @@ class Descendants:
         for pid in living - self._searched:
             with suppress(OSError):
                 process, parent = _read_process(pid)
-                born.append((process.born, pid, parent))
+                # An older one is not ours. If it is stuck in the driver, reading it would block.
+                if process.born >= self._oldest:
+                    born.append((process.born, pid, parent))
         for _, pid, parent in sorted(born):  # parents first
             with suppress(OSError):
                 if parent in self.pids or self._mark in _read(pid, "environ"):
@@ -57,7 +64,7 @@ class Descendants:
 
     def look(self) -> list[str]:
         """Look at the known ones and their children. Return a note's name for each new escape."""
-        notes, settled = [], set()
+        notes, seen, settled = [], set(), set()
         waiting = list(self.pids)
         while waiting:
             pid = waiting.pop()
@@ -67,6 +74,7 @@ class Descendants:
             except OSError:
                 self.pids.discard(pid)
                 continue
+            seen.add(process)
             if isinstance(verdict, Kind):
                 notes.append(note_name(pid, process.born, verdict, _program_name(process)))
             if verdict is not None:
@@ -74,8 +82,8 @@ class Descendants:
             new = _children(pid) - self.pids
             self.pids |= new
             waiting += new
-        self.is_calm = settled <= self._settled and len(settled) == len(self.pids)
-        self._settled = settled
+        self.is_calm = seen <= self._seen
+        self._seen, self._settled = seen, settled
         return notes
 
     def has_stranger(self) -> bool:
@@ -113,18 +121,25 @@ def _children(pid: int) -> set[int]:
 
 def _examine(process: _Process) -> Kind | Literal["traced"] | None:
     """Say how a process got away, or that it is traced. None means that it may yet get away."""
-    if process.name in _CONTAINER_CLIENTS and b"/dev/kfd" in _read(process.pid, "cmdline"):
+    if process.name in _CONTAINER_CLIENTS and re.search(_GIVES_GPU, _read(process.pid, "cmdline")):
         return Kind.CONTAINER
     try:
         mappings = _read(process.pid, "maps")
     except PermissionError:
         uses_gpu = (_DRIVER_USERS / str(process.pid)).exists() and _is_other_user(process.pid)
         return Kind.NO_SHIM if uses_gpu else None
-    if _SHIM_MAPPING in mappings:
+    if _SHIM_MAPPING in mappings and not _lost_its_spool(process.pid):
         return "traced"
     # The stack comes last. Without it, the process ended while we were reading.
     uses_gpu = b"[stack]" in mappings and any(one in mappings for one in _GPU_MAPPINGS)
     return Kind.NO_SHIM if uses_gpu else None
+
+
+def _lost_its_spool(pid: int) -> bool:
+    """Say whether a process was started with the shim, but without the variable that it needs."""
+    # Both may be gone from here only because the process has set its title.
+    variables = _read(pid, "environ")
+    return _SHIM_MAPPING in variables and b"ROCPROXY_SPOOL=" not in variables
 
 
 def _program_name(process: _Process) -> str:

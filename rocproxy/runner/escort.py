@@ -18,7 +18,7 @@ from dataclasses import asdict
 from rocproxy.runner.descendants import Descendants
 from rocproxy.runner.file_server import Access, FileServer
 
-# Between two looks at /proc: while processes start or one lacks the shim, and otherwise.
+# Between two looks at /proc: while processes start, and otherwise.
 _SHORT_PAUSE_SECONDS, _LONG_PAUSE_SECONDS = 0.005, 0.2
 _CALM_AFTER_SECONDS = 1.0
 _SEARCH_SECONDS = 2.0

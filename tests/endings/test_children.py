@@ -28,6 +28,11 @@ NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 HIDING = """sh -c 'mount -t tmpfs none "$hidden" && exec "$@"' sh"""
 # Prints its pid, and waits for a line before it runs its arguments.
 WAITING = """sh -c 'echo $$; read _; exec "$@"' sh"""
+# Keeps its standard output open until the trace has a note, or for a minute.
+UNTIL_NOTED = (
+    """timeout 60 sh -c 'until ls "$hidden"/run/launches/*.note; do sleep 0.05; done' """
+    "3>&1 >noted 2>&1"
+)
 
 needs_root = pytest.mark.skipif(
     os.geteuid() != 0 and not os.environ.get("CI"), reason="only root can become another user"
@@ -206,16 +211,42 @@ def test_a_child_under_another_rocproxy_is_named_in_every_outer_trace(scene):
         assert f"pid {int(scene.output)} (children)" in outer.problems[0].message
 
 
-def test_a_child_that_a_static_program_strips_of_the_shim_is_named(scene, static, build):
-    # It runs until the trace has a note, or for a minute.
-    noted = 'until ls "$hidden"/run/launches/*.note; do sleep 0.05; done'
-    script = (
-        f"""timeout 60 sh -c '{noted}' 3>&1 >noted 2>&1 | "$1" -i "LD_PRELOAD=$2" "$3" linger"""
-    )
-    trace = scene.trace(script, static, native.library("sim"), build("endings"))
+@pytest.mark.parametrize("kept", [["sim"], ["sim", "shim"]])
+def test_a_child_that_a_static_program_strips_of_our_variables_is_named(scene, static, build, kept):
+    libraries = ":".join(str(native.library(name)) for name in kept)
+    script = f'{UNTIL_NOTED} | "$1" -i "LD_PRELOAD=$2" "$3" linger'
+    trace = scene.trace(script, static, libraries, build("endings"))
     assert causes(trace) == {"untraced_processes": 1}
     assert "(endings)" in trace.problems[0].message
     assert "linger" not in trace.problems[0].message
+
+
+@pytest.mark.parametrize("option", ["--device=/dev/kfd", "--device=amd.com/gpu=all", "--gpus=all"])
+def test_a_container_that_is_given_a_gpu_is_named(scene, option):
+    shutil.copy("/bin/sh", scene.folder / "docker")  # Only its name and arguments count.
+    trace = scene.trace(f"{UNTIL_NOTED} | ./docker -c 'read _ || true' run {option} image")
+    assert causes(trace) == {"untraced_container": 1}
+
+
+def test_a_child_with_another_libc_is_not_given_our_libraries(scene):
+    loader, program = scene.folder / "ld-musl-x86_64.so.1", scene.folder / "printenv"
+    loader.symlink_to("/lib64/ld-linux-x86-64.so.2")
+    source = PROGRAMS / "static_launcher.c"
+    run_process(["gcc", f"-Wl,--dynamic-linker={loader}", source, "-o", program])
+    scene.trace("./printenv")
+    assert "LD_PRELOAD=\n" in scene.output
+
+
+def test_a_thread_can_be_cancelled_in_system(scene):
+    assert scene.trace('"$app" cancel').returncode == 0
+
+
+def test_recovering_a_late_child_keeps_the_signal_that_killed_a_worker(scene):
+    worker = "import os, rocproxy; rocproxy.mark(str(1)); os.kill(os.getpid(), 9)"
+    late = f"""( "$python" -c '{worker}' || true ) 2>/dev/null; {WAITING} "$app" send 9"""
+    trace, release = scene.trace_with_late(late)
+    release()
+    assert [*rocproxy.recover(trace.path).launches[0].kills.values()] == [9]
 
 
 @pytest.mark.parametrize(

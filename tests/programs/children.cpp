@@ -1,9 +1,11 @@
 // children send COUNT: sends COUNT packets.
 // children setuid-before COUNT, setuid-after COUNT: becomes nobody before or after hsa_init.
 // children clearenv COUNT: clears its own environment before hsa_init.
+// children cancel: cancels a thread that is in `system`, and exits with 0 if that worked.
 // children start WAY COMMAND: runs a shell command by one of libc's ways, with an environment that
 //   holds only KEPT=1 and LD_LIBRARY_PATH, and exits with its status.
 #include <fcntl.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -57,11 +59,27 @@ int start_by(const std::string& way, char* command) {
   return status;
 }
 
+bool can_cancel_system() {
+  int started[2];
+  if (pipe(started) != 0) return false;
+  std::string command = "echo >&" + std::to_string(started[1]) + "; exec /bin/sleep 60";
+  const auto run = [](void* text) {
+    return std::system(static_cast<char*>(text)) ? text : nullptr;
+  };
+  pthread_t thread;
+  pthread_create(&thread, nullptr, run, command.data());
+  char line = 0;
+  void* result = nullptr;
+  return read(started[0], &line, 1) == 1 && pthread_cancel(thread) == 0 &&
+         pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED;
+}
+
 }  // namespace
 
 int main(int, char** argv) {
   const std::string mode = argv[1];
-  if (mode == "start" || mode == "clearenv") clear_environment();
+  if (mode == "start" || mode == "clearenv" || mode == "cancel") clear_environment();
+  if (mode == "cancel") return can_cancel_system() ? 0 : 1;
   if (mode == "start") return WEXITSTATUS(start_by(argv[2], argv[3]));
   if (mode == "setuid-before") become_nobody();
   const hsa_agent_t gpu = start();

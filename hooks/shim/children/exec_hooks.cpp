@@ -57,9 +57,14 @@ constinit Next<FILE*(const char*, const char*)> next_popen("popen");
 template <typename Start>
 int with_inheritance(const Program& program, char* const* given, Start start) {
   ChildEnvironment environment(given);
+  if (launch().address.empty()) return start(given);
+  const int error = errno;
+  const Preloading preloading = preloading_into(program);
+  errno = error;
+  if (preloading == Preloading::kFails) environment.hide_libraries();
   if (!environment.needs_change()) return start(given);
   const int result =
-      start(environment.build(alloca(environment.bytes()), can_preload_into(program)));
+      start(environment.build(alloca(environment.bytes()), preloading == Preloading::kWorks));
   // Our additions must not be what makes the arguments too long.
   const bool is_too_long = result == E2BIG || (result == -1 && errno == E2BIG);
   return is_too_long ? start(given) : result;
@@ -92,7 +97,10 @@ class IgnoredInterrupts {
   }
   IgnoredInterrupts(const IgnoredInterrupts&) = delete;
   IgnoredInterrupts& operator=(const IgnoredInterrupts&) = delete;
-  ~IgnoredInterrupts() {
+  ~IgnoredInterrupts() { release(); }
+
+  // What the destructor does, for a thread that is cancelled: that runs none of our destructors.
+  static void release() {
     const Lock lock(mutex_);
     if (--users_ > 0) return;
     sigaction(SIGINT, &interrupt_, nullptr);
@@ -108,6 +116,8 @@ class IgnoredInterrupts {
     return signals;
   }
 
+  static void after_fork() { mutex_ = {}; }
+
  private:
   static constinit inline Mutex mutex_;
   static inline int users_ = 0;
@@ -115,10 +125,26 @@ class IgnoredInterrupts {
   static inline struct sigaction quit_;
 };
 
+void end_shell(void* shell) {
+  const Unnoticed unnoticed;
+  const pid_t child = *static_cast<pid_t*>(shell);
+  kill(child, SIGKILL);
+  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  IgnoredInterrupts::release();
+}
+
+// Returns the shell's status. As in libc's `system`, the thread can be cancelled here.
+int await_shell(pid_t child) {
+  int status = 0;
+  pthread_cleanup_push(end_shell, &child);
+  if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) != child) status = -1;
+  pthread_cleanup_pop(0);
+  return status;
+}
+
 // `system`, but through our posix_spawn. libc's takes `environ`, which we cannot replace for as
 // long as a command runs.
 int run_in_shell(const char* command) {
-  const Unnoticed unnoticed;
   const IgnoredInterrupts ignored;
   const sigset_t to_reset = IgnoredInterrupts::to_reset();
   sigset_t child_signal;
@@ -134,13 +160,10 @@ int run_in_shell(const char* command) {
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   const char* arguments[] = {"sh", "-c", command, nullptr};
   pid_t child = 0;
-  int status = W_EXITCODE(127, 0);
-  if (posix_spawn(&child, kShell, nullptr, &attributes, const_cast<char**>(arguments), environ) ==
-          0 &&
-      TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) != child) {
-    status = -1;
-  }
+  const int error =
+      posix_spawn(&child, kShell, nullptr, &attributes, const_cast<char**>(arguments), environ);
   posix_spawnattr_destroy(&attributes);
+  const int status = error == 0 ? await_shell(child) : W_EXITCODE(127, 0);
   pthread_sigmask(SIG_SETMASK, &mask, nullptr);
   return status;
 }
@@ -148,6 +171,16 @@ int run_in_shell(const char* command) {
 // popen returns as soon as the shell has started, so `environ` is replaced for that moment.
 constinit Mutex replacing_environ;
 std::atomic<bool> is_environ_replaced;
+char** given_environ = nullptr;
+
+// Another thread may have been in `system` or `popen`, and is gone.
+void after_fork() {
+  if (is_environ_replaced.exchange(false)) environ = given_environ;
+  replacing_environ = {};
+  IgnoredInterrupts::after_fork();
+}
+
+[[gnu::constructor]] void watch_forks() { pthread_atfork(nullptr, nullptr, after_fork); }
 
 FILE* open_pipe(const char* command, const char* mode) {
   // Never freed, because another thread's getenv may still be reading it.
@@ -161,13 +194,13 @@ FILE* open_pipe(const char* command, const char* mode) {
       capacity = 2 * environment.bytes();
       memory = std::malloc(capacity);
     }
-    char** const given = environ;
+    given_environ = environ;
     is_environ_replaced = true;
-    if (memory != nullptr)
-      environ = environment.build(memory, can_preload_into({AT_FDCWD, kShell}));
+    const bool can_preload = preloading_into({AT_FDCWD, kShell}) == Preloading::kWorks;
+    if (memory != nullptr) environ = environment.build(memory, can_preload);
     pipe = next_popen(command, mode);
     error = errno;
-    environ = given;
+    environ = given_environ;
     is_environ_replaced = false;
   }
   errno = error;

@@ -296,6 +296,8 @@ ChildEnvironment::~ChildEnvironment() {
   errno = error;
 }
 
+void ChildEnvironment::hide_libraries() { std::ranges::fill(is_readable_, false); }
+
 bool ChildEnvironment::needs_change() const {
   if (own.launch.address.empty()) return false;
   // A rocproxy inside the program has set up a launch of its own.
@@ -345,7 +347,8 @@ char** ChildEnvironment::build(void* memory, bool can_preload) {
   Text text({static_cast<char*>(memory) + table_bytes, bytes() - table_bytes});
   if (can_preload) borrow_libraries();
   Sources sources{{}, borrowed_};
-  bool can_load_all = can_preload;
+  // Under another root, the libc may be older than our libraries need.
+  bool can_load_all = can_preload && sees_same_libc();
   for (size_t at = 0; at < own.library_count; ++at) {
     if (is_readable_[at]) continue;
     sources.kinds[at] = borrowed_[at] > 0 ? Source::kDescriptor : Source::kNowhere;

@@ -35,6 +35,9 @@ class ChildEnvironment {
   ChildEnvironment& operator=(const ChildEnvironment&) = delete;
   ~ChildEnvironment();
 
+  // For a program whose loader would complain of our libraries.
+  void hide_libraries();
+
   // False if the given environment will do, as it usually does.
   [[nodiscard]] bool needs_change() const;
 

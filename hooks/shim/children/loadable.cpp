@@ -24,53 +24,54 @@ bool changes_identity(const struct stat& file) {
   return asks_to && prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1;
 }
 
-bool uses_glibc_loader(int file, const Elf64_Ehdr& header) {
-  if (header.e_ident[EI_CLASS] != ELFCLASS64) return false;
+Preloading check_loader(int file, const Elf64_Ehdr& header) {
+  if (header.e_ident[EI_CLASS] != ELFCLASS64) return Preloading::kFails;
   for (unsigned number = 0; number < header.e_phnum; ++number) {
     Elf64_Phdr segment{};
     const auto offset = static_cast<off_t>(header.e_phoff + number * sizeof segment);
     if (pread(file, &segment, sizeof segment, offset) <= 0) break;
     if (segment.p_type != PT_INTERP) continue;
     char loader[512] = {};
-    return pread(file, loader, sizeof loader - 1, static_cast<off_t>(segment.p_offset)) > 0 &&
-           !file_name(loader).starts_with("ld-musl");
+    if (pread(file, loader, sizeof loader - 1, static_cast<off_t>(segment.p_offset)) <= 0) break;
+    return file_name(loader).starts_with("ld-musl") ? Preloading::kFails : Preloading::kWorks;
   }
-  return false;
+  return Preloading::kIgnored;
 }
 
-bool check_path(int folder, const char* path, int interpreters_left);
+Preloading check_path(int folder, const char* path, int interpreters_left);
 
-bool check_content(int file, int interpreters_left) {
+Preloading check_content(int file, int interpreters_left) {
   char start[256] = {};
-  if (pread(file, start, sizeof start - 1, 0) <= 0) return true;
+  if (pread(file, start, sizeof start - 1, 0) <= 0) return Preloading::kWorks;
   if (std::memcmp(start, ELFMAG, SELFMAG) == 0) {
     Elf64_Ehdr header;
     std::memcpy(&header, start, sizeof header);
-    return uses_glibc_loader(file, header);
+    return check_loader(file, header);
   }
-  if (std::memcmp(start, "#!", 2) != 0 || interpreters_left == 0) return true;
+  if (std::memcmp(start, "#!", 2) != 0 || interpreters_left == 0) return Preloading::kWorks;
   char* interpreter = start + 2 + std::strspn(start + 2, " \t");
   interpreter[std::strcspn(interpreter, " \t\n")] = '\0';
   return check_path(AT_FDCWD, interpreter, interpreters_left - 1);
 }
 
-bool check_path(int folder, const char* path, int interpreters_left) {
+Preloading check_path(int folder, const char* path, int interpreters_left) {
   struct stat status = {};
-  if (fstatat(folder, path, &status, AT_EMPTY_PATH) != 0 || !S_ISREG(status.st_mode)) return true;
-  if (changes_identity(status)) return false;
+  if (fstatat(folder, path, &status, AT_EMPTY_PATH) != 0 || !S_ISREG(status.st_mode))
+    return Preloading::kWorks;
+  if (changes_identity(status)) return Preloading::kIgnored;
   if (*path == '\0') return check_content(folder, interpreters_left);
   // The loader has no loader of its own, yet it preloads when it is run as a program.
-  if (file_name(path).starts_with("ld-linux")) return true;
+  if (file_name(path).starts_with("ld-linux")) return Preloading::kWorks;
   const int file = openat(folder, path, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return true;
-  const bool can_preload = check_content(file, interpreters_left);
+  if (file < 0) return Preloading::kWorks;
+  const Preloading preloading = check_content(file, interpreters_left);
   close(file);
-  return can_preload;
+  return preloading;
 }
 
 }  // namespace
 
-bool can_preload_into(const Program& program) {
+Preloading preloading_into(const Program& program) {
   if (!program.is_in_search_path || std::strchr(program.path, '/') != nullptr) {
     return check_path(program.folder, program.path, kMostInterpreters);
   }
@@ -82,7 +83,7 @@ bool can_preload_into(const Program& program) {
     (Text(path) << (folder.empty() ? "." : folder) << "/" << program.path).finish();
     if (access(path, X_OK) == 0) return check_path(AT_FDCWD, path, kMostInterpreters);
   }
-  return true;
+  return Preloading::kWorks;
 }
 
 }  // namespace rocproxy::children

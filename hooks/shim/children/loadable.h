@@ -11,7 +11,12 @@ struct Program {
   bool is_in_search_path = false;  // as for execvp
 };
 
-// True also when that cannot be told, as for a file that cannot be read.
-bool can_preload_into(const Program& program);
+enum class Preloading {
+  kWorks,    // also when that cannot be told, as for a file that cannot be read
+  kIgnored,  // a static or setuid program, whose children may still load our libraries
+  kFails,    // a program for another machine or libc
+};
+
+Preloading preloading_into(const Program& program);
 
 }  // namespace rocproxy::children
