@@ -1,6 +1,5 @@
 """The summary that closes a run is the full one's head, and the user does not wait for it."""
 
-import sys
 
 import pytest
 from rocproxy.cli.closing import show_closing
@@ -35,8 +34,8 @@ def test_a_huge_trace_closes_without_counting_its_packets(sample, monkeypatch, c
 @pytest.mark.parametrize("flags", [[], ["--quiet"]])
 def test_a_run_closes_without_pandas(build, runtime, flags):
     program = build(ROOT / "examples" / "round_trip.hip")
-    command = [sys.executable, "-X", "importtime", ROCPROXY, "trace", "--sim", *flags, program]
-    done = run_process(command, env=runtime.environment())
+    command = [ROCPROXY, "trace", "--sim", *flags, program]
+    done = run_process(command, env=runtime.environment() | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.split()[-1] for line in done.stderr.splitlines() if line}
     assert imported & {"pyarrow", "pandas"} == {"pyarrow"}
     assert ("2 asynchronous, of 512 KiB in all." in done.stderr) == (not flags)

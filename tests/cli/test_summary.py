@@ -2,7 +2,6 @@
 
 import errno
 import json
-import sys
 
 import pytest
 from capture.spools import Recording, dispatch, packets
@@ -120,7 +119,7 @@ def test_a_quiet_run_that_went_well_prints_nothing(run_cli, example):
 
 @pytest.mark.parametrize("command", [[], ["trace"], ["summary"], ["packets"], ["sim"]])
 def test_help_has_examples_and_loads_nothing_slow(command):
-    done = run_process([sys.executable, "-X", "importtime", ROCPROXY, *command, "--help"])
+    done = run_process(["env", "PYTHONPROFILEIMPORTTIME=1", ROCPROXY, *command, "--help"])
     imported = {line.split()[-1] for line in done.stderr.splitlines()}
     assert imported & {"click", "numpy", "pandas", "pyarrow", "rich"} == {"click"}
     assert "Examples:" in done.stdout

@@ -49,11 +49,12 @@ def test_only_rocproxys_own_variables_are_added(prefix, locale):
     assert {name: seen[name] for name in seen if not name.startswith(ours)} == env
 
 
-def test_the_users_own_libraries_stay_first():
+def test_the_users_own_libraries_stay():
     seen = variables_of(TRACE, {"LD_PRELOAD": "libm.so.6", "HSA_TOOLS_LIB": '"my tool.so"'})
     shim = rocproxy.native.library("shim")
     assert seen["LD_PRELOAD"] == f"libm.so.6:{shim}"
-    assert seen["HSA_TOOLS_LIB"] == f'"my tool.so" {shim}'
+    order = shim.parent / "order" / shim.name
+    assert seen["HSA_TOOLS_LIB"] == f'{order} "my tool.so" {order}'
 
 
 @both_commands

@@ -46,5 +46,6 @@ def test_the_hook_is_listed_once_and_before_every_other_tool():
     eager = Simulator(eager=True)
     outer = with_shim(with_simulator({"HSA_TOOLS_LIB": "theirs.so"}, eager))
     tools = with_simulator(outer, eager)["HSA_TOOLS_LIB"].split()
-    assert tools == [str(native.library("sim")), "theirs.so", str(native.library("shim"))]
+    order = str(native.library("shim").parent / "order" / "librocproxy_shim.so")
+    assert tools == [str(native.library("sim")), order, "theirs.so", order]
     assert "eager" not in simulator_settings(with_simulator(outer, Simulator()))

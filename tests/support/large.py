@@ -39,7 +39,7 @@ def write_job(
     order = (index // STEP * QUEUES + queue - 1) * STEP + index % STEP
     random = np.random.default_rng(7)
     for rank in range(ranks):
-        launch = replace(seed.launches[0], id=f"r{rank}", rank=rank, world_size=ranks)
+        launch = replace(seed.launches[0], id=f"{rank:012x}", rank=rank, world_size=ranks)
         store.write_launch(path, launch)
         who = {"process": rank, "pid": 100 + rank, "rank": rank}
         for part in range(parts_each):
@@ -115,7 +115,7 @@ def _write_small_tables(path, small, who, parts_each, rows, has_steps):
         | {"created": 0},
         "kernels": {},
         "processes": {"packets": parts_each * rows, "ranges": steps, "copies": steps}
-        | {"launch": arrays.texts([f"r{rank}"]), "started": 0},
+        | {"launch": arrays.texts([f"{rank:012x}"]), "started": 0},
     }
     for name, table in small.items():
         table = arrays.with_columns(table, _table(name, who | own[name], len(table)))
