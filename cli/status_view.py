@@ -19,7 +19,7 @@ from .terminal import Terminal
 from .trust_view import show_problems
 
 _STYLES = {"": "", "heading": "bold", "alarm": "bold red"}
-# Longer than the collector's second, so that each refresh finds a new look of a busy process.
+# Longer than the collector's second, so that each refresh finds a new snapshot of a busy process.
 _REFRESH_SECONDS = 1.25
 _BESIDE_A_NAME = 66
 

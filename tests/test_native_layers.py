@@ -71,7 +71,7 @@ def test_the_native_code_keeps_its_layers():
         ("shim/shmem/image.cpp", '#include "shmem/tap.h"', "cycle of modules"),
         ("shim/attach.cpp", '#include "../sim/log.h"', "shim/attach.cpp includes sim/log.h"),
         ("sim/log.cpp", '#include "rocproxy/spool.h"', "sim/log.cpp includes include/"),
-        ("shim/looks.cpp", "_mm_pause();", "shim/looks.cpp is particular to x86"),
+        ("shim/snapshots.cpp", "_mm_pause();", "shim/snapshots.cpp is particular to x86"),
     ],
 )
 def test_a_broken_rule_is_caught(file, line, fault):

@@ -9,7 +9,7 @@ add_preloaded_library(rocproxy_shim
   kernels.cpp
   loads.cpp
   live_signals.cpp
-  looks.cpp
+  snapshots.cpp
   process.cpp
   process_fence.cpp
   roctx.cpp

@@ -11,7 +11,6 @@
 #include "guest.h"
 #include "hsa/api.h"
 #include "kernels.h"
-#include "looks.h"
 #include "markers/selection.h"
 #include "plugins/loader.h"
 #include "process.h"
@@ -20,6 +19,7 @@
 #include "service.h"
 #include "settings.h"
 #include "shmem/tap.h"
+#include "snapshots.h"
 #include "spool/events.h"
 #include "spool/file.h"
 #include "timing/program_signals.h"
@@ -37,7 +37,7 @@ void before_exit(int status, void* /*unused*/) {
   // see, their packets would wait for ever without the thread.
   if (!registry::needs_service()) service::stop();
   registry::settle_all();
-  looks::take();
+  snapshots::take();
   timing::program_signals::poll();
   spool::note_exit(status);
 }
@@ -74,7 +74,7 @@ bool attach(const hsa::RootTable& root) {
   hook_queue_control();
   kernels::hook();
   copies::hook();
-  looks::hook();
+  snapshots::hook();
   if (settings().timing) timing::hook();
   if (settings().shmem) shmem::hook();
   tools::note_hooks(root);
@@ -88,7 +88,7 @@ void detach() {
   attached_to = nullptr;
   service::stop();
   registry::remove_all();
-  looks::detach();
+  snapshots::detach();
   timing::program_signals::poll();
   timing::program_signals::forget_all();
   tools::forget_hooks();

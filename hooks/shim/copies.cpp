@@ -8,9 +8,9 @@
 #include "clock.h"
 #include "guest.h"
 #include "hsa/api.h"
-#include "looks.h"
 #include "process.h"
 #include "settings.h"
+#include "snapshots.h"
 #include "spool/events.h"
 #include "spool/thread_log.h"
 #include "stacks/stacks.h"
@@ -51,7 +51,7 @@ Call begin_call(const char* hsa_call, uint32_t waits, const hsa::Signal* awaited
 }
 
 void note_dependencies(const Call& call) {
-  for (const hsa::Signal signal : call.dependencies) looks::note_copy_signal(signal.handle);
+  for (const hsa::Signal signal : call.dependencies) snapshots::note_copy_signal(signal.handle);
 }
 
 void write_record(const Call& call, const Transfer& copy, hsa::Signal completion, bool is_timed) {
@@ -82,7 +82,7 @@ hsa::Status record(const Call& call, const Transfer& copy, hsa::Signal completio
 
   const Unnoticed unnoticed;
   note_dependencies(call);
-  looks::note_copy_signal(completion.handle);
+  snapshots::note_copy_signal(completion.handle);
   write_record(call, copy, completion, is_timed);
   return status;
 }
@@ -175,7 +175,7 @@ hsa::Status copy_batch(const hsa::CopyOperation* operations, uint32_t size, uint
     }
     const hsa::Signal done = operation.completion;
     if (std::exchange(last_signal, done.handle) != done.handle)
-      looks::note_copy_signal(done.handle);
+      snapshots::note_copy_signal(done.handle);
     for_each_transfer(operation, [&](const Transfer& copy) {
       write_record(call, copy, done, is_one_copy(operation) && copy.bytes != 0);
     });

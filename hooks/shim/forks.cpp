@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "endings.h"
-#include "looks.h"
 #include "markers/ranges.h"
 #include "plugins/loader.h"
 #include "process.h"
@@ -11,6 +10,7 @@
 #include "service.h"
 #include "settings.h"
 #include "shmem/tap.h"
+#include "snapshots.h"
 #include "spool/events.h"
 #include "spool/file.h"
 #include "spool/thread_log.h"
@@ -26,7 +26,7 @@ namespace {
 void in_forked_child() {
   service::forget();
   registry::forget_all();
-  looks::forget();
+  snapshots::forget();
   plugins::forget();
   timing::program_signals::forget_all();
   if (settings().stacks) stacks::forget();

@@ -11,9 +11,9 @@
 #include "atomic.h"
 #include "clock.h"
 #include "guest.h"
-#include "looks.h"
 #include "queue/registry.h"
 #include "sandbox.h"
+#include "snapshots.h"
 #include "spool/events.h"
 #include "spool/file.h"
 #include "timing/program_signals.h"
@@ -47,7 +47,7 @@ void* serve(void* /*unused*/) {
   for (int64_t pause = kShortestPause; sleep_unless_stopped(pause);) {
     pause = registry::poll_all() ? kShortestPause : std::min(pause * 2, kLongestPause);
     timing::program_signals::poll();
-    looks::poll();
+    snapshots::poll();
     if (spool::prepare_chunks()) pause = std::min(pause, kPauseWhileGrowing);
     // The gaps grow with the run, so the collector never extrapolates further than it has measured.
     if (const int64_t now = clock::nanoseconds(); now >= next_anchor) {

@@ -14,8 +14,8 @@ MAX_QUEUES = 1024
 TABLE_PIECES = 5
 FIRST_TABLE_CHUNKS = 64
 TABLE_GROWTH = 16
-BOARDS = 3
-MAX_LOOK_SIGNALS = 900
+BUFFERS = 3
+MAX_SNAPSHOT_SIGNALS = 900
 UNREAD_VALUE = (1 << 63) - 1
 SENDER_BIT = 1 << 31
 SHMEM_PROXY_BIT = 16
@@ -26,7 +26,7 @@ Ending = IntEnum("Ending", "UNKNOWN EXITED LEFT EXECED", start=0)
 ChunkState = IntEnum("ChunkState", "FREE OPEN CLOSED", start=0)
 ChunkKind = IntEnum(
     "ChunkKind",
-    "EVENTS PACKETS COPIES TIMES CHANGES RANGES LOOKS SHMEM_ELEMENTS SHMEM_STEPS SHMEM_LOOK"
+    "EVENTS PACKETS COPIES TIMES CHANGES RANGES SNAPSHOTS SHMEM_ELEMENTS SHMEM_STEPS SHMEM_SNAPSHOT"
     " SHMEM_CALLS SHMEM_RETURNS",
     start=0,
 )
@@ -166,7 +166,7 @@ RECORDS: dict[int, np.dtype[np.void]] = {
     ChunkKind.SHMEM_RETURNS: SHMEM_RETURN_RECORD,
 }
 
-LOOK = structure(
+SNAPSHOT = structure(
     sequence="u8",
     ticks="u8",
     queues="u4",
@@ -178,13 +178,13 @@ LOOK = structure(
     callback_tid="u4",
     unused="u4",
 )
-QUEUE_LOOK = structure(
+QUEUE_SNAPSHOT = structure(
     queue="u4", unused="u4", reserved="u8", submitted="u8", consumed="u8", moved="u8", grew="u8"
 )
-SIGNAL_LOOK = structure(
+SIGNAL_SNAPSHOT = structure(
     handle="u8", value="i8", spent="u8", advanced="u8", waiter="u4", source="u4"
 )
-SHMEM_LOOK = structure(
+SHMEM_SNAPSHOT = structure(
     picked_up="u8",
     lost_elements="u8",
     unrecorded="3u8",

@@ -16,7 +16,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rocproxy.capture import changes, copies, events, looks
+from rocproxy.capture import changes, copies, events, snapshots
 from rocproxy.capture.checkpoint import Checkpoint, Progress
 from rocproxy.capture.events import NoteKind
 from rocproxy.capture.layout import CHUNK_BYTES, ChunkKind, Unrecorded
@@ -28,8 +28,8 @@ from rocproxy.capture.shmem.table import ShmemAppender, read_counters
 from rocproxy.capture.spool import DamagedSpoolError, Span, Spool
 from rocproxy.capture.times import TimedAppender
 from rocproxy.trace import arrays, parts, store
-from rocproxy.trace.looks import Look, write_look
 from rocproxy.trace.schema import SCHEMAS
+from rocproxy.trace.snapshots import Snapshot, write_snapshot
 
 # The shim keeps 16 MiB of chunks mapped, and pays for fresh pages beyond that.
 FLUSH_BYTES = 4 << 20
@@ -77,12 +77,12 @@ class Recorder:
         )
         self._ranges = Ranges(self._process, self._tables["ranges"], self._progress.ranges)
         self._unsaved = bytearray()
-        self._snapshots: dict[str, list[Row]] = {}
+        self._written: dict[str, list[Row]] = {}
         self._due = monotonic() + FLUSH_SECONDS
         self._idle_stamp: bytes | None = None
         self._stored_stamp: bytes | None = None  # at which the trace had all that the spool said
         self._backlog: Sequence[Span] = []  # what the last flush left of its spans
-        self._look: Look | None = None
+        self._snapshot: Snapshot | None = None
         self.is_quiet = False  # it has no queue, and nothing new at the last step
         self.last_busy = -math.inf  # when a chunk's worth was last seen waiting
         self.done = False
@@ -120,8 +120,8 @@ class Recorder:
             return 0, False
         if running and not due and stamp == self._idle_stamp:
             return 0, False
-        # Before the spans: a packet that the look counts must be among the records.
-        boards = looks.read_boards(self._spool) if due else None
+        # Before the spans: a packet that the snapshot counts must be among the records.
+        buffers = snapshots.read_buffers(self._spool) if due else None
         if due:
             self._shmem_counters = read_counters(self._spool)
         spans = self._spool.spans(self._progress.taken)
@@ -138,8 +138,8 @@ class Recorder:
             return 0, False
         taken = self._flush_first(spans)
         if due:
-            self._write_snapshots(self._spool.queue_states(), running=True, drained=False)
-            self._write_look(boards, running=True)
+            self._write_states(self._spool.queue_states(), running=True, drained=False)
+            self._write_snapshot(buffers, running=True)
             self._due = monotonic() + FLUSH_SECONDS
             if taken == waiting and not self._spool.changes_in_place():
                 self._stored_stamp = stamp
@@ -159,7 +159,7 @@ class Recorder:
         self._backlog = []
         # Before the spans: a packet that the indices count must be among the records.
         states = self._spool.queue_states()
-        boards = looks.read_boards(self._spool)
+        buffers = snapshots.read_buffers(self._spool)
         self._shmem_counters = read_counters(self._spool)
         committed = self._spool.spans(self._progress.taken)
         spans = self._spool.surviving(committed)
@@ -172,8 +172,8 @@ class Recorder:
             self._commit([])
             self._retention.plan_at_end()
             self._commit([])
-        self._write_snapshots(states, running, drained=True)
-        self._write_look(boards, running)
+        self._write_states(states, running, drained=True)
+        self._write_snapshot(buffers, running)
         if not whole:
             raise DamagedSpoolError("it is cut short")
         self.done = not running
@@ -267,23 +267,25 @@ class Recorder:
         for span in closed:
             progress.taken.pop(span.sequence, None)
 
-    def _write_look(self, boards: looks.Boards | None, running: bool) -> None:
+    def _write_snapshot(self, buffers: snapshots.Buffers | None, running: bool) -> None:
         beat = self._shmem_counters["heartbeat"] if self._shmem_counters else 0
-        ticks = boards.ticks if boards else max(beat, self._process.newest_ticks)
+        ticks = buffers.ticks if buffers else max(beat, self._process.newest_ticks)
         self._cover(max(ticks, beat))
-        pe = self._shmem.look(self._shmem_counters)
-        if boards:
-            look = looks.decode(boards, self._process, self._launch.id, running)
+        pe = self._shmem.snapshot(self._shmem_counters)
+        if buffers:
+            snapshot = snapshots.decode(buffers, self._process, self._launch.id, running)
         elif pe:
-            look = Look(self._launch.id, running, self._process.clock.each([ticks])[0], [], [])
+            snapshot = Snapshot(
+                self._launch.id, running, self._process.clock.each([ticks])[0], [], []
+            )
         else:
             return
-        look = replace(look, shmem=pe)
-        if looks.is_news(look, self._look):
-            write_look(self._trace, self._process.number, look)
-            self._look = look
+        snapshot = replace(snapshot, shmem=pe)
+        if snapshots.is_news(snapshot, self._snapshot):
+            write_snapshot(self._trace, self._process.number, snapshot)
+            self._snapshot = snapshot
 
-    def _write_snapshots(self, states: Sequence[Row], running: bool, drained: bool) -> None:
+    def _write_states(self, states: Sequence[Row], running: bool, drained: bool) -> None:
         process = self._process
         for state in states:
             # Until all is drained, a queue that we do not know has its event still waiting.
@@ -300,7 +302,7 @@ class Recorder:
         for queue, count in dropped.packets.items():
             process.queues[store.local_queue(queue)].dropped = count
         for name, rows in (("queues", process.queue_rows(drained)), ("processes", [row])):
-            if rows != self._snapshots.get(name, []):
+            if rows != self._written.get(name, []):
                 path = store.part_path(self._trace, name, process.number)
                 parts.write_part(path, arrays.table_of_rows(SCHEMAS[name], rows))
-                self._snapshots[name] = rows
+                self._written[name] = rows

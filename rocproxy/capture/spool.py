@@ -137,10 +137,12 @@ class Spool:
         return b"".join([self._header().tobytes(), *(piece.tobytes() for piece in self._pieces())])
 
     def changes_in_place(self) -> bool:
-        """Say whether it has queue states or looks, which change without changing the `stamp`."""
+        """Say whether it has queue states or snapshots, which change without changing the `stamp`."""
         kinds = self._column("kind")
-        has_looks = ChunkKind.LOOKS.value in kinds or ChunkKind.SHMEM_LOOK.value in kinds
-        return has_looks or bool(self._header()["queues_offset"])
+        has_snapshots = (
+            ChunkKind.SNAPSHOTS.value in kinds or ChunkKind.SHMEM_SNAPSHOT.value in kinds
+        )
+        return has_snapshots or bool(self._header()["queues_offset"])
 
     def spans(self, taken: Mapping[int, int]) -> list[Span]:
         """Return every chunk in use, given the bytes taken by sequence: by kind, events first."""

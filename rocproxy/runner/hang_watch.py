@@ -17,7 +17,7 @@ from rocproxy.runner.hangs import Hang, HangPolicy, Idle
 from rocproxy.runner.program import Process
 from rocproxy.runner.stalls import Stalls, Stillness
 from rocproxy.trace import store
-from rocproxy.trace.looks import Look, running_looks
+from rocproxy.trace.snapshots import Snapshot, running_snapshots
 
 _PAUSE_SECONDS = 0.25
 _PAUSE_PER_COST = 10  # a round that takes long comes less often
@@ -40,7 +40,7 @@ class HangWatch:
         self._after = policy.after or math.inf
         self.fatal: Hang | None = None  # the hang for which the program was ended
         self._stillness, self._stalls = Stillness(), Stalls()
-        self._examined: dict[int, int] = {}  # the times of the looks in the last status
+        self._examined: dict[int, int] = {}  # the times of the snapshots in the last status
         self._reported: dict[Place, int] = {}  # when each had last moved, as of the last report
         self._activity: object = None
         self._silent_seconds = 0.0
@@ -60,17 +60,17 @@ class HangWatch:
             started = time.thread_time()
             # A trace that cannot be read is the collector's to report, and is no hang.
             with suppress(TraceError, OSError):
-                looks = running_looks(self._trace, self._launch.id)
-                self._watch_work(looks)
-                self._watch_silence(looks, pause)
+                snapshots = running_snapshots(self._trace, self._launch.id)
+                self._watch_work(snapshots)
+                self._watch_silence(snapshots, pause)
             cost = time.thread_time() - started
             pause = min(max(cost * _PAUSE_PER_COST, _PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
 
-    def _watch_work(self, looks: dict[int, Look]) -> None:
-        if self._stillness.seconds(looks) < min(_SUSPECT_SECONDS, self._after / 2):
+    def _watch_work(self, snapshots: dict[int, Snapshot]) -> None:
+        if self._stillness.seconds(snapshots) < min(_SUSPECT_SECONDS, self._after / 2):
             self._stalls.forget()
             return
-        times = {process: look.time for process, look in looks.items()}
+        times = {process: snapshot.time for process, snapshot in snapshots.items()}
         if times == self._examined:
             return
         self._examined = times
@@ -90,8 +90,8 @@ class HangWatch:
             if hang.kills:
                 end_family(self._program, self._launch.spool)
 
-    def _watch_silence(self, looks: dict[int, Look], pause: float) -> None:
-        activity = [_movement(look) for look in looks.values()], self._last_stored()
+    def _watch_silence(self, snapshots: dict[int, Snapshot], pause: float) -> None:
+        activity = [_movement(snapshot) for snapshot in snapshots.values()], self._last_stored()
         if activity != self._activity:
             self._activity, self._silent_seconds, self._is_silence_judged = activity, 0.0, False
             return
@@ -115,9 +115,9 @@ class HangWatch:
         return statuses.status(self._trace, self._launch.id)
 
 
-def _movement(look: Look) -> object:
-    values = [(signal.handle, signal.value) for signal in look.signals if signal.on_gpu]
-    return look.queues, values, look.shmem and look.shmem.position
+def _movement(snapshot: Snapshot) -> object:
+    values = [(signal.handle, signal.value) for signal in snapshot.signals if signal.on_gpu]
+    return snapshot.queues, values, snapshot.shmem and snapshot.shmem.position
 
 
 def _report(report: Callable[[_Event], None], event: _Event) -> None:

@@ -1,6 +1,6 @@
 """Times how long work has made no progress, for each queue, copy and PE on its own.
 
-It goes by the clock of the looks, so a slow collector or a stopped program is no hang. Times are
+It goes by the clock of the snapshots, so a slow collector or a stopped program is no hang. Times are
 nanoseconds on the trace's clock.
 """
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rocproxy.analysis.status.model import Place, ProcessStatus, Status, Wait, Work, is_awaited
-from rocproxy.trace.looks import Look
+from rocproxy.trace.snapshots import Snapshot
 
 
 class Stall(NamedTuple):
@@ -21,14 +21,14 @@ class Stall(NamedTuple):
 
 
 class Stillness:
-    """Tells from the looks alone, which is cheap, whether anything could be stuck."""
+    """Tells from the snapshots alone, which is cheap, whether anything could be stuck."""
 
     def __init__(self) -> None:
         self._seen: dict[Hashable, tuple[object, int]] = {}
         self.pe_moved: dict[int, int] = {}  # by process
 
-    def seconds(self, looks: dict[int, Look]) -> float:
-        """Take each running process's latest look. Return the longest that work has stood still."""
+    def seconds(self, snapshots: dict[int, Snapshot]) -> float:
+        """Take each running process's latest snapshot. Return the longest that work has stood still."""
         before, self._seen, self.pe_moved = self._seen, {}, {}
 
         def since(key: Hashable, position: object, now: int) -> int:
@@ -37,17 +37,17 @@ class Stillness:
             return self._seen[key][1]
 
         times = [0]
-        for process, look in looks.items():
-            now = look.time
-            times += [now - one.moved for one in look.queues if one.reserved > one.consumed]
-            for signal in look.signals:
+        for process, snapshot in snapshots.items():
+            now = snapshot.time
+            times += [now - one.moved for one in snapshot.queues if one.reserved > one.consumed]
+            for signal in snapshot.signals:
                 if signal.on_gpu and signal.is_up:
                     moved = since((process, signal.handle), (signal.value, signal.spent), now)
                     if signal.waiters:
                         times.append(now - moved)
-            if look.shmem:
-                self.pe_moved[process] = since(process, look.shmem.position, now)
-                if look.shmem.may_have_work:
+            if snapshot.shmem:
+                self.pe_moved[process] = since(process, snapshot.shmem.position, now)
+                if snapshot.shmem.may_have_work:
                     times.append(now - self.pe_moved[process])
         return max(times) / 1e9
 

@@ -34,7 +34,7 @@ TABLES = (
     "processes",
 )
 
-STATUS = "status"  # looks.py
+STATUS = "status"  # snapshots.py
 SEATS = ".rocproxy"  # runner/seats.py
 PENDING = ".pending"  # pending.py
 

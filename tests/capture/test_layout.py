@@ -33,7 +33,7 @@ def camel(name):
 
 
 def structures():
-    records = (name for name in vars(layout) if name.endswith(("_RECORD", "LOOK")))
+    records = (name for name in vars(layout) if name.endswith(("_RECORD", "SNAPSHOT")))
     named = ("HEADER", "QUEUE_STATE", "CHUNK", "EVENT", *records)
     named += ("SHMEM_PLAN_REQUEST", "SHMEM_PLAN", "SHMEM_PATCH")
     payloads = {camel(kind.name): dtype for kind, dtype in layout.PAYLOADS.items()}
@@ -50,9 +50,9 @@ def expectations():
         "FIRST_TABLE_CHUNKS",
         "TABLE_GROWTH",
         "SENDER_BIT",
-        "BOARDS",
+        "BUFFERS",
         "UNREAD_VALUE",
-        "MAX_LOOK_SIGNALS",
+        "MAX_SNAPSHOT_SIGNALS",
         "SHMEM_PROXY_BIT",
         "FIRST_SHMEM_FUNCTION",
         "MAX_SHMEM_PATCHES",

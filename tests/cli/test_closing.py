@@ -1,6 +1,5 @@
 """The summary that closes a run is the full one's head, and the user does not wait for it."""
 
-
 import pytest
 from rocproxy.cli.closing import show_closing
 from support.launch import ROCPROXY, run_process

@@ -47,8 +47,8 @@ class Pe:
     def __init__(self, recording, pe=0, pes=1, layout_id=ShmemLayout.V3):
         self.spool = recording.process(100 + pe)
         self.pe, self.pes, self.seqs = pe, pes, {}
-        self.counters = np.zeros(1, layout.SHMEM_LOOK)
-        self.spool.append("SHMEM_LOOK", self.counters.tobytes())
+        self.counters = np.zeros(1, layout.SHMEM_SNAPSHOT)
+        self.spool.append("SHMEM_SNAPSHOT", self.counters.tobytes())
         self.tell(layout_id)
 
     def tell(self, layout_id):
@@ -88,7 +88,7 @@ class Pe:
     def count(self, **increases):
         for name, increase in increases.items():
             self.counters[name] += np.asarray(increase, np.uint64)
-        at = self.spool.data_offset + self.spool.open_slots["SHMEM_LOOK"] * layout.CHUNK_BYTES
+        at = self.spool.data_offset + self.spool.open_slots["SHMEM_SNAPSHOT"] * layout.CHUNK_BYTES
         os.pwrite(self.spool.fd, self.counters.tobytes(), at)
 
 

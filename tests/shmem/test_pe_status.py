@@ -8,7 +8,7 @@ from rocproxy.analysis.status import status
 from rocproxy.analysis.status.model import Collective
 from rocproxy.analysis.status.text import Report
 from rocproxy.runner.hang_watch import Stillness
-from rocproxy.trace.looks import Look, ShmemLook
+from rocproxy.trace.snapshots import ShmemSnapshot, Snapshot
 
 BARRIER, PUT = element("barrier"), element("put", 1, 64)
 
@@ -79,10 +79,10 @@ def test_only_what_is_known_counts_as_unfinished(tmp_path, with_completion):
 
 
 def test_commands_are_movement_for_the_hang_watch():
-    waiting = ShmemLook(5, 5, 0, None, {}, at_collective=True)
+    waiting = ShmemSnapshot(5, 5, 0, None, {}, at_collective=True)
     polling = replace(waiting, host_calls=9, host_polls=9)
     steps = [waiting, polling, replace(waiting, picked_up=6), replace(waiting, picked_up=6)]
     steps += [replace(waiting, at_collective=False)] * 2
     watch = Stillness()
-    looks = [Look("", True, at * 10**9, [], [], shmem=pe) for at, pe in enumerate(steps)]
-    assert [watch.seconds({0: look}) for look in looks] == [0, 1, 0, 1, 0, 0]
+    snapshots = [Snapshot("", True, at * 10**9, [], [], shmem=pe) for at, pe in enumerate(steps)]
+    assert [watch.seconds({0: snapshot}) for snapshot in snapshots] == [0, 1, 0, 1, 0, 0]

@@ -7,7 +7,7 @@ import pytest
 from shmem import standin
 from support.programs import build
 
-from rocproxy.trace.looks import read_look
+from rocproxy.trace.snapshots import read_snapshot
 
 pytestmark = pytest.mark.mode("plain")
 one_runtime = pytest.mark.runtimes("5.2")
@@ -150,9 +150,9 @@ def test_sigkill_loses_nothing_that_was_picked_up(machine):
     run = machine.trace(*standin.mpirun(), with_steps(), "flood=4000", "kill", check=False)
     assert commands(run.trace).groupby("pe").size().tolist() == [4005, 4005]
     for process in run.trace.processes["process"]:
-        look = read_look(run.trace.path, process).shmem
-        assert (look.picked_up, look.submitted) == (4005, 4005)
-        assert look.heartbeat is not None
+        snapshot = read_snapshot(run.trace.path, process).shmem
+        assert (snapshot.picked_up, snapshot.submitted) == (4005, 4005)
+        assert snapshot.heartbeat is not None
 
 
 @one_runtime

@@ -32,6 +32,6 @@
 
 #include "rocproxy/spool/events.h"
 #include "rocproxy/spool/file.h"
-#include "rocproxy/spool/looks.h"
 #include "rocproxy/spool/records.h"
 #include "rocproxy/spool/shmem.h"
+#include "rocproxy/spool/snapshots.h"

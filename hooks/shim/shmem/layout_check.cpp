@@ -62,7 +62,7 @@ void LayoutCheck::sample(const uint8_t* element, uint64_t index, uint32_t queue)
   sampled_.store(count + 1, kRelease);  // pairs with `wants`
 }
 
-void LayoutCheck::compare(const Reading& theirs, spool::ShmemLook& look) noexcept {
+void LayoutCheck::compare(const Reading& theirs, spool::ShmemSnapshot& snapshot) noexcept {
   const uint64_t count = compared_.load(kRelaxed);  // only this thread writes it
   const Sample sample = samples_[count % kSamples];
   compared_.store(count + 1, kRelease);  // pairs with `sample`
@@ -78,7 +78,7 @@ void LayoutCheck::compare(const Reading& theirs, spool::ShmemLook& look) noexcep
       is_alike ? narrowed(layout_, sample.element, theirs.bytes) : ShmemLayout::kUnknown;
   const bool agrees = layout != ShmemLayout::kUnknown;
   // Relaxed: counters, which order nothing.
-  shared(agrees ? look.agreed : look.disagreed).fetch_add(1, kRelaxed);
+  shared(agrees ? snapshot.agreed : snapshot.disagreed).fetch_add(1, kRelaxed);
   if (layout == ShmemLayout::kV2) return;
   conclude(layout, agrees ? ShmemVerdict::kConfirmed : ShmemVerdict::kContradicted);
 }

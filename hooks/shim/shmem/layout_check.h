@@ -44,7 +44,7 @@ class LayoutCheck {
   }
 
   // For an element that `wants` has accepted. Counts the outcome, and reports what is new in it.
-  void compare(const Reading& theirs, spool::ShmemLook& look) noexcept;
+  void compare(const Reading& theirs, spool::ShmemSnapshot& snapshot) noexcept;
 
  private:
   static constexpr uint64_t kSamples = 128;

@@ -14,7 +14,7 @@ namespace {
 using namespace transport;
 using spool::ChunkKind;
 using spool::ShmemElementRecord;
-using spool::ShmemLook;
+using spool::ShmemSnapshot;
 
 constinit Lane lane;
 
@@ -37,8 +37,8 @@ struct Pickup {
 }
 
 void record_pickup(const uint8_t* element, uint32_t queue) {
-  ShmemLook& look = *state.look;
-  const uint64_t index = look.picked_up;
+  ShmemSnapshot& snapshot = *state.snapshot;
+  const uint64_t index = snapshot.picked_up;
   const uint64_t seq = queue < state.queues ? state.next_seq[queue]++ : 0;
   const uint32_t context = markers::context_of(thread_id(), 0);
   const bool is_left_out = markers::is_unrecorded(context);
@@ -47,16 +47,16 @@ void record_pickup(const uint8_t* element, uint32_t queue) {
   }
   if (check.is_due(element, index)) check.sample(element, index, queue);
   if (is_left_out) {
-    raise(look.unrecorded[context - spool::kFirstUnrecorded]);
+    raise(snapshot.unrecorded[context - spool::kFirstUnrecorded]);
   } else if (make_room<ShmemElementRecord>(lane.writer, ChunkKind::kShmemElements)) {
     auto& record = take<ShmemElementRecord>(lane.writer);
     fill(record, element, {clock::ticks(), index, seq, queue, context});
     if (state.follows_completions) completions::expect(record);
     lane.writer.commit();
   } else {
-    raise(look.lost_elements);
+    raise(snapshot.lost_elements);
   }
-  raise(look.picked_up);
+  raise(snapshot.picked_up);
 }
 
 [[gnu::noinline]] void insert_carefully(void* self, const uint8_t* element, uint32_t queue) {
@@ -70,12 +70,12 @@ void insert_request(void* self, const uint8_t* element, uint32_t queue) {
   spool::Writer writer = lane.writer;
   if (queue >= state.usual_queues || markers::is_selective() ||
       state.left_out_from.load(kRelaxed) != kRecording ||
-      !writer.has_room(sizeof(ShmemElementRecord)) || check.is_due(element, state.look->picked_up))
-      [[unlikely]] {
+      !writer.has_room(sizeof(ShmemElementRecord)) ||
+      check.is_due(element, state.snapshot->picked_up)) [[unlikely]] {
     return insert_carefully(self, element, queue);
   }
   const auto insert = original<decltype(&insert_request)>(state.slots - 1);
-  uint64_t& picked_up = state.look->picked_up;
+  uint64_t& picked_up = state.snapshot->picked_up;
   uint64_t& next_seq = state.next_seq[queue];
   const Pickup pickup{cpu::counter(), picked_up, next_seq, queue, markers::newest_started()};
   fill(take<ShmemElementRecord>(writer), element, pickup);

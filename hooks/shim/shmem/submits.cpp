@@ -12,7 +12,7 @@ namespace {
 
 using namespace transport;
 using spool::ChunkKind;
-using spool::ShmemLook;
+using spool::ShmemSnapshot;
 using spool::ShmemStep;
 using spool::ShmemStepRecord;
 
@@ -59,33 +59,33 @@ class CarefulCall {
 // The arguments mean something only if the slot is putMem's or getMem's.
 void record_submit(size_t slot, uint64_t dst, uint32_t bytes, uint32_t pe, uint32_t window,
                    uint32_t queue) {
-  ShmemLook& look = *state.look;
-  const uint64_t index = look.submitted;
+  ShmemSnapshot& snapshot = *state.snapshot;
+  const uint64_t index = snapshot.submitted;
   if (index < state.left_out_from.load(kRelaxed)) {
     if (make_room<ShmemStepRecord>(lane.writer, ChunkKind::kShmemSteps)) {
       take<ShmemStepRecord>(lane.writer) = {index, clock::ticks(), ShmemStep::kSubmitted,
                                             static_cast<uint32_t>(slot)};
       lane.writer.commit();
     } else {
-      raise(look.lost_steps);
+      raise(snapshot.lost_steps);
     }
   }
-  raise(look.submitted);
+  raise(snapshot.submitted);
   if (!check.wants(index)) return;
   Reading reading{Direction::kNone, dst, bytes, pe, window, queue};
   if (slot == state.slots - kPutFromEnd) reading.direction = Direction::kPut;
   if (slot == state.slots - kGetFromEnd) reading.direction = Direction::kGet;
-  check.compare(reading, look);
+  check.compare(reading, snapshot);
 }
 
 [[gnu::always_inline]] inline bool submit_as_usual(uint32_t slot) {
   if (progress_thread.place != Place::kBetweenCalls) return false;
   spool::Writer writer = lane.writer;
   if (!writer.has_room(sizeof(ShmemStepRecord)) ||
-      state.left_out_from.load(kRelaxed) != kRecording || check.wants(state.look->submitted)) {
+      state.left_out_from.load(kRelaxed) != kRecording || check.wants(state.snapshot->submitted)) {
     return false;
   }
-  uint64_t& submitted = state.look->submitted;
+  uint64_t& submitted = state.snapshot->submitted;
   const uint64_t index = submitted;
   take<ShmemStepRecord>(writer) = {index, cpu::counter(), ShmemStep::kSubmitted, slot};
   lane.writer.commit_as(writer);
@@ -122,7 +122,7 @@ using Handler = Word (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, W
 [[gnu::noinline]] void progress_carefully(void* self) {
   const CarefulCall call;
   if (call.is_the_progress_threads_own()) {
-    shared(state.look->heartbeat).store(clock::ticks(), kRelaxed);  // orders nothing
+    shared(state.snapshot->heartbeat).store(clock::ticks(), kRelaxed);  // orders nothing
   }
   original<decltype(&progress_carefully)>(state.slots - kProgressFromEnd)(self);
 }
@@ -153,7 +153,8 @@ bool is_progress_thread() noexcept { return progress_thread.is_it; }
 
 void record_completion(uint64_t index) noexcept {
   const ShmemStepRecord step{index, clock::ticks(), ShmemStep::kCompleted, 0};
-  if (state.is_on && !spool::append(ChunkKind::kShmemSteps, step)) raise(state.look->lost_steps);
+  if (state.is_on && !spool::append(ChunkKind::kShmemSteps, step))
+    raise(state.snapshot->lost_steps);
 }
 
 void forget() {

@@ -27,7 +27,7 @@ struct alignas(64) Shared {
   uint32_t usual_queues = 0;  // `queues`, or 0 if every pickup needs the careful path
   uint32_t queues = 0;
   uint64_t* next_seq = nullptr;  // by ring; the poll thread's
-  spool::ShmemLook* look = nullptr;
+  spool::ShmemSnapshot* snapshot = nullptr;
   bool follows_completions = false;
   // Where the current run of elements that are left out on request began. Relaxed throughout:
   // rocSHMEM's own lock orders each pickup before its submit.
@@ -43,8 +43,8 @@ struct alignas(64) Lane {
 inline constinit Shared state;
 inline constinit LayoutCheck check;
 
-// For a counter with one writer. Release: pairs with the collector, which reads the look before the
-// records that it counts.
+// For a counter with one writer. Release: pairs with the collector, which reads the snapshot before
+// the records that it counts.
 inline void publish(uint64_t& counter, uint64_t value) { shared(counter).store(value, kRelease); }
 inline void raise(uint64_t& counter) { publish(counter, counter + 1); }
 

@@ -15,30 +15,31 @@ namespace rocproxy::shmem::transport {
 namespace {
 
 using spool::ChunkKind;
-using spool::ShmemLook;
+using spool::ShmemSnapshot;
 
-alignas(64) constinit ShmemLook unread_look{};
+alignas(64) constinit ShmemSnapshot unread_snapshot{};
 
-ShmemLook* open_look() {
+ShmemSnapshot* open_snapshot() {
   spool::Chunk label{};
-  label.kind = ChunkKind::kShmemLook;
+  label.kind = ChunkKind::kShmemSnapshot;
   spool::Writer writer;
   if (!writer.advance(label)) {
     spool::write_fact(spool::FactKey::kBlindSpot,
                       "The spool had no room for rocSHMEM's counters, so commands may be missing "
                       "without being counted.");
-    return &unread_look;
+    return &unread_snapshot;
   }
-  auto* look = std::construct_at(reinterpret_cast<ShmemLook*>(writer.take(sizeof(ShmemLook))));
+  auto* snapshot =
+      std::construct_at(reinterpret_cast<ShmemSnapshot*>(writer.take(sizeof(ShmemSnapshot))));
   writer.commit();
-  return look;
+  return snapshot;
 }
 
 void finalize(void* self) {
   original<decltype(&finalize)>(kFinalizeSlot)(self);
   // Relaxed, both: the progress thread was joined.
   state.has_progress_thread.store(false, kRelaxed);
-  if (state.is_on) shared(state.look->heartbeat).store(0, kRelaxed);
+  if (state.is_on) shared(state.snapshot->heartbeat).store(0, kRelaxed);
 }
 
 bool install(const Owner& owner, std::span<void*> vtable) {
@@ -71,10 +72,10 @@ bool tap(const Owner& owner, std::span<void*> vtable, const spool::Shmem& shmem)
   if (state.next_seq == nullptr || !(is_tapped(vtable) || install(owner, vtable))) return false;
   if (vtable.back() != reinterpret_cast<void*>(&pickups::insert_request))
     return false;  // half installed
-  if (state.look == nullptr) state.look = open_look();
+  if (state.snapshot == nullptr) state.snapshot = open_snapshot();
   // What an earlier transport left waiting will never be submitted.
-  state.look->submitted = state.look->picked_up;
-  check.start(shmem.layout, state.look->picked_up);
+  state.snapshot->submitted = state.snapshot->picked_up;
+  check.start(shmem.layout, state.snapshot->picked_up);
   state.queues = shmem.queues;
   state.follows_completions = settings().shmem_api;
   state.usual_queues = !state.follows_completions && clock::is_counter() ? shmem.queues : 0;
@@ -91,7 +92,7 @@ void leave_alone() {
 // The hooks stay in the vtable, so they keep their originals.
 void forget() {
   leave_alone();
-  state.look = nullptr;
+  state.snapshot = nullptr;
   pickups::forget();
   submits::forget();
 }

@@ -16,8 +16,8 @@ from rocproxy.analysis.status.shmem import Job
 from rocproxy.analysis.status.signals import Signals, cycles
 from rocproxy.errors import TraceError
 from rocproxy.trace import Trace, load
-from rocproxy.trace.looks import Look, QueueLook, read_look
 from rocproxy.trace.records import Row
+from rocproxy.trace.snapshots import QueueSnapshot, Snapshot, read_snapshot
 
 _BEHIND = 256  # as far back as the shim looks for signals
 _AHEAD = 16  # and as far ahead
@@ -51,7 +51,7 @@ def status(path: str | os.PathLike[str], launch: str | None = None) -> Status:
 
 
 def packet_rates(before: Status, after: Status) -> dict[int, float]:
-    """Return the packets that each queue consumed per second, between two looks."""
+    """Return the packets that each queue consumed per second, between two snapshots."""
     earlier = {
         queue.queue: (process.time, queue.consumed)
         for process in before.processes
@@ -72,11 +72,11 @@ def _rows(trace: Trace, table: str) -> list[Row]:
 
 
 def _process(path: Path, row: Row, queue_rows: list[Row]) -> ProcessStatus:
-    look = read_look(path, row["process"])
-    seen = look or Look(row["launch"], False, 0, [], [])
+    snapshot = read_snapshot(path, row["process"])
+    seen = snapshot or Snapshot(row["launch"], False, 0, [], [])
     shown = [one for one in queue_rows if one["destroyed"] is None or one["error"] or seen.fault]
-    looks = {one.queue: one for one in seen.queues}
-    queues = [_Queue(one, looks.get(one["queue"]), seen, row["ending"]) for one in shown]
+    snapshots = {one.queue: one for one in seen.queues}
+    queues = [_Queue(one, snapshots.get(one["queue"]), seen, row["ending"]) for one in shown]
     wanted = {queue.status.queue: queue.wanted for queue in queues}
     packets = status_rows.packets(path, row["process"], wanted)
     signals = _signals(seen, queues)
@@ -97,8 +97,8 @@ def _process(path: Path, row: Row, queue_rows: list[Row]) -> ProcessStatus:
         queue.judge(seen, deadlocked=queue.status.queue in in_rings)
     return ProcessStatus(
         **{name: row[name] for name in ("process", "pid", "rank", "host", "ending", "exit_status")},
-        time=look.time if look else None,
-        wall_time=look.time + (row["wall_offset"] or 0) if look else None,
+        time=snapshot.time if snapshot else None,
+        wall_time=snapshot.time + (row["wall_offset"] or 0) if snapshot else None,
         fault=seen.fault,
         queues=[queue.status for queue in queues],
         copies=copies,
@@ -108,39 +108,41 @@ def _process(path: Path, row: Row, queue_rows: list[Row]) -> ProcessStatus:
     )
 
 
-def _callback(look: Look) -> Callback | None:
-    running = look.callback
-    return Callback(running.tid, max(look.time - running.since, 0)) if running else None
+def _callback(snapshot: Snapshot) -> Callback | None:
+    running = snapshot.callback
+    return Callback(running.tid, max(snapshot.time - running.since, 0)) if running else None
 
 
-def _signals(look: Look, queues: list["_Queue"]) -> Signals:
+def _signals(snapshot: Snapshot, queues: list["_Queue"]) -> Signals:
     """Return the signals that go with the queues' indices."""
-    signals = {signal.handle: signal for signal in look.signals}
-    for signal in look.signals_at_error:
+    signals = {signal.handle: signal for signal in snapshot.signals}
+    for signal in snapshot.signals_at_error:
         signals.setdefault(signal.handle, replace(signal, waiters=[]))
     if any(queue.outran_look for queue in queues):
-        # The process went on after its last look. What was finished then is all that still holds.
-        return Signals((signal for signal in signals.values() if not signal.is_up), look.time)
-    return Signals(signals.values(), look.time)
+        # The process went on after its last snapshot. What was finished then is all that still holds.
+        return Signals((signal for signal in signals.values() if not signal.is_up), snapshot.time)
+    return Signals(signals.values(), snapshot.time)
 
 
 class _Queue:
     """Works out one queue's status, in the order of its methods."""
 
-    def __init__(self, row: Row, seen: QueueLook | None, look: Look, ending: str) -> None:
+    def __init__(
+        self, row: Row, seen: QueueSnapshot | None, snapshot: Snapshot, ending: str
+    ) -> None:
         first = row["first_index"]
         indices = {name: first + row[name] for name in ("reserved", "submitted", "consumed")}
-        self.outran_look = False
+        self.outran_snapshot = False
         if seen:
-            # A live process is shown as of its look, and a dead one as it was last known.
-            self.outran_look = ending != "running" and indices["consumed"] > seen.consumed
+            # A live process is shown as of its snapshot, and a dead one as it was last known.
+            self.outran_snapshot = ending != "running" and indices["consumed"] > seen.consumed
             for name, later in indices.items():
                 indices[name] = max(getattr(seen, name), 0 if ending == "running" else later)
         self._proxied = row["proxied"]
         self.status = QueueStatus(
             **{name: row[name] for name in ("queue", "gpu", "size", "error")},
             **indices,
-            still_for=look.time - seen.moved if seen and not self.outran_look else None,
+            still_for=snapshot.time - seen.moved if seen and not self.outran_snapshot else None,
         )
         end = indices["submitted"]
         self.wanted = status_rows.Wanted(
@@ -185,14 +187,14 @@ class _Queue:
         status.more = status.submitted - status.consumed - len(self._queued)
         return next((work for work in status.unfinished if work.waits), None)
 
-    def judge(self, look: Look, deadlocked: bool) -> None:
+    def judge(self, snapshot: Snapshot, deadlocked: bool) -> None:
         """Name its state, and the suspects if it failed."""
         status, size = self.status, self.status.size or 0
         # HIP keeps one slot free.
         status.full = size > 0 and status.submitted - status.consumed >= size - 1
         if status.reserved > status.submitted and status.submitted - status.consumed < size:
             status.unfilled = status.submitted
-        faulted = look.fault is not None and look.fault.gpu == status.gpu
+        faulted = snapshot.fault is not None and snapshot.fault.gpu == status.gpu
         if status.error or faulted:
             status.suspects = [
                 one.index for one in status.unfinished if one.index <= status.consumed

@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from rocproxy.trace.looks import Fault
 from rocproxy.trace.shmem_commands import COLLECTIVES
+from rocproxy.trace.snapshots import Fault
 
 # queued: not consumed. unsignalled: consumed, and its completion signal is still up.
 # consumed: no signal shows whether it finished.
@@ -187,7 +187,7 @@ class ProcessStatus:
     host: str
     ending: str
     exit_status: int | None
-    time: int | None  # of the look, on the trace's clock
+    time: int | None  # of the snapshot, on the trace's clock
     wall_time: int | None
     fault: Fault | None
     queues: list[QueueStatus]

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from rocproxy.analysis.status import rows as status_rows
 from rocproxy.analysis.status.model import Collective, Command, CommandStage, PeStatus
-from rocproxy.trace.looks import Look, ShmemLook, read_look
 from rocproxy.trace.records import Row
 from rocproxy.trace.shmem_commands import NON_BLOCKING, UNKNOWN
+from rocproxy.trace.snapshots import ShmemSnapshot, Snapshot, read_snapshot
 
 _LAST = 5
 _UNFINISHED = 10
@@ -22,20 +22,21 @@ class Job:
 
     def __init__(self, path: Path, processes: Sequence[Row]) -> None:
         self._path = path
-        self._looks = {
-            row["process"]: look
+        self._snapshots = {
+            row["process"]: snapshot
             for row in processes
-            if (row["shmem"] or row["shmem_state"]) and (look := read_look(path, row["process"]))
+            if (row["shmem"] or row["shmem_state"])
+            and (snapshot := read_snapshot(path, row["process"]))
         }
         # A trace can hold one job after another. Only the last is compared.
         by_start = sorted(
             processes, key=lambda row: (row["started"] or 0) + (row["wall_offset"] or 0)
         )
-        latest = {_pe(row): row["process"] for row in by_start if row["process"] in self._looks}
+        latest = {_pe(row): row["process"] for row in by_start if row["process"] in self._snapshots}
         self._counts: dict[int, Mapping[str, int]] = {}
         self._compared = set()
         for pe, process in latest.items():
-            if (seen := self._looks[process].shmem) and seen.collectives is not None:
+            if (seen := self._snapshots[process].shmem) and seen.collectives is not None:
                 self._counts[pe] = seen.collectives
                 self._compared.add(process)
         self._gaps = {name: self._gap(name) for one in self._counts.values() for name in one}
@@ -48,18 +49,20 @@ class Job:
 
     def pe(self, row: Row) -> PeStatus | None:
         """Return the status of a row of `processes`, or None if it did not use rocSHMEM."""
-        look = self._looks.get(row["process"])
-        if not look or not look.shmem:
+        snapshot = self._snapshots.get(row["process"])
+        if not snapshot or not snapshot.shmem:
             return None
-        seen, rows = look.shmem, status_rows.recent_shmem(self._path, row["process"])
-        reader = _Commands(rows, look, seen)
+        seen, rows = snapshot.shmem, status_rows.recent_shmem(self._path, row["process"])
+        reader = _Commands(rows, snapshot, seen)
         compared = row["process"] in self._compared
         return PeStatus(
             pe=_pe(row),
             picked_up=seen.picked_up,
             submitted=seen.submitted,
             host_calls=seen.host_calls,
-            heartbeat_age=None if seen.heartbeat is None else max(look.time - seen.heartbeat, 0),
+            heartbeat_age=None
+            if seen.heartbeat is None
+            else max(snapshot.time - seen.heartbeat, 0),
             knows_completion=reader.knows_completion,
             last=reader.last(),
             unfinished=reader.unfinished(),
@@ -82,9 +85,9 @@ def _pe(row: Row) -> int:
 class _Commands:
     """A PE's recent rows."""
 
-    def __init__(self, rows: pa.Table, look: Look, seen: ShmemLook) -> None:
+    def __init__(self, rows: pa.Table, snapshot: Snapshot, seen: ShmemSnapshot) -> None:
         self._rows, self._submitted = rows.sort_by("time"), seen.submitted
-        self._now = max(look.time, pc.max(rows["time"]).as_py() or 0)
+        self._now = max(snapshot.time, pc.max(rows["time"]).as_py() or 0)
         # Not by the flag: in a stripped program it gives no completion.
         on_device = rows.filter(pc.field("source") == "device")
         self.knows_completion: bool = on_device["end"].null_count < len(on_device)

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocproxy.analysis.status.model import HostWait, Ref, Stage, Wait, Work
-from rocproxy.trace.looks import SignalLook
 from rocproxy.trace.records import Row
 from rocproxy.trace.schema import DEP_SIGNALS
+from rocproxy.trace.snapshots import SignalSnapshot
 
 _CONDITIONS = {
     0: ("==", operator.eq),
@@ -23,9 +23,9 @@ _ALL_BITS = (1 << 64) - 1
 
 
 class Signals:
-    """The signals of one look, and the unfinished work that will lower each."""
+    """The signals of one snapshot, and the unfinished work that will lower each."""
 
-    def __init__(self, seen: Iterable[SignalLook], now: int) -> None:
+    def __init__(self, seen: Iterable[SignalSnapshot], now: int) -> None:
         self._seen = {signal.handle: signal for signal in seen}
         self._now = now
         self._owed: defaultdict[int, list[Ref]] = defaultdict(list)

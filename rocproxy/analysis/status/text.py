@@ -12,7 +12,7 @@ from rocproxy.text import elapsed, first_few, plural, printable
 
 _LISTED = 10
 _OWERS = 3
-_OLD_LOOK = 5 * 10**9
+_OLD_SNAPSHOT = 5 * 10**9
 _LONG_CALLBACK = 10**8
 _ENDINGS = {"running": "running", "abrupt": "ended by a signal, _exit or exec"}
 # In the order of the report: causes before their effects.
@@ -78,7 +78,7 @@ class Report:
         facts = [f"{queue.consumed:,} of {plural(queue.submitted, 'packet')} consumed"]
         if queue.queue in self.rates:
             facts.append(f"{self.rates[queue.queue]:,.0f} packets/s")
-        # The look of a process without work is not renewed, so its times stand still.
+        # The snapshot of a process without work is not renewed, so its times stand still.
         if queue.still_for and process.has_work:
             facts.append(f"no move for {elapsed(queue.still_for)}")
         name = f"Queue {queue.queue}" + ("" if queue.gpu is None else f" on GPU {queue.gpu}")
@@ -194,7 +194,7 @@ def _heading(process: ProcessStatus) -> Iterator[Line]:
     if not process.has_work and process.ending != "abrupt":
         return
     if process.ending == "running":
-        if process.wall_time and (age := time.time_ns() - process.wall_time) > _OLD_LOOK:
+        if process.wall_time and (age := time.time_ns() - process.wall_time) > _OLD_SNAPSHOT:
             yield Line(
                 f"  This is {elapsed(age)} old: the process is stopped, or its collector is gone. "
                 "If both are dead, `rocproxy recover` stores the rest."

@@ -1,4 +1,4 @@
-"""Writes a process's share of `shmem`, and what `processes` and its look say of rocSHMEM."""
+"""Writes a process's share of `shmem`, and what `processes` and its snapshot say of rocSHMEM."""
 
 from collections.abc import Container
 from dataclasses import dataclass, field
@@ -18,8 +18,8 @@ from rocproxy.capture.times import LateAppender, late_keys
 from rocproxy.errors import TraceError
 from rocproxy.trace import arrays, parts
 from rocproxy.trace import shmem_commands as commands
-from rocproxy.trace.looks import ShmemLook
 from rocproxy.trace.schema import SHMEM, SHMEM_SOURCES
+from rocproxy.trace.snapshots import ShmemSnapshot
 
 _STEP_COLUMNS = {ShmemStep.SUBMITTED: "start", ShmemStep.COMPLETED: "end"}
 _STATES = {state.value: state.name.lower() for state in ShmemState}
@@ -39,12 +39,12 @@ class ShmemProgress:
 
 
 def read_counters(spool: Spool) -> Row | None:
-    """Return the tap's ShmemLook, if it has one. Call this before taking the records."""
-    spans = spool.surviving(spool.spans_of(ChunkKind.SHMEM_LOOK, {}))
-    if not spans or spans[0].size != layout.SHMEM_LOOK.itemsize:
+    """Return the tap's ShmemSnapshot, if it has one. Call this before taking the records."""
+    spans = spool.surviving(spool.spans_of(ChunkKind.SHMEM_SNAPSHOT, {}))
+    if not spans or spans[0].size != layout.SHMEM_SNAPSHOT.itemsize:
         return None
     # A copy goes in no fixed order, and `submitted` must be read first.
-    copies = np.empty((2, 1), layout.SHMEM_LOOK)
+    copies = np.empty((2, 1), layout.SHMEM_SNAPSHOT)
     for copy in copies:
         spool.read(spans[0], copy.view(np.uint8))
     return values(copies[1, 0]) | {"submitted": int(copies[0, 0]["submitted"])}
@@ -130,7 +130,7 @@ class ShmemAppender(LateAppender):
             row["lost_shmem_times"] = counters["lost_steps"]
         return row
 
-    def look(self, counters: Row | None) -> ShmemLook | None:
+    def snapshot(self, counters: Row | None) -> ShmemSnapshot | None:
         """Return where the PE stands. The process's clock must cover the heartbeat."""
         progress = self._progress
         if not counters and not progress.host_calls:
@@ -138,7 +138,7 @@ class ShmemAppender(LateAppender):
         lacks = counters and (counters["lost_elements"] or counters["unrecorded"].any())
         counters = counters or dict.fromkeys(("picked_up", "submitted", "heartbeat"), 0)
         beat = counters["heartbeat"]
-        return ShmemLook(
+        return ShmemSnapshot(
             picked_up=counters["picked_up"],
             submitted=counters["submitted"],
             host_calls=progress.host_calls,

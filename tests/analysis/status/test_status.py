@@ -205,17 +205,17 @@ def test_neither_idling_nor_steady_slow_work_is_a_hang(run_traced):
 def test_a_hang_is_reported_again_only_after_movement(runtime, tmp_path):
     command = command_for("hangs", "twice")
     with tracing(tmp_path, runtime, "--json", "--hang-after", 0.2, "--", *command) as process:
-        reports, looks = [], []
+        reports, snapshots = [], []
         for pause in (2.5, 0):
             events = map(json.loads, iter(process.stderr.readline, ""))
             reports.append(next(event for event in events if "hang" in event))
-            looks.append(status(tmp_path / "run"))
+            snapshots.append(status(tmp_path / "run"))
             time.sleep(pause)
             print(file=process.stdin, flush=True)
         assert process.wait() == 0
     assert [one["processes"][0]["queues"][0]["consumed"] for one in reports] == [0, 1]
-    first, second = (look.processes[0].time for look in looks)
-    assert packet_rates(*looks) == {1: 1e9 / (second - first)}
+    first, second = (snapshot.processes[0].time for snapshot in snapshots)
+    assert packet_rates(*snapshots) == {1: 1e9 / (second - first)}
     watched = run_cli("status", "--watch", "--json", tmp_path / "run", check=True)
     assert json.loads(watched.stdout)["finished"] and json.loads(watched.stdout)["complete"]
 

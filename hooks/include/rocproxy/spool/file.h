@@ -71,10 +71,10 @@ enum class ChunkKind : uint32_t {
   kTimes,          // TimeRecords
   kChanges,        // ChangeRecords
   kRanges,         // RangeRecords, each followed by the RangeTextRecords of its name
-  kLooks,          // boards, which are overwritten in place: see Look
+  kSnapshots,      // buffers, which are overwritten in place: see Snapshot
   kShmemElements,  // ShmemElementRecords
   kShmemSteps,     // ShmemStepRecords
-  kShmemLook,      // one ShmemLook, which is overwritten in place
+  kShmemSnapshot,  // one ShmemSnapshot, which is overwritten in place
   kShmemCalls,     // ShmemCallRecords
   kShmemReturns,   // ShmemReturnRecords
 };

@@ -31,7 +31,7 @@ struct ShmemStepRecord {
 
 // Where rocSHMEM's two threads stand; always current. Each has a cache line. The chunk is never
 // closed. Read `submitted` before `picked_up`, and both before the records.
-struct ShmemLook {
+struct ShmemSnapshot {
   uint64_t picked_up;      // recorded, lost or left out
   uint64_t lost_elements;  // the spool had no room
   uint64_t unrecorded[3];  // left out on request, in the order of Unrecorded

@@ -1,4 +1,4 @@
-#include "looks.h"
+#include "snapshots.h"
 
 #include <algorithm>
 #include <cstring>
@@ -16,14 +16,14 @@
 #include "spool/file.h"
 #include "waits.h"
 
-namespace rocproxy::looks {
+namespace rocproxy::snapshots {
 namespace {
 
 using spool::SignalSource;
 
 constexpr int64_t kShortestPause = 100 * clock::kMillisecond;
 constexpr int64_t kLongestPause = 500 * clock::kMillisecond;
-constexpr int64_t kPausePerCost = 1000;  // a look that takes long comes less often
+constexpr int64_t kPausePerCost = 1000;  // a snapshot that takes long comes less often
 // Around the read index: the packets that may be waiting, and those that may still run.
 constexpr uint64_t kSlotsAhead = 16;
 constexpr uint64_t kSlotsBehind = 256;
@@ -31,32 +31,32 @@ constexpr uint32_t kSignalsBehind = 16;
 constexpr size_t kRecentCopySignals = 128;
 constexpr size_t kCopySignals = 64;  // of the oldest unfinished copies, and again of the newest
 
-struct Board {
-  spool::Look look;
-  spool::QueueLook queues[spool::kMaxQueues];
-  spool::SignalLook signals[spool::kMaxLookSignals];
+struct SnapshotBuffer {
+  spool::Snapshot snapshot;
+  spool::QueueSnapshot queues[spool::kMaxQueues];
+  spool::SignalSnapshot signals[spool::kMaxSnapshotSignals];
 };
-static_assert(sizeof(Board) * spool::kBoards <= spool::kChunkBytes);
+static_assert(sizeof(SnapshotBuffer) * spool::kBuffers <= spool::kChunkBytes);
 
 struct State {
   Mutex mutex;  // taken before the registry's
-  Board* boards = nullptr;
+  SnapshotBuffer* buffers = nullptr;
   uint64_t sequence = 0;
   uint32_t turn = 0;
-  spool::Look fault{};  // only its fault fields
-  int64_t due = 0;      // the service thread's
+  spool::Snapshot fault{};  // only its fault fields
+  int64_t due = 0;          // the service thread's
 };
 
 constinit State state;
-spool::QueueLook previous[spool::kMaxQueues];  // by the registry's slot
+spool::QueueSnapshot previous[spool::kMaxQueues];  // by the registry's slot
 // By the same slot: the lowest `owed_behind` since the queue's read index last rose.
 uint64_t least_owed[spool::kMaxQueues];
 constexpr uint64_t kNotCounted = UINT64_MAX;
 
 // Nothing but the handle and who named it, until `read_signals`. False if there is none to add.
-bool want(Board& board, uint64_t handle, SignalSource source, uint32_t waiter = 0) {
-  if (handle == 0 || board.look.signals == spool::kMaxLookSignals) return false;
-  board.signals[board.look.signals++] = {handle, 0, 0, 0, waiter, source};
+bool want(SnapshotBuffer& buffer, uint64_t handle, SignalSource source, uint32_t waiter = 0) {
+  if (handle == 0 || buffer.snapshot.signals == spool::kMaxSnapshotSignals) return false;
+  buffer.signals[buffer.snapshot.signals++] = {handle, 0, 0, 0, waiter, source};
   return true;
 }
 
@@ -71,14 +71,14 @@ const hsa::PacketSignals& signals_at(const registry::Standing& queue, uint64_t i
   return reinterpret_cast<const hsa::PacketSignals&>(queue.ring[index & (queue.size - 1)]);
 }
 
-void want_awaited(Board& board, const hsa::PacketSignals& packet) {
+void want_awaited(SnapshotBuffer& buffer, const hsa::PacketSignals& packet) {
   // The header is gone from the shadow ring, so only the workgroup tells a dispatch.
   if (peek(packet.workgroup_xy) != 0) {
-    want(board, peek(packet.dispatch_dependency), SignalSource::kPacket);
+    want(buffer, peek(packet.dispatch_dependency), SignalSource::kPacket);
     return;
   }
   for (const uint64_t& signal : packet.dependencies)
-    want(board, peek(signal), SignalSource::kPacket);
+    want(buffer, peek(signal), SignalSource::kPacket);
 }
 
 uint64_t slots_behind(const registry::Standing& queue) {
@@ -106,9 +106,9 @@ bool has_finished_more(const registry::Standing& queue) {
 }
 
 void add_queue(const registry::Standing& queue, void* data) {
-  Board& board = *static_cast<Board*>(data);
-  const uint64_t now = board.look.ticks;
-  spool::QueueLook& last = previous[queue.slot];
+  SnapshotBuffer& buffer = *static_cast<SnapshotBuffer*>(data);
+  const uint64_t now = buffer.snapshot.ticks;
+  spool::QueueSnapshot& last = previous[queue.slot];
   const bool is_new = last.queue != queue.id;
   const bool was_empty = last.reserved == last.consumed && queue.reserved != last.reserved;
   const bool has_advanced = is_new || queue.consumed != last.consumed;
@@ -121,98 +121,99 @@ void add_queue(const registry::Standing& queue, void* data) {
           .consumed = queue.consumed,
           .moved = has_moved ? now : last.moved,
           .grew = is_new || queue.submitted != last.submitted ? now : last.grew};
-  board.queues[board.look.queues++] = last;
+  buffer.queues[buffer.snapshot.queues++] = last;
 
   const uint64_t end = std::min(queue.submitted, queue.consumed + kSlotsAhead);
   for (uint64_t index = queue.consumed; index < end; ++index) {
-    want_awaited(board, signals_at(queue, index));
+    want_awaited(buffer, signals_at(queue, index));
   }
 }
 
 void add_consumed(const registry::Standing& queue, void* data) {
-  Board& board = *static_cast<Board*>(data);
+  SnapshotBuffer& buffer = *static_cast<SnapshotBuffer*>(data);
   const uint64_t slots = slots_behind(queue);
   uint32_t found = 0;
   for (uint64_t back = 1; back <= slots && found < kSignalsBehind; ++back) {
     const hsa::PacketSignals& packet = signals_at(queue, queue.consumed - back);
-    if (want(board, peek(packet.completion), SignalSource::kPacket)) ++found;
-    if (back == 1) want_awaited(board, packet);  // hardware may consume a barrier that waits
+    if (want(buffer, peek(packet.completion), SignalSource::kPacket)) ++found;
+    if (back == 1) want_awaited(buffer, packet);  // hardware may consume a barrier that waits
   }
 }
 
 // Of the unfinished copies: those that something waits for, the oldest and the newest.
-void add_copies(Board& board) {
-  const std::span wanted(board.signals, board.look.signals);
-  const std::span<const copy_backlog::Pending> pending = copy_backlog::update(board.look.ticks);
+void add_copies(SnapshotBuffer& buffer) {
+  const std::span wanted(buffer.signals, buffer.snapshot.signals);
+  const std::span<const copy_backlog::Pending> pending =
+      copy_backlog::update(buffer.snapshot.ticks);
   for (size_t at = 0; at < pending.size(); ++at) {
     const uint64_t handle = pending[at].signal;
     const bool is_wanted = at < kCopySignals || at + kCopySignals >= pending.size() ||
-                           std::ranges::count(wanted, handle, &spool::SignalLook::handle) > 0;
-    if (is_wanted && want(board, handle, SignalSource::kCopy)) {
-      board.signals[board.look.signals - 1].advanced = pending[at].advanced;
+                           std::ranges::count(wanted, handle, &spool::SignalSnapshot::handle) > 0;
+    if (is_wanted && want(buffer, handle, SignalSource::kCopy)) {
+      buffer.signals[buffer.snapshot.signals - 1].advanced = pending[at].advanced;
     }
   }
   for (size_t back = 0; back < kRecentCopySignals; ++back) {
-    want(board, copy_backlog::recent(back), SignalSource::kCopy);
+    want(buffer, copy_backlog::recent(back), SignalSource::kCopy);
   }
 }
 
-void read_signals(Board& board) {
+void read_signals(SnapshotBuffer& buffer) {
   uint32_t kept = 0;
-  for (spool::SignalLook signal : std::span(board.signals, board.look.signals)) {
+  for (spool::SignalSnapshot signal : std::span(buffer.signals, buffer.snapshot.signals)) {
     const std::optional<int64_t> value = live_signals::read(signal.handle);
     signal.value = value.value_or(spool::kUnreadValue);
-    if (signal.value <= 0) waits::note_spent(signal.handle, board.look.ticks);
+    if (signal.value <= 0) waits::note_spent(signal.handle, buffer.snapshot.ticks);
     signal.spent = waits::last_spent(signal.handle);
-    if (value || signal.spent != 0) board.signals[kept++] = signal;
+    if (value || signal.spent != 0) buffer.signals[kept++] = signal;
   }
-  board.look.signals = kept;
+  buffer.snapshot.signals = kept;
 }
 
-void fill(Board& board) {
+void fill(SnapshotBuffer& buffer) {
   // The fence keeps the writes below behind this store: pairs with the collector's second read.
-  shared(board.look.sequence).store(0, kRelaxed);
+  shared(buffer.snapshot.sequence).store(0, kRelaxed);
   std::atomic_thread_fence(kRelease);
-  board.look = state.fault;
+  buffer.snapshot = state.fault;
   const callbacks::Running callback = callbacks::oldest();
-  board.look.callback_since = callback.since;
-  board.look.callback_tid = callback.tid;
-  board.look.ticks = clock::ticks();
-  // The most telling first, in case the board fills up.
+  buffer.snapshot.callback_since = callback.since;
+  buffer.snapshot.callback_tid = callback.tid;
+  buffer.snapshot.ticks = clock::ticks();
+  // The most telling first, in case the buffer fills up.
   for (size_t place = 0; place < waits::kWaiters; ++place) {
     const waits::Waiter waiter = waits::waiter(place);
-    want(board, waiter.signal, SignalSource::kHost, waiter.tid);
+    want(buffer, waiter.signal, SignalSource::kHost, waiter.tid);
   }
-  registry::visit_proxied(add_queue, &board);
-  registry::visit_proxied(add_consumed, &board);
-  add_copies(board);
-  read_signals(board);
+  registry::visit_proxied(add_queue, &buffer);
+  registry::visit_proxied(add_consumed, &buffer);
+  add_copies(buffer);
+  read_signals(buffer);
   // Release: pairs with the collector's first read.
-  shared(board.look.sequence).store(++state.sequence, kRelease);
+  shared(buffer.snapshot.sequence).store(++state.sequence, kRelease);
 }
 
 // A process that has made no queue and no copy has nothing to show, and spends no chunk.
-bool has_boards() {
-  if (state.boards != nullptr) return true;
+bool has_buffers() {
+  if (state.buffers != nullptr) return true;
   bool is_used = copy_backlog::recent(0) != 0;
   registry::visit_proxied([](const auto&, void* used) { *static_cast<bool*>(used) = true; },
                           &is_used);
   if (!is_used) return false;
   spool::Chunk label{};
-  label.kind = spool::ChunkKind::kLooks;
+  label.kind = spool::ChunkKind::kSnapshots;
   const spool::OpenChunk chunk = spool::open_chunk(label);
   if (chunk.entry == nullptr) return false;
-  state.boards = reinterpret_cast<Board*>(chunk.bytes);
-  for (Board& board : std::span(state.boards, spool::kBoards)) board.look = {};
-  // Release: pairs with the collector, which must not take an earlier user's bytes for a look.
-  shared(chunk.entry->committed).store(sizeof(Board) * spool::kBoards, kRelease);
+  state.buffers = reinterpret_cast<SnapshotBuffer*>(chunk.bytes);
+  for (SnapshotBuffer& buffer : std::span(state.buffers, spool::kBuffers)) buffer.snapshot = {};
+  // Release: pairs with the collector, which must not take an earlier user's bytes for a snapshot.
+  shared(chunk.entry->committed).store(sizeof(SnapshotBuffer) * spool::kBuffers, kRelease);
   return true;
 }
 
-// Takes the look that is kept for an error, after which the process may be aborted at once.
+// Takes the snapshot that is kept for an error, after which the process may be aborted at once.
 void take_after_error() {
   const Lock lock(state.mutex);
-  if (lock && has_boards()) fill(state.boards[spool::kBoards - 1]);
+  if (lock && has_buffers()) fill(state.buffers[spool::kBuffers - 1]);
 }
 
 hsa::Status on_system_event(const hsa::SystemEvent* event, void* /*unused*/) {
@@ -249,7 +250,7 @@ void poll() {
 
 void take() {
   const Lock lock(state.mutex);
-  if (lock && has_boards()) fill(state.boards[state.turn ^= 1]);
+  if (lock && has_buffers()) fill(state.buffers[state.turn ^= 1]);
 }
 
 void note_copy_signal(uint64_t handle) noexcept {
@@ -260,11 +261,11 @@ void detach() { live_signals::clear(); }
 
 void forget() {
   state = {};
-  std::ranges::fill(previous, spool::QueueLook{});
+  std::ranges::fill(previous, spool::QueueSnapshot{});
   copy_backlog::forget();
   callbacks::forget();
   live_signals::forget();
   waits::forget();
 }
 
-}  // namespace rocproxy::looks
+}  // namespace rocproxy::snapshots

@@ -1,18 +1,19 @@
-// Where the queues stand and what their signals hold. One chunk, which is never closed, has kBoards
-// boards: a Look, kMaxQueues QueueLooks and kMaxLookSignals SignalLooks. The first two are filled
-// in turn, so that one is whole whenever the process dies; the last at a queue error or memory
-// fault.
+// Where the queues stand and what their signals hold. One chunk, which is never closed, has
+// kBuffers buffers: a Snapshot, kMaxQueues QueueSnapshots and kMaxSnapshotSignals SignalSnapshots.
+// The first two are filled in turn, so that one is whole whenever the process dies; the last at a
+// queue error or memory fault.
 #pragma once
 
 #include <cstdint>
 
 namespace rocproxy::spool {
 
-inline constexpr uint32_t kBoards = 3;
-inline constexpr uint32_t kMaxLookSignals = 900;
+inline constexpr uint32_t kBuffers = 3;
+inline constexpr uint32_t kMaxSnapshotSignals = 900;
 
-struct Look {
-  uint64_t sequence;  // rises; 0 while the board is being filled. Read it before and after the rest
+struct Snapshot {
+  uint64_t
+      sequence;  // rises; 0 while the buffer is being filled. Read it before and after the rest
   uint64_t ticks;
   uint32_t queues;  // entries in use
   uint32_t signals;
@@ -24,21 +25,22 @@ struct Look {
   uint32_t unused;
 };
 
-struct QueueLook {  // the indices are as in QueueState, and were read before the signals
+struct QueueSnapshot {  // the indices are as in QueueState, and were read before the signals
   uint32_t queue;
   uint32_t unused;
   uint64_t reserved;
   uint64_t submitted;
   uint64_t consumed;
-  uint64_t moved;  // ticks of the last look that found a packet consumed or finished, or new work
-  uint64_t grew;   // ticks of the first look with this `submitted`
+  uint64_t
+      moved;  // ticks of the last snapshot that found a packet consumed or finished, or new work
+  uint64_t grew;  // ticks of the first snapshot with this `submitted`
 };
 
 enum class SignalSource : uint32_t { kHost, kPacket, kCopy };
 
 inline constexpr int64_t kUnreadValue = INT64_MAX;  // the signal is destroyed
 
-struct SignalLook {  // one for each mention of a signal of which something is known
+struct SignalSnapshot {  // one for each mention of a signal of which something is known
   uint64_t handle;
   int64_t value;
   uint64_t spent;     // ticks when it was last seen at or below zero; 0 if unknown

@@ -1,4 +1,4 @@
-"""A look: where a process's queues stood at one moment, and what their signals held.
+"""A snapshot: where a process's queues stood at one moment, and what their signals held.
 
 The trace keeps each process's latest in `status/<process>.json`. Times are on the trace's clock.
 """
@@ -13,7 +13,7 @@ from rocproxy.trace.records import from_json
 
 
 @dataclass(frozen=True)
-class QueueLook:
+class QueueSnapshot:
     """A queue's indices, as `packets` counts them."""
 
     queue: int
@@ -25,7 +25,7 @@ class QueueLook:
 
 
 @dataclass(frozen=True)
-class SignalLook:
+class SignalSnapshot:
     """A signal of which something is known."""
 
     handle: int
@@ -42,7 +42,7 @@ class SignalLook:
 
 
 @dataclass(frozen=True)
-class CallbackLook:
+class CallbackSnapshot:
     """A handler of a signal that is running. HIP runs host callbacks in those."""
 
     tid: int
@@ -58,7 +58,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class ShmemLook:
+class ShmemSnapshot:
     """Where a rocSHMEM PE stands."""
 
     picked_up: int
@@ -82,19 +82,19 @@ class ShmemLook:
 
 
 @dataclass(frozen=True)
-class Look:
+class Snapshot:
     """One process at one moment."""
 
     launch: str
     running: bool
     time: int
-    queues: list[QueueLook]
-    signals: list[SignalLook]
+    queues: list[QueueSnapshot]
+    signals: list[SignalSnapshot]
     fault: Fault | None = None
     # From the moment of the last queue error or fault, which a program may outlive.
-    signals_at_error: list[SignalLook] = field(default_factory=list)
-    shmem: ShmemLook | None = None
-    callback: CallbackLook | None = None
+    signals_at_error: list[SignalSnapshot] = field(default_factory=list)
+    shmem: ShmemSnapshot | None = None
+    callback: CallbackSnapshot | None = None
 
     @property
     def may_have_work(self) -> bool:
@@ -106,28 +106,32 @@ class Look:
         )
 
 
-def write_look(trace: Path, process: int, look: Look) -> None:
-    """Replace a process's look, atomically."""
+def write_snapshot(trace: Path, process: int, snapshot: Snapshot) -> None:
+    """Replace a process's snapshot, atomically."""
     (trace / store.STATUS).mkdir(exist_ok=True)
-    store.write_json(_path(trace, process), asdict(look))
+    store.write_json(_path(trace, process), asdict(snapshot))
 
 
-def read_look(trace: Path, process: int) -> Look | None:
-    """Return a process's latest look, or None if it has none."""
+def read_snapshot(trace: Path, process: int) -> Snapshot | None:
+    """Return a process's latest snapshot, or None if it has none."""
     path = _path(trace, process)
     try:
-        return from_json(Look, json.loads(path.read_bytes()))
+        return from_json(Snapshot, json.loads(path.read_bytes()))
     except FileNotFoundError:
         return None
     except (OSError, ValueError, TypeError, RecursionError) as error:
         raise TraceError(f"Cannot read {path}: {error}. Remove it to see the rest.") from error
 
 
-def running_looks(trace: Path, launch: str) -> dict[int, Look]:
-    """Return the looks of a launch's running processes, by process."""
+def running_snapshots(trace: Path, launch: str) -> dict[int, Snapshot]:
+    """Return the snapshots of a launch's running processes, by process."""
     stems = (path.stem for path in sorted((trace / store.STATUS).glob("*.json")))
-    looks = {int(stem): read_look(trace, int(stem)) for stem in stems if stem.isdecimal()}
-    return {n: look for n, look in looks.items() if look and look.running and look.launch == launch}
+    snapshots = {int(stem): read_snapshot(trace, int(stem)) for stem in stems if stem.isdecimal()}
+    return {
+        n: snapshot
+        for n, snapshot in snapshots.items()
+        if snapshot and snapshot.running and snapshot.launch == launch
+    }
 
 
 def _path(trace: Path, process: int) -> Path:

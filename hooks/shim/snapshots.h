@@ -1,22 +1,22 @@
-// Looks: where each queue stands and what its signals hold, for `rocproxy status`.
+// Snapshots: where each queue stands and what its signals hold, for `rocproxy status`.
 // rocproxy/spool.h has their layout. Packets are read from the shadow rings, so submitting one
 // costs nothing more.
 #pragma once
 
 #include <cstdint>
 
-namespace rocproxy::looks {
+namespace rocproxy::snapshots {
 
 // Asks the runtime for word of memory faults, and the queues for word of their errors.
 void hook();
 
-// For the service thread: takes a look if one is due.
+// For the service thread: takes a snapshot if one is due.
 void poll();
 
-// Takes a look now.
+// Takes a snapshot now.
 void take();
 
-// Adds a copy's signal to those that looks read.
+// Adds a copy's signal to those that snapshots read.
 void note_copy_signal(uint64_t handle) noexcept;
 
 // When the runtime shuts down, which frees its signals.
@@ -25,4 +25,4 @@ void detach();
 // In a forked child.
 void forget();
 
-}  // namespace rocproxy::looks
+}  // namespace rocproxy::snapshots
