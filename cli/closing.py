@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import rocproxy
-from rocproxy.analysis.glance import MOST_COUNTED, glance
+from rocproxy.analysis.headline import MOST_COUNTED, headline
 from rocproxy.trace.stored import StoredTrace
 
-from . import collect_garbage_as_usual, glance_view
+from . import collect_garbage_as_usual, headline_view
 from .terminal import Terminal
 from .trust_view import show_problems
 
@@ -22,7 +22,7 @@ def show_closing(path: Path, quiet: bool, as_json: bool) -> None:
         collect_garbage_as_usual()
         summary_view.show_new(rocproxy.load(path), to_json=as_json, after_a_program=True)
     else:
-        glance_view.show(terminal, stored, glance(stored))
+        headline_view.show(terminal, stored, headline(stored))
 
 
 def _has_more_to_show(trace: StoredTrace) -> bool:

@@ -1,4 +1,4 @@
-"""Shows a trace's summary: at a glance after a run, in full, or as JSON."""
+"""Shows a trace's summary: in brief after a run, in full, or as JSON."""
 
 import io
 import json
@@ -8,14 +8,14 @@ import click
 import pandas as pd
 
 from rocproxy.analysis.emptiness import explain_emptiness
-from rocproxy.analysis.glance import Glance
+from rocproxy.analysis.headline import Headline
 from rocproxy.analysis.killed import killed_processes
 from rocproxy.analysis.plugins import plugin_use
 from rocproxy.analysis.summary import Summary, summarize
 from rocproxy.text import clip, printable
 from rocproxy.trace import Trace
 
-from . import findings_view, glance_view, shmem_view, timeline_view
+from . import findings_view, headline_view, shmem_view, timeline_view
 from .call_sites_view import show_call_sites
 from .progress import Progress
 from .terminal import Terminal, plain
@@ -29,7 +29,7 @@ def count(trace: Trace) -> Summary:
 
 
 def show_new(trace: Trace, *, to_json: bool, after_a_program: bool = False) -> None:
-    """Print the summary of a new trace, with the parts that `glance_view.show` lacks.
+    """Print the summary of a new trace, with the parts that `headline_view.show` lacks.
 
     After a program, it goes to standard error and is set apart.
     """
@@ -40,36 +40,36 @@ def show_new(trace: Trace, *, to_json: bool, after_a_program: bool = False) -> N
     terminal = Terminal(stderr=after_a_program)
     if after_a_program:
         terminal.blank()
-    glance = summary.glance()
-    _show_overview(terminal, trace, summary, glance)
+    headline = summary.headline()
+    _show_overview(terminal, trace, summary, headline)
     if summary.packets:
-        _show_kernels(terminal, summary, glance, glance_view.ROWS)
-        show_call_sites(terminal, summary.call_sites, glance_view.ROWS)
-        glance_view.show_queues(terminal, trace, glance, glance_view.ROWS)
+        _show_kernels(terminal, summary, headline, headline_view.ROWS)
+        show_call_sites(terminal, summary.call_sites, headline_view.ROWS)
+        headline_view.show_queues(terminal, trace, headline, headline_view.ROWS)
     if summary.timing:
-        timeline_view.show_gpus(terminal, summary.timing, glance_view.ROWS)
+        timeline_view.show_gpus(terminal, summary.timing, headline_view.ROWS)
     findings_view.show_titles(terminal, summary)
-    glance_view.show_next_steps(terminal, trace, "summary" if summary.packets else None)
+    headline_view.show_next_steps(terminal, trace, "summary" if summary.packets else None)
 
 
 def show_full(terminal: Terminal, trace: Trace, summary: Summary, top: int | None) -> None:
     """Print every table, with at most `top` kernels of each origin and `top` other rows."""
-    glance = summary.glance()
-    _show_overview(terminal, trace, summary, glance)
+    headline = summary.headline()
+    _show_overview(terminal, trace, summary, headline)
     if summary.packets:
         share = summary.kinds["packets"] / summary.packets
         _show_table(terminal, summary.kinds.assign(share=share))
-    _show_kernels(terminal, summary, glance, top)
+    _show_kernels(terminal, summary, headline, top)
     show_call_sites(terminal, summary.call_sites, top)
     timeline_view.show_copies(terminal, summary)
     _show_ranges(terminal, summary, top)
-    glance_view.show_queues(terminal, trace, glance, top)
+    headline_view.show_queues(terminal, trace, headline, top)
     if summary.timing:
         timeline_view.show_queues(terminal, summary.timing, top)
         timeline_view.show_gpus(terminal, summary.timing, top)
     _show_table(terminal, _told(trace, summary.ranks))
     findings_view.show(terminal, summary, top)
-    glance_view.show_next_steps(terminal, trace, "packets" if summary.packets else None)
+    headline_view.show_next_steps(terminal, trace, "packets" if summary.packets else None)
 
 
 def as_json(trace: Trace, summary: Summary) -> str:
@@ -98,22 +98,24 @@ def as_json(trace: Trace, summary: Summary) -> str:
     return text.getvalue()
 
 
-def _show_overview(terminal: Terminal, trace: Trace, summary: Summary, glance: Glance) -> None:
-    glance_view.show_overview(terminal, trace, glance)
+def _show_overview(terminal: Terminal, trace: Trace, summary: Summary, headline: Headline) -> None:
+    headline_view.show_overview(terminal, trace, headline)
     shmem_view.show_line(terminal, trace)
     timeline_view.show_line(terminal, summary, bool(trace.imported))
 
 
-def _show_kernels(terminal: Terminal, summary: Summary, glance: Glance, top: int | None) -> None:
+def _show_kernels(
+    terminal: Terminal, summary: Summary, headline: Headline, top: int | None
+) -> None:
     if not summary.timing:
-        glance_view.show_kernels(terminal, glance, top)
+        headline_view.show_kernels(terminal, headline, top)
         return
     every = summary.timing.kernels
-    for origin, title in glance_view.ORIGINS.items():
+    for origin, title in headline_view.ORIGINS.items():
         kernels = every[every["origin"] == origin if origin else every["origin"].isna()]
         if len(kernels):
             shown, others = kernels.iloc[:top], kernels.iloc[top or len(kernels) :]
-            names = glance_view.kernel_names(shown["kernel"].fillna(""), len(others))
+            names = headline_view.kernel_names(shown["kernel"].fillna(""), len(others))
             table = timeline_view.kernel_columns(terminal, shown, others)
             terminal.table(table, names=names, title=title)
 

@@ -113,7 +113,7 @@ extern const uint32_t HSA_AMD_TOOL_PRIORITY = 1000;
 
 bool OnLoad(const rocproxy::hsa::RootTable* root, uint64_t /*version*/, uint64_t /*failed_tools*/,
             const char* const* /*their_names*/) {
-  const rocproxy::Unnoticed unnoticed;
+  const rocproxy::PreserveErrno preserve_errno;
   return !rocproxy::is_tracing() || rocproxy::attach(*root);
 }
 

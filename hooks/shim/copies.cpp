@@ -80,7 +80,7 @@ hsa::Status record(const Call& call, const Transfer& copy, hsa::Signal completio
   const hsa::Status status = submit();
   if (status != hsa::kSuccess) return status;
 
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   note_dependencies(call);
   snapshots::note_copy_signal(completion.handle);
   write_record(call, copy, completion, is_timed);
@@ -127,7 +127,7 @@ std::span<const hsa::CopyOperation> readable(const hsa::CopyOperation* operation
 
 // A signal has one pair of stamps, so a copy is timed only if nothing else in its batch uses it.
 void prepare_signals(std::span<const hsa::CopyOperation> batch, bool is_whole) {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   const auto buffer = try_allocate<uint64_t>(batch.size());
   const std::span handles(buffer.get(), buffer ? batch.size() : 0);
   for (size_t i = 0; i < handles.size(); ++i) handles[i] = batch[i].completion.handle;
@@ -163,7 +163,7 @@ hsa::Status copy_batch(const hsa::CopyOperation* operations, uint32_t size, uint
   if (status != hsa::kSuccess) return status;
 
   // The lists are read only now, when the runtime has found them valid.
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   note_dependencies(call);
   uint64_t last_signal = 0;
   for (const hsa::CopyOperation& operation : batch) {

@@ -45,7 +45,7 @@ void mark_exit(int status, void* /*unused*/) {
 
 void note_killed(pid_t child, int signal) {
   if (!is_tracing()) return;
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   constexpr size_t kMostDigits = 11;
   // Small, because a signal handler may have little stack.
   char name[2 * kMostDigits + sizeof "-.killed"];

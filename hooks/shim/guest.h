@@ -10,12 +10,14 @@
 namespace rocproxy {
 
 // While it lives, our system calls neither change the thread's errno nor let it be cancelled.
-class Unnoticed {
+class PreserveErrno {
  public:
-  Unnoticed() : errno_(errno) { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_); }
-  Unnoticed(const Unnoticed&) = delete;
-  Unnoticed& operator=(const Unnoticed&) = delete;
-  ~Unnoticed() {
+  PreserveErrno() : errno_(errno) {
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
+  }
+  PreserveErrno(const PreserveErrno&) = delete;
+  PreserveErrno& operator=(const PreserveErrno&) = delete;
+  ~PreserveErrno() {
     pthread_setcancelstate(cancel_state_, nullptr);
     errno = errno_;
   }
@@ -42,7 +44,7 @@ class Lock {
   explicit operator bool() const { return held_; }
 
  private:
-  Unnoticed unnoticed_;
+  PreserveErrno preserve_errno_;
   Mutex& mutex_;
   bool held_;
 };

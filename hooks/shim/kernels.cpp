@@ -93,7 +93,7 @@ void record_symbols(hsa::Executable executable, Load& load) {
 hsa::Status freeze(hsa::Executable executable, const char* options) {
   const hsa::Status status = hsa::executable_freeze(executable, options);
   if (status != hsa::kSuccess) return status;
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   // Relaxed: see `code_epoch`.
   Load load{detail::epoch.fetch_add(1, kRelaxed) + 1, {}, nullptr, 0};
   if (hsa::system_get_major_extension_table(hsa::kLoaderExtension, 1, sizeof load.loader,

@@ -36,7 +36,7 @@ constinit redirect::Family gprof{
 constinit redirect::Family* const families[] = {&gprof, &roctx::family};
 
 void report(redirect::Family& family) {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   if (!is_tracing()) return;
   watch_forks();
   process::start_recording();

@@ -131,7 +131,7 @@ int32_t gpu_number(hsa::Agent agent) {
 
 void report_never_attached() {
   if (dl_iterate_phdr(is_runtime, nullptr) == 0) return;
-  spool::Tally* tally = spool::open_tally();
+  spool::LaunchCounters* tally = spool::open_tally();
   if (tally == nullptr) return;
   // Relaxed: counters, which the launcher reads after we have ended.
   shared(tally->never_attached).fetch_add(1, kRelaxed);

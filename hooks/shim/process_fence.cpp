@@ -14,7 +14,7 @@ namespace rocproxy::process_fence {
 namespace {
 
 bool membarrier(int command) {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   return syscall(SYS_membarrier, command, 0, 0) == 0;
 }
 

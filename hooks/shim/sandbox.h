@@ -42,7 +42,7 @@ inline bool status_shows_no_filter() noexcept {
 // For the program's threads. It reads a file, with the calls that the runtime makes too.
 inline bool may_be_filtered() noexcept {
   if (detail::was_filtered.load(kRelaxed)) return true;
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   if (detail::status_shows_no_filter()) return false;
   detail::was_filtered.store(true, kRelaxed);
   return true;

@@ -62,7 +62,7 @@ void* serve(void* /*unused*/) {
 }  // namespace
 
 void start() {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   stop_request.store(0, kRelaxed);  // pthread_create orders it before the thread's first look
   sandbox::may_be_filtered();       // so that our threads know of a filter that they inherit
   // The thread inherits this mask, so no signal meant for the program can land on it.
@@ -85,7 +85,7 @@ void start() {
 void stop() {
   // Acquire: pairs with `start`.
   if (!running.exchange(false, kAcquire)) return;
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   stop_request.store(1, kRelease);  // pairs with `sleep_unless_stopped`
   syscall(SYS_futex, &stop_request, FUTEX_WAKE_PRIVATE, 1);
   // It may be waiting for a lock that this very thread holds, if a signal handler called exit.

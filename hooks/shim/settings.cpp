@@ -26,7 +26,7 @@ uint64_t read_number(const char* name, uint64_t fallback) {
 }
 
 void read_settings() {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   read_text("ROCPROXY_SPOOL", current.spool_folder);
   read_text("ROCPROXY_KEEP_ENV", current.kept_variables);
   read_text("ROCPROXY_PLUGINS", current.plugins);

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from rocproxy.analysis.counts import COUNTS
-from rocproxy.analysis.sorts import Sorts
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.trace.columns import Columns
+from rocproxy.trace.groups import Groups
 from rocproxy.trace.schema import BARRIERS
 
 _KEYS = ["api", "site", "function", "file", "line"]
@@ -25,8 +25,8 @@ class CallSites:
 
     def of_part(self, part: Columns) -> _Sites:
         # A part is of one process, so a stack has one site in it.
-        sites, sorts = self.empty(), Sorts(part, ["stack", "kind"])
-        for label, size in zip(sorts.labels(["kind", *_KEYS]), sorts.sizes.tolist(), strict=True):
+        sites, groups = self.empty(), Groups(part, ["stack", "kind"])
+        for label, size in zip(groups.labels(["kind", *_KEYS]), groups.sizes.tolist(), strict=True):
             sites.setdefault(label[1:], Counter()).update(
                 packets=size,
                 dispatches=size * (label[0] == "dispatch"),

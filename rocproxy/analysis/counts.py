@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rocproxy.analysis.sorts import Sorts
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.trace.aql import format_name
 from rocproxy.trace.columns import NULL, Columns
+from rocproxy.trace.groups import Groups
 from rocproxy.trace.schema import BARRIERS, UNDECODED
 
 COUNTS = ["packets", "dispatches", "barriers"]
@@ -38,8 +38,8 @@ class PacketCounts:
         return Counts()
 
     def of_part(self, part: Columns) -> Counts:
-        counts, sorts = Counts(), Sorts(part, self.columns[:5])
-        for (queue, kind, name, origin, verb), size in sorts.counts().items():
+        counts, groups = Counts(), Groups(part, self.columns[:5])
+        for (queue, kind, name, origin, verb), size in groups.counts().items():
             counts.queue_and_kind[queue, kind] += size
             if kind == "dispatch":
                 counts.kernels[name, origin] += size
@@ -47,7 +47,7 @@ class PacketCounts:
                 counts.transfers[verb] += size
         if any(kind in UNDECODED for _, kind in counts.queue_and_kind):
             undecoded = part.where(part.texts("kind").among(*UNDECODED))
-            odd = Sorts(undecoded, ["kind", "header", "vendor_format"])
+            odd = Groups(undecoded, ["kind", "header", "vendor_format"])
             for label, size in odd.counts().items():
                 counts.formats[format_name(*label)] += size
         return counts

@@ -11,7 +11,7 @@ from rocproxy.analysis.call_sites import CallSites
 from rocproxy.analysis.copies import CopySums, by_direction
 from rocproxy.analysis.counts import COUNTS, Counts, PacketCounts, RangeCounts
 from rocproxy.analysis.findings.examine import conclude, copy_survey, survey
-from rocproxy.analysis.glance import QUEUE_FACTS, Glance
+from rocproxy.analysis.headline import QUEUE_FACTS, Headline
 from rocproxy.analysis.sent import count_sent
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.analysis.timing import TimeSums, Timing
@@ -60,10 +60,10 @@ class Summary:
         """Return how many kernels of the `user`, or of the `runtime`, were dispatched."""
         return int(self.kernels["dispatches"][self.kernels["origin"] == origin].sum())
 
-    def glance(self) -> Glance:
-        """Return the part that `glance` counts too."""
+    def headline(self) -> Headline:
+        """Return the part that `headline` counts too."""
         kernels, sizes = _rows(self.kernels), self.copies["bytes"]
-        return Glance(
+        return Headline(
             packets=self.packets,
             sent=self.sent,
             kinds=dict(self.kinds.itertuples(index=False)),

@@ -13,7 +13,6 @@ import pandas as pd
 
 from rocproxy.analysis.busy import BusyTime
 from rocproxy.analysis.extents import Extents, Spans
-from rocproxy.analysis.sorts import runs_by
 from rocproxy.analysis.statistics import (
     Groups,
     Integers,
@@ -23,6 +22,7 @@ from rocproxy.analysis.statistics import (
 )
 from rocproxy.trace import Trace
 from rocproxy.trace.columns import Columns
+from rocproxy.trace.groups import runs_by
 from rocproxy.trace.schema import BARRIERS
 
 _DURATION = {f"{name}_ns": name for name in ("total", "mean", "min", "max")}

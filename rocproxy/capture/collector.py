@@ -157,13 +157,13 @@ class Collector:
                     while recorder.is_running() and time.monotonic() < deadline:
                         time.sleep(_GRACE_SECONDS / 50)
 
-    def _read_tally(self) -> store.Tally:
+    def _read_tally(self) -> store.LaunchCounters:
         try:
             return folder.read_tally(self._folder)
         except struct.error:
             path = self._folder / folder.TALLY_NAME
             self._damaged[path] = f"{path} is damaged, so processes without a spool are uncounted."
-            return store.Tally()
+            return store.LaunchCounters()
 
     def _new_spools(self) -> list[Path]:
         # By name, since making a Path for each of thousands would be most of an idle poll's work.

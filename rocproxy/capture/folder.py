@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rocproxy.errors import TraceError
 from rocproxy.trace.ranks import birth
-from rocproxy.trace.store import Tally
+from rocproxy.trace.store import LaunchCounters
 from rocproxy.trace.variables import recorded_prefixes
 
 DEFAULT_SPOOL_LIMIT = 1 << 40  # In effect, the room on the disk is the limit.
@@ -61,9 +61,9 @@ def shim_variables(folder: Path, limit: int = DEFAULT_SPOOL_LIMIT) -> dict[str, 
     }
 
 
-def read_tally(folder: Path) -> Tally:
+def read_tally(folder: Path) -> LaunchCounters:
     """Return what the processes that have no spool counted so far."""
-    return Tally(*TALLY.unpack((folder / TALLY_NAME).read_bytes()))
+    return LaunchCounters(*TALLY.unpack((folder / TALLY_NAME).read_bytes()))
 
 
 def note_program(folder: Path, pid: int) -> None:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from rocproxy.analysis.aggregate import aggregate
-from rocproxy.analysis.sorts import Sorts
 from rocproxy.gate.places import Places
 from rocproxy.gate.steps import Steps
 from rocproxy.gate.tally import TRAITS, Counting, Tally
 from rocproxy.trace import Trace
 from rocproxy.trace.columns import Columns
+from rocproxy.trace.groups import Groups
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class _KernelNames:
         return {}
 
     def of_part(self, part: Columns) -> dict[str, str]:
-        pairs = Sorts(part, self.columns).labels()
+        pairs = Groups(part, self.columns).labels()
         # An import may have no symbols.
         return {symbol or name: name for symbol, name in pairs if name is not None}
 

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from rocproxy.analysis.extents import Extents, Spans
-from rocproxy.analysis.sorts import Sorts
 from rocproxy.analysis.statistics import Integers
 from rocproxy.gate import keys, steps
 from rocproxy.trace import Trace, arrays
 from rocproxy.trace.columns import Columns
+from rocproxy.trace.groups import Groups
 
 TRAITS = {
     "packets": ["kind", "symbol", "acquire", "release", "barrier"],
@@ -74,7 +74,7 @@ class Counting:
 
     def held(self, part: Columns) -> Held:
         """Return what counts of a part."""
-        sorts = Sorts(part, self._traits)
+        sorts = Groups(part, self._traits)
         if self._steps:
             numbers, rows = self._steps.holding(part.frame)
         else:
@@ -105,7 +105,7 @@ class Counting:
             for number, code, amount in cells[~is_first & ~settled].tolist():
                 still.steps[number][names[code]] = amount
             done = Columns(pa.table({"code": codes, "amount": amounts})).where(~is_first & settled)
-            for (code, amount), size in Sorts(done, ["code", "amount"]).counts().items():
+            for (code, amount), size in Groups(done, ["code", "amount"]).counts().items():
                 tally.later[rank, names[code], amount] = size
         return tally
 

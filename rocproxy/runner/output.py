@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rocproxy.errors import TraceError
-from rocproxy.runner.seats import OccupiedError, Seat, take_seat
+from rocproxy.runner.rank_claims import OccupiedError, RankClaim, claim_rank
 from rocproxy.trace import pending, store
 from rocproxy.trace.ranks import Job
 
@@ -39,11 +39,11 @@ class Output:
         self._is_new = requested is None or not os.path.lexists(path)
         with store.creating(path):
             if requested is None:
-                self.path, self.seat = _take_numbered(path, job)
+                self.path, self.claim = _take_numbered(path, job)
             else:
                 store.refuse_other_content(path)
-                self.path, self.seat = path, take_seat(path, job, force)
-        self._manifest = store.Manifest(command, run=self.seat.run)
+                self.path, self.claim = path, claim_rank(path, job, force)
+        self._manifest = store.Manifest(command, run=self.claim.run)
         self._is_early = False
         self._pending: Path | None = None
 
@@ -69,9 +69,9 @@ class Output:
             if found is None:
                 pending.forget_other_runs(self.path, manifest.run)
                 store.write_manifest(self.path, manifest)
-            elif found != manifest.run and self.seat.is_first_to("replace"):
+            elif found != manifest.run and self.claim.is_first_to("replace"):
                 pending.replace_trace(self.path, manifest)
-                self.seat.forget_earlier_runs()
+                self.claim.forget_earlier_runs()
             else:
                 self._await_replacement()
         store.write_launch(self.path, launch)
@@ -84,12 +84,12 @@ class Output:
     def _await_replacement(self) -> None:
         """Keep our parts out of the way of the sibling that deletes. The program runs meanwhile."""
         deadline = time.monotonic() + _REPLACE_SECONDS
-        while store.run_of(self.path) != self.seat.run:
+        while store.run_of(self.path) != self.claim.run:
             if time.monotonic() > deadline:
                 raise TraceError(
                     f"The rank that began to replace {self.path} never finished. Run the job again."
                 )
-            self.seat.beat()
+            self.claim.beat()
             time.sleep(0.02)
 
     def abandon(self) -> None:
@@ -97,7 +97,7 @@ class Output:
         if self._is_early:
             store.remove_manifest(self.path)
         self._end_pending()
-        self.seat.give_up()
+        self.claim.give_up()
         with suppress(OSError):  # Another run has put its trace there meanwhile.
             for folder in [self.path] * self._is_new + self._made:
                 folder.rmdir()
@@ -105,15 +105,15 @@ class Output:
     def close(self) -> Closing:
         """Leave the run. The last rank to do so speaks for the job."""
         try:
-            joined = self.seat.end()
+            joined = self.claim.end()
             if self._job is None:
                 return Closing(summary=True)
             if joined is None:
                 return Closing()
             is_late = time.monotonic() - self._start > _JOIN_SECONDS
             if is_late or len(joined) >= (self._job.size or 0):
-                return Closing(summary=self.seat.is_first_to(f"summarize-{len(joined)}"))
-            return Closing(joined=frozenset(joined if self.seat.is_first_to("remark") else ()))
+                return Closing(summary=self.claim.is_first_to(f"summarize-{len(joined)}"))
+            return Closing(joined=frozenset(joined if self.claim.is_first_to("remark") else ()))
         except OSError:
             return Closing(summary=True)  # On a full disk, many summaries beat none.
 
@@ -126,9 +126,9 @@ def _default_name(program: str, job: Job | None) -> str:
     return f"{name or 'program'}-{time.strftime('%Y%m%d-%H%M%S')}"
 
 
-def _take_numbered(path: Path, job: Job | None) -> tuple[Path, Seat]:
-    """Take a seat in `path`, or in `path-2`, `path-3`, ... if other runs got there first."""
-    # From the highest, because an earlier run of the job may have left this rank's seat free.
+def _take_numbered(path: Path, job: Job | None) -> tuple[Path, RankClaim]:
+    """Take a claim in `path`, or in `path-2`, `path-3`, ... if other runs got there first."""
+    # From the highest, because an earlier run of the job may have left this rank's claim free.
     suffixes = (one.name.rpartition("-")[2] for one in path.parent.glob(f"{path.name}-*"))
     numbers = count(max((int(suffix) for suffix in suffixes if suffix.isdecimal()), default=1))
     while True:
@@ -136,4 +136,4 @@ def _take_numbered(path: Path, job: Job | None) -> tuple[Path, Seat]:
         candidate = path.with_name(f"{path.name}-{number}") if number > 1 else path
         with suppress(OccupiedError):
             if not store.has_other_content(candidate):
-                return candidate, take_seat(candidate, job, force=False)
+                return candidate, claim_rank(candidate, job, force=False)

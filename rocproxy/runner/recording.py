@@ -131,7 +131,7 @@ class Recording:
             planner.close()
         while self._thread.is_alive():
             on_wait()
-            self._output.seat.beat()
+            self._output.claim.beat()
             self._thread.join(0.1)
         self._escort.close()
         self.closing = self._output.close()
@@ -157,7 +157,7 @@ class Recording:
 
                 self._watch = HangWatch(self._hangs, self._output.path, self._launch, self.program)
             while not self._ended.is_set():
-                self._output.seat.beat()
+                self._output.claim.beat()
                 if collector.poll():
                     continue
                 if self._when_idle:

@@ -35,12 +35,12 @@ TABLES = (
 )
 
 STATUS = "status"  # snapshots.py
-SEATS = ".rocproxy"  # runner/seats.py
+RANK_CLAIMS = ".rocproxy"  # runner/rank_claims.py
 PENDING = ".pending"  # pending.py
 
 _MANIFEST = "manifest.json"
 _LAUNCHES = "launches"
-_CLAIMS = ".claims"
+_PROCESS_CLAIMS = ".claims"
 _CHECKPOINTS = ".checkpoints"
 # Only files with these names count. macOS, Windows and sync tools leave others beside them.
 _LAUNCH_NAME = re.compile(r"[0-9a-f]{12}\.json")
@@ -64,7 +64,7 @@ class Manifest:
 
 
 @dataclass(frozen=True)
-class Tally:
+class LaunchCounters:
     """What the processes of a launch counted when they had no spool (see spool.h)."""
 
     unrecorded_processes: int = 0
@@ -90,7 +90,7 @@ class Launch:
     finished: bool = False
     returncode: int | None = None  # as subprocess gives it: -N for signal N
     kills: dict[int, int] = field(default_factory=dict)  # signals that ended processes, by pid
-    tally: Tally = Tally()
+    tally: LaunchCounters = LaunchCounters()
     processes: int = 0  # its rows in that table
     damaged_spools: list[str] = field(default_factory=list)  # a sentence for each
 
@@ -109,7 +109,7 @@ def create_trace(path: Path, manifest: Manifest, force: bool = False) -> None:
             if not force:
                 raise TraceError(already_a_trace(path))
             remove_tables(path)
-            shutil.rmtree(path / SEATS, ignore_errors=True)
+            shutil.rmtree(path / RANK_CLAIMS, ignore_errors=True)
         write_manifest(path, manifest)
         shutil.rmtree(path / PENDING, ignore_errors=True)
 
@@ -142,7 +142,7 @@ def has_other_content(path: Path) -> bool:
         return path.is_symlink()
     except NotADirectoryError:
         return os.path.lexists(path)
-    return bool(names) and SEATS not in names and not is_trace(path)
+    return bool(names) and RANK_CLAIMS not in names and not is_trace(path)
 
 
 def refuse_other_content(path: Path) -> None:
@@ -170,7 +170,7 @@ def remove_manifest(path: Path) -> None:
 def remove_tables(path: Path) -> None:
     """Remove what was recorded. The manifest, and what the user keeps beside it, stay."""
     # The launches go first: without them, what a kill leaves never passes for a complete trace.
-    for name in (_LAUNCHES, *TABLES, STATUS, _CLAIMS, _CHECKPOINTS):
+    for name in (_LAUNCHES, *TABLES, STATUS, _PROCESS_CLAIMS, _CHECKPOINTS):
         if (path / name).exists():
             shutil.rmtree(path / name)
 
@@ -203,7 +203,16 @@ def is_trace(path: Path) -> bool:
 
 def owns(trace: Path, path: Path) -> bool:
     """Say whether `path` is among a trace's own files, and not just kept beside them."""
-    own = (*TABLES, STATUS, SEATS, PENDING, _MANIFEST, _LAUNCHES, _CLAIMS, _CHECKPOINTS)
+    own = (
+        *TABLES,
+        STATUS,
+        RANK_CLAIMS,
+        PENDING,
+        _MANIFEST,
+        _LAUNCHES,
+        _PROCESS_CLAIMS,
+        _CHECKPOINTS,
+    )
     return any(path.is_relative_to(trace / name) for name in own)
 
 
@@ -294,7 +303,7 @@ def _read_launch(path: Path) -> Launch:
 
 def claim_process(trace: Path) -> int:
     """Return a process number that no other collector, on any host, gets in this trace."""
-    claims = trace / _CLAIMS
+    claims = trace / _PROCESS_CLAIMS
     claims.mkdir(exist_ok=True)
     for number in range(len(os.listdir(claims)), _MAX_PROCESSES):  # noqa: PTH208
         try:

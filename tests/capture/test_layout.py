@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from rocproxy.capture import folder, layout
-from rocproxy.trace.store import Tally
+from rocproxy.trace.store import LaunchCounters
 
 INCLUDE = Path(__file__).parents[2] / "hooks" / "include"
 ENUMS = (
@@ -68,9 +68,9 @@ def expectations():
             yield f"offsetof({name}, {field})", offset
             yield f"sizeof({name}::{field})", type_.itemsize
             yield f"std::is_signed_v<decltype({name}::{field})>", int(type_.kind == "i")
-    yield "sizeof(Tally)", folder.TALLY.size
-    for position, field in enumerate(dataclasses.fields(Tally)):
-        yield f"offsetof(Tally, {field.name})", 8 * position
+    yield "sizeof(LaunchCounters)", folder.TALLY.size
+    for position, field in enumerate(dataclasses.fields(LaunchCounters)):
+        yield f"offsetof(LaunchCounters, {field.name})", 8 * position
 
 
 def test_every_size_offset_and_value_is_the_compilers(tmp_path):
@@ -90,7 +90,10 @@ def test_every_size_offset_and_value_is_the_compilers(tmp_path):
 def test_no_structure_or_enumerator_of_the_headers_is_left_out():
     files = [INCLUDE / "rocproxy" / "shmem_plan.h", *INCLUDE.glob("rocproxy/spool/*.h")]
     header = re.sub("//.*", "", "".join(file.read_text() for file in files))
-    assert set(re.findall(r"struct (?:alignas\(64\) )?(\w+)", header)) == {*structures(), "Tally"}
+    assert set(re.findall(r"struct (?:alignas\(64\) )?(\w+)", header)) == {
+        *structures(),
+        "LaunchCounters",
+    }
     found = re.findall(r"enum class (\w+)[^{]*\{([^}]*)", header)
     assert {name: re.findall(r"\bk(\w+)", body) for name, body in found} == {
         enum: [camel(member.name) for member in getattr(layout, enum)] for enum in ENUMS

@@ -6,13 +6,16 @@ from support.launch import ROCPROXY, run_process
 from support.programs import ROOT
 
 import rocproxy
-from rocproxy.analysis import glance
+from rocproxy.analysis import headline
 from rocproxy.analysis.summary import summarize
 from rocproxy.trace.stored import StoredTrace
 
 
-def test_a_glance_counts_what_the_summary_does(sample):
-    quick, full = glance.glance(StoredTrace(sample)), summarize(rocproxy.load(sample)).glance()
+def test_a_headline_counts_what_the_summary_does(sample):
+    quick, full = (
+        headline.headline(StoredTrace(sample)),
+        summarize(rocproxy.load(sample)).headline(),
+    )
     for name in ("kinds", "kernels", "unknown_formats"):
         assert [*getattr(quick, name).items()] == [*getattr(full, name).items()]
     assert [{name: row[name] for name in full.queues[0]} for row in quick.queues] == full.queues
@@ -21,7 +24,7 @@ def test_a_glance_counts_what_the_summary_does(sample):
 
 
 def test_a_huge_trace_closes_without_counting_its_packets(sample, monkeypatch, capsys):
-    monkeypatch.setattr(glance, "MOST_COUNTED", 7)
+    monkeypatch.setattr(headline, "MOST_COUNTED", 7)
     monkeypatch.setenv("COLUMNS", "100")
     show_closing(sample, quiet=False, as_json=False)
     shown = capsys.readouterr().err

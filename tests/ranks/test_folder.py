@@ -58,7 +58,7 @@ def race(count, launcher):
 
 
 def age(run_folder, seconds):
-    for path in (run_folder / store.SEATS).rglob("*"):
+    for path in (run_folder / store.RANK_CLAIMS).rglob("*"):
         os.utime(path, (time.time() - seconds,) * 2)
 
 
@@ -141,12 +141,12 @@ def test_a_killed_launchers_trace_can_be_replaced_at_once():
 
 def test_a_launcher_on_another_host_is_alive_until_it_falls_silent(monkeypatch):
     remote = begin({})
-    [seat] = RUN.glob(f"{store.SEATS}/*/*/0")
-    seat.write_text(json.dumps({**json.loads(seat.read_text()), "host": "far", "pids": "others"}))
+    [claim] = RUN.glob(f"{store.RANK_CLAIMS}/*/*/0")
+    claim.write_text(json.dumps({**json.loads(claim.read_text()), "host": "far", "pids": "others"}))
     age(RUN, 61)
     later = time.monotonic() + 61
     monkeypatch.setattr(time, "monotonic", lambda: later)
-    remote.seat.beat()
+    remote.claim.beat()
     with pytest.raises(TraceError, match=r"still recording .* on far"):
         record({}, force=True)
     age(RUN, 61)
@@ -234,7 +234,7 @@ def test_files_that_macos_adds_neither_occupy_a_folder_nor_hide_its_run():
     RUN.mkdir()
     (RUN / ".DS_Store").touch()
     record(srun(0))
-    for path in list((RUN / store.SEATS).rglob("*")):
+    for path in list((RUN / store.RANK_CLAIMS).rglob("*")):
         path.with_name(f"._{path.name}").touch()
     record(srun(1))
     assert parts() == [("", 0), ("", 1)]

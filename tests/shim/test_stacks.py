@@ -141,8 +141,8 @@ def test_odd_stacks_are_right_as_far_as_they_go(run_traced, build, tmp_path, bui
 def test_the_commands_show_call_sites(run_cli, build):
     program = build("call_sites", "-gdwarf-5")
     site = f"call_sites.hip:{LINES['loop']} in main"
-    glance = run_cli("trace", "--sim", "--stacks", "-o", "t", "--", program).stderr
-    assert re.search(rf"100 +0 +hipLaunchKernel +{site}\n", glance)
+    headline = run_cli("trace", "--sim", "--stacks", "-o", "t", "--", program).stderr
+    assert re.search(rf"100 +0 +hipLaunchKernel +{site}\n", headline)
     listed = run_cli("packets", "t", "--kernel", "first", "-n", "1").stdout
     assert listed.splitlines()[2] == f"    by hipLaunchKernel at {site}"
     assert json.loads(run_cli("summary", "t", "--json").stdout)["call_sites"][0] == {

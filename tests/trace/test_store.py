@@ -63,7 +63,9 @@ def test_what_cannot_be_loaded_says_why(tmp_path, manifest, message):
 
 def test_a_launch_comes_back_as_written(tmp_path):
     store.create_trace(tmp_path, MANIFEST)
-    launch = store.Launch(command=["", "\udcff"], spool="/s", rank=1, tally=store.Tally(1, 2))
+    launch = store.Launch(
+        command=["", "\udcff"], spool="/s", rank=1, tally=store.LaunchCounters(1, 2)
+    )
     store.write_launch(tmp_path, launch)
     assert store.read_launches(tmp_path) == [launch]
 

@@ -2,7 +2,7 @@
 //
 // The launcher makes a folder and names it in ROCPROXY_SPOOL. The folder holds:
 //
-//   tally               one Tally, zeroed and reserved on disk by the launcher
+//   tally               one LaunchCounters, zeroed and reserved on disk by the launcher
 //   <pid>-<n>.spool     one per process that has something to record; no name ever repeats
 //
 // A spool starts as one page with its Header. Everything else is added to its end when it is first

@@ -42,7 +42,7 @@ constinit Next<int(const char*)> next_system("system");
 constinit Next<FILE*(const char*, const char*)> next_popen("popen");
 
 [[gnu::constructor(101)]] void before_main() {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   next_execv.find();
   next_execvp.find();
   next_execve.find();
@@ -126,7 +126,7 @@ class IgnoredInterrupts {
 };
 
 void end_shell(void* shell) {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   const pid_t child = *static_cast<pid_t*>(shell);
   kill(child, SIGKILL);
   TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));

@@ -256,7 +256,7 @@ class Editor {
 
 void take_inheritance() {
   if (find(environ, kLaunch) == nullptr) return;
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   note_variables();
   own.launch = Launch::parse(find_text(own.variables, kLaunch));
   note_libraries();

@@ -157,7 +157,7 @@ std::optional<int> ask(const Launch& launch, std::string_view verb, std::string_
 }
 
 void keep_connection(const Launch& launch) {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   if (kept_connection(launch) < 0) move_aside(connect_to(launch));
 }
 

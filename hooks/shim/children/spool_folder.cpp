@@ -114,7 +114,7 @@ void remove_draft(const char* draft) {
 }
 
 void announce_process(const char* path, bool has_spool) {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   string_view name = file_name(path);
   const string_view process = take_item(name, ".");
   if (!has_spool) {

@@ -40,7 +40,7 @@ void before_exit(int status, void* /*unused*/) { spool::note_exit(status); }
 [[gnu::cold]] bool take_ids() {
   if (!is_tracing()) return false;
   if (ids.end == 0) {
-    const Unnoticed unnoticed;
+    const PreserveErrno preserve_errno;
     process::start_recording();
     uint64_t none = 0;
     if (first_ticks.compare_exchange_strong(none, clock::ticks(), kRelaxed)) {

@@ -68,7 +68,7 @@ std::atomic<bool> told_of_started{false};
                                 std::free(levels);
                                 stack.levels = nullptr;
                               }) == 0;
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   stack.levels = try_allocate<Level>(kMostLevels).release();
   if (stack.levels == nullptr) spool::count_lost_event();
   if (has_key) pthread_setspecific(thread_end, stack.levels);

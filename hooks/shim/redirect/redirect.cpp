@@ -204,7 +204,7 @@ Library choose_behind_export(const Family& family, const Function& function) {
 }  // namespace
 
 void take_new_libraries(std::span<Family* const> families) {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   const uint64_t loaded = shmem::objects_ever_loaded();
   const uint64_t seen = objects_seen.exchange(loaded, kRelaxed);
   if (seen == loaded) return;
@@ -219,7 +219,7 @@ bool has_escaped(const Family& family) {
 // There is no lock: the call may come from a constructor, with the loader's lock held. Threads that
 // come at once all do the work, and find the same.
 void resolve_exports(Family& family) {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   const uint32_t loads = family.later_loads.load(kAcquire);
   for (Function& function : family.functions) {
     function.behind_export.store(choose_behind_export(family, function), kRelease);

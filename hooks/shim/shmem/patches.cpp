@@ -161,7 +161,7 @@ void install_all(const Owner& owner, std::span<const ShmemPatch> patches) {
 void announce(uint32_t function, const ShmemPatch& patch, std::atomic<bool>& is_done) {
   // Acquire: pairs with the store below, so the name is committed before any call's record.
   if (is_done.load(kAcquire)) return;
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   char text[sizeof patch.symbol + 16];
   std::snprintf(text, sizeof text, "%u %s", function, reinterpret_cast<const char*>(patch.symbol));
   spool::write_fact(spool::FactKey::kShmemFunction, text);

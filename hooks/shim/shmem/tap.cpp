@@ -238,7 +238,7 @@ void look_for_rocshmem(size_t bytes) {
   }
   // Host calls are followed for every backend and build, so also where the rings cannot be tapped.
   // Without our lock: this may need the loader's, whose holder may be allocating.
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   for (const Owner& owner : std::span(owners).first(count)) {
     if (fits_rings || bytes >= kSmallestHeap) {
       mpi::hook(owner, fits_rings ? mpi::Allocation::kRings : mpi::Allocation::kHeap);

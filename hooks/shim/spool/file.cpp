@@ -48,9 +48,9 @@ using Path = char[PATH_MAX + 64];
 
 struct File {
   Mutex mutex;
-  Header* header = nullptr;      // set once, before any writer exists
-  Tally* tally = nullptr;        // set instead, if the file could not be made
-  QueueState* queues = nullptr;  // set once, for the first queue
+  Header* header = nullptr;         // set once, before any writer exists
+  LaunchCounters* tally = nullptr;  // set instead, if the file could not be made
+  QueueState* queues = nullptr;     // set once, for the first queue
   Chunk* table[kTablePieces] = {};
   uint64_t end = 0;          // where the next extent goes
   uint64_t chunk_bytes = 0;  // of all chunks and spares, which is what the limit counts
@@ -77,7 +77,7 @@ class Descriptor {
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor() {
-    const Unnoticed unnoticed;
+    const PreserveErrno preserve_errno;
     if (number_ >= 0) close(number_);
   }
 
@@ -320,10 +320,10 @@ void open_file() {
 
 void forget_file() { file = {}; }
 
-Tally* open_tally() {
+LaunchCounters* open_tally() {
   Path path;
   std::snprintf(path, sizeof path, "%s/tally", settings().spool_folder);
-  return static_cast<Tally*>(Descriptor(path, 0).map(0, sizeof(Tally)));
+  return static_cast<LaunchCounters*>(Descriptor(path, 0).map(0, sizeof(LaunchCounters)));
 }
 
 OpenChunk open_chunk(const Chunk& label, uint32_t bytes) {

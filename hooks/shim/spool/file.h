@@ -18,7 +18,7 @@ void open_file();
 void forget_file();
 
 // The launch's shared counters; null if they cannot be reached.
-Tally* open_tally();
+LaunchCounters* open_tally();
 
 struct OpenChunk {
   Chunk* entry;  // null if refused

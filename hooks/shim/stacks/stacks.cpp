@@ -29,7 +29,7 @@ bool make_walker() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   static pthread_key_t thread_end;
   static bool has_thread_end = false;
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   pthread_once(&once, [] {
     const auto release = [](void* memory) {
       walker = nullptr;

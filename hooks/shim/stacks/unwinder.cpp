@@ -70,7 +70,7 @@ inline const Unwinder::Known* Unwinder::find(uintptr_t pc) noexcept {
 }
 
 const Unwinder::Known* Unwinder::learn(uintptr_t pc) noexcept {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   const uint32_t address = describe_return_address(pc);
   if (address == 0) return nullptr;
   if (used_ == std::size(known_) / 4 * 3) clear();

@@ -30,7 +30,7 @@ constexpr size_t kKnownStretches = 8;
 constinit thread_local Stretch known[kKnownStretches] = {};
 
 [[gnu::cold]] Stretch ask_runtime(hsa::Agent gpu, uint64_t number) {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   uint64_t first = 0;
   uint64_t last = 0;
   // The later one first: it is the one that may make the runtime read its clocks again.

@@ -114,7 +114,7 @@ void collect_copy(Entry& entry, Word word, const Use& use) {
   // A copy engine's stamps lie outside the signal's public part, and the runtime complains when
   // it is asked for them early. So here the value has to tell.
   if (!entry.is_spent()) return;
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   hsa::TimeSpan span{};
   const hsa::Status status =
       hsa::amd_profiling_get_async_copy_time({reinterpret_cast<uintptr_t>(entry.signal)}, &span);

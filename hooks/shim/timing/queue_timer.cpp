@@ -21,7 +21,7 @@ void QueueTimer::open(hsa::Agent gpu, hsa::Queue* real, uint32_t queue) noexcept
 }
 
 uint64_t QueueTimer::make_signal() noexcept {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   // Nobody waits for these, so their values may fall for ever.
   hsa::Signal signal{};
   const hsa::Status status = hsa::amd_signal_create(0, 0, nullptr, hsa::kGpuOnlySignal, &signal);

@@ -16,13 +16,13 @@ constexpr const char* kRegisterTables = "rocprofiler_register_library_api_table"
 constexpr int kNoTools = 1;  // rocprofiler-register's answer when it finds no profiler
 
 void hook_if_tracing(const hsa::RootTable& root) {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   if (is_tracing()) hook_beneath(root);
 }
 
 // The function that the library at `caller` would have reached without the shim.
 RegisterTables* real_register_tables(const void* caller) {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   void* function = dlsym(RTLD_NEXT, kRegisterTables);
   // A wheel's libraries are loaded privately, and only their own dependencies have it.
   if (Dl_info info{}; function == nullptr && dladdr(caller, &info) != 0) {

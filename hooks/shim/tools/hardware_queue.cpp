@@ -58,7 +58,7 @@ hsa::AmdQueue* descriptor_of(uintptr_t object, uint64_t id) {
 }  // namespace
 
 hsa::AmdQueue* hardware_queue_behind(const hsa::Queue& intercept) {
-  const Unnoticed unnoticed;
+  const PreserveErrno preserve_errno;
   for (const size_t bytes : kDescriptorBytes) {
     const uintptr_t object = word_at(reinterpret_cast<uintptr_t>(&intercept) + bytes);
     for (size_t at = 0; object != 0 && at < kSearchedBytes; at += kWord) {

@@ -125,7 +125,7 @@ uint32_t InterceptQueue::first_word(uint64_t index) const noexcept {
 // Null if there is no memory, and then the packets go untimed.
 hsa::Packet* InterceptQueue::copy_of(std::span<const hsa::Packet> packets) noexcept {
   if (packets.size() > most_copies_) {
-    const Unnoticed unnoticed;
+    const PreserveErrno preserve_errno;
     std::free(copies_);
     copies_ = try_allocate<hsa::Packet>(2 * packets.size()).release();
     most_copies_ = copies_ != nullptr ? 2 * packets.size() : 0;

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rocproxy.analysis.sorts import runs_by
 from rocproxy.trace.arrays import Mask
 from rocproxy.trace.columns import Columns
+from rocproxy.trace.groups import runs_by
 from rocproxy.trace.schema import BARRIERS
 
 UNKNOWN = -1

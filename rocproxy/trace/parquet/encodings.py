@@ -13,7 +13,7 @@ from rocproxy.trace import arrays
 from rocproxy.trace.parquet.thrift import varint, zigzag
 
 _DELTA_BLOCK = 4096
-_GLANCE = 256  # values that mostly suffice to see that a column varies
+_HEADLINE = 256  # values that mostly suffice to see that a column varies
 
 
 class Encoding(IntEnum):
@@ -78,11 +78,11 @@ def _present(column: pa.Array) -> NDArray[Any]:
     if column.null_count:
         valid, rows = _unpack(column.buffers()[0].to_pybytes(), len(column))
         # Comparing all rows costs less than gathering most of them.
-        promising = 4 * len(rows) > len(column) and not _differ(numbers[rows[:_GLANCE]])
+        promising = 4 * len(rows) > len(column) and not _differ(numbers[rows[:_HEADLINE]])
         if promising and not np.count_nonzero((numbers != numbers[rows[0]]) & valid):
             return numbers[rows[:1]]
         numbers = numbers.take(rows, mode="wrap")
-    return numbers if _differ(numbers[:_GLANCE]) or _differ(numbers) else numbers[:1]
+    return numbers if _differ(numbers[:_HEADLINE]) or _differ(numbers) else numbers[:1]
 
 
 def _differ(numbers: NDArray[Any]) -> bool:

@@ -15,7 +15,7 @@ inline constexpr uint32_t kFirstTableChunks = 64;
 inline constexpr uint32_t kTableGrowth = 16;
 
 // What a process counts when it has no spool. All processes of a launch share it and add to it.
-struct Tally {
+struct LaunchCounters {
   uint64_t unrecorded_processes;  // used HSA, but could not make a spool
   uint64_t unrecorded_packets;    // forwarded by those processes
   uint64_t spool_errno;           // why the last of them could not
@@ -95,7 +95,7 @@ struct alignas(64) Chunk {
   uint32_t unused;
 };
 
-static_assert(sizeof(Tally) == 64 && sizeof(Header) == 128);
+static_assert(sizeof(LaunchCounters) == 64 && sizeof(Header) == 128);
 static_assert(sizeof(QueueState) == 128 && sizeof(Chunk) == 64);
 
 }  // namespace rocproxy::spool

@@ -17,7 +17,7 @@ from rocproxy.trace.schema import BARRIERS, UNDECODED
 from rocproxy.trace.stored import StoredTrace
 
 MOST_COUNTED = 5_000_000
-"""Beyond this many packets a glance reads none of them, and goes by the table `queues`."""
+"""Beyond this many packets a headline reads none of them, and goes by the table `queues`."""
 
 QUEUE_FACTS = ["queue", "process", "pid", "rank", "gpu", "agent", "size", "error"]
 _KERNEL_KEY = ["kind", "kernel", "origin", "transfer"]
@@ -25,7 +25,7 @@ _FORMAT_KEY = ["kind", "header", "vendor_format"]
 
 
 @dataclass(frozen=True)
-class Glance:
+class Headline:
     """The fields of `Summary` with these names, as plain values. None stands for null."""
 
     packets: int
@@ -42,7 +42,7 @@ class Glance:
     copied_bytes: int | None
 
 
-def glance(trace: StoredTrace) -> Glance:
+def headline(trace: StoredTrace) -> Headline:
     """Count what a recorded trace holds, in a time that does not grow past MOST_COUNTED."""
     is_counted = trace.count("packets") <= MOST_COUNTED
     by_queue: Counter[Any] = Counter()
@@ -63,7 +63,7 @@ def glance(trace: StoredTrace) -> Glance:
     for key, size in by_format.items():
         if name := format_name(*key):
             formats[name] += size
-    return Glance(
+    return Headline(
         packets=trace.count("packets"),
         sent=count_sent(trace),
         kinds=_largest_first(kinds),
@@ -81,10 +81,10 @@ def _count(part: pa.Table, columns: list[str]) -> dict[tuple[Any, ...], int]:
     """Return how many rows have each combination of values."""
     codes, labels = zip(*(_coded(part[name].combine_chunks()) for name in columns), strict=True)
     shape = [len(some) for some in labels]
-    sorts, keys = arrays.factorize(np.asarray(np.ravel_multi_index(codes, shape)))
+    groups, keys = arrays.factorize(np.asarray(np.ravel_multi_index(codes, shape)))
     picks = zip(labels, np.unravel_index(keys, shape), strict=True)
     values = ([some[code] for code in picked.tolist()] for some, picked in picks)
-    return dict(zip(zip(*values, strict=True), np.bincount(sorts).tolist(), strict=True))
+    return dict(zip(zip(*values, strict=True), np.bincount(groups).tolist(), strict=True))
 
 
 def _coded(column: pa.Array) -> tuple[NDArray[Any], list[Any]]:

@@ -1,12 +1,12 @@
 """How launchers on many hosts agree on who records into one folder.
 
-    TRACE/.rocproxy/GENERATION/JOB.RUN/RANK         a seat: which process records that rank
+    TRACE/.rocproxy/GENERATION/JOB.RUN/RANK         a claim: which process records that rank
                                        RANK.ended   it has stored its last packet
 
-The highest generation owns the folder. It appears whole, with its first seat, by a rename that
-fails if another got there first. Further ranks add their seats by exclusive creation, and a seat
+The highest generation owns the folder. It appears whole, with its first claim, by a rename that
+fails if another got there first. Further ranks add their claims by exclusive creation, and a claim
 is taken once only, which tells a second run of a job from the first. A generation goes away by
-rmdir, which fails while it has a seat. The server of NFS or Lustre makes each of these atomic,
+rmdir, which fails while it has a claim. The server of NFS or Lustre makes each of these atomic,
 and there is no lock that a killed launcher could leave behind.
 """
 
@@ -31,7 +31,7 @@ class OccupiedError(TraceError):
     """The folder belongs to another run."""
 
 
-class Seat:
+class RankClaim:
     """One launcher's place in a run."""
 
     def __init__(self, file: Path) -> None:
@@ -69,27 +69,27 @@ class Seat:
         return None if _recording_host(self._folder, marker.stat().st_mtime) else ranks
 
     def give_up(self) -> None:
-        """Free the seat, and the generation if that was its only one."""
+        """Free the claim, and the generation if that was its only one."""
         with suppress(OSError):
             self._file.unlink()
             for folder in self._file.parents[:3]:
                 folder.rmdir()
 
 
-def take_seat(trace: Path, job: Job | None, force: bool) -> Seat:
+def claim_rank(trace: Path, job: Job | None, force: bool) -> RankClaim:
     """Join the job's run in `trace`, or begin a run there. No table of an old trace is touched."""
     job = job or Job(name=os.urandom(8).hex(), rank=0, size=1, repeats=False)
-    root = trace / store.SEATS
+    root = trace / store.RANK_CLAIMS
     draft = root / f"draft-{os.urandom(8).hex()}"
     own = draft / f"{job.name}.{os.urandom(8).hex()}" / str(job.rank)
     try:
         _make_folders(own.parent)
-        _sit(own, job)
+        _write_claim(own, job)
         while True:
             runs = _newest_run(root)
             try:
-                if seat := _join_or_begin(trace, runs, own, job, force):
-                    return seat
+                if claim := _join_or_begin(trace, runs, own, job, force):
+                    return claim
             except (OccupiedError, FileNotFoundError):
                 # What we saw counts only if no sibling began or gave up a run meanwhile.
                 if _newest_run(root) == runs:
@@ -109,13 +109,15 @@ def _make_folders(folder: Path) -> None:
     folder.mkdir(parents=True)
 
 
-def _join_or_begin(trace: Path, run: Path | None, own: Path, job: Job, force: bool) -> Seat | None:
+def _join_or_begin(
+    trace: Path, run: Path | None, own: Path, job: Job, force: bool
+) -> RankClaim | None:
     """Return None if another launcher began the next generation first."""
-    now = own.stat().st_mtime  # By the file server's clock, as the other seats' times are.
+    now = own.stat().st_mtime  # By the file server's clock, as the other claims' times are.
     if run and _is_own_run(run, job, now):
         with suppress(FileExistsError):
-            _sit(run / str(job.rank), job)
-            return Seat(run / str(job.rank))
+            _write_claim(run / str(job.rank), job)
+            return RankClaim(run / str(job.rank))
     if run and (host := _recording_host(run, now)):
         raise OccupiedError(
             f"Another run is still recording {trace} on {host}, so even --force leaves it alone. "
@@ -123,7 +125,7 @@ def _join_or_begin(trace: Path, run: Path | None, own: Path, job: Job, force: bo
         )
     if store.has_manifest(trace) and not force:
         raise OccupiedError(store.already_a_trace(trace))
-    generation = trace / store.SEATS / str(int(run.parent.name) + 1 if run else 1)
+    generation = trace / store.RANK_CLAIMS / str(int(run.parent.name) + 1 if run else 1)
     try:
         own.parents[1].rename(generation)
     except OSError as error:
@@ -132,7 +134,7 @@ def _join_or_begin(trace: Path, run: Path | None, own: Path, job: Job, force: bo
         # NFS repeats a request whose reply was lost, and then reports that the draft is gone.
         if not (generation / own.parent.name).exists():
             raise
-    return Seat(generation / own.parent.name / own.name)
+    return RankClaim(generation / own.parent.name / own.name)
 
 
 def _names(folder: Path) -> list[str]:
@@ -165,7 +167,7 @@ def _is_own_run(run: Path, job: Job, now: float) -> bool:
     return not is_old or _recording_host(run, now) is not None
 
 
-def _sit(file: Path, job: Job) -> None:
+def _write_claim(file: Path, job: Job) -> None:
     pid = os.getpid()
     holder = {"host": os.uname().nodename, "pids": _pid_space(), "pid": pid, "born": birth(pid)}
     with file.open("x") as opened:
@@ -185,7 +187,7 @@ def _recording_host(run: Path, now: float) -> str | None:
     for name in names:
         if name.isdecimal() and name + _ENDED not in names:
             holder = _read(run / name)
-            with suppress(FileNotFoundError):  # It gave up its seat.
+            with suppress(FileNotFoundError):  # It gave up its claim.
                 if _is_alive(holder, now - (run / name).stat().st_mtime):
                     return holder.get("host", "another host")
     return None

@@ -1,4 +1,4 @@
-"""Shows a Glance: the summary that closes a run, and the head of the full one. Needs no pandas."""
+"""Shows a Headline: the summary that closes a run, and the head of the full one. Needs no pandas."""
 
 import shlex
 import signal
@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from rocproxy.analysis.emptiness import explain_emptiness
-from rocproxy.analysis.glance import Glance
+from rocproxy.analysis.headline import Headline
 from rocproxy.text import clip, plural, printable, size
 from rocproxy.trace.stored import StoredTrace
 
@@ -25,24 +25,24 @@ _ROOMY = 72  # columns
 _HEADINGS = {"pid": "PID", "gpu": "GPU", "agent": "Target", "size": "Slots"}
 
 
-def show(terminal: Terminal, trace: StoredTrace, glance: Glance) -> None:
+def show(terminal: Terminal, trace: StoredTrace, headline: Headline) -> None:
     """Print what closes a run."""
     terminal.blank()
-    show_overview(terminal, trace, glance)
-    if glance.packets:
-        show_kernels(terminal, glance, ROWS)
-        show_queues(terminal, trace, glance, ROWS)
-    show_next_steps(terminal, trace, "summary" if glance.packets else None)
+    show_overview(terminal, trace, headline)
+    if headline.packets:
+        show_kernels(terminal, headline, ROWS)
+        show_queues(terminal, trace, headline, ROWS)
+    show_next_steps(terminal, trace, "summary" if headline.packets else None)
 
 
-def show_overview(terminal: Terminal, trace: StoredTrace, glance: Glance) -> None:
+def show_overview(terminal: Terminal, trace: StoredTrace, headline: Headline) -> None:
     """Print how the program ended, what it sent, and how far to trust the trace."""
     command = clip(printable(shlex.join(trace.command)), 60)
     opening = _files(trace) if trace.imported else f"{command} {_ending(trace.returncode)}."
     terminal.sentence(opening, label="rocproxy:", style="bold")
     show_killed(terminal, trace)
-    if glance.packets or glance.sent:
-        terminal.sentence(_sent(trace, glance), label="Sent:", style="bold")
+    if headline.packets or headline.sent:
+        terminal.sentence(_sent(trace, headline), label="Sent:", style="bold")
     if reason := explain_emptiness(trace):
         terminal.sentence(reason, label="No packets:", style="bold yellow")
     elif trace.complete:
@@ -51,13 +51,13 @@ def show_overview(terminal: Terminal, trace: StoredTrace, glance: Glance) -> Non
     show_problems(terminal, trace)
     show_plugins(terminal, trace)
     show_simulation(terminal, trace)
-    if copies := _copies(glance):
+    if copies := _copies(headline):
         terminal.sentence(copies, label="Copies:", style="bold")
-    if formats := glance.unknown_formats:
+    if formats := headline.unknown_formats:
         text = ", ".join(f"{name} ({formats[name]:,})" for name in islice(formats, ROWS))
         text += " and more" * (len(formats) > ROWS) + ". Forwarded unchanged, and kept raw."
         terminal.sentence(text, label="Not decoded:", style="bold yellow")
-    for row in glance.queues:
+    for row in headline.queues:
         if row["error"] is not None:
             terminal.sentence(row["error"], label=f"Queue {row['queue']} failed:", style="bold red")
 
@@ -76,31 +76,31 @@ def _ending(returncode: int | None) -> str:
     return f"exited with status {returncode}"
 
 
-def _sent(trace: StoredTrace, glance: Glance) -> str:
-    text = plural(glance.packets, "packet")
-    if glance.sent is None:
+def _sent(trace: StoredTrace, headline: Headline) -> str:
+    text = plural(headline.packets, "packet")
+    if headline.sent is None:
         text = f"at least {text}"
-    elif glance.sent != glance.packets:
-        text = f"{plural(glance.sent, 'packet')}, {glance.packets:,} recorded"
-    if not glance.packets:
+    elif headline.sent != headline.packets:
+        text = f"{plural(headline.sent, 'packet')}, {headline.packets:,} recorded"
+    if not headline.packets:
         return f"{text}."
-    text += f" on {plural(len(glance.queues), 'queue')}"
-    if glance.ranks > 1:
-        text += f" of {glance.ranks:,} ranks"
+    text += f" on {plural(len(headline.queues), 'queue')}"
+    if headline.ranks > 1:
+        text += f" of {headline.ranks:,} ranks"
     elif trace.count("processes") > 1:
         text += f" of {trace.count('processes'):,} processes"
-    if not glance.kinds:
+    if not headline.kinds:
         return f"{text}. `rocproxy summary` counts them by kind and kernel."
-    return f"{text}: {', '.join(f'{count:,} {kind}' for kind, count in glance.kinds.items())}."
+    return f"{text}: {', '.join(f'{count:,} {kind}' for kind, count in headline.kinds.items())}."
 
 
-def _copies(glance: Glance) -> str:
+def _copies(headline: Headline) -> str:
     said = []
-    if glance.copies:
-        known = glance.copied_bytes
+    if headline.copies:
+        known = headline.copied_bytes
         total = "unknown size" if known is None else f"{size(known)} in all"
-        said.append(f"{glance.copies:,} asynchronous, of {total}.")
-    done = glance.transfer_kernels
+        said.append(f"{headline.copies:,} asynchronous, of {total}.")
+    done = headline.transfer_kernels
     counts = [plural(done["copy"], "copy", "copies")] * bool(done["copy"])
     counts += [plural(done["fill"], "fill")] * bool(done["fill"])
     if counts:
@@ -108,11 +108,11 @@ def _copies(glance: Glance) -> str:
     return " ".join(said)
 
 
-def show_kernels(terminal: Terminal, glance: Glance, top: int | None) -> None:
+def show_kernels(terminal: Terminal, headline: Headline, top: int | None) -> None:
     """Print the dispatches of at most `top` kernels of each origin."""
-    total = sum(glance.kernels.values())
+    total = sum(headline.kernels.values())
     for origin, title in ORIGINS.items():
-        kernels = {name: count for (name, its), count in glance.kernels.items() if its == origin}
+        kernels = {name: count for (name, its), count in headline.kernels.items() if its == origin}
         if not kernels:
             continue
         shown, in_all = [*kernels][:top], sum(kernels.values())
@@ -134,15 +134,17 @@ def kernel_names(shown: Iterable[str | None], hidden: int) -> list[str]:
     return names + [f"... {hidden:,} more"] * bool(hidden)
 
 
-def show_queues(terminal: Terminal, trace: StoredTrace, glance: Glance, top: int | None) -> None:
+def show_queues(
+    terminal: Terminal, trace: StoredTrace, headline: Headline, top: int | None
+) -> None:
     """Print the `top` queues with the most packets."""
-    queues = glance.queues
+    queues = headline.queues
     busiest = sorted(queues, key=lambda row: -row["packets"])[:top]
     shown = sorted(busiest, key=lambda row: row["queue"])
     if not shown:
         return
     pids = {row["pid"] for row in queues} - {None}
-    owner = ["rank"] if glance.ranks else ["pid"] if len(pids) > 1 else []
+    owner = ["rank"] if headline.ranks else ["pid"] if len(pids) > 1 else []
     details = ["gpu", "agent", "size"] if terminal.width >= _ROOMY else []
     counts = [name for name in ("packets", "dispatches", "barriers") if name in shown[0]]
     terminal.table(
@@ -153,7 +155,7 @@ def show_queues(terminal: Terminal, trace: StoredTrace, glance: Glance, top: int
             if not trace.imported or any(row[name] is not None for row in shown)
         }
     )
-    packets = plural(glance.packets - sum(row["packets"] for row in shown), "packet")
+    packets = plural(headline.packets - sum(row["packets"] for row in shown), "packet")
     terminal.more(len(queues) - len(shown), "queue", f", with {packets}")
 
 

@@ -1,4 +1,4 @@
-"""Sorts a part's rows by a few columns, many times faster than a group-by of pandas does."""
+"""Groups a part's rows by a few columns, many times faster than a group-by of pandas does."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ _MOST_KEYS = 1 << 31
 _CLOSE = 4096  # Integers that span no more are their own codes.
 
 
-class Sorts:
+class Groups:
     """The distinct combinations of some columns of text, integers or booleans."""
 
     def __init__(self, rows: Columns, columns: Sequence[str]) -> None:
@@ -35,11 +35,11 @@ class Sorts:
         self.sizes, self._examples = sizes[self._used], examples[self._used]
 
     def codes(self) -> NDArray[np.int64]:
-        """Return the sort of each row."""
+        """Return the group of each row."""
         return np.asarray(self._used.cumsum() - 1).take(self._keys)
 
     def labels(self, columns: Sequence[str] | None = None) -> list[tuple[Any, ...]]:
-        """Return each sort's values, with None for null. Other `columns` must follow from them."""
+        """Return each group's values, with None for null. Other `columns` must follow from them."""
         values = [self._rows.values(name, self._examples) for name in columns or self._columns]
         return list(zip(*values, strict=True))
 
