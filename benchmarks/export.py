@@ -19,7 +19,7 @@ from pathlib import Path
 
 import pandas as pd
 from perfetto.trace_builder.proto_builder import StreamingTraceProtoBuilder
-from rocproxy.cli.export import FORMATS
+from rocproxy.cli.commands.export import FORMATS
 
 import rocproxy
 

@@ -14,7 +14,7 @@ import click
 import rocproxy
 from rocproxy.errors import BaselineError
 from rocproxy.runner.environment import inherited_environment
-from rocproxy.runner.hangs import Hang, Idle, patience
+from rocproxy.runner.hangs.policy import Hang, Idle, patience
 from rocproxy.runner.simulator import Simulator
 
 from .command import USAGE, Command
@@ -63,7 +63,7 @@ class Source:
 
 
 def _say_where_it_stands(event: Hang | Idle) -> None:
-    from .status_view import show_hang
+    from .views.status_view import show_hang
 
     show_hang(event, as_json=False, is_requested=False)
 

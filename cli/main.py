@@ -37,7 +37,7 @@ class _OnDemand(UserDict[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         module = self.data[name]
-        return getattr(import_module(f".{module}", __package__), module)
+        return getattr(import_module(f".commands.{module}", __package__), module)
 
 
 class Commands(HelpLayout, click.Group):

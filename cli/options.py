@@ -10,7 +10,7 @@ import click
 
 from rocproxy.runner.output import DEFAULT_FOLDER
 from rocproxy.runner.simulator import ARCHITECTURES, Simulator
-from rocproxy.trace.store import newest_trace
+from rocproxy.trace.files.store import newest_trace
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

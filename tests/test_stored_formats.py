@@ -15,7 +15,7 @@ from rocproxy.cli.main import main
 
 import rocproxy
 from rocproxy.gate import baseline
-from rocproxy.trace import store
+from rocproxy.trace.files import store
 
 TRACES = Path(__file__).parents[1] / "traces"
 FROZEN = {"format-1": "14b0a3616c776162"}

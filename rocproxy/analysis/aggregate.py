@@ -7,9 +7,11 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from rocproxy.trace import Trace, parts, workers
-from rocproxy.trace.columns import Columns
-from rocproxy.trace.listing import Part
+from rocproxy.trace import Trace
+from rocproxy.trace.compute import workers
+from rocproxy.trace.compute.columns import Columns
+from rocproxy.trace.files import parts
+from rocproxy.trace.files.listing import Part
 
 State = TypeVar("State")
 

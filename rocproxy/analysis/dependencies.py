@@ -17,8 +17,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rocproxy.trace import Trace
-from rocproxy.trace.columns import Columns
-from rocproxy.trace.schema import DEP_SIGNALS, NEVER
+from rocproxy.trace.compute.columns import Columns
+from rocproxy.trace.tables.schema import DEP_SIGNALS, NEVER
 
 COPY = -1
 COPY_COLUMNS = ["process", "index", "time", "start", "end", "completion_signal", *DEP_SIGNALS]

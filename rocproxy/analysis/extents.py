@@ -13,8 +13,8 @@ import numpy as np
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.statistics import Integers
 from rocproxy.trace import Trace
-from rocproxy.trace.arrays import Mask
-from rocproxy.trace.columns import Columns
+from rocproxy.trace.compute.arrays import Mask
+from rocproxy.trace.compute.columns import Columns
 
 _Found = dict[Path | None, tuple[int, int, int]]  # a part's process, start and end
 _ALWAYS = -(1 << 62), 1 << 62

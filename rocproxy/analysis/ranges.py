@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rocproxy.trace.schema import NEVER
+from rocproxy.trace.tables.schema import NEVER
 
 _Positions = NDArray[np.intp]
 

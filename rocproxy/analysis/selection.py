@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import pandas as pd
 import pyarrow as pa
 
-from rocproxy.trace import Trace, aql, parts
-from rocproxy.trace.schema import PACKETS
+from rocproxy.trace import Trace, aql
+from rocproxy.trace.files import parts
+from rocproxy.trace.tables.schema import PACKETS
 
 
 @dataclass(frozen=True, kw_only=True)

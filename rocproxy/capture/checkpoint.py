@@ -7,12 +7,12 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rocproxy.capture.ranges import RangeProgress
+from rocproxy.capture.decode.ranges import RangeProgress
+from rocproxy.capture.decode.shmem.table import ShmemProgress
 from rocproxy.capture.retention import Dropped
-from rocproxy.capture.shmem.table import ShmemProgress
 from rocproxy.errors import TraceError
-from rocproxy.trace import store
-from rocproxy.trace.parts import Position
+from rocproxy.trace.files import store
+from rocproxy.trace.files.parts import Position
 from rocproxy.trace.records import from_json
 
 

@@ -11,13 +11,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from rocproxy.capture import folder
 from rocproxy.capture.checkpoint import count_processes
-from rocproxy.capture.endings import read_kills
 from rocproxy.capture.recorder import BATCH_BYTES, OnStored, Recorder
-from rocproxy.capture.spool import DamagedSpoolError
+from rocproxy.capture.spool import folder
+from rocproxy.capture.spool.endings import read_kills
+from rocproxy.capture.spool.reader import DamagedSpoolError
 from rocproxy.errors import TraceError
-from rocproxy.trace import parts, store
+from rocproxy.trace.files import parts, store
 
 # Thousands of spools may be waiting, and must not keep a poll from the busy ones.
 _ADOPTED_AT_ONCE = 32

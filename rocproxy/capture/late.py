@@ -12,10 +12,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import astuple
 from pathlib import Path
 
-from rocproxy.capture import folder
+from rocproxy.capture.spool import folder
 from rocproxy.errors import TraceError
-from rocproxy.trace import store
-from rocproxy.trace.escapes import Escape, Kind, read_escapes, record_of
+from rocproxy.trace.files import store
+from rocproxy.trace.files.escapes import Escape, Kind, read_escapes, record_of
 
 
 def late_processes(trace: Path, launch: store.Launch) -> list[Escape]:

@@ -16,20 +16,22 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rocproxy.capture import changes, copies, events, snapshots
 from rocproxy.capture.checkpoint import Checkpoint, Progress
-from rocproxy.capture.events import NoteKind
-from rocproxy.capture.layout import CHUNK_BYTES, ChunkKind, Unrecorded
-from rocproxy.capture.packets import Batch
-from rocproxy.capture.process import Process, Row
-from rocproxy.capture.ranges import Ranges, newest_ticks
+from rocproxy.capture.decode import changes, copies, snapshots
+from rocproxy.capture.decode.packets import Batch
+from rocproxy.capture.decode.process import Process, Row
+from rocproxy.capture.decode.ranges import Ranges, newest_ticks
+from rocproxy.capture.decode.shmem.table import ShmemAppender, read_counters
+from rocproxy.capture.decode.times import TimedAppender
 from rocproxy.capture.retention import Retention
-from rocproxy.capture.shmem.table import ShmemAppender, read_counters
-from rocproxy.capture.spool import DamagedSpoolError, Span, Spool
-from rocproxy.capture.times import TimedAppender
-from rocproxy.trace import arrays, parts, store
-from rocproxy.trace.schema import SCHEMAS
-from rocproxy.trace.snapshots import Snapshot, write_snapshot
+from rocproxy.capture.spool import events
+from rocproxy.capture.spool.events import NoteKind
+from rocproxy.capture.spool.layout import CHUNK_BYTES, ChunkKind, Unrecorded
+from rocproxy.capture.spool.reader import DamagedSpoolError, Span, Spool
+from rocproxy.trace.compute import arrays
+from rocproxy.trace.files import parts, store
+from rocproxy.trace.files.snapshots import Snapshot, write_snapshot
+from rocproxy.trace.tables.schema import SCHEMAS
 
 # The shim keeps 16 MiB of chunks mapped, and pays for fresh pages beyond that.
 FLUSH_BYTES = 4 << 20

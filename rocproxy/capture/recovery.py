@@ -4,10 +4,12 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from rocproxy.capture import folder, late
+from rocproxy.capture import late
 from rocproxy.capture.collector import Collector
+from rocproxy.capture.spool import folder
 from rocproxy.errors import TraceError
-from rocproxy.trace import Trace, load, pending, store
+from rocproxy.trace import Trace, load
+from rocproxy.trace.files import pending, store
 
 _MOST_OBSTACLES = 8
 

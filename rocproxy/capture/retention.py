@@ -13,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rocproxy.trace import arrays, parts, store
-from rocproxy.trace.schema import SCHEMAS
+from rocproxy.trace.compute import arrays
+from rocproxy.trace.files import parts, store
+from rocproxy.trace.tables.schema import SCHEMAS
 
 # The tables that are bounded, and the columns that give a row's age.
 _AGE_COLUMNS = {

@@ -9,7 +9,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from rocproxy.capture.folder import make_spool_folder, remove_spool_folder
+from rocproxy.capture.spool.folder import make_spool_folder, remove_spool_folder
 from rocproxy.doctor.driver import container, read_value
 from rocproxy.doctor.findings import Finding, Status
 from rocproxy.errors import TraceError

@@ -16,8 +16,8 @@ from rocproxy.formats.exports.columns import blocks
 from rocproxy.formats.exports.job import Job
 from rocproxy.formats.exports.text_rows import Piece
 from rocproxy.text import plural
-from rocproxy.trace import store
-from rocproxy.trace.schema import SCHEMAS
+from rocproxy.trace.files import store
+from rocproxy.trace.tables.schema import SCHEMAS
 
 LONG_TEXTS = "long_texts.csv"
 

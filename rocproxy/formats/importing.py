@@ -13,7 +13,8 @@ from rocproxy.formats.recognising import KERNEL_TRACE, RECORD, TEXT, recognise
 from rocproxy.formats.rocprofv3 import reader as rocprofv3_reader
 from rocproxy.formats.rocprofv3 import round_trip
 from rocproxy.text import first_few, plural
-from rocproxy.trace import Trace, load, store
+from rocproxy.trace import Trace, load
+from rocproxy.trace.files import store
 from rocproxy.trace.imported import HIP_LOG, ROCPROFV3
 
 _RANK_IN_PATH = re.compile(r"(?<![a-z])rank[-_.]?([0-9]{1,6})(?![0-9])", re.IGNORECASE)

@@ -11,8 +11,8 @@ from rocproxy.gate.places import Places
 from rocproxy.gate.steps import Steps
 from rocproxy.gate.tally import TRAITS, Counting, Tally
 from rocproxy.trace import Trace
-from rocproxy.trace.columns import Columns
-from rocproxy.trace.groups import Groups
+from rocproxy.trace.compute.columns import Columns
+from rocproxy.trace.compute.groups import Groups
 
 
 @dataclass(frozen=True)

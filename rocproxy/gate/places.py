@@ -11,7 +11,7 @@ from rocproxy.gate import keys
 from rocproxy.gate.tally import Counting
 from rocproxy.gate.verdict import Place
 from rocproxy.trace import Trace
-from rocproxy.trace.schema import SCHEMAS
+from rocproxy.trace.tables.schema import SCHEMAS
 
 START = "(start)"
 """Stands for the kernel before the first one of a thread or a range."""

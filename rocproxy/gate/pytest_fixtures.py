@@ -15,7 +15,7 @@ import pytest
 from rocproxy import gate
 from rocproxy.errors import RocproxyError
 from rocproxy.runner.api import PathLike, run
-from rocproxy.runner.hangs import Hang, Idle, patience, report_text
+from rocproxy.runner.hangs.policy import Hang, Idle, patience, report_text
 from rocproxy.runner.simulator import Simulator
 from rocproxy.text import ending, printable
 from rocproxy.trace import Trace

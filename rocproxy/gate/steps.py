@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.ranges import memberships, occurrences
 from rocproxy.trace import Trace
-from rocproxy.trace.columns import Columns
-from rocproxy.trace.schema import NEVER
+from rocproxy.trace.compute.columns import Columns
+from rocproxy.trace.tables.schema import NEVER
 
 COLUMNS = ("process", "tid", "time")
 """What `Steps.holding` needs of a part."""

@@ -10,9 +10,10 @@ import pyarrow as pa
 from rocproxy.analysis.extents import Extents, Spans
 from rocproxy.analysis.statistics import Integers
 from rocproxy.gate import keys, steps
-from rocproxy.trace import Trace, arrays
-from rocproxy.trace.columns import Columns
-from rocproxy.trace.groups import Groups
+from rocproxy.trace import Trace
+from rocproxy.trace.compute import arrays
+from rocproxy.trace.compute.columns import Columns
+from rocproxy.trace.compute.groups import Groups
 
 TRAITS = {
     "packets": ["kind", "symbol", "acquire", "release", "barrier"],

@@ -12,7 +12,7 @@ from rocproxy.errors import BaselineError, TraceError
 from rocproxy.gate import keys
 from rocproxy.gate.baseline import FORMAT_VERSION, Baseline, Expected, Section
 from rocproxy.text import printable
-from rocproxy.trace.store import replacing
+from rocproxy.trace.files.store import replacing
 
 _LONGEST_COMMENT = 160
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from rocproxy.analysis.statistics import Integers, integers
 from rocproxy.text import size
-from rocproxy.trace.arrays import Mask
-from rocproxy.trace.schema import DIRECTIONS, KINDS, SHMEM_SOURCES
+from rocproxy.trace.compute.arrays import Mask
+from rocproxy.trace.tables.schema import DIRECTIONS, KINDS, SHMEM_SOURCES
 
 EVENT = np.dtype(
     [

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from rocproxy.analysis.emptiness import explain_emptiness
-from rocproxy.analysis.plugins import plugin_use
+from rocproxy.analysis.summary.emptiness import explain_emptiness
+from rocproxy.analysis.summary.plugins import plugin_use
 from rocproxy.text import clip, duration, plural, printable
-from rocproxy.trace import Trace, store
+from rocproxy.trace import Trace
+from rocproxy.trace.files import store
 
 _COMMAND_WIDTH = 160
 _MOST_NOTICES = 8

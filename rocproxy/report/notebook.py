@@ -4,7 +4,7 @@ import html
 import os
 from dataclasses import dataclass
 
-from rocproxy.analysis.summary import Summary, summarize
+from rocproxy.analysis.summary.totals import Summary, summarize
 from rocproxy.report.page import render
 from rocproxy.report.tracks import MAX_ROWS
 from rocproxy.trace import Trace, load

@@ -9,12 +9,12 @@ import pandas as pd
 from rocproxy.analysis.findings.idle import cause_in_words
 from rocproxy.analysis.shmem import ShmemSummary, count_pes, summarize_shmem
 from rocproxy.analysis.statistics import largest_first
-from rocproxy.analysis.summary import Summary
+from rocproxy.analysis.summary.totals import Summary
 from rocproxy.report.names import Names
 from rocproxy.report.packing import Column
 from rocproxy.text import plural, printable
 from rocproxy.trace import Trace
-from rocproxy.trace.schema import BARRIERS
+from rocproxy.trace.tables.schema import BARRIERS
 
 _MOST_ROWS = 10_000
 _NAMED = ("kernel", "site", "api", "range")

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from rocproxy.analysis.statistics import Integers
-from rocproxy.trace.arrays import Mask
+from rocproxy.trace.compute.arrays import Mask
 
 _EFFORT = 3  # Higher levels take several times as long, for a few percent.
 

@@ -9,14 +9,15 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from rocproxy.analysis.summary import Summary, summarize
+from rocproxy.analysis.summary.totals import Summary, summarize
 from rocproxy.errors import RocproxyError
 from rocproxy.report import heading
 from rocproxy.report.names import Names
 from rocproxy.report.overview import collect_overview, kernel_table
 from rocproxy.report.packing import pack
 from rocproxy.report.tracks import MAX_ROWS, collect_timeline
-from rocproxy.trace import Trace, store
+from rocproxy.trace import Trace
+from rocproxy.trace.files import store
 
 _STYLES = ("theme", "page", "timeline")
 # They share one scope. A file's top level may use only the files before it.

@@ -5,7 +5,7 @@ import pandas as pd
 
 from rocproxy.report.names import Names
 from rocproxy.report.packing import Column, pack
-from rocproxy.trace.schema import SCHEMAS
+from rocproxy.trace.tables.schema import SCHEMAS
 
 # `site` has the rest of a call site, and `path` the rest of a range.
 _LEFT_OUT = {"stack", "function", "file", "line", "id", "parent", "rest", "element"}

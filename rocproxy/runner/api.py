@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 from rocproxy import trace
 from rocproxy.capture.features import Features
-from rocproxy.capture.folder import DEFAULT_SPOOL_LIMIT
 from rocproxy.capture.plugins import checked
+from rocproxy.capture.spool.folder import DEFAULT_SPOOL_LIMIT
 from rocproxy.errors import RocproxyError
-from rocproxy.runner.hangs import Hang, HangPolicy, Idle, log_hang
+from rocproxy.runner.hangs.policy import Hang, HangPolicy, Idle, log_hang
 from rocproxy.runner.program import Stream, start
 from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.simulator import Simulator

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rocproxy.errors import TraceError
 from rocproxy.runner.rank_claims import OccupiedError, RankClaim, claim_rank
-from rocproxy.trace import pending, store
+from rocproxy.trace.files import pending, store
 from rocproxy.trace.ranks import Job
 
 DEFAULT_FOLDER = Path("traces")

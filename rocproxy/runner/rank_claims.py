@@ -19,7 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rocproxy.errors import TraceError
-from rocproxy.trace import store
+from rocproxy.trace.files import store
 from rocproxy.trace.ranks import Job, birth
 
 _HEARTBEAT_SECONDS = 5

@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rocproxy.capture import folder, late
+from rocproxy.capture import late
 from rocproxy.capture.features import Features
+from rocproxy.capture.spool import folder
 from rocproxy.errors import RocproxyError, TraceError
+from rocproxy.runner.children.escort import Escort
+from rocproxy.runner.children.file_server import Access
 from rocproxy.runner.environment import (
     own_libraries,
     simulator_settings,
@@ -17,20 +20,18 @@ from rocproxy.runner.environment import (
     with_shim,
     with_simulator,
 )
-from rocproxy.runner.escort import Escort
-from rocproxy.runner.file_server import Access
-from rocproxy.runner.hangs import Hang, HangPolicy
+from rocproxy.runner.hangs.policy import Hang, HangPolicy
 from rocproxy.runner.output import Closing, Output
 from rocproxy.runner.program import Process
 from rocproxy.runner.simulator import Simulator
-from rocproxy.trace.escapes import record_of
+from rocproxy.trace.files.escapes import record_of
+from rocproxy.trace.files.store import Launch
 from rocproxy.trace.ranks import find_job, rank_and_size
-from rocproxy.trace.store import Launch
 
 if TYPE_CHECKING:
     from rocproxy.capture.recorder import OnStored
     from rocproxy.capture.shmem.planner import Planner
-    from rocproxy.runner.hang_watch import HangWatch
+    from rocproxy.runner.hangs.watch import HangWatch
 
 MIN_SPOOL_LIMIT = 1 << 20
 MAX_SPOOL_LIMIT = 1 << 40
@@ -153,7 +154,7 @@ class Recording:
 
             collector = Collector(self._output.path, self._launch, on_stored=self._on_stored)
             if self._hangs.after is not None:
-                from rocproxy.runner.hang_watch import HangWatch
+                from rocproxy.runner.hangs.watch import HangWatch
 
                 self._watch = HangWatch(self._hangs, self._output.path, self._launch, self.program)
             while not self._ended.is_set():

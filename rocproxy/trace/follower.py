@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from rocproxy.trace import parts, reader, store
-from rocproxy.trace.parts import Position
+from rocproxy.trace import reader
+from rocproxy.trace.files import parts, store
+from rocproxy.trace.files.parts import Position
 
 
 class Follower:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence, Set
 
 from rocproxy.text import first_few
+from rocproxy.trace.files.store import Launch
 from rocproxy.trace.ranks import rank_and_size, spans_hosts
 from rocproxy.trace.records import Row
-from rocproxy.trace.store import Launch
 
 
 def untraced(launches: Sequence[Launch]) -> Iterator[tuple[int, str]]:

@@ -13,11 +13,12 @@ import pyarrow as pa
 
 from rocproxy.text import first_few, plural
 from rocproxy.trace import missing_ranks
-from rocproxy.trace.escapes import Kind, read_escapes
+from rocproxy.trace.files.escapes import Kind, read_escapes
+from rocproxy.trace.files.store import Launch
 from rocproxy.trace.records import Row
-from rocproxy.trace.store import Launch
 
 _MOST_SENTENCES = 8
+_NOUNS = {"packets": "packets", "copies": "copies", "ranges": "ranges", "shmem": "rocSHMEM rows"}
 
 
 @dataclass(frozen=True)
@@ -201,6 +202,17 @@ def of_selection(processes: Sequence[Row], queues: Sequence[Row]) -> Iterator[Pr
         if count := sum(process[f"unrecorded_{table}"] or 0 for process in processes):
             message = f"As requested, the trace leaves out {plural(count, noun)}."
             yield Problem(f"unrecorded_{table}", count, message)
+
+
+def of_subset(other_processes: int, outside: Mapping[str, int]) -> Iterator[Problem]:
+    """Yield what `load` left out: processes of other ranks, and rows outside the window."""
+    if other_processes:
+        message = f"As requested, other ranks' processes ({other_processes:,}) are not loaded."
+        yield Problem("other_ranks", other_processes, message)
+    if rows := {noun: outside[table] for table, noun in _NOUNS.items() if outside[table]}:
+        counts = ", ".join(f"{noun} ({count:,})" for noun, count in rows.items())
+        message = f"As requested, what lies outside the time window is not loaded: {counts}."
+        yield Problem("outside_window", sum(rows.values()), message)
 
 
 def of_files(damaged: Sequence[Path], surplus_rows: Mapping[str, int]) -> Iterator[Problem]:

@@ -12,14 +12,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rocproxy.errors import TraceError
-from rocproxy.trace import aql, changes, parts, workers
+from rocproxy.trace import aql, changes
 from rocproxy.trace.clocks import clock_offsets
-from rocproxy.trace.columns import Columns
-from rocproxy.trace.frames import is_fixed, to_frame
-from rocproxy.trace.listing import Part, small_runs
-from rocproxy.trace.shmem_commands import ELEMENT_BYTES
+from rocproxy.trace.compute import workers
+from rocproxy.trace.compute.columns import Columns
+from rocproxy.trace.compute.frames import is_fixed, to_frame
+from rocproxy.trace.files import parts
+from rocproxy.trace.files.listing import Part, small_runs
 from rocproxy.trace.shmem_kernels import KernelTies
 from rocproxy.trace.stored import StoredTrace, schema_of
+from rocproxy.trace.tables.shmem_commands import ELEMENT_BYTES
 
 
 class Trace(StoredTrace):

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rocproxy.trace import parts
-from rocproxy.trace.columns import Columns
-from rocproxy.trace.listing import Part
-from rocproxy.trace.schema import NEVER
+from rocproxy.trace.compute.columns import Columns
+from rocproxy.trace.files import parts
+from rocproxy.trace.files.listing import Part
+from rocproxy.trace.tables.schema import NEVER
 
 _SCHEMA = parts.select(
     "packets",

@@ -13,13 +13,15 @@ from typing import Literal
 import pyarrow as pa
 
 from rocproxy.errors import TraceError
-from rocproxy.trace import arrays, parts, problems, store
+from rocproxy.trace import problems
+from rocproxy.trace.compute import arrays
+from rocproxy.trace.files import parts, store
+from rocproxy.trace.files.listing import Part, is_of, list_parts, read_small_parts
+from rocproxy.trace.files.window import Window
 from rocproxy.trace.imported import Origin
-from rocproxy.trace.listing import Part, is_of, list_parts, read_small_parts
 from rocproxy.trace.problems import Problem
 from rocproxy.trace.records import Row
-from rocproxy.trace.schema import SCHEMAS
-from rocproxy.trace.subset import Window, left_out
+from rocproxy.trace.tables.schema import SCHEMAS
 
 
 class StoredTrace:
@@ -86,7 +88,7 @@ class StoredTrace:
             *self._missing_changes(queues),
             *problems.of_selection(processes, queues),
             *problems.of_files(damaged, self._surplus_rows(chosen)),
-            *left_out(len(processes) - len(chosen), outside),
+            *problems.of_subset(len(processes) - len(chosen), outside),
         ]
 
     @property

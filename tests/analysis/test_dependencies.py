@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from rocproxy.analysis.dependencies import COPY, PACKET_COLUMNS, edges_of_parts
-from rocproxy.trace.columns import Columns
+from rocproxy.trace.compute.columns import Columns
 
 
 def work(*rows):

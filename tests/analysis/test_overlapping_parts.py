@@ -10,13 +10,14 @@ from support.large import PERIOD, STEP, write_job
 import rocproxy
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.summary import summarize
-from rocproxy.analysis.timing import TimeSums
+from rocproxy.analysis.summary.timing import TimeSums
 from rocproxy.gate.census import Count, take_census
 from rocproxy.gate.steps import Steps
 from rocproxy.gate.tally import Counting
-from rocproxy.trace import arrays, parts, store
-from rocproxy.trace.schema import PACKETS
+from rocproxy.trace.compute import arrays
+from rocproxy.trace.files import parts, store
 from rocproxy.trace.shmem_kernels import KernelTies
+from rocproxy.trace.tables.schema import PACKETS
 
 PARTS, ROWS = 20, 2 * STEP
 

@@ -6,9 +6,9 @@ import pytest
 from capture.spools import BOOT, Recording, numbered
 from capture.timeline import record_timeline
 
-from rocproxy.analysis.busy import BusyTime
 from rocproxy.analysis.summary import summarize
-from rocproxy.trace import parts
+from rocproxy.analysis.summary.busy import BusyTime
+from rocproxy.trace.files import parts
 
 
 @pytest.fixture(scope="module", params=[1, 100], ids=["a part for each packet", "one part"])

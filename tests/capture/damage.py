@@ -13,8 +13,8 @@ from pathlib import Path
 
 from capture.spools import CHUNKS_OFFSET, QUEUES_OFFSET, Recording, numbered
 
-from rocproxy.capture import layout
-from rocproxy.capture.layout import EventKind
+from rocproxy.capture.spool import layout
+from rocproxy.capture.spool.layout import EventKind
 
 SENT = 9
 EDIT = struct.Struct("<BHB")  # a region, a place in it, and the bits to flip there

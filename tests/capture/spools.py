@@ -7,11 +7,12 @@ import struct
 
 import numpy as np
 
-from rocproxy.capture import layout
 from rocproxy.capture.collector import Collector
-from rocproxy.capture.folder import make_spool_folder
-from rocproxy.capture.layout import ChunkKind, ChunkState, EventKind, FactKey
-from rocproxy.trace import load, store
+from rocproxy.capture.spool import layout
+from rocproxy.capture.spool.folder import make_spool_folder
+from rocproxy.capture.spool.layout import ChunkKind, ChunkState, EventKind, FactKey
+from rocproxy.trace import load
+from rocproxy.trace.files import store
 
 GPU = 0xA0
 QUEUES_OFFSET = mmap.PAGESIZE

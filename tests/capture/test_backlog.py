@@ -4,8 +4,8 @@ import pytest
 from capture.spools import CHUNK_RECORDS, Recording, numbered
 
 from rocproxy.capture import collector, recorder
-from rocproxy.capture.layout import CHUNK_BYTES
-from rocproxy.capture.spool import Spool
+from rocproxy.capture.spool.layout import CHUNK_BYTES
+from rocproxy.capture.spool.reader import Spool
 from rocproxy.trace import load
 
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rocproxy.capture.clock import Clock
+from rocproxy.capture.decode.clock import Clock
 
 
 def test_ticks_follow_the_anchors_to_the_nanosecond_after_years_of_uptime():

@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 from capture.spools import BOOT, CHUNK_RECORDS, Recording, numbered
 
-from rocproxy.capture import recorder, spool
+from rocproxy.capture import recorder
 from rocproxy.capture.collector import Collector
-from rocproxy.capture.layout import CHUNK_BYTES, ChunkState, EventKind
+from rocproxy.capture.spool import reader
+from rocproxy.capture.spool.layout import CHUNK_BYTES, ChunkState, EventKind
 from rocproxy.errors import TraceError
-from rocproxy.trace import load, parts
+from rocproxy.trace import load
+from rocproxy.trace.files import parts
 
 
 @pytest.fixture
@@ -130,7 +132,7 @@ def test_a_collector_killed_at_any_step_loses_and_repeats_nothing(tmp_path, monk
         return step
 
     # Between any two of these, the files hold nothing new that a reader or a successor uses.
-    for owner, name in ((Path, "replace"), (Path, "unlink"), (spool.Spool, "free")):
+    for owner, name in ((Path, "replace"), (Path, "unlink"), (reader.Spool, "free")):
         monkeypatch.setattr(owner, name, mortal(getattr(owner, name)))
 
     def survive(recording, method, *args):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import rocproxy
 from rocproxy.capture import recorder
-from rocproxy.capture.folder import TALLY_NAME
+from rocproxy.capture.spool.folder import TALLY_NAME
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 edits = st.tuples(st.integers(0, 4), st.integers(0, 1023), st.sampled_from([1, 8, 96, 128, 255]))

@@ -3,8 +3,8 @@ import struct
 import pytest
 from capture.spools import Recording, dispatch, packets
 
-from rocproxy.capture.kernels import resources
-from rocproxy.capture.layout import EventKind
+from rocproxy.capture.decode.kernels import resources
+from rocproxy.capture.spool.layout import EventKind
 from rocproxy.trace.names import demangle
 
 

@@ -5,8 +5,8 @@ import re
 import subprocess
 from pathlib import Path
 
-from rocproxy.capture import folder, layout
-from rocproxy.trace.store import LaunchCounters
+from rocproxy.capture.spool import folder, layout
+from rocproxy.trace.files.store import LaunchCounters
 
 INCLUDE = Path(__file__).parents[2] / "hooks" / "include"
 ENUMS = (

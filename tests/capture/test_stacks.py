@@ -4,7 +4,7 @@ from capture.spools import CHUNK_RECORDS, Recording, numbered
 
 import rocproxy
 from rocproxy.capture import recorder
-from rocproxy.capture.layout import SENDER_BIT, EventKind
+from rocproxy.capture.spool.layout import SENDER_BIT, EventKind
 
 
 def describe(process, number, addresses):

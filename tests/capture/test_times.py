@@ -7,8 +7,9 @@ from capture.spools import Recording, numbered
 
 from rocproxy.capture.checkpoint import Checkpoint
 from rocproxy.capture.collector import Collector
-from rocproxy.capture.layout import ChunkKind
-from rocproxy.trace import load, parts, store
+from rocproxy.capture.spool.layout import ChunkKind
+from rocproxy.trace import load
+from rocproxy.trace.files import parts, store
 
 COPIES = 0  # in place of a queue
 

@@ -3,7 +3,7 @@
 import numpy as np
 from capture.spools import BOOT, GPU, Recording, dispatch, packets
 
-from rocproxy.capture.layout import ChunkKind, EventKind
+from rocproxy.capture.spool.layout import ChunkKind, EventKind
 
 _BARRIER = bytes([3, 1]) + bytes(62)
 _KERNELS = {"gemm": 0x1000, "relu": 0x2000, "hang": 0x3000, "__amd_rocclr_copyBuffer": 0x4000}

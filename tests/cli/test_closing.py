@@ -1,13 +1,12 @@
 """The summary that closes a run is the full one's head, and the user does not wait for it."""
 
 import pytest
-from rocproxy.cli.closing import show_closing
+from rocproxy.cli.views.closing import show_closing
 from support.launch import ROCPROXY, run_process
 from support.programs import ROOT
 
 import rocproxy
-from rocproxy.analysis import headline
-from rocproxy.analysis.summary import summarize
+from rocproxy.analysis.summary import headline, summarize
 from rocproxy.trace.stored import StoredTrace
 
 

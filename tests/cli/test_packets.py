@@ -4,10 +4,10 @@ import json
 
 import pytest
 from capture.spools import Recording, numbered
-from rocproxy.cli.packets import KINDS
+from rocproxy.cli.commands.packets import KINDS
 from support.launch import ROCPROXY, run_process
 
-from rocproxy.trace import schema
+from rocproxy.trace.tables import schema
 
 
 @pytest.fixture(scope="module")

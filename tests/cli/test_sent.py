@@ -4,7 +4,7 @@ import errno
 import json
 
 from capture.spools import BOOT, Recording, numbered
-from rocproxy.cli.closing import show_closing
+from rocproxy.cli.views.closing import show_closing
 
 import rocproxy
 from rocproxy.analysis.summary import summarize

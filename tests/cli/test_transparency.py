@@ -141,7 +141,12 @@ def test_the_status_survives_a_stderr_that_nobody_reads():
 
 def test_nothing_slow_is_imported_before_the_program_starts():
     slow = {"numpy", "pandas", "pyarrow", "rich", "logging", "hashlib", "socket"}
-    slow |= {"importlib.resources", "rocproxy.analysis", "rocproxy.gate", "rocproxy.cli.summary"}
+    slow |= {
+        "importlib.resources",
+        "rocproxy.analysis",
+        "rocproxy.gate",
+        "rocproxy.cli.commands.summary",
+    }
     spy = (
         "import sys; before = {*sys.modules}; from rocproxy.cli.main import main\n"
         "def report(event, arguments):\n"

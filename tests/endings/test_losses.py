@@ -6,7 +6,7 @@ from support.compare import assert_whole
 from support.simlog import read_log
 
 import rocproxy
-from rocproxy.analysis.sent import count_sent
+from rocproxy.analysis.summary.sent import count_sent
 
 SENT = 12_001
 # The program's parent is rocproxy, which is stopped for as long as the program runs.

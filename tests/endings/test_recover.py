@@ -13,7 +13,7 @@ from support.compare import assert_whole
 from support.simlog import read_log
 
 import rocproxy
-from rocproxy.capture.folder import running_program
+from rocproxy.capture.spool.folder import running_program
 
 
 def wait_until(condition):

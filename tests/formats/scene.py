@@ -6,7 +6,7 @@ import numpy as np
 from capture.spools import BOOT, Recording, packets
 from shmem.pes import Pe, element
 
-from rocproxy.capture.layout import RANGE_RECORD, ChunkKind, RangeKind
+from rocproxy.capture.spool.layout import RANGE_RECORD, ChunkKind, RangeKind
 
 SIMULATOR = {"arch": "gfx90a", "gpus": 1}
 HALF = "_Z4gemmIDF16_EvPT_"

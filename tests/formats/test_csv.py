@@ -11,8 +11,8 @@ from formats.scene import SIMULATOR, record_scene
 
 import rocproxy
 from rocproxy.formats.exports import text_rows
-from rocproxy.trace import store
-from rocproxy.trace.schema import SCHEMAS
+from rocproxy.trace.files import store
+from rocproxy.trace.tables.schema import SCHEMAS
 
 
 def read(path):

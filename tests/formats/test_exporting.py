@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from capture.spools import Recording, numbered
 from formats.scene import SIMULATOR, record_scene, record_two_hosts
-from rocproxy.cli.export import FORMATS
+from rocproxy.cli.commands.export import FORMATS
 
 import rocproxy
 from rocproxy.formats.exporting import _WRITERS

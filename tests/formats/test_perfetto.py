@@ -12,7 +12,7 @@ from support.perfetto import query
 import rocproxy
 from rocproxy.formats.exports import job as export_job
 from rocproxy.formats.perfetto import arrows
-from rocproxy.trace import parts
+from rocproxy.trace.files import parts
 
 GEMM, JIT, HUGE, FORMULA = NAMES
 QUERIES = {

@@ -11,7 +11,7 @@ from formats.scene import HALF, NAMES, SIMULATOR, record_scene, record_two_hosts
 
 import rocproxy
 from rocproxy.formats.rocprofv3.records import SHAPE
-from rocproxy.trace import parts
+from rocproxy.trace.files import parts
 
 SAMPLES = Path(__file__).with_name("data")
 GEMM, JIT, HUGE, FORMULA = NAMES

@@ -1,6 +1,6 @@
 """What tells one stack from another."""
 
-from rocproxy.capture.folder import shim_variables
+from rocproxy.capture.spool.folder import shim_variables
 from rocproxy.gate.stack import SWITCHES
 
 

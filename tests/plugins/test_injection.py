@@ -6,7 +6,7 @@ import pytest
 from shim.scenes import logged, packets_of, queue_of, said
 
 import rocproxy
-from rocproxy.trace import parts
+from rocproxy.trace.files import parts
 
 SCENES = ("roomy", "tight", "largest")
 one_runtime = pytest.mark.runtimes("5.2")

@@ -11,7 +11,7 @@ from ranks.jobs import pmi, srun, torchrun
 
 from rocproxy.errors import TraceError
 from rocproxy.runner.output import Closing, Output
-from rocproxy.trace import store
+from rocproxy.trace.files import store
 from rocproxy.trace.ranks import find_job
 
 RUN = Path("run")

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 from capture.spools import BOOT, Recording, dispatch, packets
 
-from rocproxy.capture.layout import RANGE_RECORD, ChunkKind, RangeKind
+from rocproxy.capture.spool.layout import RANGE_RECORD, ChunkKind, RangeKind
 
 US = 1000
 HOSTILE = f'k</script><img src=x onerror=alert(1)>, "q" \'\x1b[2J\n{"x" * 20_000}&amp;end'

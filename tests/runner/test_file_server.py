@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from rocproxy.capture.folder import make_spool_folder
-from rocproxy.runner.file_server import Access, FileServer
+from rocproxy.capture.spool.folder import make_spool_folder
+from rocproxy.runner.children.file_server import Access, FileServer
 
 
 @pytest.fixture

@@ -18,9 +18,9 @@ from support.programs import ROOT
 
 import rocproxy
 from rocproxy import gate
-from rocproxy.capture.layout import EventKind, FactKey
+from rocproxy.capture.spool.layout import EventKind, FactKey
 from rocproxy.doctor.variables import check_tools
-from rocproxy.trace import parts
+from rocproxy.trace.files import parts
 
 pytestmark = [pytest.mark.mode("plain"), pytest.mark.runtimes("5.2")]
 

@@ -6,8 +6,8 @@ import struct
 import numpy as np
 from capture.spools import Recording
 
-from rocproxy.capture import layout
-from rocproxy.capture.layout import ChunkKind, EventKind, ShmemLayout, ShmemState, ShmemStep
+from rocproxy.capture.spool import layout
+from rocproxy.capture.spool.layout import ChunkKind, EventKind, ShmemLayout, ShmemState, ShmemStep
 
 V3_COMMANDS = [
     "put",

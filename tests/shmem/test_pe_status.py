@@ -7,8 +7,8 @@ from shmem.pes import Pe, element, job
 from rocproxy.analysis.status import status
 from rocproxy.analysis.status.model import Collective
 from rocproxy.analysis.status.text import Report
-from rocproxy.runner.hang_watch import Stillness
-from rocproxy.trace.snapshots import ShmemSnapshot, Snapshot
+from rocproxy.runner.hangs.watch import Stillness
+from rocproxy.trace.files.snapshots import ShmemSnapshot, Snapshot
 
 BARRIER, PUT = element("barrier"), element("put", 1, 64)
 

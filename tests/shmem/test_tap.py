@@ -7,7 +7,7 @@ import pytest
 from shmem import standin
 from support.programs import build
 
-from rocproxy.trace.snapshots import read_snapshot
+from rocproxy.trace.files.snapshots import read_snapshot
 
 pytestmark = pytest.mark.mode("plain")
 one_runtime = pytest.mark.runtimes("5.2")

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from capture.spools import Recording, dispatch, packets
 
-from rocproxy.trace import arrays, parquet, parts, seal, store
-from rocproxy.trace.schema import SCHEMAS
+from rocproxy.trace.compute import arrays
+from rocproxy.trace.files import parquet, parts, seal, store
+from rocproxy.trace.tables.schema import SCHEMAS
 
 QUEUES = 2
 STEP = 100  # packets, of which the last is a barrier

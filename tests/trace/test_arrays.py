@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rocproxy.trace import arrays
+from rocproxy.trace.compute import arrays
 
 
 @pytest.mark.parametrize("dtype", ["i4", "u4", "i8", "u8"])

@@ -13,7 +13,8 @@ from support.large import STEP, write_job
 
 import rocproxy
 from rocproxy import gate
-from rocproxy.trace import cluster, listing, store, workers
+from rocproxy.trace.compute import cluster, workers
+from rocproxy.trace.files import listing, store
 
 RANKS = 1024
 

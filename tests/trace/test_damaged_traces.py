@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from rocproxy.cli.main import main
 
 import rocproxy
-from rocproxy.trace import seal, store
+from rocproxy.trace.files import seal, store
 
 COMMANDS = [["summary"], ["summary", "--json"], ["packets"], ["packets", "--json"], ["recover"]]
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rocproxy.trace import parquet
-from rocproxy.trace.schema import TEXT
+from rocproxy.trace.files import parquet
+from rocproxy.trace.tables.schema import TEXT
 
 VALUES = {
     pa.bool_(): st.booleans(),

@@ -7,8 +7,8 @@ import pytest
 from capture.spools import Recording, numbered
 from support.compare import causes
 
-from rocproxy.capture.folder import TALLY, TALLY_NAME
-from rocproxy.capture.layout import EventKind, FactKey, QueueMode
+from rocproxy.capture.spool.folder import TALLY, TALLY_NAME
+from rocproxy.capture.spool.layout import EventKind, FactKey, QueueMode
 from rocproxy.trace import load
 
 

@@ -7,7 +7,8 @@ from capture.spools import Recording, dispatch, numbered, packets
 
 from rocproxy.capture import recorder
 from rocproxy.errors import TraceError
-from rocproxy.trace import load, store
+from rocproxy.trace import load
+from rocproxy.trace.files import store
 
 
 @pytest.fixture

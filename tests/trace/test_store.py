@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rocproxy.errors import TraceError
-from rocproxy.trace import load, store
+from rocproxy.trace import load
+from rocproxy.trace.files import store
 from rocproxy.trace.ranks import rank_and_size
 
 MANIFEST = store.Manifest(["app"])

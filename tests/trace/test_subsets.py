@@ -9,7 +9,7 @@ from support.large import PERIOD, STEP, write_job
 import rocproxy
 from rocproxy import gate
 from rocproxy.analysis.summary import summarize
-from rocproxy.trace import parts, store
+from rocproxy.trace.files import parts, store
 
 ROWS = 4 * STEP
 WINDOW = (ROWS + 150) * PERIOD, (2 * ROWS + 50) * PERIOD

@@ -1,5 +1,6 @@
 // Asks the launcher for what this process cannot reach by itself, because it has become another
-// user or sees other folders. rocproxy/runner/file_server.py answers, and describes the protocol.
+// user or sees other folders. rocproxy/runner/children/file_server.py answers, and describes the
+// protocol.
 //
 // Nothing here allocates or takes a lock, so it is safe between vfork and exec.
 #pragma once

@@ -1,5 +1,6 @@
 // Reaches the launch's spool folder: directly if it is ours, else through the launcher. A process
-// that the trace would otherwise miss leaves a note in it, which rocproxy/trace/escapes.py reads.
+// that the trace would otherwise miss leaves a note in it, which rocproxy/trace/files/escapes.py
+// reads.
 //
 // Each path is that of a file in the folder. The functions fail as the system calls do.
 #pragma once

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rocproxy.analysis.finding import Spot
 from rocproxy.analysis.findings.rows import UNKNOWN, Is, Rows
 from rocproxy.analysis.statistics import Integers
-from rocproxy.trace.arrays import Mask
+from rocproxy.trace.compute.arrays import Mask
 
 
 class Block:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rocproxy.analysis.finding import Spot
 from rocproxy.analysis.findings.tally import Example, Tally
-from rocproxy.trace.columns import Columns
+from rocproxy.trace.compute.columns import Columns
 
 _TINY_BYTES = 8192  # also the most that a copy kernel with a tiny grid moves
 

@@ -14,7 +14,7 @@ from rocproxy.analysis.findings.rule import Job, Rule, share, total, who
 from rocproxy.analysis.findings.tally import Tally
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import duration
-from rocproxy.trace.arrays import Mask
+from rocproxy.trace.compute.arrays import Mask
 
 _FULL = 0.9
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rocproxy.trace.arrays import Mask
-from rocproxy.trace.columns import Columns
-from rocproxy.trace.groups import runs_by
-from rocproxy.trace.schema import BARRIERS
+from rocproxy.trace.compute.arrays import Mask
+from rocproxy.trace.compute.columns import Columns
+from rocproxy.trace.compute.groups import runs_by
+from rocproxy.trace.tables.schema import BARRIERS
 
 UNKNOWN = -1
 """Stands for a null among the numbers."""

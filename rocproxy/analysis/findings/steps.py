@@ -15,7 +15,7 @@ from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import Job, Rule, Sender, who
 from rocproxy.analysis.findings.tally import Example, Tally
 from rocproxy.text import plural
-from rocproxy.trace.arrays import Mask
+from rocproxy.trace.compute.arrays import Mask
 
 _GRAPH_REPEATS = 10
 

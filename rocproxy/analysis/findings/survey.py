@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.rows import Rows, by_queue, needed
 from rocproxy.analysis.findings.tally import Tally
-from rocproxy.trace.columns import Columns
+from rocproxy.trace.compute.columns import Columns
 
 BLOCK = 32768
 CONTEXT = 2048

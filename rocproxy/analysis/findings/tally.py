@@ -8,7 +8,7 @@ import numpy as np
 
 from rocproxy.analysis.finding import Spot
 from rocproxy.analysis.findings.block import Block
-from rocproxy.trace.arrays import Mask
+from rocproxy.trace.compute.arrays import Mask
 
 _SAMPLE = 1024  # rows among which an example is chosen
 

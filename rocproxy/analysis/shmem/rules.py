@@ -10,7 +10,7 @@ import pandas as pd
 from rocproxy.analysis.finding import Finding
 from rocproxy.text import numbered, plural
 from rocproxy.trace import Trace
-from rocproxy.trace.shmem_commands import GETS, PUTS
+from rocproxy.trace.tables.shmem_commands import GETS, PUTS
 
 SHMEM_RULES = _TINY_PUTS, _QUIET_AFTER_EACH_PUT, _HOT_PE = (
     "tiny_puts",

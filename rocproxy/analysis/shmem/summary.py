@@ -13,8 +13,8 @@ from rocproxy.analysis.shmem import rules
 from rocproxy.analysis.shmem.rules import PutPatterns
 from rocproxy.analysis.statistics import Groups, Integers, Statistics, integers, largest_first
 from rocproxy.trace import Trace
-from rocproxy.trace.schema import NEVER
-from rocproxy.trace.shmem_commands import ATOMICS, COLLECTIVES, GETS, PUTS
+from rocproxy.trace.tables.schema import NEVER
+from rocproxy.trace.tables.shmem_commands import ATOMICS, COLLECTIVES, GETS, PUTS
 
 _COLUMNS = [
     *("process", "rank", "source", "queue", "tid", "api", "command", "pe", "peer", "bytes"),

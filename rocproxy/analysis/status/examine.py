@@ -16,8 +16,8 @@ from rocproxy.analysis.status.shmem import Job
 from rocproxy.analysis.status.signals import Signals, cycles
 from rocproxy.errors import TraceError
 from rocproxy.trace import Trace, load
+from rocproxy.trace.files.snapshots import QueueSnapshot, Snapshot, read_snapshot
 from rocproxy.trace.records import Row
-from rocproxy.trace.snapshots import QueueSnapshot, Snapshot, read_snapshot
 
 _BEHIND = 256  # as far back as the shim looks for signals
 _AHEAD = 16  # and as far ahead

@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from rocproxy.trace.shmem_commands import COLLECTIVES
-from rocproxy.trace.snapshots import Fault
+from rocproxy.trace.files.snapshots import Fault
+from rocproxy.trace.tables.shmem_commands import COLLECTIVES
 
 # queued: not consumed. unsignalled: consumed, and its completion signal is still up.
 # consumed: no signal shows whether it finished.

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocproxy.errors import TraceError
-from rocproxy.trace import parts, store
-from rocproxy.trace.schema import SCHEMAS
+from rocproxy.trace.files import parts, store
+from rocproxy.trace.tables.schema import SCHEMAS
 
 _PARTS_FOR_EACH_QUEUE = 16
 _RECENT_PARTS = 2

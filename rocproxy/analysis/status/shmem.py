@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from rocproxy.analysis.status import rows as status_rows
 from rocproxy.analysis.status.model import Collective, Command, CommandStage, PeStatus
+from rocproxy.trace.files.snapshots import ShmemSnapshot, Snapshot, read_snapshot
 from rocproxy.trace.records import Row
-from rocproxy.trace.shmem_commands import NON_BLOCKING, UNKNOWN
-from rocproxy.trace.snapshots import ShmemSnapshot, Snapshot, read_snapshot
+from rocproxy.trace.tables.shmem_commands import NON_BLOCKING, UNKNOWN
 
 _LAST = 5
 _UNFINISHED = 10

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocproxy.analysis.status.model import HostWait, Ref, Stage, Wait, Work
+from rocproxy.trace.files.snapshots import SignalSnapshot
 from rocproxy.trace.records import Row
-from rocproxy.trace.schema import DEP_SIGNALS
-from rocproxy.trace.snapshots import SignalSnapshot
+from rocproxy.trace.tables.schema import DEP_SIGNALS
 
 _CONDITIONS = {
     0: ("==", operator.eq),

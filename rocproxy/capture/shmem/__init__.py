@@ -1,1 +1,1 @@
-"""rocSHMEM: the rows of `shmem`, and the patches that `--shmem-api` needs."""
+"""Plans the patches that `--shmem-api` needs."""

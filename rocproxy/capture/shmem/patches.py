@@ -17,9 +17,9 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 from iced_x86 import BlockEncoder, Code, Decoder, FlowControl, Instruction, Mnemonic
 
-from rocproxy.capture import layout
-from rocproxy.capture.layout import ShmemPatchRole
-from rocproxy.capture.shmem.functions import SYMBOL_PREFIX, Function, describe
+from rocproxy.capture.decode.shmem.functions import SYMBOL_PREFIX, Function, describe
+from rocproxy.capture.spool import layout
+from rocproxy.capture.spool.layout import ShmemPatchRole
 from rocproxy.text import first_few
 
 _JUMP_BYTES = layout.SHMEM_PATCH["jump"].itemsize

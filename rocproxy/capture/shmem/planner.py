@@ -54,8 +54,8 @@ class Planner:
 def _answer(connection: socket.socket) -> None:
     import numpy as np
 
-    from rocproxy.capture.layout import SHMEM_PLAN_REQUEST
     from rocproxy.capture.shmem.patches import plan
+    from rocproxy.capture.spool.layout import SHMEM_PLAN_REQUEST
 
     with connection.makefile("rb") as stream:
         request = stream.read(SHMEM_PLAN_REQUEST.itemsize)

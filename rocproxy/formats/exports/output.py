@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from rocproxy.errors import ExportError
-from rocproxy.trace import store
+from rocproxy.trace.files import store
 
 REPORT = "export.json"
 """In an exported folder: the fields of `Export`, with the names of its files."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rocproxy.trace import arrays
+from rocproxy.trace.compute import arrays
 
 Piece = Any
 """A `str` for all rows, or a value for each: integers, or an Arrow array. Null is left empty."""

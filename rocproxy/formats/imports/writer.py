@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from rocproxy.errors import SourceError
 from rocproxy.formats.imports.reading import Process, Reading
-from rocproxy.trace import arrays, parts, store
+from rocproxy.trace.compute import arrays
+from rocproxy.trace.files import parts, store
 from rocproxy.trace.imported import ALWAYS_LACKING, Origin
 from rocproxy.trace.names import comparable, demangle, origin_of, transfer_of
-from rocproxy.trace.schema import PROCESSES, SCHEMAS, TEXT, loosened
+from rocproxy.trace.tables.schema import PROCESSES, SCHEMAS, TEXT, loosened
 
 _PART_ROWS = 4 * parts.FULL_PART_ROWS
 _DESCRIPTOR_SUFFIX = re.compile(r"(\.kd| \(\.kd\)| \[clone \.kd\])$")

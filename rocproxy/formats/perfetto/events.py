@@ -15,8 +15,8 @@ from rocproxy.analysis.statistics import Integers
 from rocproxy.formats.exports.text_rows import content
 from rocproxy.formats.perfetto import protobuf as pb
 from rocproxy.formats.perfetto.protobuf import Fields
-from rocproxy.trace.arrays import Mask
-from rocproxy.trace.schema import NEVER
+from rocproxy.trace.compute.arrays import Mask
+from rocproxy.trace.tables.schema import NEVER
 
 _PACKET = 1
 # TracePacket

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rocproxy.trace import arrays
+from rocproxy.trace.compute import arrays
 
 Fields = Any
 """An Arrow array of encoded fields, empty where a message has none; or `bytes` for all of them."""

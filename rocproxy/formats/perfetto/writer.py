@@ -19,9 +19,9 @@ from rocproxy.formats.perfetto.arrows import Arrows
 from rocproxy.formats.perfetto.events import BYTES, COUNT, Events, flows
 from rocproxy.formats.perfetto.protobuf import Fields
 from rocproxy.text import clip, plural
-from rocproxy.trace.arrays import Mask
 from rocproxy.trace.clocks import clock_offsets
-from rocproxy.trace.schema import DEP_SIGNALS, NEVER, SHAPE
+from rocproxy.trace.compute.arrays import Mask
+from rocproxy.trace.tables.schema import DEP_SIGNALS, NEVER, SHAPE
 
 NOTES_TRACK = "rocproxy: about this trace"
 

@@ -14,7 +14,8 @@ from rocproxy.formats.exports.columns import distinct, integers, records, spans
 from rocproxy.formats.exports.job import Job
 from rocproxy.formats.rocprofv3.columns import COPY_KIND
 from rocproxy.text import plural
-from rocproxy.trace import schema, store
+from rocproxy.trace.files import store
+from rocproxy.trace.tables import schema
 
 SHAPE = [f"{size}_{axis}" for size in ("workgroup", "grid") for axis in "xyz"]
 DIRECTIONS = [f"{COPY_KIND}_{name.upper()}" for name in ("none", *schema.DIRECTIONS)]

@@ -11,7 +11,8 @@ import pytest
 
 import rocproxy
 from rocproxy.analysis.findings.examine import examine
-from rocproxy.trace import arrays, parts, store
+from rocproxy.trace.compute import arrays
+from rocproxy.trace.files import parts, store
 
 pytestmark = pytest.mark.mode("plain")
 one_runtime = pytest.mark.runtimes("5.2")

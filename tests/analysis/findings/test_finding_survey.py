@@ -15,8 +15,8 @@ import rocproxy
 from rocproxy.analysis.findings import survey as blocks
 from rocproxy.analysis.findings.examine import conclude, examine, survey
 from rocproxy.analysis.findings.repeats import cycles
-from rocproxy.trace import parts
-from rocproxy.trace.columns import Columns
+from rocproxy.trace.compute.columns import Columns
+from rocproxy.trace.files import parts
 
 SYNC = (0x1503).to_bytes(56, "little") + (0xC0).to_bytes(8, "little")
 WAIT = (0x0103).to_bytes(8, "little") + (0xD0).to_bytes(56, "little")

@@ -1,8 +1,9 @@
 """`status` reads few parts, however long the trace."""
 
 from rocproxy.analysis.status import rows as status_rows
-from rocproxy.trace import arrays, parts, store
-from rocproxy.trace.schema import PACKETS
+from rocproxy.trace.compute import arrays
+from rocproxy.trace.files import parts, store
+from rocproxy.trace.tables.schema import PACKETS
 
 
 def test_a_queue_that_stopped_long_ago_is_found_without_reading_all_that_followed(

@@ -1,0 +1,65 @@
+"""`rocproxy baseline`: record what a program sends, for `rocproxy check`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+import rocproxy
+from rocproxy import gate
+from rocproxy.errors import CannotJudgeError
+
+from ..gate_runs import GateCommand, Source, gate_options
+
+EXAMPLES = """\b
+Examples:
+  rocproxy baseline app.toml --sim -- ./app
+  rocproxy baseline app.toml --sim --range step -- ./app
+  rocproxy baseline app.toml --trace first --trace second
+"""
+
+
+@click.command(cls=GateCommand, epilog=EXAMPLES)
+@click.option(
+    "--runs",
+    type=click.IntRange(1),
+    default=3,
+    metavar="N",
+    help="How often to run the program, to find the counts that move.  [default: 3]",
+)
+@gate_options
+def baseline(file: Path, runs: int, range_name: str | None, as_json: bool, source: Source) -> None:
+    """Run a program, and write the counts of what it sends to the GPU into FILE.
+
+    FILE is TOML, to be committed. An update keeps its comments, its settings and the sections for
+    other stacks. With --range, start-up and the number of steps do not matter.
+    """
+    from rocproxy.gate.judge import open_baseline
+
+    from ..views.gate_view import show_update
+
+    open_baseline(file, range_name)  # A mistake in it should not cost three runs.
+    keep = False
+    try:
+        traces = [source.load(path) for path in source.recorded] or _run(source, runs)
+        update = gate.update(file, traces, range=range_name)
+    except (CannotJudgeError, rocproxy.ProgramTimeoutError) as error:
+        keep = True  # The message says where the trace is.
+        raise CannotJudgeError(f"{file} was not written. {error}") from None
+    finally:
+        if not keep:
+            source.discard()
+    if as_json:
+        click.echo(json.dumps(asdict(update), indent=2, default=str))
+    else:
+        show_update(update)
+
+
+def _run(source: Source, runs: int) -> "list[rocproxy.Trace]":
+    traces = []
+    for number in range(1, runs + 1):
+        traces.append(source.run(f"run-{number}"))
+        if traces[-1].returncode or not traces[-1].count("packets"):
+            break
+    return traces

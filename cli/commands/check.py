@@ -1,0 +1,74 @@
+"""`rocproxy check`: fail if a program no longer sends what its baseline says."""
+
+import json
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+import rocproxy
+from rocproxy import gate
+
+from ..command import exiting_with
+from ..gate_runs import GateCommand, Source, gate_options
+from ..views.gate_reports import junit_option, markdown_option, reserve_reports
+
+EXAMPLES = """\b
+Examples:
+  rocproxy check app.toml --sim -- ./app
+  rocproxy check app.toml --sim --stacks -- ./app    # also name the call sites
+  rocproxy check app.toml --trace traces/nightly
+"""
+
+
+@click.command(cls=GateCommand, epilog=EXAMPLES)
+@gate_options
+@junit_option
+@markdown_option
+def check(
+    file: Path,
+    range_name: str | None,
+    as_json: bool,
+    source: Source,
+    junit: Path | None,
+    markdown: Path | None,
+) -> None:
+    """Run a program, and compare what it sends to the GPU with the baseline FILE.
+
+    Exits with 0 if every count holds, and 1 if one changed, up or down. 2 is a mistake in the
+    command line or in FILE. 3 means that it cannot judge: the program failed, the trace is empty or
+    incomplete, the range never ran, or FILE has no section for this stack.
+    """
+    from rocproxy.gate.baseline import read_baseline
+
+    from ..views.gate_view import show_verdict
+
+    if len(source.recorded) > 1:
+        raise click.UsageError("Give --trace once: a check judges one trace.")
+    read_baseline(file, range_name)  # A mistake in it should not cost a run.
+    write_reports = reserve_reports(junit, markdown, inputs=[file, *source.command])
+    verdict = _judge(file, source)
+    if source.command and (verdict.status == "holds" or verdict.trace is None):
+        source.discard()
+        verdict = replace(verdict, trace=None)
+    with exiting_with(verdict.exit_code):
+        try:
+            if as_json:
+                click.echo(json.dumps(verdict.as_dict(), indent=2))
+            else:
+                show_verdict(verdict)
+        finally:
+            write_reports(verdict)
+
+
+def _judge(file: Path, source: Source) -> gate.Verdict:
+    try:
+        if source.command:
+            return gate.check(file, source.run("trace"))
+        path = source.recorded[0]
+        accept = shlex.join(["rocproxy", "baseline", str(file), "--trace", str(path)])
+        return gate.check(file, source.load(path), accept=accept)
+    except (rocproxy.LaunchError, rocproxy.TraceError, rocproxy.ProgramTimeoutError) as error:
+        kept = getattr(error, "trace_path", None)
+        return gate.Verdict("cannot_judge", file, kept, reasons=(str(error),))

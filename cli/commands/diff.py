@@ -1,0 +1,62 @@
+"""`rocproxy diff`: what changed between two traces, or which rank is the odd one."""
+
+from pathlib import Path
+
+import click
+
+import rocproxy
+from rocproxy.runner.output import DEFAULT_FOLDER
+from rocproxy.trace.files.store import newest_trace
+
+from ..command import Command, exiting_with
+from ..options import FOLDER, full_names_option
+
+_TROUBLE = 2
+_STATUS = {"same": 0, "different": 1, "unknown": _TROUBLE}
+
+EXAMPLES = """\b
+Examples:
+  rocproxy diff before after
+  rocproxy diff --ranks job
+  rocproxy diff before after --json | jq '.groups[].counts'
+"""
+
+
+class _DiffCommand(Command):
+    def failure_status(self, error: Exception) -> int:
+        return _TROUBLE
+
+
+@click.command(cls=_DiffCommand, epilog=EXAMPLES)
+@click.option("--ranks", is_flag=True, help="Compare the ranks of one trace with each other.")
+@click.option(
+    "--top",
+    type=click.IntRange(0),
+    default=40,
+    metavar="N",
+    help="Show N lines of each table and sequence; 0 for all.  [default: 40]",
+)
+@full_names_option
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.argument("paths", nargs=-1, type=FOLDER, metavar="A B | --ranks [TRACE]")
+def diff(ranks: bool, top: int, full_names: bool, as_json: bool, paths: tuple[Path, ...]) -> None:
+    """Show what changed between two traces, and where it first does.
+
+    Addresses, queue numbers, pids, thread ids and the interleaving of threads and queues are
+    ignored. Exits 0 if the traces are the same, 1 if they differ, and 2 for trouble, which includes
+    incomplete traces that agree. Times never change the exit status.
+    """
+    from rocproxy.analysis.diff import compare, compare_ranks
+
+    from ..views import diff_view
+    from ..views.terminal import Terminal
+
+    if len(paths) not in ((0, 1) if ranks else (2,)):
+        raise click.UsageError("Name two traces, or one with --ranks.")
+    traces = [rocproxy.load(path) for path in paths or [newest_trace(DEFAULT_FOLDER)]]
+    result = compare_ranks(*traces) if ranks else compare(*traces)
+    with exiting_with(_STATUS[result.verdict]):
+        if as_json:
+            click.echo(diff_view.as_json(result, top or None))
+        else:
+            diff_view.show(Terminal(full_names=full_names), result, top or None)

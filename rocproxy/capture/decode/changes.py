@@ -1,0 +1,38 @@
+"""Turns the records of what plugins did into rows of `changes`."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rocproxy.capture.decode.packets import kernel_columns
+from rocproxy.capture.decode.process import Process
+from rocproxy.trace import aql
+from rocproxy.trace.compute import arrays
+from rocproxy.trace.files.store import queue_number
+from rocproxy.trace.tables.schema import CHANGE_KINDS, CHANGES
+
+
+def table(records: NDArray[np.void], process: Process) -> pa.Table:
+    """Return the rows. The process's clock must cover the records' ticks."""
+    words = np.ascontiguousarray(records["packet"]).view(np.uint64)
+    packets = aql.Packets(np.ascontiguousarray(words.T))
+    queues, queue_picks = np.unique(records["queue"], return_inverse=True)
+    numbers = np.array([queue_number(process.number, queue) for queue in queues.tolist()])
+    masks, mask_picks = np.unique(records["plugins"], return_inverse=True)
+    columns = packets.columns() | {
+        "queue": arrays.numbers(numbers[queue_picks], pa.int64()),
+        "index": arrays.numbers(records["index"], pa.int64()),
+        "offset": arrays.numbers(records["offset"], pa.int32()),
+        "time": arrays.numbers(process.clock.times(records["ticks"]), pa.int64()),
+        "change": arrays.categories((records["offset"] != 0).astype(np.int32), CHANGE_KINDS),
+        "plugin": arrays.texts([_names(process, mask) for mask in masks.tolist()], mask_picks),
+    }
+    columns |= process.identity_columns(len(records))
+    columns |= kernel_columns(
+        process.kernels, *packets.field("kernel_object"), records["code_epoch"]
+    )
+    return arrays.table_of(CHANGES, columns, len(records))
+
+
+def _names(process: Process, mask: int) -> str | None:
+    return ", ".join(name for bit, name in enumerate(process.plugins) if mask >> bit & 1) or None

@@ -1,0 +1,201 @@
+"""Turns range records into rows of `ranges`, and contexts into the column `range`.
+
+A range becomes a row when it ends. Only the records of open ranges are carried from one batch to
+the next, so memory does not grow with the number of ranges or of names.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rocproxy.capture.decode.process import Process
+from rocproxy.capture.spool.layout import RANGE_RECORD, RANGE_TEXT_RECORD, RangeKind
+from rocproxy.capture.spool.reader import DamagedSpoolError
+from rocproxy.trace.compute import arrays
+from rocproxy.trace.files import parts
+from rocproxy.trace.tables.schema import RANGE_KINDS, RANGES, TEXT
+
+_Integers = NDArray[Any]
+_LOOKED_UP = parts.select("ranges", ["id", "path"])
+
+
+@dataclass
+class RangeProgress:
+    """What a checkpoint keeps."""
+
+    carried: str = ""  # in hex: records whose other end has not come
+    unrecorded: int = 0
+
+
+class _Paths(NamedTuple):
+    """The paths of some ranges."""
+
+    contexts: _Integers
+    codes: _Integers
+    texts: list[str]
+
+
+class Ranges:
+    """Decodes one process's ranges into `table`, and keeps `progress` up to date."""
+
+    def __init__(self, process: Process, table: parts.Appender, progress: RangeProgress) -> None:
+        self._process, self._table, self._progress = process, table, progress
+        self._latest = _Batch(self._carried()).paths
+        self._bounds: dict[int, tuple[int, int]] = {}  # of the contexts in each full part
+
+    def add(self, records: NDArray[np.void]) -> None:
+        """Store the ranges that these records end. The clock must cover `newest_ticks`."""
+        batch = _Batch(np.concatenate([self._carried(), records.view(np.uint8)]))
+        self._latest = batch.paths
+        self._progress.carried = batch.unmatched().hex()
+        self._progress.unrecorded += int(np.count_nonzero(batch.unrecorded))
+        self._append(batch, batch.ended & ~batch.unrecorded)
+
+    def close(self) -> None:
+        """Store the ranges that the process left open."""
+        batch = _Batch(self._carried())
+        self._progress.carried = ""
+        self._append(batch, ~batch.ended)
+
+    def column(self, contexts: _Integers) -> pa.Array:
+        """Return the path for each context of a packet or a copy."""
+        if not contexts.any():
+            return pa.nulls(len(contexts), TEXT)
+        picks, distinct = arrays.factorize(contexts)
+        found: list[str | None] = [None] * len(distinct)
+        wanted = np.flatnonzero(distinct)
+        sources = self._sources(distinct[wanted])
+        while len(wanted) and (paths := next(sources, None)):
+            rows = _positions(paths.contexts, distinct[wanted])
+            hits = rows >= 0
+            codes = paths.codes[rows[hits]].tolist()
+            for at, code in zip(wanted[hits].tolist(), codes, strict=True):
+                found[at] = paths.texts[code]
+            wanted = wanted[~hits]
+        return arrays.texts(found, picks.astype(np.intp))
+
+    def _sources(self, contexts: _Integers) -> Iterator[_Paths]:
+        """Yield the latest batch, then the parts that can hold these contexts, newest first."""
+        yield self._latest
+        for number in reversed(self._table.position.parts):
+            low, high = self._bounds.get(number, (0, 1 << 32))
+            if not ((low <= contexts) & (contexts <= high)).any():
+                continue
+            part = self._table.read(number, _LOOKED_UP)
+            ids, paths = (column.combine_chunks() for column in part.columns)
+            held = arrays.values_of(ids, np.int64).astype(np.uint32)
+            if number < self._table.position.full_parts:
+                self._bounds[number] = int(held.min()), int(held.max())
+            codes = arrays.values_of(paths.indices, np.int32)
+            yield _Paths(held, codes, _decode(paths.dictionary))
+
+    def _carried(self) -> NDArray[np.uint8]:
+        return np.frombuffer(bytes.fromhex(self._progress.carried), np.uint8)
+
+    def _append(self, batch: "_Batch", chosen: arrays.Mask) -> None:
+        if chosen.any():
+            self._table.append(batch.table(np.flatnonzero(chosen), self._process))
+
+
+def newest_ticks(records: NDArray[np.void]) -> int:
+    """Return the latest time in these records."""
+    return int(records["ticks"].max(initial=0, where=records["kind"] != RangeKind.TEXT.value))
+
+
+class _Batch:
+    """Records, with each beginning matched to its name, its parent and its end."""
+
+    def __init__(self, data: NDArray[np.uint8]) -> None:
+        self._cells = data.reshape(-1, RANGE_RECORD.itemsize)
+        self._records = records = data.view(RANGE_RECORD)
+        kinds = records["kind"].copy()
+        if (kinds > max(RangeKind).value).any():
+            raise DamagedSpoolError("a range has an unknown kind")
+        self._is_text = kinds == RangeKind.TEXT.value
+        self._begins = np.flatnonzero(kinds < RangeKind.END.value)
+        self._ends = np.flatnonzero(kinds == RangeKind.END.value)
+        self._ids = records["id"][self._begins]
+
+        # The record that ends each. A mark is its own end.
+        self._last = np.where(kinds[self._begins] == RangeKind.MARK.value, self._begins, -1)
+        self._owners = _positions(self._ids, records["id"][self._ends])
+        self._last[self._owners[self._owners >= 0]] = self._ends[self._owners >= 0]
+        self.ended = self._last >= 0
+        self.unrecorded = self.ended & (records["unrecorded"][self._last] != 0)
+
+        self._name_codes, self._names = self._read_names()
+        self.paths = self._join_paths()
+
+    def _read_names(self) -> tuple[_Integers, list[str]]:
+        pieces = self._cells[self._is_text, 1:]
+        bounds = np.append(np.cumsum(self._is_text)[self._begins], len(pieces))
+        offsets = (bounds * RANGE_TEXT_RECORD["text"].itemsize).astype(np.int32)
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(pieces.tobytes())]
+        padded = pa.Array.from_buffers(pa.binary(), len(self._begins), buffers).dictionary_encode()
+        return (
+            arrays.values_of(padded.indices, np.int32),
+            _decode(padded.dictionary),
+        )
+
+    def _join_paths(self) -> _Paths:
+        """Go down level by level, and join each distinct pair of parent and name once."""
+        parents = _positions(self._ids, self._records["parent"][self._begins])
+        depths = self._records["depth"][self._begins] * (parents >= 0)
+        codes, texts = self._name_codes.astype(np.int64), list(self._names)
+        for depth in np.flatnonzero(np.bincount(depths)[1:]) + 1:
+            rows = np.flatnonzero(depths == depth)
+            picks, pairs = arrays.factorize(codes[parents[rows]] << 32 | self._name_codes[rows])
+            codes[rows] = picks.astype(np.int64) + len(texts)
+            texts += [f"{texts[pair >> 32]}/{texts[pair & 0xFFFFFFFF]}" for pair in pairs.tolist()]
+        return _Paths(self._ids.astype(np.uint32), codes, texts)
+
+    def unmatched(self) -> bytes:
+        """Return the open ranges' records, and the ends that overtook another thread's start."""
+        kept = np.zeros(len(self._records), np.bool_)
+        kept[self._begins[~self.ended]] = kept[self._ends[self._owners < 0]] = True
+        heads = np.maximum.accumulate(np.arange(len(kept)) * ~self._is_text)
+        return self._cells[kept[heads]].tobytes()
+
+    def table(self, rows: _Integers, process: Process) -> pa.Table:
+        """Return some of the ranges as rows."""
+        first, ended = self._records.take(self._begins[rows]), self.ended[rows]
+        end_ticks = np.where(ended, self._records["ticks"][self._last[rows]], first["ticks"])
+        columns = process.identity_columns(len(rows)) | {
+            "id": arrays.numbers(first["id"], pa.int64()),
+            "parent": arrays.numbers(first["parent"], pa.int64(), first["parent"] != 0),
+            "kind": arrays.categories(first["kind"], RANGE_KINDS),
+            "name": _texts(self._name_codes[rows], self._names),
+            "path": _texts(self.paths.codes[rows], self.paths.texts),
+            "depth": arrays.numbers(first["depth"], pa.int64()),
+            "tid": arrays.numbers(first["tid"], pa.int32()),
+            "start": arrays.numbers(process.clock.times(first["ticks"]), pa.int64()),
+            "end": arrays.numbers(process.clock.times(end_ticks), pa.int64(), ended),
+            "open": arrays.numbers(~ended, pa.bool_()),
+        }
+        return arrays.table_of(RANGES, columns, len(rows))
+
+
+def _decode(strings: pa.Array) -> list[str]:
+    """Return the texts without their padding. This is several times quicker than `to_pylist`."""
+    _, offsets, data = strings.buffers()
+    bounds, raw = np.frombuffer(offsets, np.int32, len(strings) + 1).tolist(), data.to_pybytes()
+    return [raw[a:b].rstrip(b"\0").decode(errors="backslashreplace") for a, b in pairwise(bounds)]
+
+
+def _texts(codes: _Integers, texts: list[str]) -> pa.Array:
+    picks, used = arrays.factorize(codes)
+    return arrays.texts([texts[code] for code in used.tolist()], picks.astype(np.intp))
+
+
+def _positions(values: _Integers, wanted: _Integers) -> _Integers:
+    """Return where each of `wanted` is among `values`, or -1."""
+    if not len(values):
+        return np.full(len(wanted), -1)
+    order = np.argsort(values, kind="stable")
+    found = order.take(np.searchsorted(values[order], wanted), mode="clip")
+    return np.where(values[found] == wanted, found, -1)

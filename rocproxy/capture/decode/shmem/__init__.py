@@ -1,0 +1,1 @@
+"""Turns rocSHMEM's records into rows of `shmem`."""

@@ -1,0 +1,1 @@
+"""The folder and the files that the shim writes. It imports nothing, so `folder` loads quickly."""

@@ -1,0 +1,1 @@
+"""The program's descendants: following them, serving them and ending them."""

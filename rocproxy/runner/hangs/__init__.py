@@ -1,0 +1,1 @@
+"""Notices that a running program makes no progress, and acts on it."""

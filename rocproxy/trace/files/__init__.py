@@ -1,0 +1,1 @@
+"""A trace's files: their names, their parts and their checksums."""

@@ -1,0 +1,138 @@
+"""A snapshot: where a process's queues stood at one moment, and what their signals held.
+
+The trace keeps each process's latest in `status/<process>.json`. Times are on the trace's clock.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from rocproxy.errors import TraceError
+from rocproxy.trace.files import store
+from rocproxy.trace.records import from_json
+
+
+@dataclass(frozen=True)
+class QueueSnapshot:
+    """A queue's indices, as `packets` counts them."""
+
+    queue: int
+    reserved: int
+    submitted: int
+    consumed: int
+    moved: int  # when a packet was last consumed or finished, or work came to an empty queue
+    grew: int  # when `submitted` last rose
+
+
+@dataclass(frozen=True)
+class SignalSnapshot:
+    """A signal of which something is known."""
+
+    handle: int
+    value: int | None  # None once it is destroyed
+    spent: int | None  # when it was last seen at or below zero
+    waiters: list[int]  # the threads that are in hsa_signal_wait for it
+    on_gpu: bool  # a recent packet or copy names it
+    advanced: int | None = None  # when a copy that was sent before its own last finished
+
+    @property
+    def is_up(self) -> bool:
+        """Whether it is above zero, as a completion signal is until its work ends."""
+        return self.value is not None and self.value > 0
+
+
+@dataclass(frozen=True)
+class CallbackSnapshot:
+    """A handler of a signal that is running. HIP runs host callbacks in those."""
+
+    tid: int
+    since: int
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A memory fault. The driver names no queue."""
+
+    gpu: int
+    address: int
+
+
+@dataclass(frozen=True)
+class ShmemSnapshot:
+    """Where a rocSHMEM PE stands."""
+
+    picked_up: int
+    submitted: int
+    host_calls: int
+    heartbeat: int | None  # a recent turn of its progress thread
+    # How many it has entered: of the `world`, a `team`, or the `host`. None if it lacks commands.
+    collectives: dict[str, int] | None
+    at_collective: bool  # its last command or host call is one
+    host_polls: int = 0  # those of `host_calls` that only wait or test
+
+    @property
+    def position(self) -> tuple[int, int, int]:
+        """What changes when the PE gets anywhere."""
+        return self.picked_up, self.submitted, self.host_calls - self.host_polls
+
+    @property
+    def may_have_work(self) -> bool:
+        """Whether a command waits for the proxy, or the PE may wait in a collective."""
+        return self.picked_up > self.submitted or self.at_collective
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One process at one moment."""
+
+    launch: str
+    running: bool
+    time: int
+    queues: list[QueueSnapshot]
+    signals: list[SignalSnapshot]
+    fault: Fault | None = None
+    # From the moment of the last queue error or fault, which a program may outlive.
+    signals_at_error: list[SignalSnapshot] = field(default_factory=list)
+    shmem: ShmemSnapshot | None = None
+    callback: CallbackSnapshot | None = None
+
+    @property
+    def may_have_work(self) -> bool:
+        """Whether a slot is not consumed, or a thread waits for a packet or copy, or a PE may."""
+        if self.shmem and self.shmem.may_have_work:
+            return True
+        return any(queue.reserved > queue.consumed for queue in self.queues) or any(
+            signal.on_gpu and signal.waiters and signal.is_up for signal in self.signals
+        )
+
+
+def write_snapshot(trace: Path, process: int, snapshot: Snapshot) -> None:
+    """Replace a process's snapshot, atomically."""
+    (trace / store.STATUS).mkdir(exist_ok=True)
+    store.write_json(_path(trace, process), asdict(snapshot))
+
+
+def read_snapshot(trace: Path, process: int) -> Snapshot | None:
+    """Return a process's latest snapshot, or None if it has none."""
+    path = _path(trace, process)
+    try:
+        return from_json(Snapshot, json.loads(path.read_bytes()))
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, TypeError, RecursionError) as error:
+        raise TraceError(f"Cannot read {path}: {error}. Remove it to see the rest.") from error
+
+
+def running_snapshots(trace: Path, launch: str) -> dict[int, Snapshot]:
+    """Return the snapshots of a launch's running processes, by process."""
+    stems = (path.stem for path in sorted((trace / store.STATUS).glob("*.json")))
+    snapshots = {int(stem): read_snapshot(trace, int(stem)) for stem in stems if stem.isdecimal()}
+    return {
+        n: snapshot
+        for n, snapshot in snapshots.items()
+        if snapshot and snapshot.running and snapshot.launch == launch
+    }
+
+
+def _path(trace: Path, process: int) -> Path:
+    return trace / store.STATUS / f"{process:06}.json"
