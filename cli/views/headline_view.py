@@ -1,4 +1,4 @@
-"""Shows a Headline: the summary that closes a run, and the head of the full one. Needs no pandas."""
+"""Shows the headline, which closes a run and opens the full summary. It needs no pandas."""
 
 import shlex
 import signal

@@ -118,8 +118,8 @@ def _signals(snapshot: Snapshot, queues: list["_Queue"]) -> Signals:
     signals = {signal.handle: signal for signal in snapshot.signals}
     for signal in snapshot.signals_at_error:
         signals.setdefault(signal.handle, replace(signal, waiters=[]))
-    if any(queue.outran_look for queue in queues):
-        # The process went on after its last snapshot. What was finished then is all that still holds.
+    if any(queue.outran_snapshot for queue in queues):
+        # The process went on after its last snapshot. Only what had finished then still holds.
         return Signals((signal for signal in signals.values() if not signal.is_up), snapshot.time)
     return Signals(signals.values(), snapshot.time)
 

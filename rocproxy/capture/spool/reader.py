@@ -137,7 +137,7 @@ class Spool:
         return b"".join([self._header().tobytes(), *(piece.tobytes() for piece in self._pieces())])
 
     def changes_in_place(self) -> bool:
-        """Say whether it has queue states or snapshots, which change without changing the `stamp`."""
+        """Say whether it has queue states or snapshots, which change while `stamp` does not."""
         kinds = self._column("kind")
         has_snapshots = (
             ChunkKind.SNAPSHOTS.value in kinds or ChunkKind.SHMEM_SNAPSHOT.value in kinds

@@ -1,7 +1,7 @@
 """Times how long work has made no progress, for each queue, copy and PE on its own.
 
-It goes by the clock of the snapshots, so a slow collector or a stopped program is no hang. Times are
-nanoseconds on the trace's clock.
+It goes by the clock of the snapshots, so a slow collector or a stopped program is no hang. Times
+are nanoseconds on the trace's clock.
 """
 
 from collections.abc import Hashable, Iterable, Iterator
@@ -28,7 +28,7 @@ class Stillness:
         self.pe_moved: dict[int, int] = {}  # by process
 
     def seconds(self, snapshots: dict[int, Snapshot]) -> float:
-        """Take each running process's latest snapshot. Return the longest that work has stood still."""
+        """Take each running process's latest snapshot. Return the longest standstill of work."""
         before, self._seen, self.pe_moved = self._seen, {}, {}
 
         def since(key: Hashable, position: object, now: int) -> int:
