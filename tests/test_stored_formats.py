@@ -16,6 +16,7 @@ from rocproxy.cli.main import main
 import rocproxy
 from rocproxy.gate import baseline
 from rocproxy.trace.files import store
+from rocproxy.trace.tables import TABLES
 
 TRACES = Path(__file__).parents[1] / "traces"
 FROZEN = {"format-1": "14b0a3616c776162"}
@@ -45,7 +46,7 @@ def describe(path):
         "facts": {name: getattr(trace, name) for name in FACTS},
         "arrays": {name: digest(getattr(trace, name)().tobytes()) for name in ARRAYS},
         "summary": {name: summary[name] for name in COUNTS},
-    } | {name: describe_table(getattr(trace, name)) for name in store.TABLES}
+    } | {name: describe_table(getattr(trace, name)) for name in TABLES}
 
 
 def run(*args, status=0):

@@ -12,7 +12,7 @@ from rocproxy.analysis.statistics import largest_first
 from rocproxy.trace.aql import format_name
 from rocproxy.trace.compute.columns import NULL, Columns
 from rocproxy.trace.compute.groups import Groups
-from rocproxy.trace.tables.schema import BARRIERS, UNDECODED
+from rocproxy.trace.tables.packets import BARRIERS, UNDECODED
 
 COUNTS = ["packets", "dispatches", "barriers"]
 _LOOSE_ROWS = 100_000

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from rocproxy.trace import Trace, aql
 from rocproxy.trace.files import parts
-from rocproxy.trace.tables.schema import PACKETS
+from rocproxy.trace.tables.packets import PACKETS
 
 
 @dataclass(frozen=True, kw_only=True)

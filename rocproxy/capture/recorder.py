@@ -31,7 +31,7 @@ from rocproxy.capture.spool.reader import DamagedSpoolError, Span, Spool
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
 from rocproxy.trace.files.snapshots import Snapshot, write_snapshot
-from rocproxy.trace.tables.schema import SCHEMAS
+from rocproxy.trace.tables import TABLES
 
 # The shim keeps 16 MiB of chunks mapped, and pays for fresh pages beyond that.
 FLUSH_BYTES = 4 << 20
@@ -208,9 +208,9 @@ class Recorder:
         self._append_shmem(batch)
         self._cover(self._process.newest_ticks)
         if kernels := self._process.take_kernel_rows():
-            self._tables["kernels"].append(arrays.table_of_rows(SCHEMAS["kernels"], kernels))
+            self._tables["kernels"].append(arrays.table_of_rows(TABLES["kernels"].schema, kernels))
         if frames := self._process.stacks.take_rows(self._process.identity()):
-            self._tables["stacks"].append(arrays.table_of_rows(SCHEMAS["stacks"], frames))
+            self._tables["stacks"].append(arrays.table_of_rows(TABLES["stacks"].schema, frames))
         self._shmem.write()
         self._retention.plan_while_running(packets_wait=len(batch) < len(spans))
         self._commit(batch)
@@ -306,5 +306,5 @@ class Recorder:
         for name, rows in (("queues", process.queue_rows(drained)), ("processes", [row])):
             if rows != self._written.get(name, []):
                 path = store.part_path(self._trace, name, process.number)
-                parts.write_part(path, arrays.table_of_rows(SCHEMAS[name], rows))
+                parts.write_part(path, arrays.table_of_rows(TABLES[name].schema, rows))
                 self._written[name] = rows

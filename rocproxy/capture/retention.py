@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
-from rocproxy.trace.tables.schema import SCHEMAS
+from rocproxy.trace.tables import TABLES
 
 # The tables that are bounded, and the columns that give a row's age.
 _AGE_COLUMNS = {
@@ -108,7 +108,7 @@ class Retention:
             for number, keep in cuts.items():
                 path = store.part_path(self._trace, name, self._process, number)
                 if keep:
-                    part = parts.read_part(path, SCHEMAS[name])
+                    part = parts.read_part(path, TABLES[name].schema)
                     kept = arrays.numbers(_newest(_times(name, part), keep), pa.bool_())
                     parts.write_part(path, _without_unused_texts(part.filter(kept)))
                 else:

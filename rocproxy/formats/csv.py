@@ -16,8 +16,7 @@ from rocproxy.formats.exports.columns import blocks
 from rocproxy.formats.exports.job import Job
 from rocproxy.formats.exports.text_rows import Piece
 from rocproxy.text import plural
-from rocproxy.trace.files import store
-from rocproxy.trace.tables.schema import SCHEMAS
+from rocproxy.trace.tables import TABLES
 
 LONG_TEXTS = "long_texts.csv"
 
@@ -39,14 +38,14 @@ _ADDED = {
 
 def write(job: Job, folder: Path) -> None:
     """Write every table into `folder`."""
-    job.expect(*store.TABLES)
+    job.expect(*TABLES)
     cells = _Cells(job, folder / LONG_TEXTS)
-    for table in store.TABLES:
+    for table in TABLES:
         with (folder / f"{table}.csv").open("wb") as file:
             file.write(
-                text_rows.header([*SCHEMAS[table].names, *_ADDED.get(table, []), "simulated"])
+                text_rows.header([*TABLES[table].schema.names, *_ADDED.get(table, []), "simulated"])
             )
-            for rows in job.in_batches(job.trace.scan_joined(table, SCHEMAS[table].names)):
+            for rows in job.in_batches(job.trace.scan_joined(table, TABLES[table].schema.names)):
                 text_rows.write_rows(file, text_rows.separated(cells.of(table, rows)), len(rows))
                 job.written[table] += len(rows)
     job.notes += _notes(job, cells)
@@ -63,7 +62,7 @@ class _Cells:
         self._axis = Axis(job.trace.path)
 
     def of(self, table: str, rows: pd.DataFrame) -> Iterator[Piece]:
-        for field in SCHEMAS[table]:
+        for field in TABLES[table].schema:
             yield self._column(rows[field.name], field.type)
         if table == "packets":
             yield from (blocks(rows, axis) for axis in "xyz")

@@ -5,7 +5,8 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from itertools import product
 
-from rocproxy.trace.tables.schema import DIRECTIONS, KINDS, SCOPES
+from rocproxy.trace.tables.copies import DIRECTIONS
+from rocproxy.trace.tables.packets import KINDS, SCOPES
 
 GROUPS = ("kinds", "kernels", "fences", "copies", "bytes", "shmem", "shmem_bytes")
 

@@ -11,7 +11,7 @@ from rocproxy.gate import keys
 from rocproxy.gate.tally import Counting
 from rocproxy.gate.verdict import Place
 from rocproxy.trace import Trace
-from rocproxy.trace.tables.schema import SCHEMAS
+from rocproxy.trace.tables import TABLES
 
 START = "(start)"
 """Stands for the kernel before the first one of a thread or a range."""
@@ -75,7 +75,10 @@ class Places:
         sorts: dict[tuple[str, ...], int] = {(): -1}
         cuts: list[tuple[int, int]] = []  # the first process and time that a table leaves out
         for counting in self._countings:
-            own, size = [name for name in _COLUMNS if name in SCHEMAS[counting.table].names], 0
+            own, size = (
+                [name for name in _COLUMNS if name in TABLES[counting.table].schema.names],
+                0,
+            )
             for part in self._trace.scan_columns(counting.table, [*own, *counting.columns]):
                 if size > _MOST_ROWS:
                     cuts.append((part.process, part.numbers("time").min()))

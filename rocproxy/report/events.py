@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from rocproxy.analysis.statistics import Integers, integers
 from rocproxy.text import size
 from rocproxy.trace.compute.arrays import Mask
-from rocproxy.trace.tables.schema import DIRECTIONS, KINDS, SHMEM_SOURCES
+from rocproxy.trace.tables.copies import DIRECTIONS
+from rocproxy.trace.tables.packets import KINDS
+from rocproxy.trace.tables.shmem import SHMEM_SOURCES
 
 EVENT = np.dtype(
     [

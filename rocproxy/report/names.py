@@ -7,7 +7,7 @@ import numpy as np
 
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import clip, printable, shorten_kernel
-from rocproxy.trace.tables.schema import KINDS
+from rocproxy.trace.tables.packets import KINDS
 
 PLAIN = tuple(kind for kind in KINDS if kind != "dispatch")
 """The first names. They are not work, and have no colour."""

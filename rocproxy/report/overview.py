@@ -14,7 +14,7 @@ from rocproxy.report.names import Names
 from rocproxy.report.packing import Column
 from rocproxy.text import plural, printable
 from rocproxy.trace import Trace
-from rocproxy.trace.tables.schema import BARRIERS
+from rocproxy.trace.tables.packets import BARRIERS
 
 _MOST_ROWS = 10_000
 _NAMED = ("kernel", "site", "api", "range")

@@ -5,7 +5,7 @@ import pandas as pd
 
 from rocproxy.report.names import Names
 from rocproxy.report.packing import Column, pack
-from rocproxy.trace.tables.schema import SCHEMAS
+from rocproxy.trace.tables import TABLES
 
 # `site` has the rest of a call site, and `path` the rest of a range.
 _LEFT_OUT = {"stack", "function", "file", "line", "id", "parent", "rest", "element"}
@@ -13,7 +13,7 @@ _LEFT_OUT = {"stack", "function", "file", "line", "id", "parent", "rest", "eleme
 
 def record_columns(table: str) -> list[str]:
     """Return the columns of a table that a reader may want, and `process`."""
-    return [name for name in SCHEMAS[table].names if name not in _LEFT_OUT]
+    return [name for name in TABLES[table].schema.names if name not in _LEFT_OUT]
 
 
 def pack_records(part: pd.DataFrame, names: Names) -> str:

@@ -13,7 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rocproxy.trace.compute import arrays
-from rocproxy.trace.tables.schema import DEP_SIGNALS, KINDS, PACKETS, SCOPES
+from rocproxy.trace.tables.packets import KINDS, PACKETS, SCOPES
+from rocproxy.trace.tables.schema import DEP_SIGNALS
 
 PACKET_BYTES = 64
 Words = NDArray[np.uint64]  # [8, n]: row k holds bytes 8k to 8k + 7 of every packet

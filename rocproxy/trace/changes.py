@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rocproxy.trace.tables.schema import CHANGES
+from rocproxy.trace.tables.changes import CHANGES
 
 ORDER = ["queue", "index", "offset"]
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pycxxfilt
 
-from rocproxy.trace.tables.schema import TRANSFERS
+from rocproxy.trace.tables.packets import TRANSFERS
 
 _RUNTIME_PREFIX = "__amd_rocclr_"
 _SPACE_BETWEEN_BRACKETS = re.compile(r"(?<=>) (?=>)")

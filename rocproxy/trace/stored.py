@@ -21,7 +21,7 @@ from rocproxy.trace.files.window import Window
 from rocproxy.trace.imported import Origin
 from rocproxy.trace.problems import Problem
 from rocproxy.trace.records import Row
-from rocproxy.trace.tables.schema import SCHEMAS
+from rocproxy.trace.tables import TABLES
 
 
 class StoredTrace:
@@ -76,11 +76,11 @@ class StoredTrace:
         chosen = [
             row for row in processes if self._chosen is None or row["process"] in self._chosen
         ]
-        listed = [part for table in store.TABLES for part in self._listing(table)]
+        listed = [part for table in TABLES for part in self._listing(table)]
         damaged = [part.path for part in listed if part.stored is None]
-        outside = {table: self._stored(table) - self.count(table) for table in store.TABLES}
+        outside = {table: self._stored(table) - self.count(table) for table in TABLES}
         if any(launch.finished for launch in self.launches):
-            damaged += [self.path / table for table in store.TABLES if not self._listing(table)]
+            damaged += [self.path / table for table in TABLES if not self._listing(table)]
         return [
             *problems.of_launches(self.path, self.launches),
             *problems.of_processes(self.path, processes, self.launches),
@@ -151,7 +151,7 @@ class StoredTrace:
             return {}
         written = {
             table: sum(process[table] for process in processes)
-            for table in store.TABLES
+            for table in TABLES
             if table != "processes"
         }
         written["processes"] = sum(launch.processes for launch in self.launches)
@@ -202,8 +202,8 @@ class StoredTrace:
 
 def schema_of(table: str, columns: Sequence[str] | None) -> pa.Schema:
     """Return the schema of some columns, or of all that users see."""
-    if table not in SCHEMAS:
-        raise TraceError(f"A trace has no table {table!r}. It has {', '.join(SCHEMAS)}.")
+    if table not in TABLES:
+        raise TraceError(f"A trace has no table {table!r}. It has {', '.join(TABLES)}.")
     if columns is None:
-        columns = [name for name in SCHEMAS[table].names if name not in ("rest", "element")]
+        columns = [name for name in TABLES[table].schema.names if name not in ("rest", "element")]
     return parts.select(table, [columns] if isinstance(columns, str) else columns)

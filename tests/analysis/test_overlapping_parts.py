@@ -17,7 +17,7 @@ from rocproxy.gate.tally import Counting
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
 from rocproxy.trace.shmem_kernels import KernelTies
-from rocproxy.trace.tables.schema import PACKETS
+from rocproxy.trace.tables.packets import PACKETS
 
 PARTS, ROWS = 20, 2 * STEP
 

@@ -7,7 +7,7 @@ from capture.spools import Recording, numbered
 from rocproxy.cli.commands.packets import KINDS
 from support.launch import ROCPROXY, run_process
 
-from rocproxy.trace.tables import schema
+from rocproxy.trace.tables import packets
 
 
 @pytest.fixture(scope="module")
@@ -77,4 +77,4 @@ def test_a_closed_pipe_ends_the_listing_quietly(long_trace):
 
 
 def test_every_kind_can_be_asked_for():
-    assert tuple(KINDS.split()) == schema.KINDS
+    assert tuple(KINDS.split()) == packets.KINDS

@@ -11,8 +11,7 @@ from formats.scene import SIMULATOR, record_scene
 
 import rocproxy
 from rocproxy.formats.exports import text_rows
-from rocproxy.trace.files import store
-from rocproxy.trace.tables.schema import SCHEMAS
+from rocproxy.trace.tables import TABLES
 
 
 def read(path):
@@ -47,8 +46,11 @@ def test_every_cell_of_every_table_round_trips(tmp_path, monkeypatch, bytes_at_o
     monkeypatch.setattr(text_rows, "_BYTES_AT_ONCE", bytes_at_once)
     trace = record_scene(tmp_path, simulator=SIMULATOR)
     done = rocproxy.export(trace, "csv", tmp_path / "out")
-    for table in store.TABLES:
-        rows, stored = read(done.path / f"{table}.csv"), trace.read(table, SCHEMAS[table].names)
+    for table in TABLES:
+        rows, stored = (
+            read(done.path / f"{table}.csv"),
+            trace.read(table, TABLES[table].schema.names),
+        )
         for name, column in stored.items():
             values = column.tolist()
             if column.dtype.kind == "u":

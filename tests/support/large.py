@@ -10,7 +10,7 @@ from capture.spools import Recording, dispatch, packets
 
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parquet, parts, seal, store
-from rocproxy.trace.tables.schema import SCHEMAS
+from rocproxy.trace.tables import TABLES
 
 QUEUES = 2
 STEP = 100  # packets, of which the last is a barrier
@@ -91,7 +91,7 @@ def _write_steps(path, who, count, numbered):
         steps = np.arange(first, min(first + parts.FULL_PART_ROWS, count))
         for name, columns in _beside_packets(steps, _names(steps, numbered)).items():
             table = _table(name, who | columns, len(steps))
-            whole = arrays.table_of(SCHEMAS[name], _by_name(table), len(steps))
+            whole = arrays.table_of(TABLES[name].schema, _by_name(table), len(steps))
             _write(path, name, who["process"], part, parquet.encode(whole, _RISING))
 
 

@@ -11,6 +11,7 @@ from rocproxy.cli.main import main
 
 import rocproxy
 from rocproxy.trace.files import seal, store
+from rocproxy.trace.tables import TABLES
 
 COMMANDS = [["summary"], ["summary", "--json"], ["packets"], ["packets", "--json"], ["recover"]]
 
@@ -41,7 +42,7 @@ def flip(part):
     part.write_bytes(data)
 
 
-@pytest.mark.parametrize("table", store.TABLES)
+@pytest.mark.parametrize("table", TABLES)
 @pytest.mark.parametrize(
     "damage", [flip, lambda part: shutil.rmtree(part.parent)], ids=["flipped", "no-table"]
 )

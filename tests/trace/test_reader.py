@@ -8,7 +8,7 @@ from capture.spools import Recording, dispatch, numbered, packets
 from rocproxy.capture import recorder
 from rocproxy.errors import TraceError
 from rocproxy.trace import load
-from rocproxy.trace.files import store
+from rocproxy.trace.tables import TABLES
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_pandas_alone_reads_the_same_values_and_types(trace):
     assert plain["kernarg"].dtype == "UInt64"
 
 
-@pytest.mark.parametrize("table", store.TABLES)
+@pytest.mark.parametrize("table", TABLES)
 def test_an_empty_run_has_the_same_columns_and_types(trace, tmp_path_factory, table):
     empty = Recording(tmp_path_factory.mktemp("empty")).finish()
     expected = getattr(trace, table).dtypes.astype(str).to_dict()

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rocproxy.trace import Trace
 from rocproxy.trace.names import comparable
-from rocproxy.trace.tables.schema import SHAPE
+from rocproxy.trace.tables.packets import SHAPE
 
 NO_RANK = -1
 SIZES = [*SHAPE, "lds", "scratch"]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rocproxy.trace.compute.arrays import Mask
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import runs_by
-from rocproxy.trace.tables.schema import BARRIERS
+from rocproxy.trace.tables.packets import BARRIERS
 
 UNKNOWN = -1
 """Stands for a null among the numbers."""

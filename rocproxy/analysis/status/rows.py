@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from rocproxy.errors import TraceError
 from rocproxy.trace.files import parts, store
-from rocproxy.trace.tables.schema import SCHEMAS
+from rocproxy.trace.tables import TABLES
 
 _PARTS_FOR_EACH_QUEUE = 16
 _RECENT_PARTS = 2
@@ -43,10 +43,10 @@ def packets(trace: Path, process: int, wanted: Mapping[int, Wanted]) -> dict[int
         for queue, one in wanted.items()
         if one.first < one.end
     }
-    found = {queue: [SCHEMAS["packets"].empty_table()] for queue in wanted}
+    found = {queue: [TABLES["packets"].schema.empty_table()] for queue in wanted}
     for at in reversed(range(len(paths))):
         if queues := [queue for queue in last if 0 <= last[queue] - at < _PARTS_FOR_EACH_QUEUE]:
-            part = _read(paths[at], SCHEMAS["packets"])
+            part = _read(paths[at], TABLES["packets"].schema)
             for queue in queues:
                 rows = part.filter(pc.equal(part["queue"], queue))
                 if len(rows) and rows["index"][0].as_py() <= wanted[queue].first:
@@ -63,12 +63,14 @@ def between(rows: pa.Table, first: int, end: int) -> pa.Table:
 
 def recent_copies(trace: Path, process: int) -> pa.Table:
     """Return a process's most recent copies."""
-    return _recent(trace, "copies", process, SCHEMAS["copies"])
+    return _recent(trace, "copies", process, TABLES["copies"].schema)
 
 
 def recent_shmem(trace: Path, process: int) -> pa.Table:
     """Return a process's most recent rocSHMEM commands and host calls, without their bytes."""
-    schema = parts.select("shmem", [name for name in SCHEMAS["shmem"].names if name != "element"])
+    schema = parts.select(
+        "shmem", [name for name in TABLES["shmem"].schema.names if name != "element"]
+    )
     return _recent(trace, "shmem", process, schema)
 
 

@@ -9,7 +9,7 @@ from rocproxy.analysis.counts import COUNTS
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups
-from rocproxy.trace.tables.schema import BARRIERS
+from rocproxy.trace.tables.packets import BARRIERS
 
 _KEYS = ["api", "site", "function", "file", "line"]
 _Sites = dict[tuple[Any, ...], Counter[str]]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from rocproxy.analysis.statistics import Groups, Statistics
 from rocproxy.trace.compute.columns import Columns
-from rocproxy.trace.tables.schema import DIRECTIONS
+from rocproxy.trace.tables.copies import DIRECTIONS
 
 _Sums = defaultdict[str, Statistics]
 

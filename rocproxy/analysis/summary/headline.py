@@ -14,7 +14,7 @@ from rocproxy.trace.aql import format_name
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.records import Row
 from rocproxy.trace.stored import StoredTrace
-from rocproxy.trace.tables.schema import BARRIERS, UNDECODED
+from rocproxy.trace.tables.packets import BARRIERS, UNDECODED
 
 MOST_COUNTED = 5_000_000
 """Beyond this many packets a headline reads none of them, and goes by the table `queues`."""

@@ -23,7 +23,7 @@ from rocproxy.analysis.summary.busy import BusyTime
 from rocproxy.trace import Trace
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import runs_by
-from rocproxy.trace.tables.schema import BARRIERS
+from rocproxy.trace.tables.packets import BARRIERS
 
 _DURATION = {f"{name}_ns": name for name in ("total", "mean", "min", "max")}
 _LATENCY = {f"latency_{name}_ns": name for name in ("mean", "min", "max")}

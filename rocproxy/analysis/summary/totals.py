@@ -16,7 +16,7 @@ from rocproxy.analysis.summary.headline import QUEUE_FACTS, Headline
 from rocproxy.analysis.summary.sent import count_sent
 from rocproxy.analysis.summary.timing import TimeSums, Timing
 from rocproxy.trace import Trace
-from rocproxy.trace.tables.schema import BARRIERS, TRANSFERS
+from rocproxy.trace.tables.packets import BARRIERS, TRANSFERS
 
 
 @dataclass(frozen=True)

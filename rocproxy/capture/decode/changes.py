@@ -9,7 +9,7 @@ from rocproxy.capture.decode.process import Process
 from rocproxy.trace import aql
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files.store import queue_number
-from rocproxy.trace.tables.schema import CHANGE_KINDS, CHANGES
+from rocproxy.trace.tables.changes import CHANGE_KINDS, CHANGES
 
 
 def table(records: NDArray[np.void], process: Process) -> pa.Table:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from rocproxy.capture.decode.process import Process
 from rocproxy.capture.decode.ranges import Ranges
 from rocproxy.trace.compute import arrays
-from rocproxy.trace.tables.schema import COPIES, DIRECTIONS
+from rocproxy.trace.tables.copies import COPIES, DIRECTIONS
 
 
 def table(records: NDArray[np.void], process: Process, ranges: Ranges) -> pa.Table:

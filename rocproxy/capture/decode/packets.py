@@ -17,7 +17,7 @@ from rocproxy.capture.spool.reader import Span, Spool
 from rocproxy.trace import aql
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files.store import queue_number
-from rocproxy.trace.tables.schema import PACKETS
+from rocproxy.trace.tables.packets import PACKETS
 
 _RECORD_WORDS = PACKET_RECORD.itemsize // 8
 _RECORD_FIELDS: dict[str, Any] = dict(PACKET_RECORD.fields or {})

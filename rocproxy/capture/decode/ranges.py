@@ -18,7 +18,8 @@ from rocproxy.capture.spool.layout import RANGE_RECORD, RANGE_TEXT_RECORD, Range
 from rocproxy.capture.spool.reader import DamagedSpoolError
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts
-from rocproxy.trace.tables.schema import RANGE_KINDS, RANGES, TEXT
+from rocproxy.trace.tables.ranges import RANGE_KINDS, RANGES
+from rocproxy.trace.tables.schema import TEXT
 
 _Integers = NDArray[Any]
 _LOOKED_UP = parts.select("ranges", ["id", "path"])

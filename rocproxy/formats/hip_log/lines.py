@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from rocproxy.trace import aql
-from rocproxy.trace.tables.schema import DEP_SIGNALS, SCOPES
+from rocproxy.trace.tables.packets import SCOPES
+from rocproxy.trace.tables.schema import DEP_SIGNALS
 
 UNKNOWN = (1 << 64) - 1  # stands for null among a packet's numbers
 

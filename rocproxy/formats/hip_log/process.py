@@ -10,7 +10,8 @@ import pandas as pd
 from rocproxy.formats.hip_log import lines
 from rocproxy.formats.hip_log.lines import UNKNOWN
 from rocproxy.formats.imports.reading import Process, Reading
-from rocproxy.trace.tables.schema import COPIES, PACKETS
+from rocproxy.trace.tables.copies import COPIES
+from rocproxy.trace.tables.packets import PACKETS
 
 _GATHERED = (
     *("time", "tid", "queue", "shape", "name"),

@@ -15,7 +15,9 @@ from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
 from rocproxy.trace.imported import ALWAYS_LACKING, Origin
 from rocproxy.trace.names import comparable, demangle, origin_of, transfer_of
-from rocproxy.trace.tables.schema import PROCESSES, SCHEMAS, TEXT, loosened
+from rocproxy.trace.tables import TABLES
+from rocproxy.trace.tables.processes import PROCESSES
+from rocproxy.trace.tables.schema import TEXT, loosened
 
 _PART_ROWS = 4 * parts.FULL_PART_ROWS
 _DESCRIPTOR_SUFFIX = re.compile(r"(\.kd| \(\.kd\)| \[clone \.kd\])$")
@@ -134,7 +136,7 @@ def _has_nulls(frames: Sequence[pd.DataFrame], column: str) -> bool:
 
 
 def _tables(name: str, frames: Sequence[pd.DataFrame]) -> list[pa.Table]:
-    strict = SCHEMAS[name]
+    strict = TABLES[name].schema
     loose = [one.name for one in strict if not one.nullable and _has_nulls(frames, one.name)]
     schema = loosened(strict, loose)
     return [

@@ -21,7 +21,8 @@ from rocproxy.formats.perfetto.protobuf import Fields
 from rocproxy.text import clip, plural
 from rocproxy.trace.clocks import clock_offsets
 from rocproxy.trace.compute.arrays import Mask
-from rocproxy.trace.tables.schema import DEP_SIGNALS, NEVER, SHAPE
+from rocproxy.trace.tables.packets import SHAPE
+from rocproxy.trace.tables.schema import DEP_SIGNALS, NEVER
 
 NOTES_TRACK = "rocproxy: about this trace"
 

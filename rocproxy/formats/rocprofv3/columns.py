@@ -8,7 +8,7 @@ AGENT_FILE = "agent_info"
 STATS_FILE = "kernel_stats"
 
 KERNEL_KIND = "KERNEL_DISPATCH"
-COPY_KIND = "MEMORY_COPY"  # A direction is this, `_`, and one of schema.DIRECTIONS in capitals.
+COPY_KIND = "MEMORY_COPY"  # A direction is this, `_`, and one of DIRECTIONS in capitals.
 MARKER_DOMAINS = ("MARKER_CORE_API", "MARKER_CORE_RANGE_API")
 
 TIMES = ("Start_Timestamp", "End_Timestamp")

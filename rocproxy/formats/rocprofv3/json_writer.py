@@ -30,7 +30,7 @@ _KINDS = {
         [f"{columns.KERNEL_KIND}_{name}" for name in ("NONE", "ENQUEUE", "COMPLETE")],
     ),
 }
-_MARKER_OPERATIONS = np.array([1, 3, 0])  # in the order of schema.RANGE_KINDS
+_MARKER_OPERATIONS = np.array([1, 3, 0])  # in the order of RANGE_KINDS
 _AGENT_TYPES = {"CPU": 1, "GPU": 2}
 
 

@@ -12,7 +12,7 @@ from rocproxy.formats.rocprofv3 import columns as names
 from rocproxy.formats.rocprofv3 import round_trip
 from rocproxy.formats.rocprofv3.csv_table import read_table
 from rocproxy.formats.rocprofv3.ranges import paths_at, ranges_of
-from rocproxy.trace.tables.schema import DIRECTIONS
+from rocproxy.trace.tables.copies import DIRECTIONS
 
 _API_FILES = ("hip_api_trace", "hsa_api_trace")
 _BESIDE = (names.COPY_FILE, names.MARKER_FILE, names.AGENT_FILE, *_API_FILES)

@@ -15,10 +15,10 @@ from rocproxy.formats.exports.job import Job
 from rocproxy.formats.rocprofv3.columns import COPY_KIND
 from rocproxy.text import plural
 from rocproxy.trace.files import store
-from rocproxy.trace.tables import schema
+from rocproxy.trace.tables.copies import DIRECTIONS as OUR_DIRECTIONS
 
 SHAPE = [f"{size}_{axis}" for size in ("workgroup", "grid") for axis in "xyz"]
-DIRECTIONS = [f"{COPY_KIND}_{name.upper()}" for name in ("none", *schema.DIRECTIONS)]
+DIRECTIONS = [f"{COPY_KIND}_{name.upper()}" for name in ("none", *OUR_DIRECTIONS)]
 UNKNOWN_KERNEL = "unknown kernel"
 NO_PLACE = ("shmem", "changes", "stacks")
 SIMULATED = "Simulated by rocproxy: times mean nothing"

@@ -11,15 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from rocproxy.trace.compute import arrays
-from rocproxy.trace.tables.schema import (
-    CHANGE_KINDS,
-    DIRECTIONS,
-    KINDS,
-    ORIGINS,
-    RANGE_KINDS,
-    SCOPES,
-    TRANSFERS,
-)
+from rocproxy.trace.tables.changes import CHANGE_KINDS
+from rocproxy.trace.tables.copies import DIRECTIONS
+from rocproxy.trace.tables.packets import KINDS, ORIGINS, SCOPES, TRANSFERS
+from rocproxy.trace.tables.ranges import RANGE_KINDS
 
 # The same categories in every part and trace, so that `acquire == release` and concat work.
 _FIXED_CATEGORIES: dict[str, tuple[str, ...]] = {

@@ -12,7 +12,8 @@ from rocproxy.errors import TraceError
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parquet, seal, store
 from rocproxy.trace.masking import mask_command_line
-from rocproxy.trace.tables.schema import IMPORTED, SCHEMAS, loosened
+from rocproxy.trace.tables import TABLES
+from rocproxy.trace.tables.schema import IMPORTED, loosened
 from rocproxy.trace.variables import mask_variable
 
 # A part with fewer rows is rewritten with the next ones, so a slow program makes few files.
@@ -59,11 +60,11 @@ def _open(path: Path) -> pq.ParquetFile:
 
 def write_empty_tables(trace: Path, writer: str) -> None:
     """Give every table a part with no rows, so that any reader finds its columns."""
-    for name in store.TABLES:
+    for name in TABLES:
         (trace / name).mkdir(exist_ok=True)
         path = trace / name / "empty.parquet"
         if not path.exists():
-            write_part(path, arrays.table_of_rows(SCHEMAS[name], []), writer)
+            write_part(path, arrays.table_of_rows(TABLES[name].schema, []), writer)
 
 
 def count_rows(path: Path) -> int | None:
@@ -111,7 +112,7 @@ def _without_secrets(processes: pa.Table) -> pa.Table:
 
 def select(table: str, columns: Sequence[str]) -> pa.Schema:
     """Return the schema of some of a table's columns."""
-    schema = SCHEMAS[table]
+    schema = TABLES[table].schema
     if unknown := [name for name in columns if name not in schema.names]:
         raise TraceError(f"{table} has no column {unknown[0]!r}. It has {', '.join(schema.names)}.")
     return pa.schema([schema.field(name) for name in dict.fromkeys(columns)], schema.metadata)
@@ -143,7 +144,7 @@ class Appender:
         self.position = position
         self._tail = None
         if position.tail_rows:
-            self._tail = read_part(self._path(), SCHEMAS[table], position.tail_rows)
+            self._tail = read_part(self._path(), TABLES[table].schema, position.tail_rows)
             self._write(self._tail)
         else:
             # A checkpoint follows each append, so no later part can exist.

@@ -22,17 +22,6 @@ from rocproxy.trace.records import from_json
 
 FORMAT_NAME = "rocproxy-trace"
 FORMAT_VERSION = 1
-TABLES = (
-    "packets",
-    "queues",
-    "kernels",
-    "copies",
-    "changes",
-    "ranges",
-    "stacks",
-    "shmem",
-    "processes",
-)
 
 STATUS = "status"  # snapshots.py
 RANK_CLAIMS = ".rocproxy"  # runner/rank_claims.py
@@ -170,9 +159,15 @@ def remove_manifest(path: Path) -> None:
 def remove_tables(path: Path) -> None:
     """Remove what was recorded. The manifest, and what the user keeps beside it, stay."""
     # The launches go first: without them, what a kill leaves never passes for a complete trace.
-    for name in (_LAUNCHES, *TABLES, STATUS, _PROCESS_CLAIMS, _CHECKPOINTS):
+    for name in (_LAUNCHES, *_table_names(), STATUS, _PROCESS_CLAIMS, _CHECKPOINTS):
         if (path / name).exists():
             shutil.rmtree(path / name)
+
+
+def _table_names() -> list[str]:
+    from rocproxy.trace.tables import TABLES  # It loads pyarrow, which a program must not wait for.
+
+    return [*TABLES]
 
 
 def run_of(path: Path) -> str | None:
@@ -204,7 +199,7 @@ def is_trace(path: Path) -> bool:
 def owns(trace: Path, path: Path) -> bool:
     """Say whether `path` is among a trace's own files, and not just kept beside them."""
     own = (
-        *TABLES,
+        *_table_names(),
         STATUS,
         RANK_CLAIMS,
         PENDING,

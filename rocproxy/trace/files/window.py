@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from rocproxy.errors import TraceError
 from rocproxy.trace.compute import arrays
-from rocproxy.trace.tables.schema import SCHEMAS
+from rocproxy.trace.tables import TABLES
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Window:
         """Return the columns that place a table's rows in time. Some tables have none."""
         if table == "ranges":
             return ["start", "end"]
-        return ["time"] if "time" in SCHEMAS[table].names else []
+        return ["time"] if "time" in TABLES[table].schema.names else []
 
     def holds(self, table: str, rows: pa.Table) -> arrays.Mask:
         """Return which rows are in the window. A range is if any moment of it is."""

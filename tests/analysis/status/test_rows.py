@@ -3,7 +3,7 @@
 from rocproxy.analysis.status import rows as status_rows
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
-from rocproxy.trace.tables.schema import PACKETS
+from rocproxy.trace.tables.packets import PACKETS
 
 
 def test_a_queue_that_stopped_long_ago_is_found_without_reading_all_that_followed(

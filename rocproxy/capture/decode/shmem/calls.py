@@ -12,7 +12,7 @@ from rocproxy.capture.decode.ranges import Ranges
 from rocproxy.capture.decode.shmem.functions import Argument, Function, describe
 from rocproxy.capture.spool.layout import FIRST_SHMEM_FUNCTION, SHMEM_PROXY_BIT, ShmemMpiCall
 from rocproxy.trace.compute import arrays
-from rocproxy.trace.tables.schema import SHMEM
+from rocproxy.trace.tables.shmem import SHMEM
 from rocproxy.trace.tables.shmem_commands import UNKNOWN, WAITS
 
 _COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le")

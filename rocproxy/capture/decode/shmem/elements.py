@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rocproxy.capture.spool.layout import ShmemLayout
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.tables import shmem_commands as commands
-from rocproxy.trace.tables.schema import SHMEM
+from rocproxy.trace.tables.shmem import SHMEM
 
 _MOVE = "peer src dst bytes"
 _TEAM = "src dst bytes count datatype team"

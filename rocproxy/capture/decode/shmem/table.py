@@ -20,7 +20,7 @@ from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts
 from rocproxy.trace.files.snapshots import ShmemSnapshot
 from rocproxy.trace.tables import shmem_commands as commands
-from rocproxy.trace.tables.schema import SHMEM, SHMEM_SOURCES
+from rocproxy.trace.tables.shmem import SHMEM, SHMEM_SOURCES
 
 _STEP_COLUMNS = {ShmemStep.SUBMITTED: "start", ShmemStep.COMPLETED: "end"}
 _STATES = {state.value: state.name.lower() for state in ShmemState}

@@ -1,0 +1,24 @@
+"""One row for each kernel that was loaded on a GPU."""
+
+from rocproxy.trace.tables.schema import ADDRESS, INT32, INT64, TEXT, columns
+from rocproxy.trace.tables.table import Table
+
+KERNELS = columns(
+    ("kernel_object", ADDRESS),
+    ("symbol", TEXT),
+    ("name", TEXT),
+    ("origin", TEXT),
+    ("code_object?", TEXT),
+    ("agent?", TEXT),
+    ("gpu?", INT32),
+    ("loaded", INT64),
+    ("vgprs?", INT32),
+    ("agprs?", INT32),
+    ("sgprs?", INT32),
+    ("wavefront?", INT32),
+    ("lds?", INT64),
+    ("scratch?", INT64),
+    ("kernarg_size?", INT64),
+)
+
+TABLE = Table(name="kernels", schema=KERNELS, noun="kernel", plural="kernels")

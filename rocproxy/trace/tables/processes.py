@@ -1,0 +1,51 @@
+"""One row for each process that used the HSA runtime or ROCTx."""
+
+from rocproxy.trace.tables.schema import INT32, INT64, TEXT, TEXTS, columns
+from rocproxy.trace.tables.table import Table
+
+PROCESSES = columns(
+    ("launch", TEXT),
+    ("host", TEXT),
+    ("command", TEXT),
+    ("runtime_file?", TEXT),
+    ("runtime_version?", TEXT),
+    ("runtime_api?", TEXT),
+    ("gpus", INT32),
+    ("gpu_names?", TEXT),
+    ("started?", INT64),
+    ("wall_offset?", INT64),
+    ("ending", TEXT),
+    ("exit_status?", INT32),
+    ("abrupt_cause?", TEXT),
+    ("packets", INT64),
+    ("queues", INT64),
+    ("kernels", INT64),
+    ("copies", INT64),
+    ("stacks", INT64),
+    ("changes", INT64),
+    ("ranges", INT64),
+    ("shmem", INT64),
+    ("unrecorded_copies", INT64),
+    ("unrecorded_ranges", INT64),
+    ("unrecorded_shmem?", INT64),
+    ("undecoded_shmem?", INT64),
+    ("lost_shmem?", INT64),
+    ("lost_shmem_times?", INT64),
+    ("lost_packets", INT64),
+    ("lost_events", INT64),
+    ("loss_errno?", INT32),
+    ("blind_spots", TEXTS),
+    ("plugins?", TEXTS),
+    ("plugin_errors?", TEXTS),
+    ("shmem_notes?", TEXTS),
+    ("tool_notes?", TEXTS),
+    ("variables", TEXTS),
+    ("pe?", INT32),
+    ("pes?", INT32),
+    ("shmem_state?", TEXT),
+    ("shmem_layout?", TEXT),
+    ("shmem_version?", TEXT),
+    ("shmem_rings?", INT32),
+)
+
+TABLE = Table(name="processes", schema=PROCESSES, noun="process", plural="processes")

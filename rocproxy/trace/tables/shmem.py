@@ -1,0 +1,44 @@
+"""One row for each rocSHMEM command or host call."""
+
+import pyarrow as pa
+
+from rocproxy.trace.tables.schema import ADDRESS, INT32, INT64, TEXT, columns
+from rocproxy.trace.tables.table import Table
+
+SHMEM_SOURCES = ("device", "host")
+
+# Device commands and host calls. Each names only the columns that mean something for it.
+SHMEM = columns(
+    ("source", TEXT),  # SHMEM_SOURCES
+    ("index?", INT64),  # among the process's pickups, from 0; or host calls, from -1 down
+    ("queue?", INT64),  # device: the ring
+    ("seq?", INT64),
+    ("slot?", INT32),
+    ("command", TEXT),  # one of those in shmem_commands.py
+    ("pe?", INT32),
+    ("peer?", INT32),
+    ("bytes?", INT64),
+    ("count?", INT64),
+    ("op?", TEXT),
+    ("datatype?", TEXT),
+    ("window?", INT32),
+    ("team?", ADDRESS),
+    ("root?", INT32),
+    ("pe_start?", INT32),
+    ("log_stride?", INT32),
+    ("pe_size?", INT32),
+    *((f"{name}?", ADDRESS) for name in ("src", "dst", "psync", "work", "status")),
+    ("value?", INT64),
+    ("compare?", INT64),
+    ("thread?", INT32),
+    ("time", INT64),  # device: pickup
+    ("start?", INT64),  # device: submit
+    ("end?", INT64),  # device: completion
+    ("api?", TEXT),
+    ("tid?", INT32),
+    ("range?", TEXT),
+    ("layout?", TEXT),
+    ("element?", pa.binary()),
+)
+
+TABLE = Table(name="shmem", schema=SHMEM, noun="rocSHMEM operation", plural="rocSHMEM operations")

@@ -1,0 +1,16 @@
+"""One row for each frame of each distinct call stack."""
+
+from rocproxy.trace.tables.schema import ADDRESS, BOOL, INT32, SOURCE_LINE, TEXT, columns
+from rocproxy.trace.tables.table import Table
+
+STACKS = columns(
+    ("stack", INT32),
+    ("frame", INT32),
+    ("role", TEXT),
+    *SOURCE_LINE,
+    ("inlined", BOOL),
+    ("object", TEXT),
+    ("offset", ADDRESS),
+)
+
+TABLE = Table(name="stacks", schema=STACKS, noun="stack frame", plural="stack frames")
