@@ -233,8 +233,8 @@ def test_the_collector_loads_no_pandas(recording):
     recording.collector.close()
     script = """if True:
         import pathlib, sys
-        from rocproxy.capture import folder
-        from rocproxy.trace import store
+        from rocproxy.capture.spool import folder
+        from rocproxy.trace.files import store
         print([name for name in ("numpy", "pyarrow", "pandas") if name in sys.modules])
         from rocproxy.capture.collector import Collector
         path = pathlib.Path(sys.argv[1])

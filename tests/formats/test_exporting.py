@@ -131,7 +131,7 @@ def test_a_failed_write_leaves_nothing(trace, tmp_path):
 def test_a_terminated_command_leaves_nothing(trace, tmp_path):
     program = f"""
 import os
-from rocproxy.cli import main, progress
+from rocproxy.cli import main; from rocproxy.cli.views import progress
 progress.Progress.update = lambda *_: os.kill(os.getpid(), {signal.SIGTERM:d})
 main.main()
 """

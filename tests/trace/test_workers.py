@@ -5,7 +5,7 @@ import sys
 
 PROGRAM = """
 import operator, os, threading
-from rocproxy.trace import workers
+from rocproxy.trace.compute import workers
 os.sched_getaffinity = lambda _: {0, 1}
 threading.Thread(target=threading.Event().wait, daemon=True).start()
 print({pid == os.getpid() for pid in workers.run(operator.call, [os.getpid] * 16)})
