@@ -3,11 +3,10 @@
 import os
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial, wraps
+from functools import partial
 from importlib import import_module
-from inspect import signature
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, ParamSpec, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypedDict, Unpack
 
 from rocproxy import trace
 from rocproxy.capture.features import Features
@@ -28,95 +27,37 @@ if TYPE_CHECKING:
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 
+class Options(TypedDict, total=False):
+    """The keyword arguments of `run` and `stream`. `run` describes each."""
 
-class _Plan(NamedTuple):
-    """A run whose arguments are checked. `start` takes the other arguments of Recording."""
-
-    start: Callable[..., Recording]
+    output: PathLike | None
+    sim: bool | Simulator
+    force: bool
+    env: Mapping[str, str] | None
+    cwd: PathLike | None
+    stdin: Stream
+    stdout: Stream
+    stderr: Stream
     timeout: float | None
+    hang_after: float | None
+    kill_on_hang: bool
+    on_hang: Callable[[Hang], None]
+    on_idle: Callable[[Idle], None]
+    spool: PathLike | None
+    spool_limit: int | None
+    timing: bool
+    stacks: bool
+    shmem_api: bool
+    shmem: bool
+    plugins: Sequence[PathLike]
+    delay: float | None
+    duration: float | None
+    keep_last: int | None
     on_submit: "Callable[[DataFrame], object] | None"
-    drops_packets: bool
 
 
-def _plan(
-    command: Sequence[PathLike],
-    *,
-    output: PathLike | None = None,
-    sim: bool | Simulator = False,
-    force: bool = False,
-    env: Mapping[str, str] | None = None,
-    cwd: PathLike | None = None,
-    stdin: Stream = None,
-    stdout: Stream = None,
-    stderr: Stream = None,
-    timeout: float | None = None,
-    hang_after: float | None = None,
-    kill_on_hang: bool = False,
-    on_hang: Callable[[Hang], None] = log_hang,
-    on_idle: Callable[[Idle], None] = log_hang,
-    spool: PathLike | None = None,
-    spool_limit: int | None = None,
-    timing: bool = False,
-    stacks: bool = False,
-    shmem_api: bool = False,
-    shmem: bool = True,
-    plugins: Sequence[PathLike] = (),
-    delay: float | None = None,
-    duration: float | None = None,
-    keep_last: int | None = None,
-    on_submit: "Callable[[DataFrame], object] | None" = None,
-) -> _Plan:
-    arguments = _arguments(command)
-    if subprocess.PIPE in (stdin, stdout, stderr):
-        raise RocproxyError("Nothing would serve a PIPE, so the program would hang. Pass a file.")
-    if cwd is not None and not Path(cwd).is_dir():
-        raise RocproxyError(f"Cannot run the program in {cwd}: there is no such folder.")
-    settings = Settings(
-        output=_path(output),
-        force=force,
-        simulator=sim if isinstance(sim, Simulator) else Simulator() if sim else None,
-        spool=_path(spool),
-        spool_limit=DEFAULT_SPOOL_LIMIT if spool_limit is None else spool_limit,
-        hangs=HangPolicy(hang_after, kill_on_hang, on_hang, on_idle),
-        features=Features(
-            timing=timing,
-            stacks=stacks,
-            shmem_api=shmem_api,
-            shmem=shmem,
-            plugins=checked(plugins),
-            delay=delay,
-            duration=duration,
-            keep_last=keep_last,
-        ),
-    )
-    launch = partial(start, arguments, cwd=_path(cwd), stdin=stdin, stdout=stdout, stderr=stderr)
-    variables = os.environ if env is None else env
-    record = partial(Recording, arguments, variables, settings, launch)
-    return _Plan(record, timeout, on_submit, drops_packets=keep_last is not None)
-
-
-def _planned_by(
-    plan: Callable[_Arguments, _Plan],
-) -> Callable[[Callable[[_Plan], _Result]], Callable[_Arguments, _Result]]:
-    """Give a function that carries out a plan the arguments of `plan`, so they are listed once."""
-
-    def decorate(carry_out: Callable[[_Plan], _Result]) -> Callable[_Arguments, _Result]:
-        @wraps(carry_out, assigned=("__name__", "__qualname__", "__doc__"))
-        def entry(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-            return carry_out(plan(*args, **kwargs))
-
-        result = signature(carry_out).return_annotation
-        vars(entry)["__signature__"] = signature(plan).replace(return_annotation=result)
-        return entry
-
-    return decorate
-
-
-@_planned_by(_plan)
-def run(plan: _Plan) -> "trace.Trace":
+def run(command: Sequence[PathLike], **options: Unpack[Options]) -> "trace.Trace":
     """Run a program to its end, and return the trace of what it sent to the GPU.
 
     A program that fails is no error: see the trace's `returncode`. Any thread may call this.
@@ -154,24 +95,25 @@ def run(plan: _Plan) -> "trace.Trace":
         ProgramTimeoutError: The timeout passed. The trace is finished, in its `trace_path`.
         ProgramHangError: Likewise, for `kill_on_hang`.
     """
-    if plan.on_submit is not None:
-        return _stream(plan).feed(plan.on_submit)
-    return trace.load(see_out(plan.start(), plan.timeout))
+    if (on_submit := options.get("on_submit")) is not None:
+        return _stream(command, options).feed(on_submit)
+    record = _recorder(command, options)
+    return trace.load(see_out(record(), options.get("timeout")))
 
 
-@_planned_by(_plan)
-def stream(plan: _Plan) -> "PacketStream":
+def stream(command: Sequence[PathLike], **options: Unpack[Options]) -> "PacketStream":
     """Start a program, and return an iterator of DataFrames of its packets as it sends them.
 
     The arguments and errors are those of `run`. The result's `wait` gives the whole trace.
     """
-    if plan.on_submit is not None:
+    if options.get("on_submit") is not None:
         raise RocproxyError("stream() yields the batches itself. Pass on_submit to run().")
-    return _stream(plan)
+    return _stream(command, options)
 
 
-def _stream(plan: _Plan) -> "PacketStream":
-    if plan.drops_packets:
+def _stream(command: Sequence[PathLike], options: Options) -> "PacketStream":
+    record = _recorder(command, options)
+    if options.get("keep_last") is not None:
         raise RocproxyError(
             "Batches are read back from the trace, so keep_last could drop them before they are "
             "read. Leave it out, or use delay and duration."
@@ -180,7 +122,50 @@ def _stream(plan: _Plan) -> "PacketStream":
     import_module("rocproxy.capture.collector")
     from rocproxy.runner.stream import PacketStream
 
-    return PacketStream(plan.start, plan.timeout)
+    return PacketStream(record, options.get("timeout"))
+
+
+def _recorder(command: Sequence[PathLike], options: Options) -> Callable[..., Recording]:
+    """Check the arguments, and return a function that starts the program and its recording."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        known = ", ".join(Options.__annotations__)
+        raise TypeError(f"There is no argument {min(unknown)!r}. The arguments are {known}.")
+    arguments, cwd, env = _arguments(command), _path(options.get("cwd")), options.get("env")
+    stdin, stdout, stderr = options.get("stdin"), options.get("stdout"), options.get("stderr")
+    if subprocess.PIPE in (stdin, stdout, stderr):
+        raise RocproxyError("Nothing would serve a PIPE, so the program would hang. Pass a file.")
+    if cwd is not None and not cwd.is_dir():
+        raise RocproxyError(f"Cannot run the program in {cwd}: there is no such folder.")
+    launch = partial(start, arguments, cwd=cwd, stdin=stdin, stdout=stdout, stderr=stderr)
+    variables = os.environ if env is None else env
+    return partial(Recording, arguments, variables, _settings(options), launch)
+
+
+def _settings(options: Options) -> Settings:
+    sim, spool_limit = options.get("sim"), options.get("spool_limit")
+    return Settings(
+        output=_path(options.get("output")),
+        force=options.get("force", False),
+        simulator=sim if isinstance(sim, Simulator) else Simulator() if sim else None,
+        spool=_path(options.get("spool")),
+        spool_limit=DEFAULT_SPOOL_LIMIT if spool_limit is None else spool_limit,
+        hangs=HangPolicy(
+            options.get("hang_after"),
+            options.get("kill_on_hang", False),
+            options.get("on_hang", log_hang),
+            options.get("on_idle", log_hang),
+        ),
+        features=Features(
+            timing=options.get("timing", False),
+            stacks=options.get("stacks", False),
+            shmem_api=options.get("shmem_api", False),
+            shmem=options.get("shmem", True),
+            plugins=checked(options.get("plugins", ())),
+            delay=options.get("delay"),
+            duration=options.get("duration"),
+            keep_last=options.get("keep_last"),
+        ),
+    )
 
 
 def _arguments(command: Sequence[PathLike]) -> list[str]:

@@ -99,3 +99,10 @@ def test_bad_arguments_are_refused_before_anything_is_made(command, options, mes
     with pytest.raises(rocproxy.RocproxyError, match=message):
         rocproxy.run(command, **options)
     assert [*Path().iterdir()] == []
+
+
+@pytest.mark.parametrize("entry", [rocproxy.run, rocproxy.stream])
+def test_a_misspelt_argument_is_refused_before_anything_starts(entry, tmp_path):
+    with pytest.raises(TypeError, match=r"no argument 'timeing'.* timing,"):
+        entry(["true"], output=tmp_path / "run", timeing=True)
+    assert not (tmp_path / "run").exists()
