@@ -38,7 +38,7 @@ class BaselineError(RocproxyError):
 
 
 class CannotJudgeError(RocproxyError):
-    """A trace is no ground for a baseline: the program failed, or its packets were not all seen."""
+    """A trace cannot be judged, because the program failed or the trace lacks packets."""
 
 
 class ExportError(RocproxyError):

@@ -22,7 +22,8 @@ def plural(count: int, noun: str, nouns: str | None = None) -> str:
 
 def first_few(names: Iterable[str], total: int, most: int = 8) -> str:
     """Return the first `most` of `total` names as "a, b and 3 more"."""
-    return ", ".join(islice(names, most)) + f" and {total - most:,} more" * (total > most)
+    listed = ", ".join(islice(names, most))
+    return f"{listed} and {total - most:,} more" if total > most else listed
 
 
 def ending(returncode: int) -> str:
@@ -35,7 +36,8 @@ def numbered(noun: str, numbers: Sequence[int], most: int = 8) -> str:
     runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda at: at[1] - at[0])]
     listed = ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:most])
     others = sum(map(len, runs[most:]))
-    return f"{noun}{'s' * (len(numbers) > 1)} {listed}" + (f" and {others:,} more" * bool(others))
+    text = f"{noun}s {listed}" if len(numbers) > 1 else f"{noun} {listed}"
+    return f"{text} and {others:,} more" if others else text
 
 
 def elapsed(nanoseconds: float) -> str:

@@ -100,9 +100,9 @@ def trace(
         hangs=HangPolicy(hang_after, kill_on_hang, report, report),
     )
     env = inherited_environment()
-    # For us alone: numpy would start a thread for each core, and they spin beside the program.
+    # This is not passed to the program. numpy would start a spinning thread for each core.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    # What the summary needs is loaded while the program runs. Of a job, any rank may print it.
+    # What the summary needs is loaded while the program runs. In a job, few ranks will print it.
     is_detailed = as_json or (not quiet and (features.timing or features.stacks))
     needed = "summary_view" if is_detailed and find_job(env) is None else "closing"
     loader = threading.Thread(
@@ -134,7 +134,7 @@ def _report_hang(hang: Hang | Idle, as_json: bool) -> None:
 
 
 def _remark(path: Path, lack: str) -> None:
-    """Speak of ranks that are either untraced or slow to start: nobody can tell which, yet."""
+    """Say which ranks are absent. They may be untraced, or only slow to start."""
     text = (
         f"rocproxy: So far the trace lacks {lack}. If they are traced too, the last to end prints "
         f"the summary. Otherwise see `rocproxy summary {shlex.quote(str(path))}`."

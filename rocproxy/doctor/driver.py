@@ -10,7 +10,7 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from rocproxy.doctor.findings import Finding, Status
+from rocproxy.doctor.diagnosis import Diagnosis, Severity
 
 _PASS_DEVICES = (
     "Start the container with --device /dev/kfd --device /dev/dri (Apptainer: --rocm; "
@@ -39,27 +39,27 @@ def read_value(file: Path) -> str:
         return ""
 
 
-def check_driver(root: Path) -> Iterator[Finding]:
+def check_driver(root: Path) -> Iterator[Diagnosis]:
     """Yield the state of /dev/kfd, and then of each GPU's render node."""
     if refusal := _try_to_open(root, "dev/kfd"):
-        yield Finding("driver", Status.PROBLEM, *refusal)
+        yield Diagnosis("driver", Severity.PROBLEM, *refusal)
         return
     name = f"amdgpu {read_value(root / 'sys/module/amdgpu/version')}".strip()
-    yield Finding("driver", Status.OK, f"{name}; /dev/kfd opens.")
+    yield Diagnosis("driver", Severity.OK, f"{name}; /dev/kfd opens.")
     gpus = _gpus(root)
     if not gpus:
         fix = f"In a batch job, ask for a GPU. {_ASK_KERNEL}"
-        yield Finding("driver", Status.PROBLEM, "The driver shows no GPU to this process.", fix)
+        yield Diagnosis("driver", Severity.PROBLEM, "The driver shows no GPU to this process.", fix)
     nodes = [f"dev/dri/renderD{gpu.get('drm_render_minor')}" for gpu in gpus]
     refusals = [_try_to_open(root, node) for node in nodes]
     # Containers and batch jobs are often given only some of a machine's GPUs.
-    severity = Status.PROBLEM if all(refusals) else Status.WARNING
+    severity = Severity.PROBLEM if all(refusals) else Severity.WARNING
     for gpu, node, refusal in zip(gpus, nodes, refusals, strict=True):
         if refusal:
-            yield Finding("driver", severity, *refusal)
+            yield Diagnosis("driver", severity, *refusal)
         else:
             firmware = gpu.get("fw_version", "unknown")
-            yield Finding("driver", Status.OK, f"/{node} opens; GPU firmware {firmware}.")
+            yield Diagnosis("driver", Severity.OK, f"/{node} opens; GPU firmware {firmware}.")
 
 
 def _gpus(root: Path) -> list[dict[str, str]]:
@@ -72,7 +72,7 @@ def _gpus(root: Path) -> list[dict[str, str]]:
 
 
 def _try_to_open(root: Path, device: str) -> tuple[str, str] | None:
-    """Return why a device does not open, and the fix. Its mode alone would miss a cgroup's veto."""
+    """Return why a device does not open, and the fix. A cgroup can deny what its mode allows."""
     try:
         os.close(os.open(root / device, os.O_RDWR))
     except FileNotFoundError:

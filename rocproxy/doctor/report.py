@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rocproxy import native
 from rocproxy.doctor import driver, host, runtimes, selftest, variables
-from rocproxy.doctor.findings import Finding, Status
+from rocproxy.doctor.diagnosis import Diagnosis, Severity
 from rocproxy.doctor.trial import run_trial
 from rocproxy.errors import RocproxyError
 from rocproxy.runner.environment import simulator_settings, with_simulator
@@ -27,20 +27,20 @@ _ROOT = Path("/")
 
 
 @dataclass(frozen=True)
-class Report:
+class Checkup:
     """All that was found. It names neither the host nor the user's home folder."""
 
     simulated: bool
-    findings: list[Finding]
+    findings: list[Diagnosis]
 
-    def count(self, status: Status) -> int:
+    def count(self, status: Severity) -> int:
         """Return how many findings have this status."""
         return sum(finding.status == status for finding in self.findings)
 
     @property
     def ok(self) -> bool:
         """Whether there is no problem, which includes that the self-test ran and passed."""
-        return not self.count(Status.PROBLEM)
+        return not self.count(Severity.PROBLEM)
 
 
 def examine(
@@ -50,7 +50,7 @@ def examine(
     spool: Path | None = None,
     timeout: float = 60,
     on_progress: Callable[[], None] = lambda: None,
-) -> Report:
+) -> Checkup:
     """Examine the machine as a program with the variables `env` would find it.
 
     `timeout` is how many seconds each process that loads the runtime may take.
@@ -61,10 +61,12 @@ def examine(
     findings = [host.describe_packages(), host.describe_system(_ROOT), *needs]
     findings += [host.check_clock(_ROOT), *variables.check_tools(env)]
     if simulated:
-        findings.append(Finding("driver", Status.NOTE, "Simulated; the real one is not checked."))
+        findings.append(
+            Diagnosis("driver", Severity.NOTE, "Simulated; the real one is not checked.")
+        )
     else:
         findings += driver.check_driver(_ROOT)
-    if any(need.status == Status.PROBLEM for need in needs):
+    if any(need.status == Severity.PROBLEM for need in needs):
         findings += [*variables.check_variables(env, None), _not_run("see the problems above")]
     else:
         # Inside a job, the self-test must not pass for one rank of many.
@@ -75,21 +77,21 @@ def examine(
                 findings.append(finding)
                 on_progress()
     findings.sort(key=lambda finding: CHECKS.index(finding.check))
-    return Report(simulated, [_without_home(finding, env) for finding in findings])
+    return Checkup(simulated, [_without_home(finding, env) for finding in findings])
 
 
-def _libraries(simulated: bool) -> Iterator[Finding]:
+def _libraries(simulated: bool) -> Iterator[Diagnosis]:
     try:
         yield host.check_library(native.library("shim"))
         if simulated:
             yield host.check_library(native.library("sim"))
     except RocproxyError as error:
-        yield Finding("rocproxy", Status.PROBLEM, str(error))
+        yield Diagnosis("rocproxy", Severity.PROBLEM, str(error))
 
 
 def _trials(
     env: Mapping[str, str], folder: Path, timeout: float, simulated: bool
-) -> Iterator[Finding]:
+) -> Iterator[Diagnosis]:
     survey = run_trial(env, folder, timeout, None)
     yield from selftest.judge_survey(survey, simulated)
     yield from runtimes.check_copies(survey.last("file"), env, _ROOT)
@@ -102,14 +104,14 @@ def _trials(
         try:
             yield from selftest.judge_scenes(run_trial(env, folder, timeout, gpu), name)
         except RocproxyError as error:
-            yield Finding("self-test", Status.PROBLEM, f"{name}: {error}")
+            yield Diagnosis("self-test", Severity.PROBLEM, f"{name}: {error}")
 
 
-def _not_run(reason: str, fix: str | None = None) -> Finding:
-    return Finding("self-test", Status.PROBLEM, f"Not run: {reason}.", fix)
+def _not_run(reason: str, fix: str | None = None) -> Diagnosis:
+    return Diagnosis("self-test", Severity.PROBLEM, f"Not run: {reason}.", fix)
 
 
-def _without_home(finding: Finding, env: Mapping[str, str]) -> Finding:
+def _without_home(finding: Diagnosis, env: Mapping[str, str]) -> Diagnosis:
     home = env.get("HOME", "").rstrip("/")
     if not home:
         return finding

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from rocproxy.doctor.findings import Finding, Status
+from rocproxy.doctor.diagnosis import Diagnosis, Severity
 
 _NAME = "libhsa-runtime64*.so*"
 _SYSTEM_FOLDERS = ("opt/rocm*/lib*", "opt/rocm/*/lib", "usr/lib*", "usr/lib/*-gnu", "usr/local/lib")
@@ -25,7 +25,7 @@ def describe(file: str) -> str:
     return f"{file} ({release})"
 
 
-def check_copies(used: str | None, env: Mapping[str, str], root: Path) -> Iterator[Finding]:
+def check_copies(used: str | None, env: Mapping[str, str], root: Path) -> Iterator[Diagnosis]:
     """Yield each copy other than `used`: in ROCm's usual folders, on the paths, and in wheels."""
     prefixes = [env.get("ROCM_PATH"), env.get("CONDA_PREFIX")]
     named = [*env.get("LD_LIBRARY_PATH", "").split(":"), *(f"{p}/lib" for p in prefixes if p)]
@@ -39,7 +39,7 @@ def check_copies(used: str | None, env: Mapping[str, str], root: Path) -> Iterat
         with suppress(OSError):  # a folder that is closed to this user
             files.update(map(os.path.realpath, base.glob(pattern + _NAME)))
     for file in sorted(filter(os.path.isfile, files - {used or ""})):
-        yield Finding("runtime", Status.NOTE, f"Another copy: {describe(file)}")
+        yield Diagnosis("runtime", Severity.NOTE, f"Another copy: {describe(file)}")
 
 
 def _sites(env: Mapping[str, str]) -> list[str]:

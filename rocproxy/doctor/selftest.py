@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rocproxy.doctor import runtimes
-from rocproxy.doctor.findings import Finding, Status
+from rocproxy.doctor.diagnosis import Diagnosis, Severity
 from rocproxy.doctor.trial import Trial
 from rocproxy.trace import Trace
 
@@ -15,27 +15,29 @@ _REPORT = (
 )
 
 
-def judge_survey(survey: Trial, simulated: bool) -> Iterator[Finding]:
+def judge_survey(survey: Trial, simulated: bool) -> Iterator[Diagnosis]:
     """Yield which runtime was loaded, and which GPUs work without the proxy."""
     then = "check that this ROCm knows the --sim-arch target" if simulated else "try `rocminfo`"
     fix = f"{_NOT_OURS} {then}."
     if file := survey.last("file"):
-        yield Finding("runtime", Status.OK, runtimes.describe(file))
+        yield Diagnosis("runtime", Severity.OK, runtimes.describe(file))
     elif survey.last("error"):
         fix = "Install ROCm 5.2 or later, or put the folder of a copy in LD_LIBRARY_PATH."
     if survey.failure:
-        yield Finding("runtime", Status.PROBLEM, survey.failure, fix, survey.output)
+        yield Diagnosis("runtime", Severity.PROBLEM, survey.failure, fix, survey.output)
     if survey.last("gpu_count") == 0:
-        yield Finding("gpus", Status.PROBLEM, "The runtime finds no GPU.", fix, survey.output)
+        yield Diagnosis("gpus", Severity.PROBLEM, "The runtime finds no GPU.", fix, survey.output)
     for gpu in survey.entries("gpu"):
         name = f"GPU {gpu['gpu']}{' (simulated)' if simulated else ''}: {gpu['name']}"
         if "failure" in gpu:
-            yield Finding("gpus", Status.PROBLEM, f"{name}. {gpu['failure']}", fix, survey.output)
+            yield Diagnosis(
+                "gpus", Severity.PROBLEM, f"{name}. {gpu['failure']}", fix, survey.output
+            )
         else:
-            yield Finding("gpus", Status.OK, name)
+            yield Diagnosis("gpus", Severity.OK, name)
 
 
-def judge_scenes(trial: Trial, gpu: str) -> Iterator[Finding]:
+def judge_scenes(trial: Trial, gpu: str) -> Iterator[Diagnosis]:
     """Yield each failure on one GPU, and one finding for all the scenes that passed."""
     passed, failures = {}, []
     for scene in trial.entries("scene"):
@@ -48,14 +50,14 @@ def judge_scenes(trial: Trial, gpu: str) -> Iterator[Finding]:
     if trial.trace:
         failures += [f"{gpu}: {problem}" for problem in trial.trace.problems]
     if passed and failures:
-        yield Finding("self-test", Status.NOTE, f"{gpu} passed only: {', '.join(passed)}.")
+        yield Diagnosis("self-test", Severity.NOTE, f"{gpu} passed only: {', '.join(passed)}.")
     elif passed:
         proof = f"{sum(passed.values()):,} packets ran once each and match the trace byte for byte"
-        yield Finding("self-test", Status.OK, f"{gpu}: {proof} ({', '.join(passed)}).")
+        yield Diagnosis("self-test", Severity.OK, f"{gpu}: {proof} ({', '.join(passed)}).")
     for failure in failures[:-1]:
-        yield Finding("self-test", Status.PROBLEM, failure)
+        yield Diagnosis("self-test", Severity.PROBLEM, failure)
     if failures:
-        yield Finding("self-test", Status.PROBLEM, failures[-1], _REPORT, trial.output)
+        yield Diagnosis("self-test", Severity.PROBLEM, failures[-1], _REPORT, trial.output)
 
 
 def _difference(trace: Trace | None, scene: dict[str, Any]) -> str | None:

@@ -15,7 +15,7 @@ from rocproxy import trace
 from rocproxy.runner.program import Process, start
 from rocproxy.runner.recording import Recording, Settings
 
-_WAITS_PER_TIMEOUT = 6  # so that every scene can run out of patience within one timeout
+_WAITS_PER_TIMEOUT = 6  # so that one wait in every scene can time out within the timeout
 _KILL_SECONDS = 5
 _OUTPUT_LINES = 6
 _OUTPUT_BYTES = 1500

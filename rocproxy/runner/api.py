@@ -17,7 +17,7 @@ from rocproxy.runner.hangs.policy import Hang, HangPolicy, Idle, log_hang
 from rocproxy.runner.program import Stream, start
 from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.simulator import Simulator
-from rocproxy.runner.waiting import see_out
+from rocproxy.runner.waiting import wait_for_trace
 from rocproxy.trace.masking import mask_text
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def run(command: Sequence[PathLike], **options: Unpack[Options]) -> "trace.Trace
     if (on_submit := options.get("on_submit")) is not None:
         return _stream(command, options).feed(on_submit)
     record = _recorder(command, options)
-    return trace.load(see_out(record(), options.get("timeout")))
+    return trace.load(wait_for_trace(record(), options.get("timeout")))
 
 
 def stream(command: Sequence[PathLike], **options: Unpack[Options]) -> "PacketStream":

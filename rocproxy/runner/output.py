@@ -26,7 +26,7 @@ class Closing(NamedTuple):
     joined: frozenset[int] = frozenset()  # The ranks so far, if the others may yet start.
 
 
-class Output:
+class OutputFolder:
     """A trace folder that is reserved before the program starts, and given up if it cannot."""
 
     def __init__(
@@ -35,14 +35,17 @@ class Output:
         job = job and job.running(command)
         self._job, self._start = job, time.monotonic()
         path = (requested or DEFAULT_FOLDER / _default_name(command[0], job)).absolute()
+        # The folders that `abandon` removes again, from the innermost.
         self._made = list(takewhile(lambda folder: not os.path.lexists(folder), path.parents))
-        self._is_new = requested is None or not os.path.lexists(path)
+        is_new = requested is None or not os.path.lexists(path)
         with store.creating(path):
             if requested is None:
                 self.path, self.claim = _take_numbered(path, job)
             else:
                 store.refuse_other_content(path)
                 self.path, self.claim = path, claim_rank(path, job, force)
+        if is_new:
+            self._made.insert(0, self.path)
         self._manifest = store.Manifest(command, run=self.claim.run)
         self._is_early = False
         self._pending: Path | None = None
@@ -82,7 +85,7 @@ class Output:
             pending.remove(self._pending)
 
     def _await_replacement(self) -> None:
-        """Keep our parts out of the way of the sibling that deletes. The program runs meanwhile."""
+        """Wait until another rank has deleted the old trace. The program runs meanwhile."""
         deadline = time.monotonic() + _REPLACE_SECONDS
         while store.run_of(self.path) != self.claim.run:
             if time.monotonic() > deadline:
@@ -93,17 +96,17 @@ class Output:
             time.sleep(0.02)
 
     def abandon(self) -> None:
-        """Leave the file system as it was before the reservation, but for what siblings use."""
+        """Undo the reservation. What other ranks of the job use stays."""
         if self._is_early:
             store.remove_manifest(self.path)
         self._end_pending()
         self.claim.give_up()
         with suppress(OSError):  # Another run has put its trace there meanwhile.
-            for folder in [self.path] * self._is_new + self._made:
+            for folder in self._made:
                 folder.rmdir()
 
     def close(self) -> Closing:
-        """Leave the run. The last rank to do so speaks for the job."""
+        """Leave the run. The last rank to do so prints the summary for the whole job."""
         try:
             joined = self.claim.end()
             if self._job is None:
@@ -115,7 +118,7 @@ class Output:
                 return Closing(summary=self.claim.is_first_to(f"summarize-{len(joined)}"))
             return Closing(joined=frozenset(joined if self.claim.is_first_to("remark") else ()))
         except OSError:
-            return Closing(summary=True)  # On a full disk, many summaries beat none.
+            return Closing(summary=True)  # On a full disk, every rank prints one.
 
 
 def _default_name(program: str, job: Job | None) -> str:

@@ -4,8 +4,8 @@
                                        RANK.ended   it has stored its last packet
 
 The highest generation owns the folder. It appears whole, with its first claim, by a rename that
-fails if another got there first. Further ranks add their claims by exclusive creation, and a claim
-is taken once only, which tells a second run of a job from the first. A generation goes away by
+fails if another got there first. Further ranks add their claims by exclusive creation, and a rank
+is claimed only once, which tells a second run of a job from the first. A generation goes away by
 rmdir, which fails while it has a claim. The server of NFS or Lustre makes each of these atomic,
 and there is no lock that a killed launcher could leave behind.
 """

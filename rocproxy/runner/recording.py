@@ -21,9 +21,10 @@ from rocproxy.runner.environment import (
     with_simulator,
 )
 from rocproxy.runner.hangs.policy import Hang, HangPolicy
-from rocproxy.runner.output import Closing, Output
+from rocproxy.runner.output import Closing, OutputFolder
 from rocproxy.runner.program import Process
 from rocproxy.runner.simulator import Simulator
+from rocproxy.text import ending
 from rocproxy.trace.files.escapes import record_of
 from rocproxy.trace.files.store import Launch
 from rocproxy.trace.ranks import find_job, rank_and_size
@@ -92,7 +93,9 @@ class Recording:
                 simulator=simulator_settings(env),
                 features=settings.features.as_json(),
             )
-            self._output = Output(settings.output, self._launch.command, settings.force, self.job)
+            self._output = OutputFolder(
+                settings.output, self._launch.command, settings.force, self.job
+            )
             undo.callback(self._output.abandon)
             self._output.announce(self._launch)
             record = record_of(self._output.path, self._launch)
@@ -137,12 +140,12 @@ class Recording:
         self._escort.close()
         self.closing = self._output.close()
         if self._failure:
-            ending = f"exit status {returncode}" if returncode >= 0 else f"signal {-returncode}"
             cause = str(self._failure)
             if not isinstance(self._failure, TraceError):
                 cause = f"{self._failure!r}. What was not stored stays in {self._launch.spool}."
             raise TraceError(
-                f"The program ran to its end ({ending}), but its trace is unfinished. {cause}"
+                f"The program ran to its end ({ending(returncode)}), but its trace is unfinished. "
+                f"{cause}"
             ) from self._failure
         return self._output.path
 

@@ -84,7 +84,7 @@ class SignalRelay:
             self._too_early.remove(number)
             return False
         if sender in (program.pid, os.getpid()):
-            return True  # Meant for the program's parent, or caused by a write of our own.
+            return True  # The program signalled its parent, or a write of ours caused it.
         if to_group and number < signal.SIGRTMIN and signal.sigtimedwait([number], 0):
             # timeout(1) signals its child and then the group, which a program sees as one.
             self._witnessed_sender(number)
@@ -96,7 +96,9 @@ class SignalRelay:
             self._witness.stdin.write(bytes([number]))
             return int(self._witness.stdout.readline())
         except (BrokenPipeError, ValueError):
-            return None  # It was killed. From now on every signal is passed on: twice beats never.
+            return (
+                None  # The witness was killed. We now pass every signal on, even if it comes twice.
+            )
 
 
 def _stop_until_continued() -> None:

@@ -9,7 +9,7 @@ from typing import Self
 import pandas as pd
 
 from rocproxy.runner.recording import Recording
-from rocproxy.runner.waiting import end, see_out
+from rocproxy.runner.waiting import end, wait_for_trace
 from rocproxy.trace import Trace, load
 from rocproxy.trace.follower import Follower
 
@@ -27,7 +27,7 @@ class PacketStream:
         self._batches = self._follower.batches()
         self._failure: Exception | None = None
         # Not a daemon: the trace gets finished even if the caller's script ends first.
-        self._waiter = threading.Thread(target=self._see_out, args=[timeout], name="rocproxy-wait")
+        self._waiter = threading.Thread(target=self._wait, args=[timeout], name="rocproxy-wait")
         self._waiter.start()
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
@@ -72,9 +72,9 @@ class PacketStream:
                     raise
         return self.wait()
 
-    def _see_out(self, timeout: float | None) -> None:
+    def _wait(self, timeout: float | None) -> None:
         try:
-            see_out(self._recording, timeout)
+            wait_for_trace(self._recording, timeout)
         except Exception as error:
             self._failure = error
         finally:

@@ -12,7 +12,7 @@ from rocproxy.runner.recording import Recording
 _GRACE_SECONDS = 2.0
 
 
-def see_out(recording: Recording, timeout: float | None) -> Path:
+def wait_for_trace(recording: Recording, timeout: float | None) -> Path:
     """Wait for the program, ending it if need be, and return the folder of its finished trace."""
     try:
         recording.program.wait(timeout)

@@ -10,7 +10,7 @@ import pytest
 from ranks.jobs import pmi, srun, torchrun
 
 from rocproxy.errors import TraceError
-from rocproxy.runner.output import Closing, Output
+from rocproxy.runner.output import Closing, OutputFolder
 from rocproxy.trace.files import store
 from rocproxy.trace.ranks import find_job
 
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 def begin(variables, label="", path=RUN, force=False):
     job = find_job(variables)
-    output = Output(path, ["app"], force, job)
+    output = OutputFolder(path, ["app"], force, job)
     output.commit(store.Launch(command=[label], spool="", rank=job and job.rank))
     return output
 
@@ -93,7 +93,7 @@ def test_ranks_that_cannot_start_harm_no_racing_sibling():
     def launcher(rank):
         if rank % 8 == 7:
             return record(srun(rank, 32), path=Path("deep/run"))
-        return Output(Path("deep/run"), ["app"], False, find_job(srun(rank, 32))).abandon()
+        return OutputFolder(Path("deep/run"), ["app"], False, find_job(srun(rank, 32))).abandon()
 
     race(32, launcher)
     assert parts(Path("deep/run")) == [("", rank) for rank in (7, 15, 23, 31)]
@@ -101,7 +101,7 @@ def test_ranks_that_cannot_start_harm_no_racing_sibling():
 
 def test_a_job_that_cannot_start_leaves_no_trace_and_replaces_nothing():
     def fail():
-        for output in [Output(RUN, ["app"], True, find_job(srun(rank))) for rank in range(4)]:
+        for output in [OutputFolder(RUN, ["app"], True, find_job(srun(rank))) for rank in range(4)]:
             output.abandon()
 
     fail()
@@ -204,7 +204,7 @@ def test_bare_ranks_are_one_job_only_if_they_run_the_same_command():
     for label, ranks in commands.items():
         for rank, command in ranks:
             job = find_job({"RANK": str(rank), "WORLD_SIZE": "12"})
-            output = Output(None, command, False, job)
+            output = OutputFolder(None, command, False, job)
             output.commit(store.Launch(command=[label], spool="", rank=rank))
             output.close()
     assert sorted(parts(path) for path in Path("traces").iterdir()) == [
@@ -218,7 +218,7 @@ def test_bare_ranks_are_one_job_only_if_they_run_the_same_command():
 def test_different_commands_share_a_folder_only_if_something_besides_rank_joins_them(bond):
     def run(rank, program, variables, path):
         job = find_job({"RANK": str(rank), "WORLD_SIZE": "2"} | variables)
-        output = Output(Path(path), [program], False, job)
+        output = OutputFolder(Path(path), [program], False, job)
         output.commit(store.Launch(command=[program], spool="", rank=rank))
         output.close()
 

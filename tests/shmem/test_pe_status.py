@@ -7,7 +7,7 @@ from shmem.pes import Pe, element, job
 from rocproxy.analysis.status import status
 from rocproxy.analysis.status.model import Collective
 from rocproxy.analysis.status.text import Report
-from rocproxy.runner.hangs.watch import Stillness
+from rocproxy.runner.hangs.watch import StandstillTimer
 from rocproxy.trace.files.snapshots import ShmemSnapshot, Snapshot
 
 BARRIER, PUT = element("barrier"), element("put", 1, 64)
@@ -83,6 +83,6 @@ def test_commands_are_movement_for_the_hang_watch():
     polling = replace(waiting, host_calls=9, host_polls=9)
     steps = [waiting, polling, replace(waiting, picked_up=6), replace(waiting, picked_up=6)]
     steps += [replace(waiting, at_collective=False)] * 2
-    watch = Stillness()
+    watch = StandstillTimer()
     snapshots = [Snapshot("", True, at * 10**9, [], [], shmem=pe) for at, pe in enumerate(steps)]
     assert [watch.seconds({0: snapshot}) for snapshot in snapshots] == [0, 1, 0, 1, 0, 0]

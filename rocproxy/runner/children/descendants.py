@@ -37,7 +37,7 @@ class Descendants:
 
     def __init__(self, pids: list[int], spool: str) -> None:
         self.pids = set(pids)
-        # False if the last look found a new process.
+        # False if the last check found a new process.
         self.is_calm = False
         self._seen: set[_Process] = set()
         self._oldest = min(int(born) for pid in (*pids, os.getpid()) if (born := birth(pid)))
@@ -62,8 +62,8 @@ class Descendants:
         self._searched = living
         self.pids &= living
 
-    def look(self) -> list[str]:
-        """Look at the known ones and their children. Return a note's name for each new escape."""
+    def check(self) -> list[str]:
+        """Check the known processes and their children. Return a note for each new escape."""
         notes, seen, settled = [], set(), set()
         waiting = list(self.pids)
         while waiting:
@@ -86,9 +86,9 @@ class Descendants:
         self._seen, self._settled = seen, settled
         return notes
 
-    def has_stranger(self) -> bool:
+    def needs_server(self) -> bool:
         """Say whether one of them is another user, or sees other folders than we do."""
-        return any(map(_is_stranger, self.pids))
+        return any(map(_is_cut_off, self.pids))
 
 
 def _read(pid: int, name: str) -> bytes:
@@ -153,7 +153,7 @@ def _is_other_user(pid: int) -> bool:
     return users[1:2] != [b"%d" % os.geteuid()]
 
 
-def _is_stranger(pid: int) -> bool:
+def _is_cut_off(pid: int) -> bool:
     with suppress(OSError):
         _read_process(pid)
         return _is_other_user(pid) or not Path(f"/proc/{pid}/ns/mnt").samefile("/proc/self/ns/mnt")

@@ -18,11 +18,11 @@ from dataclasses import asdict
 from rocproxy.runner.children.descendants import Descendants
 from rocproxy.runner.children.file_server import Access, FileServer
 
-# Between two looks at /proc: while processes start, and otherwise.
+# Between two checks of /proc: while processes start, and otherwise.
 _SHORT_PAUSE_SECONDS, _LONG_PAUSE_SECONDS = 0.005, 0.2
 _CALM_AFTER_SECONDS = 1.0
 _SEARCH_SECONDS = 2.0
-# However many processes there are, looking takes no more than this share of a core.
+# However many processes there are, checking takes no more than this share of a core.
 _BUSY_SHARE, _CALM_SHARE = 0.1, 0.005
 
 
@@ -42,7 +42,7 @@ class Escort:
         self._thread.start()
 
     def close(self) -> None:
-        """Take a last look and stop."""
+        """Check one last time, and stop."""
         if self._server.fileno() < 0:
             return
         if self._thread:
@@ -50,8 +50,8 @@ class Escort:
             self._thread.join()
             with suppress(OSError):
                 self._family.search()
-                self._server.leave_notes(self._family.look())
-                if self._family.has_stranger():
+                self._server.leave_notes(self._family.check())
+                if self._family.needs_server():
                     self._hand_over()
         os.close(self._stop)
         self._server.close()
@@ -59,14 +59,14 @@ class Escort:
     def _follow(self) -> None:
         last_change = last_search = time.monotonic()
         while True:
-            # An error, such as too many open files, costs one look.
+            # An error, such as too many open files, costs one check.
             with suppress(OSError):
                 if time.monotonic() - last_search > _SEARCH_SECONDS:
                     last_search = time.monotonic()
                     self._family.search()
             before = time.thread_time()
             with suppress(OSError):
-                self._server.leave_notes(self._family.look())
+                self._server.leave_notes(self._family.check())
             cost = time.thread_time() - before
             if not self._family.is_calm:
                 last_change = time.monotonic()
@@ -106,16 +106,16 @@ def _serve(server: FileServer, seconds: float, stop: int | None = None) -> bool:
     return True
 
 
-def _stay_behind() -> None:
+def _serve_after_launcher() -> None:
     access, descriptor, pids = json.load(sys.stdin)
     if os.fork():
         return  # The launcher waits for this process, and not for its child.
     server = FileServer(Access(**access), descriptor)
     family = Descendants(pids, server.access.spools)
-    while family.has_stranger():
+    while family.needs_server():
         _serve(server, _LONG_PAUSE_SECONDS)
         family.search()
 
 
 if __name__ == "__main__":
-    _stay_behind()
+    _serve_after_launcher()

@@ -1,4 +1,7 @@
-"""Ends a program together with all that it started. It shares our process group, so not by that."""
+"""Ends a program together with all that it started.
+
+The program shares our process group, so signalling the group would end rocproxy too.
+"""
 
 import os
 import signal

@@ -20,7 +20,7 @@ class Stall(NamedTuple):
     seconds: float
 
 
-class Stillness:
+class StandstillTimer:
     """Tells from the snapshots alone, which is cheap, whether anything could be stuck."""
 
     def __init__(self) -> None:
@@ -64,7 +64,7 @@ class _Node:
 
 
 class Stalls:
-    """Follows a launch from status to status, and credits each waiter with its owers' progress."""
+    """Follows a launch from status to status. A waiter moves when what it waits for moves."""
 
     def __init__(self) -> None:
         self._before: dict[Place, _Node] = {}
@@ -108,12 +108,12 @@ def _gpu_nodes(process: ProcessStatus, now: int) -> Iterator[tuple[Place, _Node]
             wait for one in queue.unfinished if one.index <= queue.consumed for wait in one.waits
         ]
         # A kernel that sends rocSHMEM commands is alive, however long it runs.
-        needs = [*_owers(number, waits), Place(number, "pe")]
+        needs = [*_awaited(number, waits), Place(number, "pe")]
         node = _Node(now, now - (queue.still_for or 0), queue.has_work, _values(waits), needs)
         yield Place(number, "queue", queue.queue), node
     for copy in process.copies:
         position = copy.completion_value, _values(copy.waits)
-        needs = [*_owers(number, copy.waits)]
+        needs = [*_awaited(number, copy.waits)]
         node = _Node(now, now - _still_for(copy), is_awaited(copy), position, needs)
         yield Place(number, "copy", copy.index), node
 
@@ -139,7 +139,7 @@ def _values(waits: Iterable[Wait]) -> object:
     return [(wait.signal, wait.value) for wait in waits]
 
 
-def _owers(process: int, waits: Iterable[Wait]) -> Iterator[Place]:
+def _awaited(process: int, waits: Iterable[Wait]) -> Iterator[Place]:
     for wait in waits:
         for ref in wait.owed_by:
             if ref.queue is None:

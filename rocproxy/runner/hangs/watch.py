@@ -14,7 +14,7 @@ from rocproxy.analysis.status.model import Place, Status
 from rocproxy.errors import TraceError
 from rocproxy.runner.children.family import end_family
 from rocproxy.runner.hangs.policy import Hang, HangPolicy, Idle
-from rocproxy.runner.hangs.stalls import Stalls, Stillness
+from rocproxy.runner.hangs.stalls import Stalls, StandstillTimer
 from rocproxy.runner.program import Process
 from rocproxy.trace.files import store
 from rocproxy.trace.files.snapshots import Snapshot, running_snapshots
@@ -39,7 +39,7 @@ class HangWatch:
         self._policy, self._trace, self._launch, self._program = policy, trace, launch, program
         self._after = policy.after or math.inf
         self.fatal: Hang | None = None  # the hang for which the program was ended
-        self._stillness, self._stalls = Stillness(), Stalls()
+        self._timer, self._stalls = StandstillTimer(), Stalls()
         self._examined: dict[int, int] = {}  # the times of the snapshots in the last status
         self._reported: dict[Place, int] = {}  # when each had last moved, as of the last report
         self._activity: object = None
@@ -67,7 +67,7 @@ class HangWatch:
             pause = min(max(cost * _PAUSE_PER_COST, _PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
 
     def _watch_work(self, snapshots: dict[int, Snapshot]) -> None:
-        if self._stillness.seconds(snapshots) < min(_SUSPECT_SECONDS, self._after / 2):
+        if self._timer.seconds(snapshots) < min(_SUSPECT_SECONDS, self._after / 2):
             self._stalls.forget()
             return
         times = {process: snapshot.time for process, snapshot in snapshots.items()}
@@ -75,7 +75,7 @@ class HangWatch:
             return
         self._examined = times
         found = self._status()
-        stalls = self._stalls.update(found, self._stillness.pe_moved)
+        stalls = self._stalls.update(found, self._timer.pe_moved)
         stuck = [one for one in stalls if one.seconds >= self._after]
         if all(one.since <= self._reported.get(one.place, -1) for one in stuck):
             return

@@ -6,7 +6,7 @@ from enum import StrEnum
 from rocproxy.trace.masking import mask_text
 
 
-class Status(StrEnum):
+class Severity(StrEnum):
     """How much a finding matters. Only a problem makes the examination fail."""
 
     OK = "ok"
@@ -16,11 +16,11 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     """One fact about the machine and, if it is a bad one, the way out."""
 
     check: str
-    status: Status
+    status: Severity
     message: str
     fix: str | None = None
     output: tuple[str, ...] = ()
