@@ -6,37 +6,40 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from rocproxy.errors import TraceError
 from rocproxy.trace.compute import arrays, workers
 from rocproxy.trace.compute.columns import Columns
-from rocproxy.trace.files import parts, store
+from rocproxy.trace.files import parts, seal, store
+from rocproxy.trace.files.parquet import Statistics, stored_statistics
 from rocproxy.trace.files.window import Window
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _PARTS_A_TASK = 128
-_MOST_JOINED = 32  # each brings its own copy of the names
+_MOST_JOINED = 32  # Each part brings its own copy of the kernels' names.
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    """A file as it was first seen: a live trace grows, and our views of it must agree."""
+    """A part as it was when it was listed. A live trace grows, but every read must agree."""
 
     table: str
     path: Path
     stored: int | None
-    """Its rows, or None if it is damaged."""
+    """The number of its rows, or None if it is damaged."""
     rows: int
-    """Those that are in the window."""
+    """The number of its rows that are in the window."""
     window: Window | None = None
-    """None if all are."""
+    """None if all its rows are in the window."""
 
     @property
     def process(self) -> int | None:
-        """Whose rows it has, if its name tells."""
+        """The process whose rows it holds, if its name says so."""
         return _process_of(self.path)
 
     def read(self, schema: pa.Schema) -> pa.Table:
@@ -74,7 +77,7 @@ def list_parts(
 
 
 def small_runs(found: Sequence[Part]) -> Iterator[list[Part]]:
-    """Yield parts in runs that are read as one, because a frame costs more than few rows do."""
+    """Group small parts to be read together: making a DataFrame costs more than a few rows do."""
     run: list[Part] = []
     for part in found:
         run.append(part)
@@ -86,7 +89,7 @@ def small_runs(found: Sequence[Part]) -> Iterator[list[Part]]:
 
 
 def read_small_parts(found: Sequence[Part], schema: pa.Schema, scheduler: str | None) -> pa.Table:
-    """Return a table of which each process has a few rows, so that opening parts is the work."""
+    """Read a table that has a few rows for each process, so that opening parts takes the time."""
     tasks = workers.runs_of(found, _PARTS_A_TASK)
     tables = [*workers.run(partial(_joined, schema), tasks, scheduler)]
     return pa.concat_tables(tables) if tables else arrays.table_of_rows(schema, [])
@@ -121,8 +124,55 @@ def _examine(table: str, window: Window | None, path: Path) -> Part:
         stored = parts.count_rows(path)
         return Part(table, path, stored, stored or 0)
     try:
-        times = parts.read_part(path, parts.select(table, window.columns(table)))
-    except TraceError:
+        file = seal.open_intact(path)
+        stored, inside = file.metadata.num_rows, _count_inside(table, window, file)
+    except (OSError, ValueError, pa.ArrowException):
         return Part(table, path, None, 0)
-    inside = int(window.holds(table, times).sum()) if times.num_rows else 0
-    return Part(table, path, times.num_rows, inside, window if inside < times.num_rows else None)
+    return Part(table, path, stored, inside, window if inside < stored else None)
+
+
+def _count_inside(table: str, window: Window, file: pq.ParquetFile) -> int:
+    """Count a part's rows in the window. Its times are decoded only if statistics cannot tell."""
+    rows, names = int(file.metadata.num_rows), window.columns(table)
+    if not rows:
+        return 0
+    starts, ends = _statistics(file, names[0]), _statistics(file, names[-1])
+    if starts and ends:
+        if _none_inside(window, starts, ends):
+            return 0
+        if _all_inside(window, starts, ends):
+            return rows
+    times = file.read(names, use_threads=False)
+    columns = {name: times[name] for name in times.column_names}
+    return int(
+        window.holds(table, arrays.table_of(parts.select(table, names), columns, rows)).sum()
+    )
+
+
+def _statistics(file: pq.ParquetFile, name: str) -> Statistics | None:
+    """Return a column's statistics. The parts of older traces have none."""
+    names = file.schema.names
+    if file.num_row_groups != 1 or name not in names:
+        return None
+    return stored_statistics(file.metadata.row_group(0).column(names.index(name)))
+
+
+# As in `Window.holds`, a row with no start is in no window, and a row with no end goes on forever.
+def _none_inside(window: Window, starts: Statistics, ends: Statistics) -> bool:
+    if starts.bounds is None:
+        return True
+    if window.end is not None and np.int64(starts.bounds[0]) >= window.end:
+        return True
+    if window.start is None or ends.bounds is None or ends.nulls:
+        return False
+    return bool(np.int64(ends.bounds[1]) < window.start)
+
+
+def _all_inside(window: Window, starts: Statistics, ends: Statistics) -> bool:
+    if starts.bounds is None or starts.nulls:
+        return False
+    if window.end is not None and np.int64(starts.bounds[1]) >= window.end:
+        return False
+    if window.start is None or ends.bounds is None:
+        return True
+    return bool(np.int64(ends.bounds[0]) >= window.start)

@@ -5,6 +5,10 @@ count or turn a column into nulls. The seal lies just before the footer, where n
 """
 
 import zlib
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 _MARK = b"RPXSEAL1"
 _SEAL_BYTES = len(_MARK) + 4
@@ -22,6 +26,14 @@ def is_intact(file: bytes) -> bool:
     view, footer = memoryview(file), _footer_offset(file)
     start = footer - _SEAL_BYTES
     return start >= 0 and file[start:footer] == _seal(view[:start], view[footer:])
+
+
+def open_intact(path: Path) -> pq.ParquetFile:
+    """Open a sealed file, or raise ValueError if it is damaged."""
+    file = path.read_bytes()
+    if not is_intact(file):
+        raise ValueError("it is cut short or changed")
+    return pq.ParquetFile(pa.BufferReader(file))
 
 
 def _footer_offset(file: bytes | bytearray) -> int:

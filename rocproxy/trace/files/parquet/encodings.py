@@ -13,7 +13,7 @@ from rocproxy.trace.compute import arrays
 from rocproxy.trace.files.parquet.thrift import varint, zigzag
 
 _DELTA_BLOCK = 4096
-_HEADLINE = 256  # values that mostly suffice to see that a column varies
+_SAMPLE = 256  # The first values are usually enough to see that a column varies.
 
 
 class Encoding(IntEnum):
@@ -32,6 +32,8 @@ class Values(NamedTuple):
     data: bytes
     dictionary: bytes = b""
     dictionary_size: int = 0
+    bounds: tuple[int, int] | None = None
+    """The least and the greatest, if the values are integers."""
 
 
 def levels(column: pa.Array) -> bytes:
@@ -61,15 +63,22 @@ def values(column: pa.Array, rising: bool) -> Values:
     if column.type == pa.binary():
         column = column.dictionary_encode()
     if pa.types.is_dictionary(column.type):
-        texts = column.dictionary
-        return _indexed(_present(column.indices), count, _plain(texts), len(texts))
+        texts, data = column.dictionary, _indexed(_present(column.indices), count)
+        return Values(Encoding.RLE_DICTIONARY, data, _plain(texts), len(texts))
     numbers = _present(column)
     if len(numbers) == 1:
-        return Values(Encoding.RLE_DICTIONARY, b"\1" + _run(count, b"\0"), numbers.tobytes(), 1)
+        data, only = b"\1" + _run(count, b"\0"), numbers.item()
+        return Values(Encoding.RLE_DICTIONARY, data, numbers.tobytes(), 1, (only, only))
     if rising:
-        return _deltas(numbers.view(np.int64))
+        data = _deltas(numbers.view(np.int64))
+        return Values(Encoding.DELTA_BINARY_PACKED, data, bounds=_bounds(numbers))
     codes, unique = arrays.factorize(numbers)
-    return _indexed(codes, count, unique.tobytes(), len(unique))
+    data = _indexed(codes, count)
+    return Values(Encoding.RLE_DICTIONARY, data, unique.tobytes(), len(unique), _bounds(unique))
+
+
+def _bounds(numbers: NDArray[Any]) -> tuple[int, int]:
+    return int(numbers.min()), int(numbers.max())
 
 
 def _present(column: pa.Array) -> NDArray[Any]:
@@ -78,11 +87,11 @@ def _present(column: pa.Array) -> NDArray[Any]:
     if column.null_count:
         valid, rows = _unpack(column.buffers()[0].to_pybytes(), len(column))
         # Comparing all rows costs less than gathering most of them.
-        promising = 4 * len(rows) > len(column) and not _differ(numbers[rows[:_HEADLINE]])
+        promising = 4 * len(rows) > len(column) and not _differ(numbers[rows[:_SAMPLE]])
         if promising and not np.count_nonzero((numbers != numbers[rows[0]]) & valid):
             return numbers[rows[:1]]
         numbers = numbers.take(rows, mode="wrap")
-    return numbers if _differ(numbers[:_HEADLINE]) or _differ(numbers) else numbers[:1]
+    return numbers if _differ(numbers[:_SAMPLE]) or _differ(numbers) else numbers[:1]
 
 
 def _differ(numbers: NDArray[Any]) -> bool:
@@ -95,8 +104,8 @@ def _unpack(bitmap: bytes, length: int) -> tuple[arrays.Mask, NDArray[np.intp]]:
     return bits.view(np.bool_), np.flatnonzero(bits.view(np.bool_))
 
 
-def _indexed(codes: NDArray[Any], count: int, dictionary: bytes, size: int) -> Values:
-    """Encode `count` positions in a dictionary. A single one stands for all."""
+def _indexed(codes: NDArray[Any], count: int) -> bytes:
+    """Encode `count` positions in a dictionary. If they are all equal, `codes` has only one."""
     largest = int(codes.max())
     bits = next(bits for bits in (1, 2, 4, 8, 16, 32) if largest < 1 << bits)
     dtype = f"u{max(bits // 8, 1)}"
@@ -106,7 +115,7 @@ def _indexed(codes: NDArray[Any], count: int, dictionary: bytes, size: int) -> V
         padded = np.zeros(count + -count % 8, dtype)
         padded[:count] = codes
         data = _groups(count) + _pack(padded, bits).tobytes()
-    return Values(Encoding.RLE_DICTIONARY, bytes([bits]) + data, dictionary, size)
+    return bytes([bits]) + data
 
 
 def _pack(codes: NDArray[Any], bits: int) -> NDArray[Any]:
@@ -128,7 +137,7 @@ def _plain(column: pa.Array) -> bytes:
 
 
 def _plain_blobs(column: pa.Array, count: int) -> bytes:
-    """Encode `count` values of one length as `_plain` would, without a step for each."""
+    """Encode `count` values of one length as `_plain` would, without a loop in Python."""
     _, offsets, data = column.buffers()
     width = int(np.frombuffer(offsets, np.int32)[len(column)]) // count
     rows = np.empty(count, [("length", "u4"), ("value", f"V{width}")])
@@ -136,8 +145,8 @@ def _plain_blobs(column: pa.Array, count: int) -> bytes:
     return rows.tobytes()
 
 
-def _deltas(numbers: NDArray[np.int64]) -> Values:
-    """Encode two or more numbers as steps, in blocks of one miniblock each."""
+def _deltas(numbers: NDArray[np.int64]) -> bytes:
+    """Encode two or more numbers as differences, in blocks of one miniblock each."""
     count = len(numbers) - 1
     steps = np.empty(count + -count % _DELTA_BLOCK, np.int64)
     np.subtract(numbers[1:], numbers[:-1], out=steps[:count])
@@ -149,9 +158,9 @@ def _deltas(numbers: NDArray[np.int64]) -> Values:
         width = next(width for width in (0, 1, 2, 4, 8) if high - low < 1 << 8 * width)
         pieces += [zigzag(low), bytes([8 * width])]
         if width:
-            # Narrowed first, which is quicker and the same modulo the width.
+            # Narrowing before subtracting is quicker, and gives the same low bytes.
             pieces.append((block.astype(f"u{width}") - low % (1 << 8 * width)).tobytes())
-    return Values(Encoding.DELTA_BINARY_PACKED, b"".join(pieces))
+    return b"".join(pieces)
 
 
 def _run(count: int, value: bytes) -> bytes:
@@ -159,5 +168,5 @@ def _run(count: int, value: bytes) -> bytes:
 
 
 def _groups(count: int) -> bytes:
-    """The head of `count` packed values, which come in groups of eight."""
+    """Return the header of `count` packed values, which come in groups of eight."""
     return varint(-(-count // 8) << 1 | 1)
