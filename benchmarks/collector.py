@@ -1,9 +1,11 @@
 """How fast the collector decodes and stores packets, and in how many bytes.
 
-The collector drains a spool of records like those of a training loop. Its peer is pyarrow writing
-the same rows, already decoded, with default settings. Runs are interleaved; the figures are medians
-of CPU time, with Arrow held to one thread. With --timing each packet also has a GPU time, and the
-last of each burst come late, so that every part has to be revised.
+The collector drains a spool of records like those of a training loop. Its peer is pyarrow, which
+only writes the same rows, already decoded, to one file: with zstd, delta encoding for the columns
+that rise, dictionaries for the others, long pages, and statistics for the integers. The last row
+shows what that tuning gains. Runs are interleaved; the figures are medians of CPU time, with Arrow
+held to one thread. With --timing each packet also has a GPU time, and the last of each burst come
+late, so that every part has to be revised.
 
     python benchmarks/collector.py [--packets N] [--runs N] [--timing]
 """
@@ -30,6 +32,8 @@ QUEUES = 4
 STEP = 1777  # packets in one pass of the program's loop
 IN_FLIGHT = 100  # packets of a queue whose times are still to come
 TARGET_RATE, TARGET_BYTES = 3e6, 12
+PEER = "pyarrow, tuned"
+RISING = ["index", "time", "doorbell", "depth", "kernarg", "start", "end"]
 
 
 def address(kernel):
@@ -107,6 +111,26 @@ def cpu_seconds(work):
     return time.process_time() - start
 
 
+def tuned(schema):
+    """Return the options with which pyarrow writes these rows best."""
+    return {
+        "compression": "zstd",
+        "column_encoding": dict.fromkeys(RISING, "DELTA_BINARY_PACKED"),
+        "use_dictionary": [name for name in schema.names if name not in RISING],
+        "write_statistics": [field.name for field in schema if pa.types.is_integer(field.type)],
+        # In long pages, zstd finds that the program's loop repeats.
+        "max_rows_per_page": 1 << 20,
+        "data_page_size": 8 << 20,
+    }
+
+
+def write_with_pyarrow(table, options):
+    """Return pyarrow's CPU seconds and stored bytes."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "peer.parquet"
+        return cpu_seconds(lambda: pq.write_table(table, path, **options)), path.stat().st_size
+
+
 def measure(raw, fields, timing):
     """Run each once, and return its CPU seconds and stored bytes."""
     results = {}
@@ -117,10 +141,8 @@ def measure(raw, fields, timing):
             table = pq.read_table(trace / "packets")
     assert table.num_rows == len(raw)
     table = table.combine_chunks()
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "peer.parquet"
-        seconds = cpu_seconds(lambda: pq.write_table(table, path))
-        results["pyarrow, writing only"] = seconds, path.stat().st_size
+    results[PEER] = write_with_pyarrow(table, tuned(table.schema))
+    results["pyarrow, defaults"] = write_with_pyarrow(table, {})
     return results
 
 
@@ -134,11 +156,12 @@ def main():
     raw, fields = workload(options.packets)
     runs = [measure(raw, fields, options.timing) for _ in range(options.runs)]
     seconds = {name: statistics.median(run[name][0] for run in runs) for name in runs[0]}
-    peer = seconds["pyarrow, writing only"]
-    print(f"{'':24}{'M packets/s':>12}{'time / peer':>13}{'bytes/packet':>14}")
+    peer, peer_size = seconds[PEER], runs[0][PEER][1]
+    print(f"{'':24}{'M packets/s':>12}{'time / peer':>13}{'bytes/packet':>14}{'bytes / peer':>14}")
     for name, (_, size) in runs[0].items():
         rate = options.packets / seconds[name] / 1e6
-        print(f"{name:24}{rate:12.2f}{seconds[name] / peer:13.2f}{size / options.packets:14.2f}")
+        sizes = f"{size / options.packets:14.2f}{size / peer_size:14.2f}"
+        print(f"{name:24}{rate:12.2f}{seconds[name] / peer:13.2f}{sizes}")
     if not options.timing:
         print(
             f"Targets: {TARGET_RATE / 1e6:.0f} M packets/s or more, {TARGET_BYTES} bytes or fewer."
