@@ -96,9 +96,9 @@ def nullable(values: Sequence[int | None]) -> Any:
     return pd.array(values, dtype="Int64")
 
 
-def integers(column: "pd.Series[Any]") -> Integers:
-    """Return a column that has no nulls as a plain array."""
-    return column.to_numpy(np.int64)
+def integers(column: "pd.Series[Any]", unknown: int = 0) -> Integers:
+    """Return a column as a plain array, with `unknown` in place of each null."""
+    return column.to_numpy(np.int64, na_value=unknown)
 
 
 def largest_first(table: pd.DataFrame, column: str) -> pd.DataFrame:
