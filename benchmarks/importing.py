@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from rocproxy.formats.importing import import_trace
+from rocproxy.formats.import_.importing import import_trace
 
 SAMPLE = Path(__file__).parents[1] / "tests" / "formats" / "data" / "llamacpp_kernel_trace.csv"
 OTHER_LINES = 8  # for each packet, about as in a real log

@@ -53,9 +53,9 @@ __all__ = [
 _HOMES = {
     "Simulator": "runner.simulator",
     "Trace": "trace",
-    "export": "formats.exporting",
+    "export": "formats.export.exporting",
     "findings": "analysis.findings.examine",
-    "import_trace": "formats.importing",
+    "import_trace": "formats.import_.importing",
     "include_dir": "native",
     "load": "trace",
     "mark": "markers",
@@ -73,8 +73,8 @@ _HOMES = {
 if TYPE_CHECKING:
     from rocproxy.analysis.findings.examine import findings
     from rocproxy.capture.recovery import recover
-    from rocproxy.formats.exporting import export
-    from rocproxy.formats.importing import import_trace
+    from rocproxy.formats.export.exporting import export
+    from rocproxy.formats.import_.importing import import_trace
     from rocproxy.markers import mark, pause, resume
     from rocproxy.markers import range as range
     from rocproxy.native import include_dir

@@ -16,9 +16,9 @@ from ..subset import Window, load_subset, ranks_option, window_option
 from ..views.progress import Progress
 
 if TYPE_CHECKING:
-    from rocproxy.formats.exports.job import Export
+    from rocproxy.formats.export.task import Export
 
-# The same as in rocproxy.formats.exporting, which cannot be imported without pandas.
+# The same as in rocproxy.formats.export.exporting, which cannot be imported without pandas.
 FORMATS = {
     "perfetto": "a file for https://ui.perfetto.dev",
     "csv": "a folder with a file for each table, safe to open in a spreadsheet",
@@ -81,7 +81,7 @@ def export(
 
 
 def _show(done: "Export") -> None:
-    from rocproxy.formats.exports.job import counted
+    from rocproxy.formats.export.task import counted
 
     from ..views.terminal import Terminal
 

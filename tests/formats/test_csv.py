@@ -10,7 +10,7 @@ from capture.spools import BOOT, Recording, numbered
 from formats.scene import SIMULATOR, record_scene
 
 import rocproxy
-from rocproxy.formats.exports import text_rows
+from rocproxy.formats.export import text_rows
 from rocproxy.trace.tables import TABLES
 
 

@@ -15,7 +15,7 @@ from formats.scene import SIMULATOR, record_scene, record_two_hosts
 from rocproxy.cli.commands.export import FORMATS
 
 import rocproxy
-from rocproxy.formats.exporting import _WRITERS
+from rocproxy.formats.export.exporting import _WRITERS
 
 ROCPROXY = Path(sys.executable).with_name("rocproxy")
 

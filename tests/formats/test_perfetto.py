@@ -10,7 +10,7 @@ from formats.scene import NAMES, SIMULATOR, record_scene, record_two_hosts
 from support.perfetto import query
 
 import rocproxy
-from rocproxy.formats.exports import job as export_job
+from rocproxy.formats.export import task as export_task
 from rocproxy.formats.perfetto import arrows
 from rocproxy.trace.files import parts
 
@@ -138,7 +138,7 @@ def test_hosts_are_lined_up_and_equal_pids_stay_apart(tmp_path):
 
 
 def test_random_overlaps_and_far_arrows_survive_small_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(export_job, "_BATCH_ROWS", 97)
+    monkeypatch.setattr(export_task, "_BATCH_ROWS", 97)
     monkeypatch.setattr(arrows, "_BUCKET_BITS", 6)
     random, count = np.random.default_rng(1), 500
     starts = np.arange(2 * count) + random.integers(0, 150, 2 * count)

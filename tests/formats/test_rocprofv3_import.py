@@ -11,7 +11,7 @@ import pytest
 
 import rocproxy
 from rocproxy.analysis.axis import Axis
-from rocproxy.formats.imports import reading
+from rocproxy.formats.import_ import reading
 from rocproxy.formats.rocprofv3.columns import KERNEL_COLUMNS, MARKER_COLUMNS
 from rocproxy.trace.imported import LACKS
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rocproxy.formats.hip_log import lines
 from rocproxy.formats.hip_log.lines import UNKNOWN
-from rocproxy.formats.imports.reading import Process, Reading
+from rocproxy.formats.import_.reading import Process, Reading
 from rocproxy.trace.tables.copies import COPIES
 from rocproxy.trace.tables.packets import PACKETS
 

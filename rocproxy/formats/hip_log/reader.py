@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from rocproxy.errors import SourceError
 from rocproxy.formats.hip_log import lines
 from rocproxy.formats.hip_log.process import LoggedProcess
-from rocproxy.formats.imports.reading import Process, Reading, excerpt, lines_of, open_text
+from rocproxy.formats.import_.reading import Process, Reading, excerpt, lines_of, open_text
 from rocproxy.text import plural
 
 _FIX = "Run the program again with AMD_LOG_LEVEL=5, and AMD_LOG_MASK unset."

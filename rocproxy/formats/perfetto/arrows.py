@@ -12,7 +12,7 @@ import pandas as pd
 
 from rocproxy.analysis import dependencies
 from rocproxy.analysis.statistics import Integers
-from rocproxy.formats.exports.job import Job
+from rocproxy.formats.export.task import ExportTask
 from rocproxy.formats.perfetto.events import flows
 from rocproxy.formats.perfetto.protobuf import Fields
 
@@ -23,17 +23,17 @@ _END = np.dtype([("row", "i8"), ("arrow", "i8"), ("waits", "?"), ("early", "?")]
 class Arrows:
     """The ends of all arrows, by row of `packets` or `copies`. `file` is an empty scratch file."""
 
-    def __init__(self, job: Job, file: BinaryIO) -> None:
+    def __init__(self, task: ExportTask, file: BinaryIO) -> None:
         self._file = file
         self._buckets: defaultdict[tuple[str, int], list[tuple[int, int]]] = defaultdict(list)
         self._count = 0
-        packets = job.tracked(job.trace.scan_columns("packets", dependencies.PACKET_COLUMNS))
-        copies = job.tracked(job.trace.scan_columns("copies", dependencies.COPY_COLUMNS))
+        packets = task.tracked(task.trace.scan_columns("packets", dependencies.PACKET_COLUMNS))
+        copies = task.tracked(task.trace.scan_columns("copies", dependencies.COPY_COLUMNS))
         for edges in dependencies.edges_of_parts(packets, copies):
             # Perfetto drops an arrow whose end comes first in time.
             forward = _moment(edges, "producer_end") < _moment(edges, "waiter_end")
-            job.written["dependencies"] += int(forward.sum())
-            job.left_out["backward_dependencies"] += int((~forward).sum())
+            task.written["dependencies"] += int(forward.sum())
+            task.left_out["backward_dependencies"] += int((~forward).sum())
             if forward.any():
                 self._keep(edges[forward])
 

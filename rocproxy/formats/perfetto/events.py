@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from rocproxy.analysis.lanes import Lanes
 from rocproxy.analysis.statistics import Integers
-from rocproxy.formats.exports.text_rows import content
+from rocproxy.formats.export.text_rows import content
 from rocproxy.formats.perfetto import protobuf as pb
 from rocproxy.formats.perfetto.protobuf import Fields
 from rocproxy.trace.compute.arrays import Mask

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocproxy.analysis.statistics import Integers
-from rocproxy.formats.exports.columns import blocks, distinct, integers, records, spans
-from rocproxy.formats.exports.job import Job, counted
+from rocproxy.formats.export.columns import blocks, distinct, integers, records, spans
+from rocproxy.formats.export.task import ExportTask, counted
 from rocproxy.formats.perfetto import protobuf as pb
 from rocproxy.formats.perfetto.arrows import Arrows
 from rocproxy.formats.perfetto.events import BYTES, COUNT, Events, flows
@@ -40,32 +40,32 @@ _COPY_ARGUMENTS = ["index", "bytes", "source_gpu", "destination_gpu", "source", 
 _SHMEM_ARGUMENTS = ["pe", "peer", "bytes", "count", "op", "datatype", "root", "seq", "range"]
 
 
-def write(job: Job, path: Path) -> None:
+def write(task: ExportTask, path: Path) -> None:
     """Write the file `path`."""
-    job.expect("packets", "copies", "packets", "copies", "ranges", "shmem")
-    job.leave_out("changes", "stacks")
-    with path.open("wb") as file, TemporaryFile(dir=job.scratch) as spill:
+    task.expect("packets", "copies", "packets", "copies", "ranges", "shmem")
+    task.leave_out("changes", "stacks")
+    with path.open("wb") as file, TemporaryFile(dir=task.scratch) as spill:
         events = Events(file)
-        layout = _Layout(job, events, Arrows(job, spill))
+        layout = _Layout(task, events, Arrows(task, spill))
         layout.write_packets()
         layout.write_copies()
         layout.write_ranges()
         layout.write_shmem()
-        job.notes += _notes(job, layout.untimed, file.tell())
-        lost = [f"Left out: {counted(job.left_out)}."] if job.left_out.total() else []
-        events.notes(NOTES_TRACK, job.notes + lost)
+        task.notes += _notes(task, layout.untimed, file.tell())
+        lost = [f"Left out: {counted(task.left_out)}."] if task.left_out.total() else []
+        events.notes(NOTES_TRACK, task.notes + lost)
 
 
 class _Layout:
     """Writes each table's rows onto their tracks."""
 
-    def __init__(self, job: Job, events: Events, arrows: Arrows) -> None:
-        self._job, self._events, self._arrows = job, events, arrows
+    def __init__(self, task: ExportTask, events: Events, arrows: Arrows) -> None:
+        self._task, self._events, self._arrows = task, events, arrows
         self.untimed = 0
-        self._processes = _processes(job)
-        self._queues = _queue_names(job)
+        self._processes = _processes(task)
+        self._queues = _queue_names(task)
         self._totals: Counter[tuple[int, str]] = Counter()
-        self._shows_submits = "submit_times" not in job.trace.lacks
+        self._shows_submits = "submit_times" not in task.trace.lacks
 
     def write_packets(self) -> None:
         shared = ["kernel", *SHAPE, *_PACKET_SHARED]
@@ -129,12 +129,12 @@ class _Layout:
 
     def _batches(self, table: str, columns: list[str]) -> Iterator[tuple[int, pd.DataFrame]]:
         """Yield each batch and the position of its first row, and direct events to its process."""
-        for rows in self._job.batches(table, columns):
+        for rows in self._task.batches(table, columns):
             process = int(rows["process"].iloc[0])
-            unlisted = (_SPARE_PIDS + process, f"{_mark(self._job)}process {process}", 0)
+            unlisted = (_SPARE_PIDS + process, f"{_mark(self._task)}process {process}", 0)
             self._events.begin_batch(process, *self._processes.get(process, unlisted))
-            yield self._job.written[table], rows
-            self._job.written[table] += len(rows)
+            yield self._task.written[table], rows
+            self._task.written[table] += len(rows)
 
     def _fields(
         self, names: "pd.Series[Any]", category: str, arguments: Mapping[str, "pd.Series[Any]"]
@@ -196,9 +196,9 @@ class _Layout:
             self._events.counts(track, BYTES, integers(sized["time"]), totals)
 
 
-def _processes(job: Job) -> dict[int, tuple[int, str, int]]:
+def _processes(task: ExportTask) -> dict[int, tuple[int, str, int]]:
     """Return each process's pid, name and clock offset. Perfetto would merge two of one pid."""
-    processes = job.trace.processes
+    processes = task.trace.processes
     offsets = clock_offsets(processes)
     usable = ~processes["pid"].duplicated(keep=False) & processes["pid"].notna()
     found = {}
@@ -208,19 +208,19 @@ def _processes(job: Job) -> dict[int, tuple[int, str, int]]:
             f"{word} {row[key]}" for word, key in (("pid", "pid"), ("on", "host")) if key in row
         ]
         program = clip(row.get("command", f"process {row['process']}"), 80)
-        name = f"{_mark(job)}{rank}{program}" + f" ({' '.join(place)})" * bool(place)
+        name = f"{_mark(task)}{rank}{program}" + f" ({' '.join(place)})" * bool(place)
         pid = row["pid"] if has_pid else _SPARE_PIDS + row["process"]
         found[row["process"]] = (pid, name, int(offsets[row["process"]]))
     return found
 
 
-def _mark(job: Job) -> str:
-    return "[SIMULATED] " * job.trace.simulated + "[INCOMPLETE] " * (not job.trace.complete)
+def _mark(task: ExportTask) -> str:
+    return "[SIMULATED] " * task.trace.simulated + "[INCOMPLETE] " * (not task.trace.complete)
 
 
-def _queue_names(job: Job) -> dict[int, str]:
-    gpu = "simulated GPU" if job.trace.simulated else "GPU"
-    placed = job.trace.queues[["queue", "gpu"]].dropna().itertuples(index=False)
+def _queue_names(task: ExportTask) -> dict[int, str]:
+    gpu = "simulated GPU" if task.trace.simulated else "GPU"
+    placed = task.trace.queues[["queue", "gpu"]].dropna().itertuples(index=False)
     return {queue: f"Queue {queue} on {gpu} {number}" for queue, number in placed}
 
 
@@ -261,10 +261,10 @@ def _groups(rows: pd.DataFrame, *columns: str) -> Iterator[tuple[Any, Integers]]
         yield kind, at
 
 
-def _notes(job: Job, untimed: int, size: int) -> Iterator[str]:
+def _notes(task: ExportTask, untimed: int, size: int) -> Iterator[str]:
     if untimed:
         advice = (
-            "" if job.trace.timed or job.trace.imported else " Record with --timing for slices."
+            "" if task.trace.timed or task.trace.imported else " Record with --timing for slices."
         )
         yield (
             f"No GPU times: for {plural(untimed, 'packet or copy', 'packets and copies')}. Each is "

@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from rocproxy.errors import SourceError
-from rocproxy.formats.imports.reading import Reading, excerpt, lines_of, open_text
+from rocproxy.formats.import_.reading import Reading, excerpt, lines_of, open_text
 
 _HEADER_WITHIN = 20  # lines
 _MOST_LINES_IN_A_CELL = 64

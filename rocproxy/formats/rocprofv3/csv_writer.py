@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from rocproxy.analysis.statistics import Integers
-from rocproxy.formats.exports import text_rows
-from rocproxy.formats.exports.job import Job
-from rocproxy.formats.exports.text_rows import Piece, picked, quoted
+from rocproxy.formats.export import text_rows
+from rocproxy.formats.export.task import ExportTask
+from rocproxy.formats.export.text_rows import Piece, picked, quoted
 from rocproxy.formats.rocprofv3 import columns
 from rocproxy.formats.rocprofv3 import records as rocprofv3_records
 from rocproxy.formats.rocprofv3.records import DIRECTIONS, SHAPE, Process, Records
@@ -25,9 +25,9 @@ _NO_STREAM = "0"  # HIP's streams cannot be seen from its queues.
 Batch = tuple[list[Piece], int]  # cells, and the number of rows
 
 
-def write(job: Job, folder: Path) -> None:
+def write(task: ExportTask, folder: Path) -> None:
     """Write every process's files into `folder`."""
-    for process in rocprofv3_records.processes(job):
+    for process in rocprofv3_records.processes(task):
         durations: dict[str, _Durations] = {}
         files = [
             (
@@ -45,7 +45,7 @@ def write(job: Job, folder: Path) -> None:
             if (first := next(batches, None)) or kind == columns.KERNEL_FILE:
                 path = folder / f"{process.name}_{kind}.csv"
                 _write_file(path, names, chain([first] if first else [], batches))
-    job.left_out["copy_sizes"] = job.written["copies"] * ("copy_sizes" not in job.trace.lacks)
+    task.left_out["copy_sizes"] = task.written["copies"] * ("copy_sizes" not in task.trace.lacks)
 
 
 def _write_file(path: Path, names: Sequence[str], batches: Iterable[Batch]) -> None:

@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from rocproxy.formats.exports import text_rows
-from rocproxy.formats.exports.job import Job
+from rocproxy.formats.export import text_rows
+from rocproxy.formats.export.task import ExportTask
 from rocproxy.formats.rocprofv3 import columns
 from rocproxy.formats.rocprofv3 import records as rocprofv3_records
 from rocproxy.formats.rocprofv3.records import DIRECTIONS, Kernel, Process, Records
@@ -74,41 +74,41 @@ _MARKER_RECORD = _template(kind=_MARKER, operation="$operation", **_COMMON)
 _MESSAGE = _template(key="$correlation", value="$message")
 
 
-def write(job: Job, path: Path) -> None:
+def write(task: ExportTask, path: Path) -> None:
     """Write the file `path` or, if that is a folder, a file for each process into it."""
-    processes = rocprofv3_records.processes(job)
+    processes = rocprofv3_records.processes(task)
     if path.is_dir():
         for process in processes:
-            _write_file(job, path / f"{process.name}_results.json", [process])
+            _write_file(task, path / f"{process.name}_results.json", [process])
         return
-    _write_file(job, path, processes)
-    if (count := job.written["processes"]) > 1:
-        job.notes.append(
+    _write_file(task, path, processes)
+    if (count := task.written["processes"]) > 1:
+        task.notes.append(
             f"Many processes: TraceLens reads only the first of these {count:,}. For a file each, "
             "give -o a name that does not end in .json."
         )
 
 
-def _write_file(job: Job, path: Path, processes: Iterable[Process]) -> None:
+def _write_file(task: ExportTask, path: Path, processes: Iterable[Process]) -> None:
     with path.open("wb") as file:
         file.write(b'{"rocprofiler-sdk-tool":[')
         for position, process in enumerate(processes):
             file.write(b"," * bool(position))
-            _Entry(job, process, file).write()
+            _Entry(task, process, file).write()
         file.write(b"]}\n")
 
 
 class _Entry:
     """One process's entry. The records come first, since what describes them depends on them."""
 
-    def __init__(self, job: Job, process: Process, file: BinaryIO) -> None:
-        self._job, self._process, self._file = job, process, file
+    def __init__(self, task: ExportTask, process: Process, file: BinaryIO) -> None:
+        self._task, self._process, self._file = task, process, file
         self._times: list[int] = []
-        self._left_out_before = job.left_out.copy()
+        self._left_out_before = task.left_out.copy()
 
     def write(self) -> None:
         file, process = self._file, self._process
-        with TemporaryFile(dir=self._job.scratch) as messages:
+        with TemporaryFile(dir=self._task.scratch) as messages:
             file.write(b'{"buffer_records":{"hip_api":[],"hsa_api":[]')
             self._write_list("kernel_dispatch", _DISPATCH_RECORD, process.dispatches())
             self._write_list("memory_copy", _COPY_RECORD, process.copies())
@@ -136,10 +136,10 @@ class _Entry:
             yield records | {"operation": _MARKER_OPERATIONS[records["kind"]]}
 
     def _description(self) -> dict[str, Any]:
-        job, process = self._job, self._process
+        task, process = self._task, self._process
         first, last = self._times or (0, 0)
-        untimed = [rocprofv3_records.untimed_note(job, process.untimed)] * bool(process.untimed)
-        about = job.report() | {"notes": job.notes + untimed}
+        untimed = [rocprofv3_records.untimed_note(task, process.untimed)] * bool(process.untimed)
+        about = task.report() | {"notes": task.notes + untimed}
         del about["written"]
         return {
             "metadata": {
@@ -147,7 +147,7 @@ class _Entry:
                 "pid": process.row["pid"],
                 "init_time": first,
                 "fini_time": last,
-                "command": job.trace.command,
+                "command": task.trace.command,
                 "rocproxy": about | {"left_out": self._left_out()},
             },
             "agents": [_agent(number, *agent) for number, agent in enumerate(process.agents())],
@@ -163,7 +163,7 @@ class _Entry:
 
     def _left_out(self) -> dict[str, int]:
         whole_tables = {name: self._process.row.get(name) for name in rocprofv3_records.NO_PLACE}
-        counts = whole_tables | dict(self._job.left_out - self._left_out_before)
+        counts = whole_tables | dict(self._task.left_out - self._left_out_before)
         return {name: count for name, count in counts.items() if count}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rocproxy.formats.imports.reading import Process, Reading
+from rocproxy.formats.import_.reading import Process, Reading
 from rocproxy.formats.rocprofv3 import columns as names
 from rocproxy.formats.rocprofv3 import round_trip
 from rocproxy.formats.rocprofv3.csv_table import read_table

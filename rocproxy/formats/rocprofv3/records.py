@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.statistics import Integers
-from rocproxy.formats.exports.columns import distinct, integers, records, spans
-from rocproxy.formats.exports.job import Job
+from rocproxy.formats.export.columns import distinct, integers, records, spans
+from rocproxy.formats.export.task import ExportTask
 from rocproxy.formats.rocprofv3.columns import COPY_KIND
 from rocproxy.text import plural
 from rocproxy.trace.files import store
@@ -49,11 +49,13 @@ class Kernel:
 class Process:
     """One process's records. Take `dispatches`, `copies` and `markers` in turn, each to its end."""
 
-    def __init__(self, job: Job, row: dict[Any, Any], name: str, tables: dict[str, Any]) -> None:
+    def __init__(
+        self, task: ExportTask, row: dict[Any, Any], name: str, tables: dict[str, Any]
+    ) -> None:
         self.name, self.row = name, row
         self.kernels: list[Kernel] = []
         self.untimed = 0
-        self._job, self._tables = job, tables
+        self._task, self._tables = task, tables
         self._correlations = self._dispatches = 0
         self._kernel_ids: dict[tuple[str, str, int], int] = {}
         self._loaded: dict[tuple[str, int], list[int]] = {}
@@ -68,7 +70,7 @@ class Process:
     def agents(self) -> list[tuple[str, str, str]]:
         """Return each agent's type, name and product. The host is agent 0, and GPU n is n + 1."""
         count = max(self.row.get("gpus", 0), max(self._targets, default=0) + 1)
-        product = SIMULATED * self._job.trace.simulated
+        product = SIMULATED * self._task.trace.simulated
         gpus = [("GPU", self._targets.get(gpu, ""), product) for gpu in range(count)]
         return [("CPU", "", ""), *gpus]
 
@@ -76,7 +78,7 @@ class Process:
         """Yield the dispatches in the order of their submission, which their `id` counts."""
         for packets in self._tables["packets"]:
             rows = packets[packets["kind"] == "dispatch"]
-            self._job.left_out["other_packets"] += len(packets) - len(rows)
+            self._task.left_out["other_packets"] += len(packets) - len(rows)
             if rows.empty:
                 continue
             # Times within a queue can dip, and its order must stay.
@@ -108,7 +110,7 @@ class Process:
         """Yield the marks, and the ranges that ended. `kind` is a position in RANGE_KINDS."""
         for ranges in self._tables["ranges"]:
             rows = ranges[ranges["end"].notna()]
-            self._job.left_out["open_ranges"] += len(ranges) - len(rows)
+            self._task.left_out["open_ranges"] += len(ranges) - len(rows)
             if len(rows):
                 yield self._numbered(rows, "ranges") | {
                     "start": integers(rows["start"]),
@@ -125,7 +127,7 @@ class Process:
     def _numbered(self, rows: pd.DataFrame, what: str) -> Records:
         correlations = self._correlations + 1 + np.arange(len(rows))
         self._correlations += len(rows)
-        self._job.written[what] += len(rows)
+        self._task.written[what] += len(rows)
         return {"tid": integers(rows["tid"]), "correlation": correlations}
 
     def _identify(self, rows: pd.DataFrame) -> Integers:
@@ -156,33 +158,35 @@ class _Cursor:
             self.next = next(self._batches, None)
 
 
-def processes(job: Job) -> Iterator[Process]:
+def processes(task: ExportTask) -> Iterator[Process]:
     """Yield each process that has packets, copies or ranges; an empty one if there is none."""
-    job.expect(*_COLUMNS)
-    job.leave_out(*NO_PLACE)
-    cursors = {table: _Cursor(job.batches(table, names)) for table, names in _COLUMNS.items()}
-    rows = {row["process"]: row for row in records(job.trace.processes)}
-    queues = _queues(job)
+    task.expect(*_COLUMNS)
+    task.leave_out(*NO_PLACE)
+    cursors = {table: _Cursor(task.batches(table, names)) for table, names in _COLUMNS.items()}
+    rows = {row["process"]: row for row in records(task.trace.processes)}
+    queues = _queues(task)
     seen: Counter[int] = Counter()
     untimed = 0
     while (first := _next_process(cursors)) or not seen:
         number, pid = first or (0, 0)
         seen[pid] += 1
         # Hosts and containers give out the same pids.
-        name = "simulated_" * job.trace.simulated + f"{pid}" + f"-{seen[pid]}" * (seen[pid] > 1)
+        name = "simulated_" * task.trace.simulated + f"{pid}" + f"-{seen[pid]}" * (seen[pid] > 1)
         tables = {table: cursor.until(number) for table, cursor in cursors.items()}
         row = rows.get(number, {}) | {"pid": pid}
-        process = Process(job, row, name, tables | {"queues": queues.get(number, [])})
+        process = Process(task, row, name, tables | {"queues": queues.get(number, [])})
         yield process
         untimed += process.untimed
-    job.written["processes"] = seen.total()
+    task.written["processes"] = seen.total()
     if untimed:
-        job.notes.append(untimed_note(job, untimed))
+        task.notes.append(untimed_note(task, untimed))
 
 
-def untimed_note(job: Job, count: int) -> str:
+def untimed_note(task: ExportTask, count: int) -> str:
     """Return the sentence that explains records with no duration."""
-    advice = "" if job.trace.timed or job.trace.imported else " Record with --timing for durations."
+    advice = (
+        "" if task.trace.timed or task.trace.imported else " Record with --timing for durations."
+    )
     return (
         f"No GPU times: for {plural(count, 'dispatch or copy', 'dispatches and copies')}. Each "
         f"starts and ends at the time of its submission.{advice}"
@@ -199,9 +203,9 @@ def _next_process(cursors: dict[str, _Cursor]) -> tuple[int, int] | None:
     return min(firsts, default=None)
 
 
-def _queues(job: Job) -> dict[int, list[tuple[int, int, str]]]:
+def _queues(task: ExportTask) -> dict[int, list[tuple[int, int, str]]]:
     """Return each process's queues, with the position and target of their GPUs."""
-    queues = job.trace.queues.sort_values("process")
+    queues = task.trace.queues.sort_values("process")
     targets = queues["agent"].astype(object).fillna("")
     rows = zip(queues["process"], queues["queue"], queues["gpu"].fillna(0), targets, strict=True)
     return {

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from rocproxy.formats.exports.output import REPORT
-from rocproxy.formats.imports.reading import Process, Reading
+from rocproxy.formats.export.output import REPORT
+from rocproxy.formats.import_.reading import Process, Reading
 
 
 def restore(processes: Sequence[Process], reading: Reading) -> None:

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocproxy.analysis.axis import Axis
-from rocproxy.formats.exports import text_rows
-from rocproxy.formats.exports.columns import blocks
-from rocproxy.formats.exports.job import Job
-from rocproxy.formats.exports.text_rows import Piece
+from rocproxy.formats.export import text_rows
+from rocproxy.formats.export.columns import blocks
+from rocproxy.formats.export.task import ExportTask
+from rocproxy.formats.export.text_rows import Piece
 from rocproxy.text import plural
 from rocproxy.trace.tables import TABLES
 
@@ -36,30 +36,30 @@ _ADDED = {
 }
 
 
-def write(job: Job, folder: Path) -> None:
+def write(task: ExportTask, folder: Path) -> None:
     """Write every table into `folder`."""
-    job.expect(*TABLES)
-    cells = _Cells(job, folder / LONG_TEXTS)
+    task.expect(*TABLES)
+    cells = _Cells(task, folder / LONG_TEXTS)
     for table in TABLES:
         with (folder / f"{table}.csv").open("wb") as file:
             file.write(
                 text_rows.header([*TABLES[table].schema.names, *_ADDED.get(table, []), "simulated"])
             )
-            for rows in job.in_batches(job.trace.scan_joined(table, TABLES[table].schema.names)):
+            for rows in task.in_batches(task.trace.scan_joined(table, TABLES[table].schema.names)):
                 text_rows.write_rows(file, text_rows.separated(cells.of(table, rows)), len(rows))
-                job.written[table] += len(rows)
-    job.notes += _notes(job, cells)
+                task.written[table] += len(rows)
+    task.notes += _notes(task, cells)
 
 
 class _Cells:
     """Turns columns into cells, and remembers what a spreadsheet will make of them."""
 
-    def __init__(self, job: Job, long_texts: Path) -> None:
+    def __init__(self, task: ExportTask, long_texts: Path) -> None:
         self.long: set[str] = set()
         self.any_defused = self.any_inexact = False
         self._long_texts = long_texts
-        self._simulated = str(job.trace.simulated).lower()
-        self._axis = Axis(job.trace.path)
+        self._simulated = str(task.trace.simulated).lower()
+        self._axis = Axis(task.trace.path)
 
     def of(self, table: str, rows: pd.DataFrame) -> Iterator[Piece]:
         for field in TABLES[table].schema:
@@ -111,8 +111,8 @@ def _write_pieces(file: BinaryIO, key: str, text: str) -> None:
     text_rows.write_rows(file, text_rows.separated(cells), len(pieces))
 
 
-def _notes(job: Job, cells: _Cells) -> Iterator[str]:
-    if not job.trace.timed:
+def _notes(task: ExportTask, cells: _Cells) -> Iterator[str]:
+    if not task.trace.timed:
         yield "No GPU times: start, end and duration of packets and copies are empty."
     if cells.any_defused:
         yield (
@@ -129,7 +129,7 @@ def _notes(job: Job, cells: _Cells) -> Iterator[str]:
             "Large numbers: a spreadsheet rounds these times, as it keeps 15 digits. Use the "
             "columns elapsed and duration there."
         )
-    if large := [f"{table}.csv" for table, rows in job.written.items() if rows > _SHEET_ROWS]:
+    if large := [f"{table}.csv" for table, rows in task.written.items() if rows > _SHEET_ROWS]:
         yield (
             f"Many rows: a spreadsheet shows only the first {_SHEET_ROWS:,} of "
             f"{' and '.join(large)}. Export less with --ranks or --window."

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from rocproxy.errors import SourceError
-from rocproxy.formats.imports.reading import Process, Reading
+from rocproxy.formats.import_.reading import Process, Reading
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
 from rocproxy.trace.imported import ALWAYS_LACKING, Origin

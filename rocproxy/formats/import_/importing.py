@@ -7,9 +7,9 @@ from pathlib import Path
 
 from rocproxy.errors import SourceError, TraceError
 from rocproxy.formats.hip_log import reader as hip_log
-from rocproxy.formats.imports import writer as import_writer
-from rocproxy.formats.imports.reading import Process, Reading
-from rocproxy.formats.recognising import KERNEL_TRACE, RECORD, TEXT, recognise
+from rocproxy.formats.import_ import writer as import_writer
+from rocproxy.formats.import_.reading import Process, Reading
+from rocproxy.formats.import_.recognising import KERNEL_TRACE, RECORD, TEXT, recognise
 from rocproxy.formats.rocprofv3 import reader as rocprofv3_reader
 from rocproxy.formats.rocprofv3 import round_trip
 from rocproxy.text import first_few, plural

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rocproxy.errors import ExportError
-from rocproxy.formats import csv
-from rocproxy.formats.exports.job import Export, Job
-from rocproxy.formats.exports.output import Output
+from rocproxy.formats.csv import writer as csv
+from rocproxy.formats.export.output import Output
+from rocproxy.formats.export.task import Export, ExportTask
 from rocproxy.formats.perfetto import writer as perfetto
 from rocproxy.formats.rocprofv3 import csv_writer, json_writer
 from rocproxy.trace import Trace, load
 
-_WRITERS: dict[str, Callable[[Job, Path], None]] = {
+_WRITERS: dict[str, Callable[[ExportTask, Path], None]] = {
     "perfetto": perfetto.write,
     "csv": csv.write,
     "rocprofv3-csv": csv_writer.write,
@@ -40,8 +40,8 @@ def export(
     output = Output(Path(path), is_folder=not is_file)
     output.check(trace.path, force)
     with output.staged() as staged:
-        job = Job(trace, to, scratch=staged.parent, on_progress=on_progress)
-        _WRITERS[to](job, staged)
-        files, size = output.finish(staged, job.report())
+        task = ExportTask(trace, to, scratch=staged.parent, on_progress=on_progress)
+        _WRITERS[to](task, staged)
+        files, size = output.finish(staged, task.report())
         output.check(trace.path, force)  # A long export leaves time for something to appear there.
-    return Export(**job.report(), path=Path(path), files=files, bytes=size)
+    return Export(**task.report(), path=Path(path), files=files, bytes=size)

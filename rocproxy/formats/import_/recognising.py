@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from rocproxy.formats.hip_log.lines import ANY_LINE
-from rocproxy.formats.imports.reading import open_text
+from rocproxy.formats.import_.reading import open_text
 from rocproxy.formats.rocprofv3 import columns as names
 from rocproxy.formats.rocprofv3.csv_table import Header, find_header
 

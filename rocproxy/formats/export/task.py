@@ -49,7 +49,7 @@ class Export:
     notes: list[str]  # sentences, each led by a label and a colon
 
 
-class Job:
+class ExportTask:
     """One export under way. `scratch` is a folder beside the output, removed at the end."""
 
     def __init__(

@@ -1,0 +1,1 @@
+"""A CSV file for each table, which can be exported."""
