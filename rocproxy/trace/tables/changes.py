@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from rocproxy.trace.tables import packets
 from rocproxy.trace.tables.packets import PACKETS
 from rocproxy.trace.tables.schema import INT32, INT64, TEXT, columns
 from rocproxy.trace.tables.table import Table
@@ -17,8 +18,20 @@ CHANGES = columns(
     ("time", INT64),
     ("change", TEXT),
     ("plugin?", TEXT),
-    *((field.name + "?" * field.nullable, field.type) for field in _DECODED),
+    *((f"{field.name}?" if field.nullable else field.name, field.type) for field in _DECODED),
     ("rest?", pa.binary()),
 )
 
-TABLE = Table(name="changes", schema=CHANGES, noun="change", plural="changes")
+TABLE = Table(
+    name="changes",
+    schema=CHANGES,
+    description="One row per packet that a plugin replaced or injected, in ring order.",
+    noun="change",
+    plural="changes",
+    order=("queue", "index", "offset"),
+    hidden=("rest",),
+    categories={**packets.TABLE.categories, "change": CHANGE_KINDS},
+    rising=("queue", "index", "time", "kernarg", "correlation"),
+    window=("time",),
+    in_every_trace=True,
+)

@@ -34,4 +34,17 @@ COPIES = columns(
     *CALL_SITE,
 )
 
-TABLE = Table(name="copies", schema=COPIES, noun="copy", plural="copies")
+TABLE = Table(
+    name="copies",
+    schema=COPIES,
+    description="One row per asynchronous copy, by process and in the order of their submission.",
+    noun="copy",
+    plural="copies",
+    order=("process", "index"),
+    categories={"direction": DIRECTIONS},
+    rising=("index", "time", "start", "end"),
+    window=("time",),
+    duration=("start", "end"),
+    age="time",
+    in_every_trace=True,
+)

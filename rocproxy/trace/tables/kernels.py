@@ -1,5 +1,6 @@
 """One row for each kernel that was loaded on a GPU."""
 
+from rocproxy.trace.tables.packets import ORIGINS
 from rocproxy.trace.tables.schema import ADDRESS, INT32, INT64, TEXT, columns
 from rocproxy.trace.tables.table import Table
 
@@ -21,4 +22,12 @@ KERNELS = columns(
     ("kernarg_size?", INT64),
 )
 
-TABLE = Table(name="kernels", schema=KERNELS, noun="kernel", plural="kernels")
+TABLE = Table(
+    name="kernels",
+    schema=KERNELS,
+    description="One row per kernel loaded on a GPU, whether or not it ran.",
+    noun="kernel",
+    plural="kernels",
+    categories={"origin": ORIGINS},
+    in_every_trace=True,
+)

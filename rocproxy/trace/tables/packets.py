@@ -68,4 +68,34 @@ PACKETS = columns(
     ("rest?", pa.binary()),
 )
 
-TABLE = Table(name="packets", schema=PACKETS, noun="packet", plural="packets")
+TABLE = Table(
+    name="packets",
+    schema=PACKETS,
+    description="One row per AQL packet: by time, with each queue in index order.",
+    noun="packet",
+    plural="packets",
+    hidden=("rest",),
+    categories={
+        "kind": KINDS,
+        "acquire": SCOPES,
+        "release": SCOPES,
+        "origin": ORIGINS,
+        "transfer": TRANSFERS,
+    },
+    rising=(
+        "queue",
+        "index",
+        "time",
+        "kernarg",
+        "correlation",
+        "doorbell",
+        "depth",
+        "start",
+        "end",
+    ),
+    window=("time",),
+    duration=("start", "end"),
+    age="time",
+    counted_by_queue=True,
+    in_every_trace=True,
+)

@@ -48,4 +48,12 @@ PROCESSES = columns(
     ("shmem_rings?", INT32),
 )
 
-TABLE = Table(name="processes", schema=PROCESSES, noun="process", plural="processes")
+TABLE = Table(
+    name="processes",
+    schema=PROCESSES,
+    noun="process",
+    plural="processes",
+    description="One row per process that used the HSA runtime or ROCTx.",
+    is_state=True,
+    in_every_trace=True,
+)

@@ -33,4 +33,12 @@ QUEUES = columns(
     ("error?", TEXT),
 )
 
-TABLE = Table(name="queues", schema=QUEUES, noun="queue", plural="queues")
+TABLE = Table(
+    name="queues",
+    schema=QUEUES,
+    description="One row per queue.",
+    noun="queue",
+    plural="queues",
+    is_state=True,
+    in_every_trace=True,
+)

@@ -18,4 +18,17 @@ RANGES = columns(
     ("open", BOOL),
 )
 
-TABLE = Table(name="ranges", schema=RANGES, noun="range", plural="ranges")
+TABLE = Table(
+    name="ranges",
+    schema=RANGES,
+    description="One row per ROCTx range or mark, by process and start.",
+    noun="range",
+    plural="ranges",
+    order=("process", "start", "depth"),
+    categories={"kind": RANGE_KINDS},
+    rising=("id", "parent", "depth", "start", "end"),
+    window=("start", "end"),
+    duration=("start", "end"),
+    age="end",
+    in_every_trace=True,
+)

@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 
-from rocproxy.trace.tables.schema import ADDRESS, INT32, INT64, TEXT, columns
-from rocproxy.trace.tables.table import Table
+from rocproxy.trace.tables.schema import ADDRESS, INT32, INT64, TEXT, TEXTS, columns
+from rocproxy.trace.tables.table import Loss, Table
 
 SHMEM_SOURCES = ("device", "host")
 
@@ -41,4 +41,37 @@ SHMEM = columns(
     ("element?", pa.binary()),
 )
 
-TABLE = Table(name="shmem", schema=SHMEM, noun="rocSHMEM operation", plural="rocSHMEM operations")
+TABLE = Table(
+    name="shmem",
+    schema=SHMEM,
+    description="One row per rocSHMEM command or host call, by process and time.",
+    noun="rocSHMEM operation",
+    plural="rocSHMEM operations",
+    order=("process", "time"),
+    hidden=("element",),
+    rising=("index", "queue", "seq", "src", "dst", "time", "start", "end", "element"),
+    window=("time",),
+    duration=("time", "end"),
+    age="time",
+    losses=(
+        Loss("lost_shmem", "command", "rocSHMEM's proxy took {count} that the trace lacks. {why}"),
+        Loss("lost_shmem_times", "time", "The trace lacks {count} of rocSHMEM's commands. {why}"),
+        Loss(
+            "undecoded_shmem",
+            "command",
+            "rocproxy cannot decode {count} of rocSHMEM: it does not know this build's layout or "
+            "command numbers. Their bytes are in `Trace.shmem_elements()`.",
+        ),
+    ),
+    process_columns=(
+        ("unrecorded_shmem?", INT64),  # named here because, unlike the others, it can be null
+        ("shmem_notes?", TEXTS),
+        ("pe?", INT32),
+        ("pes?", INT32),
+        ("shmem_state?", TEXT),
+        ("shmem_layout?", TEXT),
+        ("shmem_version?", TEXT),
+        ("shmem_rings?", INT32),
+    ),
+    in_every_trace=True,
+)

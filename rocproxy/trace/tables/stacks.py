@@ -13,4 +13,11 @@ STACKS = columns(
     ("offset", ADDRESS),
 )
 
-TABLE = Table(name="stacks", schema=STACKS, noun="stack frame", plural="stack frames")
+TABLE = Table(
+    name="stacks",
+    schema=STACKS,
+    description="One row per frame of each call stack, innermost first. Needs `--stacks`.",
+    noun="stack frame",
+    plural="stack frames",
+    in_every_trace=True,
+)
