@@ -8,23 +8,16 @@ from typing import TYPE_CHECKING
 import click
 
 import rocproxy
+from rocproxy.formats import EXPORTERS
 from rocproxy.text import plural, size
 
-from ..command import Command
+from ..formats_help import CommandWithFormats
 from ..options import PATH, trace_argument
 from ..subset import Window, load_subset, ranks_option, window_option
 from ..views.progress import Progress
 
 if TYPE_CHECKING:
     from rocproxy.formats.export.task import Export
-
-# The same as in rocproxy.formats.export.exporting, which cannot be imported without pandas.
-FORMATS = {
-    "perfetto": "a file for https://ui.perfetto.dev",
-    "csv": "a folder with a file for each table, safe to open in a spreadsheet",
-    "rocprofv3-csv": "a folder with rocprofv3's files for each process",
-    "rocprofv3-json": "a file if PATH ends in .json, else a folder with one for each process",
-}
 
 EXAMPLES = """\b
 Examples:
@@ -35,16 +28,13 @@ Examples:
 """
 
 
-class _WithFormats(Command):
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Formats"):
-            formatter.write_dl([*FORMATS.items()])
-        super().format_epilog(ctx, formatter)
-
-
-@click.command(cls=_WithFormats, epilog=EXAMPLES)
+@click.command(
+    cls=CommandWithFormats,
+    formats={name: exporter.output for name, exporter in EXPORTERS.items()},
+    epilog=EXAMPLES,
+)
 @click.option(
-    "--to", type=click.Choice([*FORMATS]), required=True, metavar="FORMAT", help="See below."
+    "--to", type=click.Choice([*EXPORTERS]), required=True, metavar="FORMAT", help="See below."
 )
 @click.option("-o", "--output", type=PATH, required=True, help="The file or folder to write.")
 @ranks_option
@@ -86,7 +76,7 @@ def _show(done: "Export") -> None:
     from ..views.terminal import Terminal
 
     terminal = Terminal()
-    files = f" in {plural(len(done.files), 'file')}" * (len(done.files) > 1)
+    files = f" in {plural(len(done.files), 'file')}" if len(done.files) > 1 else ""
     text = f"{done.path} ({size(done.bytes)}{files}): {counted(done.written) or 'no rows'}."
     terminal.sentence(text, label="Wrote", style="bold green")
     if done.left_out:

@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 import rocproxy
+from rocproxy.formats import IMPORTERS
 
-from ..command import Command
+from ..formats_help import CommandWithFormats
 from ..options import FOLDER, PATH
 from ..views.progress import Progress
 
@@ -19,7 +20,12 @@ Examples:
 """
 
 
-@click.command("import", cls=Command, epilog=EXAMPLES)
+@click.command(
+    "import",
+    cls=CommandWithFormats,
+    formats={importer.name: importer.source for importer in IMPORTERS},
+    epilog=EXAMPLES,
+)
 @click.option(
     "-o", "--output", type=FOLDER, required=True, metavar="DIR", help="The folder of the new trace."
 )
@@ -30,10 +36,10 @@ Examples:
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as one JSON object.")
 @click.argument("path", type=PATH)
 def import_(output: Path, force: bool, as_ranks: bool, as_json: bool, path: Path) -> None:
-    """Make a trace from rocprofv3's CSV files or an AMD_LOG_LEVEL log.
+    """Make a trace from a profiler's output or from a log.
 
-    PATH is a kernel trace or a log, or a folder with those of one run. The other commands then
-    work on the trace, and say what its source cannot tell.
+    PATH is a file in one of the formats below, or a folder with the files of one run. The other
+    commands then work on the trace, and say what its source cannot tell.
     """
     from ..views import summary_view
 

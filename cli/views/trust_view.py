@@ -25,7 +25,7 @@ def trust_facts(trace: StoredTrace) -> dict[str, object]:
 
 
 def show_problems(terminal: Terminal, trace: StoredTrace) -> None:
-    """Say if the trace is imported, why it is incomplete, and what else fell short."""
+    """Say if the trace is imported, why it is incomplete, and what else went wrong."""
     if origin := trace.provenance:
         terminal.sentence(
             f"{origin.caveat} {origin.lacking}", label="Imported:", style="bold yellow"

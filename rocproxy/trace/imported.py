@@ -8,13 +8,10 @@ from dataclasses import dataclass, field
 
 from rocproxy.trace.masking import mask_text
 
-ROCPROFV3 = "rocprofv3"
-HIP_LOG = "AMD_LOG_LEVEL"
-
 LACKS = {
     "barriers": "barrier packets",  # every row of `packets` is a dispatch
     "headers": "fences",  # header, barrier, acquire and release are null
-    "signals": "signals",  # so are they, and kernel_object and kernarg
+    "signals": "signals",  # the signals, kernel_object and kernarg are null
     "names": "kernel names",  # kernel, symbol and origin are null
     "symbols": "mangled names",  # symbol is null
     "lds": "the LDS of each launch",
@@ -33,7 +30,7 @@ LACKS = {
     "bytes": "raw packets",
     "exit_status": "the exit status",
 }
-"""The names in `Trace.lacks`, and each in words."""
+"""The names that `Trace.lacks` can hold, and what a message calls each."""
 
 ALWAYS_LACKING = frozenset({"doorbells", "queue_state", "shmem", "bytes", "exit_status"})
 
@@ -75,11 +72,13 @@ class Origin:
         return f"It lacks {in_words(self.lacks)}."
 
     def remark(self, subject: str) -> str:
-        """Return the caveat and the notes, as said of `subject`."""
+        """Return the caveat and the notes, in sentences about `subject`."""
         return " ".join([f"{subject} is imported {self.caveat}", *self.notes])
 
 
 def in_words(lacks: Collection[str]) -> str:
     """Return some names of LACKS as "fences, signals and copy sizes"."""
     words = [text for name, text in LACKS.items() if name in lacks]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"

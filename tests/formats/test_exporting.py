@@ -12,10 +12,9 @@ import pandas as pd
 import pytest
 from capture.spools import Recording, numbered
 from formats.scene import SIMULATOR, record_scene, record_two_hosts
-from rocproxy.cli.commands.export import FORMATS
 
 import rocproxy
-from rocproxy.formats.export.exporting import _WRITERS
+from rocproxy.formats import EXPORTERS
 
 ROCPROXY = Path(sys.executable).with_name("rocproxy")
 
@@ -29,11 +28,7 @@ def content(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def test_the_command_offers_every_format():
-    assert list(FORMATS) == list(_WRITERS)
-
-
-@pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.parametrize("to", EXPORTERS)
 def test_an_output_is_replaced_only_by_force_and_only_by_a_whole_one(trace, tmp_path, to):
     shares = []
     rocproxy.export(trace, to, tmp_path / "out", on_progress=shares.append)
@@ -76,7 +71,7 @@ def test_force_spares_traces_folders_and_devices(trace, tmp_path):
             rocproxy.export(trace, to, path, force=True)
 
 
-@pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.parametrize("to", EXPORTERS)
 def test_empty_and_incomplete_traces_export_and_say_so(tmp_path, to):
     recording = Recording(tmp_path)
     empty = rocproxy.export(recording.path, to, tmp_path / "empty")

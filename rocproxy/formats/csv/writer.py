@@ -17,10 +17,11 @@ from rocproxy.formats.export.task import ExportTask
 from rocproxy.formats.export.text_rows import Piece
 from rocproxy.text import plural
 from rocproxy.trace.tables import TABLES
+from rocproxy.trace.tables.table import Table
 
 LONG_TEXTS = "long_texts.csv"
 
-# What a spreadsheet holds. It splits a longer cell, and the rest could be read as a formula.
+# A spreadsheet's limits. It splits a longer cell, and the rest could be read as a formula.
 _CELL_BYTES = 32_000
 _SHEET_ROWS = (1 << 20) - 1
 _EXACT_BELOW = 10**15
@@ -28,27 +29,29 @@ _EXACT_BELOW = 10**15
 _KEPT_CHARACTERS = 200
 _PIECE_CHARACTERS = _CELL_BYTES // 4
 _BLOCKS = [f"blocks_{axis}" for axis in "xyz"]
-_ADDED = {
-    "packets": [*_BLOCKS, "elapsed", "duration"],
-    "copies": ["elapsed", "duration"],
-    "ranges": ["elapsed", "duration"],
-    "shmem": ["elapsed", "duration"],
-}
 
 
 def write(task: ExportTask, folder: Path) -> None:
     """Write every table into `folder`."""
     task.expect(*TABLES)
     cells = _Cells(task, folder / LONG_TEXTS)
-    for table in TABLES:
-        with (folder / f"{table}.csv").open("wb") as file:
-            file.write(
-                text_rows.header([*TABLES[table].schema.names, *_ADDED.get(table, []), "simulated"])
-            )
-            for rows in task.in_batches(task.trace.scan_joined(table, TABLES[table].schema.names)):
+    for table in TABLES.values():
+        with (folder / f"{table.name}.csv").open("wb") as file:
+            file.write(text_rows.header(_column_names(table)))
+            for rows in task.in_batches(task.trace.scan_joined(table.name, table.schema.names)):
                 text_rows.write_rows(file, text_rows.separated(cells.of(table, rows)), len(rows))
-                task.written[table] += len(rows)
+                task.written[table.name] += len(rows)
     task.notes += _notes(task, cells)
+
+
+def _column_names(table: Table) -> list[str]:
+    """Return a table's own columns, and those that `_Cells.of` adds."""
+    names = list(table.schema.names)
+    if table.name == "packets":
+        names += _BLOCKS
+    if table.duration:
+        names += ["elapsed", "duration"]
+    return [*names, "simulated"]
 
 
 class _Cells:
@@ -61,16 +64,17 @@ class _Cells:
         self._simulated = str(task.trace.simulated).lower()
         self._axis = Axis(task.trace.path)
 
-    def of(self, table: str, rows: pd.DataFrame) -> Iterator[Piece]:
-        for field in TABLES[table].schema:
+    def of(self, table: Table, rows: pd.DataFrame) -> Iterator[Piece]:
+        for field in table.schema:
             yield self._column(rows[field.name], field.type)
-        if table == "packets":
+        if table.name == "packets":
             yield from (blocks(rows, axis) for axis in "xyz")
-        if table in _ADDED:
-            time = rows["start" if table == "ranges" else "time"]
+        if table.duration:
+            start, end = table.duration
+            time = rows[table.window[0] if table.window else start]
             self.any_inexact |= bool((time >= _EXACT_BELOW).any())
             yield time + self._axis.shifts(rows["process"])
-            yield rows["end"] - rows["time" if table == "shmem" else "start"]
+            yield rows[end] - rows[start]
         yield self._simulated
 
     def _column(self, column: "pd.Series[Any]", type_: pa.DataType) -> Piece:
@@ -94,7 +98,7 @@ class _Cells:
         return text_rows.quoted(texts)
 
     def _set_aside(self, text: str) -> str:
-        """Write a text to the file of long ones, and return what stands for it."""
+        """Write a text to the file of long ones, and return a short one that refers to it."""
         key = f"text-{sha256(text.encode()).hexdigest()[:16]}"
         if key not in self.long:
             with self._long_texts.open("ab") as file:

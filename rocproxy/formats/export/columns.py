@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rocproxy.analysis.statistics import Integers
+from rocproxy.analysis.statistics import Integers, integers
 
 
 def records(rows: pd.DataFrame) -> list[dict[Any, Any]]:
@@ -17,13 +17,8 @@ def records(rows: pd.DataFrame) -> list[dict[Any, Any]]:
     ]
 
 
-def integers(column: "pd.Series[Any]", unknown: int = 0) -> Integers:
-    """Return a column as int64, with `unknown` for null."""
-    return column.to_numpy(np.int64, na_value=unknown)
-
-
 def spans(rows: pd.DataFrame, start: str = "start") -> tuple[Integers, Integers, NDArray[np.bool_]]:
-    """Return starts, ends, and which are known. The others start and end at their `time`."""
+    """Return starts, ends, and which are known. Other rows start and end at their `time`."""
     starts, ends, time = (
         integers(rows[start], -1),
         integers(rows["end"], -1),

@@ -16,7 +16,7 @@ REPORT = "export.json"
 _STAGING = ".rocproxy-export-"
 
 
-class Output:
+class ExportOutput:
     """A file, or a folder of files. In a folder, files that are not an export's are left alone."""
 
     def __init__(self, path: Path, is_folder: bool) -> None:

@@ -1,7 +1,7 @@
-"""What every format's writer is given, and what it has to own up to."""
+"""The input of an exporter, and the counts of what it wrote and left out."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,20 +10,20 @@ import pandas as pd
 
 from rocproxy.text import plural
 from rocproxy.trace import Trace
+from rocproxy.trace.tables import TABLES
 
 _Rows = TypeVar("_Rows", bound=Sized)
 
 _BATCH_ROWS = 1 << 16
+# Formats use these tables to describe the others' rows, so they never count as left out.
+_DESCRIPTIVE_TABLES = ("processes", "queues", "kernels")
 _NOUNS = {
-    "packets": ("packet",),
-    "queues": ("queue",),
+    **{name: (table.noun, table.plural) for name, table in TABLES.items()},
+    # Three tables that an export's report calls by other words.
     "kernels": ("loaded kernel",),
-    "copies": ("copy", "copies"),
     "changes": ("change by a plugin", "changes by plugins"),
-    "ranges": ("range",),
-    "stacks": ("stack frame",),
     "shmem": ("rocSHMEM command",),
-    "processes": ("process", "processes"),
+    # What it counts besides whole tables.
     "dispatches": ("dispatch", "dispatches"),
     "dependencies": ("dependency", "dependencies"),
     "backward_dependencies": ("arrow back in time", "arrows back in time"),
@@ -63,11 +63,11 @@ class ExportTask:
         self._done, self._total = 0, 1
 
     def expect(self, *tables: str) -> None:
-        """Name the tables that `batches` will be asked for, once for each pass."""
+        """Name the tables that will be read, once for each pass, so that progress can be told."""
         self._total = max(sum(map(self.trace.count, tables)), 1)
 
     def batches(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
-        """Yield a table in the order of `Trace.scan`. A batch has rows, all of one process."""
+        """Yield a table in the order of `Trace.scan`. Each batch has some rows of one process."""
         return self.in_batches(self.trace.scan(table, columns))
 
     def in_batches(self, frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
@@ -85,12 +85,18 @@ class ExportTask:
             self._done += len(piece)
             self._on_progress(min(self._done / self._total, 1))
 
-    def leave_out(self, *tables: str) -> None:
-        """Count whole tables that the format has no place for."""
-        self.left_out.update({table: self.trace.count(table) for table in tables})
+    def leave_out_all_but(self, *written: str) -> None:
+        """Count the rows of every table that the format does not write."""
+        self.left_out.update({table: self.trace.count(table) for table in other_tables(written)})
+
+    def timing_advice(self, gain: str) -> str:
+        """Return a sentence to append to a note on missing GPU times, if --timing would help."""
+        if self.trace.timed or self.trace.imported:
+            return ""
+        return f" Record with --timing for {gain}."
 
     def report(self) -> dict[str, Any]:
-        """Return what is known so far, as `Export` and the output itself tell it."""
+        """Return the fields of `Export` that are known so far. The output carries them too."""
         return {
             "format": self._format,
             "simulated": self.trace.simulated,
@@ -100,6 +106,15 @@ class ExportTask:
             "left_out": dict(+self.left_out),
             "notes": self.notes,
         }
+
+
+def other_tables(written: Container[str]) -> list[str]:
+    """Return the tables that a format leaves out if it writes these, the last of TABLES first."""
+    return [
+        table
+        for table in reversed(TABLES)
+        if table not in written and table not in _DESCRIPTIVE_TABLES
+    ]
 
 
 def _caveats(trace: Trace) -> Iterator[str]:

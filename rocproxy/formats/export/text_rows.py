@@ -16,7 +16,7 @@ Piece = Any
 """A `str` for all rows, or a value for each: integers, or an Arrow array. Null is left empty."""
 
 FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r\n'])"  # noqa: RUF001 (spreadsheets take the wide forms too)
-"""The text that `defused` leads with an apostrophe. Taking one off gives the text back."""
+"""The texts before which `defused` puts an apostrophe. Taking one off gives the text back."""
 
 _BYTES_AT_ONCE = 16 << 20
 _HEX_PAIRS = np.frombuffer(bytes(range(256)).hex().encode(), np.uint16)
@@ -32,7 +32,7 @@ def write_rows(file: BinaryIO, pieces: Iterable[Piece], rows: int, skip: int = 0
             columns[-1] += piece
         else:
             columns.append(piece)
-    # A name is held once, however often it occurs. Written out, a batch can be gigabytes.
+    # In memory a name is held only once, but as text a batch can take gigabytes. So cut it up.
     ends = np.cumsum(sum((_widths(column) for column in columns), np.zeros(rows, np.int64)))
     cuts = np.unique(ends.searchsorted(np.arange(0, ends[-1] + 1, _BYTES_AT_ONCE)))
     for first, end in pairwise([*cuts.tolist(), rows]):
@@ -63,7 +63,7 @@ def header(names: Iterable[str]) -> bytes:
 
 
 def rewritten(column: "pd.Series[Any]", rewrite: Callable[[pa.Array], pa.Array]) -> Piece:
-    """Return categories whose texts, each taken once, have been through `rewrite`."""
+    """Return a column of categories after applying `rewrite` to its distinct texts."""
     codes = column.cat.codes.to_numpy()
     texts = pa.array(column.cat.categories.to_numpy(object), pa.string())
     return pa.DictionaryArray.from_arrays(
@@ -77,7 +77,7 @@ def picked(texts: Sequence[str] | pa.Array, picks: NDArray[Any]) -> Piece:
 
 
 def defused(texts: pa.Array) -> pa.Array:
-    """Lead with an apostrophe what a spreadsheet would run as a formula."""
+    """Put an apostrophe before each text that a spreadsheet would run as a formula."""
     risky = pc.match_substring_regex(texts, FORMULA)
     return pc.if_else(risky, pc.binary_join_element_wise("'", texts, ""), texts)
 
@@ -102,7 +102,7 @@ def hexadecimal(column: "pd.Series[Any]") -> Piece:
 
 
 def _simplified(piece: Piece) -> Piece:
-    """Return a column as an Arrow array or, as many never vary, as its only text."""
+    """Return a column as an Arrow array, or as one `str` if it is the same in every row."""
     if isinstance(piece, str):
         return piece
     column = piece if isinstance(piece, pa.Array) else pa.array(piece)

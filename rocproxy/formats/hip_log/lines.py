@@ -9,9 +9,9 @@ from rocproxy.trace.tables.schema import DEP_SIGNALS
 
 UNKNOWN = (1 << 64) - 1  # stands for null among a packet's numbers
 
-# For Arrow, which passes over the other lines far more quickly than Python can.
+# Arrow matches these two, as it skips the other lines far more quickly than Python can.
 ANY_LINE = r":[0-9]:[^:]*: *[0-9]+ *: [0-9]+d? us:"
-TELLING_LINE = (
+RELEVANT_LINE = (
     r"HWq=|Header = 0x|hader ?[nN]ame :|HSA [A-Za-z ]*[cC]opy|Gfx Major|Initializing [Hr]"
 )
 
@@ -27,8 +27,8 @@ RANK_TAG = re.compile(
 )
 
 _HEX = "0x([0-9a-f]{1,16})"
-# Its groups: the ring and its id; what many dispatches share and kernarg, or else what many
-# barriers share; the signal, correlation, rptr and wptr.
+# Its groups are the ring, the queue's id, a dispatch's shared fields, its kernarg, a barrier's
+# shared fields, the signal, correlation, rptr and wptr. Shared fields repeat in many packets.
 PACKET = re.compile(
     rf"(?:SWq=\w+, )?HWq={_HEX}, (?:id=([0-9]+), ?)?"
     rf"(?:(.*), kernarg_address={_HEX}|(.*)), completion_signal={_HEX}"
@@ -52,7 +52,7 @@ _SEGMENTS = {"scratch": "private_seg_size", "lds": "group_seg_size"}
 
 
 def without_last_number(line: str) -> str | None:
-    """Return a packet's line that has no end, less what may be cut. None if more is missing."""
+    """Return an unfinished line without its last number, or None if it lacks more than that."""
     start, found, tail = line.rpartition(", completion_signal=")
     if not found or "Header = " not in start:
         return None
@@ -61,7 +61,7 @@ def without_last_number(line: str) -> str | None:
 
 
 def packet_columns(text: str) -> dict[str, Any]:
-    """Decode what many packets share. Raise KeyError or ValueError if it is not whole."""
+    """Decode the fields that many packets share. Raise KeyError or ValueError if one is missing."""
     fields = dict(_FIELD.findall(text))
     header = _number(fields["Header"], 16)
     columns: dict[str, Any] = {
@@ -70,7 +70,7 @@ def packet_columns(text: str) -> dict[str, Any]:
         "acquire": SCOPES[header >> 9 & 3],
         "release": SCOPES[header >> 11 & 3],
     }
-    # By the header, not by the word: other types of packet also pass through the Dispatch line.
+    # The header gives the kind, since HIP logs other types of packet as "Dispatch" too.
     kind = aql.kind_of(header & 0xFF)
     if header & 0xFF == 0:
         spelled = "3" if "cluster_count" in fields else fields.get("AmdFormat") or fields["setup"]

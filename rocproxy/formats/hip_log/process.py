@@ -9,7 +9,7 @@ import pandas as pd
 
 from rocproxy.formats.hip_log import lines
 from rocproxy.formats.hip_log.lines import UNKNOWN
-from rocproxy.formats.import_.reading import Process, Reading
+from rocproxy.formats.import_.reading import ImportedProcess, Reading
 from rocproxy.trace.tables.copies import COPIES
 from rocproxy.trace.tables.packets import PACKETS
 
@@ -22,7 +22,7 @@ _LONGEST_MESSAGE = 4 * 4096  # Each may appear as \xNN.
 
 
 class LoggedProcess:
-    """Packets are kept as rows of integers, with their repeated text numbered."""
+    """One process of a log. Packets are kept as rows of integers, and repeated text only once."""
 
     def __init__(self, pid: int | None, rank: int | None) -> None:
         self.pid, self.rank = pid, rank
@@ -110,7 +110,7 @@ class LoggedProcess:
         elif lines.STARTED.match(message):
             self.starts += 1
 
-    def finish(self, path: Path, reading: Reading) -> Process:
+    def finish(self, path: Path, reading: Reading) -> ImportedProcess:
         """Return the tables, and note in `reading` what they lack."""
         raw = np.frombuffer(self._rows, np.uint64).reshape(-1, len(_GATHERED))
         rows = pd.DataFrame(
@@ -137,7 +137,7 @@ class LoggedProcess:
         gpu = {"agent": self._targets[0]} if len(set(self._targets)) == 1 else {}
         queues = self._queue_rows(packets).assign(**gpu, gpu=0 if len(self._targets) == 1 else None)
         kernels = packets[["kernel", "kernel_object"]].dropna().drop_duplicates()
-        return Process(
+        return ImportedProcess(
             path,
             packets,
             queues,
@@ -149,7 +149,7 @@ class LoggedProcess:
         )
 
     def _kernels(self, packets: pd.DataFrame, reading: Reading) -> Any:
-        """A name is on the line before its dispatch. If not, the kernel's address tells."""
+        """A name is on the line before its dispatch. Without one, go by the kernel's address."""
         names, objects = packets["name"].astype("Int64"), packets["kernel_object"]
         if (names.isna() & objects.notna()).any():
             votes = pd.DataFrame({"object": objects, "name": names}).value_counts().reset_index()
@@ -167,7 +167,7 @@ class LoggedProcess:
         return pd.Categorical.from_codes(names.to_numpy(int, na_value=-1), pd.Index(self._names))
 
     def _true_queues(self, packets: pd.DataFrame, path: Path, reading: Reading) -> "pd.Series[int]":
-        """Up to ROCm 6.1 a barrier-value line names its queue by an address of its own."""
+        """Up to ROCm 6.1 a barrier-value line gives another address for its queue."""
         queue, is_value = packets["queue"], packets["kind"] == "barrier_value"
         old = {number for (_, hsa_id), number in self._queues.items() if hsa_id is None}
         is_alias = queue.isin(old - set(queue[~is_value].unique()))

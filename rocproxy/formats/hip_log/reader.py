@@ -9,14 +9,20 @@ import pyarrow.compute as pc
 from rocproxy.errors import SourceError
 from rocproxy.formats.hip_log import lines
 from rocproxy.formats.hip_log.process import LoggedProcess
-from rocproxy.formats.import_.reading import Process, Reading, excerpt, lines_of, open_text
+from rocproxy.formats.import_.reading import ImportedProcess, Reading, excerpt, lines_of, open_text
+from rocproxy.formats.import_.recognising import Sample
 from rocproxy.text import plural
 
 _FIX = "Run the program again with AMD_LOG_LEVEL=5, and AMD_LOG_MASK unset."
 _PID_IN_NAME = re.compile(r".*_([0-9]{1,9})")  # as AMD_LOG_LEVEL_FILE names a file
 
 
-def read(paths: Sequence[Path], reading: Reading) -> list[Process]:
+def recognise(sample: Sample) -> bool:
+    """Say whether a file has a line of HIP's log near its start."""
+    return sample.is_text and bool(re.search(lines.ANY_LINE.encode(), sample.head))
+
+
+def read(paths: Sequence[Path], reading: Reading) -> list[ImportedProcess]:
     """Return the processes that sent packets. There are none if no file is a log of HIP's."""
     reading.lacks |= {"gpu_times", "ranges"}
     reading.expected = sum(path.stat().st_size for path in paths)
@@ -54,7 +60,7 @@ class _Log:
                 self._read(block if block.endswith("\n") else self._without_cut_line(block))
 
     def _without_cut_line(self, block: str) -> str:
-        """HIP ends every line, and a number that is cut short still looks like one."""
+        """Drop a last line that has no end: it was cut, and a cut number looks like a whole one."""
         whole, end, last = block.rpartition("\n")
         is_ours = re.search(lines.ANY_LINE, last) or re.match(":[0-9]:|:[0-9]?$", last)
         if not is_ours:
@@ -79,11 +85,10 @@ class _Log:
         if not any(process.has_packets for process in self.processes.values()):
             for level in range(self.level + 1, 7):
                 pattern = lines.ANY_LINE.replace("[0-9]", str(level), 1)
-                self.level = (
-                    level if pc.match_substring_regex(texts, pattern).true_count else self.level
-                )
-        telling = pc.indices_nonzero(pc.match_substring_regex(texts, lines.TELLING_LINE))
-        for at, text in zip(telling.to_pylist(), texts.take(telling).to_pylist(), strict=True):
+                if pc.match_substring_regex(texts, pattern).true_count:
+                    self.level = level
+        relevant = pc.indices_nonzero(pc.match_substring_regex(texts, lines.RELEVANT_LINE))
+        for at, text in zip(relevant.to_pylist(), texts.take(relevant).to_pylist(), strict=True):
             if not self._add(text):
                 self._reading.unread(
                     self.path, first + at, f"{excerpt(text)} is not a whole packet"
@@ -105,7 +110,7 @@ class _Log:
             return False
         return process.add(int(time) * 1000, thread, message)
 
-    def finish(self) -> list[Process]:
+    def finish(self) -> list[ImportedProcess]:
         """Return the processes that sent packets."""
         self._reading.files.append(self.path)
         found = []

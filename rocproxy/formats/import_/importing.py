@@ -2,23 +2,36 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
 from pathlib import Path
+from typing import Protocol, cast
 
 from rocproxy.errors import SourceError, TraceError
-from rocproxy.formats.hip_log import reader as hip_log
-from rocproxy.formats.import_ import writer as import_writer
-from rocproxy.formats.import_.reading import Process, Reading
-from rocproxy.formats.import_.recognising import KERNEL_TRACE, RECORD, TEXT, recognise
-from rocproxy.formats.rocprofv3 import reader as rocprofv3_reader
-from rocproxy.formats.rocprofv3 import round_trip
+from rocproxy.formats import IMPORTERS
+from rocproxy.formats.format import Importer
+from rocproxy.formats.import_ import writer
+from rocproxy.formats.import_.reading import ImportedProcess, Reading
+from rocproxy.formats.import_.recognising import RECORD, Sample, refusal
 from rocproxy.text import first_few, plural
 from rocproxy.trace import Trace, load
 from rocproxy.trace.files import store
-from rocproxy.trace.imported import HIP_LOG, ROCPROFV3
 
 _RANK_IN_PATH = re.compile(r"(?<![a-z])rank[-_.]?([0-9]{1,6})(?![0-9])", re.IGNORECASE)
 _MOST_NAMED = 3
+
+
+class Reader(Protocol):
+    """What the module of an `Importer` provides."""
+
+    def recognise(self, sample: Sample) -> bool | str:
+        """Say whether `read` takes this file.
+
+        For a related file that it cannot take, return a sentence as `recognising.refusal` does.
+        """
+
+    def read(self, paths: Sequence[Path], reading: Reading) -> list[ImportedProcess]:
+        """Return the processes in the files that it recognised, and in any that go with them."""
 
 
 def import_trace(
@@ -29,15 +42,16 @@ def import_trace(
     as_ranks: bool = False,
     on_progress: Callable[[float], None] = lambda _: None,
 ) -> Trace:
-    """Turn rocprofv3's CSV files, or HIP's AMD_LOG_LEVEL log, into a trace in the folder `output`.
+    """Turn another tool's output into a trace in the folder `output`.
 
+    The format is recognised from the content, and `rocproxy import --help` lists the formats.
     `Trace.lacks` names what the source cannot tell, and `Trace.problems` what could not be read.
 
     Args:
-        source: A kernel trace or a log, or a folder that holds those of one run.
+        source: A file, or a folder that holds the files of one run.
         force: Replace a trace that is in `output`.
         as_ranks: Number the processes as ranks, in the order of their files' names or their pids.
-        on_progress: Is told the share of the source that has been read, from 0 to 1.
+        on_progress: Called with the share of the source that has been read, from 0 to 1.
 
     Raises:
         SourceError: The source cannot be read, is of another kind, or has no packet.
@@ -59,33 +73,58 @@ def import_trace(
         raise SourceError(f"{source} has column names, but no dispatch.")
     _rank(source, processes, as_ranks, reading)
     manifest = store.Manifest(["rocproxy", "import", str(source)], run=os.urandom(6).hex())
-    import_writer.write(output, manifest, name, processes, reading)
+    writer.write(output, manifest, name, processes, reading)
     return load(output)
 
 
-def _read(source: Path, reading: Reading) -> tuple[str, list[Process]]:
+def _read(source: Path, reading: Reading) -> tuple[str, list[ImportedProcess]]:
     if store.is_trace(source):
         raise SourceError(f"{source} is a trace already. Name it to `rocproxy summary`.")
     if source.exists() and not (source.is_dir() or source.is_file()):
         raise SourceError(f"{source} is a pipe or a device. Save what it gives in a file first.")
-    kinds = {path: recognise(path) for path in (_files(source) if source.is_dir() else [source])}
-    if found := [path for path, kind in kinds.items() if kind == KERNEL_TRACE]:
-        name, processes = ROCPROFV3, rocprofv3_reader.read(found, reading)
-        round_trip.restore(processes, reading)
-    else:
-        texts = [path for path, kind in kinds.items() if kind == TEXT]
-        name, processes = HIP_LOG, hip_log.read(texts, reading)
+    kinds = {path: _recognise(path) for path in (_files(source) if source.is_dir() else [source])}
+    processes: list[ImportedProcess] = []
+    for importer in _by_preference():
+        taken = [
+            path
+            for path, kind in kinds.items()
+            if kind is importer or (kind is None and importer.reads_any_text)
+        ]
+        if taken:
+            processes = _reader(importer).read(taken, reading)
+            break
     if not processes:
-        raise SourceError(_refusal(source, kinds))
+        raise SourceError(_why_not(source, kinds))
     used = set(reading.files)
     if unused := [path.name for path in kinds if path not in used]:
         listed = first_few(unused, len(unused), _MOST_NAMED)
         reading.notes.append(f"Not used: {plural(len(unused), 'file')} in {source} ({listed}).")
-    return name, processes
+    return importer.name, processes
+
+
+def _reader(importer: Importer) -> Reader:
+    return cast(Reader, import_module(importer.module))
+
+
+def _by_preference() -> list[Importer]:
+    """A folder may hold a log beside a profiler's files, which tell more."""
+    return sorted(IMPORTERS, key=lambda importer: importer.reads_any_text)
+
+
+def _recognise(path: Path) -> Importer | str | None:
+    """Return a file's importer, or a sentence on why it has none, or None if it is unknown."""
+    sample, sentences = Sample(path), []
+    for importer in IMPORTERS:
+        answer = _reader(importer).recognise(sample)
+        if isinstance(answer, str):
+            sentences.append(answer)
+        elif answer:
+            return importer
+    return refusal(sample) or next(iter(sentences), None)
 
 
 def _files(folder: Path) -> list[Path]:
-    """Return the files below a folder, with 2 before 10."""
+    """Return the files below a folder, in natural order: 2 comes before 10."""
 
     def walk(parent: Path) -> Iterator[Path]:
         for path in parent.glob("[!.]*"):
@@ -99,16 +138,17 @@ def _files(folder: Path) -> list[Path]:
     )
 
 
-def _refusal(source: Path, kinds: dict[Path, str]) -> str:
-    if known := [f"{path} {kind}" for path, kind in kinds.items() if kind != TEXT]:
-        # In a folder, a database is the best way out.
+def _why_not(source: Path, kinds: dict[Path, Importer | str | None]) -> str:
+    if known := [f"{path} {kind}" for path, kind in kinds.items() if isinstance(kind, str)]:
+        # Of the files in a folder, name a rocpd database first: it can be converted and imported.
         return min(known, key=lambda sentence: "is a rocpd database" not in sentence)
     verb = "holds" if source.is_dir() else "is"
-    return f"{source} {verb} neither a kernel trace of rocprofv3 nor an AMD_LOG_LEVEL log. {RECORD}"
+    sources = " nor ".join(importer.source for importer in _by_preference())
+    return f"{source} {verb} neither {sources}. {RECORD}"
 
 
-def _rank(source: Path, processes: list[Process], as_ranks: bool, reading: Reading) -> None:
-    """Settle the ranks: those that the source tells count only if every process has one."""
+def _rank(source: Path, processes: list[ImportedProcess], as_ranks: bool, reading: Reading) -> None:
+    """Give the processes their ranks. If any process has none, none of them gets one."""
     folder = source if source.is_dir() else source.parent
     for number, process in enumerate(processes):
         named = _RANK_IN_PATH.findall(str(process.file.relative_to(folder)))

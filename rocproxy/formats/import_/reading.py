@@ -1,4 +1,4 @@
-"""What every importer does while it reads: take lines in blocks, and note what falls short."""
+"""What importers share while they read: blocks of lines, and a record of what is missing."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -17,8 +17,8 @@ _BLOCK = 1 << 23  # characters
 
 
 @dataclass
-class Process:
-    """What a source tells of one process. The frames have columns of the trace's tables.
+class ImportedProcess:
+    """One process of a source. The frames have columns of the trace's tables.
 
     `queue` is any number that ties `packets` to `queues`. A kernel's name, mangled or
     not, is in the column `kernel` of `packets` and `kernels`.
@@ -33,6 +33,8 @@ class Process:
     pid: int | None = None
     rank: int | None = None
     gpu_names: list[str] = field(default_factory=list)
+    other_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """The rows of any other table of a trace, by its name. They are stored as they are."""
 
 
 class Reading:
@@ -43,7 +45,7 @@ class Reading:
         self.lacks: set[str] = set()
         self.notes: list[str] = []
         self.simulated = False
-        self.expected = 0  # bytes, to tell the progress by
+        self.expected = 0  # bytes in all files, for reporting progress
         self.first_unread = ""
         self._first_place: tuple[Path, int] | None = None
         self._flaws: dict[str, tuple[int, str]] = {}
@@ -57,7 +59,7 @@ class Reading:
             yield block if block.endswith("\n") else block + file.readline()
 
     def flaw(self, cause: str, count: int, message: str) -> None:
-        """Count a sign that the source is not whole. The first message stands for all."""
+        """Count a sign that the source is not whole. Only a cause's first message is kept."""
         earlier, first = self._flaws.get(cause, (0, message))
         self._flaws[cause] = earlier + count, first
 

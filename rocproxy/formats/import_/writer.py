@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from rocproxy.errors import SourceError
-from rocproxy.formats.import_.reading import Process, Reading
+from rocproxy.formats.import_.reading import ImportedProcess, Reading
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
 from rocproxy.trace.imported import ALWAYS_LACKING, Origin
@@ -22,6 +22,7 @@ from rocproxy.trace.tables.schema import TEXT, loosened
 _PART_ROWS = 4 * parts.FULL_PART_ROWS
 _DESCRIPTOR_SUFFIX = re.compile(r"(\.kd| \(\.kd\)| \[clone \.kd\])$")
 _NO_LOSS = ("lost", "paused", "before_delay", "after_duration", "dropped", "missing", "surplus")
+_UNKNOWN_WITHOUT = {"start": "gpu_times", "end": "gpu_times", "range": "submit_times"}
 _NULLS_MEAN = {
     "depth": ("packets", "depth"),
     "copy_sizes": ("copies", "bytes"),
@@ -33,13 +34,13 @@ def write(
     output: Path,
     manifest: store.Manifest,
     source: str,
-    processes: Sequence[Process],
+    processes: Sequence[ImportedProcess],
     reading: Reading,
 ) -> None:
     """Write a trace, in place of the one in `output` if there is one."""
     lacks = reading.lacks | ALWAYS_LACKING
     names = {name for process in processes for name in process.kernels["kernel"].unique()}
-    # A plain name may be a whole symbol or a shortened C++ name. Only mangled ones beside it tell.
+    # A plain name may be a symbol or a shortened C++ name. It is a symbol if others are mangled.
     if any("(" in name for name in names) or not any(name.startswith("_Z") for name in names):
         lacks.add("symbols")
     frames = [_frames(number, process, lacks) for number, process in enumerate(processes)]
@@ -64,8 +65,12 @@ def write(
         finished=True,
         processes=len(processes),
     )
-    # Converted before anything is replaced, because a number may not fit its column.
-    tables = {name: _tables(name, [own[name] for own in frames]) for name in frames[0]}
+    # Convert the rows before anything is replaced, because a number may not fit its column.
+    tables = {
+        name: _tables(name, [own.get(name, pd.DataFrame()) for own in frames])
+        for name in TABLES
+        if any(name in own for own in frames)
+    }
     tables["processes"] = list(_process_rows(launch, processes, frames))
     store.create_trace(output, manifest, force=True)
     with store.creating(output):
@@ -75,7 +80,7 @@ def write(
     store.write_launch(output, launch)
 
 
-def _frames(number: int, process: Process, lacks: set[str]) -> dict[str, pd.DataFrame]:
+def _frames(number: int, process: ImportedProcess, lacks: set[str]) -> dict[str, pd.DataFrame]:
     packets, queues = process.packets, process.queues
     counts = packets["queue"].value_counts()
     numbers = {own: store.queue_number(number, n) for n, own in enumerate(queues["queue"], 1)}
@@ -98,9 +103,10 @@ def _frames(number: int, process: Process, lacks: set[str]) -> dict[str, pd.Data
         "kernels": kernels.assign(name=kernels["kernel"]),
         "copies": process.copies.assign(index=np.arange(len(process.copies))),
         "ranges": process.ranges,
+        **process.other_tables,
     }
-    # What one process lacks is left out of all, so that their ranks compare alike.
-    unknown = ["start", "end"] * ("gpu_times" in lacks) + ["range"] * ("submit_times" in lacks)
+    # What one process lacks is left out of all, so that ranks can be compared.
+    unknown = [column for column, lack in _UNKNOWN_WITHOUT.items() if lack in lacks]
     for name in ("packets", "copies"):
         frames[name] = frames[name].drop(columns=unknown, errors="ignore")
     owner = {"process": number, "pid": process.pid, "rank": process.rank}
@@ -161,7 +167,9 @@ def _column(values: "pd.Series[Any]", field: pa.Field) -> pa.Array:
 
 
 def _process_rows(
-    launch: store.Launch, processes: Sequence[Process], frames: Sequence[dict[str, pd.DataFrame]]
+    launch: store.Launch,
+    processes: Sequence[ImportedProcess],
+    frames: Sequence[dict[str, pd.DataFrame]],
 ) -> Iterator[pa.Table]:
     schema = loosened(PROCESSES, ("pid", "host", "command", "gpus"))
     lists: dict[str, Any] = {one.name: [] for one in schema if pa.types.is_list(one.type)}
@@ -193,7 +201,7 @@ def _write_table(output: Path, name: str, shares: Sequence[pa.Table]) -> None:
 
 
 def _own_texts(column: pa.ChunkedArray) -> pa.Array:
-    """Leave a part only the texts that it uses: a program may name a new range in every step."""
+    """Keep only the texts that a part uses, as a program may name a new range each step."""
     values = column.combine_chunks()
     if values.type != TEXT:
         return values

@@ -1,7 +1,7 @@
 """Arrows from a signal's producer to its waiter.
 
 A producer's event must name its arrows, and the waiter may come any time later. So the edges are
-found in a pass of their own, and wait in a file, sorted into buckets of rows.
+found in a pass of their own, and kept in a file, sorted into buckets of rows.
 """
 
 from collections import defaultdict
@@ -43,10 +43,11 @@ class Arrows:
         return np.arange(self._count - count, self._count) + 1
 
     def of_rows(self, table: str, first: int, count: int) -> tuple[Fields, Fields]:
-        """Return the arrows of some rows, which count in the order of `scan`.
+        """Return the arrows of some rows, which are numbered in the order of `scan`.
 
-        The first are for each row's last event. Perfetto would turn the second round, because the
-        row started before its producer: they need an instant of their own, at the row's end.
+        The first result goes on each row's last event. The second has the arrows of rows that
+        started before their producers. Perfetto would draw those backwards, so they go on an
+        instant of their own, at the row's end.
         """
         found = [np.empty(0, _END)]
         for bucket in range(first >> _BUCKET_BITS, ((first + count - 1) >> _BUCKET_BITS) + 1):

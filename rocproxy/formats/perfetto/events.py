@@ -97,7 +97,7 @@ class Events:
         """Write slices, with `fields` at their starts and `last` at their ends, unless NEVER.
 
         Perfetto pairs the starts and ends on one track as if they nested, so each lane is a track
-        of its own. It shows those of one name as one. Each `level` has its own lanes.
+        of its own. It merges tracks of one name. Each `level` has its own lanes.
         """
         key = (self._process, track, level)
         lanes = self._lanes.setdefault(key, Lanes()).place(starts, ends)
@@ -179,5 +179,5 @@ class Events:
 
 
 def flows(ids: Integers, ending: Mask, counts: Integers) -> Fields:
-    """Return the fields by which each event starts, or is `ending`, the next `counts` arrows."""
+    """Return the fields that start or end arrows. Event n gets the next `counts[n]` of `ids`."""
     return pb.fixed_numbers(np.where(ending, _FLOW_ENDS, _FLOW_STARTS), ids, counts)

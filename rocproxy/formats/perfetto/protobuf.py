@@ -34,7 +34,7 @@ def numbers(field: int, values: NDArray[Any], present: arrays.Mask | None = None
 
 
 def fixed_numbers(fields: NDArray[Any], values: NDArray[Any], counts: NDArray[Any]) -> Fields:
-    """Return fixed64 fields with numbers from 16: each message gets the next `counts` of them."""
+    """Return fixed64 fields, numbered 16 or more. Message n gets `counts[n]` of them."""
     tags = _varints(None, fields << 3 | _FIXED64)
     encoded = np.hstack([tags, values.astype("<u8").view(np.uint8).reshape(-1, 8)])
     return _binary(encoded, np.r_[0, np.cumsum(counts)] * encoded.shape[1])
@@ -59,7 +59,7 @@ def delimited(field: int, *content: Fields) -> list[Fields]:
 
 def joined(*fields: Fields) -> Fields:
     """Return each row's fields, one after another."""
-    # The cost is by the piece, however small it is.
+    # Joining costs the same for each piece, however small, so merge the constant ones first.
     pieces: list[Fields] = []
     for one in fields:
         if pieces and isinstance(one, bytes) and isinstance(pieces[-1], bytes):
@@ -81,7 +81,7 @@ def _varints(tag: int | None, values: NDArray[Any]) -> NDArray[np.uint8]:
     encoded = np.empty((len(values), len(head) + width), np.uint8)
     encoded[:, : len(head)] = np.frombuffer(head, np.uint8)
     for place in range(width):
-        more = np.uint8(0x80 * (place + 1 < width))
+        more = np.uint8(0x80 if place + 1 < width else 0)
         encoded[:, len(head) + place] = (values >> np.uint64(7 * place)).astype(np.uint8) | more
     return encoded
 

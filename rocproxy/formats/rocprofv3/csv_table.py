@@ -47,7 +47,7 @@ class Header:
 
 
 def key(column: str) -> str:
-    """Return a column's name without what retyping changes."""
+    """Return a column's name without case, spaces or punctuation, which users may change."""
     return re.sub(r"[\W_]", "", column).lower()
 
 
@@ -89,7 +89,7 @@ def read_table(
 
 
 def _open(path: Path) -> TextIO:
-    """Where the first line ends as rocprofv3 ends it, a carriage return can be part of a name."""
+    """Open a table. If its lines end in a bare line feed, a carriage return is part of a name."""
     with open_text(path, newline="") as file:
         saved_again = file.readline(_LONGEST_HEADER).endswith(("\r", "\r\n"))
     return open_text(path, newline=None if saved_again else "\n")

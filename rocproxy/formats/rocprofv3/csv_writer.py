@@ -16,7 +16,7 @@ from rocproxy.formats.export.task import ExportTask
 from rocproxy.formats.export.text_rows import Piece, picked, quoted
 from rocproxy.formats.rocprofv3 import columns
 from rocproxy.formats.rocprofv3 import records as rocprofv3_records
-from rocproxy.formats.rocprofv3.records import DIRECTIONS, SHAPE, Process, Records
+from rocproxy.formats.rocprofv3.records import DIRECTIONS, SHAPE, ExportedProcess, Records
 
 _VERSION = "7.0"
 _LDS_BLOCK = 512
@@ -41,11 +41,12 @@ def write(task: ExportTask, folder: Path) -> None:
             (columns.AGENT_FILE, (*columns.AGENT_COLUMNS, "Product_Name"), _agents(process)),
         ]
         for kind, names, batches in files:
-            # Like rocprofv3, we write no file without rows. Scripts look for this one, though.
+            # Like rocprofv3, we write no file without rows. But scripts expect a kernel trace.
             if (first := next(batches, None)) or kind == columns.KERNEL_FILE:
                 path = folder / f"{process.name}_{kind}.csv"
                 _write_file(path, names, chain([first] if first else [], batches))
-    task.left_out["copy_sizes"] = task.written["copies"] * ("copy_sizes" not in task.trace.lacks)
+    if "copy_sizes" not in task.trace.lacks:
+        task.left_out["copy_sizes"] = task.written["copies"]
 
 
 def _write_file(path: Path, names: Sequence[str], batches: Iterable[Batch]) -> None:
@@ -74,7 +75,7 @@ class _Durations:
         self.squares += squares
 
 
-def _dispatches(process: Process, durations: dict[str, _Durations]) -> Iterator[Batch]:
+def _dispatches(process: ExportedProcess, durations: dict[str, _Durations]) -> Iterator[Batch]:
     for records in process.dispatches():
         picks, ids = pd.factorize(records["kernel"])
         kernels = [process.kernels[number - 1] for number in ids.tolist()]
@@ -125,7 +126,7 @@ def _percentage(value: float) -> str:
     return format(value, ".2f" if value >= 1 else ".4f" if value >= 0.01 else ".3e")
 
 
-def _copies(process: Process) -> Iterator[Batch]:
+def _copies(process: ExportedProcess) -> Iterator[Batch]:
     directions = _quoted(DIRECTIONS)
     for records in process.copies():
         cells = [
@@ -136,7 +137,7 @@ def _copies(process: Process) -> Iterator[Batch]:
         yield cells, len(records["start"])
 
 
-def _markers(process: Process) -> Iterator[Batch]:
+def _markers(process: ExportedProcess) -> Iterator[Batch]:
     for records in process.markers():
         cells = [
             *(f'"{columns.MARKER_DOMAINS[0]}"', text_rows.rewritten(records["name"], quoted)),
@@ -146,7 +147,7 @@ def _markers(process: Process) -> Iterator[Batch]:
         yield cells, len(records["start"])
 
 
-def _agents(process: Process) -> Iterator[Batch]:
+def _agents(process: ExportedProcess) -> Iterator[Batch]:
     agents = process.agents()
     nodes = np.arange(len(agents))
     yield [nodes, nodes, *map(_quoted, zip(*agents, strict=True))], len(agents)

@@ -15,7 +15,7 @@ from rocproxy.formats.export import text_rows
 from rocproxy.formats.export.task import ExportTask
 from rocproxy.formats.rocprofv3 import columns
 from rocproxy.formats.rocprofv3 import records as rocprofv3_records
-from rocproxy.formats.rocprofv3.records import DIRECTIONS, Kernel, Process, Records
+from rocproxy.formats.rocprofv3.records import DIRECTIONS, ExportedProcess, KernelSymbol, Records
 
 # A record's `kind` is a position in strings.buffer_records, and `operation` one in that entry.
 _MARKER, _COPY, _DISPATCH = 7, 10, 11
@@ -89,19 +89,20 @@ def write(task: ExportTask, path: Path) -> None:
         )
 
 
-def _write_file(task: ExportTask, path: Path, processes: Iterable[Process]) -> None:
+def _write_file(task: ExportTask, path: Path, processes: Iterable[ExportedProcess]) -> None:
     with path.open("wb") as file:
         file.write(b'{"rocprofiler-sdk-tool":[')
         for position, process in enumerate(processes):
-            file.write(b"," * bool(position))
+            if position:
+                file.write(b",")
             _Entry(task, process, file).write()
         file.write(b"]}\n")
 
 
 class _Entry:
-    """One process's entry. The records come first, since what describes them depends on them."""
+    """One process's entry. Its records come first, because its kernels are gathered from them."""
 
-    def __init__(self, task: ExportTask, process: Process, file: BinaryIO) -> None:
+    def __init__(self, task: ExportTask, process: ExportedProcess, file: BinaryIO) -> None:
         self._task, self._process, self._file = task, process, file
         self._times: list[int] = []
         self._left_out_before = task.left_out.copy()
@@ -124,7 +125,9 @@ class _Entry:
     def _write_list(self, name: str, template: list[str], batches: Iterable[Records]) -> None:
         self._file.write(f',\n"{name}":['.encode())
         for position, records in enumerate(batches):
-            _write_records(self._file, template, records, skip=int(not position))
+            _write_records(
+                self._file, template, records, skip=0 if position else 1
+            )  # the first comma
             times = [*self._times, int(records["start"].min()), int(records["end"].max())]
             self._times = [min(times), max(times)]
         self._file.write(b"]")
@@ -138,8 +141,9 @@ class _Entry:
     def _description(self) -> dict[str, Any]:
         task, process = self._task, self._process
         first, last = self._times or (0, 0)
-        untimed = [rocprofv3_records.untimed_note(task, process.untimed)] * bool(process.untimed)
-        about = task.report() | {"notes": task.notes + untimed}
+        about = task.report()
+        if process.untimed:
+            about["notes"] = [*task.notes, rocprofv3_records.untimed_note(task, process.untimed)]
         del about["written"]
         return {
             "metadata": {
@@ -154,7 +158,7 @@ class _Entry:
             # rocprofv3's list starts with a blank, so that an id is also a position.
             "kernel_symbols": [
                 _symbol(number, kernel)
-                for number, kernel in enumerate([Kernel("", "", {}), *process.kernels])
+                for number, kernel in enumerate([KernelSymbol("", "", {}), *process.kernels])
             ],
             "counters": [],
             "code_objects": [],
@@ -162,7 +166,9 @@ class _Entry:
         }
 
     def _left_out(self) -> dict[str, int]:
-        whole_tables = {name: self._process.row.get(name) for name in rocprofv3_records.NO_PLACE}
+        whole_tables = {
+            name: self._process.row.get(name) for name in rocprofv3_records.LEFT_OUT_TABLES
+        }
         counts = whole_tables | dict(self._task.left_out - self._left_out_before)
         return {name: count for name, count in counts.items() if count}
 
@@ -188,7 +194,7 @@ def _agent(number: int, kind: str, name: str, product: str) -> dict[str, Any]:
     }
 
 
-def _symbol(number: int, kernel: Kernel) -> dict[str, Any]:
+def _symbol(number: int, kernel: KernelSymbol) -> dict[str, Any]:
     sizes = {
         "kernarg_segment_size": "kernarg_size",
         "group_segment_size": "lds",

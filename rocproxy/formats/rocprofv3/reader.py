@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rocproxy.formats.import_.reading import Process, Reading
+from rocproxy.formats.import_.reading import ImportedProcess, Reading
 from rocproxy.formats.rocprofv3 import columns as names
 from rocproxy.formats.rocprofv3 import round_trip
 from rocproxy.formats.rocprofv3.csv_table import read_table
 from rocproxy.formats.rocprofv3.ranges import paths_at, ranges_of
+from rocproxy.formats.rocprofv3.recognising import recognise
 from rocproxy.trace.tables.copies import DIRECTIONS
+
+__all__ = ["read", "recognise"]
 
 _API_FILES = ("hip_api_trace", "hsa_api_trace")
 _BESIDE = (names.COPY_FILE, names.MARKER_FILE, names.AGENT_FILE, *_API_FILES)
@@ -30,7 +33,7 @@ _SPREADSHEET_DIGITS = 15
 _COARSEST_USEFUL = 100  # ns
 
 
-def read(kernel_files: Sequence[Path], reading: Reading) -> list[Process]:
+def read(kernel_files: Sequence[Path], reading: Reading) -> list[ImportedProcess]:
     """Return a process for each kernel trace."""
     reading.lacks |= {"barriers", "headers", "signals", "depth", "copy_sizes"}
     folders = {folder: _listing(folder) for folder in {path.parent for path in kernel_files}}
@@ -38,10 +41,11 @@ def read(kernel_files: Sequence[Path], reading: Reading) -> list[Process]:
     reading.expected = sum(path.stat().st_size for files in sets for path in files.values())
     processes = [_process(files, reading) for files in sets]
     for lack, kind in (("copies", names.COPY_FILE), ("ranges", names.MARKER_FILE)):
-        # rocprofv3 writes no file without rows, so one process's file speaks for all.
+        # rocprofv3 writes no file without rows, so one process's file shows that all were traced.
         if not any(kind in files for files in sets):
             reading.lacks.add(lack)
     _name_processes(processes, [path.name for path in kernel_files])
+    round_trip.restore(processes, reading)
     return processes
 
 
@@ -55,7 +59,7 @@ def _set_of(path: Path, folder: dict[str, Path]) -> dict[str, Path]:
     return {names.KERNEL_FILE: path} | {kind: one for kind, one in beside.items() if one}
 
 
-def _name_processes(processes: list[Process], files: list[str]) -> None:
+def _name_processes(processes: list[ImportedProcess], files: list[str]) -> None:
     """A file's name starts with the pid by default, and with the rank after `-o %rank%`."""
     starts = [re.match(r"([0-9]{1,9})_kernel", name, re.IGNORECASE) for name in files]
     numbers = [int(start[1]) if start else None for start in starts]
@@ -67,7 +71,7 @@ def _name_processes(processes: list[Process], files: list[str]) -> None:
             process.pid = process.pid or number
 
 
-def _process(files: dict[str, Path], reading: Reading) -> Process:
+def _process(files: dict[str, Path], reading: Reading) -> ImportedProcess:
     path = files[names.KERNEL_FILE]
     optional = {*_OF_PACKETS, *_OF_KERNELS, "Dispatch_Id", "Correlation_Id"} - {*_NEEDED}
     rows = read_table(path, _NEEDED, sorted(optional), reading)
@@ -84,12 +88,13 @@ def _process(files: dict[str, Path], reading: Reading) -> Process:
     packets = packets.join(_times(path, rows, calls, reading))
     queue = rows.groupby(["Agent_Id", "Queue_Id"]).ngroup()
     packets = packets.assign(queue=queue, kind=pd.Series("dispatch", rows.index, "category"))
-    reading.lacks |= {
-        lack for lack, of in (("lds", "lds"), ("threads", "tid")) if of not in packets
-    }
+    if "lds" not in packets:
+        reading.lacks.add("lds")
+    if "tid" not in packets:
+        reading.lacks.add("threads")
     queues = rows[["Agent_Id"]].assign(queue=queue).drop_duplicates("queue").sort_values("queue")
     kernels = rows.filter(["Kernel_Name", "Agent_Id", *_OF_KERNELS]).drop_duplicates()
-    process = Process(
+    process = ImportedProcess(
         path,
         packets,
         queues.join(gpus, on="Agent_Id"),
@@ -106,7 +111,7 @@ def _process(files: dict[str, Path], reading: Reading) -> Process:
 
 
 def _check_numbers(path: Path, numbers: "pd.Series[int]", reading: Reading) -> None:
-    """rocprofv3 numbers a process's dispatches from 1, be they in the file or not."""
+    """rocprofv3 numbers a process's dispatches from 1, whether or not they are in the file."""
     first, last, distinct = int(numbers.iloc[0]), int(numbers.iloc[-1]), numbers.nunique()
     if first > 1:
         reading.notes.append(f"{path} starts at dispatch {first:,} of its process.")
@@ -132,7 +137,7 @@ def _copy_rows(path: Path | None, reading: Reading) -> pd.DataFrame:
 def _gpus(
     path: Path | None, rows: pd.DataFrame, copies: pd.DataFrame, reading: Reading
 ) -> pd.DataFrame:
-    """Return `gpu` and `agent` by rocprofv3's number, which CPUs share."""
+    """Return `gpu` and `agent` by rocprofv3's agent number, which counts CPUs too."""
     if path:
         agents = read_table(path, names.AGENT_COLUMNS[1:], (), reading)
         agents = agents[agents["Agent_Type"] == "GPU"].drop_duplicates("Logical_Node_Id")
@@ -159,7 +164,7 @@ def _calls(files: dict[str, Path], reading: Reading) -> pd.DataFrame:
 
 
 def _times(path: Path, rows: pd.DataFrame, calls: pd.DataFrame, reading: Reading) -> pd.DataFrame:
-    """Return time, start and end; and `tid` where the calls alone tell it."""
+    """Return `time`, `start` and `end`, and also `tid` if only the calls have it."""
     start, end = (rows[name] for name in names.TIMES)
     times = pd.DataFrame({"time": start})
     step = _rounding(path, rows, reading)
@@ -177,9 +182,8 @@ def _times(path: Path, rows: pd.DataFrame, calls: pd.DataFrame, reading: Reading
     if submitted.isna().any() or (submitted > start + step).any():
         reading.lacks.add("submit_times")
         return times
-    return times.assign(
-        time=submitted, **{"tid": made["Thread_Id"]} if "Thread_Id" not in rows else {}
-    )
+    times = times.assign(time=submitted)
+    return times if "Thread_Id" in rows else times.assign(tid=made["Thread_Id"])
 
 
 def _rounding(path: Path, rows: pd.DataFrame, reading: Reading) -> int:
@@ -209,7 +213,7 @@ def _copies(rows: pd.DataFrame, gpus: pd.DataFrame) -> pd.DataFrame:
     return copies
 
 
-def _add_ranges(process: Process, path: Path, reading: Reading) -> None:
+def _add_ranges(process: ImportedProcess, path: Path, reading: Reading) -> None:
     markers = read_table(path, ("Function", "Thread_Id", *names.TIMES), ["Process_Id"], reading)
     if _rounding(path, markers, reading) > _COARSEST_USEFUL:
         reading.lacks.add("ranges")

@@ -1,4 +1,4 @@
-"""A trace as rocprofv3 sees it: process by process, and in its terms. For its CSV and its JSON."""
+"""Turns a trace into rocprofv3's records, process by process, for both its CSV and its JSON."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.statistics import Integers
-from rocproxy.formats.export.columns import distinct, integers, records, spans
-from rocproxy.formats.export.task import ExportTask
+from rocproxy.analysis.statistics import Integers, integers
+from rocproxy.formats.export.columns import distinct, records, spans
+from rocproxy.formats.export.task import ExportTask, other_tables
 from rocproxy.formats.rocprofv3.columns import COPY_KIND
 from rocproxy.text import plural
 from rocproxy.trace.files import store
@@ -20,7 +20,6 @@ from rocproxy.trace.tables.copies import DIRECTIONS as OUR_DIRECTIONS
 SHAPE = [f"{size}_{axis}" for size in ("workgroup", "grid") for axis in "xyz"]
 DIRECTIONS = [f"{COPY_KIND}_{name.upper()}" for name in ("none", *OUR_DIRECTIONS)]
 UNKNOWN_KERNEL = "unknown kernel"
-NO_PLACE = ("shmem", "changes", "stacks")
 SIMULATED = "Simulated by rocproxy: times mean nothing"
 """The product name of a simulated GPU."""
 
@@ -33,12 +32,14 @@ _COLUMNS = {
     "ranges": ["process", "pid", "tid", "kind", "name", "start", "end"],
 }
 
+LEFT_OUT_TABLES = other_tables(_COLUMNS)
+
 Records = dict[str, Any]
 """Columns of equal length. All have `tid`, `correlation`, `start` and `end`."""
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelSymbol:
     """A kernel that ran on one GPU. Its id is its position among a process's, from 1."""
 
     name: str
@@ -46,14 +47,14 @@ class Kernel:
     resources: dict[str, int]  # _RESOURCES, with 0 for what is unknown
 
 
-class Process:
+class ExportedProcess:
     """One process's records. Take `dispatches`, `copies` and `markers` in turn, each to its end."""
 
     def __init__(
         self, task: ExportTask, row: dict[Any, Any], name: str, tables: dict[str, Any]
     ) -> None:
         self.name, self.row = name, row
-        self.kernels: list[Kernel] = []
+        self.kernels: list[KernelSymbol] = []
         self.untimed = 0
         self._task, self._tables = task, tables
         self._correlations = self._dispatches = 0
@@ -70,7 +71,7 @@ class Process:
     def agents(self) -> list[tuple[str, str, str]]:
         """Return each agent's type, name and product. The host is agent 0, and GPU n is n + 1."""
         count = max(self.row.get("gpus", 0), max(self._targets, default=0) + 1)
-        product = SIMULATED * self._task.trace.simulated
+        product = SIMULATED if self._task.trace.simulated else ""
         gpus = [("GPU", self._targets.get(gpu, ""), product) for gpu in range(count)]
         return [("CPU", "", ""), *gpus]
 
@@ -81,7 +82,7 @@ class Process:
             self._task.left_out["other_packets"] += len(packets) - len(rows)
             if rows.empty:
                 continue
-            # Times within a queue can dip, and its order must stay.
+            # A queue's packets must keep their order, even where their times go backwards.
             sent = rows.groupby("queue")["time"].cummax()
             if not sent.is_monotonic_increasing:
                 rows = rows.take(np.argsort(integers(sent), kind="stable"))
@@ -138,7 +139,9 @@ class Process:
         for name, symbol, gpu in zip(names, symbols, kinds["gpu"], strict=True):
             if (name, symbol, gpu) not in self._kernel_ids:
                 sizes = self._loaded.get((symbol, gpu), [0] * len(_RESOURCES))
-                self.kernels.append(Kernel(name, symbol, dict(zip(_RESOURCES, sizes, strict=True))))
+                self.kernels.append(
+                    KernelSymbol(name, symbol, dict(zip(_RESOURCES, sizes, strict=True)))
+                )
                 self._kernel_ids[name, symbol, gpu] = len(self.kernels)
             ids.append(self._kernel_ids[name, symbol, gpu])
         return np.array(ids)[picks]
@@ -158,10 +161,10 @@ class _Cursor:
             self.next = next(self._batches, None)
 
 
-def processes(task: ExportTask) -> Iterator[Process]:
+def processes(task: ExportTask) -> Iterator[ExportedProcess]:
     """Yield each process that has packets, copies or ranges; an empty one if there is none."""
     task.expect(*_COLUMNS)
-    task.leave_out(*NO_PLACE)
+    task.leave_out_all_but(*_COLUMNS)
     cursors = {table: _Cursor(task.batches(table, names)) for table, names in _COLUMNS.items()}
     rows = {row["process"]: row for row in records(task.trace.processes)}
     queues = _queues(task)
@@ -171,10 +174,12 @@ def processes(task: ExportTask) -> Iterator[Process]:
         number, pid = first or (0, 0)
         seen[pid] += 1
         # Hosts and containers give out the same pids.
-        name = "simulated_" * task.trace.simulated + f"{pid}" + f"-{seen[pid]}" * (seen[pid] > 1)
+        name = f"{pid}-{seen[pid]}" if seen[pid] > 1 else str(pid)
+        if task.trace.simulated:
+            name = f"simulated_{name}"
         tables = {table: cursor.until(number) for table, cursor in cursors.items()}
         row = rows.get(number, {}) | {"pid": pid}
-        process = Process(task, row, name, tables | {"queues": queues.get(number, [])})
+        process = ExportedProcess(task, row, name, tables | {"queues": queues.get(number, [])})
         yield process
         untimed += process.untimed
     task.written["processes"] = seen.total()
@@ -184,12 +189,9 @@ def processes(task: ExportTask) -> Iterator[Process]:
 
 def untimed_note(task: ExportTask, count: int) -> str:
     """Return the sentence that explains records with no duration."""
-    advice = (
-        "" if task.trace.timed or task.trace.imported else " Record with --timing for durations."
-    )
     return (
         f"No GPU times: for {plural(count, 'dispatch or copy', 'dispatches and copies')}. Each "
-        f"starts and ends at the time of its submission.{advice}"
+        f"starts and ends at the time of its submission.{task.timing_advice('durations')}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Takes back what rocproxy's own export says beside rocprofv3's columns."""
+"""Imports rocproxy's own export, whose report says what rocprofv3's columns cannot."""
 
 import json
 from collections.abc import Sequence
@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from rocproxy.formats.export.output import REPORT
-from rocproxy.formats.import_.reading import Process, Reading
+from rocproxy.formats.import_.reading import ImportedProcess, Reading
 
 
-def restore(processes: Sequence[Process], reading: Reading) -> None:
+def restore(processes: Sequence[ImportedProcess], reading: Reading) -> None:
     """Keep an exported trace simulated, untimed or incomplete, and its names as they were."""
     reports = {folder: _report(folder) for folder in {one.file.parent for one in processes}}
     for process in processes:
@@ -19,7 +19,8 @@ def restore(processes: Sequence[Process], reading: Reading) -> None:
         files, timed, _ = reports[process.file.parent]
         if process.file.name in files:
             _restore_rows(process)
-            reading.lacks |= set() if timed else {"gpu_times"}
+            if not timed:
+                reading.lacks.add("gpu_times")
     for folder, (files, _, problems) in reports.items():
         if any(folder / name in reading.files for name in files):
             for message in problems:
@@ -43,7 +44,7 @@ def _report(folder: Path) -> tuple[set[str], bool, list[str]]:
         return set(), True, []
 
 
-def _restore_rows(process: Process) -> None:
+def _restore_rows(process: ImportedProcess) -> None:
     for rows in (process.packets, process.copies):
         if "end" in rows:
             rows.loc[rows["start"] == rows["end"], ["start", "end"]] = None

@@ -14,7 +14,7 @@ from rocproxy.errors import TraceError
 from rocproxy.trace.compute import arrays, workers
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.files import parts, seal, store
-from rocproxy.trace.files.parquet import Statistics, stored_statistics
+from rocproxy.trace.files.parquet import ColumnStatistics, stored_statistics
 from rocproxy.trace.files.window import Window
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ def _count_inside(table: str, window: Window, file: pq.ParquetFile) -> int:
     )
 
 
-def _statistics(file: pq.ParquetFile, name: str) -> Statistics | None:
+def _statistics(file: pq.ParquetFile, name: str) -> ColumnStatistics | None:
     """Return a column's statistics. The parts of older traces have none."""
     names = file.schema.names
     if file.num_row_groups != 1 or name not in names:
@@ -158,7 +158,7 @@ def _statistics(file: pq.ParquetFile, name: str) -> Statistics | None:
 
 
 # As in `Window.holds`, a row with no start is in no window, and a row with no end goes on forever.
-def _none_inside(window: Window, starts: Statistics, ends: Statistics) -> bool:
+def _none_inside(window: Window, starts: ColumnStatistics, ends: ColumnStatistics) -> bool:
     if starts.bounds is None:
         return True
     if window.end is not None and np.int64(starts.bounds[0]) >= window.end:
@@ -168,7 +168,7 @@ def _none_inside(window: Window, starts: Statistics, ends: Statistics) -> bool:
     return bool(np.int64(ends.bounds[1]) < window.start)
 
 
-def _all_inside(window: Window, starts: Statistics, ends: Statistics) -> bool:
+def _all_inside(window: Window, starts: ColumnStatistics, ends: ColumnStatistics) -> bool:
     if starts.bounds is None or starts.nulls:
         return False
     if window.end is not None and np.int64(starts.bounds[1]) >= window.end:

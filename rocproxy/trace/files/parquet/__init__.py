@@ -9,6 +9,6 @@ greatest value. Text has no such bounds: nearly every part has kernels from all 
 """
 
 from rocproxy.trace.files.parquet.file import encode, with_columns
-from rocproxy.trace.files.parquet.statistics import Statistics, stored_statistics
+from rocproxy.trace.files.parquet.statistics import ColumnStatistics, stored_statistics
 
-__all__ = ["Statistics", "encode", "stored_statistics", "with_columns"]
+__all__ = ["ColumnStatistics", "encode", "stored_statistics", "with_columns"]

@@ -16,7 +16,7 @@ from rocproxy.trace.files.parquet import encodings
 from rocproxy.trace.files.parquet.encodings import Encoding
 from rocproxy.trace.files.parquet.statistics import (
     TYPE_DEFINED_ORDER,
-    Statistics,
+    ColumnStatistics,
     encode_statistics,
     stored_statistics,
 )
@@ -54,7 +54,7 @@ class _Pages(NamedTuple):
     data: bytes
     encoding: Encoding
     unpacked: int  # bytes before compression
-    statistics: Statistics | None
+    statistics: ColumnStatistics | None
 
 
 class _Schema(NamedTuple):
@@ -104,7 +104,7 @@ def _encode_column(field: pa.Field, chunks: pa.ChunkedArray, rising: bool) -> _P
         dictionary, dictionary_size = _dictionary_page(values.dictionary_size, values.dictionary)
     levels = encodings.levels(column) if field.nullable else b""
     data, data_size = _data_page(len(column), values.encoding, levels, values.data)
-    statistics = Statistics(column.null_count, values.bounds)
+    statistics = ColumnStatistics(column.null_count, values.bounds)
     return _Pages(dictionary, data, values.encoding, dictionary_size + data_size, statistics)
 
 

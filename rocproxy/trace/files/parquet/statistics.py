@@ -11,24 +11,24 @@ TYPE_DEFINED_ORDER = struct({1: struct({})})
 """A ColumnOrder. It makes unsigned columns compare as unsigned, and readers trust the bounds."""
 
 
-class Statistics(NamedTuple):
+class ColumnStatistics(NamedTuple):
     """How many values of a column are null, and the least and the greatest of the others."""
 
     nulls: int
     bounds: tuple[int, int] | None
 
 
-def stored_statistics(column: pq.ColumnChunkMetaData) -> Statistics | None:
+def stored_statistics(column: pq.ColumnChunkMetaData) -> ColumnStatistics | None:
     """Return the statistics of a column of integers, or only the nulls of another, if stored."""
     stored = column.statistics
     if stored is None or not stored.has_null_count:
         return None
     bounds = (stored.min, stored.max) if stored.has_min_max else None
-    return Statistics(stored.null_count, bounds)
+    return ColumnStatistics(stored.null_count, bounds)
 
 
 @lru_cache(maxsize=256)  # the next part mostly has the same
-def encode_statistics(statistics: Statistics, bits: int) -> Value:
+def encode_statistics(statistics: ColumnStatistics, bits: int) -> Value:
     """Return Parquet's structure for a column whose integers have `bits` bits."""
     fields = {3: i64(statistics.nulls)}
     if statistics.bounds:
