@@ -16,7 +16,6 @@ from rocproxy.trace.files import parts, store
 from rocproxy.trace.imported import ALWAYS_LACKING, Origin
 from rocproxy.trace.names import comparable, demangle, origin_of, transfer_of
 from rocproxy.trace.tables import TABLES
-from rocproxy.trace.tables.processes import PROCESSES
 from rocproxy.trace.tables.schema import TEXT, loosened
 
 _PART_ROWS = 4 * parts.FULL_PART_ROWS
@@ -171,7 +170,7 @@ def _process_rows(
     processes: Sequence[ImportedProcess],
     frames: Sequence[dict[str, pd.DataFrame]],
 ) -> Iterator[pa.Table]:
-    schema = loosened(PROCESSES, ("pid", "host", "command", "gpus"))
+    schema = loosened(TABLES["processes"].schema, ("pid", "host", "command", "gpus"))
     lists: dict[str, Any] = {one.name: [] for one in schema if pa.types.is_list(one.type)}
     counts = {one.name: 0 for one in schema if one.type == pa.int64() and not one.nullable}
     for number, (process, own) in enumerate(zip(processes, frames, strict=True)):

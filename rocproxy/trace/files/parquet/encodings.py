@@ -78,7 +78,8 @@ def values(column: pa.Array, rising: bool) -> Values:
 
 
 def _bounds(numbers: NDArray[Any]) -> tuple[int, int]:
-    return int(numbers.min()), int(numbers.max())
+    # Quicker than `min` and `max`, most of all on the few values of a dictionary.
+    return numbers.item(numbers.argmin()), numbers.item(numbers.argmax())
 
 
 def _present(column: pa.Array) -> NDArray[Any]:

@@ -23,7 +23,12 @@ def stored_statistics(column: pq.ColumnChunkMetaData) -> ColumnStatistics | None
     stored = column.statistics
     if stored is None or not stored.has_null_count:
         return None
-    bounds = (stored.min, stored.max) if stored.has_min_max else None
+    if not stored.has_min_max:
+        return ColumnStatistics(stored.null_count, None)
+    # The raw bounds are far quicker to get, but they are signed even if the column is not.
+    bounds = stored.min_raw, stored.max_raw
+    if min(bounds) < 0:
+        bounds = stored.min, stored.max
     return ColumnStatistics(stored.null_count, bounds)
 
 

@@ -7,6 +7,7 @@ Value = tuple[int, bytes]  # the protocol's number for its type, and its encodin
 _I32, _I64, _BINARY, _LIST, _STRUCT = 5, 6, 8, 9, 12
 
 
+@lru_cache(maxsize=256)
 def varint(number: int) -> bytes:
     """Encode a number that is not negative, seven bits a byte."""
     encoded = bytearray()
