@@ -1,7 +1,7 @@
 """Arrows from a signal's producer to its waiter.
 
 A producer's event must name its arrows, and the waiter may come any time later. So the edges are
-found in a pass of their own, and wait in a file, sorted into buckets of rows.
+found in a pass of their own, and kept in a file, sorted into buckets of rows.
 """
 
 from collections import defaultdict
@@ -12,7 +12,7 @@ import pandas as pd
 
 from rocproxy.analysis import dependencies
 from rocproxy.analysis.statistics import Integers
-from rocproxy.formats.exports.job import Job
+from rocproxy.formats.export.task import ExportTask
 from rocproxy.formats.perfetto.events import flows
 from rocproxy.formats.perfetto.protobuf import Fields
 
@@ -23,17 +23,17 @@ _END = np.dtype([("row", "i8"), ("arrow", "i8"), ("waits", "?"), ("early", "?")]
 class Arrows:
     """The ends of all arrows, by row of `packets` or `copies`. `file` is an empty scratch file."""
 
-    def __init__(self, job: Job, file: BinaryIO) -> None:
+    def __init__(self, task: ExportTask, file: BinaryIO) -> None:
         self._file = file
         self._buckets: defaultdict[tuple[str, int], list[tuple[int, int]]] = defaultdict(list)
         self._count = 0
-        packets = job.tracked(job.trace.scan_columns("packets", dependencies.PACKET_COLUMNS))
-        copies = job.tracked(job.trace.scan_columns("copies", dependencies.COPY_COLUMNS))
+        packets = task.tracked(task.trace.scan_columns("packets", dependencies.PACKET_COLUMNS))
+        copies = task.tracked(task.trace.scan_columns("copies", dependencies.COPY_COLUMNS))
         for edges in dependencies.edges_of_parts(packets, copies):
             # Perfetto drops an arrow whose end comes first in time.
             forward = _moment(edges, "producer_end") < _moment(edges, "waiter_end")
-            job.written["dependencies"] += int(forward.sum())
-            job.left_out["backward_dependencies"] += int((~forward).sum())
+            task.written["dependencies"] += int(forward.sum())
+            task.left_out["backward_dependencies"] += int((~forward).sum())
             if forward.any():
                 self._keep(edges[forward])
 
@@ -43,10 +43,11 @@ class Arrows:
         return np.arange(self._count - count, self._count) + 1
 
     def of_rows(self, table: str, first: int, count: int) -> tuple[Fields, Fields]:
-        """Return the arrows of some rows, which count in the order of `scan`.
+        """Return the arrows of some rows, which are numbered in the order of `scan`.
 
-        The first are for each row's last event. Perfetto would turn the second round, because the
-        row started before its producer: they need an instant of their own, at the row's end.
+        The first result goes on each row's last event. The second has the arrows of rows that
+        started before their producers. Perfetto would draw those backwards, so they go on an
+        instant of their own, at the row's end.
         """
         found = [np.empty(0, _END)]
         for bucket in range(first >> _BUCKET_BITS, ((first + count - 1) >> _BUCKET_BITS) + 1):

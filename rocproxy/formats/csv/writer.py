@@ -11,16 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocproxy.analysis.axis import Axis
-from rocproxy.formats.exports import text_rows
-from rocproxy.formats.exports.columns import blocks
-from rocproxy.formats.exports.job import Job
-from rocproxy.formats.exports.text_rows import Piece
+from rocproxy.formats.export import text_rows
+from rocproxy.formats.export.columns import blocks
+from rocproxy.formats.export.task import ExportTask
+from rocproxy.formats.export.text_rows import Piece
 from rocproxy.text import plural
 from rocproxy.trace.tables import TABLES
+from rocproxy.trace.tables.table import Table
 
 LONG_TEXTS = "long_texts.csv"
 
-# What a spreadsheet holds. It splits a longer cell, and the rest could be read as a formula.
+# A spreadsheet's limits. It splits a longer cell, and the rest could be read as a formula.
 _CELL_BYTES = 32_000
 _SHEET_ROWS = (1 << 20) - 1
 _EXACT_BELOW = 10**15
@@ -28,49 +29,52 @@ _EXACT_BELOW = 10**15
 _KEPT_CHARACTERS = 200
 _PIECE_CHARACTERS = _CELL_BYTES // 4
 _BLOCKS = [f"blocks_{axis}" for axis in "xyz"]
-_ADDED = {
-    "packets": [*_BLOCKS, "elapsed", "duration"],
-    "copies": ["elapsed", "duration"],
-    "ranges": ["elapsed", "duration"],
-    "shmem": ["elapsed", "duration"],
-}
 
 
-def write(job: Job, folder: Path) -> None:
+def write(task: ExportTask, folder: Path) -> None:
     """Write every table into `folder`."""
-    job.expect(*TABLES)
-    cells = _Cells(job, folder / LONG_TEXTS)
-    for table in TABLES:
-        with (folder / f"{table}.csv").open("wb") as file:
-            file.write(
-                text_rows.header([*TABLES[table].schema.names, *_ADDED.get(table, []), "simulated"])
-            )
-            for rows in job.in_batches(job.trace.scan_joined(table, TABLES[table].schema.names)):
+    task.expect(*TABLES)
+    cells = _Cells(task, folder / LONG_TEXTS)
+    for table in TABLES.values():
+        with (folder / f"{table.name}.csv").open("wb") as file:
+            file.write(text_rows.header(_column_names(table)))
+            for rows in task.in_batches(task.trace.scan_joined(table.name, table.schema.names)):
                 text_rows.write_rows(file, text_rows.separated(cells.of(table, rows)), len(rows))
-                job.written[table] += len(rows)
-    job.notes += _notes(job, cells)
+                task.written[table.name] += len(rows)
+    task.notes += _notes(task, cells)
+
+
+def _column_names(table: Table) -> list[str]:
+    """Return a table's own columns, and those that `_Cells.of` adds."""
+    names = list(table.schema.names)
+    if table.name == "packets":
+        names += _BLOCKS
+    if table.duration:
+        names += ["elapsed", "duration"]
+    return [*names, "simulated"]
 
 
 class _Cells:
     """Turns columns into cells, and remembers what a spreadsheet will make of them."""
 
-    def __init__(self, job: Job, long_texts: Path) -> None:
+    def __init__(self, task: ExportTask, long_texts: Path) -> None:
         self.long: set[str] = set()
         self.any_defused = self.any_inexact = False
         self._long_texts = long_texts
-        self._simulated = str(job.trace.simulated).lower()
-        self._axis = Axis(job.trace.path)
+        self._simulated = str(task.trace.simulated).lower()
+        self._axis = Axis(task.trace.path)
 
-    def of(self, table: str, rows: pd.DataFrame) -> Iterator[Piece]:
-        for field in TABLES[table].schema:
+    def of(self, table: Table, rows: pd.DataFrame) -> Iterator[Piece]:
+        for field in table.schema:
             yield self._column(rows[field.name], field.type)
-        if table == "packets":
+        if table.name == "packets":
             yield from (blocks(rows, axis) for axis in "xyz")
-        if table in _ADDED:
-            time = rows["start" if table == "ranges" else "time"]
+        if table.duration:
+            start, end = table.duration
+            time = rows[table.window[0] if table.window else start]
             self.any_inexact |= bool((time >= _EXACT_BELOW).any())
             yield time + self._axis.shifts(rows["process"])
-            yield rows["end"] - rows["time" if table == "shmem" else "start"]
+            yield rows[end] - rows[start]
         yield self._simulated
 
     def _column(self, column: "pd.Series[Any]", type_: pa.DataType) -> Piece:
@@ -94,7 +98,7 @@ class _Cells:
         return text_rows.quoted(texts)
 
     def _set_aside(self, text: str) -> str:
-        """Write a text to the file of long ones, and return what stands for it."""
+        """Write a text to the file of long ones, and return a short one that refers to it."""
         key = f"text-{sha256(text.encode()).hexdigest()[:16]}"
         if key not in self.long:
             with self._long_texts.open("ab") as file:
@@ -111,8 +115,8 @@ def _write_pieces(file: BinaryIO, key: str, text: str) -> None:
     text_rows.write_rows(file, text_rows.separated(cells), len(pieces))
 
 
-def _notes(job: Job, cells: _Cells) -> Iterator[str]:
-    if not job.trace.timed:
+def _notes(task: ExportTask, cells: _Cells) -> Iterator[str]:
+    if not task.trace.timed:
         yield "No GPU times: start, end and duration of packets and copies are empty."
     if cells.any_defused:
         yield (
@@ -129,7 +133,7 @@ def _notes(job: Job, cells: _Cells) -> Iterator[str]:
             "Large numbers: a spreadsheet rounds these times, as it keeps 15 digits. Use the "
             "columns elapsed and duration there."
         )
-    if large := [f"{table}.csv" for table, rows in job.written.items() if rows > _SHEET_ROWS]:
+    if large := [f"{table}.csv" for table, rows in task.written.items() if rows > _SHEET_ROWS]:
         yield (
             f"Many rows: a spreadsheet shows only the first {_SHEET_ROWS:,} of "
             f"{' and '.join(large)}. Export less with --ranks or --window."

@@ -1,0 +1,88 @@
+"""The sample by which importers recognise a file, and what to do with files that none can read."""
+
+import sqlite3
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+
+RECORD = "Record with `rocprofv3 --kernel-trace -f csv -- app`, or with `rocproxy trace -- app`."
+_SAVE = "Save it as CSV in UTF-8, or import the file as it was first written."
+_HEAD_BYTES = 1 << 16
+_SQLITE = b"SQLite format 3\0"
+
+_MAGIC = {
+    b"PK\3\4": f"is a workbook or a ZIP archive. Unpack an archive. For a workbook: {_SAVE}",
+    b"\xd0\xcf\x11\xe0": f"is a workbook. {_SAVE}",
+    b"\xff\xfe": f"is UTF-16 text. {_SAVE}",
+    b"\xfe\xff": f"is UTF-16 text. {_SAVE}",
+    b"\x1f\x8b": "is compressed with gzip. Unpack it first.",
+    b"\x28\xb5\x2f\xfd": "is compressed with zstd. Unpack it first.",
+    b"\xfd7zXZ": "is compressed with xz. Unpack it first.",
+    b"PAR1": "is a Parquet file. If it is part of a trace, name that folder to `rocproxy summary`.",
+}
+_JSON = {
+    b'"rocprofiler-sdk-tool"': f"is rocprofv3's JSON, and only its CSV can be imported. {RECORD}",
+    b'"traceEvents"': f"is a timeline for Perfetto or Chrome. {RECORD}",
+}
+_DATABASES = {
+    "rocpd_op": f"is an rpd database, from rocmProfileData or rocm-trace-lite. {RECORD}",
+    "rocpd_metadata": "is a rocpd database. Turn it into CSV with `rocpd convert -i FILE -f csv "
+    "-d DIR`, one database at a time, and import DIR.",
+    "HSA": f"is a database of rocprof v1. {RECORD}",
+    "KERN": f"is a database of rocprof v1. {RECORD}",
+    "HIP": f"is a database of rocprof v1. {RECORD}",
+}
+
+
+class Sample:
+    """The start of a file, read once for all importers."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            self.head = file.read(_HEAD_BYTES)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether it may be UTF-8 text: it has no signature of another kind of file."""
+        return not self.head.startswith((_SQLITE, *_MAGIC))
+
+    @property
+    def is_json(self) -> bool:
+        """Whether it starts as a JSON object does."""
+        return self.head.lstrip().startswith(b"{")
+
+    @cached_property
+    def database_tables(self) -> set[str]:
+        """The names of its tables, if it is an SQLite database that can be read."""
+        if not self.head.startswith(_SQLITE):
+            return set()
+        try:
+            uri = f"{self.path.absolute().as_uri()}?immutable=1"
+            with closing(sqlite3.connect(uri, uri=True)) as database:
+                return {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+        except sqlite3.Error:
+            return set()
+
+
+def refusal(sample: Sample) -> str | None:
+    """Say what a file is and what to do instead, in a sentence that follows the file's name.
+
+    This is asked only about files that no importer reads. It returns None for an unknown one.
+    """
+    if not sample.head:
+        return "is empty. HIP writes its log to standard error: keep it with `2> FILE`."
+    if sample.head.startswith(_SQLITE):
+        for table, sentence in _DATABASES.items():
+            if table in sample.database_tables:
+                return sentence
+        return f"is an SQLite database of no known profiler, or a damaged one. {RECORD}"
+    for magic, sentence in _MAGIC.items():
+        if sample.head.startswith(magic):
+            return sentence
+    for key, sentence in _JSON.items():
+        if sample.is_json and key in sample.head:
+            return sentence
+    if sample.path.suffix in (".pftrace", ".otf2"):
+        return f"is a timeline for a viewer. {RECORD}"
+    return None
