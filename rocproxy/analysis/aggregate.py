@@ -7,11 +7,11 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from rocproxy.trace import Trace
 from rocproxy.trace.compute import workers
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.files import parts
 from rocproxy.trace.files.listing import Part
+from rocproxy.trace.stored import StoredTrace
 
 State = TypeVar("State")
 
@@ -42,7 +42,7 @@ class Aggregate(Protocol[State]):
 
 
 def aggregate(
-    trace: Trace,
+    trace: StoredTrace,
     table: str,
     aggregates: Sequence[Aggregate[Any]],
     on_progress: Callable[[int], None] = lambda _: None,

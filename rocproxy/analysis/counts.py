@@ -1,114 +1,247 @@
-"""Aggregates that count packets by kind, queue, kernel and range."""
+"""The one counter: what is counted of a trace, what each count is called, and when it is unknown.
+
+The summary, `diff` and the gate all count with it. It never imports pandas, because the summary
+that closes a run must not keep the user waiting.
+
+A count is named by a key, `group.name`. Stored baselines hold these keys, so they cannot change.
+
+    kinds.barrier_and       packets of a kind
+    kernels._Z5saxpyPf      dispatches of a kernel, by its symbol
+    fences.dispatch acquire=agent release=none
+                            packets with this kind, these fence scopes and this barrier bit
+    copies.host_to_device   asynchronous copies in a direction; the group `bytes` has their size
+    shmem.device put        rocSHMEM commands or host calls; the group `shmem_bytes` has their size
+"""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from rocproxy.analysis.statistics import largest_first
+from rocproxy.analysis.aggregate import aggregate
 from rocproxy.trace.aql import format_name
-from rocproxy.trace.compute.columns import NULL, Columns
+from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups
-from rocproxy.trace.tables.packets import BARRIERS, UNDECODED
+from rocproxy.trace.stored import StoredTrace
+from rocproxy.trace.tables.packets import BARRIERS, KINDS, UNDECODED
 
-COUNTS = ["packets", "dispatches", "barriers"]
-_LOOSE_ROWS = 100_000
+Keys = tuple[str, ...]
+"""The keys that one row counts towards, the most specific first."""
+
+GROUPS = ("kinds", "kernels", "fences", "copies", "bytes", "shmem", "shmem_bytes")
+
+SIZE_GROUPS = {"copies": "bytes", "shmem": "shmem_bytes"}
+"""For a group that counts rows, the group that adds up the bytes of the same rows."""
+
+KINDS_OF_TOTAL = {"dispatches": ("dispatch",), "barriers": BARRIERS}
+TOTALS = ["packets", *KINDS_OF_TOTAL]
+"""What a summary gives for each queue, rank, range and call site."""
+
+ANY_DIRECTION = "any direction"
+
+_OTHER_KINDS = [kind for kind in KINDS if kind != "dispatch"]
+UNKNOWN_KEYS = {
+    "barriers": tuple(f"{group}.{kind}" for group in ("kinds", "fences") for kind in _OTHER_KINDS),
+    "headers": ("fences.",),
+    "names": ("kernels.",),
+    "symbols": (),  # Kernels are counted by their demangled names instead.
+    "copies": ("copies.", "bytes."),
+    "copy_directions": ("copies.", "bytes."),
+    "copy_sizes": ("bytes.",),
+    "shmem": ("shmem.", "shmem_bytes."),
+}
+"""For each name in `Trace.lacks` that affects counts, the prefixes of the keys it makes unknown."""
+
+
+def split(key: str) -> tuple[str, str]:
+    """Return a key's group and name."""
+    group, _, name = key.partition(".")
+    return group, name
+
+
+def fence_name(kind: str, acquire: str, release: str, barrier: bool) -> str:
+    """Return the name, in the group `fences`, of packets with this header."""
+    name = f"{kind} acquire={acquire} release={release}"
+    return name if barrier else f"{name} unordered"
+
+
+def is_size(key: str) -> bool:
+    """Say whether a key adds up bytes. Any other key counts rows."""
+    return split(key)[0] in SIZE_GROUPS.values()
+
+
+def is_known(key: str, lacks: Collection[str]) -> bool:
+    """Say whether a trace that `lacks` these things can tell a key's count."""
+    return not any(key.startswith(UNKNOWN_KEYS.get(lack, ())) for lack in lacks)
+
+
+def totals_of(kind: str, packets: int) -> dict[str, int]:
+    """Return what some packets of one kind add to each of TOTALS."""
+    totals = {name: packets if kind in kinds else 0 for name, kinds in KINDS_OF_TOTAL.items()}
+    return {"packets": packets, **totals}
+
+
+def _packet_keys(kind: str, symbol: str, acquire: str, release: str, barrier: object) -> Keys:
+    keys = f"kinds.{kind}", f"fences.{fence_name(kind, acquire, release, bool(barrier))}"
+    return (f"kernels.{symbol}", *keys) if kind == "dispatch" else keys
+
+
+def _copy_keys(direction: str) -> Keys:
+    return f"copies.{direction}", f"bytes.{direction}"
+
+
+def _shmem_keys(source: str, command: str) -> Keys:
+    return f"shmem.{source} {command}", f"shmem_bytes.{source} {command}"
+
+
+class _CountedTable(NamedTuple):
+    key_columns: Sequence[str]
+    keys: Callable[..., Keys]  # takes a row's values in `key_columns`
+    has_sizes: bool
+
+
+COUNTED_TABLES = {
+    "packets": _CountedTable(
+        ["kind", "symbol", "acquire", "release", "barrier"], _packet_keys, has_sizes=False
+    ),
+    "copies": _CountedTable(["direction"], _copy_keys, has_sizes=True),
+    "shmem": _CountedTable(["source", "command"], _shmem_keys, has_sizes=True),
+}
+
+RankCounts = dict[int | None, Counter[str]]
+"""Counts by rank and key. Processes that have no rank are under None."""
+
+_Sums = dict[tuple[int | None, Keys], tuple[int, int]]  # rows and bytes, by rank and keys
+
+
+class KeyCounter:
+    """The aggregate that counts one of COUNTED_TABLES by rank and key."""
+
+    def __init__(self, table: str, lacks: Collection[str]) -> None:
+        self.table, self._counted = table, COUNTED_TABLES[table]
+        instead = {"symbol": "kernel"} if "symbols" in lacks else {}
+        self.key_columns = [instead.get(name, name) for name in self._counted.key_columns]
+        self.columns = ["rank", *self.key_columns]
+        if self._counted.has_sizes:
+            self.columns.append("bytes")
+
+    def keys(self, values: Sequence[object]) -> Keys:
+        """Return the keys of a row that has these values in `key_columns`."""
+        return self._counted.keys(*("unknown" if value is None else value for value in values))
+
+    def count(self, trace: StoredTrace, choose: Callable[[Keys], Keys] = tuple) -> RankCounts:
+        """Count the whole table. `choose` can drop or rename the keys of a row."""
+        [sums] = aggregate(trace, self.table, [self])
+        ranks: RankCounts = {}
+        for (rank, keys), (rows, size) in sums.items():
+            for key in choose(keys):
+                if amount := size if is_size(key) else rows:
+                    ranks.setdefault(rank, Counter())[key] += amount
+        return ranks
+
+    def empty(self) -> _Sums:
+        return {}
+
+    def of_part(self, part: Columns) -> _Sums:
+        groups = Groups(part, ["rank", *self.key_columns])
+        sizes = np.zeros(len(groups.sizes), np.int64)
+        if self._counted.has_sizes:
+            np.add.at(sizes, groups.codes(), part.numbers("bytes"))
+        sums = self.empty()
+        for ((rank, *values), rows), size in zip(groups.counts().items(), sizes, strict=True):
+            self.merge(sums, {(rank, self.keys(values)): (rows, int(size))})
+        return sums
+
+    def merge(self, earlier: _Sums, later: _Sums) -> _Sums:
+        for group, (rows, size) in later.items():
+            earlier_rows, earlier_size = earlier.get(group, (0, 0))
+            earlier[group] = earlier_rows + rows, earlier_size + size
+        return earlier
+
+
+def count_ranks(trace: StoredTrace, also_lacks: Collection[str] = ()) -> RankCounts:
+    """Count a whole trace, part by part. A count that is zero or unknown is left out.
+
+    To compare two traces, pass the other one's `lacks` as `also_lacks`. Where directions are
+    lacking, all copies are counted under ANY_DIRECTION; where ranks are, all rows are under None.
+    """
+    lacks = {*trace.lacks, *also_lacks}
+
+    def known_keys(keys: Keys) -> Keys:
+        if "copy_directions" in lacks and split(keys[0])[0] == "copies":
+            keys = _copy_keys(ANY_DIRECTION)
+        return tuple(key for key in keys if is_known(key, lacks - {"copy_directions"}))
+
+    ranks: RankCounts = {}
+    for table in COUNTED_TABLES:
+        for rank, counts in KeyCounter(table, lacks).count(trace, known_keys).items():
+            ranks.setdefault(None if "ranks" in lacks else rank, Counter()).update(counts)
+    return ranks
+
+
+Kernel = tuple[str | None, str | None]
+"""A kernel's readable name and its origin."""
 
 
 @dataclass
-class Counts:
-    """Packets by several keys. A kernel is its name and origin."""
+class PacketCounts:
+    """A trace's packets as a summary shows them: by queue, and with readable names."""
 
     queue_and_kind: Counter[tuple[int, str]] = field(default_factory=Counter)
-    kernels: Counter[Any] = field(default_factory=Counter)
-    queues_of_kernel: defaultdict[Any, set[int]] = field(default_factory=lambda: defaultdict(set))
+    kernels: Counter[Kernel] = field(default_factory=Counter)
+    queues_of_kernel: defaultdict[Kernel, set[int]] = field(
+        default_factory=lambda: defaultdict(set)
+    )
     transfers: Counter[str | None] = field(default_factory=Counter)
-    formats: Counter[str | None] = field(default_factory=Counter)
+    """Dispatches of HIP's own kernels, by whether they `copy` or `fill`."""
+    formats: Counter[str] = field(default_factory=Counter)
+    """Packets that could not be decoded, by the name of their format."""
+
+    def kinds(self) -> Counter[str]:
+        """Return the packets of each kind."""
+        kinds: Counter[str] = Counter()
+        for (_, kind), packets in self.queue_and_kind.items():
+            kinds[kind] += packets
+        return kinds
+
+    def queues(self) -> Mapping[int, Counter[str]]:
+        """Return the TOTALS of each queue that has packets."""
+        queues: dict[int, Counter[str]] = {}
+        for (queue, kind), packets in self.queue_and_kind.items():
+            queues.setdefault(queue, Counter()).update(totals_of(kind, packets))
+        return queues
 
 
-class PacketCounts:
-    """The aggregate of Counts."""
+class PacketCounter:
+    """The aggregate that gives PacketCounts."""
 
-    columns = ("queue", "kind", "kernel", "origin", "transfer", "header", "vendor_format")
+    _MAIN = ("queue", "kind", "kernel", "origin", "transfer")
+    columns = (*_MAIN, "header", "vendor_format")
 
-    def empty(self) -> Counts:
-        return Counts()
+    def empty(self) -> PacketCounts:
+        return PacketCounts()
 
-    def of_part(self, part: Columns) -> Counts:
-        counts, groups = Counts(), Groups(part, self.columns[:5])
-        for (queue, kind, name, origin, verb), size in groups.counts().items():
+    def of_part(self, part: Columns) -> PacketCounts:
+        counts = PacketCounts()
+        for (queue, kind, name, origin, verb), size in Groups(part, self._MAIN).counts().items():
             counts.queue_and_kind[queue, kind] += size
             if kind == "dispatch":
                 counts.kernels[name, origin] += size
                 counts.queues_of_kernel[name, origin].add(queue)
                 counts.transfers[verb] += size
         if any(kind in UNDECODED for _, kind in counts.queue_and_kind):
-            undecoded = part.where(part.texts("kind").among(*UNDECODED))
-            odd = Groups(undecoded, ["kind", "header", "vendor_format"])
-            for label, size in odd.counts().items():
-                counts.formats[format_name(*label)] += size
+            for values, size in Groups(part, ["kind", "header", "vendor_format"]).counts().items():
+                if name := format_name(*values):
+                    counts.formats[name] += size
         return counts
 
-    def merge(self, earlier: Counts, later: Counts) -> Counts:
-        for name in ("queue_and_kind", "kernels", "transfers", "formats"):
-            getattr(earlier, name).update(getattr(later, name))
+    def merge(self, earlier: PacketCounts, later: PacketCounts) -> PacketCounts:
+        earlier.queue_and_kind.update(later.queue_and_kind)
+        earlier.kernels.update(later.kernels)
+        earlier.transfers.update(later.transfers)
+        earlier.formats.update(later.formats)
         for kernel, queues in later.queues_of_kernel.items():
             earlier.queues_of_kernel[kernel] |= queues
         return earlier
-
-
-class _Ranges(NamedTuple):
-    """Names of ranges, and a row of COUNTS for each."""
-
-    names: NDArray[np.object_]
-    counts: NDArray[np.int64]
-
-
-class RangeCounts:
-    """Packets by range. The state is arrays, since a program may name a new range in every step."""
-
-    columns = ("range", "kind")
-
-    def empty(self) -> list[_Ranges]:
-        return []
-
-    def of_part(self, part: Columns) -> list[_Ranges]:
-        (codes, names), kinds = part.texts("range"), part.texts("kind")
-        if not len(names):
-            return []
-        runs = np.flatnonzero(np.concatenate([[True], codes[1:] != codes[:-1]]))
-        by_run = [np.diff(runs, append=len(codes))]
-        for chosen in (kinds.among("dispatch"), kinds.among(*BARRIERS)):
-            by_run.append(np.add.reduceat(chosen, runs, dtype=np.int32))
-        named = codes[runs] != NULL
-        used, counts = _added_up(codes[runs][named], np.stack(by_run, 1)[named])
-        return [_Ranges(names[used], counts)]
-
-    def merge(self, earlier: list[_Ranges], later: list[_Ranges]) -> list[_Ranges]:
-        both = earlier + later
-        # Added up only when they have doubled, so that each row is handled a few times at most.
-        loose = sum(len(one.names) + 1000 for one in both[1:])
-        return [_joined(both)] if both and loose > len(both[0].names) + _LOOSE_ROWS else both
-
-    @staticmethod
-    def table(state: list[_Ranges]) -> pd.DataFrame:
-        """Return range, packets, dispatches and barriers."""
-        none = _Ranges(np.empty(0, object), np.empty((0, len(COUNTS)), np.int64))
-        names, counts = _joined([none, *state])
-        rows = pd.DataFrame(counts, pd.Index(names, dtype="str"), COUNTS)
-        return largest_first(rows.reset_index(names="range"), "packets")
-
-
-def _joined(state: list[_Ranges]) -> _Ranges:
-    return _Ranges(*_added_up(*map(np.concatenate, zip(*state, strict=True))))
-
-
-def _added_up(keys: NDArray[Any], counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    """Return the distinct keys as they first appear, and the sum of each one's rows."""
-    picks, distinct = pd.factorize(keys)
-    sums = np.zeros((len(distinct), len(COUNTS)), np.int64)
-    np.add.at(sums, picks, counts)
-    return distinct, sums

@@ -5,11 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from rocproxy.analysis.counts import COUNTS
+from rocproxy.analysis.counts import TOTALS, totals_of
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups
-from rocproxy.trace.tables.packets import BARRIERS
 
 _KEYS = ["api", "site", "function", "file", "line"]
 _Sites = dict[tuple[Any, ...], Counter[str]]
@@ -27,11 +26,7 @@ class CallSites:
         # A part is of one process, so a stack has one site in it.
         sites, groups = self.empty(), Groups(part, ["stack", "kind"])
         for label, size in zip(groups.labels(["kind", *_KEYS]), groups.sizes.tolist(), strict=True):
-            sites.setdefault(label[1:], Counter()).update(
-                packets=size,
-                dispatches=size * (label[0] == "dispatch"),
-                barriers=size * (label[0] in BARRIERS),
-            )
+            sites.setdefault(label[1:], Counter()).update(totals_of(label[0], size))
         return sites
 
     def merge(self, earlier: _Sites, later: _Sites) -> _Sites:
@@ -42,7 +37,7 @@ class CallSites:
     @staticmethod
     def table(sites: _Sites) -> pd.DataFrame:
         """Return api, site, function, file, line, packets, dispatches and barriers."""
-        rows = [(*site, *(counts[name] for name in COUNTS)) for site, counts in sites.items()]
-        table = pd.DataFrame(rows, columns=[*_KEYS, *COUNTS], dtype=object)
-        table = table.astype({"line": "Int32", **dict.fromkeys(COUNTS, "int64")})
+        rows = [(*site, *(counts[name] for name in TOTALS)) for site, counts in sites.items()]
+        table = pd.DataFrame(rows, columns=[*_KEYS, *TOTALS], dtype=object)
+        table = table.astype({"line": "Int32", **dict.fromkeys(TOTALS, "int64")})
         return largest_first(table, "packets")

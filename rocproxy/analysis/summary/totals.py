@@ -1,22 +1,23 @@
 """Counts of a trace's packets. They are taken part by part, so memory does not grow with them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from rocproxy.analysis.aggregate import Aggregate, aggregate
-from rocproxy.analysis.counts import COUNTS, Counts, PacketCounts, RangeCounts
+from rocproxy.analysis.counts import TOTALS, PacketCounter, PacketCounts, is_known
 from rocproxy.analysis.findings.examine import conclude, copy_survey, survey
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.analysis.summary.call_sites import CallSites
 from rocproxy.analysis.summary.copies import CopySums, by_direction
 from rocproxy.analysis.summary.headline import QUEUE_FACTS, Headline
+from rocproxy.analysis.summary.ranges import RangeCounts
 from rocproxy.analysis.summary.sent import count_sent
 from rocproxy.analysis.summary.timing import TimeSums, Timing
 from rocproxy.trace import Trace
-from rocproxy.trace.tables.packets import BARRIERS, TRANSFERS
+from rocproxy.trace.tables.packets import TRANSFERS
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
     """Count the packets of `trace`. `on_progress` is told how many have been dealt with so far."""
     times = TimeSums(trace) if trace.timed else None
     wanted: dict[str, Aggregate[Any] | None] = {
-        "counts": PacketCounts(),
+        "counts": PacketCounter(),
         "ranges": RangeCounts(),
         "sites": CallSites() if trace.count("stacks") else None,
         "times": times,
@@ -91,23 +92,20 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
     states = dict(
         zip(used, aggregate(trace, "packets", [*used.values()], on_progress), strict=True)
     )
-    counts: Counts = states["counts"]
-    rows = [(*key, packets) for key, packets in counts.queue_and_kind.items()]
-    sent = pd.DataFrame(rows, columns=["queue", "kind", "packets"], dtype=object)
-    sent = sent.astype({"queue": "int64", "packets": "int64"})
+    counts: PacketCounts = states["counts"]
     copy_rules = copy_survey(trace, rules, states["findings"])
     copy_sums, copy_tallies = aggregate(trace, "copies", [CopySums(), copy_rules])
-    kernels, queues, copies = _kernels(counts), _queues(trace, sent), by_direction(copy_sums)
+    kernels, queues, copies = _kernels(counts), _queues(trace, counts), by_direction(copy_sums)
     return Summary(
-        packets=int(sent["packets"].sum()),
+        packets=counts.queue_and_kind.total(),
         sent=count_sent(trace),
-        kinds=_totals(sent, "kind"),
+        kinds=_packets_by("kind", counts.kinds()),
         kernels=kernels,
-        queues=_told(trace, queues),
-        ranks=_told(trace, _ranks(trace, queues)),
-        unknown_formats=_formats(counts),
+        queues=_with_unknown_barriers(trace, queues),
+        ranks=_with_unknown_barriers(trace, _ranks(trace, queues)),
+        unknown_formats=_packets_by("format", counts.formats),
         call_sites=CallSites.table(states.get("sites", {})),
-        ranges=_told(trace, RangeCounts.table(states["ranges"])),
+        ranges=_with_unknown_barriers(trace, RangeCounts.table(states["ranges"])),
         copies=copies,
         transfer_kernels={verb: counts.transfers[verb] for verb in TRANSFERS},
         timing=times.timing(states["times"], kernels, queues, copies) if times else None,
@@ -119,44 +117,39 @@ def _rows(table: pd.DataFrame) -> list[Any]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
-def _told(trace: Trace, counts: pd.DataFrame) -> pd.DataFrame:
-    """A source that does not see barriers has not seen none."""
-    unknown = pd.Series(None, counts.index, "Int64")
-    return counts.assign(barriers=unknown) if "barriers" in trace.lacks else counts
+def _with_unknown_barriers(trace: Trace, counts: pd.DataFrame) -> pd.DataFrame:
+    """If the trace's source does not record barriers, their count is unknown, not zero."""
+    if is_known("kinds.barrier_and", trace.lacks):
+        return counts
+    return counts.assign(barriers=pd.Series(None, counts.index, "Int64"))
 
 
-def _kernels(counts: Counts) -> pd.DataFrame:
+def _kernels(counts: PacketCounts) -> pd.DataFrame:
     rows = [(*key, size, len(counts.queues_of_kernel[key])) for key, size in counts.kernels.items()]
     table = pd.DataFrame(rows, columns=["kernel", "origin", "dispatches", "queues"])
     table = table.astype({"dispatches": "int64", "queues": "int64"})
     return largest_first(table.sort_values(["kernel", "origin"]), "dispatches")
 
 
-def _formats(counts: Counts) -> pd.DataFrame:
-    table = pd.DataFrame(counts.formats.items(), columns=["format", "packets"])
-    return _totals(table.astype({"packets": "int64"}), "format")
+def _packets_by(column: str, packets: Mapping[str, int]) -> pd.DataFrame:
+    table = pd.DataFrame(sorted(packets.items()), columns=[column, "packets"])
+    return largest_first(table.astype({"packets": "int64"}), "packets")
 
 
-def _totals(counts: pd.DataFrame, key: str) -> pd.DataFrame:
-    return largest_first(counts.groupby(key, as_index=False)[["packets"]].sum(), "packets")
-
-
-def _queues(trace: Trace, counts: pd.DataFrame) -> pd.DataFrame:
-    sent = counts.assign(
-        dispatches=counts["packets"] * (counts["kind"] == "dispatch"),
-        barriers=counts["packets"] * counts["kind"].isin(BARRIERS),
-    )
+def _queues(trace: Trace, counts: PacketCounts) -> pd.DataFrame:
+    rows = [(queue, *(its[name] for name in TOTALS)) for queue, its in counts.queues().items()]
+    totals = pd.DataFrame(rows, columns=["queue", *TOTALS], dtype="int64")
     facts = trace.queues[QUEUE_FACTS]
-    # Outer: an idle queue has no packets, and in a live trace a new one has no row yet.
+    # An outer join: an idle queue has no packets, and a new queue of a live trace has no row yet.
     queues = facts.astype({"process": "Int32", "pid": "Int32"}).merge(
-        sent.groupby("queue", as_index=False)[COUNTS].sum(), on="queue", how="outer"
+        totals, on="queue", how="outer"
     )
-    queues[COUNTS] = queues[COUNTS].fillna(0).astype("int64")
+    queues[TOTALS] = queues[TOTALS].fillna(0).astype("int64")
     return queues
 
 
 def _ranks(trace: Trace, queues: pd.DataFrame) -> pd.DataFrame:
-    # Also the ranks that made no queue: those are the ones that a reader is looking for.
+    # Ranks that made no queue are listed too, since a reader is often looking for exactly those.
     ranks = pd.Index(sorted(set(trace.processes["rank"].dropna())), dtype="int64", name="rank")
-    totals = queues.assign(queues=1).groupby("rank")[["queues", *COUNTS]].sum()
+    totals = queues.assign(queues=1).groupby("rank")[["queues", *TOTALS]].sum()
     return totals.reindex(ranks, fill_value=0).reset_index()
