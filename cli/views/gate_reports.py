@@ -22,8 +22,8 @@ def reserve_reports(
 
     A bad path so costs no run, and a run that is cut short leaves no earlier pass behind.
     """
-    from rocproxy.gate.junit import junit as as_junit
-    from rocproxy.gate.markdown import markdown as as_markdown
+    from rocproxy.gate.output.junit import junit as as_junit
+    from rocproxy.gate.output.markdown import markdown as as_markdown
 
     wanted = [(path, form) for path, form in ((junit, as_junit), (markdown, as_markdown)) if path]
     taken = {os.path.realpath(path) for path in inputs}

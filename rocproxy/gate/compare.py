@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from rocproxy.gate import keys
 from rocproxy.gate.baseline import Baseline, Expected, Section
-from rocproxy.gate.census import Census, Count
+from rocproxy.gate.counting.counts import Census, Count
 from rocproxy.gate.verdict import Change
 
 OVER_CEILING = "over the ceiling"
@@ -81,7 +81,7 @@ def _departure(
     """Return the limit that a count passes, the count and a remark; or None if it is allowed."""
     ceilings = [baseline.ceiling[one] for one in _rules(baseline.ceiling, key, census)]
     tolerances = [baseline.tolerance[one] for one in _rules(baseline.tolerance, key, census)]
-    highest = found.most if has_extremes(key) else found.usual
+    highest = found.most if keys.has_extremes(key) else found.usual
     if ceilings and highest > min(ceilings):
         return min(ceilings), highest, OVER_CEILING
     if ceilings and not tolerances:
@@ -89,16 +89,11 @@ def _departure(
     return _outside(key, expected, found, tolerances[-1] if tolerances else 0)
 
 
-def has_extremes(key: str) -> bool:
-    """Say whether every occurrence is judged. HIP's periodic barriers disturb the other counts."""
-    return not keys.is_barrier(key) and not key.startswith("fences.")
-
-
 def _outside(
     key: str, expected: Expected, found: Count, tolerance: int | str
 ) -> tuple[int, int, str] | None:
     tests = [(expected.low, expected.high, found.usual, "")]
-    if has_extremes(key):
+    if keys.has_extremes(key):
         detail = "in some occurrences"
         tests += [(expected.least, expected.most, end, detail) for end in (found.most, found.least)]
     for low, high, value, detail in tests:

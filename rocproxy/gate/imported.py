@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from rocproxy.gate import keys
 from rocproxy.gate.baseline import Baseline, Expected, Section
-from rocproxy.gate.census import Census, Count
-from rocproxy.gate.stack import UNKNOWN, Stack
+from rocproxy.gate.counting.counts import Census, Count
+from rocproxy.gate.platform import UNKNOWN, Stack
 from rocproxy.trace import Trace
 from rocproxy.trace.imported import in_words
 from rocproxy.trace.names import comparable

@@ -8,12 +8,13 @@ from pathlib import Path
 from rocproxy.errors import CannotJudgeError
 from rocproxy.gate import imported, keys
 from rocproxy.gate.baseline import Baseline, Section, read_baseline
-from rocproxy.gate.census import Census, take_census
+from rocproxy.gate.baseline.runs import moved_counts, section_of
+from rocproxy.gate.baseline.writer import new_baseline, write_section
 from rocproxy.gate.compare import OVER_CEILING, Comparison, compare
-from rocproxy.gate.runs import moved_counts, section_of
-from rocproxy.gate.stack import Stack, baseline_command, masking_note, stack_of
+from rocproxy.gate.counting.counts import Census, take_census
+from rocproxy.gate.output.accept import baseline_command, masking_note
+from rocproxy.gate.platform import Stack, stack_of
 from rocproxy.gate.verdict import Update, Verdict
-from rocproxy.gate.writer import new_baseline, write_section
 from rocproxy.text import ending
 from rocproxy.trace import Trace
 from rocproxy.trace.names import demangle

@@ -66,6 +66,11 @@ def is_barrier(key: str) -> bool:
     return key.startswith(("kinds.barrier_", "fences.barrier_"))
 
 
+def has_extremes(key: str) -> bool:
+    """Say whether every occurrence is judged. HIP's periodic barriers disturb the other counts."""
+    return not is_barrier(key) and not key.startswith("fences.")
+
+
 def follows_from(key: str, other: str) -> bool:
     """Say whether `key` counts the same things as `other`, so that it moves when that does."""
     (group, name), (other_group, other_name) = split(key), split(other)

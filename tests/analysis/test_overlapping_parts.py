@@ -11,9 +11,9 @@ import rocproxy
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.summary import summarize
 from rocproxy.analysis.summary.timing import TimeSums
-from rocproxy.gate.census import Count, take_census
-from rocproxy.gate.steps import Steps
-from rocproxy.gate.tally import Counting
+from rocproxy.gate.counting.counts import Count, take_census
+from rocproxy.gate.counting.per_step import Counting
+from rocproxy.gate.counting.steps import Steps
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
 from rocproxy.trace.shmem_kernels import KernelTies

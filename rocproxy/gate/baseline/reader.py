@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -11,57 +10,12 @@ from tomlkit.exceptions import TOMLKitError
 
 from rocproxy.errors import BaselineError
 from rocproxy.gate import keys
-from rocproxy.gate.stack import MODES, Stack, known_switches
-
-FORMAT_VERSION = 1
+from rocproxy.gate.baseline.model import FORMAT_VERSION, Baseline, Expected, Section
+from rocproxy.gate.platform import MODES, Stack, known_switches
 
 _SETTINGS = ("format", "range", "barriers", "ignore", "tolerance", "ceiling", "stack")
 _IDENTITY = ("runtime", "gpu", "simulator", "switches")
 _BARRIERS = ("auto", "gate", "report")
-
-
-@dataclass(frozen=True)
-class Expected:
-    """The usual count lies from `low` to `high`, and every occurrence from `least` to `most`."""
-
-    low: int = 0
-    high: int = 0
-    least: int = 0
-    most: int = 0
-
-
-@dataclass
-class Section:
-    """The counts of one stack."""
-
-    label: str
-    stack: Stack
-    ranks: int = 1
-    shared: dict[str, Expected] = field(default_factory=dict)
-    by_rank: dict[int, dict[str, Expected]] = field(default_factory=dict)
-    order: dict[str, list[str]] = field(default_factory=dict)
-    lacks: frozenset[str] = frozenset()  # what its imported traces could not tell
-
-    def of_rank(self, rank: int) -> dict[str, Expected]:
-        """Return what one rank should send."""
-        return self.shared | self.by_rank.get(rank, {})
-
-
-@dataclass
-class Baseline:
-    """A file's settings and sections. `document` keeps its layout and comments."""
-
-    document: tomlkit.TOMLDocument = field(default_factory=tomlkit.document)
-    range: str | None = None
-    barriers: str = "auto"
-    ignore: list[str] = field(default_factory=list)
-    tolerance: dict[str, int | str] = field(default_factory=dict)
-    ceiling: dict[str, int] = field(default_factory=dict)
-    sections: dict[Stack, Section] = field(default_factory=dict)
-
-    def gates_barriers(self, stack: Stack) -> bool:
-        """Say whether barriers count on a stack. Unasked, they do only where they repeat."""
-        return self.barriers == "gate" or (self.barriers == "auto" and stack.simulator == "eager")
 
 
 def read_baseline(file: Path, range_name: str | None = None) -> Baseline:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rocproxy.analysis.aggregate import aggregate
-from rocproxy.gate.places import Places
-from rocproxy.gate.steps import Steps
-from rocproxy.gate.tally import TRAITS, Counting, Tally
+from rocproxy.gate.counting.per_step import TRAITS, Counting, Tally
+from rocproxy.gate.counting.places import Places
+from rocproxy.gate.counting.steps import Steps
 from rocproxy.trace import Trace
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from rocproxy.gate.junit import junit
-from rocproxy.gate.markdown import markdown
+from rocproxy.gate.output.junit import junit
+from rocproxy.gate.output.markdown import markdown
 from rocproxy.gate.verdict import Change, Place, Verdict
 
 PLACES = (Place("fill", "hipLaunchKernel", "app.hip:12"), Place("scale"))

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from rocproxy.analysis.extents import Extents, Spans
 from rocproxy.analysis.statistics import Integers
-from rocproxy.gate import keys, steps
+from rocproxy.gate import keys
+from rocproxy.gate.counting import steps
 from rocproxy.trace import Trace
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.compute.columns import Columns

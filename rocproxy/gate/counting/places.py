@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.gate import keys
-from rocproxy.gate.tally import Counting
+from rocproxy.gate.counting.per_step import Counting
 from rocproxy.gate.verdict import Place
 from rocproxy.trace import Trace
 from rocproxy.trace.tables import TABLES

@@ -1,12 +1,9 @@
 """What counts depend on besides the program. Nothing here may differ between like machines."""
 
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from rocproxy.text import first_few
 from rocproxy.trace import Trace
-from rocproxy.trace.masking import MASK, masked_places
 from rocproxy.trace.variables import mask_variable
 
 UNKNOWN = "unknown"
@@ -20,7 +17,6 @@ SWITCHES = (
     *("HIP_LAUNCH_BLOCKING=", "HSA_ENABLE_SDMA=", "HSA_KERNARG_POOL_SIZE=", "HSA_XNACK="),
     *("ROC_AQL_QUEUE_SIZE=", "ROC_CPU_WAIT_FOR_SIGNAL=", "ROC_SKIP_", "ROC_SYSTEM_SCOPE_SIGNAL="),
 )
-_MOST_PLACES = 20
 _SET_BY_ROCPROXY = ("DEBUG_CLR_DIRECT_DOORBELL=", "DEBUG_CLR_AQL_DEV_QUEUE=")
 
 
@@ -75,30 +71,3 @@ def stack_of(trace: Trace) -> Stack:
 def known_switches(variables: Iterable[str]) -> tuple[str, ...]:
     """Return, in order, the variables whose values a trace keeps. Any other may be a secret."""
     return tuple(sorted(one for one in map(mask_variable, variables) if "=" in one))
-
-
-def baseline_command(file: str, trace: Trace, stack: Stack, range_name: str | None) -> str:
-    """Return the shell command that runs the program as `trace` did, and records its counts."""
-    words = ["rocproxy", "baseline", file]
-    if range_name is not None:
-        words += ["--range", range_name]
-    if trace.imported:
-        return shlex.join([*words, "--trace", str(trace.path)])
-    if simulator := trace.launches[0].simulator:
-        words += ["--sim"] + ["--no-sim-eager"] * (stack.simulator != "eager")
-        for name, default in (("arch", "gfx90a"), ("gpus", 1), ("kernel_us", 0), ("harsh", None)):
-            if simulator.get(name, default) != default:
-                words += [f"--sim-{name.replace('_', '-')}", str(simulator[name])]
-    switches = ["env", *stack.switches] if stack.switches else []
-    return shlex.join([*switches, *words, "--", *trace.command])
-
-
-def masking_note(trace: Trace) -> str | None:
-    """Return what must be put back before `baseline_command` is run, if anything was masked."""
-    places = [] if trace.imported else [*masked_places(trace.command)]
-    if not places:
-        return None
-    return (
-        f"Secrets are masked in this command. Before you run it, replace {MASK} in the program's "
-        f"{first_few(places, len(places), _MOST_PLACES)}."
-    )

@@ -10,7 +10,7 @@ from tomlkit.items import Comment, Table
 
 from rocproxy.errors import BaselineError, TraceError
 from rocproxy.gate import keys
-from rocproxy.gate.baseline import FORMAT_VERSION, Baseline, Expected, Section
+from rocproxy.gate.baseline.model import FORMAT_VERSION, Baseline, Expected, Section
 from rocproxy.text import printable
 from rocproxy.trace.files.store import replacing
 

@@ -1,7 +1,7 @@
 """What tells one stack from another."""
 
 from rocproxy.capture.spool.folder import shim_variables
-from rocproxy.gate.stack import SWITCHES
+from rocproxy.gate.platform import SWITCHES
 
 
 def test_the_shim_records_every_switch_that_tells_stacks_apart(tmp_path):

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from rocproxy.gate import keys
-from rocproxy.gate.baseline import Expected, Section
-from rocproxy.gate.census import Census, Count
-from rocproxy.gate.compare import has_extremes
-from rocproxy.gate.stack import Stack
+from rocproxy.gate.baseline.model import Expected, Section
+from rocproxy.gate.counting.counts import Census, Count
+from rocproxy.gate.platform import Stack
 from rocproxy.gate.verdict import Moved
 
 
@@ -35,7 +34,7 @@ def moved_counts(censuses: Sequence[Census], gates_barriers: bool) -> Iterator[M
     first = censuses[0]
     for rank in first.ranks:
         for key, counts in _runs(censuses, rank).items():
-            for measure in ("usual", "most", "least") if has_extremes(key) else ("usual",):
+            for measure in ("usual", "most", "least") if keys.has_extremes(key) else ("usual",):
                 values = tuple(getattr(count, measure) for count in counts)
                 if len(set(values)) > 1:
                     name, shown = keys.readable(key, first.kernels), len(first.ranks) > 1
@@ -55,7 +54,7 @@ def _expected(key: str, runs: Sequence[Count], old: Expected | None) -> Expected
     low, high = min(run.usual for run in runs), max(run.usual for run in runs)
     if old and old.low <= low and high <= old.high:
         low, high = old.low, old.high  # A range that still fits may be someone's edit.
-    if not has_extremes(key):
+    if not keys.has_extremes(key):
         return Expected(low, high, low, high)
     least, most = min(run.least for run in runs), max(run.most for run in runs)
     if old and (low, high) == (old.low, old.high) and old.least <= least and most <= old.most:

@@ -1,0 +1,37 @@
+"""The command that a user runs to accept a change."""
+
+import shlex
+
+from rocproxy.gate.platform import Stack
+from rocproxy.text import first_few
+from rocproxy.trace import Trace
+from rocproxy.trace.masking import MASK, masked_places
+
+_MOST_PLACES = 20
+
+
+def baseline_command(file: str, trace: Trace, stack: Stack, range_name: str | None) -> str:
+    """Return the shell command that runs the program as `trace` did, and records its counts."""
+    words = ["rocproxy", "baseline", file]
+    if range_name is not None:
+        words += ["--range", range_name]
+    if trace.imported:
+        return shlex.join([*words, "--trace", str(trace.path)])
+    if simulator := trace.launches[0].simulator:
+        words += ["--sim"] + ["--no-sim-eager"] * (stack.simulator != "eager")
+        for name, default in (("arch", "gfx90a"), ("gpus", 1), ("kernel_us", 0), ("harsh", None)):
+            if simulator.get(name, default) != default:
+                words += [f"--sim-{name.replace('_', '-')}", str(simulator[name])]
+    switches = ["env", *stack.switches] if stack.switches else []
+    return shlex.join([*switches, *words, "--", *trace.command])
+
+
+def masking_note(trace: Trace) -> str | None:
+    """Return what must be put back before `baseline_command` is run, if anything was masked."""
+    places = [] if trace.imported else [*masked_places(trace.command)]
+    if not places:
+        return None
+    return (
+        f"Secrets are masked in this command. Before you run it, replace {MASK} in the program's "
+        f"{first_few(places, len(places), _MOST_PLACES)}."
+    )
