@@ -24,7 +24,7 @@ CANNOT_JUDGE = 3
 
 
 @dataclass
-class Source:
+class TraceSource:
     """Where traces come from: folders that were recorded before, or runs of a program."""
 
     recorded: tuple[Path, ...]
@@ -116,7 +116,7 @@ def gate_options(callback: Callable[..., None]) -> Callable[..., None]:
             if free and simulator.eager:
                 raise click.UsageError("Give only one of --sim-eager and --no-sim-eager.")
             simulator = replace(simulator, eager=not free and simulator.harsh is None)
-        source = Source(
+        source = TraceSource(
             recorded, command, simulator, stacks, timeout, options["as_json"], scheduler
         )
         try:

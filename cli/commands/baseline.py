@@ -10,7 +10,7 @@ import rocproxy
 from rocproxy import gate
 from rocproxy.errors import CannotJudgeError
 
-from ..gate_runs import GateCommand, Source, gate_options
+from ..gate_runs import GateCommand, TraceSource, gate_options
 
 EXAMPLES = """\b
 Examples:
@@ -29,11 +29,13 @@ Examples:
     help="How often to run the program, to find the counts that move.  [default: 3]",
 )
 @gate_options
-def baseline(file: Path, runs: int, range_name: str | None, as_json: bool, source: Source) -> None:
+def baseline(
+    file: Path, runs: int, range_name: str | None, as_json: bool, source: TraceSource
+) -> None:
     """Run a program, and write the counts of what it sends to the GPU into FILE.
 
     FILE is TOML, to be committed. An update keeps its comments, its settings and the sections for
-    other stacks. With --range, start-up and the number of steps do not matter.
+    other platforms. With --range, start-up and the number of steps do not matter.
     """
     from rocproxy.gate.judge import open_baseline
 
@@ -56,7 +58,7 @@ def baseline(file: Path, runs: int, range_name: str | None, as_json: bool, sourc
         show_update(update)
 
 
-def _run(source: Source, runs: int) -> "list[rocproxy.Trace]":
+def _run(source: TraceSource, runs: int) -> "list[rocproxy.Trace]":
     traces = []
     for number in range(1, runs + 1):
         traces.append(source.run(f"run-{number}"))

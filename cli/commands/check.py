@@ -11,7 +11,7 @@ import rocproxy
 from rocproxy import gate
 
 from ..command import exiting_with
-from ..gate_runs import GateCommand, Source, gate_options
+from ..gate_runs import GateCommand, TraceSource, gate_options
 from ..views.gate_reports import junit_option, markdown_option, reserve_reports
 
 EXAMPLES = """\b
@@ -30,7 +30,7 @@ def check(
     file: Path,
     range_name: str | None,
     as_json: bool,
-    source: Source,
+    source: TraceSource,
     junit: Path | None,
     markdown: Path | None,
 ) -> None:
@@ -38,7 +38,7 @@ def check(
 
     Exits with 0 if every count holds, and 1 if one changed, up or down. 2 is a mistake in the
     command line or in FILE. 3 means that it cannot judge: the program failed, the trace is empty or
-    incomplete, the range never ran, or FILE has no section for this stack.
+    incomplete, the range never ran, or FILE has no section for this platform.
     """
     from rocproxy.gate.baseline import read_baseline
 
@@ -62,7 +62,7 @@ def check(
             write_reports(verdict)
 
 
-def _judge(file: Path, source: Source) -> gate.Verdict:
+def _judge(file: Path, source: TraceSource) -> gate.Verdict:
     try:
         if source.command:
             return gate.check(file, source.run("trace"))

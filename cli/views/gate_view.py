@@ -26,7 +26,7 @@ def show_update(update: Update) -> None:
     terminal.outline(
         [f"{verb} {plural(update.counts, 'count')} in {update.file}, {scope}."], "bold"
     )
-    lines = [f"Stack: {update.stack}", *change_lines(update.changes)]
+    lines = [f"Platform: {update.stack}", *change_lines(update.changes)]
     if update.moved:
         moved = plural(len(update.moved), "count")
         lines.append(f"{moved} moved between the {update.runs} runs. The file allows all of these:")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from rocproxy.gate import keys
 from rocproxy.gate.baseline import Baseline, Expected, Section
-from rocproxy.gate.counting.counts import Census, Count
+from rocproxy.gate.counting.counts import Observed, TraceCounts
 from rocproxy.gate.verdict import Change
 
 OVER_CEILING = "over the ceiling"
@@ -23,42 +23,47 @@ class Comparison:
     gated: int
 
 
-def compare(baseline: Baseline, section: Section, census: Census) -> Comparison:
+def compare(baseline: Baseline, section: Section, counts: TraceCounts) -> Comparison:
     """Compare every count that either side has. One that a side lacks is 0 there."""
-    gates_barriers = baseline.gates_barriers(section.stack)
+    gates_barriers = baseline.gates_barriers(section.platform)
     gated: set[str] = set()
     by_change: defaultdict[Change, list[int]] = defaultdict(list)
-    for rank, found in census.ranks.items():
+    for rank, found in counts.ranks.items():
         expected = section.of_rank(rank)
-        counted = [key for key in {*expected, *found} if not _rules(baseline.ignore, key, census)]
+        counted = [key for key in {*expected, *found} if not _rules(baseline.ignore, key, counts)]
         gated.update(key for key in counted if gates_barriers or not keys.is_barrier(key))
-        pairs = {key: (expected.get(key, Expected()), found.get(key, Count())) for key in counted}
+        pairs = {
+            key: (expected.get(key, Expected()), found.get(key, Observed())) for key in counted
+        }
         ignored = [key for key in expected if key not in pairs]
-        for change in _changes(baseline, census, pairs, ignored):
+        for change in _changes(baseline, counts, pairs, ignored):
             by_change[change].append(rank)
 
     changes = [
         replace(change, rank=rank)
         for change, ranks in by_change.items()
-        for rank in ([None] if len(ranks) == len(census.ranks) else ranks)
+        for rank in ([None] if len(ranks) == len(counts.ranks) else ranks)
     ]
     changes.sort(key=lambda c: (_TELLING_FIRST.index(keys.split(c.key)[0]), c.key, c.rank or 0))
     failing, ungated = [], []
     for change in changes:
         if change.key in gated or change.detail == OVER_CEILING:
-            failing.append(_placed(change, changes, section, census))
+            failing.append(_placed(change, changes, section, counts))
         else:
             ungated.append(change)
-    if len(census.ranks) != section.ranks:
-        failing.insert(0, Change("ranks", "ranks", section.ranks, len(census.ranks)))
+    if len(counts.ranks) != section.ranks:
+        failing.insert(0, Change("ranks", "ranks", section.ranks, len(counts.ranks)))
     return Comparison(failing, ungated, len(gated))
 
 
 def _changes(
-    baseline: Baseline, census: Census, pairs: dict[str, tuple[Expected, Count]], ignored: list[str]
+    baseline: Baseline,
+    counts: TraceCounts,
+    pairs: dict[str, tuple[Expected, Observed]],
+    ignored: list[str],
 ) -> Iterator[Change]:
     """Yield one rank's changes. `ignored` are keys that the section's totals still include."""
-    departures = {key: _departure(baseline, census, key, *pair) for key, pair in pairs.items()}
+    departures = {key: _departure(baseline, counts, key, *pair) for key, pair in pairs.items()}
     # What a kernel is allowed to do must not fail the totals that include it.
     excused = ignored + [
         key
@@ -71,16 +76,16 @@ def _changes(
             continue
         limit, value, detail = departure
         if detail == OVER_CEILING or not any(keys.follows_from(key, one) for one in excused):
-            name = keys.readable(key, census.kernels)
+            name = keys.readable(key, counts.kernels)
             yield Change(key, name, limit, value, baseline.range, detail=detail)
 
 
 def _departure(
-    baseline: Baseline, census: Census, key: str, expected: Expected, found: Count
+    baseline: Baseline, counts: TraceCounts, key: str, expected: Expected, found: Observed
 ) -> tuple[int, int, str] | None:
     """Return the limit that a count passes, the count and a remark; or None if it is allowed."""
-    ceilings = [baseline.ceiling[one] for one in _rules(baseline.ceiling, key, census)]
-    tolerances = [baseline.tolerance[one] for one in _rules(baseline.tolerance, key, census)]
+    ceilings = [baseline.ceiling[one] for one in _rules(baseline.ceiling, key, counts)]
+    tolerances = [baseline.tolerance[one] for one in _rules(baseline.tolerance, key, counts)]
     highest = found.most if keys.has_extremes(key) else found.usual
     if ceilings and highest > min(ceilings):
         return min(ceilings), highest, OVER_CEILING
@@ -90,7 +95,7 @@ def _departure(
 
 
 def _outside(
-    key: str, expected: Expected, found: Count, tolerance: int | str
+    key: str, expected: Expected, found: Observed, tolerance: int | str
 ) -> tuple[int, int, str] | None:
     tests = [(expected.low, expected.high, found.usual, "")]
     if keys.has_extremes(key):
@@ -105,15 +110,15 @@ def _outside(
     return None
 
 
-def _rules(patterns: Iterable[str], key: str, census: Census) -> list[str]:
-    return [pattern for pattern in patterns if keys.matches(pattern, key, census.kernels)]
+def _rules(patterns: Iterable[str], key: str, counts: TraceCounts) -> list[str]:
+    return [pattern for pattern in patterns if keys.matches(pattern, key, counts.kernels)]
 
 
-def _placed(change: Change, changes: list[Change], section: Section, census: Census) -> Change:
+def _placed(change: Change, changes: list[Change], section: Section, counts: TraceCounts) -> Change:
     """Add where it was sent, unless less was sent or another change already says so."""
     if change.difference < 0 or any(keys.follows_from(change.key, one.key) for one in changes):
         return change
-    places = census.places.of(change.key, change.rank, section.order, census.kernels)
+    places = counts.places.of(change.key, change.rank, section.order, counts.kernels)
     if not places:
         return change
     return replace(change, places=places, after=places[0].after, site=places[0].site)

@@ -6,28 +6,32 @@ from typing import TypeVar
 
 from rocproxy.gate import keys
 from rocproxy.gate.baseline import Baseline, Expected, Section
-from rocproxy.gate.counting.counts import Census, Count
-from rocproxy.gate.platform import UNKNOWN, Stack
+from rocproxy.gate.counting.counts import Observed, TraceCounts
+from rocproxy.gate.platform import UNKNOWN, Platform
 from rocproxy.trace import Trace
 from rocproxy.trace.imported import in_words
 from rocproxy.trace.names import comparable
 
-_Amount = TypeVar("_Amount", Count, Expected)
+_Amount = TypeVar("_Amount", Observed, Expected)
 
 
-def section_for(baseline: Baseline, stack: Stack) -> Section | None:
-    """Return a stack's section. An import tells little of its stack, so a lone near one will do."""
-    if stack in baseline.sections:
-        return baseline.sections[stack]
-    if not stack.source and not all(other.source for other in baseline.sections):
+def section_for(baseline: Baseline, platform: Platform) -> Section | None:
+    """Return the section for a platform.
+
+    An imported trace tells little about its platform. So if either side is imported, and just one
+    section could be for the same GPU, that one is used.
+    """
+    if platform in baseline.sections:
+        return baseline.sections[platform]
+    if not platform.source and not all(other.source for other in baseline.sections):
         return None
-    near = [one for one in baseline.sections if len({one.gpu, stack.gpu} - {UNKNOWN}) < 2]
-    near = [one for one in near if one.source == stack.source] or near
+    near = [one for one in baseline.sections if len({one.gpu, platform.gpu} - {UNKNOWN}) < 2]
+    near = [one for one in near if one.source == platform.source] or near
     if len(near) != 1:
         return None
     section = baseline.sections[near[0]]
     # Barriers repeat only if both ran on the eager simulator, which no import can show.
-    return replace(section, stack=replace(section.stack, simulator="off"))
+    return replace(section, platform=replace(section.platform, simulator="off"))
 
 
 def obstacles(trace: Trace, range_name: str | None) -> Iterator[str]:
@@ -49,20 +53,20 @@ def notes(trace: Trace, lacks: Collection[str]) -> Iterator[str]:
         yield "Kernels are matched by their demangled names."
 
 
-def narrowed(census: Census, lacks: Collection[str]) -> Census:
-    """Return a census without what a source lacks."""
+def narrowed(counts: TraceCounts, lacks: Collection[str]) -> TraceCounts:
+    """Return the counts without what a source lacks."""
     if not lacks:
-        return census
-    rename = _renaming(census, lacks)
-    ranks = {rank: _kept(counts, lacks, rename) for rank, counts in census.ranks.items()}
-    return replace(census, ranks=ranks)
+        return counts
+    rename = _renaming(counts, lacks)
+    ranks = {rank: _kept(by_key, lacks, rename) for rank, by_key in counts.ranks.items()}
+    return replace(counts, ranks=ranks)
 
 
-def narrowed_section(section: Section, census: Census, lacks: Collection[str]) -> Section:
-    """Return a section without what a source lacks, and with kernels named as in `census`."""
+def narrowed_section(section: Section, counts: TraceCounts, lacks: Collection[str]) -> Section:
+    """Return a section without what a source lacks, and with kernels named as in `counts`."""
     if not lacks:
         return section
-    rename = _renaming(census, lacks)
+    rename = _renaming(counts, lacks)
     return replace(
         section,
         shared=_kept(section.shared, lacks, rename),
@@ -71,20 +75,20 @@ def narrowed_section(section: Section, census: Census, lacks: Collection[str]) -
     )
 
 
-def _renaming(census: Census, lacks: Collection[str]) -> Callable[[str], str]:
+def _renaming(counts: TraceCounts, lacks: Collection[str]) -> Callable[[str], str]:
     if "symbols" not in lacks:
         return str
-    sent = {keys.split(key)[1] for counts in census.ranks.values() for key in counts}
-    own = {comparable(name): name for name in sorted(sent & census.kernels.keys())}
+    sent = {keys.split(key)[1] for by_key in counts.ranks.values() for key in by_key}
+    own = {comparable(name): name for name in sorted(sent & counts.kernels.keys())}
     return lambda name: own.get(comparable(name), name)
 
 
 def _kept(
-    counts: dict[str, _Amount], lacks: Collection[str], rename: Callable[[str], str]
+    by_key: dict[str, _Amount], lacks: Collection[str], rename: Callable[[str], str]
 ) -> dict[str, _Amount]:
     unknown = tuple(start for lack in lacks for start in keys.LEFT_OUT.get(lack, ()))
     kept: dict[str, _Amount] = {}
-    for key, amount in counts.items():
+    for key, amount in by_key.items():
         group, name = keys.split(key)
         if not key.startswith(unknown):
             same = f"{group}.{rename(name)}" if group == "kernels" else key

@@ -11,9 +11,9 @@ from rocproxy.gate.baseline import Baseline, Section, read_baseline
 from rocproxy.gate.baseline.runs import moved_counts, section_of
 from rocproxy.gate.baseline.writer import new_baseline, write_section
 from rocproxy.gate.compare import OVER_CEILING, Comparison, compare
-from rocproxy.gate.counting.counts import Census, take_census
+from rocproxy.gate.counting.counts import TraceCounts, count_trace
 from rocproxy.gate.output.accept import baseline_command, masking_note
-from rocproxy.gate.platform import Stack, stack_of
+from rocproxy.gate.platform import Platform, platform_of
 from rocproxy.gate.verdict import Update, Verdict
 from rocproxy.text import ending
 from rocproxy.trace import Trace
@@ -29,7 +29,7 @@ def check(
     range: str | None = None,
     accept: str | None = None,
 ) -> Verdict:
-    """Hold a trace against the section of a baseline that is for its stack.
+    """Hold a trace against the section of a baseline that is for its platform.
 
     Args:
         range: The range that the file must be for. By default the file says.
@@ -42,31 +42,31 @@ def check(
     baseline = read_baseline(path, range)
     verdict = Verdict("cannot_judge", path, trace.path, range=baseline.range)
     verdict = replace(verdict, notes=tuple(imported.notes(trace, ())))
-    census, reasons = _examine(trace, baseline)
-    if census is None:
+    counts, reasons = _examine(trace, baseline)
+    if counts is None:
         return replace(verdict, reasons=reasons)
-    stack = stack_of(trace)
+    platform = platform_of(trace)
     accept_note = None if accept else masking_note(trace)
-    accept = accept or baseline_command(str(path), trace, stack, baseline.range)
-    verdict = replace(verdict, stack=str(stack), occurrences=census.occurrences)
-    section = imported.section_for(baseline, stack)
+    accept = accept or baseline_command(str(path), trace, platform, baseline.range)
+    verdict = replace(verdict, stack=str(platform), occurrences=counts.occurrences)
+    section = imported.section_for(baseline, platform)
     if section is None:
         others = (f"It has one for: {other}." for other in baseline.sections)
-        reasons = ("The baseline has no section for this stack.", *others)
-        if replace(stack, simulator="eager") in baseline.sections and trace.simulated:
+        reasons = ("The baseline has no section for this platform.", *others)
+        if replace(platform, simulator="eager") in baseline.sections and trace.simulated:
             reasons += ("To be judged by that, record with --sim-eager.",)
         return replace(verdict, reasons=reasons, accept=accept, accept_note=accept_note)
     if "ranks" in trace.lacks and section.ranks > 1:
         reason = "The baseline is by rank, and the trace has no ranks. Import it with --as-ranks."
         return replace(verdict, reasons=(reason,))
     lacks = trace.lacks | section.lacks
-    census = imported.narrowed(census, lacks)
-    comparison = _compare(baseline, section, census, lacks)
+    counts = imported.narrowed(counts, lacks)
+    comparison = _compare(baseline, section, counts, lacks)
     if not comparison.gated:
         reason = 'Only barriers were sent, and they are not gated. Set barriers = "gate".'
         return replace(verdict, reasons=(reason,))
-    notes = [*imported.notes(trace, lacks), *_notes(baseline, section.stack, census, comparison)]
-    if stack not in baseline.sections:
+    notes = [*imported.notes(trace, lacks), *_notes(baseline, section.platform, counts, comparison)]
+    if platform not in baseline.sections:
         notes.append(f"Held against stack.{section.label}, whose runtime and switches may differ.")
     if not trace.imported and any(
         change.places and not change.site for change in comparison.changes
@@ -98,22 +98,24 @@ def update(
     """
     path = Path(file)
     baseline = open_baseline(path, range)
-    censuses = []
+    runs = []
     for trace in traces:
-        census, reasons = _examine(trace, baseline)
-        if census is None:
+        counts, reasons = _examine(trace, baseline)
+        if counts is None:
             raise CannotJudgeError(" ".join([*reasons, f"The trace is in {trace.path}"]))
-        censuses.append(census)
-    stacks = {stack_of(trace) for trace in traces}
-    if len(stacks) != 1 or len({tuple(census.ranks) for census in censuses}) != 1:
-        raise CannotJudgeError("A baseline needs one or more runs with the same stack and ranks.")
+        runs.append(counts)
+    platforms = {platform_of(trace) for trace in traces}
+    if len(platforms) != 1 or len({tuple(counts.ranks) for counts in runs}) != 1:
+        raise CannotJudgeError(
+            "A baseline needs one or more runs with the same platform and ranks."
+        )
     lacks = frozenset(lack for trace in traces for lack in trace.lacks if lack in keys.LEFT_OUT)
     if len({"symbols" in trace.lacks for trace in traces}) > 1:
         raise CannotJudgeError("Some of these traces have mangled names, and some do not.")
-    censuses = [imported.narrowed(census, lacks) for census in censuses]
-    stack, first = stacks.pop(), censuses[0]
-    old = baseline.sections.get(stack)
-    section = replace(section_of(stack, censuses, old), lacks=lacks)
+    runs = [imported.narrowed(counts, lacks) for counts in runs]
+    platform, first = platforms.pop(), runs[0]
+    old = baseline.sections.get(platform)
+    section = replace(section_of(platform, runs, old), lacks=lacks)
     changes = []
     if old:
         either = lacks | old.lacks
@@ -124,15 +126,15 @@ def update(
     comparison = compare(baseline, section, first)
     return Update(
         file=path,
-        stack=str(stack),
+        stack=str(platform),
         range=baseline.range,
         occurrences=first.occurrences,
         runs=len(traces),
         counts=comparison.gated,
         new=old is None,
         changes=tuple(change for change in changes if change.detail != OVER_CEILING),
-        moved=tuple(moved_counts(censuses, baseline.gates_barriers(stack))),
-        notes=(*imported.notes(traces[0], lacks), *_notes(baseline, stack, first, comparison)),
+        moved=tuple(moved_counts(runs, baseline.gates_barriers(platform))),
+        notes=(*imported.notes(traces[0], lacks), *_notes(baseline, platform, first, comparison)),
     )
 
 
@@ -142,7 +144,7 @@ def open_baseline(file: Path, range_name: str | None) -> Baseline:
     return read_baseline(file, range_name) if has_content else new_baseline(range_name)
 
 
-def _examine(trace: Trace, baseline: Baseline) -> tuple[Census | None, tuple[str, ...]]:
+def _examine(trace: Trace, baseline: Baseline) -> tuple[TraceCounts | None, tuple[str, ...]]:
     """Count a trace, or say why its counts would prove nothing."""
     reasons = [f"The trace is incomplete: {problem.message}" for problem in trace.problems]
     reasons += imported.obstacles(trace, baseline.range)
@@ -154,12 +156,12 @@ def _examine(trace: Trace, baseline: Baseline) -> tuple[Census | None, tuple[str
         reasons.append(f"The trace is empty: the program sent no packet to a GPU.{advice}")
     if reasons:
         return None, tuple(reasons)
-    census = take_census(trace, baseline.range, baseline.ignore)
-    if any(census.ranks.values()):
-        return census, ()
-    if census.ignored:
+    counts = count_trace(trace, baseline.range, baseline.ignore)
+    if any(counts.ranks.values()):
+        return counts, ()
+    if counts.ignored:
         return None, ("The patterns in `ignore` leave nothing to count.",)
-    if census.occurrences:
+    if counts.occurrences:
         return None, (
             f'The range "{baseline.range}" holds no packet. A pushed range holds only what its own '
             "thread sends: for the work of other threads, use roctxRangeStart.",
@@ -179,26 +181,26 @@ def _range_names(trace: Trace) -> list[str]:
 
 
 def _compare(
-    baseline: Baseline, section: Section, census: Census, lacks: Collection[str]
+    baseline: Baseline, section: Section, counts: TraceCounts, lacks: Collection[str]
 ) -> Comparison:
-    section = imported.narrowed_section(section, census, lacks)
+    section = imported.narrowed_section(section, counts, lacks)
     # A kernel that was removed from the program is not in the trace to give its name.
-    for counts in (section.shared, *section.by_rank.values()):
-        for group, symbol in map(keys.split, counts):
-            if group == "kernels" and symbol not in census.kernels:
-                census.kernels[symbol] = demangle(symbol)
-    return compare(baseline, section, census)
+    for by_key in (section.shared, *section.by_rank.values()):
+        for group, symbol in map(keys.split, by_key):
+            if group == "kernels" and symbol not in counts.kernels:
+                counts.kernels[symbol] = demangle(symbol)
+    return compare(baseline, section, counts)
 
 
 def _notes(
-    baseline: Baseline, stack: Stack, census: Census, comparison: Comparison
+    baseline: Baseline, platform: Platform, counts: TraceCounts, comparison: Comparison
 ) -> Iterator[str]:
-    seen = {key for counts in census.ranks.values() for key in counts}
-    if not baseline.gates_barriers(stack) and any(map(keys.is_barrier, seen)):
+    seen = {key for by_key in counts.ranks.values() for key in by_key}
+    if not baseline.gates_barriers(platform) and any(map(keys.is_barrier, seen)):
         usual = [
             n.usual
-            for counts in census.ranks.values()
-            for key, n in counts.items()
+            for by_key in counts.ranks.values()
+            for key, n in by_key.items()
             if key.startswith("kinds.barrier_")
         ]
         why = 'the file has barriers = "report"'
@@ -211,8 +213,8 @@ def _notes(
     for change in comparison.changes:
         if change.detail == OVER_CEILING:
             yield f"No update lifts a ceiling. To allow {change.found:,} {change.name}, edit it."
-    seen |= census.ignored
+    seen |= counts.ignored
     for pattern in dict.fromkeys([*baseline.ignore, *baseline.tolerance, *baseline.ceiling]):
         is_open = keys.split(pattern)[0] not in keys.KNOWN_NAMES
-        if is_open and not any(keys.matches(pattern, key, census.kernels) for key in seen):
+        if is_open and not any(keys.matches(pattern, key, counts.kernels) for key in seen):
             yield f'The pattern "{pattern}" matches nothing that was sent.'

@@ -21,7 +21,7 @@ _SET_BY_ROCPROXY = ("DEBUG_CLR_DIRECT_DOORBELL=", "DEBUG_CLR_AQL_DEV_QUEUE=")
 
 
 @dataclass(frozen=True)
-class Stack:
+class Platform:
     """A runtime, a GPU, a mode of the simulator and HIP's switches."""
 
     runtime: str
@@ -45,11 +45,11 @@ class Stack:
         return "".join(c if c.isascii() and (c.isalnum() or c == "-") else "_" for c in words)
 
 
-def stack_of(trace: Trace) -> Stack:
-    """Return the stack of the processes that had a queue."""
+def platform_of(trace: Trace) -> Platform:
+    """Return the platform of the processes that had a queue."""
     gpu = "+".join(sorted(set(trace.queues["agent"].dropna())))
     if trace.imported:
-        return Stack(UNKNOWN, gpu or UNKNOWN, "off", (), trace.imported)
+        return Platform(UNKNOWN, gpu or UNKNOWN, "off", (), trace.imported)
     processes = trace.processes[trace.processes["queues"] > 0]
     runtimes = processes["runtime_version"].astype(object).fillna(UNKNOWN)
     simulators = [launch.simulator for launch in trace.launches if launch.simulator is not None]
@@ -60,7 +60,7 @@ def stack_of(trace: Trace) -> Stack:
         for variable in variables
         if variable.startswith(SWITCHES) and not variable.startswith(_SET_BY_ROCPROXY)
     }
-    return Stack(
+    return Platform(
         runtime="+".join(sorted(set(runtimes))),
         gpu=gpu,
         simulator="off" if not simulators else "eager" if is_eager else "free-running",

@@ -49,7 +49,7 @@ class Change:
     after: str | None = None
     """The kernel that it follows, at the first of `places`."""
     site: str | None = None
-    """The call site, likewise. It needs a trace with stacks."""
+    """The call site, likewise. It needs a trace with call stacks."""
     places: tuple[Place, ...] = ()
     """The places that are new since the baseline; failing that, the busiest."""
     detail: str = ""
@@ -76,7 +76,7 @@ class Verdict:
     file: Path
     trace: Path | None = None
     stack: str | None = None
-    """The runtime, GPU, simulator mode and switches of the trace."""
+    """The trace's platform: runtime, GPU, simulator mode and switches. Named as in the file."""
     range: str | None = None
     occurrences: int = 0
     """How often the range ran."""
@@ -123,13 +123,13 @@ class Verdict:
         yield self.headline
         yield from (f"  {reason}" for reason in self.reasons)
         if self.stack:
-            yield f"Stack: {self.stack}"
+            yield f"Platform: {self.stack}"
         yield from change_lines(self.changes)
         yield from (f"Note: {note}" for note in self.notes)
         if self.trace and self.status != "holds":
             yield f"The trace is in {self.trace}"
         if self.accept:
-            yield "To accept the change:" if self.changes else "To record this stack:"
+            yield "To accept the change:" if self.changes else "To record this platform:"
             yield f"  {self.accept}"
         if self.accept_note:
             yield self.accept_note
@@ -152,12 +152,13 @@ class Update:
 
     file: Path
     stack: str
+    """The platform, as for `Verdict.stack`."""
     range: str | None
     occurrences: int
     runs: int
     counts: int
     new: bool
-    """The file had no section for this stack."""
+    """The file had no section for this platform."""
     changes: tuple[Change, ...]
     """What a check would have failed for, and now accepts."""
     moved: tuple[Moved, ...]

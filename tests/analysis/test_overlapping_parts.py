@@ -11,7 +11,7 @@ import rocproxy
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.summary import summarize
 from rocproxy.analysis.summary.timing import TimeSums
-from rocproxy.gate.counting.counts import Count, take_census
+from rocproxy.gate.counting.counts import Observed, count_trace
 from rocproxy.gate.counting.per_step import Counting
 from rocproxy.gate.counting.steps import Steps
 from rocproxy.trace.compute import arrays
@@ -52,15 +52,17 @@ def test_busy_time_is_that_of_the_whole_table(smeared):
 
 
 def test_counts_per_step_are_those_of_the_whole_table(smeared):
-    census, steps = take_census(smeared, "step", []), PARTS * ROWS // STEP
-    assert census.occurrences == 2 * steps
+    counts, steps = count_trace(smeared, "step", []), PARTS * ROWS // STEP
+    assert counts.occurrences == 2 * steps
     for rank, rows in smeared.packets.groupby("rank"):
         for column, group in (("kind", "kinds"), ("symbol", "kernels")):
             for name, alike in rows.groupby(column, observed=True):
                 each = np.bincount(alike["time"] // (STEP * PERIOD), minlength=steps)[:steps]
                 usual = np.sort(each[1:])[(steps - 2) // 4]
-                assert census.ranks[rank][f"{group}.{name}"] == Count(usual, each.min(), each.max())
-        assert census.ranks[rank]["bytes.host_to_device"] == Count(1 << 20, 1 << 20, 1 << 20)
+                assert counts.ranks[rank][f"{group}.{name}"] == Observed(
+                    usual, each.min(), each.max()
+                )
+        assert counts.ranks[rank]["bytes.host_to_device"] == Observed(1 << 20, 1 << 20, 1 << 20)
 
 
 def test_an_untimed_kernel_may_have_run_until_the_next_part(tmp_path):

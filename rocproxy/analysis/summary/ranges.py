@@ -13,7 +13,7 @@ from rocproxy.trace.compute.columns import NULL, Columns
 _LOOSE_ROWS = 100_000
 
 
-class _Ranges(NamedTuple):
+class _RangeTotals(NamedTuple):
     """Names of ranges, and a row of TOTALS for each."""
 
     names: NDArray[np.object_]
@@ -25,10 +25,10 @@ class RangeCounts:
 
     columns = ("range", "kind")
 
-    def empty(self) -> list[_Ranges]:
+    def empty(self) -> list[_RangeTotals]:
         return []
 
-    def of_part(self, part: Columns) -> list[_Ranges]:
+    def of_part(self, part: Columns) -> list[_RangeTotals]:
         (codes, names), kinds = part.texts("range"), part.texts("kind")
         if not len(names):
             return []
@@ -38,25 +38,25 @@ class RangeCounts:
             by_run.append(np.add.reduceat(kinds.among(*counted), runs, dtype=np.int32))
         named = codes[runs] != NULL
         used, counts = _added_up(codes[runs][named], np.stack(by_run, 1)[named])
-        return [_Ranges(names[used], counts)]
+        return [_RangeTotals(names[used], counts)]
 
-    def merge(self, earlier: list[_Ranges], later: list[_Ranges]) -> list[_Ranges]:
+    def merge(self, earlier: list[_RangeTotals], later: list[_RangeTotals]) -> list[_RangeTotals]:
         both = earlier + later
         # Rows are added up only once their number has doubled, so each is handled a few times.
         loose = sum(len(one.names) + 1000 for one in both[1:])
         return [_joined(both)] if both and loose > len(both[0].names) + _LOOSE_ROWS else both
 
     @staticmethod
-    def table(state: list[_Ranges]) -> pd.DataFrame:
+    def table(state: list[_RangeTotals]) -> pd.DataFrame:
         """Return range, packets, dispatches and barriers."""
-        none = _Ranges(np.empty(0, object), np.empty((0, len(TOTALS)), np.int64))
+        none = _RangeTotals(np.empty(0, object), np.empty((0, len(TOTALS)), np.int64))
         names, counts = _joined([none, *state])
         rows = pd.DataFrame(counts, pd.Index(names, dtype="str"), TOTALS)
         return largest_first(rows.reset_index(names="range"), "packets")
 
 
-def _joined(state: list[_Ranges]) -> _Ranges:
-    return _Ranges(*_added_up(*map(np.concatenate, zip(*state, strict=True))))
+def _joined(state: list[_RangeTotals]) -> _RangeTotals:
+    return _RangeTotals(*_added_up(*map(np.concatenate, zip(*state, strict=True))))
 
 
 def _added_up(keys: NDArray[Any], counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import tomlkit
 
-from rocproxy.gate.platform import Stack
+from rocproxy.gate.platform import Platform
 
 FORMAT_VERSION = 1
 
@@ -21,10 +21,10 @@ class Expected:
 
 @dataclass
 class Section:
-    """The counts of one stack."""
+    """The counts of one platform."""
 
     label: str
-    stack: Stack
+    platform: Platform
     ranks: int = 1
     shared: dict[str, Expected] = field(default_factory=dict)
     by_rank: dict[int, dict[str, Expected]] = field(default_factory=dict)
@@ -46,8 +46,10 @@ class Baseline:
     ignore: list[str] = field(default_factory=list)
     tolerance: dict[str, int | str] = field(default_factory=dict)
     ceiling: dict[str, int] = field(default_factory=dict)
-    sections: dict[Stack, Section] = field(default_factory=dict)
+    sections: dict[Platform, Section] = field(default_factory=dict)
 
-    def gates_barriers(self, stack: Stack) -> bool:
-        """Say whether barriers count on a stack. Unasked, they do only where they repeat."""
-        return self.barriers == "gate" or (self.barriers == "auto" and stack.simulator == "eager")
+    def gates_barriers(self, platform: Platform) -> bool:
+        """Say whether barriers count on a platform. Unasked, they do only where they repeat."""
+        return self.barriers == "gate" or (
+            self.barriers == "auto" and platform.simulator == "eager"
+        )

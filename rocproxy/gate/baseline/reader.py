@@ -11,7 +11,7 @@ from tomlkit.exceptions import TOMLKitError
 from rocproxy.errors import BaselineError
 from rocproxy.gate import keys
 from rocproxy.gate.baseline.model import FORMAT_VERSION, Baseline, Expected, Section
-from rocproxy.gate.platform import MODES, Stack, known_switches
+from rocproxy.gate.platform import MODES, Platform, known_switches
 
 _SETTINGS = ("format", "range", "barriers", "ignore", "tolerance", "ceiling", "stack")
 _IDENTITY = ("runtime", "gpu", "simulator", "switches")
@@ -65,9 +65,9 @@ def _baseline(document: tomlkit.TOMLDocument) -> Baseline:
         baseline.ceiling[pattern] = _whole(value, f'ceiling."{pattern}"')
     for label, table in _table(content.get("stack", {}), "stack").items():
         section = _section(label, table)
-        if twin := baseline.sections.get(section.stack):
-            _fail(f"stack.{label}", f"is for the same stack as stack.{twin.label}. Delete one.")
-        baseline.sections[section.stack] = section
+        if twin := baseline.sections.get(section.platform):
+            _fail(f"stack.{label}", f"is for the same platform as stack.{twin.label}. Delete one.")
+        baseline.sections[section.platform] = section
     return baseline
 
 
@@ -79,14 +79,14 @@ def _section(label: str, value: object) -> Section:
     for name in _IDENTITY[:-1]:
         if name not in table:
             _fail(f"{where}.{name}", "is missing. Check the section's name, or record it again.")
-    stack = Stack(
+    platform = Platform(
         _text(table["runtime"], f"{where}.runtime"),
         _text(table["gpu"], f"{where}.gpu"),
         _choice(table["simulator"], f"{where}.simulator", MODES),
         known_switches(_texts(table.get("switches", []), f"{where}.switches")),
         _text(table.get("source", ""), f"{where}.source"),
     )
-    section = Section(label, stack, _whole(table.get("ranks", 1), f"{where}.ranks"))
+    section = Section(label, platform, _whole(table.get("ranks", 1), f"{where}.ranks"))
     lacks = _texts(table.get("lacks", []), f"{where}.lacks")
     section.lacks = frozenset(_choice(one, f"{where}.lacks", (*keys.LEFT_OUT,)) for one in lacks)
     section.shared = _counts(table, where)

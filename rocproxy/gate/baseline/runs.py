@@ -5,21 +5,21 @@ from collections.abc import Iterator, Sequence
 
 from rocproxy.gate import keys
 from rocproxy.gate.baseline.model import Expected, Section
-from rocproxy.gate.counting.counts import Census, Count
-from rocproxy.gate.platform import Stack
+from rocproxy.gate.counting.counts import Observed, TraceCounts
+from rocproxy.gate.platform import Platform
 from rocproxy.gate.verdict import Moved
 
 
-def section_of(stack: Stack, censuses: Sequence[Census], old: Section | None) -> Section:
+def section_of(platform: Platform, runs: Sequence[TraceCounts], old: Section | None) -> Section:
     """Return what all runs sent, with each count given per rank only where ranks differ."""
     ranks = {}
-    for rank in censuses[0].ranks:
+    for rank in runs[0].ranks:
         before = old.of_rank(rank) if old else {}
-        runs = {key: [Count()] for key in before} | _runs(censuses, rank)
-        ranks[rank] = {key: _expected(key, runs[key], before.get(key)) for key in runs}
-    section = Section(stack.label, stack, len(ranks), order=censuses[0].places.order())
-    for key in sorted({key for counts in ranks.values() for key in counts}):
-        each = {rank: counts.get(key, Expected()) for rank, counts in ranks.items()}
+        in_runs = {key: [Observed()] for key in before} | _by_run(runs, rank)
+        ranks[rank] = {key: _expected(key, in_runs[key], before.get(key)) for key in in_runs}
+    section = Section(platform.label, platform, len(ranks), order=runs[0].places.order())
+    for key in sorted({key for by_key in ranks.values() for key in by_key}):
+        each = {rank: by_key.get(key, Expected()) for rank, by_key in ranks.items()}
         common = Counter(each.values()).most_common(1)[0][0]
         if common != Expected():
             section.shared[key] = common
@@ -29,13 +29,13 @@ def section_of(stack: Stack, censuses: Sequence[Census], old: Section | None) ->
     return section
 
 
-def moved_counts(censuses: Sequence[Census], gates_barriers: bool) -> Iterator[Moved]:
+def moved_counts(runs: Sequence[TraceCounts], gates_barriers: bool) -> Iterator[Moved]:
     """Yield the counts that were not the same in every run."""
-    first = censuses[0]
+    first = runs[0]
     for rank in first.ranks:
-        for key, counts in _runs(censuses, rank).items():
+        for key, in_runs in _by_run(runs, rank).items():
             for measure in ("usual", "most", "least") if keys.has_extremes(key) else ("usual",):
-                values = tuple(getattr(count, measure) for count in counts)
+                values = tuple(getattr(one, measure) for one in in_runs)
                 if len(set(values)) > 1:
                     name, shown = keys.readable(key, first.kernels), len(first.ranks) > 1
                     is_gated = gates_barriers or not keys.is_barrier(key)
@@ -43,14 +43,14 @@ def moved_counts(censuses: Sequence[Census], gates_barriers: bool) -> Iterator[M
                     break
 
 
-def _runs(censuses: Sequence[Census], rank: int) -> dict[str, list[Count]]:
+def _by_run(runs: Sequence[TraceCounts], rank: int) -> dict[str, list[Observed]]:
     """Return each of a rank's counts in each run."""
-    found = [census.ranks[rank] for census in censuses]
-    every_key = sorted({key for counts in found for key in counts})
-    return {key: [counts.get(key, Count()) for counts in found] for key in every_key}
+    found = [counts.ranks[rank] for counts in runs]
+    every_key = sorted({key for by_key in found for key in by_key})
+    return {key: [by_key.get(key, Observed()) for by_key in found] for key in every_key}
 
 
-def _expected(key: str, runs: Sequence[Count], old: Expected | None) -> Expected:
+def _expected(key: str, runs: Sequence[Observed], old: Expected | None) -> Expected:
     low, high = min(run.usual for run in runs), max(run.usual for run in runs)
     if old and old.low <= low and high <= old.high:
         low, high = old.low, old.high  # A range that still fits may be someone's edit.

@@ -1,4 +1,4 @@
-"""Writes a stack's counts into a baseline, and leaves the rest of the file as people made it."""
+"""Writes a platform's counts into a baseline, and leaves the rest of the file as people made it."""
 
 from collections.abc import Mapping
 from itertools import count
@@ -39,20 +39,26 @@ def new_baseline(range_name: str | None) -> Baseline:
 def write_section(
     file: Path, baseline: Baseline, section: Section, kernels: Mapping[str, str]
 ) -> None:
-    """Put `section` in place of the one for its stack, or after the others, and save the file."""
-    stacks = baseline.document.setdefault("stack", tomlkit.table(is_super_table=True))
-    if old := baseline.sections.get(section.stack):
+    """Replace or add the section for a platform, and save the file."""
+    sections = baseline.document.setdefault("stack", tomlkit.table(is_super_table=True))
+    if old := baseline.sections.get(section.platform):
         label = old.label
     else:
         labels = (f"{section.label}-{n}" if n > 1 else section.label for n in count(1))
-        label = next(label for label in labels if label not in stacks)
-        stack = section.stack
-        identity = {"runtime": stack.runtime, "gpu": stack.gpu, "simulator": stack.simulator}
-        identity |= {"source": stack.source} if stack.source else {}
-        stacks[label] = identity | ({"switches": [*stack.switches]} if stack.switches else {})
-    table = stacks[label]
-    if sorted(table.get("switches", ())) != [*section.stack.switches]:
-        table["switches"] = [*section.stack.switches]  # The others may hold secrets.
+        label = next(label for label in labels if label not in sections)
+        platform = section.platform
+        identity = {
+            "runtime": platform.runtime,
+            "gpu": platform.gpu,
+            "simulator": platform.simulator,
+        }
+        identity |= {"source": platform.source} if platform.source else {}
+        sections[label] = identity | (
+            {"switches": [*platform.switches]} if platform.switches else {}
+        )
+    table = sections[label]
+    if sorted(table.get("switches", ())) != [*section.platform.switches]:
+        table["switches"] = [*section.platform.switches]  # The others may hold secrets.
     if table.get("ranks", 1) != section.ranks:
         table["ranks"] = section.ranks
     if set(table.get("lacks", ())) != section.lacks:

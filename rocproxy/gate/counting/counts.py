@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rocproxy.analysis.aggregate import aggregate
-from rocproxy.gate.counting.per_step import TRAITS, Counting, Tally
+from rocproxy.gate.counting.per_step import TRAITS, Counting, StepAmounts
 from rocproxy.gate.counting.places import Places
 from rocproxy.gate.counting.steps import Steps
 from rocproxy.trace import Trace
@@ -16,7 +16,7 @@ from rocproxy.trace.compute.groups import Groups
 
 
 @dataclass(frozen=True)
-class Count:
+class Observed:
     """How many an occurrence usually sends, and the extremes over all occurrences."""
 
     usual: int = 0
@@ -25,53 +25,53 @@ class Count:
 
 
 @dataclass
-class Census:
+class TraceCounts:
     """The counts of one trace, by rank and key. A program without a launcher is rank 0."""
 
     kernels: dict[str, str]
     occurrences: int
-    ranks: dict[int, dict[str, Count]]
+    ranks: dict[int, dict[str, Observed]]
     ignored: set[str]
     places: Places
 
 
-def take_census(trace: Trace, range_name: str | None, ignore: Sequence[str]) -> Census:
+def count_trace(trace: Trace, range_name: str | None, ignore: Sequence[str]) -> TraceCounts:
     """Count a trace, without what the patterns in `ignore` match."""
     [kernels] = aggregate(trace, "kernels", [_KernelNames()])
     seen = sorted(set(trace.processes["rank"].fillna(0).tolist()))
     steps = None if range_name is None else Steps(trace, range_name)
     sizes = steps.of_rank if steps else dict.fromkeys(seen, 1)
     countings = [Counting(trace, table, steps, ignore, kernels) for table in TRAITS]
-    ranks: defaultdict[int, dict[str, Count]] = defaultdict(dict)
+    ranks: defaultdict[int, dict[str, Observed]] = defaultdict(dict)
     ignored: set[str] = set()
     for counting in countings:
-        [tally] = aggregate(trace, counting.table, [counting])
-        ignored |= tally.ignored
-        for (rank, key), later in _later_amounts(tally).items():
-            count = _count(tally.first[rank, key], later, sizes[rank])
-            if count != Count():
+        [amounts] = aggregate(trace, counting.table, [counting])
+        ignored |= amounts.ignored
+        for (rank, key), later in _later_amounts(amounts).items():
+            count = _count(amounts.first[rank, key], later, sizes[rank])
+            if count != Observed():
                 ranks[rank][key] = count
     # A lone process is rank 0, whatever a variable says. A rank with no record sent nothing.
     by_rank = dict(enumerate(ranks[rank] for rank in (range(seen[-1] + 1) if seen[1:] else seen)))
-    return Census(kernels, sum(sizes.values()), by_rank, ignored, Places(trace, countings))
+    return TraceCounts(kernels, sum(sizes.values()), by_rank, ignored, Places(trace, countings))
 
 
-def _later_amounts(tally: Tally) -> dict[tuple[int, str], Counter[int]]:
-    amounts = defaultdict(Counter, {name: Counter[int]() for name in tally.first})
-    for (rank, key, amount), steps in tally.later.items():
-        amounts[rank, key][amount] = steps
-    return amounts
+def _later_amounts(amounts: StepAmounts) -> dict[tuple[int, str], Counter[int]]:
+    later = defaultdict(Counter, {name: Counter[int]() for name in amounts.first})
+    for (rank, key, amount), steps in amounts.later.items():
+        later[rank, key][amount] = steps
+    return later
 
 
-def _count(first: int, later: Counter[int], steps: int) -> Count:
+def _count(first: int, later: Counter[int], steps: int) -> Observed:
     # The first occurrence warms up. Of the rest, a low quantile passes over HIP's periodic barriers
     # and, unlike the median, is the same for an odd and an even number of alternating steps.
     if steps == 1:
-        return Count(first, first, first)
+        return Observed(first, first, first)
     later[0] += steps - 1 - later.total()
     amounts = sorted(+later)
     usual = np.cumsum([later[amount] for amount in amounts]).searchsorted((steps - 2) // 4, "right")
-    return Count(amounts[usual], min(first, amounts[0]), max(first, amounts[-1]))
+    return Observed(amounts[usual], min(first, amounts[0]), max(first, amounts[-1]))
 
 
 class _KernelNames:

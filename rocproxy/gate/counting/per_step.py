@@ -33,7 +33,7 @@ class _Open:
 
 
 @dataclass
-class Tally:
+class StepAmounts:
     """Amounts by rank and key. Without a range, the whole run is the first step."""
 
     first: Counter[tuple[int, str]] = field(default_factory=Counter)
@@ -44,19 +44,19 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Held:
+class CountedRows:
     """The rows of a part that count. A row comes once for each step that holds it."""
 
     rows: Integers
     steps: Integers
-    sorts: Integers
+    groups: Integers
     keys: list[list[str]]
-    """Those that count each sort, the most telling first. An ignored sort has none."""
+    """Those that count each group, the most telling first. An ignored group has none."""
     ignored: set[str]
 
 
 class Counting:
-    """The aggregate of a Tally."""
+    """The aggregate of a StepAmounts."""
 
     def __init__(
         self,
@@ -74,44 +74,44 @@ class Counting:
         self.columns = ["rank", *self._traits, *(steps.COLUMNS if its_steps else ())]
         self.columns += ["bytes"] * (table != "packets")
 
-    def held(self, part: Columns) -> Held:
+    def held(self, part: Columns) -> CountedRows:
         """Return what counts of a part."""
-        sorts = Groups(part, self._traits)
+        groups = Groups(part, self._traits)
         if self._steps:
             numbers, rows = self._steps.holding(part.frame)
         else:
             numbers, rows = np.zeros(len(part), np.int64), np.arange(len(part))
-        codes, ignored = sorts.codes()[rows], set[str]()
-        occurs = np.bincount(codes, minlength=len(sorts.sizes)).tolist()
+        codes, ignored = groups.codes()[rows], set[str]()
+        occurs = np.bincount(codes, minlength=len(groups.sizes)).tolist()
         its_keys = [
             self._counted(_keys(self.table, traits), ignored) if size else []
-            for traits, size in zip(sorts.labels(), occurs, strict=True)
+            for traits, size in zip(groups.labels(), occurs, strict=True)
         ]
-        return Held(rows, numbers, codes, its_keys, ignored)
+        return CountedRows(rows, numbers, codes, its_keys, ignored)
 
-    def empty(self) -> Tally:
-        return Tally()
+    def empty(self) -> StepAmounts:
+        return StepAmounts()
 
-    def of_part(self, part: Columns) -> Tally:
+    def of_part(self, part: Columns) -> StepAmounts:
         held, rank = self.held(part), int(part.numbers("rank")[0])
-        tally = Tally(ignored=held.ignored)
-        names, numbers, codes, amounts = _cells(held, part)
+        amounts = StepAmounts(ignored=held.ignored)
+        names, numbers, codes, sizes = _cells(held, part)
         is_first = self._steps.is_first[numbers] if self._steps else np.ones(len(codes), np.bool_)
-        for code, amount in zip(codes[is_first].tolist(), amounts[is_first].tolist(), strict=True):
-            tally.first[rank, names[code]] += amount
+        for code, amount in zip(codes[is_first].tolist(), sizes[is_first].tolist(), strict=True):
+            amounts.first[rank, names[code]] += amount
         if self._extents and (seen := self._extents.of(part)):
             process = part.process
-            still = tally.open[process] = _Open(rank, seen)
+            still = amounts.open[process] = _Open(rank, seen)
             settled = self._settled(process, seen, numbers)
-            cells = np.stack([numbers, codes, amounts], 1)
+            cells = np.platform([numbers, codes, sizes], 1)
             for number, code, amount in cells[~is_first & ~settled].tolist():
                 still.steps[number][names[code]] = amount
-            done = Columns(pa.table({"code": codes, "amount": amounts})).where(~is_first & settled)
+            done = Columns(pa.table({"code": codes, "amount": sizes})).where(~is_first & settled)
             for (code, amount), size in Groups(done, ["code", "amount"]).counts().items():
-                tally.later[rank, names[code], amount] = size
-        return tally
+                amounts.later[rank, names[code], amount] = size
+        return amounts
 
-    def merge(self, earlier: Tally, later: Tally) -> Tally:
+    def merge(self, earlier: StepAmounts, later: StepAmounts) -> StepAmounts:
         earlier.first.update(later.first)
         earlier.later.update(later.later)
         earlier.ignored |= later.ignored
@@ -124,10 +124,10 @@ class Counting:
                 self._close(earlier, process, still)
         return earlier
 
-    def _close(self, tally: Tally, process: int, still: _Open) -> None:
+    def _close(self, amounts: StepAmounts, process: int, still: _Open) -> None:
         numbers = np.fromiter(still.steps, np.int64)
         for number in numbers[self._settled(process, still.seen, numbers)].tolist():
-            tally.later.update((still.rank, *cell) for cell in still.steps.pop(number).items())
+            amounts.later.update((still.rank, *cell) for cell in still.steps.pop(number).items())
 
     def _settled(self, process: int, seen: Spans, numbers: Integers) -> arrays.Mask:
         assert self._steps and self._extents
@@ -148,17 +148,17 @@ class Counting:
         return self._verdicts[key]
 
 
-def _cells(held: Held, part: Columns) -> tuple[list[str], Integers, Integers, Integers]:
+def _cells(held: CountedRows, part: Columns) -> tuple[list[str], Integers, Integers, Integers]:
     """Return the keys that occur, and a step, a key's position and an amount for each cell."""
     codes = {key: at for at, key in enumerate(dict.fromkeys(k for ks in held.keys for k in ks))}
-    pairs = held.steps * len(held.keys) + held.sorts
+    pairs = held.steps * len(held.keys) + held.groups
     distinct, counts = _sum_by(pairs, 1)
     sums = counts
     if "bytes" in part:
         _, sums = _sum_by(pairs, part.numbers("bytes")[held.rows])
-    numbers, sorts = np.divmod(distinct, len(held.keys))
-    # The -1 that pads a sort with fewer keys picks the extra False.
-    by_sort = np.array([[*map(codes.get, ks), -1, -1, -1][:3] for ks in held.keys])[sorts]
+    numbers, groups = np.divmod(distinct, len(held.keys))
+    # The -1 that pads a group with fewer keys picks the extra False.
+    by_sort = np.array([[*map(codes.get, ks), -1, -1, -1][:3] for ks in held.keys])[groups]
     is_size = np.array([*(keys.split(key)[0].endswith("bytes") for key in codes), False])
     amounts = np.where(is_size[by_sort], sums[:, None], counts[:, None])
     used, width = by_sort >= 0, max(len(codes), 1)

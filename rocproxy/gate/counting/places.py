@@ -28,7 +28,7 @@ class Places:
         self._trace, self._countings = trace, countings
 
     def order(self) -> dict[str, list[str]]:
-        """Return, for each kernel's symbol, the sorts of things that come next."""
+        """Return, for each kernel's symbol, the groups of things that come next."""
         order: dict[str, set[str]] = {}
         for its_keys, _, after, _, _ in self._found:
             order.setdefault(after, set()).add(keys.split(its_keys[0])[1])
@@ -54,25 +54,25 @@ class Places:
     @cached_property
     def _found(self) -> dict[tuple[tuple[str, ...], int, str, str, str], int]:
         """The number of rows by keys, rank, preceding symbol, call and site."""
-        rows, sorts = self._first_rows()
+        rows, groups = self._first_rows()
         if rows.empty:
             return {}
-        launches = [at for at, its_keys in enumerate(sorts) if its_keys[0].startswith("kernels.")]
+        launches = [at for at, its_keys in enumerate(groups) if its_keys[0].startswith("kernels.")]
         threads = [rows["process"], rows["tid"].fillna(0), rows["step"]]
-        latest = rows["sort"].where(rows["sort"].isin(launches)).groupby(threads).ffill()
+        latest = rows["group"].where(rows["group"].isin(launches)).groupby(threads).ffill()
         after = latest.groupby(threads).shift().fillna(-1).astype(int)
         calls = [rows[name].astype(object).fillna("") for name in ("api", "site")]
-        sizes = rows.groupby([rows["sort"], rows["rank"].fillna(0), after, *calls]).size()
-        symbols = [*(keys.split(its_keys[0])[1] for its_keys in sorts), START]
+        sizes = rows.groupby([rows["group"], rows["rank"].fillna(0), after, *calls]).size()
+        symbols = [*(keys.split(its_keys[0])[1] for its_keys in groups), START]
         found: Counter[tuple[tuple[str, ...], int, str, str, str]] = Counter()
-        for (sort, rank, before, api, site), size in zip(sizes.index, sizes, strict=True):
-            found[sorts[sort], rank, symbols[before], api, site] += size
+        for (group, rank, before, api, site), size in zip(sizes.index, sizes, strict=True):
+            found[groups[group], rank, symbols[before], api, site] += size
         return found
 
     def _first_rows(self) -> tuple[pd.DataFrame, list[tuple[str, ...]]]:
-        """Return the rows that count by time, with `step` and `sort`, and each sort's keys."""
+        """Return the rows that count by time, with `step` and `group`, and each group's keys."""
         taken: list[pd.DataFrame] = []
-        sorts: dict[tuple[str, ...], int] = {(): -1}
+        groups: dict[tuple[str, ...], int] = {(): -1}
         cuts: list[tuple[int, int]] = []  # the first process and time that a table leaves out
         for counting in self._countings:
             own, size = (
@@ -84,12 +84,14 @@ class Places:
                     cuts.append((part.process, part.numbers("time").min()))
                     break
                 held = counting.held(part)
-                known = np.array([sorts.setdefault(tuple(ks), len(sorts) - 1) for ks in held.keys])
+                known = np.array(
+                    [groups.setdefault(tuple(ks), len(groups) - 1) for ks in held.keys]
+                )
                 rows = part.frame.reindex(columns=_COLUMNS).iloc[held.rows]
-                taken.append(rows.assign(step=held.steps, sort=known[held.sorts]))
+                taken.append(rows.assign(step=held.steps, group=known[held.groups]))
                 size += len(rows)
         rows = pd.concat(taken)
-        rows = rows[rows["sort"] >= 0].sort_values("time", kind="stable", ignore_index=True)
+        rows = rows[rows["group"] >= 0].sort_values("time", kind="stable", ignore_index=True)
         for process, time in cuts:
             rows = rows[rows["process"] + (rows["time"] >= time) <= process]
-        return rows, [*sorts][1:]
+        return rows, [*groups][1:]

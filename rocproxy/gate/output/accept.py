@@ -2,7 +2,7 @@
 
 import shlex
 
-from rocproxy.gate.platform import Stack
+from rocproxy.gate.platform import Platform
 from rocproxy.text import first_few
 from rocproxy.trace import Trace
 from rocproxy.trace.masking import MASK, masked_places
@@ -10,7 +10,7 @@ from rocproxy.trace.masking import MASK, masked_places
 _MOST_PLACES = 20
 
 
-def baseline_command(file: str, trace: Trace, stack: Stack, range_name: str | None) -> str:
+def baseline_command(file: str, trace: Trace, platform: Platform, range_name: str | None) -> str:
     """Return the shell command that runs the program as `trace` did, and records its counts."""
     words = ["rocproxy", "baseline", file]
     if range_name is not None:
@@ -18,11 +18,11 @@ def baseline_command(file: str, trace: Trace, stack: Stack, range_name: str | No
     if trace.imported:
         return shlex.join([*words, "--trace", str(trace.path)])
     if simulator := trace.launches[0].simulator:
-        words += ["--sim"] + ["--no-sim-eager"] * (stack.simulator != "eager")
+        words += ["--sim"] + ["--no-sim-eager"] * (platform.simulator != "eager")
         for name, default in (("arch", "gfx90a"), ("gpus", 1), ("kernel_us", 0), ("harsh", None)):
             if simulator.get(name, default) != default:
                 words += [f"--sim-{name.replace('_', '-')}", str(simulator[name])]
-    switches = ["env", *stack.switches] if stack.switches else []
+    switches = ["env", *platform.switches] if platform.switches else []
     return shlex.join([*switches, *words, "--", *trace.command])
 
 

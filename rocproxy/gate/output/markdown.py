@@ -21,16 +21,16 @@ def markdown(verdict: Verdict) -> str:
 
 def _blocks(verdict: Verdict) -> Iterator[str]:
     yield f"### {_TITLES[verdict.status]}: {_code(str(verdict.file))}"
-    stack = [f"Stack: {verdict.stack}"] if verdict.stack else []
+    platform = [f"Platform: {verdict.stack}"] if verdict.stack else []
     notes = [f"Note: {note}" for note in verdict.notes]
-    yield _fenced([verdict.headline, *verdict.reasons, *stack, *notes], "text")
+    yield _fenced([verdict.headline, *verdict.reasons, *platform, *notes], "text")
     if verdict.changes:
         header = ["| By | Count | Baseline | Found | Where |", "|--:|---|--:|--:|---|"]
         yield "\n".join([*header, *map(_row, verdict.changes[:_MOST_ROWS])])
     if (hidden := len(verdict.changes) - _MOST_ROWS) > 0:
         yield f"And {hidden:,} more; `--json` lists them all."
     if verdict.accept:
-        yield "To accept the change:" if verdict.changes else "To record this stack:"
+        yield "To accept the change:" if verdict.changes else "To record this platform:"
         yield _fenced([verdict.accept], "sh")
     if verdict.accept_note:
         yield _fenced([verdict.accept_note], "text")

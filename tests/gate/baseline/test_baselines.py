@@ -100,13 +100,13 @@ def test_seeing_nothing_never_passes(file, sent):
     assert gate.check(file, sent("acc|")).exit_code == 3
 
 
-def test_each_stack_has_its_own_section(file, sent):
+def test_each_platform_has_its_own_section(file, sent):
     other = sent("a", variables=["HIP_LAUNCH_BLOCKING=1", "ROCM_PATH=/opt/rocm"])
     assert gate.check(file, other).exit_code == 3
     gate.update(file, [other])
     assert [gate.check(file, trace).exit_code for trace in (other, sent("acc|"))] == [0, 0]
-    stacks = tomllib.loads(file.read_text())["stack"].values()
-    assert [stack.get("switches") for stack in stacks] == [None, ["HIP_LAUNCH_BLOCKING=1"]]
+    sections = tomllib.loads(file.read_text())["stack"].values()
+    assert [one.get("switches") for one in sections] == [None, ["HIP_LAUNCH_BLOCKING=1"]]
 
 
 @pytest.mark.parametrize("device", [None, {"arch": "gfx90a", "gpus": 1}])

@@ -91,11 +91,11 @@ def test_markdown_has_a_row_for_each_change_and_the_command_that_accepts_them():
 def test_markdown_tells_a_pass_from_no_judgement():
     assert texts(rendered(HOLDS), "*") == [
         "Holds: app.toml",
-        f"{HOLDS.headline}\nStack: ROCm 6.3\n",
+        f"{HOLDS.headline}\nPlatform: ROCm 6.3\n",
     ]
     assert texts(rendered(UNJUDGED), "*") == [
         "Cannot judge: app.toml",
-        f"{UNJUDGED.headline}\nThe program failed.\nStack: ROCm 6.3\n",
+        f"{UNJUDGED.headline}\nThe program failed.\nPlatform: ROCm 6.3\n",
     ]
 
 
@@ -108,7 +108,7 @@ def test_names_stay_text_in_markdown(name, shown):
     assert texts(page, "h3/code") == [shown]
     assert texts(page, ".//td") == ["+1", f"{shown} ({shown})", "1", "2", f"after {shown}"]
     summary, command = texts(page, "pre")
-    assert summary.splitlines()[1:] == [shown, f"Stack: {shown}", f"Note: {shown}"]
+    assert summary.splitlines()[1:] == [shown, f"Platform: {shown}", f"Note: {shown}"]
     assert command == f"{shown}\n"
 
 
