@@ -30,7 +30,16 @@ from rocproxy.trace.tables.packets import BARRIERS, KINDS, UNDECODED
 Keys = tuple[str, ...]
 """The keys that one row counts towards, the most specific first."""
 
-GROUPS = ("kinds", "kernels", "fences", "copies", "bytes", "shmem", "shmem_bytes")
+GROUPS = {
+    "kinds": "{} packets",
+    "kernels": "launches of {}",
+    "fences": "fences: {}",
+    "copies": "{} copies",
+    "bytes": "bytes copied {}",
+    "shmem": "rocSHMEM {}",
+    "shmem_bytes": "bytes of rocSHMEM {}",
+}
+"""Each group, and how one of its counts is put in words."""
 
 SIZE_GROUPS = {"copies": "bytes", "shmem": "shmem_bytes"}
 """For a group that counts rows, the group that adds up the bytes of the same rows."""
@@ -181,7 +190,7 @@ def count_ranks(trace: StoredTrace, also_lacks: Collection[str] = ()) -> RankCou
     return ranks
 
 
-Kernel = tuple[str | None, str | None]
+KernelName = tuple[str | None, str | None]
 """A kernel's readable name and its origin."""
 
 
@@ -190,8 +199,8 @@ class PacketCounts:
     """A trace's packets as a summary shows them: by queue, and with readable names."""
 
     queue_and_kind: Counter[tuple[int, str]] = field(default_factory=Counter)
-    kernels: Counter[Kernel] = field(default_factory=Counter)
-    queues_of_kernel: defaultdict[Kernel, set[int]] = field(
+    kernels: Counter[KernelName] = field(default_factory=Counter)
+    queues_of_kernel: defaultdict[KernelName, set[int]] = field(
         default_factory=lambda: defaultdict(set)
     )
     transfers: Counter[str | None] = field(default_factory=Counter)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from rocproxy.analysis.counts import SIZE_GROUPS, split
 from rocproxy.gate import keys
 from rocproxy.gate.baseline import Baseline, Expected, Section
 from rocproxy.gate.counting.counts import Observed, TraceCounts
@@ -11,7 +12,8 @@ from rocproxy.gate.verdict import Change
 
 OVER_CEILING = "over the ceiling"
 
-_TELLING_FIRST = ("kernels", "copies", "shmem", "kinds", "bytes", "shmem_bytes", "fences")
+# Changes are listed with the most specific groups first.
+_GROUP_ORDER = ("kernels", *SIZE_GROUPS, "kinds", *SIZE_GROUPS.values(), "fences")
 
 
 @dataclass
@@ -44,7 +46,7 @@ def compare(baseline: Baseline, section: Section, counts: TraceCounts) -> Compar
         for change, ranks in by_change.items()
         for rank in ([None] if len(ranks) == len(counts.ranks) else ranks)
     ]
-    changes.sort(key=lambda c: (_TELLING_FIRST.index(keys.split(c.key)[0]), c.key, c.rank or 0))
+    changes.sort(key=lambda c: (_GROUP_ORDER.index(split(c.key)[0]), c.key, c.rank or 0))
     failing, ungated = [], []
     for change in changes:
         if change.key in gated or change.detail == OVER_CEILING:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import astuple, replace
 from typing import TypeVar
 
-from rocproxy.gate import keys
+from rocproxy.analysis.counts import UNKNOWN_KEYS, is_known, split
 from rocproxy.gate.baseline import Baseline, Expected, Section
 from rocproxy.gate.counting.counts import Observed, TraceCounts
 from rocproxy.gate.platform import UNKNOWN, Platform
@@ -47,7 +47,7 @@ def notes(trace: Trace, lacks: Collection[str]) -> Iterator[str]:
     """Yield what a verdict says about imports. `lacks` is the trace's and the section's."""
     if trace.provenance:
         yield trace.provenance.remark("The trace")
-    if left_out := in_words((keys.LEFT_OUT.keys() & lacks) - {"symbols"}):
+    if left_out := in_words((UNKNOWN_KEYS.keys() & lacks) - {"symbols"}):
         yield f"Not gated, because an imported source lacks them: {left_out}."
     if "symbols" in lacks and "names" not in lacks:
         yield "Kernels are matched by their demangled names."
@@ -78,7 +78,7 @@ def narrowed_section(section: Section, counts: TraceCounts, lacks: Collection[st
 def _renaming(counts: TraceCounts, lacks: Collection[str]) -> Callable[[str], str]:
     if "symbols" not in lacks:
         return str
-    sent = {keys.split(key)[1] for by_key in counts.ranks.values() for key in by_key}
+    sent = {split(key)[1] for by_key in counts.ranks.values() for key in by_key}
     own = {comparable(name): name for name in sorted(sent & counts.kernels.keys())}
     return lambda name: own.get(comparable(name), name)
 
@@ -86,11 +86,10 @@ def _renaming(counts: TraceCounts, lacks: Collection[str]) -> Callable[[str], st
 def _kept(
     by_key: dict[str, _Amount], lacks: Collection[str], rename: Callable[[str], str]
 ) -> dict[str, _Amount]:
-    unknown = tuple(start for lack in lacks for start in keys.LEFT_OUT.get(lack, ()))
     kept: dict[str, _Amount] = {}
     for key, amount in by_key.items():
-        group, name = keys.split(key)
-        if not key.startswith(unknown):
+        group, name = split(key)
+        if is_known(key, lacks):
             same = f"{group}.{rename(name)}" if group == "kernels" else key
             # Two symbols can have one demangled name.
             both = zip(astuple(amount), astuple(kept.get(same, type(amount)())), strict=True)

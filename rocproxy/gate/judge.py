@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from rocproxy.analysis.counts import UNKNOWN_KEYS, split
 from rocproxy.errors import CannotJudgeError
 from rocproxy.gate import imported, keys
 from rocproxy.gate.baseline import Baseline, Section, read_baseline
@@ -109,7 +110,7 @@ def update(
         raise CannotJudgeError(
             "A baseline needs one or more runs with the same platform and ranks."
         )
-    lacks = frozenset(lack for trace in traces for lack in trace.lacks if lack in keys.LEFT_OUT)
+    lacks = frozenset(lack for trace in traces for lack in trace.lacks if lack in UNKNOWN_KEYS)
     if len({"symbols" in trace.lacks for trace in traces}) > 1:
         raise CannotJudgeError("Some of these traces have mangled names, and some do not.")
     runs = [imported.narrowed(counts, lacks) for counts in runs]
@@ -186,7 +187,7 @@ def _compare(
     section = imported.narrowed_section(section, counts, lacks)
     # A kernel that was removed from the program is not in the trace to give its name.
     for by_key in (section.shared, *section.by_rank.values()):
-        for group, symbol in map(keys.split, by_key):
+        for group, symbol in map(split, by_key):
             if group == "kernels" and symbol not in counts.kernels:
                 counts.kernels[symbol] = demangle(symbol)
     return compare(baseline, section, counts)
@@ -215,6 +216,6 @@ def _notes(
             yield f"No update lifts a ceiling. To allow {change.found:,} {change.name}, edit it."
     seen |= counts.ignored
     for pattern in dict.fromkeys([*baseline.ignore, *baseline.tolerance, *baseline.ceiling]):
-        is_open = keys.split(pattern)[0] not in keys.KNOWN_NAMES
+        is_open = split(pattern)[0] not in keys.KNOWN_NAMES
         if is_open and not any(keys.matches(pattern, key, counts.kernels) for key in seen):
             yield f'The pattern "{pattern}" matches nothing that was sent.'

@@ -1,64 +1,27 @@
-"""The names of counts. A key is `group.name`, such as `kinds.barrier_and`."""
+"""How the gate matches, relates and words the keys that `analysis.counts` defines."""
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from itertools import product
 
+from rocproxy.analysis.counts import GROUPS, SIZE_GROUPS, fence_name, split
 from rocproxy.trace.tables.copies import DIRECTIONS
 from rocproxy.trace.tables.packets import KINDS, SCOPES
 
-GROUPS = ("kinds", "kernels", "fences", "copies", "bytes", "shmem", "shmem_bytes")
-
-_PHRASES = {
-    "kinds": "{} packets",
-    "kernels": "launches of {}",
-    "fences": "fences: {}",
-    "copies": "{} copies",
-    "bytes": "bytes copied {}",
-    "shmem": "rocSHMEM {}",
-    "shmem_bytes": "bytes of rocSHMEM {}",
-}
-
-
-def fence(kind: str, acquire: str, release: str, barrier: bool) -> str:
-    """Name a packet header."""
-    return f"{kind} acquire={acquire} release={release}" + " unordered" * (not barrier)
-
-
 KNOWN_NAMES = {
     "kinds": KINDS,
-    "fences": tuple(fence(*header) for header in product(KINDS, SCOPES, SCOPES, (True, False))),
+    "fences": tuple(fence_name(*one) for one in product(KINDS, SCOPES, SCOPES, (True, False))),
     "copies": DIRECTIONS,
     "bytes": DIRECTIONS,
 }
 """Every name that can occur, for the groups whose names are not the program's."""
 
 
-_OTHER_KINDS = tuple(kind for kind in KINDS if kind != "dispatch")
-LEFT_OUT = {
-    "barriers": tuple(f"{group}.{kind}" for group in ("kinds", "fences") for kind in _OTHER_KINDS),
-    "headers": ("fences.",),
-    "names": ("kernels.",),
-    "symbols": (),  # Kernels go by their demangled names.
-    "copies": ("copies.", "bytes."),
-    "copy_directions": ("copies.", "bytes."),
-    "copy_sizes": ("bytes.",),
-    "shmem": ("shmem.", "shmem_bytes."),
-}
-"""The starts of the keys that are not gated, for each of `Trace.lacks` that matters to the gate."""
-
-
-def split(key: str) -> tuple[str, str]:
-    """Return a key's group and name."""
-    group, _, name = key.partition(".")
-    return group, name
-
-
 def readable(key: str, kernels: Mapping[str, str]) -> str:
     """Return a key in words. `kernels` gives the demangled name of each symbol."""
     group, name = split(key)
-    return _PHRASES[group].format(kernels.get(name, name) if group == "kernels" else name)
+    return GROUPS[group].format(kernels.get(name, name) if group == "kernels" else name)
 
 
 def is_barrier(key: str) -> bool:
@@ -79,8 +42,7 @@ def follows_from(key: str, other: str) -> bool:
         return group in ("kinds", "fences") and kind == "dispatch"
     if other_group == "kinds":
         return group == "fences" and kind == other_name
-    sizes = {"copies": "bytes", "shmem": "shmem_bytes"}
-    return (group, name) == (sizes.get(other_group), other_name)
+    return (group, name) == (SIZE_GROUPS.get(other_group), other_name)
 
 
 def matches(pattern: str, key: str, kernels: Mapping[str, str]) -> bool:

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import pytest
 
 from rocproxy import gate
+from rocproxy.analysis.counts import COUNTED_TABLES
 from rocproxy.errors import RocproxyError
 from rocproxy.runner.api import PathLike, run
 from rocproxy.runner.hangs.policy import Hang, Idle, patience, report_text
@@ -144,7 +145,7 @@ def _faults(trace: Trace) -> Iterator[str]:
     if trace.returncode:
         yield f"The program failed, with {ending(trace.returncode)}."
     yield from (f"The trace is incomplete: {problem}" for problem in trace.problems)
-    if not any(trace.count(table) for table in ("packets", "copies", "shmem")):
+    if not any(trace.count(table) for table in COUNTED_TABLES):
         yield "The program sent nothing to a GPU."
         if not trace.simulated:
             yield "On a machine with no GPU, add --rocproxy-sim."

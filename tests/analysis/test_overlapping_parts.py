@@ -12,7 +12,8 @@ from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.summary import summarize
 from rocproxy.analysis.summary.timing import TimeSums
 from rocproxy.gate.counting.counts import Observed, count_trace
-from rocproxy.gate.counting.per_step import Counting
+from rocproxy.gate.counting.per_step import StepCounter
+from rocproxy.gate.counting.rows import RowChooser
 from rocproxy.gate.counting.steps import Steps
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
@@ -88,8 +89,9 @@ def test_states_do_not_grow_with_the_rows(tmp_path):
     for rows in (2 * STEP, 40 * STEP):
         (folder := tmp_path / str(rows)).mkdir()
         trace = rocproxy.load(write_job(folder, ranks=1, parts_each=10, rows=rows, timing=True))
-        counting = Counting(trace, "packets", Steps(trace, "step"), [], {})
-        states = aggregate(trace, "packets", [TimeSums(trace), counting])
+        steps = Steps(trace, "step")
+        counter = StepCounter(trace, RowChooser("packets", (), steps, [], {}), steps)
+        states = aggregate(trace, "packets", [TimeSums(trace), counter])
         sizes.append(np.array([len(pickle.dumps(state)) for state in states]))
     assert (sizes[1] < 1.2 * sizes[0]).all()
 

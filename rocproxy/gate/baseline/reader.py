@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from rocproxy.analysis.counts import GROUPS, UNKNOWN_KEYS, split
 from rocproxy.errors import BaselineError
 from rocproxy.gate import keys
 from rocproxy.gate.baseline.model import FORMAT_VERSION, Baseline, Expected, Section
@@ -73,9 +74,7 @@ def _baseline(document: tomlkit.TOMLDocument) -> Baseline:
 
 def _section(label: str, value: object) -> Section:
     where = f"stack.{label}"
-    table = _table(
-        value, where, (*_IDENTITY, "source", "lacks", "ranks", *keys.GROUPS, "rank", "after")
-    )
+    table = _table(value, where, (*_IDENTITY, "source", "lacks", "ranks", *GROUPS, "rank", "after"))
     for name in _IDENTITY[:-1]:
         if name not in table:
             _fail(f"{where}.{name}", "is missing. Check the section's name, or record it again.")
@@ -88,13 +87,13 @@ def _section(label: str, value: object) -> Section:
     )
     section = Section(label, platform, _whole(table.get("ranks", 1), f"{where}.ranks"))
     lacks = _texts(table.get("lacks", []), f"{where}.lacks")
-    section.lacks = frozenset(_choice(one, f"{where}.lacks", (*keys.LEFT_OUT,)) for one in lacks)
+    section.lacks = frozenset(_choice(one, f"{where}.lacks", (*UNKNOWN_KEYS,)) for one in lacks)
     section.shared = _counts(table, where)
     for rank, own in _table(table.get("rank", {}), f"{where}.rank").items():
         at = f"{where}.rank.{rank}"
         if not re.fullmatch(r"0|[1-9][0-9]{0,8}", rank) or int(rank) >= section.ranks:
             _fail(at, f"is no rank of this section. Choose 0 to {section.ranks - 1}.")
-        section.by_rank[int(rank)] = _counts(_table(own, at, keys.GROUPS), at)
+        section.by_rank[int(rank)] = _counts(_table(own, at, GROUPS), at)
     for symbol, names in _table(table.get("after", {}), f"{where}.after").items():
         section.order[symbol] = _texts(names, f"{where}.after.{symbol}")
     return section
@@ -102,7 +101,7 @@ def _section(label: str, value: object) -> Section:
 
 def _counts(table: dict[str, Any], where: str) -> dict[str, Expected]:
     counts = {}
-    for group in keys.GROUPS:
+    for group in GROUPS:
         at = f"{where}.{group}"
         for name, value in _table(table.get(group, {}), at, keys.KNOWN_NAMES.get(group)).items():
             counts[f"{group}.{name}"] = _expected(value, f"{at}.{name}")
@@ -135,15 +134,15 @@ def _rules(content: dict[str, Any], name: str) -> Iterator[tuple[str, Any]]:
 
 
 def _pattern(pattern: str, where: str) -> str:
-    group, name = keys.split(pattern)
-    groups = [one for one in keys.GROUPS if keys.matches(f"{group}.", f"{one}.", {})]
+    group, name = split(pattern)
+    groups = [one for one in GROUPS if keys.matches(f"{group}.", f"{one}.", {})]
     fixed = [f"{group}.{name}" for group, names in keys.KNOWN_NAMES.items() for name in names]
     if pattern == "*":
         return pattern
     if not groups or not name:
         rest = name or (pattern if not groups else "*")
-        guesses = [key for key in fixed if keys.split(key)[1] == rest] if not name else []
-        guesses = guesses or [f"{one}.{rest}" for one in keys.GROUPS if name or one == "kernels"]
+        guesses = [key for key in fixed if split(key)[1] == rest] if not name else []
+        guesses = guesses or [f"{one}.{rest}" for one in GROUPS if name or one == "kernels"]
         advice = keys.suggestion(pattern, [f"{groups[0]}.*"] if groups else guesses)
         _fail(where, f'has "{pattern}", which is not of the form GROUP.NAME. {advice}')
     is_fixed = set(groups) <= set(keys.KNOWN_NAMES)

@@ -8,8 +8,8 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Comment, Table
 
+from rocproxy.analysis.counts import GROUPS, split
 from rocproxy.errors import BaselineError, TraceError
-from rocproxy.gate import keys
 from rocproxy.gate.baseline.model import FORMAT_VERSION, Baseline, Expected, Section
 from rocproxy.text import printable
 from rocproxy.trace.files.store import replacing
@@ -83,11 +83,11 @@ def _write_ranks(table: Table, section: Section, kernels: Mapping[str, str]) -> 
 
 
 def _write_counts(table: Table, counts: dict[str, Expected], kernels: Mapping[str, str]) -> None:
-    for group in keys.GROUPS:
+    for group in GROUPS:
         values = {
-            keys.split(key)[1]: _value(expected)
+            split(key)[1]: _value(expected)
             for key, expected in counts.items()
-            if keys.split(key)[0] == group
+            if split(key)[0] == group
         }
         _write_table(table, group, values, kernels if group == "kernels" else {})
 

@@ -12,7 +12,7 @@ from rocproxy.trace import Trace
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.tables.schema import NEVER
 
-COLUMNS = ("process", "tid", "time")
+STEP_COLUMNS = ("process", "tid", "time")
 """What `Steps.holding` needs of a part."""
 
 _KEPT = ["process", "rank", "kind", "tid", "start", "end"]
