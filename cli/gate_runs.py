@@ -1,4 +1,4 @@
-"""What `baseline` and `check` share: their options, and runs into a folder that is cleared away."""
+"""What `baseline` and `check` share: their options, and running into a temporary folder."""
 
 import shutil
 import sys
@@ -48,8 +48,8 @@ class TraceSource:
             stacks=self.stacks,
             timeout=self.timeout,
             hang_after=patience(self.timeout),
-            on_hang=_say_where_it_stands,
-            on_idle=_say_where_it_stands,
+            on_hang=_report_stall,
+            on_idle=_report_stall,
         )
 
     def load(self, path: Path) -> "rocproxy.Trace":
@@ -62,14 +62,14 @@ class TraceSource:
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def _say_where_it_stands(event: Hang | Idle) -> None:
+def _report_stall(event: Hang | Idle) -> None:
     from .views.status_view import show_hang
 
     show_hang(event, as_json=False, is_requested=False)
 
 
 def gate_options(callback: Callable[..., None]) -> Callable[..., None]:
-    """Add FILE, the program and their options. The command gets `source` for those of the runs."""
+    """Add FILE, the program and the options. The options for runs are passed as one `source`."""
 
     @click.argument("file", type=click.Path(path_type=Path, dir_okay=False))
     @click.option("--range", "range_name", metavar="NAME", help="Count per occurrence of a range.")
@@ -129,7 +129,7 @@ def gate_options(callback: Callable[..., None]) -> Callable[..., None]:
 
 
 class GateCommand(Command):
-    """A command whose exit status 1 means a changed count, and so never an error of ours."""
+    """A command that exits with 1 only for a changed count, and never for an error."""
 
     def failure_status(self, error: Exception) -> int:
         is_usage = isinstance(error, BaselineError) or type(error) is rocproxy.RocproxyError

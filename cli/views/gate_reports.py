@@ -20,7 +20,8 @@ def reserve_reports(
 ) -> Callable[[Verdict], None]:
     """Empty the reports that were asked for, and return a function that writes a verdict to them.
 
-    A bad path so costs no run, and a run that is cut short leaves no earlier pass behind.
+    That way a bad path is found before the program runs, and an interrupted run does not leave an
+    older report that says it passed.
     """
     from rocproxy.gate.output.junit import junit as as_junit
     from rocproxy.gate.output.markdown import markdown as as_markdown

@@ -21,7 +21,7 @@ ORIGINS = {
     "runtime": "HIP's own kernels",
     None: "Kernels of unknown origin",
 }
-_ROOMY = 72  # columns
+_ROOMY = 72  # the terminal width from which details are shown
 _HEADINGS = {"pid": "PID", "gpu": "GPU", "agent": "Target", "size": "Slots"}
 
 
@@ -55,7 +55,9 @@ def show_overview(terminal: Terminal, trace: StoredTrace, headline: Headline) ->
         terminal.sentence(copies, label="Copies:", style="bold")
     if formats := headline.unknown_formats:
         text = ", ".join(f"{name} ({formats[name]:,})" for name in islice(formats, ROWS))
-        text += " and more" * (len(formats) > ROWS) + ". Forwarded unchanged, and kept raw."
+        if len(formats) > ROWS:
+            text += " and more"
+        text += ". Forwarded unchanged, and kept raw."
         terminal.sentence(text, label="Not decoded:", style="bold yellow")
     for row in headline.queues:
         if row["error"] is not None:
@@ -64,7 +66,7 @@ def show_overview(terminal: Terminal, trace: StoredTrace, headline: Headline) ->
 
 def _files(trace: StoredTrace) -> str:
     files = [Path(file) for one in trace.launches if one.imported for file in one.imported.files]
-    others = f" and {plural(len(files) - 1, 'more file')}" * (len(files) > 1)
+    others = f" and {plural(len(files) - 1, 'more file')}" if len(files) > 1 else ""
     return f"made from {clip(printable(files[0].name), 60)}{others}."
 
 
@@ -100,9 +102,8 @@ def _copies(headline: Headline) -> str:
         known = headline.copied_bytes
         total = "unknown size" if known is None else f"{size(known)} in all"
         said.append(f"{headline.copies:,} asynchronous, of {total}.")
-    done = headline.transfer_kernels
-    counts = [plural(done["copy"], "copy", "copies")] * bool(done["copy"])
-    counts += [plural(done["fill"], "fill")] * bool(done["fill"])
+    done, nouns = headline.transfer_kernels, {"copy": "copies", "fill": "fills"}
+    counts = [plural(done[one], one, many) for one, many in nouns.items() if done[one]]
     if counts:
         said.append(f"{' and '.join(counts)} by HIP's own kernels, of unknown size.")
     return " ".join(said)
@@ -131,7 +132,9 @@ def show_kernels(terminal: Terminal, headline: Headline, top: int | None) -> Non
 def kernel_names(shown: Iterable[str | None], hidden: int) -> list[str]:
     """Return the last column of a table of kernels, with one more row if some are `hidden`."""
     names = [name or "no symbol was seen" for name in shown]
-    return names + [f"... {hidden:,} more"] * bool(hidden)
+    if hidden:
+        names.append(f"... {hidden:,} more")
+    return names
 
 
 def show_queues(
@@ -151,8 +154,8 @@ def show_queues(
         {
             _HEADINGS.get(name, name.capitalize()): [row[name] for row in shown]
             for name in ("queue", *owner, *details, *counts)
-            # An imported trace has nothing for some columns.
-            if not trace.imported or any(row[name] is not None for row in shown)
+            # Where a trace lacks something, a whole column can be unknown.
+            if not trace.lacks or any(row[name] is not None for row in shown)
         }
     )
     packets = plural(headline.packets - sum(row["packets"] for row in shown), "packet")

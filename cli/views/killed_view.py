@@ -2,7 +2,7 @@
 
 import signal
 
-from rocproxy.analysis.summary.killed import Killed, killed_processes
+from rocproxy.analysis.summary.killed import KilledProcess, killed_processes
 from rocproxy.text import first_few
 from rocproxy.trace.stored import StoredTrace
 
@@ -12,8 +12,8 @@ from .terminal import Terminal
 def show_killed(terminal: Terminal, trace: StoredTrace) -> None:
     """Print a line for each signal that killed a process."""
     if trace.count("processes") == 1 and (trace.returncode or 0) < 0:
-        return  # the summary opens with that
-    by_signal: dict[int | None, list[Killed]] = {}
+        return  # The summary's first line already says so.
+    by_signal: dict[int | None, list[KilledProcess]] = {}
     for one in killed_processes(trace):
         by_signal.setdefault(one.signal, []).append(one)
     for number, killed in by_signal.items():
@@ -23,7 +23,7 @@ def show_killed(terminal: Terminal, trace: StoredTrace) -> None:
         terminal.sentence(text, label="Killed:", style="bold red")
 
 
-def _name(killed: Killed) -> str:
+def _name(killed: KilledProcess) -> str:
     who = f"process {killed.process}" if killed.rank is None else f"rank {killed.rank}"
     return f"{who} (pid {killed.pid})"
 

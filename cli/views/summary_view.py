@@ -31,7 +31,7 @@ def count(trace: Trace) -> Summary:
 def show_new(trace: Trace, *, to_json: bool, after_a_program: bool = False) -> None:
     """Print the summary of a new trace, with the parts that `headline_view.show` lacks.
 
-    After a program, it goes to standard error and is set apart.
+    After a program has run, it goes to standard error, below an empty line.
     """
     summary = count(trace)
     if to_json:
@@ -67,14 +67,15 @@ def show_full(terminal: Terminal, trace: Trace, summary: Summary, top: int | Non
     if summary.timing:
         timeline_view.show_queues(terminal, summary.timing, top)
         timeline_view.show_gpus(terminal, summary.timing, top)
-    _show_table(terminal, _told(trace, summary.ranks))
+    _show_table(terminal, _known_columns(trace, summary.ranks))
     findings_view.show(terminal, summary, top)
     headline_view.show_next_steps(terminal, trace, "packets" if summary.packets else None)
 
 
 def as_json(trace: Trace, summary: Summary) -> str:
     """Return the whole summary as one JSON object."""
-    text = io.StringIO()  # `dumps` would hold every token at once, of a million ranges perhaps.
+    # `json.dumps` would hold all its tokens at once, and there may be a million ranges.
+    text = io.StringIO()
     json.dump(
         {
             "path": str(trace.path),
@@ -137,9 +138,9 @@ def _show_ranges(terminal: Terminal, summary: Summary, top: int | None) -> None:
     terminal.more(len(summary.ranges) - len(shown), "range")
 
 
-def _told(trace: Trace, table: pd.DataFrame) -> pd.DataFrame:
-    """Leave out the columns that an imported trace has nothing for."""
-    return table.dropna(axis="columns", how="all") if trace.imported else table
+def _known_columns(trace: Trace, table: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the columns that are unknown because the trace lacks them."""
+    return table.dropna(axis="columns", how="all") if trace.lacks else table
 
 
 def _show_table(terminal: Terminal, table: pd.DataFrame) -> None:

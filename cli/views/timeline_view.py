@@ -12,7 +12,7 @@ from rocproxy.text import duration, plural, size
 from .terminal import Terminal, spelled
 
 _SINGULARS = {"dispatches": "dispatch", "barriers": "barrier", "copies": "copy"}
-# The terminal widths from which the less telling columns are shown.
+# The terminal widths from which the less important columns are shown.
 _ROOM_FOR = {"Min": 72, "Max": 72, "Latency": 110, "Min latency": 80, "Max latency": 80}
 
 

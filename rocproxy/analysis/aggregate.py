@@ -15,7 +15,7 @@ from rocproxy.trace.stored import StoredTrace
 
 State = TypeVar("State")
 
-# Long tasks send fewer states, and short ones share the work evenly.
+# The parts in a task: long tasks send fewer states back, and short ones balance the load.
 _FEWEST_PARTS, _MOST_PARTS, _TASKS = 8, 32, 32
 _KEPT_BYTES = 30 << 20
 

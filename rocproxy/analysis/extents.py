@@ -1,7 +1,7 @@
 """The stretch of time that each part covers.
 
-Parts of a process overlap in time, and in no fixed order. An aggregate that knows their extents can
-tell when no other part will add to an interval, and keep just its sum from then on.
+The parts of a process can overlap in time, in any order. An aggregate that knows their extents can
+tell when no other part will add to an interval, and from then on needs to keep only its sum.
 """
 
 from collections import Counter, defaultdict
@@ -22,7 +22,7 @@ _ALWAYS = -(1 << 62), 1 << 62
 
 @dataclass(frozen=True)
 class Spans:
-    """The starts and the ends of some extents, each sorted apart."""
+    """The starts and the ends of some extents, sorted separately."""
 
     starts: Integers
     ends: Integers
@@ -52,7 +52,7 @@ class Extents:
         }
         others = [part for part in found if part.path not in sole]
         self._of_part: _Found = (
-            sole | aggregate(trace, table, [_Finder(first, last)], only=others)[0]
+            sole | aggregate(trace, table, [_ExtentFinder(first, last)], only=others)[0]
         )
         by_process = defaultdict(list)
         for process, *extent in self._of_part.values():
@@ -62,17 +62,17 @@ class Extents:
         }
 
     def of(self, part: Columns) -> Spans | None:
-        """Return the extent of a part as it was read then, or None if it had only nulls."""
+        """Return the extent of a part as it was first read, or None if it had only nulls."""
         extent = self._of_part.get(part.path)
         return extent and Spans(np.array(extent[1:2]), np.array(extent[2:]))
 
     def settled(self, process: int, seen: Spans, starts: Integers, ends: Integers) -> Mask:
-        """Return which intervals touch no part of the process but those that were `seen`."""
+        """Say of each interval whether all the parts that overlap it were `seen`."""
         everywhere = self._of_process[process].touching(starts, ends)
         return np.equal(everywhere, seen.touching(starts, ends))
 
     def settled_disjoint(self, process: int, seen: Spans, starts: Integers, ends: Integers) -> Mask:
-        """Do the same for many disjoint, rising intervals, by placing the extents among them."""
+        """Do what `settled` does, but faster, for many intervals that are sorted and disjoint."""
         steps = np.zeros(len(starts) + 1, np.int32)
         for spans, sign in ((self._of_process[process], 1), (seen, -1)):
             np.add.at(steps, ends.searchsorted(spans.starts), np.int32(sign))
@@ -81,7 +81,7 @@ class Extents:
 
 
 @dataclass(frozen=True)
-class _Finder:
+class _ExtentFinder:
     first: str
     last: str
 

@@ -1,4 +1,4 @@
-"""Holds counts against a section, with the file's tolerances and ceilings."""
+"""Compares counts with a section, using the file's tolerances and ceilings."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -26,13 +26,15 @@ class Comparison:
 
 
 def compare(baseline: Baseline, section: Section, counts: TraceCounts) -> Comparison:
-    """Compare every count that either side has. One that a side lacks is 0 there."""
+    """Compare every count that either side has. A count that one side does not list is 0 there."""
     gates_barriers = baseline.gates_barriers(section.platform)
     gated: set[str] = set()
     by_change: defaultdict[Change, list[int]] = defaultdict(list)
     for rank, found in counts.ranks.items():
         expected = section.of_rank(rank)
-        counted = [key for key in {*expected, *found} if not _rules(baseline.ignore, key, counts)]
+        counted = [
+            key for key in {*expected, *found} if not _matching(baseline.ignore, key, counts)
+        ]
         gated.update(key for key in counted if gates_barriers or not keys.is_barrier(key))
         pairs = {
             key: (expected.get(key, Expected()), found.get(key, Observed())) for key in counted
@@ -50,7 +52,7 @@ def compare(baseline: Baseline, section: Section, counts: TraceCounts) -> Compar
     failing, ungated = [], []
     for change in changes:
         if change.key in gated or change.detail == OVER_CEILING:
-            failing.append(_placed(change, changes, section, counts))
+            failing.append(_with_places(change, changes, section, counts))
         else:
             ungated.append(change)
     if len(counts.ranks) != section.ranks:
@@ -65,29 +67,29 @@ def _changes(
     ignored: list[str],
 ) -> Iterator[Change]:
     """Yield one rank's changes. `ignored` are keys that the section's totals still include."""
-    departures = {key: _departure(baseline, counts, key, *pair) for key, pair in pairs.items()}
-    # What a kernel is allowed to do must not fail the totals that include it.
+    violations = {key: _violation(baseline, counts, key, *pair) for key, pair in pairs.items()}
+    # If a count may vary, the totals that include it vary too, and must not fail the check.
     excused = ignored + [
         key
         for key, (expected, found) in pairs.items()
-        if not departures[key]
+        if not violations[key]
         and (expected.low != expected.high or _outside(key, expected, found, "0%"))
     ]
-    for key, departure in departures.items():
-        if departure is None:
+    for key, violation in violations.items():
+        if violation is None:
             continue
-        limit, value, detail = departure
+        limit, value, detail = violation
         if detail == OVER_CEILING or not any(keys.follows_from(key, one) for one in excused):
             name = keys.readable(key, counts.kernels)
             yield Change(key, name, limit, value, baseline.range, detail=detail)
 
 
-def _departure(
+def _violation(
     baseline: Baseline, counts: TraceCounts, key: str, expected: Expected, found: Observed
 ) -> tuple[int, int, str] | None:
-    """Return the limit that a count passes, the count and a remark; or None if it is allowed."""
-    ceilings = [baseline.ceiling[one] for one in _rules(baseline.ceiling, key, counts)]
-    tolerances = [baseline.tolerance[one] for one in _rules(baseline.tolerance, key, counts)]
+    """Return the limit that a count breaks, the count and a remark, or None if it is allowed."""
+    ceilings = [baseline.ceiling[one] for one in _matching(baseline.ceiling, key, counts)]
+    tolerances = [baseline.tolerance[one] for one in _matching(baseline.tolerance, key, counts)]
     highest = found.most if keys.has_extremes(key) else found.usual
     if ceilings and highest > min(ceilings):
         return min(ceilings), highest, OVER_CEILING
@@ -112,12 +114,14 @@ def _outside(
     return None
 
 
-def _rules(patterns: Iterable[str], key: str, counts: TraceCounts) -> list[str]:
+def _matching(patterns: Iterable[str], key: str, counts: TraceCounts) -> list[str]:
     return [pattern for pattern in patterns if keys.matches(pattern, key, counts.kernels)]
 
 
-def _placed(change: Change, changes: list[Change], section: Section, counts: TraceCounts) -> Change:
-    """Add where it was sent, unless less was sent or another change already says so."""
+def _with_places(
+    change: Change, changes: list[Change], section: Section, counts: TraceCounts
+) -> Change:
+    """Add the places of an increase, unless another change already explains it."""
     if change.difference < 0 or any(keys.follows_from(change.key, one.key) for one in changes):
         return change
     places = counts.places.of(change.key, change.rank, section.order, counts.kernels)

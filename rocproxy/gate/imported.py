@@ -1,4 +1,4 @@
-"""Lets the gate judge where a trace or a baseline is imported, by what both can tell."""
+"""If a trace or a baseline is imported, the gate compares only what both of them know."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import astuple, replace
@@ -25,13 +25,17 @@ def section_for(baseline: Baseline, platform: Platform) -> Section | None:
         return baseline.sections[platform]
     if not platform.source and not all(other.source for other in baseline.sections):
         return None
-    near = [one for one in baseline.sections if len({one.gpu, platform.gpu} - {UNKNOWN}) < 2]
+    near = [one for one in baseline.sections if _may_share_gpu(one, platform)]
     near = [one for one in near if one.source == platform.source] or near
     if len(near) != 1:
         return None
     section = baseline.sections[near[0]]
-    # Barriers repeat only if both ran on the eager simulator, which no import can show.
+    # Barrier counts repeat only on the eager simulator, and no import can show that it ran there.
     return replace(section, platform=replace(section.platform, simulator="off"))
+
+
+def _may_share_gpu(one: Platform, other: Platform) -> bool:
+    return one.gpu == other.gpu or UNKNOWN in (one.gpu, other.gpu)
 
 
 def obstacles(trace: Trace, range_name: str | None) -> Iterator[str]:
@@ -77,7 +81,7 @@ def narrowed_section(section: Section, counts: TraceCounts, lacks: Collection[st
 
 def _renaming(counts: TraceCounts, lacks: Collection[str]) -> Callable[[str], str]:
     if "symbols" not in lacks:
-        return str
+        return lambda name: name
     sent = {split(key)[1] for by_key in counts.ranks.values() for key in by_key}
     own = {comparable(name): name for name in sorted(sent & counts.kernels.keys())}
     return lambda name: own.get(comparable(name), name)
@@ -91,7 +95,7 @@ def _kept(
         group, name = split(key)
         if is_known(key, lacks):
             same = f"{group}.{rename(name)}" if group == "kernels" else key
-            # Two symbols can have one demangled name.
+            # Two symbols can have the same demangled name, and then their counts are added.
             both = zip(astuple(amount), astuple(kept.get(same, type(amount)())), strict=True)
             kept[same] = type(amount)(*map(sum, both))
     return kept

@@ -1,4 +1,4 @@
-"""`check` holds a trace against a baseline file, and `update` records traces in one."""
+"""`check` compares a trace with a baseline file, and `update` records traces in one."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -20,7 +20,7 @@ from rocproxy.text import ending
 from rocproxy.trace import Trace
 from rocproxy.trace.names import demangle
 
-_MOST_NAMES = 10_000  # to suggest one from
+_MOST_NAMES = 10_000  # range names that are searched for a suggestion
 
 
 def check(
@@ -30,7 +30,7 @@ def check(
     range: str | None = None,
     accept: str | None = None,
 ) -> Verdict:
-    """Hold a trace against the section of a baseline that is for its platform.
+    """Compare a trace with the baseline's section for its platform.
 
     Args:
         range: The range that the file must be for. By default the file says.
@@ -69,10 +69,9 @@ def check(
     notes = [*imported.notes(trace, lacks), *_notes(baseline, section.platform, counts, comparison)]
     if platform not in baseline.sections:
         notes.append(f"Held against stack.{section.label}, whose runtime and switches may differ.")
-    if not trace.imported and any(
-        change.places and not change.site for change in comparison.changes
-    ):
-        notes += ["Add --stacks to see call sites."] * (not trace.count("stacks"))
+    lacks_sites = any(change.places and not change.site for change in comparison.changes)
+    if lacks_sites and not trace.imported and not trace.count("stacks"):
+        notes.append("Add --stacks to see call sites.")
     can_accept = any(change.detail != OVER_CEILING for change in comparison.changes)
     return replace(
         verdict,
@@ -88,7 +87,7 @@ def check(
 def update(
     file: str | os.PathLike[str], traces: Sequence[Trace], *, range: str | None = None
 ) -> Update:
-    """Record runs of one program in a new or existing baseline. What moved becomes a range.
+    """Record runs of one program in a baseline, new or not. A count that varies gets a range.
 
     Args:
         range: Count per occurrence of this ROCTx range. An existing file already says.
@@ -122,7 +121,8 @@ def update(
         either = lacks | old.lacks
         changes = _compare(baseline, old, imported.narrowed(first, either), either).changes
     if old and old.order and not changes:
-        section.order = old.order  # It can vary with timing, and an idle update changes no line.
+        # The order can vary with timing, and an update that accepts nothing should change no line.
+        section.order = old.order
     write_section(path, baseline, section, first.kernels)
     comparison = compare(baseline, section, first)
     return Update(
@@ -151,8 +151,10 @@ def _examine(trace: Trace, baseline: Baseline) -> tuple[TraceCounts | None, tupl
     reasons += imported.obstacles(trace, baseline.range)
     if code := trace.returncode:
         reasons.insert(0, f"The program failed, with {ending(code)}.")
-    # A program that finds no GPU usually fails too, and then the advice matters most.
-    if not trace.count("packets") and not (reasons and (trace.simulated or trace.problems)):
+    # A program that finds no GPU usually fails too, so a failure alone does not explain an empty
+    # trace, unless the GPU was simulated.
+    is_explained = trace.problems or (reasons and trace.simulated)
+    if not trace.count("packets") and not is_explained:
         advice = "" if trace.simulated else " On a machine without an AMD GPU, add --sim."
         reasons.append(f"The trace is empty: the program sent no packet to a GPU.{advice}")
     if reasons:
@@ -216,6 +218,6 @@ def _notes(
             yield f"No update lifts a ceiling. To allow {change.found:,} {change.name}, edit it."
     seen |= counts.ignored
     for pattern in dict.fromkeys([*baseline.ignore, *baseline.tolerance, *baseline.ceiling]):
-        is_open = split(pattern)[0] not in keys.KNOWN_NAMES
-        if is_open and not any(keys.matches(pattern, key, counts.kernels) for key in seen):
+        has_free_names = split(pattern)[0] not in keys.KNOWN_NAMES
+        if has_free_names and not any(keys.matches(pattern, key, counts.kernels) for key in seen):
             yield f'The pattern "{pattern}" matches nothing that was sent.'

@@ -9,13 +9,15 @@ from rocproxy.analysis.counts import GROUPS, SIZE_GROUPS, fence_name, split
 from rocproxy.trace.tables.copies import DIRECTIONS
 from rocproxy.trace.tables.packets import KINDS, SCOPES
 
+_MOST_CHOICES = 10
+
 KNOWN_NAMES = {
     "kinds": KINDS,
     "fences": tuple(fence_name(*one) for one in product(KINDS, SCOPES, SCOPES, (True, False))),
     "copies": DIRECTIONS,
     "bytes": DIRECTIONS,
 }
-"""Every name that can occur, for the groups whose names are not the program's."""
+"""Every name that can occur, for the groups whose names do not depend on the program."""
 
 
 def readable(key: str, kernels: Mapping[str, str]) -> str:
@@ -30,7 +32,10 @@ def is_barrier(key: str) -> bool:
 
 
 def has_extremes(key: str) -> bool:
-    """Say whether every occurrence is judged. HIP's periodic barriers disturb the other counts."""
+    """Say whether a key is judged in every single occurrence, and not only in the usual one.
+
+    Barriers and fences are not, because HIP sends a barrier of its own every so often.
+    """
     return not is_barrier(key) and not key.startswith("fences.")
 
 
@@ -59,4 +64,5 @@ def suggestion(wrong: str, choices: Iterable[str]) -> str:
     listed = list(choices)
     if close := get_close_matches(wrong, listed, 1):
         return f'Did you mean "{close[0]}"?'
-    return f"Choose from: {', '.join(listed[:10])}{', ...' * (len(listed) > 10)}."
+    more = ", ..." if len(listed) > _MOST_CHOICES else ""
+    return f"Choose from: {', '.join(listed[:_MOST_CHOICES])}{more}."

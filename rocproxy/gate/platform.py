@@ -1,4 +1,7 @@
-"""What counts depend on besides the program. Nothing here may differ between like machines."""
+"""The platform: what a program's counts depend on, besides the program itself.
+
+It must be equal on machines that are set up alike, so it holds no host name or path.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,7 +12,7 @@ from rocproxy.trace.variables import mask_variable
 UNKNOWN = "unknown"
 MODES = ("eager", "free-running", "off")
 
-# Variables with which HIP or the runtime sends other packets. Those for logs and paths are not.
+# Variables that change which packets HIP or the runtime sends. Those for logs and paths do not.
 SWITCHES = (
     *("AMD_DIRECT_DISPATCH=", "AMD_OPT_FLUSH=", "AMD_SERIALIZE_", "DEBUG_CLR_", "DEBUG_HIP_"),
     *("GPU_BLIT_ENGINE_TYPE=", "GPU_FORCE_BLIT_COPY_SIZE=", "GPU_MAX_HW_QUEUES=", "GPU_PINNED_"),
@@ -28,7 +31,7 @@ class Platform:
     gpu: str
     simulator: str
     switches: tuple[str, ...]
-    source: str = ""  # of an imported trace, which tells little more
+    source: str = ""  # the tool that an imported trace came from
 
     def __str__(self) -> str:
         if self.source:
@@ -38,7 +41,7 @@ class Platform:
 
     @property
     def label(self) -> str:
-        """A name for its section that TOML needs no quotes for."""
+        """A name for its section, which needs no quotes in TOML."""
         mode = [] if self.simulator == "off" else [self.simulator]
         names = [self.source, self.gpu] if self.source else [self.gpu, "hsa", self.runtime, *mode]
         words = "-".join(names)

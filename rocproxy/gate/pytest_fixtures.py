@@ -42,8 +42,8 @@ class Tracer:
         """
         folder = self._folders.mktemp("rocproxy") / "trace"
         defaults: dict[str, Any] = {"sim": self.sim, "output": folder}
-        defaults["on_hang"] = defaults["on_idle"] = self._say_where_it_stands
-        if not options.get("kill_on_hang"):  # for that, the test must choose the time
+        defaults["on_hang"] = defaults["on_idle"] = self._report_stall
+        if not options.get("kill_on_hang"):  # A test that kills on a hang must choose the time.
             defaults["hang_after"] = patience(options.get("timeout"))
         with _errors_as_failures():
             trace = run(command, **defaults | options)
@@ -51,13 +51,13 @@ class Tracer:
                 _fail(*faults, f"The trace is in {trace.path}")
         return trace
 
-    def _say_where_it_stands(self, event: Hang | Idle) -> None:
+    def _report_stall(self, event: Hang | Idle) -> None:
         with open(self._stderr, "w", errors="backslashreplace", closefd=False) as stderr:
             stderr.write(f"\nrocproxy, in {printable(self._test)}: {report_text(event)}\n")
 
 
 class Checker:
-    """Holds commands to the baselines of one test."""
+    """Checks commands against the baselines of one test."""
 
     def __init__(self, tracer: Tracer, test: pytest.Item) -> None:
         self._tracer, self._test = tracer, test
@@ -91,7 +91,7 @@ class Checker:
                 trace = self._update(path, command, range, options)
             else:
                 trace = self._tracer(command, check=False, **options)
-            # After an update too, because that lifts no ceiling.
+            # Check after an update too, because an update does not raise a ceiling.
             verdict = gate.check(path, trace, range=range, accept=self._accept())
             if verdict.status != "holds":
                 _fail(*_with_our_options(verdict.text()).splitlines())
@@ -109,7 +109,7 @@ class Checker:
             *(f"  Moved between runs: {moved.name} {moved.counts}" for moved in update.moved),
             *(f"  Note: {note}" for note in update.notes),
         ]
-        # A section of the report reaches the summary from xdist's workers too.
+        # A report section reaches the final summary even from one of xdist's workers.
         self._test.add_report_section("call", "rocproxy", "\n".join(map(printable, lines)))
         return traces[-1]
 

@@ -1,7 +1,7 @@
 """The pytest plugin's options and fixtures.
 
-pytest loads this module in every suite of an environment that has rocproxy, so all that does the
-work is imported only by the fixtures.
+pytest loads this module in every suite of an environment that has rocproxy, so the code that does
+the work is imported only when a fixture is used.
 """
 
 import os
@@ -31,7 +31,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    """Keep the real stderr. What is captured would be shown only once a silent test has ended."""
+    """Keep the real stderr, so that a hang is reported at once and not after the test ends."""
     stderr = config.stash[_STDERR] = os.dup(2)
     config.add_cleanup(lambda: os.close(stderr))
 

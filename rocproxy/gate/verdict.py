@@ -43,7 +43,7 @@ class Change:
     """The baseline's count, or the end of its range that was passed, or the ceiling."""
     found: int
     range: str | None = None
-    """The ROCTx range, for one occurrence of which the counts stand."""
+    """The ROCTx range, if the counts are per occurrence of one."""
     rank: int | None = None
     """None if there is one rank, or if all changed alike."""
     after: str | None = None
@@ -51,7 +51,7 @@ class Change:
     site: str | None = None
     """The call site, likewise. It needs a trace with call stacks."""
     places: tuple[Place, ...] = ()
-    """The places that are new since the baseline; failing that, the busiest."""
+    """The places that are new since the baseline or, if none is, the busiest ones."""
     detail: str = ""
     """Such as "over the ceiling"."""
 
@@ -70,7 +70,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The outcome of holding a trace against a baseline."""
+    """The outcome of comparing a trace with a baseline."""
 
     status: Status
     file: Path
@@ -83,7 +83,7 @@ class Verdict:
     gated: int = 0
     """How many counts were compared."""
     reasons: tuple[str, ...] = ()
-    """Sentences: why it cannot judge."""
+    """Why it cannot judge, in sentences."""
     changes: tuple[Change, ...] = ()
     notes: tuple[str, ...] = ()
     """Sentences that do not affect the status, such as barriers that are not gated."""
@@ -166,7 +166,7 @@ class Update:
 
 
 def scope_text(range_name: str | None, occurrences: int) -> str:
-    """Say what the counts stand for."""
+    """Say whether the counts are for the whole run or per occurrence of a range."""
     if range_name is None:
         return "for the whole run"
     return f'per "{range_name}" ({plural(occurrences, "occurrence")})'
@@ -182,7 +182,8 @@ def change_lines(changes: tuple[Change, ...]) -> Iterator[str]:
     for change in shown:
         yield f"  {change.difference:>+{width},}  {change.text()}"
         for number, place in enumerate(change.places):
-            yield f"{'':{width + 6}}{'or ' * bool(number)}{place.text()}"
+            text = f"or {place.text()}" if number else place.text()
+            yield " " * (width + 6) + text
     if len(changes) > len(shown):
         yield f"  ... and {len(changes) - len(shown):,} more; --json lists them all"
     yield ""

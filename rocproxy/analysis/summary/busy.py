@@ -29,7 +29,7 @@ class BusyTime:
         self._retired = sum(one._retired for one in both)
 
     def retire(self, are_settled: Callable[[Integers, Integers], Mask]) -> None:
-        """Keep only the length of the intervals that nothing still to come will touch."""
+        """Forget the intervals that no later one can overlap, and keep only their total length."""
         settled = are_settled(self._starts, self._ends)
         busy, kept = self.busy, np.flatnonzero(~settled)
         self._starts, self._ends = self._starts[kept], self._ends[kept]
@@ -47,7 +47,8 @@ class BusyTime:
 
 
 def _union(starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
-    # Sorted apart: a gap lies wherever as many intervals have ended as have started.
+    # Starts and ends are sorted separately. There is a gap wherever as many intervals have ended
+    # as have started.
     starts, ends = _sorted(starts), _sorted(ends)
     edges = np.ones(len(starts) + 1, np.bool_)
     edges[1:-1] = starts[1:] > ends[:-1]

@@ -15,7 +15,7 @@ _Sites = dict[tuple[Any, ...], Counter[str]]
 
 
 class CallSites:
-    """The aggregate. Packets with no stack share one site of nulls."""
+    """The aggregate of packets by call site. Those without a stack share one site of nulls."""
 
     columns = ("stack", "kind", *_KEYS)
 
@@ -23,7 +23,7 @@ class CallSites:
         return {}
 
     def of_part(self, part: Columns) -> _Sites:
-        # A part is of one process, so a stack has one site in it.
+        # A part holds one process, so within it a stack's number determines the site.
         sites, groups = self.empty(), Groups(part, ["stack", "kind"])
         for label, size in zip(groups.labels(["kind", *_KEYS]), groups.sizes.tolist(), strict=True):
             sites.setdefault(label[1:], Counter()).update(totals_of(label[0], size))

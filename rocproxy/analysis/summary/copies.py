@@ -13,7 +13,7 @@ _Sums = defaultdict[str, Statistics]
 
 def by_direction(sums: _Sums) -> pd.DataFrame:
     """Return direction, copies and bytes; and timed, timed_bytes and total_ns of those timed."""
-    # An imported copy may have no direction.
+    # The direction is null where a trace lacks it.
     seen = [direction for direction in (*DIRECTIONS, None) if direction in sums["copies"].spreads]
     return pd.DataFrame(
         {

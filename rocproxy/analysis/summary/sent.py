@@ -2,7 +2,7 @@
 
 from rocproxy.trace.stored import StoredTrace
 
-# Problems that leave no doubt about the number of packets. Any other may hide some.
+# With these problems the number of packets is still known. Any other may hide some packets.
 _COUNTED = {
     "lost_packets",
     "lost_events",

@@ -31,7 +31,7 @@ _LATENCY = {f"latency_{name}_ns": name for name in ("mean", "min", "max")}
 
 @dataclass(frozen=True)
 class Timing:
-    """Only dispatches count as work: a barrier's time is a wait, and copies have their engines."""
+    """Only dispatches count as work: a barrier just waits, and copies run on other engines."""
 
     simulated: bool
     """If so, every figure here is meaningless."""
@@ -68,7 +68,7 @@ class Sums:
 
 
 class TimeSums:
-    """The aggregate of Sums. Making it reads the GPU times once."""
+    """The aggregate that gives Sums. Creating it reads the GPU times once."""
 
     columns = ("process", "queue", "kind", "kernel", "time", "start", "end")
 
@@ -102,7 +102,8 @@ class TimeSums:
             sums.kernel_latency.add(kernels, latencies)
             sums.queue_latency.add_runs(queues, firsts, latencies)
         if extent:
-            # A live trace can gain a time after the extents were taken. Never count a moment twice.
+            # A live trace can gain a time after the extents were read. Clipping it to its part's
+            # extent makes sure that no moment is counted twice.
             for times in (starts, ends):
                 times.clip(extent.starts[0], extent.ends[0], out=times)
             busy = sums.processes[part.process]
@@ -150,7 +151,7 @@ class TimeSums:
     def _busy_times(
         self, queues: list[int], firsts: Integers, starts: Integers, ends: Integers
     ) -> dict[Hashable, BusyTime]:
-        """Return them by queue, and by process and GPU, given a run of times for each queue."""
+        """Return busy times by queue, and by process and GPU. A queue's rows start at `firsts`."""
         times: dict[Hashable, BusyTime] = {}
         on_gpus = defaultdict(list)
         for queue, run in zip(queues, pairwise([*firsts.tolist(), len(starts)]), strict=True):

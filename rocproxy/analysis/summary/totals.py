@@ -25,9 +25,9 @@ class Summary:
     """What a program sent. Counts of kinds, kernels and formats come largest first."""
 
     packets: int
-    """Those that were recorded, which is what all the tables count."""
+    """The packets that were recorded. All the tables count these."""
     sent: int | None
-    """With those that were lost or left out. None if the trace cannot tell."""
+    """The packets that were sent, including any lost or left out. None if that is unknown."""
     kinds: pd.DataFrame
     """kind, packets"""
     kernels: pd.DataFrame
@@ -62,7 +62,7 @@ class Summary:
         return int(self.kernels["dispatches"][self.kernels["origin"] == origin].sum())
 
     def headline(self) -> Headline:
-        """Return the part that `headline` counts too."""
+        """Return the figures that close a run."""
         kernels, sizes = _rows(self.kernels), self.copies["bytes"]
         return Headline(
             packets=self.packets,

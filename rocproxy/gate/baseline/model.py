@@ -49,7 +49,7 @@ class Baseline:
     sections: dict[Platform, Section] = field(default_factory=dict)
 
     def gates_barriers(self, platform: Platform) -> bool:
-        """Say whether barriers count on a platform. Unasked, they do only where they repeat."""
-        return self.barriers == "gate" or (
-            self.barriers == "auto" and platform.simulator == "eager"
-        )
+        """Say whether barriers are gated. By default they are only where their number repeats."""
+        if self.barriers == "auto":
+            return platform.simulator == "eager"
+        return self.barriers == "gate"

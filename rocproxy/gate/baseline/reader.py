@@ -1,4 +1,4 @@
-"""Reads a baseline file, and refuses whatever in it would otherwise be ignored."""
+"""Reads a baseline file. A mistake in it is an error, so that no setting is silently ignored."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,8 @@ from rocproxy.gate.baseline.model import FORMAT_VERSION, Baseline, Expected, Sec
 from rocproxy.gate.platform import MODES, Platform, known_switches
 
 _SETTINGS = ("format", "range", "barriers", "ignore", "tolerance", "ceiling", "stack")
-_IDENTITY = ("runtime", "gpu", "simulator", "switches")
+_REQUIRED = ("runtime", "gpu", "simulator")
+_OPTIONAL = ("switches", "source", "lacks", "ranks", *GROUPS, "rank", "after")
 _BARRIERS = ("auto", "gate", "report")
 
 
@@ -74,8 +75,8 @@ def _baseline(document: tomlkit.TOMLDocument) -> Baseline:
 
 def _section(label: str, value: object) -> Section:
     where = f"stack.{label}"
-    table = _table(value, where, (*_IDENTITY, "source", "lacks", "ranks", *GROUPS, "rank", "after"))
-    for name in _IDENTITY[:-1]:
+    table = _table(value, where, (*_REQUIRED, *_OPTIONAL))
+    for name in _REQUIRED:
         if name not in table:
             _fail(f"{where}.{name}", "is missing. Check the section's name, or record it again.")
     platform = Platform(

@@ -1,4 +1,4 @@
-"""Turns the counts of several runs into a section, in which what moved becomes a range."""
+"""Turns the counts of several runs into a section. A count that varies becomes a range."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -53,7 +53,7 @@ def _by_run(runs: Sequence[TraceCounts], rank: int) -> dict[str, list[Observed]]
 def _expected(key: str, runs: Sequence[Observed], old: Expected | None) -> Expected:
     low, high = min(run.usual for run in runs), max(run.usual for run in runs)
     if old and old.low <= low and high <= old.high:
-        low, high = old.low, old.high  # A range that still fits may be someone's edit.
+        low, high = old.low, old.high  # Keep a range that still fits: a user may have set it.
     if not keys.has_extremes(key):
         return Expected(low, high, low, high)
     least, most = min(run.least for run in runs), max(run.most for run in runs)

@@ -11,6 +11,7 @@ from tomlkit.items import Comment, Table
 from rocproxy.analysis.counts import GROUPS, split
 from rocproxy.errors import BaselineError, TraceError
 from rocproxy.gate.baseline.model import FORMAT_VERSION, Baseline, Expected, Section
+from rocproxy.gate.platform import Platform
 from rocproxy.text import printable
 from rocproxy.trace.files.store import replacing
 
@@ -46,19 +47,11 @@ def write_section(
     else:
         labels = (f"{section.label}-{n}" if n > 1 else section.label for n in count(1))
         label = next(label for label in labels if label not in sections)
-        platform = section.platform
-        identity = {
-            "runtime": platform.runtime,
-            "gpu": platform.gpu,
-            "simulator": platform.simulator,
-        }
-        identity |= {"source": platform.source} if platform.source else {}
-        sections[label] = identity | (
-            {"switches": [*platform.switches]} if platform.switches else {}
-        )
+        sections[label] = _identity(section.platform)
     table = sections[label]
     if sorted(table.get("switches", ())) != [*section.platform.switches]:
-        table["switches"] = [*section.platform.switches]  # The others may hold secrets.
+        # The file lists more variables than a trace keeps, and those may hold secrets.
+        table["switches"] = [*section.platform.switches]
     if table.get("ranks", 1) != section.ranks:
         table["ranks"] = section.ranks
     if set(table.get("lacks", ())) != section.lacks:
@@ -70,6 +63,20 @@ def write_section(
     if is_new and section.order:
         table["after"].comment("not gated: what follows each kernel, to tell where a change is")
     _save(file, _spaced(tomlkit.dumps(baseline.document)))
+
+
+def _identity(platform: Platform) -> dict[str, object]:
+    """Return the keys by which a section is found."""
+    identity: dict[str, object] = {
+        "runtime": platform.runtime,
+        "gpu": platform.gpu,
+        "simulator": platform.simulator,
+    }
+    if platform.source:
+        identity["source"] = platform.source
+    if platform.switches:
+        identity["switches"] = [*platform.switches]
+    return identity
 
 
 def _write_ranks(table: Table, section: Section, kernels: Mapping[str, str]) -> None:
@@ -128,13 +135,15 @@ def _commented(value: Any, comment: str, key: str) -> Any:
     item = tomlkit.item(value)
     if comment != key:
         text = printable(comment)
+        if len(text) > _LONGEST_COMMENT:
+            text = f"{text[:_LONGEST_COMMENT]}..."
         item.trivia.comment_ws = "  "
-        item.trivia.comment = f"# {text[:_LONGEST_COMMENT]}{'...' * (len(text) > _LONGEST_COMMENT)}"
+        item.trivia.comment = f"# {text}"
     return item
 
 
 def _sorted(table: Table, added: set[str]) -> Table:
-    """Return a table in the order of its keys, each still under the comments that led it."""
+    """Return a table sorted by key. Each entry keeps the comments above it."""
     entries = []
     comments: list[Comment] = []
     for key, item in table.value.body:
@@ -151,7 +160,7 @@ def _sorted(table: Table, added: set[str]) -> Table:
         for comment in leading:
             result.add(comment)
         result.add(key, item)
-    if comments:  # They lead the next table.
+    if comments:  # These are at the end, so they belong to the next table.
         result.add(tomlkit.nl())
     for comment in comments:
         result.add(comment)

@@ -19,7 +19,7 @@ _KEPT = ["process", "rank", "kind", "tid", "start", "end"]
 
 
 class Steps:
-    """Numbers the occurrences by process and start. It keeps about 50 bytes of each."""
+    """Numbers the occurrences by process and start. It keeps about 50 bytes for each."""
 
     def __init__(self, trace: Trace, name: str) -> None:
         [found] = aggregate(trace, "ranges", [_Occurrences(name)])
@@ -30,12 +30,13 @@ class Steps:
         self._rows, self._processes = rows, rows["process"].to_numpy(np.int32)
         self.starts = rows["start"].to_numpy(np.int64)
         self.ends = rows["end"].to_numpy(np.int64, na_value=NEVER)
-        self._reach = pd.Series(self.ends).groupby(self._processes).cummax().to_numpy()
+        # The latest end among a step and the earlier ones of its process.
+        self._latest_ends = pd.Series(self.ends).groupby(self._processes).cummax().to_numpy()
         by_rank = rows["start"].groupby(ranks)
         self.of_rank: dict[int, int] = dict(by_rank.size().items())  # type: ignore[arg-type]
-        """How many each rank has."""
+        """The number of steps of each rank."""
         self.is_first = np.zeros(len(rows), np.bool_)
-        """Whether it is the first of its rank."""
+        """For each step, whether it is the first of its rank."""
         self.is_first[by_rank.idxmin().to_numpy(np.intp)] = True
 
     def holding(self, part: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -43,7 +44,7 @@ class Steps:
         process, times = part["process"].to_numpy()[0], part["time"].to_numpy()
         first, end = (self._processes.searchsorted(process, side) for side in ("left", "right"))
         end = first + self.starts[first:end].searchsorted(times.max(), "right")
-        first += self._reach[first:end].searchsorted(times.min())
+        first += self._latest_ends[first:end].searchsorted(times.min())
         near = first + np.flatnonzero(self.ends[first:end] >= times.min())
         # A command from the GPU has no thread, so any range that is open in its process holds it.
         has_thread = part["tid"].notna().to_numpy()

@@ -18,7 +18,9 @@ def baseline_command(file: str, trace: Trace, platform: Platform, range_name: st
     if trace.imported:
         return shlex.join([*words, "--trace", str(trace.path)])
     if simulator := trace.launches[0].simulator:
-        words += ["--sim"] + ["--no-sim-eager"] * (platform.simulator != "eager")
+        words.append("--sim")
+        if platform.simulator != "eager":
+            words.append("--no-sim-eager")
         for name, default in (("arch", "gfx90a"), ("gpus", 1), ("kernel_us", 0), ("harsh", None)):
             if simulator.get(name, default) != default:
                 words += [f"--sim-{name.replace('_', '-')}", str(simulator[name])]

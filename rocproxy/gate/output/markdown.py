@@ -1,7 +1,7 @@
 """A verdict as Markdown, for a job summary or a comment on a pull request.
 
-Whatever may hold users' text is set as code. Backslash escapes would not do: CI services still
-turn escaped text into mentions, emoji and links.
+Anything that may hold users' text is shown as code. Backslash escapes would not do: CI services
+still turn escaped text into mentions, emoji and links.
 """
 
 import re
@@ -62,5 +62,5 @@ def _fenced(lines: list[str], language: str) -> str:
 
 
 def _ticks(text: str, fewest: int) -> str:
-    """Return a run of backticks that is longer than any in `text`, which so cannot close it."""
+    """Return more backticks than `text` has in a row, so that it cannot end the code early."""
     return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])

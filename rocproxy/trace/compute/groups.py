@@ -10,7 +10,7 @@ from rocproxy.trace.compute import arrays
 from rocproxy.trace.compute.columns import Columns
 
 _MOST_KEYS = 1 << 31
-_CLOSE = 4096  # Integers that span no more are their own codes.
+_CLOSE = 4096  # Integers in a narrower range than this serve as codes without being hashed.
 
 
 class Groups:
@@ -39,7 +39,7 @@ class Groups:
         return np.asarray(self._used.cumsum() - 1).take(self._keys)
 
     def labels(self, columns: Sequence[str] | None = None) -> list[tuple[Any, ...]]:
-        """Return each group's values, with None for null. Other `columns` must follow from them."""
+        """Return each group's values, with None for null. `columns` must not vary in a group."""
         values = [self._rows.values(name, self._examples) for name in columns or self._columns]
         return list(zip(*values, strict=True))
 
@@ -49,9 +49,9 @@ class Groups:
 
 
 def runs_by(keys: NDArray[Any]) -> tuple[NDArray[np.intp] | None, NDArray[np.intp]]:
-    """Return an order that joins equal keys, None if they are so already, and each key's first.
+    """Return an order that brings equal keys together, and where each key's run starts in it.
 
-    Rows of one key keep their order.
+    The order is None if the keys are sorted already. Rows of one key keep their order.
     """
     order = None
     if (keys[1:] < keys[:-1]).any():
