@@ -20,10 +20,11 @@ def reserve_reports(
 ) -> Callable[[Verdict], None]:
     """Empty the reports that were asked for, and return a function that writes a verdict to them.
 
-    A bad path so costs no run, and a run that is cut short leaves no earlier pass behind.
+    That way a bad path is found before the program runs, and an interrupted run does not leave an
+    older report that says it passed.
     """
-    from rocproxy.gate.junit import junit as as_junit
-    from rocproxy.gate.markdown import markdown as as_markdown
+    from rocproxy.gate.output.junit import junit as as_junit
+    from rocproxy.gate.output.markdown import markdown as as_markdown
 
     wanted = [(path, form) for path, form in ((junit, as_junit), (markdown, as_markdown)) if path]
     taken = {os.path.realpath(path) for path in inputs}

@@ -7,15 +7,15 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from rocproxy.trace import Trace
 from rocproxy.trace.compute import workers
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.files import parts
 from rocproxy.trace.files.listing import Part
+from rocproxy.trace.stored import StoredTrace
 
 State = TypeVar("State")
 
-# Long tasks send fewer states, and short ones share the work evenly.
+# The parts in a task: long tasks send fewer states back, and short ones balance the load.
 _FEWEST_PARTS, _MOST_PARTS, _TASKS = 8, 32, 32
 _KEPT_BYTES = 30 << 20
 
@@ -42,7 +42,7 @@ class Aggregate(Protocol[State]):
 
 
 def aggregate(
-    trace: Trace,
+    trace: StoredTrace,
     table: str,
     aggregates: Sequence[Aggregate[Any]],
     on_progress: Callable[[int], None] = lambda _: None,

@@ -11,9 +11,10 @@ import rocproxy
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.summary import summarize
 from rocproxy.analysis.summary.timing import TimeSums
-from rocproxy.gate.census import Count, take_census
-from rocproxy.gate.steps import Steps
-from rocproxy.gate.tally import Counting
+from rocproxy.gate.counting.counts import Observed, count_trace
+from rocproxy.gate.counting.per_step import StepCounter
+from rocproxy.gate.counting.rows import RowChooser
+from rocproxy.gate.counting.steps import Steps
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
 from rocproxy.trace.shmem_kernels import KernelTies
@@ -52,15 +53,17 @@ def test_busy_time_is_that_of_the_whole_table(smeared):
 
 
 def test_counts_per_step_are_those_of_the_whole_table(smeared):
-    census, steps = take_census(smeared, "step", []), PARTS * ROWS // STEP
-    assert census.occurrences == 2 * steps
+    counts, steps = count_trace(smeared, "step", []), PARTS * ROWS // STEP
+    assert counts.occurrences == 2 * steps
     for rank, rows in smeared.packets.groupby("rank"):
         for column, group in (("kind", "kinds"), ("symbol", "kernels")):
             for name, alike in rows.groupby(column, observed=True):
                 each = np.bincount(alike["time"] // (STEP * PERIOD), minlength=steps)[:steps]
                 usual = np.sort(each[1:])[(steps - 2) // 4]
-                assert census.ranks[rank][f"{group}.{name}"] == Count(usual, each.min(), each.max())
-        assert census.ranks[rank]["bytes.host_to_device"] == Count(1 << 20, 1 << 20, 1 << 20)
+                assert counts.ranks[rank][f"{group}.{name}"] == Observed(
+                    usual, each.min(), each.max()
+                )
+        assert counts.ranks[rank]["bytes.host_to_device"] == Observed(1 << 20, 1 << 20, 1 << 20)
 
 
 def test_an_untimed_kernel_may_have_run_until_the_next_part(tmp_path):
@@ -86,8 +89,9 @@ def test_states_do_not_grow_with_the_rows(tmp_path):
     for rows in (2 * STEP, 40 * STEP):
         (folder := tmp_path / str(rows)).mkdir()
         trace = rocproxy.load(write_job(folder, ranks=1, parts_each=10, rows=rows, timing=True))
-        counting = Counting(trace, "packets", Steps(trace, "step"), [], {})
-        states = aggregate(trace, "packets", [TimeSums(trace), counting])
+        steps = Steps(trace, "step")
+        counter = StepCounter(trace, RowChooser("packets", (), steps, [], {}), steps)
+        states = aggregate(trace, "packets", [TimeSums(trace), counter])
         sizes.append(np.array([len(pickle.dumps(state)) for state in states]))
     assert (sizes[1] < 1.2 * sizes[0]).all()
 

@@ -1,67 +1,23 @@
-"""Reads a baseline file, and refuses whatever in it would otherwise be ignored."""
+"""Reads a baseline file. A mistake in it is an error, so that no setting is silently ignored."""
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from rocproxy.analysis.counts import GROUPS, UNKNOWN_KEYS, split
 from rocproxy.errors import BaselineError
 from rocproxy.gate import keys
-from rocproxy.gate.stack import MODES, Stack, known_switches
-
-FORMAT_VERSION = 1
+from rocproxy.gate.baseline.model import FORMAT_VERSION, Baseline, Expected, Section
+from rocproxy.gate.platform import MODES, Platform, known_switches
 
 _SETTINGS = ("format", "range", "barriers", "ignore", "tolerance", "ceiling", "stack")
-_IDENTITY = ("runtime", "gpu", "simulator", "switches")
+_REQUIRED = ("runtime", "gpu", "simulator")
+_OPTIONAL = ("switches", "source", "lacks", "ranks", *GROUPS, "rank", "after")
 _BARRIERS = ("auto", "gate", "report")
-
-
-@dataclass(frozen=True)
-class Expected:
-    """The usual count lies from `low` to `high`, and every occurrence from `least` to `most`."""
-
-    low: int = 0
-    high: int = 0
-    least: int = 0
-    most: int = 0
-
-
-@dataclass
-class Section:
-    """The counts of one stack."""
-
-    label: str
-    stack: Stack
-    ranks: int = 1
-    shared: dict[str, Expected] = field(default_factory=dict)
-    by_rank: dict[int, dict[str, Expected]] = field(default_factory=dict)
-    order: dict[str, list[str]] = field(default_factory=dict)
-    lacks: frozenset[str] = frozenset()  # what its imported traces could not tell
-
-    def of_rank(self, rank: int) -> dict[str, Expected]:
-        """Return what one rank should send."""
-        return self.shared | self.by_rank.get(rank, {})
-
-
-@dataclass
-class Baseline:
-    """A file's settings and sections. `document` keeps its layout and comments."""
-
-    document: tomlkit.TOMLDocument = field(default_factory=tomlkit.document)
-    range: str | None = None
-    barriers: str = "auto"
-    ignore: list[str] = field(default_factory=list)
-    tolerance: dict[str, int | str] = field(default_factory=dict)
-    ceiling: dict[str, int] = field(default_factory=dict)
-    sections: dict[Stack, Section] = field(default_factory=dict)
-
-    def gates_barriers(self, stack: Stack) -> bool:
-        """Say whether barriers count on a stack. Unasked, they do only where they repeat."""
-        return self.barriers == "gate" or (self.barriers == "auto" and stack.simulator == "eager")
 
 
 def read_baseline(file: Path, range_name: str | None = None) -> Baseline:
@@ -111,36 +67,34 @@ def _baseline(document: tomlkit.TOMLDocument) -> Baseline:
         baseline.ceiling[pattern] = _whole(value, f'ceiling."{pattern}"')
     for label, table in _table(content.get("stack", {}), "stack").items():
         section = _section(label, table)
-        if twin := baseline.sections.get(section.stack):
-            _fail(f"stack.{label}", f"is for the same stack as stack.{twin.label}. Delete one.")
-        baseline.sections[section.stack] = section
+        if twin := baseline.sections.get(section.platform):
+            _fail(f"stack.{label}", f"is for the same platform as stack.{twin.label}. Delete one.")
+        baseline.sections[section.platform] = section
     return baseline
 
 
 def _section(label: str, value: object) -> Section:
     where = f"stack.{label}"
-    table = _table(
-        value, where, (*_IDENTITY, "source", "lacks", "ranks", *keys.GROUPS, "rank", "after")
-    )
-    for name in _IDENTITY[:-1]:
+    table = _table(value, where, (*_REQUIRED, *_OPTIONAL))
+    for name in _REQUIRED:
         if name not in table:
             _fail(f"{where}.{name}", "is missing. Check the section's name, or record it again.")
-    stack = Stack(
+    platform = Platform(
         _text(table["runtime"], f"{where}.runtime"),
         _text(table["gpu"], f"{where}.gpu"),
         _choice(table["simulator"], f"{where}.simulator", MODES),
         known_switches(_texts(table.get("switches", []), f"{where}.switches")),
         _text(table.get("source", ""), f"{where}.source"),
     )
-    section = Section(label, stack, _whole(table.get("ranks", 1), f"{where}.ranks"))
+    section = Section(label, platform, _whole(table.get("ranks", 1), f"{where}.ranks"))
     lacks = _texts(table.get("lacks", []), f"{where}.lacks")
-    section.lacks = frozenset(_choice(one, f"{where}.lacks", (*keys.LEFT_OUT,)) for one in lacks)
+    section.lacks = frozenset(_choice(one, f"{where}.lacks", (*UNKNOWN_KEYS,)) for one in lacks)
     section.shared = _counts(table, where)
     for rank, own in _table(table.get("rank", {}), f"{where}.rank").items():
         at = f"{where}.rank.{rank}"
         if not re.fullmatch(r"0|[1-9][0-9]{0,8}", rank) or int(rank) >= section.ranks:
             _fail(at, f"is no rank of this section. Choose 0 to {section.ranks - 1}.")
-        section.by_rank[int(rank)] = _counts(_table(own, at, keys.GROUPS), at)
+        section.by_rank[int(rank)] = _counts(_table(own, at, GROUPS), at)
     for symbol, names in _table(table.get("after", {}), f"{where}.after").items():
         section.order[symbol] = _texts(names, f"{where}.after.{symbol}")
     return section
@@ -148,7 +102,7 @@ def _section(label: str, value: object) -> Section:
 
 def _counts(table: dict[str, Any], where: str) -> dict[str, Expected]:
     counts = {}
-    for group in keys.GROUPS:
+    for group in GROUPS:
         at = f"{where}.{group}"
         for name, value in _table(table.get(group, {}), at, keys.KNOWN_NAMES.get(group)).items():
             counts[f"{group}.{name}"] = _expected(value, f"{at}.{name}")
@@ -181,15 +135,15 @@ def _rules(content: dict[str, Any], name: str) -> Iterator[tuple[str, Any]]:
 
 
 def _pattern(pattern: str, where: str) -> str:
-    group, name = keys.split(pattern)
-    groups = [one for one in keys.GROUPS if keys.matches(f"{group}.", f"{one}.", {})]
+    group, name = split(pattern)
+    groups = [one for one in GROUPS if keys.matches(f"{group}.", f"{one}.", {})]
     fixed = [f"{group}.{name}" for group, names in keys.KNOWN_NAMES.items() for name in names]
     if pattern == "*":
         return pattern
     if not groups or not name:
         rest = name or (pattern if not groups else "*")
-        guesses = [key for key in fixed if keys.split(key)[1] == rest] if not name else []
-        guesses = guesses or [f"{one}.{rest}" for one in keys.GROUPS if name or one == "kernels"]
+        guesses = [key for key in fixed if split(key)[1] == rest] if not name else []
+        guesses = guesses or [f"{one}.{rest}" for one in GROUPS if name or one == "kernels"]
         advice = keys.suggestion(pattern, [f"{groups[0]}.*"] if groups else guesses)
         _fail(where, f'has "{pattern}", which is not of the form GROUP.NAME. {advice}')
     is_fixed = set(groups) <= set(keys.KNOWN_NAMES)

@@ -1,4 +1,4 @@
-"""Writes a stack's counts into a baseline, and leaves the rest of the file as people made it."""
+"""Writes a platform's counts into a baseline, and leaves the rest of the file as people made it."""
 
 from collections.abc import Mapping
 from itertools import count
@@ -8,9 +8,10 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Comment, Table
 
+from rocproxy.analysis.counts import GROUPS, split
 from rocproxy.errors import BaselineError, TraceError
-from rocproxy.gate import keys
-from rocproxy.gate.baseline import FORMAT_VERSION, Baseline, Expected, Section
+from rocproxy.gate.baseline.model import FORMAT_VERSION, Baseline, Expected, Section
+from rocproxy.gate.platform import Platform
 from rocproxy.text import printable
 from rocproxy.trace.files.store import replacing
 
@@ -39,20 +40,18 @@ def new_baseline(range_name: str | None) -> Baseline:
 def write_section(
     file: Path, baseline: Baseline, section: Section, kernels: Mapping[str, str]
 ) -> None:
-    """Put `section` in place of the one for its stack, or after the others, and save the file."""
-    stacks = baseline.document.setdefault("stack", tomlkit.table(is_super_table=True))
-    if old := baseline.sections.get(section.stack):
+    """Replace or add the section for a platform, and save the file."""
+    sections = baseline.document.setdefault("stack", tomlkit.table(is_super_table=True))
+    if old := baseline.sections.get(section.platform):
         label = old.label
     else:
         labels = (f"{section.label}-{n}" if n > 1 else section.label for n in count(1))
-        label = next(label for label in labels if label not in stacks)
-        stack = section.stack
-        identity = {"runtime": stack.runtime, "gpu": stack.gpu, "simulator": stack.simulator}
-        identity |= {"source": stack.source} if stack.source else {}
-        stacks[label] = identity | ({"switches": [*stack.switches]} if stack.switches else {})
-    table = stacks[label]
-    if sorted(table.get("switches", ())) != [*section.stack.switches]:
-        table["switches"] = [*section.stack.switches]  # The others may hold secrets.
+        label = next(label for label in labels if label not in sections)
+        sections[label] = _identity(section.platform)
+    table = sections[label]
+    if sorted(table.get("switches", ())) != [*section.platform.switches]:
+        # The file lists more variables than a trace keeps, and those may hold secrets.
+        table["switches"] = [*section.platform.switches]
     if table.get("ranks", 1) != section.ranks:
         table["ranks"] = section.ranks
     if set(table.get("lacks", ())) != section.lacks:
@@ -66,6 +65,20 @@ def write_section(
     _save(file, _spaced(tomlkit.dumps(baseline.document)))
 
 
+def _identity(platform: Platform) -> dict[str, object]:
+    """Return the keys by which a section is found."""
+    identity: dict[str, object] = {
+        "runtime": platform.runtime,
+        "gpu": platform.gpu,
+        "simulator": platform.simulator,
+    }
+    if platform.source:
+        identity["source"] = platform.source
+    if platform.switches:
+        identity["switches"] = [*platform.switches]
+    return identity
+
+
 def _write_ranks(table: Table, section: Section, kernels: Mapping[str, str]) -> None:
     ranks = table.setdefault("rank", tomlkit.table(is_super_table=True))
     for rank in [rank for rank in ranks if int(rank) not in section.by_rank]:
@@ -77,11 +90,11 @@ def _write_ranks(table: Table, section: Section, kernels: Mapping[str, str]) -> 
 
 
 def _write_counts(table: Table, counts: dict[str, Expected], kernels: Mapping[str, str]) -> None:
-    for group in keys.GROUPS:
+    for group in GROUPS:
         values = {
-            keys.split(key)[1]: _value(expected)
+            split(key)[1]: _value(expected)
             for key, expected in counts.items()
-            if keys.split(key)[0] == group
+            if split(key)[0] == group
         }
         _write_table(table, group, values, kernels if group == "kernels" else {})
 
@@ -122,13 +135,15 @@ def _commented(value: Any, comment: str, key: str) -> Any:
     item = tomlkit.item(value)
     if comment != key:
         text = printable(comment)
+        if len(text) > _LONGEST_COMMENT:
+            text = f"{text[:_LONGEST_COMMENT]}..."
         item.trivia.comment_ws = "  "
-        item.trivia.comment = f"# {text[:_LONGEST_COMMENT]}{'...' * (len(text) > _LONGEST_COMMENT)}"
+        item.trivia.comment = f"# {text}"
     return item
 
 
 def _sorted(table: Table, added: set[str]) -> Table:
-    """Return a table in the order of its keys, each still under the comments that led it."""
+    """Return a table sorted by key. Each entry keeps the comments above it."""
     entries = []
     comments: list[Comment] = []
     for key, item in table.value.body:
@@ -145,7 +160,7 @@ def _sorted(table: Table, added: set[str]) -> Table:
         for comment in leading:
             result.add(comment)
         result.add(key, item)
-    if comments:  # They lead the next table.
+    if comments:  # These are at the end, so they belong to the next table.
         result.add(tomlkit.nl())
     for comment in comments:
         result.add(comment)

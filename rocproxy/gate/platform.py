@@ -1,18 +1,18 @@
-"""What counts depend on besides the program. Nothing here may differ between like machines."""
+"""The platform: what a program's counts depend on, besides the program itself.
 
-import shlex
+It must be equal on machines that are set up alike, so it holds no host name or path.
+"""
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from rocproxy.text import first_few
 from rocproxy.trace import Trace
-from rocproxy.trace.masking import MASK, masked_places
 from rocproxy.trace.variables import mask_variable
 
 UNKNOWN = "unknown"
 MODES = ("eager", "free-running", "off")
 
-# Variables with which HIP or the runtime sends other packets. Those for logs and paths are not.
+# Variables that change which packets HIP or the runtime sends. Those for logs and paths do not.
 SWITCHES = (
     *("AMD_DIRECT_DISPATCH=", "AMD_OPT_FLUSH=", "AMD_SERIALIZE_", "DEBUG_CLR_", "DEBUG_HIP_"),
     *("GPU_BLIT_ENGINE_TYPE=", "GPU_FORCE_BLIT_COPY_SIZE=", "GPU_MAX_HW_QUEUES=", "GPU_PINNED_"),
@@ -20,19 +20,18 @@ SWITCHES = (
     *("HIP_LAUNCH_BLOCKING=", "HSA_ENABLE_SDMA=", "HSA_KERNARG_POOL_SIZE=", "HSA_XNACK="),
     *("ROC_AQL_QUEUE_SIZE=", "ROC_CPU_WAIT_FOR_SIGNAL=", "ROC_SKIP_", "ROC_SYSTEM_SCOPE_SIGNAL="),
 )
-_MOST_PLACES = 20
 _SET_BY_ROCPROXY = ("DEBUG_CLR_DIRECT_DOORBELL=", "DEBUG_CLR_AQL_DEV_QUEUE=")
 
 
 @dataclass(frozen=True)
-class Stack:
+class Platform:
     """A runtime, a GPU, a mode of the simulator and HIP's switches."""
 
     runtime: str
     gpu: str
     simulator: str
     switches: tuple[str, ...]
-    source: str = ""  # of an imported trace, which tells little more
+    source: str = ""  # the tool that an imported trace came from
 
     def __str__(self) -> str:
         if self.source:
@@ -42,18 +41,18 @@ class Stack:
 
     @property
     def label(self) -> str:
-        """A name for its section that TOML needs no quotes for."""
+        """A name for its section, which needs no quotes in TOML."""
         mode = [] if self.simulator == "off" else [self.simulator]
         names = [self.source, self.gpu] if self.source else [self.gpu, "hsa", self.runtime, *mode]
         words = "-".join(names)
         return "".join(c if c.isascii() and (c.isalnum() or c == "-") else "_" for c in words)
 
 
-def stack_of(trace: Trace) -> Stack:
-    """Return the stack of the processes that had a queue."""
+def platform_of(trace: Trace) -> Platform:
+    """Return the platform of the processes that had a queue."""
     gpu = "+".join(sorted(set(trace.queues["agent"].dropna())))
     if trace.imported:
-        return Stack(UNKNOWN, gpu or UNKNOWN, "off", (), trace.imported)
+        return Platform(UNKNOWN, gpu or UNKNOWN, "off", (), trace.imported)
     processes = trace.processes[trace.processes["queues"] > 0]
     runtimes = processes["runtime_version"].astype(object).fillna(UNKNOWN)
     simulators = [launch.simulator for launch in trace.launches if launch.simulator is not None]
@@ -64,7 +63,7 @@ def stack_of(trace: Trace) -> Stack:
         for variable in variables
         if variable.startswith(SWITCHES) and not variable.startswith(_SET_BY_ROCPROXY)
     }
-    return Stack(
+    return Platform(
         runtime="+".join(sorted(set(runtimes))),
         gpu=gpu,
         simulator="off" if not simulators else "eager" if is_eager else "free-running",
@@ -75,30 +74,3 @@ def stack_of(trace: Trace) -> Stack:
 def known_switches(variables: Iterable[str]) -> tuple[str, ...]:
     """Return, in order, the variables whose values a trace keeps. Any other may be a secret."""
     return tuple(sorted(one for one in map(mask_variable, variables) if "=" in one))
-
-
-def baseline_command(file: str, trace: Trace, stack: Stack, range_name: str | None) -> str:
-    """Return the shell command that runs the program as `trace` did, and records its counts."""
-    words = ["rocproxy", "baseline", file]
-    if range_name is not None:
-        words += ["--range", range_name]
-    if trace.imported:
-        return shlex.join([*words, "--trace", str(trace.path)])
-    if simulator := trace.launches[0].simulator:
-        words += ["--sim"] + ["--no-sim-eager"] * (stack.simulator != "eager")
-        for name, default in (("arch", "gfx90a"), ("gpus", 1), ("kernel_us", 0), ("harsh", None)):
-            if simulator.get(name, default) != default:
-                words += [f"--sim-{name.replace('_', '-')}", str(simulator[name])]
-    switches = ["env", *stack.switches] if stack.switches else []
-    return shlex.join([*switches, *words, "--", *trace.command])
-
-
-def masking_note(trace: Trace) -> str | None:
-    """Return what must be put back before `baseline_command` is run, if anything was masked."""
-    places = [] if trace.imported else [*masked_places(trace.command)]
-    if not places:
-        return None
-    return (
-        f"Secrets are masked in this command. Before you run it, replace {MASK} in the program's "
-        f"{first_few(places, len(places), _MOST_PLACES)}."
-    )

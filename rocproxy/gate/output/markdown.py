@@ -1,7 +1,7 @@
 """A verdict as Markdown, for a job summary or a comment on a pull request.
 
-Whatever may hold users' text is set as code. Backslash escapes would not do: CI services still
-turn escaped text into mentions, emoji and links.
+Anything that may hold users' text is shown as code. Backslash escapes would not do: CI services
+still turn escaped text into mentions, emoji and links.
 """
 
 import re
@@ -21,16 +21,16 @@ def markdown(verdict: Verdict) -> str:
 
 def _blocks(verdict: Verdict) -> Iterator[str]:
     yield f"### {_TITLES[verdict.status]}: {_code(str(verdict.file))}"
-    stack = [f"Stack: {verdict.stack}"] if verdict.stack else []
+    platform = [f"Platform: {verdict.stack}"] if verdict.stack else []
     notes = [f"Note: {note}" for note in verdict.notes]
-    yield _fenced([verdict.headline, *verdict.reasons, *stack, *notes], "text")
+    yield _fenced([verdict.headline, *verdict.reasons, *platform, *notes], "text")
     if verdict.changes:
         header = ["| By | Count | Baseline | Found | Where |", "|--:|---|--:|--:|---|"]
         yield "\n".join([*header, *map(_row, verdict.changes[:_MOST_ROWS])])
     if (hidden := len(verdict.changes) - _MOST_ROWS) > 0:
         yield f"And {hidden:,} more; `--json` lists them all."
     if verdict.accept:
-        yield "To accept the change:" if verdict.changes else "To record this stack:"
+        yield "To accept the change:" if verdict.changes else "To record this platform:"
         yield _fenced([verdict.accept], "sh")
     if verdict.accept_note:
         yield _fenced([verdict.accept_note], "text")
@@ -62,5 +62,5 @@ def _fenced(lines: list[str], language: str) -> str:
 
 
 def _ticks(text: str, fewest: int) -> str:
-    """Return a run of backticks that is longer than any in `text`, which so cannot close it."""
+    """Return more backticks than `text` has in a row, so that it cannot end the code early."""
     return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
