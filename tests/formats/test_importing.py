@@ -110,6 +110,8 @@ def test_the_gate_refuses_what_an_import_cannot_prove(runs, tmp_path):
     file.unlink()
     gate.update(file, [log])
     other_gpu = rocproxy.import_trace(DATA / "matmult_kernel_trace.csv", tmp_path / "m")
-    assert "no section for this stack" in call("check", file, "--trace", other_gpu.path, status=3)
+    assert "no section for this platform" in call(
+        "check", file, "--trace", other_gpu.path, status=3
+    )
     gaps = rocproxy.import_trace(DATA / "sdkdocs_kernel_trace.csv", tmp_path / "g")
     assert "Dispatch_Id has gaps" in call("check", file, "--trace", gaps.path, status=3)

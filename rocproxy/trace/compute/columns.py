@@ -86,8 +86,10 @@ class Columns:
         if array.null_count == len(array):
             return np.full(len(array), null, dtype)
         if dtype == np.bool_:
-            return np.asarray(array.fill_null(bool(null)).to_numpy(zero_copy_only=False))
-        values = arrays.values_of(array, dtype)
+            bits = np.unpackbits(np.frombuffer(array.buffers()[1], np.uint8), bitorder="little")
+            values = bits[array.offset : array.offset + len(array)].view(dtype)
+        else:
+            values = arrays.values_of(array, dtype)
         return (
             np.where(self.known(column), values, dtype.type(null)) if array.null_count else values
         )
@@ -100,10 +102,14 @@ class Columns:
             self._texts[column] = Texts(arrays.codes_of(array), names)
         return self._texts[column]
 
+    def codes(self, column: str) -> NDArray[Any]:
+        """Return just the codes of `texts`. Unlike that, it does not make Arrow import pandas."""
+        return arrays.codes_of(self._arrays[column])
+
     def values(self, column: str, rows: NDArray[np.intp]) -> list[Any]:
         """Return a few rows of any column as Python's values, with None for null."""
         if self.is_text(column):
-            codes, names = self.texts(column)
-            return [None if code == NULL else names[code] for code in codes[rows].tolist()]
+            codes, names = self.codes(column)[rows], self._arrays[column].dictionary.to_pylist()
+            return [None if code == NULL else names[code] for code in codes.tolist()]
         values, known = self.numbers(column)[rows].tolist(), self.known(column)[rows].tolist()
         return [value if is_known else None for value, is_known in zip(values, known, strict=True)]

@@ -62,7 +62,7 @@ def runs_by(keys: NDArray[Any]) -> tuple[NDArray[np.intp] | None, NDArray[np.int
 
 def _codes(rows: Columns, column: str) -> tuple[NDArray[Any], int]:
     if rows.is_text(column):
-        codes = rows.texts(column).codes + 1  # Their type has room for one more.
+        codes = rows.codes(column) + 1  # Their type has room for one more.
         return codes, int(codes.max(initial=0)) + 1
     values, known = rows.numbers(column).astype(np.int64, copy=False), rows.known(column)
     low, high = (int(values.min()), int(values.max())) if len(values) else (0, 0)
