@@ -52,7 +52,7 @@ class Track(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Batch:
+class EventBatch:
     """Events of one frame, and their tracks' `keys`. So far `label` is a place in `labels`."""
 
     role: str
@@ -61,12 +61,14 @@ class Batch:
     labels: list[str]
 
 
-def _batch(keys: Integers, labels: "pd.Series[Any]", starts: Integers, ends: Integers) -> Batch:
+def _batch(
+    keys: Integers, labels: "pd.Series[Any]", starts: Integers, ends: Integers
+) -> EventBatch:
     events = np.zeros(len(keys), EVENT)
     events["label"], events["record"] = _codes(labels), np.arange(len(keys))
     events["start"], events["length"] = starts, np.maximum(ends - starts, 0)
     events["count"], events["depth"] = 1, UNKNOWN
-    return Batch("", keys, events, labels.cat.categories.tolist())
+    return EventBatch("", keys, events, labels.cat.categories.tolist())
 
 
 def _codes(column: "pd.Series[Any]") -> Integers:
@@ -77,7 +79,7 @@ def _or_else(column: "pd.Series[int]", others: Integers) -> Integers:
     return np.where(column.notna(), column.to_numpy(np.int64, na_value=0), others)
 
 
-def _packets(part: pd.DataFrame) -> Iterator[Batch]:
+def _packets(part: pd.DataFrame) -> Iterator[EventBatch]:
     queues, times, kernels = integers(part["queue"]), integers(part["time"]), part["kernel"]
     labels = [*kernels.cat.categories.tolist(), *KINDS]
     kinds = _codes(part["kind"])
@@ -90,11 +92,11 @@ def _packets(part: pd.DataFrame) -> Iterator[Batch]:
     ran["length"] = np.maximum(integers(part["end"][timed]) - ran["start"], 0)
     ran["busy"] = ran["length"] * (kinds[timed] == KINDS.index("dispatch"))
     sent["depth"] = part["depth"].to_numpy(np.int64, na_value=UNKNOWN)
-    yield Batch("sent", queues, sent, labels)
-    yield Batch("gpu", queues[timed], ran, labels)
+    yield EventBatch("sent", queues, sent, labels)
+    yield EventBatch("gpu", queues[timed], ran, labels)
 
 
-def _copies(part: pd.DataFrame) -> Iterator[Batch]:
+def _copies(part: pd.DataFrame) -> Iterator[EventBatch]:
     starts = _or_else(part["start"], integers(part["time"]))
     codes, sizes = pd.factorize(part["bytes"].to_numpy(np.int64, na_value=UNKNOWN))
     texts = ["copy" if one == UNKNOWN else size(one) for one in sizes.tolist()]
@@ -102,14 +104,14 @@ def _copies(part: pd.DataFrame) -> Iterator[Batch]:
     yield _batch(_codes(part["direction"]), labels, starts, _or_else(part["end"], starts))
 
 
-def _ranges(part: pd.DataFrame) -> Iterator[Batch]:
+def _ranges(part: pd.DataFrame) -> Iterator[EventBatch]:
     starts, threads = integers(part["start"]), part["tid"].to_numpy(np.int64, na_value=0)
     batch = _batch(threads, part["name"], starts, _or_else(part["end"], starts))
     batch.events["length"][part["end"].isna() & (part["kind"] != "mark")] = UNKNOWN
     yield batch
 
 
-def _shmem(part: pd.DataFrame) -> Iterator[Batch]:
+def _shmem(part: pd.DataFrame) -> Iterator[EventBatch]:
     times, sources = (
         integers(part["time"]),
         _codes(part["source"].cat.set_categories(SHMEM_SOURCES)),
@@ -118,18 +120,18 @@ def _shmem(part: pd.DataFrame) -> Iterator[Batch]:
     yield _batch(sources, part["command"], times, ends)
 
 
-class Source(NamedTuple):
+class EventSource(NamedTuple):
     """How a table becomes events, and the columns which that needs."""
 
-    batches: Callable[[pd.DataFrame], Iterator[Batch]]
+    batches: Callable[[pd.DataFrame], Iterator[EventBatch]]
     columns: list[str]
 
 
 _PLACE = ["process", "start", "end"]
 SOURCES = {
-    "ranges": Source(_ranges, [*_PLACE, "tid", "name", "kind"]),
-    "packets": Source(_packets, [*_PLACE, "time", "queue", "kind", "kernel", "depth"]),
-    "copies": Source(_copies, [*_PLACE, "time", "direction", "bytes"]),
-    "shmem": Source(_shmem, [*_PLACE, "time", "source", "command"]),
+    "ranges": EventSource(_ranges, [*_PLACE, "tid", "name", "kind"]),
+    "packets": EventSource(_packets, [*_PLACE, "time", "queue", "kind", "kernel", "depth"]),
+    "copies": EventSource(_copies, [*_PLACE, "time", "direction", "bytes"]),
+    "shmem": EventSource(_shmem, [*_PLACE, "time", "source", "command"]),
 }
 """In the order of their tracks."""

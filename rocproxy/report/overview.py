@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.findings.idle import cause_in_words
+from rocproxy.analysis.findings.rules.idle import cause_in_words
 from rocproxy.analysis.shmem import ShmemSummary, count_pes, summarize_shmem
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.analysis.summary.totals import Summary

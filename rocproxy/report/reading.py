@@ -8,7 +8,7 @@ import pandas as pd
 from rocproxy.analysis.axis import Axis
 from rocproxy.analysis.statistics import Integers, integers
 from rocproxy.report.bins import Bins
-from rocproxy.report.events import EVENT, SOURCES, Batch, Events, Track
+from rocproxy.report.events import EVENT, SOURCES, EventBatch, Events, Track
 from rocproxy.report.names import Names
 from rocproxy.report.records import pack_records, record_columns
 from rocproxy.trace import Trace
@@ -63,7 +63,7 @@ class EventReader:
             if table == "packets":
                 self._on_progress(done)
 
-    def _batches(self, table: str, rows: pd.DataFrame) -> Iterator[Batch]:
+    def _batches(self, table: str, rows: pd.DataFrame) -> Iterator[EventBatch]:
         codes, processes = pd.factorize(integers(rows["process"]))
         shifts = self.axis.shifts(rows["process"])
         for batch in SOURCES[table].batches(rows):
@@ -74,7 +74,7 @@ class EventReader:
                 yield batch
 
     def _track_numbers(
-        self, table: str, batch: Batch, processes: Integers, owners: Integers
+        self, table: str, batch: EventBatch, processes: Integers, owners: Integers
     ) -> Integers:
         codes, pairs = pd.factorize(batch.keys * len(processes) + owners)
         tracks = (
@@ -84,6 +84,6 @@ class EventReader:
         numbers = [self.tracks.setdefault(track, len(self.tracks)) for track in tracks]
         return np.array(numbers)[codes]
 
-    def _labelled(self, events: Events, batch: Batch) -> Events:
+    def _labelled(self, events: Events, batch: EventBatch) -> Events:
         events["label"] = self._names.numbers(events["label"], batch.labels, bool(batch.role))
         return events

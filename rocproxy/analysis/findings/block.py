@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rocproxy.analysis.finding import Spot
+from rocproxy.analysis.findings.finding import Spot
 from rocproxy.analysis.findings.rows import UNKNOWN, Is, Rows
 from rocproxy.analysis.statistics import Integers
 from rocproxy.trace.compute.arrays import Mask

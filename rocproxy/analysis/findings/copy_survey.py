@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rocproxy.analysis.finding import Spot
-from rocproxy.analysis.findings.tally import Example, Tally
+from rocproxy.analysis.findings.finding import Spot
+from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.trace.compute.columns import Columns
 
 _TINY_BYTES = 8192  # also the most that a copy kernel with a tiny grid moves
@@ -14,7 +14,7 @@ _TINY_BYTES = 8192  # also the most that a copy kernel with a tiny grid moves
 
 @dataclass(frozen=True)
 class CopySurvey:
-    """The Aggregate of `copies`: a Tally for each process."""
+    """The Aggregate of `copies`: a PatternTally for each process."""
 
     windows: dict[int | None, dict[Hashable, tuple[int, int]]]
     """For each process, the times between which its copies are also counted, under a name."""
@@ -26,17 +26,17 @@ class CopySurvey:
         """The columns that `of_part` needs."""
         return ["process", "time", "bytes", *self.texts]
 
-    def empty(self) -> dict[int, Tally]:
+    def empty(self) -> dict[int, PatternTally]:
         """Return the state of no rows."""
         return {}
 
-    def of_part(self, part: Columns) -> dict[int, Tally]:
+    def of_part(self, part: Columns) -> dict[int, PatternTally]:
         """Return the state of one part."""
         if not len(part):
             return {}
         process, times, sizes = part.process, part.numbers("time"), part.numbers("bytes", -1)
         tiny = np.flatnonzero((sizes >= 0) & (sizes <= _TINY_BYTES))
-        tally = Tally()
+        tally = PatternTally()
         tally.counts.update(async_copies=len(part), sized=int((sizes >= 0).sum()), tiny=len(tiny))
         for name, (first, last) in self.windows.get(process, {}).items():
             tally.counts[name] = int(np.count_nonzero((times >= first) & (times <= last)))
@@ -48,8 +48,10 @@ class CopySurvey:
             tally.show("tiny", Example(len(tiny), spot))
         return {process: tally}
 
-    def merge(self, earlier: dict[int, Tally], later: dict[int, Tally]) -> dict[int, Tally]:
+    def merge(
+        self, earlier: dict[int, PatternTally], later: dict[int, PatternTally]
+    ) -> dict[int, PatternTally]:
         """Join the states of adjacent runs of parts."""
         for process, tally in later.items():
-            earlier.setdefault(process, Tally()).add(tally)
+            earlier.setdefault(process, PatternTally()).add(tally)
         return earlier

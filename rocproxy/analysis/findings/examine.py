@@ -8,14 +8,22 @@ from typing import Any
 import pandas as pd
 
 from rocproxy.analysis.aggregate import aggregate
-from rocproxy.analysis.finding import table
-from rocproxy.analysis.findings import barriers, idle, odd_rank, one_queue, pace, steps, tiny_copies
 from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.copy_survey import CopySurvey
+from rocproxy.analysis.findings.finding import table
 from rocproxy.analysis.findings.rows import Is
-from rocproxy.analysis.findings.rule import Job, Rule, Sender
-from rocproxy.analysis.findings.survey import Progress, Survey
-from rocproxy.analysis.findings.tally import Tally
+from rocproxy.analysis.findings.rule import Evidence, Rule, SenderCounts
+from rocproxy.analysis.findings.rules import (
+    barriers,
+    idle,
+    odd_rank,
+    one_queue,
+    pace,
+    steps,
+    tiny_copies,
+)
+from rocproxy.analysis.findings.survey import Survey, SurveyState
+from rocproxy.analysis.findings.tally import PatternTally
 from rocproxy.analysis.shmem.rules import SHMEM_RULES
 from rocproxy.analysis.shmem.summary import shmem_findings_of
 from rocproxy.trace import Trace
@@ -82,7 +90,7 @@ def survey(trace: Trace) -> Survey:
     )
 
 
-def copy_survey(trace: Trace, rules: Survey, progress: Progress) -> CopySurvey:
+def copy_survey(trace: Trace, rules: Survey, progress: SurveyState) -> CopySurvey:
     """Return the Aggregate of `copies` whose state `conclude` takes, given that of `packets`."""
     windows: defaultdict[int | None, dict[Hashable, tuple[int, int]]] = defaultdict(dict)
     for one in _queues(trace, rules.tallies(progress)):
@@ -93,11 +101,11 @@ def copy_survey(trace: Trace, rules: Survey, progress: Progress) -> CopySurvey:
 
 
 def conclude(
-    trace: Trace, rules: Survey, progress: Progress, copies: dict[int, Tally]
+    trace: Trace, rules: Survey, progress: SurveyState, copies: dict[int, PatternTally]
 ) -> Examination:
     """Judge what `survey` and `copy_survey` have counted. This reads `shmem` too."""
     senders = [*_queues(trace, rules.tallies(progress)), *_copiers(trace, copies)]
-    job = Job(senders, _whole_ranks(trace))
+    job = Evidence(senders, _whole_ranks(trace))
     reasons = {rule.name: _why_not(trace, rule) for rule in RULES}
     found = [one for rule in RULES if not reasons[rule.name] for one in rule.judge(job)]
     not_judged = [(name, reason) for name, reason in reasons.items() if reason]
@@ -111,7 +119,7 @@ def conclude(
     )
 
 
-def _count_packets(block: Block, tally: Tally) -> None:
+def _count_packets(block: Block, tally: PatternTally) -> None:
     tally.counts["packets"] += block.own.stop - block.own.start
     tally.counts["dispatches"] += block.count(block.are(Is.DISPATCH))
     tally.counts["launches"] += block.count(block.are(Is.LAUNCH))
@@ -137,19 +145,19 @@ def _why_not(trace: Trace, rule: Rule) -> str | None:
     return f"the source lacks {in_words(missing)}" if trace.imported else "judging needs --timing"
 
 
-def _queues(trace: Trace, tallies: dict[int, Tally]) -> Iterator[Sender]:
+def _queues(trace: Trace, tallies: dict[int, PatternTally]) -> Iterator[SenderCounts]:
     rows = _rows(trace.queues, "queue", "process", "rank", "gpu", "size")
     known = {queue: facts for queue, *facts in rows}
     # An idle queue has no tally, and in a live trace a new one has no row yet.
     for queue in sorted({*known, *tallies}):
         process, rank, gpu, slots = known.get(queue, [None] * 4)
-        yield Sender(queue, process, rank, gpu, slots, tallies.get(queue) or Tally())
+        yield SenderCounts(queue, process, rank, gpu, slots, tallies.get(queue) or PatternTally())
 
 
-def _copiers(trace: Trace, copies: dict[int, Tally]) -> Iterator[Sender]:
+def _copiers(trace: Trace, copies: dict[int, PatternTally]) -> Iterator[SenderCounts]:
     ranks = dict(_rows(trace.processes, "process", "rank"))
     for process, tally in copies.items():
-        yield Sender(None, process, ranks.get(process), None, None, tally)
+        yield SenderCounts(None, process, ranks.get(process), None, None, tally)
 
 
 def _rows(frame: pd.DataFrame, *columns: str) -> Iterator[Any]:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
-from rocproxy.analysis.finding import Finding, Spot
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.tally import Tally
+from rocproxy.analysis.findings.finding import Finding, Spot
+from rocproxy.analysis.findings.tally import PatternTally
 
 
 @dataclass(frozen=True)
-class Sender:
+class SenderCounts:
     """A queue and what was counted in it. Without a `queue`, the copies of a process."""
 
     queue: int | None
@@ -19,7 +19,7 @@ class Sender:
     rank: int | None
     gpu: int | None
     slots: int | None
-    tally: Tally
+    tally: PatternTally
 
     def __getitem__(self, name: Hashable) -> int:
         return self.tally.counts[name]
@@ -31,16 +31,16 @@ class Sender:
 
 
 @dataclass(frozen=True)
-class Job:
+class Evidence:
     """All that was counted."""
 
-    senders: list[Sender]
+    senders: list[SenderCounts]
     whole_ranks: list[int]
     """The ranks of which every packet was recorded."""
 
-    def grouped(self, *keys: str) -> Iterable[list[Sender]]:
+    def grouped(self, *keys: str) -> Iterable[list[SenderCounts]]:
         """Return the senders that have those attributes in common."""
-        groups: defaultdict[Any, list[Sender]] = defaultdict(list)
+        groups: defaultdict[Any, list[SenderCounts]] = defaultdict(list)
         for sender in self.senders:
             groups[tuple(getattr(sender, key) for key in keys)].append(sender)
         return groups.values()
@@ -51,8 +51,8 @@ class Rule:
     """A pattern: how to count it in a block, and how to judge the counts."""
 
     name: str
-    count: Callable[[Block, Tally], None]
-    judge: Callable[[Job], Iterable[Finding]]
+    count: Callable[[Block, PatternTally], None]
+    judge: Callable[[Evidence], Iterable[Finding]]
     needs: Sequence[Sequence[str]] = ()
     """Names from `imported.LACKS`. It is judged if the trace has one of each of these lists."""
 
@@ -65,7 +65,7 @@ class Who(TypedDict):
     ranks: list[int]
 
 
-def who(senders: Sequence[Sender], name: Hashable) -> Who:
+def who(senders: Sequence[SenderCounts], name: Hashable) -> Who:
     """Say where a pattern is, with an example from the sender that has most of it."""
     return Who(
         example=max(senders, key=lambda sender: sender[name]).example(name),
@@ -74,7 +74,7 @@ def who(senders: Sequence[Sender], name: Hashable) -> Who:
     )
 
 
-def total(senders: Iterable[Sender], name: Hashable) -> int:
+def total(senders: Iterable[SenderCounts], name: Hashable) -> int:
     """Add up one count."""
     return sum(sender[name] for sender in senders)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.rows import Rows, by_queue, needed
-from rocproxy.analysis.findings.tally import Tally
+from rocproxy.analysis.findings.tally import PatternTally
 from rocproxy.trace.compute.columns import Columns
 
 BLOCK = 32768
@@ -37,23 +37,23 @@ class _Lane:
     """A queue: the rows before the blocks that are counted, their tally, and the rows after."""
 
     head: _Waiting | None  # None until a block is counted
-    tally: Tally
+    tally: PatternTally
     tail: _Waiting
 
 
 @dataclass
-class Progress:
+class SurveyState:
     """The survey of some parts. Only the first and the last process can go on in others."""
 
     open: dict[int, dict[int, _Lane]] = field(default_factory=dict)
-    closed: dict[int, Tally] = field(default_factory=dict)
+    closed: dict[int, PatternTally] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Survey:
     """The Aggregate of `packets` in which all rules count."""
 
-    counters: Sequence[Callable[[Block, Tally], None]]
+    counters: Sequence[Callable[[Block, PatternTally], None]]
     kept: Sequence[str]
     """The columns that a Block has, besides `traits`."""
     slots: dict[int, int]
@@ -66,22 +66,22 @@ class Survey:
         """The columns that `of_part` needs."""
         return ["process", "queue", *needed(self.kept)]
 
-    def empty(self) -> Progress:
+    def empty(self) -> SurveyState:
         """Return the state of no rows."""
-        return Progress()
+        return SurveyState()
 
-    def of_part(self, part: Columns) -> Progress:
+    def of_part(self, part: Columns) -> SurveyState:
         """Return the state of one part."""
         if not len(part):
-            return Progress()
+            return SurveyState()
         lanes = {}
         for queue, rows in by_queue(part, self.kept):
             first, last = rows.columns["index"][[0, -1]].tolist()
             high = _AFTER_ALL if last + 1 == self.ends.get(queue) else last + 1
             lanes[queue] = self._count(queue, _Waiting(first or _BEFORE_ALL, high, [rows]))
-        return Progress({part.process: lanes})
+        return SurveyState({part.process: lanes})
 
-    def merge(self, earlier: Progress, later: Progress) -> Progress:
+    def merge(self, earlier: SurveyState, later: SurveyState) -> SurveyState:
         """Join the states of adjacent runs of parts."""
         for process, lanes in later.open.items():
             ours = earlier.open.setdefault(process, {})
@@ -92,15 +92,15 @@ class Survey:
             self._close(earlier, process)
         return earlier
 
-    def tallies(self, progress: Progress) -> dict[int, Tally]:
+    def tallies(self, progress: SurveyState) -> dict[int, PatternTally]:
         """Return each queue's tally, given the state of all parts."""
         for process in [*progress.open]:
             self._close(progress, process)
         return dict(sorted(progress.closed.items()))
 
-    def _close(self, progress: Progress, process: int) -> None:
+    def _close(self, progress: SurveyState, process: int) -> None:
         for queue, lane in progress.open.pop(process).items():
-            start, end = (_Lane(None, Tally(), _Waiting(at, at, [])) for at in _EVERYTHING)
+            start, end = (_Lane(None, PatternTally(), _Waiting(at, at, [])) for at in _EVERYTHING)
             progress.closed[queue] = self._join(queue, self._join(queue, start, lane), end).tally
 
     def _join(self, queue: int, earlier: _Lane, later: _Lane) -> _Lane:
@@ -117,7 +117,7 @@ class Survey:
             -(-(rows.low + CONTEXT) // BLOCK) * BLOCK,
             (rows.high - CONTEXT) // BLOCK * BLOCK,
         )
-        tally = Tally()
+        tally = PatternTally()
         if low >= high:
             return _Lane(None, tally, rows)
         start = low

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rocproxy.analysis.finding import Spot
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.finding import Spot
 from rocproxy.trace.compute.arrays import Mask
 
 _SAMPLE = 1024  # rows among which an example is chosen
@@ -30,7 +30,7 @@ class Example:
 
 
 @dataclass
-class Tally:
+class PatternTally:
     """Numbers that add up from block to block."""
 
     counts: Counter[Hashable] = field(default_factory=Counter)
@@ -61,7 +61,7 @@ class Tally:
         """Offer an example, which comes after all earlier ones. The heaviest is kept."""
         self.examples[name] = self.examples[name] + example if name in self.examples else example
 
-    def add(self, later: "Tally") -> None:
+    def add(self, later: "PatternTally") -> None:
         """Take in what was counted after this."""
         self.counts.update(later.counts)
         self.kernels.update(later.kernels)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.finding import Finding
+from rocproxy.analysis.findings.finding import Finding
 from rocproxy.text import numbered, plural
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.shmem_commands import GETS, PUTS

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.finding import Finding
+from rocproxy.analysis.findings.finding import Finding
 from rocproxy.analysis.shmem import rules
 from rocproxy.analysis.shmem.rules import PutPatterns
 from rocproxy.analysis.statistics import Groups, Integers, Statistics, integers, largest_first

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from rocproxy.analysis.status import rows as status_rows
 from rocproxy.analysis.status.model import Callback, ProcessStatus, QueueStatus, State, Status, Work
-from rocproxy.analysis.status.shmem import Job
+from rocproxy.analysis.status.shmem import AllPes
 from rocproxy.analysis.status.signals import Signals, cycles
 from rocproxy.errors import TraceError
 from rocproxy.trace import Trace, load
@@ -39,9 +39,9 @@ def status(path: str | os.PathLike[str], launch: str | None = None) -> Status:
     for row in _rows(trace, "queues"):
         queues.setdefault(row["process"], []).append(row)
     rows = _rows(trace, "processes")
-    job = Job(trace.path, rows)
+    pes = AllPes(trace.path, rows)
     processes = [
-        replace(_process(trace.path, row, queues.get(row["process"], [])), shmem=job.pe(row))
+        replace(_process(trace.path, row, queues.get(row["process"], [])), shmem=pes.status_of(row))
         for row in rows
         if launch in (None, row["launch"])
     ]

@@ -116,7 +116,7 @@ class QueueStatus:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Command:
+class ShmemCommand:
     """A rocSHMEM command or host call."""
 
     source: str
@@ -152,8 +152,8 @@ class PeStatus:
     host_calls: int
     heartbeat_age: int | None  # since a turn of its progress thread
     knows_completion: bool
-    last: list[Command]
-    unfinished: list[Command]  # the oldest few that are known to be
+    last: list[ShmemCommand]
+    unfinished: list[ShmemCommand]  # the oldest few that are known to be
     collectives: list[Collective]
     uncompared: list[int]  # PEs that are not in the trace, or lack commands
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocproxy.analysis.status import rows as status_rows
-from rocproxy.analysis.status.model import Collective, Command, CommandStage, PeStatus
+from rocproxy.analysis.status.model import Collective, CommandStage, PeStatus, ShmemCommand
 from rocproxy.trace.files.snapshots import ShmemSnapshot, Snapshot, read_snapshot
 from rocproxy.trace.records import Row
 from rocproxy.trace.tables.shmem_commands import NON_BLOCKING, UNKNOWN
@@ -17,7 +17,7 @@ _UNFINISHED = 10
 _COPIED = ("source", "queue", "seq", "command", "api", "peer", "bytes", "tid", "range")
 
 
-class Job:
+class AllPes:
     """All PEs of a trace, whichever launch they belong to."""
 
     def __init__(self, path: Path, processes: Sequence[Row]) -> None:
@@ -47,7 +47,7 @@ class Job:
         least = min(counts.values())
         return least + 1, sorted(pe for pe, count in counts.items() if count == least)
 
-    def pe(self, row: Row) -> PeStatus | None:
+    def status_of(self, row: Row) -> PeStatus | None:
         """Return the status of a row of `processes`, or None if it did not use rocSHMEM."""
         snapshot = self._snapshots.get(row["process"])
         if not snapshot or not snapshot.shmem:
@@ -92,10 +92,10 @@ class _Commands:
         on_device = rows.filter(pc.field("source") == "device")
         self.knows_completion: bool = on_device["end"].null_count < len(on_device)
 
-    def last(self) -> list[Command]:
+    def last(self) -> list[ShmemCommand]:
         return self._commands(self._rows.slice(max(len(self._rows) - _LAST, 0)))
 
-    def unfinished(self) -> list[Command]:
+    def unfinished(self) -> list[ShmemCommand]:
         """Return the oldest few that are known not to be finished."""
         waits = (pc.field("index") >= self._submitted) & pc.field("start").is_null()
         waits |= pc.field("source") == "host"
@@ -103,9 +103,9 @@ class _Commands:
             waits |= ~pc.field("command").isin([*NON_BLOCKING, UNKNOWN])
         return self._commands(self._rows.filter(waits & pc.field("end").is_null())[:_UNFINISHED])
 
-    def _commands(self, rows: pa.Table) -> list[Command]:
+    def _commands(self, rows: pa.Table) -> list[ShmemCommand]:
         return [
-            Command(
+            ShmemCommand(
                 **{name: row[name] for name in _COPIED},
                 age=self._now - row["time"],
                 stage=self._stage(row),

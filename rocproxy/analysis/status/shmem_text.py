@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rocproxy.analysis.status.model import Collective, Command, PeStatus
+from rocproxy.analysis.status.model import Collective, PeStatus, ShmemCommand
 from rocproxy.text import elapsed, numbered, plural
 
 _SILENT = 2 * 10**9
@@ -55,7 +55,7 @@ def _collective(pe: PeStatus, collective: Collective) -> str:
     return f"Has reached {name}, and {numbered('PE', collective.absent)} {verb} not{doubt}."
 
 
-def _command(one: Command) -> str:
+def _command(one: ShmemCommand) -> str:
     place = f"thread {one.tid}" if one.queue is None else f"ring {one.queue} #{one.seq}"
     what = [one.api or one.command]
     what += [] if one.bytes is None else [f"of {plural(one.bytes, 'byte')}"]

@@ -28,7 +28,7 @@ _HEADLINES = {
 }
 
 
-class Line(NamedTuple):
+class StatusLine(NamedTuple):
     """A line of the report, safe to print. `tone` is "", "heading" or "alarm"."""
 
     text: str
@@ -42,39 +42,41 @@ class Report:
     shorten: Callable[[str], str] = str
     rates: Mapping[int, float] = field(default_factory=dict)
 
-    def lines(self, status: Status) -> list[Line]:
+    def lines(self, status: Status) -> list[StatusLine]:
         """Return the whole report."""
-        return [Line(printable(line.text), line.tone) for line in self._status(status)]
+        return [StatusLine(printable(line.text), line.tone) for line in self._status(status)]
 
-    def _status(self, status: Status) -> Iterator[Line]:
+    def _status(self, status: Status) -> Iterator[StatusLine]:
         if status.simulated:
-            yield Line("Simulated GPU: kernels compute nothing, and their times mean nothing.")
+            yield StatusLine(
+                "Simulated GPU: kernels compute nothing, and their times mean nothing."
+            )
         if not status.processes:
-            yield Line(
+            yield StatusLine(
                 f"No process has started the ROCm runtime{'' if status.finished else ' yet'}."
             )
         for process in status.processes:
-            yield Line("")
+            yield StatusLine("")
             yield from _heading(process)
             causes = _fault, _callback, self._cycles
             for section in (*causes, self._queues, self._copies, self._host, _shmem):
                 yield from section(process)
 
-    def _cycles(self, process: ProcessStatus) -> Iterator[Line]:
+    def _cycles(self, process: ProcessStatus) -> Iterator[StatusLine]:
         for ring in process.cycles:
             chain = " -> ".join(map(_place, [*ring, ring[0]]))
-            yield Line(f"  Deadlock: {chain}", "alarm")
-            yield Line(
+            yield StatusLine(f"  Deadlock: {chain}", "alarm")
+            yield StatusLine(
                 "  Each needs a signal that comes only after the next. Only the host can end this."
             )
 
-    def _queues(self, process: ProcessStatus) -> Iterator[Line]:
+    def _queues(self, process: ProcessStatus) -> Iterator[StatusLine]:
         if not process.queues:
-            yield Line("  It has no queue.")
+            yield StatusLine("  It has no queue.")
         for queue in sorted(process.queues, key=lambda queue: [*_HEADLINES].index(queue.state)):
             yield from self._queue(queue, process)
 
-    def _queue(self, queue: QueueStatus, process: ProcessStatus) -> Iterator[Line]:
+    def _queue(self, queue: QueueStatus, process: ProcessStatus) -> Iterator[StatusLine]:
         facts = [f"{queue.consumed:,} of {plural(queue.submitted, 'packet')} consumed"]
         if queue.queue in self.rates:
             facts.append(f"{self.rates[queue.queue]:,.0f} packets/s")
@@ -83,26 +85,30 @@ class Report:
             facts.append(f"no move for {elapsed(queue.still_for)}")
         name = f"Queue {queue.queue}" + ("" if queue.gpu is None else f" on GPU {queue.gpu}")
         tone = "alarm" if queue.state in ("failed", "deadlocked") else "heading"
-        yield Line("")
-        yield Line(f"  {name}: {_HEADLINES[queue.state]} ({', '.join(facts)})", tone)
+        yield StatusLine("")
+        yield StatusLine(f"  {name}: {_HEADLINES[queue.state]} ({', '.join(facts)})", tone)
         if queue.error:
-            yield Line(f"    The runtime says: {queue.error}", "alarm")
+            yield StatusLine(f"    The runtime says: {queue.error}", "alarm")
         if queue.suspects:
-            yield Line(f"    Suspects: {_last_few('packet', queue.suspects, _LISTED)}", "alarm")
+            yield StatusLine(
+                f"    Suspects: {_last_few('packet', queue.suspects, _LISTED)}", "alarm"
+            )
         if process.ending != "exited" or queue.state != "unconfirmed":
             yield from self._packets(queue, process)
         if queue.full:
-            yield Line(f"    The ring of {queue.size:,} slots is full, so its producers wait too.")
+            yield StatusLine(
+                f"    The ring of {queue.size:,} slots is full, so its producers wait too."
+            )
         if queue.unfilled is not None:
             behind = queue.reserved - queue.unfilled - 1
-            yield Line(
+            yield StatusLine(
                 f"    Slot {queue.unfilled} is reserved, but no packet was written to it."
                 + (f" It holds up {plural(behind, 'later slot')}." if behind else "")
             )
 
-    def _packets(self, queue: QueueStatus, process: ProcessStatus) -> Iterator[Line]:
+    def _packets(self, queue: QueueStatus, process: ProcessStatus) -> Iterator[StatusLine]:
         if queue.presumed_finished and queue.oldest:
-            yield Line(
+            yield StatusLine(
                 f"    Probably finished, though no signal shows it: "
                 f"{plural(queue.presumed_finished, 'packet')} from {queue.oldest.index} "
                 f"({self.shorten(queue.oldest.ref.name)}, sent {elapsed(queue.oldest.age)} ago)"
@@ -115,35 +121,37 @@ class Report:
             if at == 0 or at >= resume:
                 yield from self._work(run, process)
             elif at == 1:
-                yield Line(
+                yield StatusLine(
                     f"    ... {plural(sum(map(len, runs[1:resume])), 'more packet')}, consumed"
                 )
         if more := queue.more + sum(map(len, runs[resume + _LISTED :])):
             what = "more packet" if runs else "unrecorded packet"
-            yield Line(f"    ... {plural(more, what)}, not consumed")
+            yield StatusLine(f"    ... {plural(more, what)}, not consumed")
 
-    def _copies(self, process: ProcessStatus) -> Iterator[Line]:
+    def _copies(self, process: ProcessStatus) -> Iterator[StatusLine]:
         if process.copies:
-            yield Line("")
-            yield Line(f"  Copies not known to be finished: {len(process.copies)}", "heading")
+            yield StatusLine("")
+            yield StatusLine(f"  Copies not known to be finished: {len(process.copies)}", "heading")
         for copy in process.copies[:_LISTED]:
             yield from self._work([copy], process)
 
-    def _host(self, process: ProcessStatus) -> Iterator[Line]:
+    def _host(self, process: ProcessStatus) -> Iterator[StatusLine]:
         if process.host_waits:
-            yield Line("")
+            yield StatusLine("")
         for wait in process.host_waits:
             threads = _last_few("thread", wait.tids, _OWERS)
-            yield Line(f"  Host {threads}: in hsa_signal_wait for {wait.signal:#x}", "heading")
-            yield Line(f"    {self._owers(wait.owed_by, process)}")
+            yield StatusLine(
+                f"  Host {threads}: in hsa_signal_wait for {wait.signal:#x}", "heading"
+            )
+            yield StatusLine(f"    {self._owers(wait.owed_by, process)}")
 
-    def _work(self, run: list[Work], process: ProcessStatus) -> Iterator[Line]:
+    def _work(self, run: list[Work], process: ProcessStatus) -> Iterator[StatusLine]:
         work, noun = run[0], "copy" if run[0].queue is None else "packet"
         name = f"{noun} {work.index}" if len(run) == 1 else f"{noun}s {work.index}-{run[-1].index}"
         facts = [_stage(work), *([f"sent {elapsed(work.age)} ago"] if work.age >= 10**6 else [])]
-        yield Line(f"    {name}  {self.shorten(work.ref.name)}  [{', '.join(facts)}]")
+        yield StatusLine(f"    {name}  {self.shorten(work.ref.name)}  [{', '.join(facts)}]")
         for detail in self._details(work, process):
-            yield Line(f"        {detail}")
+            yield StatusLine(f"        {detail}")
 
     def _details(self, work: Work, process: ProcessStatus) -> Iterator[str]:
         if work.range:
@@ -187,15 +195,15 @@ def _stage(work: Work) -> str:
     return "not consumed" if work.stage == "queued" else "consumed, not known to be finished"
 
 
-def _heading(process: ProcessStatus) -> Iterator[Line]:
+def _heading(process: ProcessStatus) -> Iterator[StatusLine]:
     who = f"Process {process.process}" if process.rank is None else f"Rank {process.rank}"
     ending = _ENDINGS.get(process.ending, f"exited with status {process.exit_status}")
-    yield Line(f"{who} (pid {process.pid} on {process.host}): {ending}", "heading")
+    yield StatusLine(f"{who} (pid {process.pid} on {process.host}): {ending}", "heading")
     if not process.has_work and process.ending != "abrupt":
         return
     if process.ending == "running":
         if process.wall_time and (age := time.time_ns() - process.wall_time) > _OLD_SNAPSHOT:
-            yield Line(
+            yield StatusLine(
                 f"  This is {elapsed(age)} old: the process is stopped, or its collector is gone. "
                 "If both are dead, `rocproxy recover` stores the rest."
             )
@@ -206,26 +214,30 @@ def _heading(process: ProcessStatus) -> Iterator[Line]:
             if failed
             else " If the runtime reported an error, the packets below are the suspects."
         )
-        yield Line(f"  This is how it last stood.{advice}")
+        yield StatusLine(f"  This is how it last stood.{advice}")
 
 
-def _fault(process: ProcessStatus) -> Iterator[Line]:
+def _fault(process: ProcessStatus) -> Iterator[StatusLine]:
     if fault := process.fault:
-        yield Line(f"  Memory fault on GPU {fault.gpu}, at address {fault.address:#x}.", "alarm")
+        yield StatusLine(
+            f"  Memory fault on GPU {fault.gpu}, at address {fault.address:#x}.", "alarm"
+        )
 
 
-def _callback(process: ProcessStatus) -> Iterator[Line]:
+def _callback(process: ProcessStatus) -> Iterator[StatusLine]:
     if (callback := process.callback) and callback.age >= _LONG_CALLBACK:
-        yield Line(
+        yield StatusLine(
             f"  A host callback has not returned for {elapsed(callback.age)}, on thread "
             f"{callback.tid}. Its stream and all later callbacks wait for it.",
             "alarm",
         )
 
 
-def _shmem(process: ProcessStatus) -> Iterator[Line]:
+def _shmem(process: ProcessStatus) -> Iterator[StatusLine]:
     if process.shmem:
-        yield from map(Line._make, shmem_text.lines(process.shmem, process.ending == "exited"))
+        yield from map(
+            StatusLine._make, shmem_text.lines(process.shmem, process.ending == "exited")
+        )
 
 
 def _place(ref: Ref) -> str:

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.finding import Finding, Spot
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.finding import Finding, Spot
 from rocproxy.analysis.findings.rows import Is
-from rocproxy.analysis.findings.rule import Job, Rule, Sender, total
-from rocproxy.analysis.findings.tally import Example, Tally
+from rocproxy.analysis.findings.rule import Evidence, Rule, SenderCounts, total
+from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.text import duration, shorten_kernel
 
 _LEAST_RANKS = 3
@@ -20,7 +20,7 @@ _SLOWER, _LEAST_DELAY_NS = 1.25, 1_000_000
 _COPIES = ""  # stands beside the kernels' names
 
 
-def _count(block: Block, tally: Tally) -> None:
+def _count(block: Block, tally: PatternTally) -> None:
     launches = block.are(Is.LAUNCH)[block.own]
     if not launches.any():
         return
@@ -32,14 +32,14 @@ def _count(block: Block, tally: Tally) -> None:
     tally.show("launches", Example(0, block.spot(first, last)))
 
 
-def _judge(job: Job) -> Iterator[Finding]:
-    ranks: dict[int, list[Sender]] = {rank: [] for rank in job.whole_ranks}
-    ranks |= {ours[0].rank: ours for ours in job.grouped("rank") if ours[0].rank in ranks}
+def _judge(evidence: Evidence) -> Iterator[Finding]:
+    ranks: dict[int, list[SenderCounts]] = {rank: [] for rank in evidence.whole_ranks}
+    ranks |= {ours[0].rank: ours for ours in evidence.grouped("rank") if ours[0].rank in ranks}
     if len(ranks) >= _LEAST_RANKS and (found := _other_work(ranks) or _slower(ranks)):
         yield found
 
 
-def _other_work(ranks: dict[int, list[Sender]]) -> Finding | None:
+def _other_work(ranks: dict[int, list[SenderCounts]]) -> Finding | None:
     sent = {rank: _sent(senders) for rank, senders in ranks.items()}
     # What fewer than half of the ranks send has a median of zero, and needs no column.
     senders = Counter(name for counts in sent.values() for name in counts)
@@ -73,7 +73,7 @@ def _other_work(ranks: dict[int, list[Sender]]) -> Finding | None:
     )
 
 
-def _sent(senders: list[Sender]) -> Counter[str | None]:
+def _sent(senders: list[SenderCounts]) -> Counter[str | None]:
     sent: Counter[str | None] = Counter()
     for sender in senders:
         sent.update(sender.tally.kernels)
@@ -82,7 +82,7 @@ def _sent(senders: list[Sender]) -> Counter[str | None]:
     return sent
 
 
-def _slower(ranks: dict[int, list[Sender]]) -> Finding | None:
+def _slower(ranks: dict[int, list[SenderCounts]]) -> Finding | None:
     times = pd.Series({rank: total(senders, "kernel_ns") for rank, senders in ranks.items()})
     usual = int(times.median())
     odd = times[times >= max(_SLOWER * usual, usual + _LEAST_DELAY_NS)]
@@ -104,7 +104,7 @@ def _slower(ranks: dict[int, list[Sender]]) -> Finding | None:
     )
 
 
-def _example(rank: int, senders: list[Sender], kernel: str | None) -> Spot:
+def _example(rank: int, senders: list[SenderCounts], kernel: str | None) -> Spot:
     """Return the launches of the rank's queue that has most of that kernel, or else of all."""
     launching = [one for one in senders if one["launches"]]
     if not launching:

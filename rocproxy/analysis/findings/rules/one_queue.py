@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import SMALL_GRID, UNKNOWN, Is
-from rocproxy.analysis.findings.rule import Job, Rule, Sender, share, total, who
-from rocproxy.analysis.findings.tally import Tally
+from rocproxy.analysis.findings.rule import Evidence, Rule, SenderCounts, share, total, who
+from rocproxy.analysis.findings.tally import PatternTally
 
 _ONE_QUEUE_SHARE = 0.95
 _SMALL_SHARE = 0.5
@@ -16,7 +16,7 @@ _THREAD_SHARE = 0.1
 _UNUSED_QUEUES = 3  # HIP makes up to two for itself: the null stream's, and one for graphs
 
 
-def _count(block: Block, tally: Tally) -> None:
+def _count(block: Block, tally: PatternTally) -> None:
     launches = block.are(Is.LAUNCH)
     if not (count := block.count(launches)):
         return
@@ -29,16 +29,16 @@ def _count(block: Block, tally: Tally) -> None:
         tally.threads.update(dict(zip(tids.tolist(), counts.tolist(), strict=True)))
 
 
-def _threads(queue: Sender) -> int:
+def _threads(queue: SenderCounts) -> int:
     """Return how many threads launch into a queue, if that is no one thread's job."""
     counts = [count for tid, count in queue.tally.threads.items() if tid != UNKNOWN]
     busy = [count for count in counts if count >= MANY // 5]
     return len(busy) if sum(busy) - max(busy, default=0) >= _THREAD_SHARE * queue["launches"] else 1
 
 
-def _judge(job: Job) -> Iterator[Finding]:
+def _judge(evidence: Evidence) -> Iterator[Finding]:
     reasons = []
-    for ours in job.grouped("process", "gpu"):
+    for ours in evidence.grouped("process", "gpu"):
         queues = [one for one in ours if one.queue is not None]
         main = max(ours, key=lambda one: one["launches"])
         if main["launches"] < _ONE_QUEUE_SHARE * total(ours, "launches"):

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import UNKNOWN, Is
-from rocproxy.analysis.findings.rule import Job, Rule, Sender, total, who
-from rocproxy.analysis.findings.tally import Example, Tally
+from rocproxy.analysis.findings.rule import Evidence, Rule, SenderCounts, total, who
+from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import duration
 
@@ -55,7 +55,7 @@ def cause_in_words(cause: str) -> str:
     return _CAUSES[cause][0]
 
 
-def _count(block: Block, tally: Tally) -> None:
+def _count(block: Block, tally: PatternTally) -> None:
     rows = np.flatnonzero(block.are(Is.DISPATCH))
     ends = block["end"].take(rows)
     # Each own dispatch has the gap before it.
@@ -111,7 +111,7 @@ def _causes(
     yield "latency", sent, None
 
 
-def _idle(queue: Sender) -> Counter[str]:
+def _idle(queue: SenderCounts) -> Counter[str]:
     """Return a queue's idle time by cause, without the few pauses of a program's start-up."""
     times = Counter({cause: queue[cause] for cause in _CAUSES if queue[cause]})
     if queue["pause", "gaps"] < _RECURRING_PAUSES:
@@ -119,14 +119,14 @@ def _idle(queue: Sender) -> Counter[str]:
     return times
 
 
-def _span(queue: Sender) -> int:
+def _span(queue: SenderCounts) -> int:
     return queue["span_ns"] - queue["pause"] + _idle(queue)["pause"]
 
 
-def _judge(job: Job) -> Iterator[Finding]:
+def _judge(evidence: Evidence) -> Iterator[Finding]:
     # A side queue is idle while the GPU works, so only the busiest of each GPU is judged.
     busiest = [
-        max(ours, key=lambda one: one["kernel_ns"]) for ours in job.grouped("process", "gpu")
+        max(ours, key=lambda one: one["kernel_ns"]) for ours in evidence.grouped("process", "gpu")
     ]
     found = [
         one
@@ -156,11 +156,11 @@ def _judge(job: Job) -> Iterator[Finding]:
     )
 
 
-def idle_table(job: Job) -> pd.DataFrame:
+def idle_table(evidence: Evidence) -> pd.DataFrame:
     """Return queue, process, rank, gpu, cause, gaps and idle_ns."""
     rows = [
         (one.queue, one.process, one.rank, one.gpu, cause, one[cause, "gaps"], one[cause])
-        for one in job.senders
+        for one in evidence.senders
         for cause in _CAUSES
         if one[cause]
     ]

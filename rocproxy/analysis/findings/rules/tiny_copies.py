@@ -2,25 +2,25 @@
 
 from collections.abc import Iterator
 
-from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import Is
-from rocproxy.analysis.findings.rule import Job, Rule, share, total, who
-from rocproxy.analysis.findings.tally import Tally
+from rocproxy.analysis.findings.rule import Evidence, Rule, share, total, who
+from rocproxy.analysis.findings.tally import PatternTally
 
 _SHARE = 0.5
 
 
-def _count(block: Block, tally: Tally) -> None:
+def _count(block: Block, tally: PatternTally) -> None:
     if copies := block.count(block.are(Is.COPY)):
         tally.counts["sized"] += copies
         tally.mark("tiny", block, block.are(Is.TINY_COPY))
 
 
-def _judge(job: Job) -> Iterator[Finding]:
+def _judge(evidence: Evidence) -> Iterator[Finding]:
     senders = [
         sender
-        for ours in job.grouped("process")
+        for ours in evidence.grouped("process")
         if total(ours, "tiny") >= max(MANY, _SHARE * total(ours, "sized"))
         for sender in ours
     ]

@@ -8,19 +8,19 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.repeats import Cycle, cycles
 from rocproxy.analysis.findings.rows import Is
-from rocproxy.analysis.findings.rule import Job, Rule, Sender, who
-from rocproxy.analysis.findings.tally import Example, Tally
+from rocproxy.analysis.findings.rule import Evidence, Rule, SenderCounts, who
+from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.text import plural
 from rocproxy.trace.compute.arrays import Mask
 
 _GRAPH_REPEATS = 10
 
 
-def _count(block: Block, tally: Tally) -> None:
+def _count(block: Block, tally: PatternTally) -> None:
     rows = np.flatnonzero(block.are(Is.LAUNCH))
     if not len(rows):
         return
@@ -83,7 +83,7 @@ class _Step:
     """A step, in all the queues that repeat it."""
 
     key: Hashable
-    senders: list[Sender]
+    senders: list[SenderCounts]
 
     @property
     def kernels(self) -> tuple[str | None, ...]:
@@ -98,7 +98,7 @@ class _Step:
         return sum(self.repeats(self.key)) * len(self.kernels)
 
 
-def _steps(senders: list[tuple[Hashable, Sender]]) -> list[_Step]:
+def _steps(senders: list[tuple[Hashable, SenderCounts]]) -> list[_Step]:
     by_key = defaultdict(list)
     for key, sender in senders:
         by_key[key].append(sender)
@@ -106,11 +106,11 @@ def _steps(senders: list[tuple[Hashable, Sender]]) -> list[_Step]:
     return sorted(steps, key=lambda step: -step.launches)
 
 
-def _judge(job: Job) -> Iterator[Finding]:
+def _judge(evidence: Evidence) -> Iterator[Finding]:
     steps = _steps(
         [
             (key, one)
-            for one in job.senders
+            for one in evidence.senders
             for key, kernels in one.tally.steps.items()
             if len(kernels) > 1
             and one[key] >= max(MANY, _GRAPH_REPEATS * len(kernels))
@@ -142,10 +142,10 @@ def _judge(job: Job) -> Iterator[Finding]:
     )
 
 
-def steps_table(job: Job) -> pd.DataFrame:
+def steps_table(evidence: Evidence) -> pd.DataFrame:
     """Return a row for each distinct step, the one with the most launches first."""
     rows = []
-    for step in _steps([(key, one) for one in job.senders for key in one.tally.steps]):
+    for step in _steps([(key, one) for one in evidence.senders for key in one.tally.steps]):
         where, repeats = who(step.senders, step.key), step.repeats(step.key)
         replays = step.repeats((step.key, "replayed"))[repeats.index(max(repeats))]
         counts = {"length": len(step.kernels), "repeats": max(repeats), "replays": replays}

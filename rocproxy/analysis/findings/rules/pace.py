@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import UNKNOWN, Is
-from rocproxy.analysis.findings.rule import Job, Rule, share, total, who
-from rocproxy.analysis.findings.tally import Tally
+from rocproxy.analysis.findings.rule import Evidence, Rule, share, total, who
+from rocproxy.analysis.findings.tally import PatternTally
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import duration
 from rocproxy.trace.compute.arrays import Mask
@@ -24,13 +24,13 @@ _LATENCY_NS = 20_000  # a packet that was sent earlier than this was there in ti
 _BOUND_SHARE = 0.1
 
 
-def _count_full(block: Block, tally: Tally) -> None:
+def _count_full(block: Block, tally: PatternTally) -> None:
     if block.slots:
         tally.mark("at_full", block, block["depth"] >= int(_FULL * block.slots))
 
 
-def _judge_full(job: Job) -> Iterator[Finding]:
-    if found := [one for one in job.senders if one["at_full"] >= MANY]:
+def _judge_full(evidence: Evidence) -> Iterator[Finding]:
+    if found := [one for one in evidence.senders if one["at_full"] >= MANY]:
         size, slots = total(found, "at_full"), max(found, key=lambda one: one["at_full"]).slots
         yield Finding(
             name=FULL_QUEUE.name,
@@ -47,7 +47,7 @@ def _judge_full(job: Job) -> Iterator[Finding]:
         )
 
 
-def _count_bound(block: Block, tally: Tally) -> None:
+def _count_bound(block: Block, tally: PatternTally) -> None:
     dispatches = block.are(Is.DISPATCH)
     pairs = block.after(dispatches)[1:] & dispatches[1:]  # one for each gap between rows
     if np.count_nonzero(pairs) < _STRETCH:
@@ -88,9 +88,11 @@ def _all_of_stretch(mask: Mask) -> Mask:
     return mask
 
 
-def _judge_bound(job: Job) -> Iterator[Finding]:
+def _judge_bound(evidence: Evidence) -> Iterator[Finding]:
     found = [
-        one for one in job.senders if one["bound"] >= max(MANY, _BOUND_SHARE * one["dispatches"])
+        one
+        for one in evidence.senders
+        if one["bound"] >= max(MANY, _BOUND_SHARE * one["dispatches"])
     ]
     if not found:
         return

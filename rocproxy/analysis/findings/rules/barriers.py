@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import Is
-from rocproxy.analysis.findings.rule import Job, Rule, Sender, share, total, who
-from rocproxy.analysis.findings.tally import Tally
+from rocproxy.analysis.findings.rule import Evidence, Rule, SenderCounts, share, total, who
+from rocproxy.analysis.findings.tally import PatternTally
 from rocproxy.text import plural
 
 _SHARE = 0.25
@@ -19,15 +19,15 @@ BESIDE_COPIES = ("synced", "in_runs")
 """Patterns that copies can cause. Those sent meanwhile are counted as (pattern, queue)."""
 
 
-def _meanwhile(process: list[Sender], queue: Sender, pattern: str) -> int:
+def _meanwhile(process: list[SenderCounts], queue: SenderCounts, pattern: str) -> int:
     return total(process, (pattern, queue.queue)) if queue[pattern] else 0
 
 
-def _is_common(launches: int, queue: Sender) -> bool:
+def _is_common(launches: int, queue: SenderCounts) -> bool:
     return launches >= max(MANY, _SHARE * queue["launches"])
 
 
-def _count_syncs(block: Block, tally: Tally) -> None:
+def _count_syncs(block: Block, tally: PatternTally) -> None:
     launches, barriers = block.are(Is.LAUNCH), block.are(Is.BARRIER)
     if not (launches & ~block.after(launches) & block.before(barriers)).any():
         return
@@ -49,10 +49,10 @@ def _count_syncs(block: Block, tally: Tally) -> None:
         tally.counts["maybe_copy"] += block.count(alone & ~block.before(block.before(barriers)))
 
 
-def _judge_syncs(job: Job) -> Iterator[Finding]:
+def _judge_syncs(evidence: Evidence) -> Iterator[Finding]:
     found = [
         one
-        for ours in job.grouped("process")
+        for ours in evidence.grouped("process")
         for one in ours
         if _is_common(one["synced"] - min(one["maybe_copy"], _meanwhile(ours, one, "synced")), one)
     ]
@@ -74,15 +74,15 @@ def _judge_syncs(job: Job) -> Iterator[Finding]:
         )
 
 
-def _count_fences(block: Block, tally: Tally) -> None:
+def _count_fences(block: Block, tally: PatternTally) -> None:
     # HIP needs one such fence after a copy, so a single one says nothing.
     fenced = block.are(Is.LAUNCH) & block.are(Is.SYSTEM)
     if fenced.any():
         tally.mark("fenced", block, fenced & (block.after(fenced) | block.before(fenced)))
 
 
-def _judge_fences(job: Job) -> Iterator[Finding]:
-    if found := [one for one in job.senders if _is_common(one["fenced"], one)]:
+def _judge_fences(evidence: Evidence) -> Iterator[Finding]:
+    if found := [one for one in evidence.senders if _is_common(one["fenced"], one)]:
         size = total(found, "fenced")
         yield Finding(
             name=SYSTEM_FENCES.name,
@@ -99,7 +99,7 @@ def _judge_fences(job: Job) -> Iterator[Finding]:
         )
 
 
-def _count_runs(block: Block, tally: Tally) -> None:
+def _count_runs(block: Block, tally: PatternTally) -> None:
     barriers = block.are(Is.BARRIER)
     tally.counts["barriers"] += block.count(barriers)
     firsts, lasts = block.runs(barriers)
@@ -109,9 +109,9 @@ def _count_runs(block: Block, tally: Tally) -> None:
         tally.counts["runs"] += int(((firsts >= block.own.start) & (firsts < block.own.stop)).sum())
 
 
-def _judge_runs(job: Job) -> Iterator[Finding]:
+def _judge_runs(evidence: Evidence) -> Iterator[Finding]:
     found = []
-    for senders in job.grouped("process"):
+    for senders in evidence.grouped("process"):
         # HIP wraps copies in barriers, and echoes one queue's barriers in a queue that waits for
         # it. Whether those name a signal depends on timing, so they are allowed for by number.
         outside = total(senders, "barriers") - total(senders, "in_runs")
