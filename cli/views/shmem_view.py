@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rocproxy.analysis.shmem import ShmemSummary, count_pes, summarize_shmem
-from rocproxy.analysis.shmem.rules import bypass
+from rocproxy.analysis.shmem.notes import bypass
 from rocproxy.text import duration, plural, size
 from rocproxy.trace import Trace
 from rocproxy.trace.tables import shmem_commands as commands

@@ -1,84 +1,54 @@
-"""What a rule is, and what it judges."""
+"""What a rule is, and whether a trace has what the rule needs."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypedDict
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.finding import Finding, Spot
+from rocproxy.analysis.findings.evidence import Evidence
+from rocproxy.analysis.findings.finding import Finding
 from rocproxy.analysis.findings.tally import PatternTally
+from rocproxy.trace import Trace
+from rocproxy.trace.imported import in_words
+
+_DEPEND_ON_GPU_SPEED = frozenset({"gpu_times", "depth"})
 
 
-@dataclass(frozen=True)
-class SenderCounts:
-    """A queue and what was counted in it. Without a `queue`, the copies of a process."""
-
-    queue: int | None
-    process: int | None
-    rank: int | None
-    gpu: int | None
-    slots: int | None
-    tally: PatternTally
-
-    def __getitem__(self, name: Hashable) -> int:
-        return self.tally.counts[name]
-
-    def example(self, name: Hashable) -> Spot:
-        """Return its example of a pattern."""
-        spot = self.tally.examples[name].spot
-        return replace(spot, process=self.process, rank=self.rank, queue=self.queue)
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """All that was counted."""
-
-    senders: list[SenderCounts]
-    whole_ranks: list[int]
-    """The ranks of which every packet was recorded."""
-
-    def grouped(self, *keys: str) -> Iterable[list[SenderCounts]]:
-        """Return the senders that have those attributes in common."""
-        groups: defaultdict[Any, list[SenderCounts]] = defaultdict(list)
-        for sender in self.senders:
-            groups[tuple(getattr(sender, key) for key in keys)].append(sender)
-        return groups.values()
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Rule:
-    """A pattern: how to count it in a block, and how to judge the counts."""
+    """A pattern that costs time: how to count it, and how to judge the counts."""
 
     name: str
-    count: Callable[[Block, PatternTally], None]
     judge: Callable[[Evidence], Iterable[Finding]]
-    needs: Sequence[Sequence[str]] = ()
-    """Names from `imported.LACKS`. It is judged if the trace has one of each of these lists."""
+    count_block: Callable[[Block, PatternTally], None] | None = None
+    """Counts the pattern in a block of packets. A rule about another table has none."""
+    needs: Collection[str] = ()
+    """What a trace must have for the rule to be judged, by the names in `Trace.lacks`."""
+    needs_one_of: Collection[str] = ()
+    """Like `needs`, but any one of these is enough."""
+
+    def why_not_judged(self, trace: Trace) -> str | None:
+        """Return why `trace` cannot answer this rule, or None if it can."""
+        unusable = unusable_in(trace)
+        missing = unusable.intersection(self.needs)
+        if unusable.issuperset(self.needs_one_of):
+            missing = missing.union(self.needs_one_of)
+        if not missing:
+            return None
+        if trace.simulated and missing & _DEPEND_ON_GPU_SPEED:
+            return "judging needs the speed of a real GPU"
+        if missing & trace.lacks:
+            return f"the source lacks {in_words(missing)}"
+        return "judging needs --timing"
 
 
-class Who(TypedDict):
-    """The fields of a Finding that say where it is."""
-
-    example: Spot
-    queues: list[int]
-    ranks: list[int]
-
-
-def who(senders: Sequence[SenderCounts], name: Hashable) -> Who:
-    """Say where a pattern is, with an example from the sender that has most of it."""
-    return Who(
-        example=max(senders, key=lambda sender: sender[name]).example(name),
-        queues=sorted({sender.queue for sender in senders if sender.queue is not None}),
-        ranks=sorted({sender.rank for sender in senders if sender.rank is not None}),
-    )
+def unusable_in(trace: Trace) -> frozenset[str]:
+    """Return what the trace lacks, or has only in simulated form."""
+    if trace.simulated:
+        return trace.lacks | _DEPEND_ON_GPU_SPEED
+    return trace.lacks if trace.timed else trace.lacks | {"gpu_times"}
 
 
-def total(senders: Iterable[SenderCounts], name: Hashable) -> int:
-    """Add up one count."""
-    return sum(sender[name] for sender in senders)
-
-
-def share(part: int, whole: int, nouns: str) -> str:
-    """Return "60 of 120 launches (50%)"."""
-    return f"{part:,} of {whole:,} {nouns} ({part / whole:.0%})"
+def judge(rules: Iterable[Rule], evidence: Evidence) -> list[Finding]:
+    """Return the findings of those `rules` that the trace can answer."""
+    answerable = [rule for rule in rules if not rule.why_not_judged(evidence.trace)]
+    return [finding for rule in answerable for finding in rule.judge(evidence)]

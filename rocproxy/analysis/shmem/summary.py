@@ -1,26 +1,24 @@
 """What rocSHMEM was asked to do. It is gathered part by part: only the backlog is kept of rows."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rocproxy.analysis.findings.evidence import Evidence
 from rocproxy.analysis.findings.finding import Finding
-from rocproxy.analysis.shmem import rules
-from rocproxy.analysis.shmem.rules import PutPatterns
+from rocproxy.analysis.findings.rule import judge
+from rocproxy.analysis.findings.rules.shmem import RULES
+from rocproxy.analysis.shmem.notes import notes
+from rocproxy.analysis.shmem_counts import ShmemTotals, ShmemUsage, count_usage, scan_shmem
 from rocproxy.analysis.statistics import Groups, Integers, Statistics, integers, largest_first
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.schema import NEVER
-from rocproxy.trace.tables.shmem_commands import ATOMICS, COLLECTIVES, GETS, PUTS
+from rocproxy.trace.tables.shmem_commands import COLLECTIVES, GETS, PUTS
 
-_COLUMNS = [
-    *("process", "rank", "source", "queue", "tid", "api", "command", "pe", "peer", "bytes"),
-    *("time", "start", "end"),
-]
-_MESSAGE = ("pe", "peer", "is_get")
 _POWERS = 1 << np.arange(63)
 
 
@@ -53,16 +51,15 @@ def summarize_shmem(
     trace: Trace, on_progress: Callable[[int], None] = lambda _: None
 ) -> ShmemSummary:
     """Summarize `trace.shmem`. `on_progress` is told how many rows have been dealt with so far."""
-    operations = _Totals("source", "command", "pe")
-    messages, sizes = _Totals(*_MESSAGE), _Totals("up_to", "is_get")
-    kernels, latency, patterns = _Totals("kernel"), _Latency(), PutPatterns()
+    operations = ShmemTotals("source", "command", "pe")
+    sizes, kernels = ShmemTotals("up_to", "is_get"), ShmemTotals("kernel")
+    latency, usage = _Latency(), ShmemUsage()
     processes = trace.processes
     backlog = _Backlog(set(processes["process"][processes["lost_shmem_times"].fillna(0) > 0]))
     done = 0
-    for part in _scan(trace):
+    for part in scan_shmem(trace):
         on_device = part[part["source"] == "device"]
         operations.add(part)
-        messages.add(_messages(part))
         moves = part[part["command"].isin(PUTS + GETS) & part["bytes"].notna()]
         buckets = _POWERS[:-1].searchsorted(integers(moves["bytes"]))
         sizes.add(moves[["is_get", "bytes"]].assign(up_to=_POWERS[buckets]))
@@ -70,16 +67,18 @@ def summarize_shmem(
             kernels.add(on_device.join(trace.kernel_ties.columns(on_device)))
         latency.add(part)
         backlog.add(on_device[on_device["queue"].notna()])
-        patterns.add(part)
+        usage.add(part)
         done += len(part)
         on_progress(done)
-    counts, sent = operations.table(), messages.table()
+    counts = operations.table()
+    # The rules get what was counted here, so that they need not read the table again.
+    evidence = Evidence(trace, other_counts={count_usage: usage})
     commands = int(counts["count"][counts["source"] == "device"].sum())
     return ShmemSummary(
         commands=commands,
         host_calls=done - commands,
         operations=counts,
-        traffic=_traffic(sent),
+        traffic=_traffic(usage.messages.table()),
         collectives=counts[counts["command"].isin(COLLECTIVES)]
         .groupby(["source", "command"], as_index=False)
         .agg(pes=("pe", "nunique"), count=("count", "sum"), bytes=("bytes", "sum")),
@@ -87,61 +86,9 @@ def summarize_shmem(
         latency=latency.table(),
         rings=backlog.table(),
         kernels=largest_first(kernels.table(), "count").rename(columns={"count": "commands"}),
-        findings=[*patterns.findings(), *rules.hot_pe(sent, count_pes(trace))],
-        notes=rules.notes(trace, counts),
+        findings=judge(RULES, evidence),
+        notes=notes(trace, counts),
     )
-
-
-def shmem_findings_of(trace: Trace) -> list[Finding]:
-    """Return the findings of `summarize_shmem`, without the work for its tables."""
-    if not trace.count("shmem"):
-        return []
-    messages, patterns = _Totals(*_MESSAGE), PutPatterns()
-    for part in _scan(trace):
-        messages.add(_messages(part))
-        patterns.add(part)
-    return [*patterns.findings(), *rules.hot_pe(messages.table(), count_pes(trace))]
-
-
-def _scan(trace: Trace) -> Iterator[pd.DataFrame]:
-    for part in trace.scan("shmem", _COLUMNS):
-        # Without rings nothing tells the PE, and rocSHMEM numbers PEs as MPI does ranks.
-        part["pe"] = part["pe"].fillna(part["rank"]).fillna(part["process"])
-        part["is_get"] = part["command"].isin(GETS)
-        yield part
-
-
-def _messages(part: pd.DataFrame) -> pd.DataFrame:
-    return part[part["command"].isin(PUTS + GETS + ATOMICS) & part["peer"].notna()]
-
-
-def count_pes(trace: Trace) -> int:
-    """Return the number of PEs in the job, or else of the processes that used rocSHMEM."""
-    rows = trace.processes
-    told = rows["pes"].to_numpy(np.int64, na_value=0).max(initial=0)
-    return int(told or (rows["shmem_state"].notna() | (rows["shmem"] > 0)).sum())
-
-
-class _Totals:
-    """Rows and bytes for each combination of some columns."""
-
-    def __init__(self, *keys: str) -> None:
-        self._keys = [*keys]
-        self._counts: Counter[Any] = Counter()
-        self._bytes: Counter[Any] = Counter()
-
-    def add(self, rows: pd.DataFrame) -> None:
-        groups = rows.groupby(self._keys, observed=True, dropna=False)["bytes"]
-        for *labels, count, size in groups.agg(["size", "sum"]).reset_index().to_numpy(object):
-            key = tuple(None if pd.isna(label) else label for label in labels)
-            self._counts[key] += count
-            self._bytes[key] += size
-
-    def table(self) -> pd.DataFrame:
-        rows = [(*key, count, self._bytes[key]) for key, count in self._counts.items()]
-        table = pd.DataFrame(rows, columns=[*self._keys, "count", "bytes"])
-        table = table.astype({"count": "int64", "bytes": "int64"})
-        return table.sort_values(self._keys, ignore_index=True)
 
 
 def _traffic(sent: pd.DataFrame) -> pd.DataFrame:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, share, total, who
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import Is
-from rocproxy.analysis.findings.rule import Evidence, Rule, SenderCounts, share, total, who
+from rocproxy.analysis.findings.rule import Rule
 from rocproxy.analysis.findings.tally import PatternTally
 from rocproxy.text import plural
 
@@ -138,7 +139,14 @@ def _judge_runs(evidence: Evidence) -> Iterator[Finding]:
 
 
 SYNC_AFTER_EACH_LAUNCH = Rule(
-    "sync_after_each_launch", _count_syncs, _judge_syncs, [["barriers"], ["signals"]]
+    name="sync_after_each_launch",
+    count_block=_count_syncs,
+    judge=_judge_syncs,
+    needs=["barriers", "signals"],
 )
-SYSTEM_FENCES = Rule("system_fences", _count_fences, _judge_fences, [["headers"]])
-BARRIER_RUNS = Rule("barrier_runs", _count_runs, _judge_runs, [["barriers"], ["copies"]])
+SYSTEM_FENCES = Rule(
+    name="system_fences", count_block=_count_fences, judge=_judge_fences, needs=["headers"]
+)
+BARRIER_RUNS = Rule(
+    name="barrier_runs", count_block=_count_runs, judge=_judge_runs, needs=["barriers", "copies"]
+)

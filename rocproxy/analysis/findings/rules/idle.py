@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, total, who
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import UNKNOWN, Is
-from rocproxy.analysis.findings.rule import Evidence, Rule, SenderCounts, total, who
+from rocproxy.analysis.findings.rule import Rule
 from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import duration
@@ -169,4 +170,6 @@ def idle_table(evidence: Evidence) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*dtypes], dtype=object).astype(dtypes)
 
 
-IDLE_TIME = Rule("idle_time", _count, _judge, [["gpu_times"], ["submit_times"]])
+IDLE_TIME = Rule(
+    name="idle_time", count_block=_count, judge=_judge, needs=["gpu_times", "submit_times"]
+)

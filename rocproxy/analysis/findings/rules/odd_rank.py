@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, total
 from rocproxy.analysis.findings.finding import Finding, Spot
 from rocproxy.analysis.findings.rows import Is
-from rocproxy.analysis.findings.rule import Evidence, Rule, SenderCounts, total
+from rocproxy.analysis.findings.rule import Rule
 from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.text import duration, shorten_kernel
+from rocproxy.trace import Trace
 
+_LOSSES = ["lost", "paused", "before_delay", "after_duration", "dropped", "missing"]
 _LEAST_RANKS = 3
 _LEAST_DIFFERENCE, _DIFFERENT_SHARE = 10, 0.2
 _SLOWER, _LEAST_DELAY_NS = 1.25, 1_000_000
@@ -33,10 +36,20 @@ def _count(block: Block, tally: PatternTally) -> None:
 
 
 def _judge(evidence: Evidence) -> Iterator[Finding]:
-    ranks: dict[int, list[SenderCounts]] = {rank: [] for rank in evidence.whole_ranks}
+    ranks: dict[int, list[SenderCounts]] = {rank: [] for rank in _whole_ranks(evidence.trace)}
     ranks |= {ours[0].rank: ours for ours in evidence.grouped("rank") if ours[0].rank in ranks}
     if len(ranks) >= _LEAST_RANKS and (found := _other_work(ranks) or _slower(ranks)):
         yield found
+
+
+def _whole_ranks(trace: Trace) -> list[int]:
+    """Return the ranks that have finished, and whose packets were all recorded."""
+    queues, processes = trace.queues, trace.processes
+    partial = queues["rank"][(queues[_LOSSES].sum(axis=1) > 0) | ~queues["proxied"]]
+    running = [launch.rank for launch in trace.launches if not launch.finished]
+    if None in running:
+        return []
+    return sorted({*processes["rank"].dropna().tolist()} - {*partial.dropna(), *running})
 
 
 def _other_work(ranks: dict[int, list[SenderCounts]]) -> Finding | None:
@@ -113,4 +126,4 @@ def _example(rank: int, senders: list[SenderCounts], kernel: str | None) -> Spot
     return replace(queue.example("launches"), kernel=kernel, range=None, site=None)
 
 
-ODD_RANK = Rule("odd_rank", _count, _judge)
+ODD_RANK = Rule(name="odd_rank", count_block=_count, judge=_judge)

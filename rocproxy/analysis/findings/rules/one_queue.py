@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, share, total, who
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import SMALL_GRID, UNKNOWN, Is
-from rocproxy.analysis.findings.rule import Evidence, Rule, SenderCounts, share, total, who
+from rocproxy.analysis.findings.rule import Rule
 from rocproxy.analysis.findings.tally import PatternTally
 
 _ONE_QUEUE_SHARE = 0.95
@@ -68,4 +69,4 @@ def _judge(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-SERIALISED = Rule("serialised_queue", _count, _judge, [["headers"]])
+SERIALISED = Rule(name="serialised_queue", count_block=_count, judge=_judge, needs=["headers"])

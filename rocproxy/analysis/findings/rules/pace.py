@@ -8,9 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.evidence import Evidence, share, total, who
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import UNKNOWN, Is
-from rocproxy.analysis.findings.rule import Evidence, Rule, share, total, who
+from rocproxy.analysis.findings.rule import Rule
 from rocproxy.analysis.findings.tally import PatternTally
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import duration
@@ -114,5 +115,12 @@ def _judge_bound(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-FULL_QUEUE = Rule("full_queue", _count_full, _judge_full, [["depth"], ["queue_state"]])
-LAUNCH_BOUND = Rule("launch_bound", _count_bound, _judge_bound, [["gpu_times", "depth"]])
+FULL_QUEUE = Rule(
+    name="full_queue", count_block=_count_full, judge=_judge_full, needs=["depth", "queue_state"]
+)
+LAUNCH_BOUND = Rule(
+    name="launch_bound",
+    count_block=_count_bound,
+    judge=_judge_bound,
+    needs_one_of=["gpu_times", "depth"],
+)

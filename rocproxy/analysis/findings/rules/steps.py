@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, who
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.repeats import Cycle, cycles
 from rocproxy.analysis.findings.rows import Is
-from rocproxy.analysis.findings.rule import Evidence, Rule, SenderCounts, who
+from rocproxy.analysis.findings.rule import Rule
 from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.text import plural
 from rocproxy.trace.compute.arrays import Mask
@@ -162,4 +163,4 @@ def steps_table(evidence: Evidence) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*dtypes], dtype=object).astype(dtypes)
 
 
-GRAPH_CANDIDATE = Rule("graph_candidate", _count, _judge, [["names"]])
+GRAPH_CANDIDATE = Rule(name="graph_candidate", count_block=_count, judge=_judge, needs=["names"])

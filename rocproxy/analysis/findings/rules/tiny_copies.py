@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.evidence import Evidence, share, total, who
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import Is
-from rocproxy.analysis.findings.rule import Evidence, Rule, share, total, who
+from rocproxy.analysis.findings.rule import Rule
 from rocproxy.analysis.findings.tally import PatternTally
 
 _SHARE = 0.5
@@ -43,4 +44,6 @@ def _judge(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-TINY_COPIES = Rule("tiny_copies", _count, _judge, [["copies"], ["copy_sizes"]])
+TINY_COPIES = Rule(
+    name="tiny_copies", count_block=_count, judge=_judge, needs=["copies", "copy_sizes"]
+)
