@@ -1,4 +1,4 @@
-"""Turns the rows of a trace's tables into the timeline's events, each on a track."""
+"""The timeline's events and tracks, and helpers for making them from the rows of a table."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,11 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rocproxy.analysis.statistics import Integers, integers
-from rocproxy.text import size
-from rocproxy.trace.compute.arrays import Mask
-from rocproxy.trace.tables.copies import DIRECTIONS
-from rocproxy.trace.tables.packets import KINDS
-from rocproxy.trace.tables.shmem import SHMEM_SOURCES
 
 EVENT = np.dtype(
     [
@@ -21,7 +16,10 @@ EVENT = np.dtype(
         *((name, "i4") for name in ("track", "label", "depth", "record")),
     ]
 )
-"""`record` is a row of the table. An aggregate has a `count`, and `busy` of its time was work."""
+"""`record` is the number of its row in the table. A bin stands for `count` events.
+
+`busy` is how many nanoseconds of the event or bin were spent in kernels.
+"""
 
 Events = NDArray[np.void]
 
@@ -30,30 +28,17 @@ UNKNOWN = -1
 
 
 class Track(NamedTuple):
-    """One process's events of one sort. `key` is a thread, queue, direction or source."""
+    """A row of the timeline. `key` tells a process's tracks of one table apart, as a queue does."""
 
     process: int
     table: str
     key: int
-    role: str = ""  # Of a queue's two tracks, "sent" and "gpu".
-
-    @property
-    def title(self) -> str:
-        """What the timeline calls it."""
-        if self.table == "packets":
-            return f"Queue {self.key}"
-        if self.table == "copies" and self.key == UNKNOWN:
-            return "Copies, direction unknown"
-        if self.table == "copies":
-            return f"Copies {DIRECTIONS[self.key].replace('_to_', ' → ')}"
-        if self.table == "shmem":
-            return f"rocSHMEM {SHMEM_SOURCES[self.key]}"
-        return f"Thread {self.key}" if self.key else "Ranges"
+    role: str = ""  # A queue has two tracks: "sent" and "gpu". Other tracks have no role.
 
 
 @dataclass(frozen=True)
 class EventBatch:
-    """Events of one frame, and their tracks' `keys`. So far `label` is a place in `labels`."""
+    """The events of one frame, and the key of each one's track. `label` indexes `labels`."""
 
     role: str
     keys: Integers
@@ -61,77 +46,32 @@ class EventBatch:
     labels: list[str]
 
 
-def _batch(
+class EventSource(NamedTuple):
+    """How the rows of a table become events."""
+
+    batches: Callable[[pd.DataFrame], Iterator[EventBatch]]
+    columns: list[str]
+    """What `batches` reads, besides the time columns that the table's definition names."""
+    track_title: Callable[[int], str]
+    """Returns the title of the track with a given `key`."""
+
+
+def batch_of(
     keys: Integers, labels: "pd.Series[Any]", starts: Integers, ends: Integers
 ) -> EventBatch:
+    """Return one event for each row, given its track's key, its label and its times."""
     events = np.zeros(len(keys), EVENT)
-    events["label"], events["record"] = _codes(labels), np.arange(len(keys))
+    events["label"], events["record"] = codes_of(labels), np.arange(len(keys))
     events["start"], events["length"] = starts, np.maximum(ends - starts, 0)
     events["count"], events["depth"] = 1, UNKNOWN
     return EventBatch("", keys, events, labels.cat.categories.tolist())
 
 
-def _codes(column: "pd.Series[Any]") -> Integers:
+def codes_of(column: "pd.Series[Any]") -> Integers:
+    """Return the codes of a categorical column, with UNKNOWN for null."""
     return np.asarray(column.cat.codes, np.int64)
 
 
-def _or_else(column: "pd.Series[int]", others: Integers) -> Integers:
-    return np.where(column.notna(), column.to_numpy(np.int64, na_value=0), others)
-
-
-def _packets(part: pd.DataFrame) -> Iterator[EventBatch]:
-    queues, times, kernels = integers(part["queue"]), integers(part["time"]), part["kernel"]
-    labels = [*kernels.cat.categories.tolist(), *KINDS]
-    kinds = _codes(part["kind"])
-    codes = np.where(kernels.notna(), _codes(kernels), len(labels) - len(KINDS) + kinds)
-    sent = _batch(queues, kernels, times, times).events
-    sent["label"] = codes
-    timed: Mask = (part["start"].notna() & part["end"].notna()).to_numpy()
-    ran = sent[timed]
-    ran["start"] = integers(part["start"][timed])
-    ran["length"] = np.maximum(integers(part["end"][timed]) - ran["start"], 0)
-    ran["busy"] = ran["length"] * (kinds[timed] == KINDS.index("dispatch"))
-    sent["depth"] = part["depth"].to_numpy(np.int64, na_value=UNKNOWN)
-    yield EventBatch("sent", queues, sent, labels)
-    yield EventBatch("gpu", queues[timed], ran, labels)
-
-
-def _copies(part: pd.DataFrame) -> Iterator[EventBatch]:
-    starts = _or_else(part["start"], integers(part["time"]))
-    codes, sizes = pd.factorize(part["bytes"].to_numpy(np.int64, na_value=UNKNOWN))
-    texts = ["copy" if one == UNKNOWN else size(one) for one in sizes.tolist()]
-    labels = pd.Series(texts, dtype="category").take(codes)
-    yield _batch(_codes(part["direction"]), labels, starts, _or_else(part["end"], starts))
-
-
-def _ranges(part: pd.DataFrame) -> Iterator[EventBatch]:
-    starts, threads = integers(part["start"]), part["tid"].to_numpy(np.int64, na_value=0)
-    batch = _batch(threads, part["name"], starts, _or_else(part["end"], starts))
-    batch.events["length"][part["end"].isna() & (part["kind"] != "mark")] = UNKNOWN
-    yield batch
-
-
-def _shmem(part: pd.DataFrame) -> Iterator[EventBatch]:
-    times, sources = (
-        integers(part["time"]),
-        _codes(part["source"].cat.set_categories(SHMEM_SOURCES)),
-    )
-    ends = _or_else(part["end"], _or_else(part["start"], times))
-    yield _batch(sources, part["command"], times, ends)
-
-
-class EventSource(NamedTuple):
-    """How a table becomes events, and the columns which that needs."""
-
-    batches: Callable[[pd.DataFrame], Iterator[EventBatch]]
-    columns: list[str]
-
-
-_PLACE = ["process", "start", "end"]
-SOURCES = {
-    "ranges": EventSource(_ranges, [*_PLACE, "tid", "name", "kind"]),
-    "packets": EventSource(_packets, [*_PLACE, "time", "queue", "kind", "kernel", "depth"]),
-    "copies": EventSource(_copies, [*_PLACE, "time", "direction", "bytes"]),
-    "shmem": EventSource(_shmem, [*_PLACE, "time", "source", "command"]),
-}
-"""In the order of their tracks."""
+def or_else(column: "pd.Series[int]", others: Integers) -> Integers:
+    """Return the values of `column`, and those of `others` where it is null."""
+    return np.where(column.notna(), integers(column), others)

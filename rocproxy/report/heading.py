@@ -10,10 +10,10 @@ from rocproxy.analysis.summary.plugins import plugin_use
 from rocproxy.text import clip, duration, plural, printable
 from rocproxy.trace import Trace
 from rocproxy.trace.files import store
+from rocproxy.trace.tables import TABLES
 
 _COMMAND_WIDTH = 160
 _MOST_NOTICES = 8
-_NOUNS = {"shmem": "rocSHMEM operations"}
 
 Notice = tuple[str, str, str]  # tone, label, text
 
@@ -41,16 +41,18 @@ def heading(trace: Trace, bin_widths: dict[str, int]) -> dict[str, Any]:
 
 def timeline_heading(trace: Trace, bin_widths: dict[str, int]) -> dict[str, Any]:
     """Return the labels that stay with the timeline, even in a picture of it alone."""
-    labels = {"Simulated times": trace.simulated, "Aggregated": bool(bin_widths)}
-    remarks = {
-        "Submit times only. Record with --timing to see the GPU's.": not (
-            trace.timed or trace.imported
-        ),
-        "Hosts are lined up by their wall clocks.": trace.processes["host"].nunique() > 1,
-    }
+    labels, remarks = [], []
+    if trace.simulated:
+        labels.append("Simulated times")
+    if bin_widths:
+        labels.append("Aggregated")
+    if not trace.timed and "gpu_times" not in trace.lacks:
+        remarks.append("Submit times only. Record with --timing to see the GPU's.")
+    if trace.processes["host"].nunique() > 1:
+        remarks.append("Hosts are lined up by their wall clocks.")
     return {
-        "chips": [{"tone": "warning", "text": text} for text, holds in labels.items() if holds],
-        "remark": " ".join(text for text, holds in remarks.items() if holds),
+        "chips": [{"tone": "warning", "text": text} for text in labels],
+        "remark": " ".join(remarks),
     }
 
 
@@ -88,7 +90,7 @@ def _cautions(trace: Trace, bin_widths: dict[str, int]) -> Iterator[Notice]:
 
 def _aggregation(trace: Trace, bin_widths: dict[str, int]) -> str:
     tables = " and ".join(
-        f"{trace.count(table):,} {_NOUNS.get(table, table)} in bins of {duration(width)}"
+        f"{trace.count(table):,} {TABLES[table].plural} in bins of {duration(width)}"
         for table, width in bin_widths.items()
     )
     return (
@@ -108,8 +110,7 @@ def _failures(trace: Trace) -> Iterator[Notice]:
     for error in use.errors:
         yield "bad", "Plugin failed:", error
     for column, label in (("shmem_notes", "rocSHMEM:"), ("tool_notes", "Other profiler:")):
-        notes = (note for listed in trace.processes[column].dropna() for note in listed)
-        for note in dict.fromkeys(notes):
+        for note in trace.notes(column):
             yield "warning", label, note
     for queue, error in trace.queues[["queue", "error"]].dropna().itertuples(index=False):
         yield "bad", f"Queue {queue} failed:", error

@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.findings.rules.idle import cause_in_words
-from rocproxy.analysis.shmem import ShmemSummary, count_pes, summarize_shmem
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.analysis.summary.totals import Summary
 from rocproxy.report.names import Names
 from rocproxy.report.packing import Column
+from rocproxy.report.shmem import ShmemOverview
 from rocproxy.text import plural, printable
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.packets import BARRIERS
@@ -38,7 +37,7 @@ def collect_overview(
     trace: Trace, summary: Summary, names: Names, peak_depths: dict[int, int]
 ) -> tuple[dict[str, Any], dict[str, Column]]:
     """Return what assets/overview.js and sections.js show, and the traffic between PEs."""
-    shmem = summarize_shmem(trace) if trace.count("shmem") else None
+    shmem = ShmemOverview(trace)
     tables = {
         "kernels": kernel_table(summary),
         "steps": summary.steps[_STEP].assign(replays=_unless_zero(summary.steps["replays"])),
@@ -48,19 +47,17 @@ def collect_overview(
         "copies": _copies(trace, summary),
         "queues": _queues(summary, peak_depths),
         "ranks": summary.ranks if len(summary.ranks) > 1 else pd.DataFrame(),
-        "operations": _operations(shmem) if shmem else pd.DataFrame(),
+        "operations": shmem.operations,
     }
     if "barriers" in trace.lacks:
         tables = {key: one.drop(columns="barriers", errors="ignore") for key, one in tables.items()}
-    flows = shmem.traffic.items() if shmem else ()
-    traffic = {str(name): Column(values.to_numpy(np.int64)) for name, values in flows}
-    ends = [traffic[side].values.max(initial=-1) for side in ("sender", "receiver") if traffic]
+    tiles = [*_work_tiles(trace, summary), *shmem.tiles, *_job_tiles(trace, summary)]
     keys = ("title", "value", "unit", "remark")
     content = {
         "packets": summary.packets,
         "simulated": trace.simulated,
-        "pes": max(count_pes(trace), int(max(ends, default=-1)) + 1),
-        "totals": [dict(zip(keys, tile, strict=True)) for tile in _tiles(trace, summary, shmem)],
+        "pes": shmem.pes,
+        "totals": [dict(zip(keys, tile, strict=True)) for tile in tiles],
         "findings": _records(summary.findings[_FINDING].reset_index(names="number"), names),
         "not_judged": [
             {"rules": rules.tolist(), "reason": reason}
@@ -68,10 +65,10 @@ def collect_overview(
         ],
         "tables": {key: _table(table, names) for key, table in tables.items()},
     }
-    return content, traffic
+    return content, shmem.traffic
 
 
-def _tiles(trace: Trace, summary: Summary, shmem: ShmemSummary | None) -> Iterator[Tile]:
+def _work_tiles(trace: Trace, summary: Summary) -> Iterator[Tile]:
     kinds = summary.kinds.set_index("kind")["packets"]
     dispatches, barriers = int(kinds.get("dispatch", 0)), int(kinds.reindex(BARRIERS).sum())
     others = summary.packets - dispatches - barriers
@@ -93,9 +90,9 @@ def _tiles(trace: Trace, summary: Summary, shmem: ShmemSummary | None) -> Iterat
     if summary.timing:
         remark = "simulated" if trace.simulated else "summed over kernels"
         yield "Kernel time", int(summary.timing.kernels["total_ns"].sum()), "duration", remark
-    if shmem:
-        remark = f"operations of {plural(count_pes(trace), 'PE')}"
-        yield "rocSHMEM", shmem.commands + shmem.host_calls, "count", remark
+
+
+def _job_tiles(trace: Trace, summary: Summary) -> Iterator[Tile]:
     processes, hosts = len(trace.processes), trace.processes["host"].nunique()
     remark = f"on {plural(hosts, 'host')}" if hosts else "on unknown hosts"
     if len(summary.ranks) > 1:
@@ -105,7 +102,7 @@ def _tiles(trace: Trace, summary: Summary, shmem: ShmemSummary | None) -> Iterat
 
 
 def _unless_zero(counts: "pd.Series[int]") -> "pd.Series[int] | None":
-    """The page leaves out a column of nulls."""
+    """Return None if all counts are zero, so that the page leaves the column out."""
     return counts if counts.any() else None
 
 
@@ -115,7 +112,9 @@ def _idle(summary: Summary) -> pd.DataFrame:
 
 
 def _copies(trace: Trace, summary: Summary) -> pd.DataFrame:
-    copies = summary.copies.drop(columns=["bytes"] * ("copy_sizes" in trace.lacks))
+    copies = summary.copies
+    if "copy_sizes" in trace.lacks:
+        copies = copies.drop(columns="bytes")
     return copies.assign(direction=[name.replace("_", " ") for name in copies["direction"]])
 
 
@@ -124,11 +123,6 @@ def _queues(summary: Summary, peak_depths: dict[int, int]) -> pd.DataFrame:
     if summary.timing:
         queues = queues.merge(summary.timing.queues[["queue", "busy_ns", "idle_ns"]], how="left")
     return queues.assign(peak_depth=queues["queue"].map(peak_depths))
-
-
-def _operations(shmem: ShmemSummary) -> pd.DataFrame:
-    groups = shmem.operations.groupby(["command", "source"], as_index=False)
-    return groups[["count", "bytes"]].sum().sort_values("count", ascending=False, kind="stable")
 
 
 def _table(table: pd.DataFrame, names: Names) -> dict[str, Any]:

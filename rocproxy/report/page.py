@@ -23,7 +23,7 @@ _STYLES = ("theme", "page", "timeline")
 # They share one scope. A file's top level may use only the files before it.
 _SCRIPTS = (
     *("dom", "theme", "format", "unpack", "table", "overview", "sections", "heat_map"),
-    *("scene", "painter", "ruler", "inspector", "controls", "timeline", "main"),
+    *("shmem", "scene", "painter", "ruler", "inspector", "controls", "timeline", "main"),
 )
 
 _PAGE = """<!doctype html>

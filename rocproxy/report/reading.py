@@ -8,9 +8,10 @@ import pandas as pd
 from rocproxy.analysis.axis import Axis
 from rocproxy.analysis.statistics import Integers, integers
 from rocproxy.report.bins import Bins
-from rocproxy.report.events import EVENT, SOURCES, EventBatch, Events, Track
+from rocproxy.report.events import EVENT, EventBatch, Events, Track
 from rocproxy.report.names import Names
 from rocproxy.report.records import pack_records, record_columns
+from rocproxy.report.sources import SOURCES, event_columns
 from rocproxy.trace import Trace
 
 _MOST_BINS = 200_000
@@ -28,7 +29,7 @@ class EventReader:
         self.axis = Axis(trace.path)
         self.tracks: dict[Track, int] = {}
         self.blocks: dict[str, str] = {}
-        self.first_rows: dict[str, list[int]] = {}  # of each table's blocks
+        self.first_rows: dict[str, list[int]] = {}  # by table: the first row of each block
         self.bin_widths: dict[str, int] = {}
 
     def read(self, table: str) -> Events:
@@ -46,9 +47,10 @@ class EventReader:
 
     def _binned(self, table: str) -> Events:
         bins = Bins(min(self._max_rows, _MOST_BINS))
-        for _, rows in self._frames(table, SOURCES[table].columns):
+        for _, rows in self._frames(table, event_columns(table)):
             for batch in self._batches(table, rows):
-                # Merged before labels are numbered: a program may name a new range in every step.
+                # Merge first, so that only the labels of bins are stored. A program may give a
+                # range a new name in every step.
                 bins.add(self._labelled(bins.merged(batch.events), batch))
         events = bins.finish()
         events["record"], self.bin_widths[table] = 0, bins.width
@@ -85,5 +87,6 @@ class EventReader:
         return np.array(numbers)[codes]
 
     def _labelled(self, events: Events, batch: EventBatch) -> Events:
-        events["label"] = self._names.numbers(events["label"], batch.labels, bool(batch.role))
+        are_kernels = batch.role in ("sent", "gpu")
+        events["label"] = self._names.numbers(events["label"], batch.labels, are_kernels)
         return events

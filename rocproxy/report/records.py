@@ -7,13 +7,14 @@ from rocproxy.report.names import Names
 from rocproxy.report.packing import Column, pack
 from rocproxy.trace.tables import TABLES
 
-# `site` has the rest of a call site, and `path` the rest of a range.
-_LEFT_OUT = {"stack", "function", "file", "line", "id", "parent", "rest", "element"}
+# A reader finds the same facts in `site` for a call site, and in `path` for a range.
+_REDUNDANT = {"stack", "function", "file", "line", "id", "parent"}
 
 
 def record_columns(table: str) -> list[str]:
     """Return the columns of a table that a reader may want, and `process`."""
-    return [name for name in TABLES[table].schema.names if name not in _LEFT_OUT]
+    left_out = {*_REDUNDANT, *TABLES[table].hidden}
+    return [name for name in TABLES[table].schema.names if name not in left_out]
 
 
 def pack_records(part: pd.DataFrame, names: Names) -> str:

@@ -12,12 +12,14 @@ from rocproxy.analysis.axis import Axis
 from rocproxy.analysis.dependencies import COPY, scan_edges
 from rocproxy.analysis.lanes import Lanes
 from rocproxy.analysis.statistics import Integers
-from rocproxy.report.events import EVENT, SOURCES, UNKNOWN, Events, Track
+from rocproxy.report.events import EVENT, UNKNOWN, Events, Track
 from rocproxy.report.names import Names
 from rocproxy.report.packing import Column
 from rocproxy.report.reading import EventReader
+from rocproxy.report.sources import SOURCES
 from rocproxy.text import printable
 from rocproxy.trace import Trace
+from rocproxy.trace.tables import TABLES
 
 MAX_ROWS = 1_000_000
 """A table with more rows than this is aggregated."""
@@ -65,6 +67,7 @@ def collect_timeline(
         "span": span,
         "opening": _opening(trace, events, tracks),
         "records": reader.first_rows,
+        "nouns": {table: _nouns(table) for table in reader.bin_widths},
         "examples": {} if findings is None else _examples(findings, reader.axis, origin),
         **_describe(trace, tracks, lanes, peaks, reader.bin_widths),
     }
@@ -130,7 +133,7 @@ def _describe(
     described = [
         {
             "group": groups[track.process],
-            "title": track.title,
+            "title": SOURCES[track.table].track_title(track.key),
             "table": track.table,
             "role": track.role,
             "queue": track.key if track.table == "packets" else None,
@@ -143,6 +146,11 @@ def _describe(
     ]
     rows = trace.processes.set_index("process")[["rank", "pid", "host"]].to_dict("index")
     return {"tracks": described, "groups": [_group(one, rows.get(one, {})) for one in groups]}
+
+
+def _nouns(table: str) -> list[str]:
+    """Return the singular and plural of what a bin counts. The track's title says of what kind."""
+    return [noun.split()[-1] for noun in (TABLES[table].noun, TABLES[table].plural)]
 
 
 def _group(process: int, row: dict[Any, Any]) -> dict[str, str]:

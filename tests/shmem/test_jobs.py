@@ -4,7 +4,7 @@ from shmem import standin
 import rocproxy
 from rocproxy.analysis.shmem import summarize_shmem
 from rocproxy.analysis.status import status
-from rocproxy.analysis.status.model import Collective
+from rocproxy.analysis.status.shmem_model import Collective
 
 pytestmark = [pytest.mark.runtimes("5.2"), pytest.mark.mode("plain")]
 

@@ -5,7 +5,7 @@ from capture.spools import Recording
 from shmem.pes import Pe, element, job
 
 from rocproxy.analysis.status import status
-from rocproxy.analysis.status.model import Collective
+from rocproxy.analysis.status.shmem_model import Collective
 from rocproxy.analysis.status.text import Report
 from rocproxy.runner.hangs.watch import Stillness
 from rocproxy.trace.files.snapshots import ShmemSnapshot, Snapshot

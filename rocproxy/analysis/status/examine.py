@@ -82,7 +82,7 @@ def _process(path: Path, row: Row, queue_rows: list[Row]) -> ProcessStatus:
     signals = _signals(seen, queues)
     for queue in queues:
         queue.sift(packets[queue.status.queue], signals)
-    recent = status_rows.recent_copies(path, row["process"])
+    recent = status_rows.recent(path, "copies", row["process"])
     copy_rows = [
         copy
         for copy in signals.latest_known_in(recent)

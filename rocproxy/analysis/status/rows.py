@@ -61,20 +61,11 @@ def between(rows: pa.Table, first: int, end: int) -> pa.Table:
     return rows.filter(pc.and_(pc.greater_equal(index, first), pc.less(index, end)))
 
 
-def recent_copies(trace: Path, process: int) -> pa.Table:
-    """Return a process's most recent copies."""
-    return _recent(trace, "copies", process, TABLES["copies"].schema)
-
-
-def recent_shmem(trace: Path, process: int) -> pa.Table:
-    """Return a process's most recent rocSHMEM commands and host calls, without their bytes."""
-    schema = parts.select(
-        "shmem", [name for name in TABLES["shmem"].schema.names if name != "element"]
-    )
-    return _recent(trace, "shmem", process, schema)
-
-
-def _recent(trace: Path, table: str, process: int, schema: pa.Schema) -> pa.Table:
+def recent(trace: Path, table: str, process: int) -> pa.Table:
+    """Return a process's most recent rows of a table, without the hidden columns."""
+    definition = TABLES[table]
+    shown = [name for name in definition.schema.names if name not in definition.hidden]
+    schema = parts.select(table, shown)
     tables = [_read(path, schema) for path in _paths(trace, table, process)[-_RECENT_PARTS:]]
     return pa.concat_tables([schema.empty_table(), *tables])
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocproxy.analysis.status import rows as status_rows
-from rocproxy.analysis.status.model import Collective, CommandStage, PeStatus, ShmemCommand
+from rocproxy.analysis.status.shmem_model import Collective, CommandStage, PeStatus, ShmemCommand
 from rocproxy.trace.files.snapshots import ShmemSnapshot, Snapshot, read_snapshot
 from rocproxy.trace.records import Row
 from rocproxy.trace.tables.shmem_commands import NON_BLOCKING, UNKNOWN
@@ -52,7 +52,7 @@ class AllPes:
         snapshot = self._snapshots.get(row["process"])
         if not snapshot or not snapshot.shmem:
             return None
-        seen, rows = snapshot.shmem, status_rows.recent_shmem(self._path, row["process"])
+        seen, rows = snapshot.shmem, status_rows.recent(self._path, "shmem", row["process"])
         reader = _Commands(rows, snapshot, seen)
         compared = row["process"] in self._compared
         return PeStatus(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rocproxy.analysis.status.model import Collective, PeStatus, ShmemCommand
+from rocproxy.analysis.status.shmem_model import Collective, PeStatus, ShmemCommand
 from rocproxy.text import elapsed, numbered, plural
 
 _SILENT = 2 * 10**9

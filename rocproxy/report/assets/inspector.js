@@ -2,7 +2,6 @@
 
 const ADDRESS = /signal|kernarg|kernel_object|correlation|mask|^(header|source|destination|src|dst|team|psync|work|status)$/;
 const CONDITIONS = ["==", "!=", "<", ">="];
-const NOUNS = { packets: ["packet"], copies: ["copy", "copies"], ranges: ["range"], shmem: ["operation"] };
 const MOST_LINKS = 6;
 
 class Inspector {
@@ -88,7 +87,7 @@ function decoded(name, values) {
 
 function eventTitle(scene, event) {
   const { track } = scene.laneOf(event);
-  return track.aggregated ? plural(scene.count[event], ...NOUNS[track.table]) : scene.names.short(scene.label[event]);
+  return track.aggregated ? plural(scene.count[event], ...scene.nouns[track.table]) : scene.names.short(scene.label[event]);
 }
 
 function eventTimes(scene, event) {

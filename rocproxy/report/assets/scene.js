@@ -6,8 +6,8 @@ const NARROWEST_NS = 20;
 const REACH_PIXELS = 6;
 
 class Scene {
-  constructor({ groups, tracks, origin, span, opening }, tables, names) {
-    Object.assign(this, { names, origin, span: Math.max(span, NARROWEST_NS), width: 1, filter: "" });
+  constructor({ groups, tracks, origin, span, opening, nouns }, tables, names) {
+    Object.assign(this, { names, nouns, origin, span: Math.max(span, NARROWEST_NS), width: 1, filter: "" });
     // The fields of EVENT in events.py. Times count from the first event, at `origin` on the axis.
     for (const [key, column] of Object.entries(tables.events)) this[key] = column.numbers();
     this.producers = tables.arrows.producer?.numbers() ?? [];

@@ -1,0 +1,71 @@
+"""What `rocproxy status` reports of a rocSHMEM PE. Times are in nanoseconds."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rocproxy.trace.tables.shmem_commands import COLLECTIVES
+
+# queued: picked up, not submitted. submitted: nothing tells whether it finished.
+CommandStage = Literal["queued", "submitted", "unfinished", "finished"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShmemCommand:
+    """A rocSHMEM command or host call."""
+
+    source: str
+    queue: int | None
+    seq: int | None
+    command: str
+    api: str | None
+    peer: int | None
+    bytes: int | None
+    tid: int | None
+    range: str | None
+    age: int
+    stage: CommandStage
+
+
+@dataclass(frozen=True)
+class Collective:
+    """The first collective of a series that some PEs have reached, and others have not."""
+
+    series: str  # world, team or host
+    entered: int  # how many of the series this PE has reached
+    number: int  # from 1
+    absent: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeStatus:
+    """Where a rocSHMEM PE stands."""
+
+    pe: int
+    picked_up: int
+    submitted: int
+    host_calls: int
+    heartbeat_age: int | None  # since a turn of its progress thread
+    knows_completion: bool
+    last: list[ShmemCommand]
+    unfinished: list[ShmemCommand]  # the oldest few that are known to be
+    collectives: list[Collective]
+    uncompared: list[int]  # PEs that are not in the trace, or lack commands
+
+    @property
+    def queued(self) -> int:
+        """How many commands are picked up and not submitted."""
+        return self.picked_up - self.submitted
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a command waits for the proxy, or the PE for others in a collective."""
+        if self.queued > 0 or any(
+            one.stage == "unfinished" and one.source == "device" for one in self.unfinished
+        ):
+            return True
+        # A PE that is outside a team never reaches its collectives.
+        ahead = any(one.entered >= one.number and one.series != "team" for one in self.collectives)
+        latest = {one.source: one for one in self.last}.values()
+        return ahead and any(
+            one.command in COLLECTIVES and one.stage != "finished" for one in latest
+        )
