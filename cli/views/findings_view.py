@@ -26,7 +26,7 @@ def show(terminal: Terminal, summary: Summary, top: int | None) -> None:
     _show_idle(terminal, summary.idle, top)
     terminal.blank()
     count = len(summary.findings)
-    text = f"{count:,}, the most important first." if count > 1 else "1." if count else "none."
+    text = {0: "none.", 1: "1."}.get(count, f"{count:,}, the most important first.")
     terminal.sentence(text, label="Findings:", style="bold")
     for reason, names in summary.not_judged.groupby("reason", sort=False)["finding"]:
         terminal.sentence(f"{', '.join(names)}: {reason}.", label="Not judged:", style="bold")
@@ -43,7 +43,8 @@ def _show_steps(terminal: Terminal, steps: pd.DataFrame, top: int | None) -> Non
     shown = steps.iloc[:top]
     if len(shown):
         headings = {"queue": "Queue", "length": "Kernels", "repeats": "Repeats"}
-        headings |= {"replays": "As a graph"} if shown["replays"].any() else {}
+        if shown["replays"].any():
+            headings["replays"] = "As a graph"
         table = shown[[*headings]].rename(columns=headings)
         terminal.table(table, names=[*shown["kernel"]], title="Repeated step, from")
     terminal.more(len(steps) - len(shown), "step")

@@ -81,7 +81,7 @@ def _batches(trace: Trace, wanted: Filter, limit: int | None, raw: bool) -> Iter
 
 
 class _Listing:
-    """Columns whose widths are known before the rows are."""
+    """Prints packets in columns, whose widths are fixed before any row is read."""
 
     def __init__(self, trace: Trace, terminal: Terminal) -> None:
         self._terminal = terminal
@@ -132,7 +132,7 @@ class _Listing:
         if packet["kind"] == "dispatch":
             known = isinstance(packet["kernel"], str)
             name = packet["kernel"] if known else f"kernel at {packet['kernel_object']:#x}"
-            # The name matters most: rather than lose it, let the line wrap.
+            # The name matters most, so the line may wrap to keep it readable.
             used = min(len(start + details) + _KIND_WIDTH + 3, self._terminal.width - _NAME_WIDTH)
             details = f"{printable(self._kernel(name, used))}  {details}"
         yield from self._laid_out(start, packet["kind"], details)

@@ -1,6 +1,7 @@
 """Shows what rocSHMEM did: in one line after a run, in full, or as JSON."""
 
 import json
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -106,7 +107,7 @@ def _operations(terminal: Terminal, summary: ShmemSummary) -> None:
     keys = ["source", "command"]
     counts = summary.operations.set_index([*keys, "pe"])["count"].unstack(fill_value=0)
     totals = summary.operations.groupby(keys)[["count", "bytes"]].sum()
-    if len(counts.columns) <= _columns_that_fit(terminal, 50, f"{counts.max().max():,}"):
+    if len(counts.columns) <= _columns_that_fit(terminal, 50, len(f"{counts.max().max():,}")):
         spread = counts.add_prefix("PE ")
     else:
         extremes = {"Least": counts.min(axis=1), "Most": counts.max(axis=1)}
@@ -117,8 +118,8 @@ def _operations(terminal: Terminal, summary: ShmemSummary) -> None:
     _section(terminal, "Operations", "by the PE that asked", table)
 
 
-def _columns_that_fit(terminal: Terminal, used: int, widest: str) -> int:
-    return min(max((terminal.width - used) // (max(len(widest), 5) + 2), 2), _MOST_COLUMNS)
+def _columns_that_fit(terminal: Terminal, used: int, cell_width: int) -> int:
+    return min(max((terminal.width - used) // (max(cell_width, 5) + 2), 2), _MOST_COLUMNS)
 
 
 def _traffic(terminal: Terminal, summary: ShmemSummary) -> None:
@@ -127,9 +128,9 @@ def _traffic(terminal: Terminal, summary: ShmemSummary) -> None:
         return
     pes = sorted({*summary.operations["pe"], *traffic["sender"], *traffic["receiver"]})
     # With many PEs, neighbours share a row and a column.
-    step = -(-len(pes) // _columns_that_fit(terminal, 12, "x" * 9))
+    step = math.ceil(len(pes) / _columns_that_fit(terminal, 12, 9))
     blocks = [pes[at : at + step] for at in range(0, len(pes), step)]
-    names = [f"{block[0]}-{block[-1]}" if block[1:] else str(block[0]) for block in blocks]
+    names = [f"{block[0]}-{block[-1]}" if len(block) > 1 else str(block[0]) for block in blocks]
     places = {pe: at // step for at, pe in enumerate(pes)}
     cells = traffic.groupby([traffic["sender"].map(places), traffic["receiver"].map(places)])
     spellings: dict[str, Callable[[Any], str]] = {"messages": "{:,.0f}".format, "bytes": size}
@@ -160,7 +161,7 @@ def _sizes(terminal: Terminal, summary: ShmemSummary) -> None:
     sizes = summary.sizes
     both = sizes["puts"] + sizes["gets"]
     longest = min(_BAR, max(terminal.width - _BESIDE_A_BAR, 1))
-    bars = ["#" * -(-longest * count // both.max()) for count in both]
+    bars = ["#" * math.ceil(longest * count / both.max()) for count in both]
     columns = {"Up to": spelled(sizes["up_to"], size), "Puts": sizes["puts"], "Gets": sizes["gets"]}
     _section(terminal, "Sizes", "of puts and gets", pd.DataFrame(columns | {"": bars}))
 

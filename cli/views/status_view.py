@@ -46,7 +46,7 @@ def show(path: Path, *, watch: bool, as_json: bool, full_names: bool) -> None:
 def show_hang(event: Hang | Idle, as_json: bool, is_requested: bool = True) -> None:
     """Print the report of a hang, or of an idle program, on stderr.
 
-    It is called a hang only if the user chose the time: ours may be shorter than a kernel.
+    It is called a hang only if the user chose the timeout, since a kernel can outlast the default.
     """
     # A closed stderr must not change what happens.
     with suppress(OSError):
@@ -79,7 +79,7 @@ def _refreshes(path: Path) -> Iterator[tuple[Status, dict[int, float]]]:
 
 
 def _show(terminal: Terminal, found: Status, rates: Mapping[int, float]) -> None:
-    # Rather a line that wraps than a name too short to know.
+    # A line that wraps is better than a name that is too short to recognise.
     used = min(_BESIDE_A_NAME, terminal.width // 2)
     report = Report(lambda name: terminal.kernel(name, used), rates)
     for tone, lines in groupby(report.lines(found), lambda line: line.tone):

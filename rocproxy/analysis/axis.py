@@ -1,4 +1,4 @@
-"""Time since recording began: the one axis of every report and export of a trace."""
+"""The time axis that all reports and exports of a trace share. It starts when recording began."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -30,16 +30,16 @@ class Axis:
         self._zero = min(moved, default=0)
 
     def shift(self, process: int | None) -> int:
-        """Return what puts the times of a process on the axis."""
+        """Return what to add to the times of a process to put them on the axis."""
         return int(self._offsets.get(process, 0)) - self._zero
 
     def shifts(self, processes: "pd.Series[int]") -> Integers:
-        """Return the same for each row of a column `process`."""
+        """Return the `shift` for each row of a `process` column."""
         codes, distinct = pd.factorize(processes)
         return np.array([self.shift(one) for one in distinct.tolist()], np.int64)[codes]
 
     def on_clock(self, window: Window, ranks: Collection[int] | None) -> Window:
-        """Return a stretch of the axis as `load` takes it, for `ranks` or for all."""
+        """Convert a window on the axis to the clock of `ranks` (or of all), as `load` needs it."""
         chosen = self._processes
         if ranks is not None:
             chosen = chosen[chosen["rank"].fillna(0).isin(ranks)]

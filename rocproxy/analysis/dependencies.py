@@ -25,7 +25,8 @@ COPY_COLUMNS = ["process", "index", "time", "start", "end", "completion_signal",
 PACKET_COLUMNS = ["queue", *COPY_COLUMNS]
 
 _UNKNOWN = -1
-# Waits for signals that nothing has produced yet. Most never will be: the host sets them.
+# The most waits to keep for signals that have no producer yet. Most of those signals never get
+# one, because the host sets them.
 _MOST_OPEN_WAITS = 1 << 16
 _PLACE = ("queue", "index", "row", "time", "start", "end")
 _USE = np.dtype([("signal", "u8"), *((name, "i8") for name in ("process", *_PLACE, "produces"))])
@@ -45,7 +46,7 @@ def edges_of_parts(packets: Iterable[Columns], copies: Iterable[Columns]) -> Ite
     before = (_UNKNOWN, 0)
     for begins, uses in merge(_parts(packets), _parts(copies), key=lambda part: part[0]):
         same_process = begins[0] == before[0]
-        # Neighbouring parts overlap a little in time, so the one before stays open.
+        # Neighbouring parts overlap a little in time, so the previous part's uses are kept.
         edges, held = _match(held, before[1] if same_process else NEVER)
         yield edges
         held, before = np.concatenate([held, uses]) if same_process else uses, begins
@@ -64,9 +65,10 @@ def _parts(parts: Iterable[Columns]) -> Iterator[tuple[tuple[int, int], Uses]]:
 def _uses(rows: Columns, first_row: int) -> Uses:
     """Return one record for each signal that a row waits for or completes."""
     columns = [rows.numbers(name) for name in DEP_SIGNALS]
+    # A packet that names a signal twice waits for it once.
     for slot, column in enumerate(columns):
         for earlier in columns[:slot]:
-            columns[slot] = column = column * (column != earlier)
+            columns[slot] = column = np.where(column == earlier, 0, column)
     signals = np.stack([*columns, rows.numbers("completion_signal")])
     slots, positions = np.nonzero(signals)
     uses = np.empty(len(slots), _USE)

@@ -27,7 +27,7 @@ class Lanes:
         earliest = np.iinfo(np.int64).min
         reach = np.maximum.accumulate(np.r_[self._busy_until.max(initial=earliest), ends])
         all_free = starts >= reach[:-1]
-        # Most intervals touch no other. They stay on lane 0, and out of the loop.
+        # Most intervals overlap no other. They get lane 0 without the slow loop.
         crowded = ~(all_free & np.r_[all_free[1:], True])
         lanes = np.zeros(len(order), np.int64)
         lanes[crowded] = self._first_fit(starts[crowded].tolist(), ends[crowded].tolist())

@@ -63,4 +63,4 @@ def memberships(named: pd.DataFrame, rows: pd.DataFrame) -> tuple[_Positions, _P
 
 def _owners(named: pd.DataFrame) -> NDArray[np.int64]:
     """Return the thread whose rows each range holds, or 0 for all."""
-    return named["tid"].to_numpy(np.int64, na_value=0) * (named["kind"] == "push").to_numpy()
+    return np.where(named["kind"] == "push", named["tid"].to_numpy(np.int64, na_value=0), 0)

@@ -14,7 +14,7 @@ Integers = NDArray[np.int64]
 
 @dataclass(frozen=True, slots=True)
 class Spread:
-    """What is kept of some integers. With none, all is None but `count`."""
+    """The count, sum and extremes of some integers. If there are none, only `count` is set."""
 
     count: int = 0
     total: int | None = None
@@ -37,14 +37,14 @@ class Spread:
 
 @dataclass(frozen=True)
 class Groups:
-    """Each row's position among some labels."""
+    """Rows in groups: `codes` has the position of each row's label in `labels`."""
 
     codes: NDArray[Any]
     labels: Sequence[Hashable]
 
     @classmethod
     def of(cls, codes: NDArray[Any], names: Iterable[Hashable]) -> "Groups":
-        """Take the codes of texts, in which -1 is null. Nulls get the label None."""
+        """Return the groups for the codes of a text column. Nulls (code -1) get the label None."""
         return cls(codes.astype(np.intp) + 1, [None, *names])
 
 
@@ -55,7 +55,7 @@ class Statistics:
         self.spreads: defaultdict[Hashable, Spread] = defaultdict(Spread)
 
     def add(self, groups: Groups, values: Integers) -> None:
-        """Take a value for each row of `groups`."""
+        """Add one value for each row of `groups`."""
         size, limits = len(groups.labels), np.iinfo(np.int64)
         columns = [np.bincount(groups.codes, minlength=size)]
         for reduce, initial in ((np.add, 0), (np.minimum, limits.max), (np.maximum, limits.min)):
@@ -64,7 +64,7 @@ class Statistics:
         self._add(groups.labels, columns)
 
     def add_runs(self, labels: Sequence[Hashable], firsts: Integers, values: Integers) -> None:
-        """Take values that come in one run for each label."""
+        """Add values that are sorted by label. `firsts` says where each label's values start."""
         reduced = [reduce.reduceat(values, firsts) for reduce in (np.add, np.minimum, np.maximum)]
         self._add(labels, [np.diff(firsts, append=len(values)), *reduced])
 
@@ -74,7 +74,7 @@ class Statistics:
                 self.spreads[label] += Spread(*fields)
 
     def absorb(self, other: "Statistics") -> None:
-        """Take the values that another has taken."""
+        """Add all the values of `other`."""
         for label, spread in other.spreads.items():
             self.spreads[label] += spread
 

@@ -22,7 +22,7 @@ class Bins:
 
     @property
     def width(self) -> int:
-        """In nanoseconds."""
+        """The width of a bin, in nanoseconds."""
         return 1 << self._power
 
     def merged(self, events: Events) -> Events:
@@ -46,14 +46,14 @@ class Bins:
         return bins
 
     def add(self, bins: Events) -> None:
-        """Take what `merged` has returned."""
+        """Add bins that `merged` has returned."""
         self._held.append(bins)
         self._rows += len(bins)
         if self._rows > 2 * self._most:
             self.finish()
 
     def finish(self) -> Events:
-        """Return at most `most` bins, or else about one for each track."""
+        """Return at most `most` bins. With more tracks than that, each track has about one bin."""
         bins = self.merged(np.concatenate(self._held))
         slots, new_track = bins["start"], np.diff(bins["track"]) != 0
         while self._power < _WIDEST and (

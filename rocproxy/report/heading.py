@@ -1,4 +1,4 @@
-"""What heads every page: what ran, and whether to trust the trace."""
+"""The top of every page: what ran, and whether to trust the trace."""
 
 import shlex
 from collections.abc import Iterator

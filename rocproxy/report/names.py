@@ -10,7 +10,7 @@ from rocproxy.text import clip, printable, shorten_kernel
 from rocproxy.trace.tables.packets import KINDS
 
 PLAIN = tuple(kind for kind in KINDS if kind != "dispatch")
-"""The first names. They are not work, and have no colour."""
+"""The first names: the kinds of packet that run no kernel. They get no colour."""
 
 _WIDTH = 60
 
@@ -31,7 +31,7 @@ class Names:
         return self._numbers[text]
 
     def numbers(self, codes: Integers, texts: Sequence[str], kernel: bool = False) -> Integers:
-        """Return the number of `texts[code]` for each code. Texts with no code get none."""
+        """Return the number of `texts[code]` for each code. Unused texts are not stored."""
         used = np.flatnonzero(np.bincount(codes))
         numbers = np.zeros(len(texts), np.int64)
         numbers[used] = [self.number(texts[code], kernel) for code in used.tolist()]

@@ -22,7 +22,10 @@ _EFFORT = 3  # Higher levels take several times as long, for a few percent.
 
 @dataclass(frozen=True)
 class Column:
-    """The values of the rows that are `known`, or of all. `text` makes them numbers of Names."""
+    """A column to pack. `values` leaves out the nulls, and `known` marks the other rows.
+
+    If `text` is set, the values are the numbers that `Names` gave to texts.
+    """
 
     values: Integers
     known: Mask | None = None
@@ -47,9 +50,8 @@ def _append(body: bytearray, column: Column) -> dict[str, Any]:
         body += np.asarray(column.known).tobytes()
     # Differences may wrap. The reader's sums wrap likewise.
     steps = np.diff(values, prepend=values[:1])
-    if 4 * np.abs(steps).sum(dtype=float) < int(values.max()) * len(values) - values.sum(
-        dtype=float
-    ):
+    distance_from_max = int(values.max()) * len(values) - values.sum(dtype=float)
+    if 4 * np.abs(steps).sum(dtype=float) < distance_from_max:
         values, first = steps, str(values[0])
     bias = values.min()
     width = ((int(values.max()) - int(bias)).bit_length() + 7) // 8

@@ -65,7 +65,8 @@ def write_report(
             f"Cannot write {file}: it is not a plain file. Name one, as report.html."
         )
     with store.replacing(file.resolve()) as hidden:
-        # A wrong path fails before the work, and a killed run leaves nothing.
+        # Try the path now, so that a wrong one fails before the slow part. The file is removed
+        # again, so that a run that is killed leaves nothing behind.
         hidden.touch()
         hidden.unlink()
         summary = summarize(trace, lambda done: on_progress(done // 2))

@@ -38,7 +38,7 @@ class Timeline:
     bin_widths: dict[str, int]
     """In nanoseconds, for each table that is aggregated."""
     peak_depths: dict[int, int]
-    """By queue."""
+    """The greatest depth of each queue."""
 
 
 def collect_timeline(
@@ -48,7 +48,7 @@ def collect_timeline(
     max_rows: int = MAX_ROWS,
     on_progress: Callable[[int], None] = lambda _: None,
 ) -> Timeline | None:
-    """Return the timeline, or None if nothing is on it. `on_progress` is told the packets done."""
+    """Return the timeline, or None if nothing is on it. `on_progress` gets a count of packets."""
     reader = EventReader(trace, names, max_rows, on_progress)
     events = np.concatenate([reader.read(table) for table in SOURCES])
     if not len(events):
@@ -98,7 +98,7 @@ def _place(trace: Trace) -> Callable[[Track], tuple[int, ...]]:
 
 
 def _spread(events: Events, aggregated: list[bool]) -> tuple[Events, list[list[tuple[int, int]]]]:
-    """Return the events by track, lane and start, and the first and end of each track's lanes."""
+    """Sort the events by track, lane and start. Also return the bounds of each track's lanes."""
     events = events[np.lexsort((events["start"], events["track"]))]
     edges = events["track"].searchsorted(np.arange(len(aggregated) + 1)).tolist()
     bounds = []
@@ -166,20 +166,23 @@ def _group(process: int, row: dict[Any, Any]) -> dict[str, str]:
 def _arrows(
     trace: Trace, events: Events, tracks: list[Track], reader: EventReader
 ) -> dict[str, Integers]:
-    """Return the events at the ends of each edge: on the GPU's track, if they have a time there."""
+    """Return the events at both ends of each dependency, preferring those on the GPU's tracks."""
     counts = {table: trace.count(table) for table in ("packets", "copies")}
     if "copies" in reader.bin_widths:
         counts["copies"] = 0
-    # Packets, then copies, and last a place for every copy that is aggregated.
+    # The event of each packet, then of each copy. All aggregated copies share the last entry,
+    # which stays UNKNOWN.
+    first_entry = {"packets": 0, "copies": counts["packets"]}
     event_of = np.full(sum(counts.values()) + 1, UNKNOWN)
     for table, role in (("packets", "sent"), ("packets", "gpu"), ("copies", "")):
-        ours = np.array([(one.table, one.role) == (table, role) for one in tracks])
-        found = np.flatnonzero(ours[events["track"]] & bool(counts[table]))
-        event_of[events["record"][found] + counts["packets"] * (table == "copies")] = found
+        if counts[table]:
+            ours = np.array([(one.table, one.role) == (table, role) for one in tracks])
+            found = np.flatnonzero(ours[events["track"]])
+            event_of[first_entry[table] + events["record"][found]] = found
 
     def end(edges: pd.DataFrame, side: str) -> Integers:
-        rows = edges[f"{side}_row"] + counts["packets"] * (edges[f"{side}_queue"] == COPY)
-        return event_of.take(rows.to_numpy(), mode="clip")
+        firsts = np.where(edges[f"{side}_queue"] == COPY, first_entry["copies"], 0)
+        return event_of.take(firsts + edges[f"{side}_row"].to_numpy(), mode="clip")
 
     ends = [np.stack([end(edges, "producer"), end(edges, "waiter")]) for edges in scan_edges(trace)]
     pairs = np.concatenate(ends, axis=1)

@@ -1,4 +1,4 @@
-"""A stretch of one queue's packets: what a rule looks at."""
+"""A run of one queue's packets, in which a rule counts its pattern."""
 
 import sys
 from functools import cached_property
@@ -34,7 +34,7 @@ class Block:
         return self._columns[column]
 
     def are(self, trait: Is) -> Mask:
-        """Say of each row whether it has a trait."""
+        """Return a mask of the rows that have a trait."""
         if trait not in self._masks:
             self._masks[trait] = self["traits"] & (1 << trait) != 0
         return self._masks[trait]
@@ -45,19 +45,19 @@ class Block:
 
     @cached_property
     def adjacent(self) -> Mask:
-        """Whether each row but the last is directly followed by the next, with none unrecorded."""
+        """For each row but the last, whether the next row is also the next packet in the queue."""
         index = self["index"]
         adjacent: Mask = index[1:] - index[:-1] == 1
         return adjacent
 
     def after(self, mask: Mask) -> Mask:
-        """Say of each row whether the packet directly before it is in `mask`."""
+        """Return a mask of the packets that directly follow one in `mask`."""
         found = np.zeros(len(mask), bool)
         np.logical_and(mask[:-1], self.adjacent, out=found[1:])
         return found
 
     def before(self, mask: Mask) -> Mask:
-        """Say of each row whether the packet directly after it is in `mask`."""
+        """Return a mask of the packets that directly precede one in `mask`."""
         found = np.zeros(len(mask), bool)
         np.logical_and(mask[1:], self.adjacent, out=found[:-1])
         return found
@@ -67,9 +67,9 @@ class Block:
         return np.flatnonzero(mask & ~self.after(mask)), np.flatnonzero(mask & ~self.before(mask))
 
     def spans(self, firsts: Integers, lasts: Integers) -> Mask:
-        """Return a mask of the rows from each first to its last. They rise, and do not overlap."""
+        """Return a mask of the rows in some spans, which must be in order and not overlap."""
         edges = np.concatenate([[0], np.column_stack([firsts, lasts + 1]).ravel(), [len(self)]])
-        return np.repeat(np.arange(len(edges) - 1) & 1 == 1, np.diff(edges))
+        return np.repeat(np.arange(len(edges) - 1) % 2 == 1, np.diff(edges))
 
     @cached_property
     def kernels(self) -> tuple[NDArray[np.int32], list[str | None]]:
@@ -82,12 +82,16 @@ class Block:
             codes.append(np.array([*known, 0], np.int32).take(piece.columns["kernel"]))
         return np.concatenate(codes), [*numbers]
 
-    def spot(self, row: int, last: int, blame: int = 0) -> Spot:
-        """Describe the packets from `row` to `last`. The site is `blame` rows further on."""
+    def spot(self, row: int, last: int, site_offset: int = 0) -> Spot:
+        """Describe the packets from `row` to `last`, with the call site of `row + site_offset`."""
         index, time = self["index"], self["time"]
         end = max(time[last], self["end"][last] if "end" in self else UNKNOWN)
         span = int(index[row]), int(index[last]), int(time[row]), int(max(time[row], end))
-        texts = self._text("kernel", row), self._text("range", row), self._text("site", row + blame)
+        texts = (
+            self._text("kernel", row),
+            self._text("range", row),
+            self._text("site", row + site_offset),
+        )
         return Spot(None, None, None, *span, *texts)
 
     def _text(self, column: str, row: int) -> str | None:

@@ -1,4 +1,4 @@
-"""What the rules read of `copies`."""
+"""Counts `copies` for the rules."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from rocproxy.analysis.findings.finding import Spot
 from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.trace.compute.columns import Columns
 
-_TINY_BYTES = 8192  # also the most that a copy kernel with a tiny grid moves
+_TINY_BYTES = 8192  # HIP's copy kernels move at most this much with a tiny grid
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class CopySurvey:
     """The Aggregate of `copies`: a PatternTally for each process."""
 
     windows: dict[int | None, dict[Hashable, tuple[int, int]]]
-    """For each process, the times between which its copies are also counted, under a name."""
+    """For each process, named spans of time. The copies in each are counted under its name."""
     texts: Sequence[str]
     """Which of `range` and `site` an example can have."""
 
@@ -41,11 +41,11 @@ class CopySurvey:
         for name, (first, last) in self.windows.get(process, {}).items():
             tally.counts[name] = int(np.count_nonzero((times >= first) & (times <= last)))
         if len(tiny):
-            row = int(tiny[len(tiny) // 2])  # the first ones are often of the start-up
+            row = int(tiny[len(tiny) // 2])  # the first ones often belong to the start-up
             known = {name: part.texts(name).at(row) for name in self.texts}
             time = int(times[row])
             spot = Spot(start=time, end=time, range=known.get("range"), site=known.get("site"))
-            tally.show("tiny", Example(len(tiny), spot))
+            tally.offer("tiny", Example(len(tiny), spot))
         return {process: tally}
 
     def merge(

@@ -57,7 +57,7 @@ class Evidence:
         return groups.values()
 
 
-class Who(TypedDict):
+class FindingPlace(TypedDict):
     """The fields of a Finding that say where it is."""
 
     example: Spot
@@ -65,9 +65,9 @@ class Who(TypedDict):
     ranks: list[int]
 
 
-def who(senders: Sequence[SenderCounts], name: Hashable) -> Who:
-    """Say where a pattern is, with an example from the sender that has most of it."""
-    return Who(
+def place_of(senders: Sequence[SenderCounts], name: Hashable) -> FindingPlace:
+    """Return where a pattern occurs, with an example from the sender that has most of it."""
+    return FindingPlace(
         example=max(senders, key=lambda sender: sender[name]).example(name),
         queues=sorted({sender.queue for sender in senders if sender.queue is not None}),
         ranks=sorted({sender.rank for sender in senders if sender.rank is not None}),
@@ -75,7 +75,7 @@ def who(senders: Sequence[SenderCounts], name: Hashable) -> Who:
 
 
 def total(senders: Iterable[SenderCounts], name: Hashable) -> int:
-    """Add up one count."""
+    """Return the sum of one count over all `senders`."""
     return sum(sender[name] for sender in senders)
 
 

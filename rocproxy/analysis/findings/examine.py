@@ -1,4 +1,4 @@
-"""Chooses the rules that a trace can answer, and draws their conclusions."""
+"""Counts what the rules need from a trace, and has the rules judge it."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -22,7 +22,7 @@ from rocproxy.trace import Trace
 
 @dataclass(frozen=True)
 class Examination:
-    """What the rules make of a trace. docs/findings.md describes the columns."""
+    """The results of all rules for a trace. docs/findings.md describes the columns."""
 
     findings: pd.DataFrame
     """finding, title, evidence, size, unit, where, advice, and the place of one example"""
@@ -48,7 +48,7 @@ def examine(trace: Trace) -> Examination:
 
 
 def survey(trace: Trace) -> Survey:
-    """Return the Aggregate of `packets` whose state `conclude` takes."""
+    """Return the Aggregate that counts `packets` for the rules. Pass its state to `conclude`."""
     kept, unusable = ["index", "time", "tid", "kernel"], unusable_in(trace)
     # Simulated times and depths are left out of the blocks, so that no rule can use them.
     if "gpu_times" not in unusable:
@@ -68,15 +68,18 @@ def survey(trace: Trace) -> Survey:
         counters=[_count_packets, *counters],
         kept=kept,
         slots={queue: size for queue, size in _rows(queues, "queue", "size") if size},
-        ends={queue: a + b for queue, a, b in _rows(ended, "queue", "first_index", "submitted")},
+        ends={
+            queue: first + submitted
+            for queue, first, submitted in _rows(ended, "queue", "first_index", "submitted")
+        },
     )
 
 
 def copy_survey(trace: Trace, rules: Survey, progress: SurveyState) -> CopySurvey:
-    """Return the Aggregate of `copies` whose state `conclude` takes, given that of `packets`."""
+    """Return the Aggregate that counts `copies`, once the survey of `packets` has finished."""
     windows: defaultdict[int | None, dict[Hashable, tuple[int, int]]] = defaultdict(dict)
     for one in _queues(trace, rules.tallies(progress)):
-        for pattern in barriers.BESIDE_COPIES:
+        for pattern in barriers.CAUSED_BY_COPIES:
             if (example := one.tally.examples.get(pattern)) and example.times:
                 windows[one.process][pattern, one.queue] = example.times
     return CopySurvey(windows, [name for name in ("range", "site") if name in rules.kept])
@@ -86,7 +89,7 @@ def conclude(
     trace: Trace, rules: Survey, progress: SurveyState, copies: dict[int, PatternTally]
 ) -> Examination:
     """Judge what `survey` and `copy_survey` have counted. Rules may read other tables too."""
-    senders = [*_queues(trace, rules.tallies(progress)), *_copiers(trace, copies)]
+    senders = [*_queues(trace, rules.tallies(progress)), *_copying_processes(trace, copies)]
     evidence = Evidence(trace, senders)
     not_judged = [(rule.name, reason) for rule in RULES if (reason := rule.why_not_judged(trace))]
     return Examination(
@@ -102,8 +105,9 @@ def _count_packets(block: Block, tally: PatternTally) -> None:
     tally.counts["dispatches"] += block.count(block.are(Is.DISPATCH))
     tally.counts["launches"] += block.count(block.are(Is.LAUNCH))
     if "end" in block:
-        times = block["end"][block.own] - block["start"][block.own]  # unknown ones cancel
-        tally.counts["kernel_ns"] += int((times * block.are(Is.LAUNCH)[block.own]).sum())
+        # A packet without times has UNKNOWN in both columns, and so adds nothing.
+        times = block["end"][block.own] - block["start"][block.own]
+        tally.counts["kernel_ns"] += int(times.sum(where=block.are(Is.LAUNCH)[block.own]))
 
 
 def _queues(trace: Trace, tallies: dict[int, PatternTally]) -> Iterator[SenderCounts]:
@@ -115,7 +119,7 @@ def _queues(trace: Trace, tallies: dict[int, PatternTally]) -> Iterator[SenderCo
         yield SenderCounts(queue, process, rank, gpu, slots, tallies.get(queue) or PatternTally())
 
 
-def _copiers(trace: Trace, copies: dict[int, PatternTally]) -> Iterator[SenderCounts]:
+def _copying_processes(trace: Trace, copies: dict[int, PatternTally]) -> Iterator[SenderCounts]:
     ranks = dict(_rows(trace.processes, "process", "rank"))
     for process, tally in copies.items():
         yield SenderCounts(None, process, ranks.get(process), None, None, tally)

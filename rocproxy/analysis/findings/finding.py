@@ -30,23 +30,27 @@ class Spot:
 
     def in_words(self) -> str:
         """Return what is known, as "rank 3, queue 1, packets 5-6, kernel relu"."""
-        packets = f"packets {self.first_index}-{self.last_index}"
-        if self.first_index == self.last_index:
-            packets = f"packet {self.first_index}"
-        known = [
-            self.rank is not None and f"rank {self.rank}",
-            self.queue is not None and f"queue {self.queue}",
-            self.first_index is not None and packets,
-            self.kernel and f"kernel {shorten_kernel(self.kernel, _NAME_WIDTH)}",
-            self.range and f"range {clip(printable(self.range), _NAME_WIDTH)}",
-            self.site and f"from {clip(printable(self.site), 2 * _NAME_WIDTH)}",
-        ]
-        return ", ".join(text for text in known if text)
+        known = []
+        if self.rank is not None:
+            known.append(f"rank {self.rank}")
+        if self.queue is not None:
+            known.append(f"queue {self.queue}")
+        if self.first_index is not None and self.first_index == self.last_index:
+            known.append(f"packet {self.first_index}")
+        elif self.first_index is not None:
+            known.append(f"packets {self.first_index}-{self.last_index}")
+        if self.kernel:
+            known.append(f"kernel {shorten_kernel(self.kernel, _NAME_WIDTH)}")
+        if self.range:
+            known.append(f"range {clip(printable(self.range), _NAME_WIDTH)}")
+        if self.site:
+            known.append(f"from {clip(printable(self.site), 2 * _NAME_WIDTH)}")
+        return ", ".join(known)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """A pattern that costs time, in all the queues and ranks that show it."""
+    """A pattern that costs time. One finding covers all the queues and ranks that show it."""
 
     name: str
     title: str
@@ -63,7 +67,7 @@ class Finding:
 
     @property
     def where(self) -> str:
-        """Who shows the pattern, if several do, and the example."""
+        """The PEs, ranks or queues that show the pattern, and the place of one example."""
         example = self.example.in_words()
         if self.pes:
             return numbered("PE", self.pes)

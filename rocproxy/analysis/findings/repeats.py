@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Sequence = NDArray[np.int32]
+Numbers = NDArray[np.int32]
 
 _LEAST_REPEATS = 3
 _SHORTEST_RUN = 12
 _MOST_SEARCHES = 8
 _PROBES = (1 / 4, 1 / 2, 3 / 4)
-# An outer loop is the step, even though its inner loop may cover a little more.
+# An outer loop is preferred to its inner loop if it covers at least this share of what that covers.
 _OUTER_SHARE = 0.7
 
 
@@ -29,7 +29,7 @@ class Cycle:
         return sum(end - start for start, end in self.runs)
 
 
-def cycles(numbers: Sequence) -> Iterator[Cycle]:
+def cycles(numbers: Numbers) -> Iterator[Cycle]:
     """Yield the main cycle, and then those of the longest stretches that are left."""
     left = [(0, len(numbers))]
     for _ in range(_MOST_SEARCHES):
@@ -48,8 +48,9 @@ def _size(stretch: tuple[int, int]) -> int:
     return stretch[1] - stretch[0]
 
 
-def _main_cycle(numbers: Sequence) -> Cycle | None:
-    # As text, for Python's linear-time search. The offset avoids the surrogates.
+def _main_cycle(numbers: Numbers) -> Cycle | None:
+    # The numbers become characters, because str.find searches in linear time. The offset keeps
+    # them clear of the surrogates.
     text = (numbers + 0x10000).astype("<u4").tobytes().decode("utf-32-le")
     tried: dict[int, Cycle | None] = {}
     for at in _PROBES:
@@ -62,8 +63,8 @@ def _main_cycle(numbers: Sequence) -> Cycle | None:
     return next((one for one in found if one.covered >= _OUTER_SHARE * most), None)
 
 
-def _lags(numbers: Sequence, text: str, at: int) -> Iterator[int]:
-    """Yield the distances at which ever more of what follows `at` comes again."""
+def _lags(numbers: Numbers, text: str, at: int) -> Iterator[int]:
+    """Yield candidate cycle lengths: the distances at which ever longer text at `at` recurs."""
     width, lag = 1, 0
     reach = at + len(text) // _LEAST_REPEATS
     while (again := text.find(text[at : at + width], at + lag + 1, reach + width)) >= 0:
@@ -71,12 +72,13 @@ def _lags(numbers: Sequence, text: str, at: int) -> Iterator[int]:
         differs = numbers[again:] != numbers[at : len(text) - lag]
         if not differs.any():
             return
-        # Doubling bounds the searches, and stays short of a window too long to recur.
+        # Doubling the width keeps the searches few. Growing by at most `lag` keeps the text short
+        # enough to recur.
         width = max(int(differs.argmax()) + 1, min(2 * width, width + lag))
 
 
-def _cycle(numbers: Sequence, text: str, length: int) -> Cycle | None:
-    """Return the runs of the cycle of that length that has the longest one."""
+def _cycle(numbers: Numbers, text: str, length: int) -> Cycle | None:
+    """Of the cycles with that length, return the one that has the longest run."""
     if _LEAST_REPEATS * length > len(numbers):
         return None
     same = np.concatenate([[False], numbers[length:] == numbers[:-length], [False]])
@@ -87,7 +89,7 @@ def _cycle(numbers: Sequence, text: str, length: int) -> Cycle | None:
         return None
     first = int(starts[(ends - starts).argmax()])
     twice = text[first : first + 2 * length]
-    if twice.find(twice[:length], 1) < length:  # itself repeats of a shorter one
+    if twice.find(twice[:length], 1) < length:  # it only repeats a shorter cycle
         return None
     runs: list[tuple[int, int]] = []
     for start, end in zip(starts[long].tolist(), ends[long].tolist(), strict=True):

@@ -1,4 +1,4 @@
-"""What the rules read of packets, as plain arrays."""
+"""The columns of `packets` that the rules need, as plain arrays."""
 
 import re
 import sys
@@ -20,12 +20,12 @@ UNKNOWN = -1
 """Stands for a null among the numbers."""
 
 SMALL_GRID = 16384
-"""Work-items that leave most of any recent GPU unused."""
+"""A grid of at most this many work-items leaves most of any recent GPU unused."""
 
 # HIP's copy kernels move at most 16 bytes per work-item, and round the grid up to 256 or 512.
 _TINY_COPY_GRID = 512
 
-# They end in a barrier with a signal, as a synchronisation does, but return at once.
+# These calls end in a barrier with a signal, as a synchronisation does, but return at once.
 _NOT_WAITING = re.compile(r"hip\w*(EventRecord|WaitEvent|Query|Launch|Callback|Async)")
 
 
@@ -36,8 +36,8 @@ class Is(IntEnum):
     LAUNCH = 1  # a dispatch of the program's own
     BARRIER = 2
     BARRIER_VALUE = 3
-    SIGNALLING = 4
-    WAITING = 5  # for a signal; known only beside GPU times
+    SIGNALLING = 4  # has a completion signal
+    WAITING = 5  # waits for a signal; set only if the trace has GPU times
     SYNC = 6  # a barrier as a synchronisation sends it
     ORDERED = 7  # has the barrier bit
     SYSTEM = 8  # has a fence of that scope
@@ -64,7 +64,7 @@ class Rows:
         return len(self.columns["index"])
 
     def between(self, low: int, high: int) -> "Rows":
-        """Return those with an index from `low` to before `high`."""
+        """Return the rows with `low` <= index < `high`."""
         first, end = self.columns["index"].searchsorted((low, high))
         return Rows({name: all_[first:end] for name, all_ in self.columns.items()}, self.names)
 
@@ -98,7 +98,7 @@ def by_queue(part: Columns, kept: Sequence[str]) -> Iterator[tuple[int, Rows]]:
 def _positions(queues: NDArray[np.int64]) -> Iterator[tuple[int, slice | NDArray[np.intp]]]:
     order, firsts = runs_by(queues)
     for first, end in pairwise([*firsts.tolist(), len(queues)]):
-        # A slice saves the copy, but keeps the whole part in memory while the rows wait.
+        # A slice saves the copy, but keeps the whole part in memory as long as the rows are kept.
         if order is None and 4 * (end - first) >= len(queues):
             yield int(queues[first]), slice(first, end)
         else:
@@ -107,7 +107,8 @@ def _positions(queues: NDArray[np.int64]) -> Iterator[tuple[int, slice | NDArray
 
 
 def _drop_unused_names(rows: Rows) -> None:
-    # Else a quiet queue would keep the names of every part, and a range may have one per step.
+    # Otherwise a queue with few packets would keep all the names of every part, and a program
+    # may give a range a new name in every step.
     for column, names in rows.names.items():
         if len(names) > 4 * len(rows) + 256:
             codes = rows.columns[column]
@@ -143,5 +144,5 @@ def _traits(part: Columns, kept: Sequence[str]) -> NDArray[np.uint16]:
         masks[Is.REPLAYED] = apis.among(*(name for name in apis.names if "GraphLaunch" in name))
     traits = np.zeros(len(part), np.uint16)
     for trait, mask in masks.items():
-        traits |= mask * np.uint16(1 << trait)
+        traits |= mask.astype(np.uint16) << np.uint16(trait)
     return traits

@@ -1,8 +1,9 @@
-"""Shows every packet to the rules once, in blocks that do not depend on the trace's parts.
+"""Passes every packet to the rules once, in blocks that do not depend on the trace's parts.
 
-A block is the packets of a queue from one multiple of BLOCK in `index` to the next. The rules see
-it with CONTEXT more on either side, so no rule has to think about seams. Rows wait in a `_Lane`
-until their block is whole, which is why the result is the same however the parts are grouped.
+A block holds the packets of one queue whose `index` lies between two multiples of BLOCK. The rules
+also see CONTEXT packets on either side, so a pattern that crosses a block's edge needs no special
+care. Rows are kept until their block and its context have all been read. That is why the result
+is the same however the parts are grouped.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,38 +21,42 @@ _EVERYTHING = _BEFORE_ALL, _AFTER_ALL = -(1 << 62), 1 << 62
 
 
 @dataclass
-class _Waiting:
-    """Every recorded row with an index from `low` to before `high`."""
+class _PendingRows:
+    """Rows kept for a block that is not counted yet: all with `low` <= index < `high`."""
 
     low: int
     high: int
     pieces: list[Rows]
 
-    def between(self, low: int, high: int) -> "_Waiting":
+    def between(self, low: int, high: int) -> "_PendingRows":
         pieces = [rows for piece in self.pieces if len(rows := piece.between(low, high))]
-        return _Waiting(max(low, self.low), min(high, self.high), pieces)
+        return _PendingRows(max(low, self.low), min(high, self.high), pieces)
 
 
 @dataclass
-class _Lane:
-    """A queue: the rows before the blocks that are counted, their tally, and the rows after."""
+class _QueueState:
+    """The tally of a queue's counted blocks, and the rows kept from before and after them."""
 
-    head: _Waiting | None  # None until a block is counted
+    head: _PendingRows | None  # None until a block is counted
     tally: PatternTally
-    tail: _Waiting
+    tail: _PendingRows
 
 
 @dataclass
 class SurveyState:
-    """The survey of some parts. Only the first and the last process can go on in others."""
+    """The survey of a run of parts.
 
-    open: dict[int, dict[int, _Lane]] = field(default_factory=dict)
+    Its first and last process may continue in neighbouring parts, so they stay `open`, by process
+    and queue. The queues of all other processes are `closed`, and only their tallies are kept.
+    """
+
+    open: dict[int, dict[int, _QueueState]] = field(default_factory=dict)
     closed: dict[int, PatternTally] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Survey:
-    """The Aggregate of `packets` in which all rules count."""
+    """The Aggregate that runs the rules' `count_block` functions over `packets`."""
 
     counters: Sequence[Callable[[Block, PatternTally], None]]
     kept: Sequence[str]
@@ -59,7 +64,7 @@ class Survey:
     slots: dict[int, int]
     """The size of each queue's ring."""
     ends: dict[int, int]
-    """The index after each queue's last, where known: there its rows need wait no longer."""
+    """For each queue that has ended, the index after its last packet. No later rows will come."""
 
     @property
     def columns(self) -> Sequence[str]:
@@ -74,19 +79,20 @@ class Survey:
         """Return the state of one part."""
         if not len(part):
             return SurveyState()
-        lanes = {}
+        queues = {}
         for queue, rows in by_queue(part, self.kept):
             first, last = rows.columns["index"][[0, -1]].tolist()
             high = _AFTER_ALL if last + 1 == self.ends.get(queue) else last + 1
-            lanes[queue] = self._count(queue, _Waiting(first or _BEFORE_ALL, high, [rows]))
-        return SurveyState({part.process: lanes})
+            low = _BEFORE_ALL if first == 0 else first
+            queues[queue] = self._count(queue, _PendingRows(low, high, [rows]))
+        return SurveyState({part.process: queues})
 
     def merge(self, earlier: SurveyState, later: SurveyState) -> SurveyState:
         """Join the states of adjacent runs of parts."""
-        for process, lanes in later.open.items():
+        for process, queues in later.open.items():
             ours = earlier.open.setdefault(process, {})
-            for queue, lane in lanes.items():
-                ours[queue] = self._join(queue, ours[queue], lane) if queue in ours else lane
+            for queue, state in queues.items():
+                ours[queue] = self._join(queue, ours[queue], state) if queue in ours else state
         earlier.closed |= later.closed
         for process in [*earlier.open][1:-1]:
             self._close(earlier, process)
@@ -99,27 +105,28 @@ class Survey:
         return dict(sorted(progress.closed.items()))
 
     def _close(self, progress: SurveyState, process: int) -> None:
-        for queue, lane in progress.open.pop(process).items():
-            start, end = (_Lane(None, PatternTally(), _Waiting(at, at, [])) for at in _EVERYTHING)
-            progress.closed[queue] = self._join(queue, self._join(queue, start, lane), end).tally
+        """Count the remaining rows of a process, now that no more can come on either side."""
+        for queue, state in progress.open.pop(process).items():
+            start, end = (
+                _QueueState(None, PatternTally(), _PendingRows(at, at, [])) for at in _EVERYTHING
+            )
+            progress.closed[queue] = self._join(queue, self._join(queue, start, state), end).tally
 
-    def _join(self, queue: int, earlier: _Lane, later: _Lane) -> _Lane:
+    def _join(self, queue: int, earlier: _QueueState, later: _QueueState) -> _QueueState:
         left, right = earlier.tail, later.head or later.tail
-        middle = self._count(queue, _Waiting(left.low, right.high, left.pieces + right.pieces))
+        middle = self._count(queue, _PendingRows(left.low, right.high, left.pieces + right.pieces))
         earlier.tally.add(middle.tally)
         earlier.tally.add(later.tally)
         head = earlier.head or middle.head or (middle.tail if later.head else None)
-        return _Lane(head, earlier.tally, later.tail if later.head else middle.tail)
+        return _QueueState(head, earlier.tally, later.tail if later.head else middle.tail)
 
-    def _count(self, queue: int, rows: _Waiting) -> _Lane:
+    def _count(self, queue: int, rows: _PendingRows) -> _QueueState:
         """Count the blocks that lie in `rows` with all their context."""
-        low, high = (
-            -(-(rows.low + CONTEXT) // BLOCK) * BLOCK,
-            (rows.high - CONTEXT) // BLOCK * BLOCK,
-        )
+        low = (rows.low + CONTEXT + BLOCK - 1) // BLOCK * BLOCK
+        high = (rows.high - CONTEXT) // BLOCK * BLOCK
         tally = PatternTally()
         if low >= high:
-            return _Lane(None, tally, rows)
+            return _QueueState(None, tally, rows)
         start = low
         while rest := rows.between(start, high).pieces:
             start = int(rest[0].columns["index"][0]) // BLOCK * BLOCK
@@ -129,4 +136,4 @@ class Survey:
                 count(block, tally)
             start += BLOCK
         head, tail = rows.between(rows.low, low + CONTEXT), rows.between(high - CONTEXT, rows.high)
-        return _Lane(head, tally, tail)
+        return _QueueState(head, tally, tail)

@@ -15,7 +15,7 @@ _SAMPLE = 1024  # rows among which an example is chosen
 
 @dataclass(frozen=True)
 class Example:
-    """The best example of a pattern so far. Its indices span all of the pattern in the queue."""
+    """The best example of a pattern so far. Its indices cover every occurrence in the queue."""
 
     weight: int
     spot: Spot
@@ -31,18 +31,21 @@ class Example:
 
 @dataclass
 class PatternTally:
-    """Numbers that add up from block to block."""
+    """The counts and examples of each pattern. The tallies of neighbouring blocks add up."""
 
     counts: Counter[Hashable] = field(default_factory=Counter)
     examples: dict[Hashable, Example] = field(default_factory=dict)
-    kernels: Counter[str | None] = field(default_factory=Counter)  # launches
-    threads: Counter[int] = field(default_factory=Counter)  # launches
-    steps: dict[Hashable, tuple[str | None, ...]] = field(default_factory=dict)  # their kernels
+    kernels: Counter[str | None] = field(default_factory=Counter)  # launches of each
+    threads: Counter[int] = field(default_factory=Counter)  # launches by each
+    steps: dict[Hashable, tuple[str | None, ...]] = field(default_factory=dict)  # kernel names
 
-    def mark(self, name: str, block: Block, hits: Mask, reach: int = 0, blame: int = 0) -> None:
-        """Count a block's hits, and take one of a common kernel as an example.
+    def mark(
+        self, name: str, block: Block, hits: Mask, extra_rows: int = 0, site_offset: int = 0
+    ) -> None:
+        """Count the rows in `hits`, and take one with the most common kernel as an example.
 
-        The example spans `reach` more rows, and has the call site of the row `blame` further on.
+        The example also covers the next `extra_rows` rows. Its call site is that of the row that
+        comes `site_offset` rows after it.
         """
         if not (count := block.count(hits)):
             return
@@ -53,20 +56,20 @@ class PatternTally:
         kernels = block.kernels[0][rows]
         row = int(rows[np.bincount(kernels)[kernels].argmax()])
         first, last = block["index"][ends].tolist()
-        spot = block.spot(row, min(row + reach, len(block) - 1), blame)
+        spot = block.spot(row, min(row + extra_rows, len(block) - 1), site_offset)
         spot = replace(spot, first_index=first, last_index=last)
-        self.show(name, Example(count, spot, tuple(block["time"][ends].tolist())))
+        self.offer(name, Example(count, spot, tuple(block["time"][ends].tolist())))
 
-    def show(self, name: Hashable, example: Example) -> None:
-        """Offer an example, which comes after all earlier ones. The heaviest is kept."""
+    def offer(self, name: Hashable, example: Example) -> None:
+        """Offer an example, in the order of the queue. The one with the most weight is kept."""
         self.examples[name] = self.examples[name] + example if name in self.examples else example
 
     def add(self, later: "PatternTally") -> None:
-        """Take in what was counted after this."""
+        """Add the tally of the packets that follow these."""
         self.counts.update(later.counts)
         self.kernels.update(later.kernels)
         self.threads.update(later.threads)
         for name, example in later.examples.items():
-            self.show(name, example)
+            self.offer(name, example)
         for key, kernels in later.steps.items():
             self.steps.setdefault(key, kernels)

@@ -12,7 +12,7 @@ _NO_IPC_ADVICE = f"{_NO_IPC[0]} (rocSHMEM 3.0: {_NO_IPC[1]})"
 
 
 def notes(trace: Trace, operations: pd.DataFrame) -> list[str]:
-    """Return why rocSHMEM's traffic may not be in the trace, given the counts of what is."""
+    """Return why rocSHMEM's traffic may be missing. `operations` counts what was recorded."""
     if note := bypass(trace):
         return [note]
     tapped = trace.processes[trace.processes["shmem_state"] == "tapped"]
@@ -28,7 +28,7 @@ def notes(trace: Trace, operations: pd.DataFrame) -> list[str]:
 
 
 def bypass(trace: Trace) -> str | None:
-    """Say that rocSHMEM made no rings, if so, and how to change that."""
+    """If rocSHMEM made no rings, return a note that says so and how to change it."""
     states = trace.processes["shmem_state"]
     # A launcher or a wrapper may have rocSHMEM in it too, and never start it.
     if not (states == "no_rings").any() or (states.dropna() != "no_rings").any():

@@ -1,4 +1,4 @@
-"""What rocSHMEM was asked to do. It is gathered part by part: only the backlog is kept of rows."""
+"""Summarizes what rocSHMEM was asked to do, part by part and so in bounded memory."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -35,7 +35,7 @@ class ShmemSummary:
     collectives: pd.DataFrame
     """source, command, pes, count, bytes. A PE's bytes are those of one contribution."""
     sizes: pd.DataFrame
-    """up_to, puts, gets: those of more than half that many bytes"""
+    """up_to, puts, gets: how many moved more than half of `up_to` bytes, and at most that"""
     latency: pd.DataFrame
     """source, command, and count, mean and max of `wait` (to submit) and `run` (to completion)"""
     rings: pd.DataFrame
@@ -102,13 +102,13 @@ def _traffic(sent: pd.DataFrame) -> pd.DataFrame:
 
 
 def _sizes(totals: pd.DataFrame) -> pd.DataFrame:
-    gets = totals["count"] * totals["is_get"].astype(bool)
+    gets = totals["count"].where(totals["is_get"].astype(bool), 0)
     table = totals.assign(puts=totals["count"] - gets, gets=gets)
     return table.groupby("up_to", as_index=False)[["puts", "gets"]].sum()
 
 
 class _Latency:
-    """The two steps of each kind of operation."""
+    """How long each kind of operation waits to be submitted, and how long it then runs."""
 
     _STEPS = (("wait", "time", "start"), ("run", "start", "end"))
 
@@ -119,7 +119,7 @@ class _Latency:
         for source, steps in (("device", self._STEPS), ("host", self._STEPS[1:])):
             ours = part["source"] == source
             for step, first, last in steps:
-                # What is known only from its MPI call has no ring, and no pickup.
+                # A command that was seen only as an MPI call has no ring, and no pickup time.
                 known = ours & part["queue"].notna() if step == "wait" else ours
                 took = (part[last] - part[first])[known].dropna()
                 groups = Groups.of(*pd.factorize(part["command"][took.index]))
@@ -141,14 +141,22 @@ class _Latency:
 
 @dataclass
 class _Ring:
-    waiting: Integers  # when those will be submitted that had not been at the last pickup
+    waiting: Integers  # the submit times of the commands that still waited at the last pickup
     commands: int = 0
     total: int = 0
     peak: int = 0
 
+    @property
+    def mean(self) -> int:
+        return round(self.total / self.commands)
+
+    @property
+    def unsubmitted(self) -> int:
+        return int(np.count_nonzero(self.waiting == NEVER))
+
 
 class _Backlog:
-    """How many of a ring's commands waited for the progress thread at each pickup, that one too."""
+    """How many of a ring's commands were waiting at each pickup, including the one picked up."""
 
     def __init__(self, lacking_times: set[int]) -> None:
         self._lacking_times = lacking_times  # processes in which a null may mean a lost time
@@ -170,9 +178,8 @@ class _Backlog:
 
     def table(self) -> pd.DataFrame:
         rows = [
-            (pe, queue, ring.commands, round(ring.total / ring.commands), ring.peak, never)
+            (pe, queue, ring.commands, ring.mean, ring.peak, ring.unsubmitted)
             for (pe, queue, _), ring in self._rings.items()
-            for never in [(ring.waiting == NEVER).sum()]
         ]
         columns = ["pe", "queue", "commands", "mean_backlog", "peak_backlog", "unsubmitted"]
         table = pd.DataFrame(rows, columns=columns, dtype="int64")

@@ -19,8 +19,8 @@ from rocproxy.trace import Trace, load
 from rocproxy.trace.files.snapshots import QueueSnapshot, Snapshot, read_snapshot
 from rocproxy.trace.records import Row
 
-_BEHIND = 256  # as far back as the shim looks for signals
-_AHEAD = 16  # and as far ahead
+_BEHIND = 256  # the shim reads the signals of this many packets before the read index
+_AHEAD = 16  # and of this many after it
 
 
 def status(path: str | os.PathLike[str], launch: str | None = None) -> Status:
@@ -81,7 +81,7 @@ def _process(path: Path, row: Row, queue_rows: list[Row]) -> ProcessStatus:
     packets = status_rows.packets(path, row["process"], wanted)
     signals = _signals(seen, queues)
     for queue in queues:
-        queue.sift(packets[queue.status.queue], signals)
+        queue.keep_unfinished(packets[queue.status.queue], signals)
     recent = status_rows.recent(path, "copies", row["process"])
     copy_rows = [
         copy
@@ -91,10 +91,10 @@ def _process(path: Path, row: Row, queue_rows: list[Row]) -> ProcessStatus:
     signals.owe(copy_rows)
     copies = [signals.work(copy, consumed=True) for copy in copy_rows]
     blocked = [work for queue in queues if (work := queue.describe(signals))]
-    rings = cycles([*blocked, *(copy for copy in copies if copy.waits)])
-    in_rings = {ref.queue for ring in rings for ref in ring}
+    deadlocks = cycles([*blocked, *(copy for copy in copies if copy.waits)])
+    deadlocked = {ref.queue for cycle in deadlocks for ref in cycle}
     for queue in queues:
-        queue.judge(seen, deadlocked=queue.status.queue in in_rings)
+        queue.judge(seen, deadlocked=queue.status.queue in deadlocked)
     return ProcessStatus(
         **{name: row[name] for name in ("process", "pid", "rank", "host", "ending", "exit_status")},
         time=snapshot.time if snapshot else None,
@@ -103,7 +103,7 @@ def _process(path: Path, row: Row, queue_rows: list[Row]) -> ProcessStatus:
         queues=[queue.status for queue in queues],
         copies=copies,
         host_waits=signals.host_waits(),
-        cycles=rings,
+        cycles=deadlocks,
         callback=_callback(seen),
     )
 
@@ -114,7 +114,7 @@ def _callback(snapshot: Snapshot) -> Callback | None:
 
 
 def _signals(snapshot: Snapshot, queues: list["_Queue"]) -> Signals:
-    """Return the signals that go with the queues' indices."""
+    """Return the signals whose values still hold at the queues' indices."""
     signals = {signal.handle: signal for signal in snapshot.signals}
     for signal in snapshot.signals_at_error:
         signals.setdefault(signal.handle, replace(signal, waiters=[]))
@@ -125,7 +125,7 @@ def _signals(snapshot: Snapshot, queues: list["_Queue"]) -> Signals:
 
 
 class _Queue:
-    """Works out one queue's status, in the order of its methods."""
+    """Works out one queue's status. Call `keep_unfinished`, `describe` and `judge` in turn."""
 
     def __init__(
         self, row: Row, seen: QueueSnapshot | None, snapshot: Snapshot, ending: str
@@ -154,11 +154,11 @@ class _Queue:
         self._consumed: list[Row] = []
         self._queued: list[Row] = []
 
-    def sift(self, packets: pa.Table, signals: Signals) -> None:
-        """Keep the packets that are not known to be finished, and note what they owe."""
+    def keep_unfinished(self, packets: pa.Table, signals: Signals) -> None:
+        """Keep the packets that are not known to be finished, and note their signals."""
         consumed = self.status.consumed
         rows = status_rows.between(packets, 0, consumed).to_pylist()
-        # As after a pause: of packets that were not recorded, nothing is known.
+        # The last packets may not have been recorded, as in a pause. Then nothing is known of them.
         self._lacks_last = (rows[-1]["index"] + 1 if rows else self.wanted.first) < consumed
         signals.note_consumed(rows)
         for row in rows:
@@ -177,7 +177,8 @@ class _Queue:
         if self._queued and works and works[-1].stage == "consumed":
             # The read index can pass a barrier that still waits.
             works[-1] = replace(works[-1], waits=signals.still_owed(self._consumed[-1]))
-        # A packet with the barrier bit starts after all before it, but consumed is not yet started.
+        # A packet with the barrier bit starts only when all earlier ones have finished. It can be
+        # consumed before it starts, so those earlier ones are only presumed to be finished.
         front = max((at for at, row in enumerate(self._consumed) if row["barrier"]), default=0)
         if not status.error:
             front = next((at for at in range(front) if works[at].waiters), front)
@@ -188,7 +189,7 @@ class _Queue:
         return next((work for work in status.unfinished if work.waits), None)
 
     def judge(self, snapshot: Snapshot, deadlocked: bool) -> None:
-        """Name its state, and the suspects if it failed."""
+        """Set the queue's state and, if it failed, the packets that may be the cause."""
         status, size = self.status, self.status.size or 0
         # HIP keeps one slot free.
         status.full = size > 0 and status.submitted - status.consumed >= size - 1

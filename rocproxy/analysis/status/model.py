@@ -24,7 +24,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Ref:
-    """Names a packet, or a copy if `queue` is None."""
+    """Identifies a packet, or a copy if `queue` is None."""
 
     queue: int | None
     index: int
@@ -33,7 +33,11 @@ class Ref:
 
 @dataclass(frozen=True)
 class Wait:
-    """A signal that a packet or copy waits for. With nothing in `owed_by`, the host owes it."""
+    """A signal that a packet or copy waits for.
+
+    `owed_by` is the unfinished work that has it as its completion signal. If there is none, the
+    host must set it.
+    """
 
     signal: int
     value: int | None  # None if it was not read
@@ -77,12 +81,12 @@ class Work:
     completion_signal: int | None
     completion_value: int | None
     waiters: list[int]  # the threads that wait for its completion signal
-    waits: list[Wait]  # those that are not met
+    waits: list[Wait]  # only those whose condition is not met
     still_for: int | None = None  # of a copy: since an earlier copy last finished
 
     @property
     def ref(self) -> Ref:
-        """Its name in another's `owed_by`."""
+        """How the `owed_by` of other work refers to this."""
         return Ref(self.queue, self.index, self.kernel or self.kind)
 
 
@@ -102,9 +106,9 @@ class QueueStatus:
     full: bool = False
     unfilled: int | None = None  # the first slot that is reserved and has room, but no packet
     oldest: Work | None = None
-    presumed_finished: int = 0  # from `oldest` on: a later packet's barrier bit suggests so
+    presumed_finished: int = 0  # packets from `oldest` on, judging by a later barrier bit
     unfinished: list[Work] = field(default_factory=list)  # the first few after those
-    more: int = 0
+    more: int = 0  # how many queued packets are not listed in `unfinished`
     suspects: list[int] = field(default_factory=list)  # their indices
 
     @property
@@ -147,7 +151,7 @@ class Status:
 
     path: str
     simulated: bool
-    finished: bool  # the recording, not the program's work
+    finished: bool  # whether the recording has ended; the program's work may not have
     processes: list[ProcessStatus]
 
     def as_json(self) -> dict[str, Any]:
@@ -156,5 +160,5 @@ class Status:
 
 
 def is_awaited(work: Work) -> bool:
-    """Say whether a thread waits for its signal. Without that, the signal may merely be reset."""
+    """Return whether a thread waits for its signal. If none does, it may only have been reset."""
     return work.stage == "unsignalled" and bool(work.waiters)

@@ -35,7 +35,8 @@ def packets(trace: Path, process: int, wanted: Mapping[int, Wanted]) -> dict[int
         return starts[path] or 0
 
     # Parts are written in the order of time, so a queue that stopped long ago is found at once.
-    # One more, since a flush that falls behind is in that order only roughly.
+    # The search starts one part later, because a collector that falls behind keeps that order
+    # only roughly.
     last = {
         queue: len(paths) - 1
         if one.before is None or len(paths) <= 2
@@ -76,7 +77,7 @@ def _paths(trace: Path, table: str, process: int) -> list[Path]:
 
 
 def _read(path: Path, schema: pa.Schema) -> pa.Table:
-    # A damaged part, or one that a live trace has just dropped, leaves its packets unnamed.
+    # A part may be damaged, or just deleted from a live trace. The status then lacks its rows.
     try:
         return parts.read_part(path, schema, parts.count_rows(path) or 0)
     except TraceError:

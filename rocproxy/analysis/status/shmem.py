@@ -83,12 +83,12 @@ def _pe(row: Row) -> int:
 
 
 class _Commands:
-    """A PE's recent rows."""
+    """A PE's recent commands and host calls."""
 
     def __init__(self, rows: pa.Table, snapshot: Snapshot, seen: ShmemSnapshot) -> None:
         self._rows, self._submitted = rows.sort_by("time"), seen.submitted
         self._now = max(snapshot.time, pc.max(rows["time"]).as_py() or 0)
-        # Not by the flag: in a stripped program it gives no completion.
+        # --shmem-api gives no completion times in a stripped program, so look for the times.
         on_device = rows.filter(pc.field("source") == "device")
         self.knows_completion: bool = on_device["end"].null_count < len(on_device)
 

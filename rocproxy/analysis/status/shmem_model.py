@@ -44,10 +44,10 @@ class PeStatus:
     picked_up: int
     submitted: int
     host_calls: int
-    heartbeat_age: int | None  # since a turn of its progress thread
+    heartbeat_age: int | None  # since its progress thread last went round its loop
     knows_completion: bool
     last: list[ShmemCommand]
-    unfinished: list[ShmemCommand]  # the oldest few that are known to be
+    unfinished: list[ShmemCommand]  # the oldest few that are known to be unfinished
     collectives: list[Collective]
     uncompared: list[int]  # PEs that are not in the trace, or lack commands
 

@@ -1,4 +1,4 @@
-"""Words the status of a rocSHMEM PE. Each line comes with its tone, as in `status_text`."""
+"""Puts the status of a rocSHMEM PE into words. Each line has a tone, as in `text.StatusLine`."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,8 @@ _SERIES = {
 def lines(pe: PeStatus, exited: bool) -> Iterator[tuple[str, str]]:
     """Yield the PE's section of the report."""
     facts = [f"{pe.submitted:,} of {plural(pe.picked_up, 'command')} submitted"]
-    facts += [plural(pe.host_calls, "host call")] if pe.host_calls else []
+    if pe.host_calls:
+        facts.append(plural(pe.host_calls, "host call"))
     yield "", ""
     yield f"  rocSHMEM PE {pe.pe}: {', '.join(facts)}", "heading"
     for collective in pe.collectives:
@@ -48,7 +49,9 @@ def lines(pe: PeStatus, exited: bool) -> Iterator[tuple[str, str]]:
 
 def _collective(pe: PeStatus, collective: Collective) -> str:
     name = _SERIES.get(collective.series, "collective {:,}").format(collective.number)
-    doubt = " (teams' members are unknown, so this may be right)" * (collective.series == "team")
+    doubt = ""
+    if collective.series == "team":
+        doubt = " (teams' members are unknown, so this may be right)"
     if pe.pe in collective.absent:
         return f"Has not reached {name}, which other PEs have{doubt}."
     verb = "have" if len(collective.absent) > 1 else "has"
@@ -58,7 +61,10 @@ def _collective(pe: PeStatus, collective: Collective) -> str:
 def _command(one: ShmemCommand) -> str:
     place = f"thread {one.tid}" if one.queue is None else f"ring {one.queue} #{one.seq}"
     what = [one.api or one.command]
-    what += [] if one.bytes is None else [f"of {plural(one.bytes, 'byte')}"]
-    what += [] if one.peer is None else [f"at PE {one.peer}"]
-    what += [f"in range {one.range}"] if one.range else []
+    if one.bytes is not None:
+        what.append(f"of {plural(one.bytes, 'byte')}")
+    if one.peer is not None:
+        what.append(f"at PE {one.peer}")
+    if one.range:
+        what.append(f"in range {one.range}")
     return f"{place}  {' '.join(what)}  [{_STAGES[one.stage]}, {elapsed(one.age)} ago]"

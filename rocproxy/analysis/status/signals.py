@@ -1,4 +1,4 @@
-"""What a process's signals show: which work is finished, who owes what, and who waits in a ring."""
+"""Tells from a process's signals which work is finished, what waits for what, and deadlocks."""
 
 import operator
 from collections import defaultdict, deque
@@ -33,7 +33,7 @@ class Signals:
         self._last_set: dict[int, Row] = {}
 
     def show_finished(self, row: Row) -> bool:
-        """Say whether a consumed packet, or a copy, is known to be finished."""
+        """Return whether a consumed packet, or a copy, is known to be finished."""
         signal = self._seen.get(row["completion_signal"])
         if row["end"] is not None:
             return True
@@ -56,14 +56,14 @@ class Signals:
         return found
 
     def owe(self, rows: Iterable[Row]) -> None:
-        """Note unfinished work. Call it for all of a process before `work`."""
+        """Note which signal each unfinished row will lower. Pass all rows before calling `work`."""
         for row in rows:
             name = row.get("kernel") or _kind(row)
             self._owed[row["completion_signal"]].append(Ref(row.get("queue"), row["index"], name))
             self._owed_since.setdefault(row["completion_signal"], row["time"])
 
     def note_consumed(self, rows: Iterable[Row]) -> None:
-        """Note which queue each signal was last a completion signal of."""
+        """Note the latest consumed packet that had each signal as its completion signal."""
         for row in rows:
             last = self._last_set.get(row["completion_signal"])
             if last is None or last["time"] < row["time"]:
@@ -129,7 +129,7 @@ class Signals:
 
 
 def _signed(bits: int) -> int:
-    return bits - (bits >> 63 << 64)
+    return bits - (1 << 64) if bits >> 63 else bits
 
 
 def _kind(row: Row) -> str:
@@ -143,9 +143,9 @@ def _call_site(row: Row) -> str | None:
 
 
 def cycles(blocked: Sequence[Work]) -> list[list[Ref]]:
-    """Return the rings among waiting work: each queue's first packet that waits, and copies."""
+    """Return the deadlocks. `blocked` has each queue's first waiting packet, and waiting copies."""
     stuck = {_node(work.ref): work for work in blocked}
-    # What is left when all that something could still release has been taken away.
+    # Keep removing the work that could still be released. What remains is stuck for good.
     while free := [node for node, work in stuck.items() if not any(_holders(work, stuck))]:
         for node in free:
             del stuck[node]

@@ -11,7 +11,7 @@ from rocproxy.analysis.status.model import ProcessStatus, QueueStatus, Ref, Stat
 from rocproxy.text import elapsed, first_few, plural, printable
 
 _LISTED = 10
-_OWERS = 3
+_MOST_NAMED = 3
 _OLD_SNAPSHOT = 5 * 10**9
 _LONG_CALLBACK = 10**8
 _ENDINGS = {"running": "running", "abrupt": "ended by a signal, _exit or exec"}
@@ -37,7 +37,7 @@ class StatusLine(NamedTuple):
 
 @dataclass(frozen=True)
 class Report:
-    """Words a status. `shorten` fits a kernel's name, and `rates` are packets per second."""
+    """Puts a status into words. `shorten` shortens kernel names; `rates` are packets per second."""
 
     shorten: Callable[[str], str] = str
     rates: Mapping[int, float] = field(default_factory=dict)
@@ -63,8 +63,8 @@ class Report:
                 yield from section(process)
 
     def _cycles(self, process: ProcessStatus) -> Iterator[StatusLine]:
-        for ring in process.cycles:
-            chain = " -> ".join(map(_place, [*ring, ring[0]]))
+        for cycle in process.cycles:
+            chain = " -> ".join(map(_place, [*cycle, cycle[0]]))
             yield StatusLine(f"  Deadlock: {chain}", "alarm")
             yield StatusLine(
                 "  Each needs a signal that comes only after the next. Only the host can end this."
@@ -114,7 +114,7 @@ class Report:
                 f"({self.shorten(queue.oldest.ref.name)}, sent {elapsed(queue.oldest.age)} ago)"
             )
         runs = _runs(queue.unfinished)
-        # Of many, the oldest and those around the read index.
+        # If there are many, show the oldest and those around the read index.
         consumed = sum(run[0].stage != "queued" for run in runs)
         resume = 1 + max(consumed - _LISTED // 2, 0)
         for at, run in enumerate(runs[: resume + _LISTED]):
@@ -139,16 +139,18 @@ class Report:
         if process.host_waits:
             yield StatusLine("")
         for wait in process.host_waits:
-            threads = _last_few("thread", wait.tids, _OWERS)
+            threads = _last_few("thread", wait.tids, _MOST_NAMED)
             yield StatusLine(
                 f"  Host {threads}: in hsa_signal_wait for {wait.signal:#x}", "heading"
             )
-            yield StatusLine(f"    {self._owers(wait.owed_by, process)}")
+            yield StatusLine(f"    {self._owed_by(wait.owed_by, process)}")
 
     def _work(self, run: list[Work], process: ProcessStatus) -> Iterator[StatusLine]:
         work, noun = run[0], "copy" if run[0].queue is None else "packet"
         name = f"{noun} {work.index}" if len(run) == 1 else f"{noun}s {work.index}-{run[-1].index}"
-        facts = [_stage(work), *([f"sent {elapsed(work.age)} ago"] if work.age >= 10**6 else [])]
+        facts = [_stage(work)]
+        if work.age >= 10**6:
+            facts.append(f"sent {elapsed(work.age)} ago")
         yield StatusLine(f"    {name}  {self.shorten(work.ref.name)}  [{', '.join(facts)}]")
         for detail in self._details(work, process):
             yield StatusLine(f"        {detail}")
@@ -162,12 +164,12 @@ class Report:
             verb = "waits" if at == 0 else "or" if work.kind == "barrier_or" else "and"
             value = "is destroyed, or was not read" if wait.value is None else f"is {wait.value}"
             yield f"{verb} for signal {wait.signal:#x} {wait.condition}, which {value}"
-            yield f"  {self._owers(wait.owed_by, process)}"
+            yield f"  {self._owed_by(wait.owed_by, process)}"
 
-    def _owers(self, owed_by: list[Ref], process: ProcessStatus) -> str:
+    def _owed_by(self, owed_by: list[Ref], process: ProcessStatus) -> str:
         if not owed_by:
             return "no recorded packet or copy owes it: the host (or a kernel's code) must set it"
-        text = f"owed by {first_few(map(self._named, owed_by), len(owed_by), _OWERS)}"
+        text = f"owed by {first_few(map(self._named, owed_by), len(owed_by), _MOST_NAMED)}"
         for queue in process.queues:
             if queue.queue == owed_by[0].queue and queue.unfinished and len(owed_by) == 1:
                 front = queue.unfinished[0]

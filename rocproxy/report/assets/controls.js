@@ -79,7 +79,7 @@ function onWheel(timeline, wheel) {
   const { scene } = timeline;
   const pixels = wheel.deltaMode ? 30 : 1;
   const sideways = wheel.shiftKey || Math.abs(wheel.deltaX) > Math.abs(wheel.deltaY);
-  // With nothing left to zoom out of, the wheel scrolls, so that the page is no trap.
+  // When fully zoomed out, the wheel scrolls the page, so that the timeline does not trap it.
   if (!sideways && !wheel.ctrlKey && wheel.deltaY > 0 && scene.showsAll) return;
   wheel.preventDefault();
   if (sideways) scene.pan((wheel.deltaX || wheel.deltaY) * pixels);

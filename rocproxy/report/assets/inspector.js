@@ -64,7 +64,7 @@ class Inspector {
   }
 }
 
-/** Returns the lines for one column: none if another's line has it. */
+/** Returns the lines for one column, or none if another column's line includes it. */
 function decoded(name, values) {
   const value = values[name];
   const axes = (prefix) => [..."xyz"].map((axis) => values[`${prefix}_${axis}`] ?? 1n);

@@ -1,4 +1,4 @@
-// What stands above the timeline's rows: the whole run in small, and the axis of time.
+// Draws the miniature of the whole run and the time axis, above the timeline's rows.
 
 const MINIMAP_HEIGHT = 34;
 const RULER_HEIGHT = 24;

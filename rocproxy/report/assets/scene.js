@@ -66,7 +66,7 @@ class Scene {
     return this.start[event] + this.length[event];
   }
 
-  /** Returns the first and the end of a run of events that has all those between two times. */
+  /** Returns the bounds of a run of events that includes all those between two times. */
   between({ first, end, longest }, from, to) {
     return [
       partitionPoint(first, end, (event) => this.start[event] < from - longest),
@@ -107,7 +107,7 @@ class Scene {
     };
   }
 
-  /** Pixels for a nanosecond. */
+  /** Pixels per nanosecond. */
   get scale() {
     return this.width / (this.to - this.from);
   }

@@ -58,7 +58,7 @@ function sumOfBytes(bytes, start, end) {
   return total;
 }
 
-/** The texts of a report, which everything else gives by number. */
+/** The texts of a report, which all other data refers to by number. */
 class Names {
   constructor({ full, short, plain }) {
     Object.assign(this, { full, shortened: short, plain });

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, share, total, who
+from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, place_of, share, total
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import Rule
@@ -16,11 +16,11 @@ _SHARE = 0.25
 _LONG_RUN = 6
 _BARRIERS_PER_COPY = 2
 
-BESIDE_COPIES = ("synced", "in_runs")
-"""Patterns that copies can cause. Those sent meanwhile are counted as (pattern, queue)."""
+CAUSED_BY_COPIES = ("synced", "in_runs")
+"""Patterns that copies can cause. The copies sent during one are counted as (pattern, queue)."""
 
 
-def _meanwhile(process: list[SenderCounts], queue: SenderCounts, pattern: str) -> int:
+def _copies_during(process: list[SenderCounts], queue: SenderCounts, pattern: str) -> int:
     return total(process, (pattern, queue.queue)) if queue[pattern] else 0
 
 
@@ -44,9 +44,9 @@ def _count_syncs(block: Block, tally: PatternTally) -> None:
     synced = block.before(waited_for)[rows]
     alone = np.zeros(len(block), bool)
     alone[rows] = synced & np.concatenate([[True], synced[:-1]])
-    tally.mark("synced", block, alone, reach=1, blame=1)
+    tally.mark("synced", block, alone, extra_rows=1, site_offset=1)
     if "site" not in block:
-        # It leaves that wait out if the copy is over already.
+        # HIP sends no such wait if the copy has already finished, so a lone barrier may be either.
         tally.counts["maybe_copy"] += block.count(alone & ~block.before(block.before(barriers)))
 
 
@@ -55,7 +55,9 @@ def _judge_syncs(evidence: Evidence) -> Iterator[Finding]:
         one
         for ours in evidence.grouped("process")
         for one in ours
-        if _is_common(one["synced"] - min(one["maybe_copy"], _meanwhile(ours, one, "synced")), one)
+        if _is_common(
+            one["synced"] - min(one["maybe_copy"], _copies_during(ours, one, "synced")), one
+        )
     ]
     if found:
         size = total(found, "synced")
@@ -71,7 +73,7 @@ def _judge_syncs(evidence: Evidence) -> Iterator[Finding]:
             "anyway. Look for hipDeviceSynchronize, hipStreamSynchronize or a blocking hipMemcpy "
             "in the loop, and for HIP_LAUNCH_BLOCKING or AMD_SERIALIZE_KERNEL. On ROCm 5, "
             "hipEventRecord sends the same barrier; --stacks tells them apart.",
-            **who(found, "synced"),
+            **place_of(found, "synced"),
         )
 
 
@@ -96,7 +98,7 @@ def _judge_fences(evidence: Evidence) -> Iterator[Finding]:
             advice="Kernels of one GPU need only agent scope to see each other's results; system "
             "scope can flush or invalidate the L2 cache. With HIP, unset AMD_OPT_FLUSH=0. If you "
             "write packets yourself, keep system scope for the first and the last of a batch.",
-            **who(found, "fenced"),
+            **place_of(found, "fenced"),
         )
 
 
@@ -106,19 +108,20 @@ def _count_runs(block: Block, tally: PatternTally) -> None:
     firsts, lasts = block.runs(barriers)
     if (long := lasts - firsts + 1 >= _LONG_RUN).any():
         firsts, lasts = firsts[long], lasts[long]
-        tally.mark("in_runs", block, block.spans(firsts, lasts), reach=_LONG_RUN - 1)
+        tally.mark("in_runs", block, block.spans(firsts, lasts), extra_rows=_LONG_RUN - 1)
         tally.counts["runs"] += int(((firsts >= block.own.start) & (firsts < block.own.stop)).sum())
 
 
 def _judge_runs(evidence: Evidence) -> Iterator[Finding]:
     found = []
     for senders in evidence.grouped("process"):
-        # HIP wraps copies in barriers, and echoes one queue's barriers in a queue that waits for
-        # it. Whether those name a signal depends on timing, so they are allowed for by number.
+        # HIP wraps copies in barriers, and repeats one queue's barriers in a queue that waits for
+        # it. Whether those have a signal depends on timing, so they cannot be recognised one by
+        # one. Instead, the most that there can be of them is subtracted.
         outside = total(senders, "barriers") - total(senders, "in_runs")
         for one in senders:
             echoes = outside - (one["barriers"] - one["in_runs"])
-            for_copies = _BARRIERS_PER_COPY * _meanwhile(senders, one, "in_runs")
+            for_copies = _BARRIERS_PER_COPY * _copies_during(senders, one, "in_runs")
             if one["in_runs"] - echoes - for_copies >= MANY:
                 found.append(one)
     if found:
@@ -134,7 +137,7 @@ def _judge_runs(evidence: Evidence) -> Iterator[Finding]:
             advice="Each hipEventRecord, hipStreamWaitEvent and callback can send one. Record one "
             "event where several mark the same point, and wait only for the last event of a "
             "stream. On ROCm 5, a small blocking hipMemcpy can also show as two barriers.",
-            **who(found, "in_runs"),
+            **place_of(found, "in_runs"),
         )
 
 

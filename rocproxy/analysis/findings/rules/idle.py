@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, total, who
+from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, place_of, total
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import UNKNOWN, Is
 from rocproxy.analysis.findings.rule import Rule
@@ -59,9 +59,10 @@ def cause_in_words(cause: str) -> str:
 def _count(block: Block, tally: PatternTally) -> None:
     rows = np.flatnonzero(block.are(Is.DISPATCH))
     ends = block["end"].take(rows)
-    # Each own dispatch has the gap before it.
+    # A gap is counted in the block that owns the dispatch after it.
     low, high = rows.searchsorted((block.own.start, block.own.stop)).tolist()
-    if high <= (low := max(low, 1)):
+    low = max(low, 1)
+    if high <= low:
         return
     earlier, later = rows[low - 1 : high - 1], rows[low:high]
     free = np.maximum.accumulate(ends[: high - 1])[low - 1 :]  # kernels can overlap
@@ -70,7 +71,7 @@ def _count(block: Block, tally: PatternTally) -> None:
         known &= block["index"][later] - block["index"][earlier] == later - earlier
     starts = block["start"].take(later)
     tally.counts["span_ns"] += int(np.maximum(ends[low:high] - free, 0).sum(where=known))
-    gaps = np.maximum(starts - free, 0) * known
+    gaps = np.where(known, np.maximum(starts - free, 0), 0)
     unsent = np.minimum(np.maximum(block["time"].take(later) - free, 0), gaps)
     for cause, times, at in _causes(block, earlier, later, unsent, gaps - unsent):
         if idle := int(times.sum()):
@@ -80,15 +81,16 @@ def _count(block: Block, tally: PatternTally) -> None:
             gap = longest if at is None else at[longest]
             spot = block.spot(int(later[gap]), int(later[gap]))
             spot = replace(spot, start=int(free[gap]), end=int(starts[gap]))
-            tally.show(cause, Example(int(times[longest]), spot))
+            tally.offer(cause, Example(int(times[longest]), spot))
 
 
 def _causes(
     block: Block, earlier: Integers, later: Integers, unsent: Integers, sent: Integers
 ) -> Iterator[tuple[str, Integers, Integers | None]]:
-    """Yield each cause's times, and their gaps unless that is all. This uses up the times given.
+    """Yield each cause, its idle times, and the positions of their gaps (None means all gaps).
 
-    A gap is `unsent` until the host sends the later dispatch, and `sent` from then on.
+    Of each gap, `unsent` is the time before the host sent the later dispatch, and `sent` the time
+    after. Both arrays are changed: a time is set to zero once it has a cause.
     """
     at = np.flatnonzero(unsent >= _PAUSE_NS)
     yield "pause", unsent[at], at
@@ -99,8 +101,8 @@ def _causes(
     between = np.bitwise_or.reduceat(block["traits"], edges)[::2]
     # A barrier that the host waits for is over before the next packet is sent.
     last_waits = block.are(Is.WAITING)[later[at] - 1] & ~block.are(Is.SYNC)[later[at] - 1]
-    waits = last_waits | (between & 1 << Is.WAITING != 0) & in_time[at]
-    synced = (between & 1 << Is.SIGNALLING != 0) & ~last_waits
+    waits = last_waits | (between & (1 << Is.WAITING) != 0) & in_time[at]
+    synced = (between & (1 << Is.SIGNALLING) != 0) & ~last_waits
     for cause, times, gaps in (
         ("sync", unsent, at[synced]),
         ("dependency", sent, at[waits]),
@@ -139,21 +141,21 @@ def _judge(evidence: Evidence) -> Iterator[Finding]:
     times, span = sum(map(_idle, found), Counter[str]()), sum(map(_span, found))
     causes, idle = times.most_common(), times.total()
     listed = ", ".join(f"{duration(ns)} for {cause_in_words(cause)}" for cause, ns in causes)
-    evidence = (
+    text = (
         f"The busiest queue of a GPU ran no kernel for {duration(idle)} of {duration(span)} "
         f"({idle / span:.0%}): {listed}."
     )
     if rare := total(found, "pause") - times["pause"]:
-        evidence += f" This leaves out {duration(rare)} in a few long pauses of the host."
+        text += f" This leaves out {duration(rare)} in a few long pauses of the host."
     yield Finding(
         name=IDLE_TIME.name,
         title="Idle time",
-        evidence=evidence,
+        evidence=text,
         size=idle,
         unit="ns",
         cost=1e-3,
         advice=_CAUSES[causes[0][0]][1],
-        **who(found, causes[0][0]),
+        **place_of(found, causes[0][0]),
     )
 
 

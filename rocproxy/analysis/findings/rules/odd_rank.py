@@ -20,7 +20,7 @@ _LOSSES = ["lost", "paused", "before_delay", "after_duration", "dropped", "missi
 _LEAST_RANKS = 3
 _LEAST_DIFFERENCE, _DIFFERENT_SHARE = 10, 0.2
 _SLOWER, _LEAST_DELAY_NS = 1.25, 1_000_000
-_COPIES = ""  # stands beside the kernels' names
+_COPIES = ""  # the key under which copies are counted among the kernels' names
 
 
 def _count(block: Block, tally: PatternTally) -> None:
@@ -32,7 +32,7 @@ def _count(block: Block, tally: PatternTally) -> None:
     tally.kernels.update({name: n for name, n in zip(names, counts, strict=False) if n})
     first = block.own.start + int(launches.argmax())
     last = block.own.stop - 1 - int(launches[::-1].argmax())
-    tally.show("launches", Example(0, block.spot(first, last)))
+    tally.offer("launches", Example(0, block.spot(first, last)))
 
 
 def _judge(evidence: Evidence) -> Iterator[Finding]:
@@ -54,7 +54,7 @@ def _whole_ranks(trace: Trace) -> list[int]:
 
 def _other_work(ranks: dict[int, list[SenderCounts]]) -> Finding | None:
     sent = {rank: _sent(senders) for rank, senders in ranks.items()}
-    # What fewer than half of the ranks send has a median of zero, and needs no column.
+    # A kernel that fewer than half of the ranks launch has a median of zero, and needs no column.
     senders = Counter(name for counts in sent.values() for name in counts)
     common = [name for name, count in senders.items() if 2 * count >= len(ranks)]
     table = np.array([[counts[name] for name in common] for counts in sent.values()], np.int64)
@@ -64,10 +64,8 @@ def _other_work(ranks: dict[int, list[SenderCounts]]) -> Finding | None:
     odd = apart[apart >= max(_LEAST_DIFFERENCE, _DIFFERENT_SHARE * medians.sum())]
     if not 0 < 2 * len(odd) < len(ranks):
         return None
-    rank, usual = (
-        odd.index.tolist()[odd.argmax()],
-        Counter(dict(zip(common, medians.tolist(), strict=True))),
-    )
+    rank = odd.index.tolist()[odd.argmax()]
+    usual = Counter(dict(zip(common, medians.tolist(), strict=True)))
     name = max([*usual, *sent[rank]], key=lambda name: abs(sent[rank][name] - usual[name]))
     what = f"launches of {shorten_kernel(name or 'unnamed kernels', 60)}"
     return Finding(
@@ -118,7 +116,7 @@ def _slower(ranks: dict[int, list[SenderCounts]]) -> Finding | None:
 
 
 def _example(rank: int, senders: list[SenderCounts], kernel: str | None) -> Spot:
-    """Return the launches of the rank's queue that has most of that kernel, or else of all."""
+    """Return an example from the rank's queue with the most launches of `kernel`, or of any."""
     launching = [one for one in senders if one["launches"]]
     if not launching:
         return Spot(rank=rank, kernel=kernel)

@@ -1,11 +1,11 @@
-"""The rule about small kernels that take turns on one queue, when more were at hand."""
+"""The rule about small kernels that run one after another on one queue, and could use more."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, share, total, who
+from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, place_of, share, total
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import SMALL_GRID, UNKNOWN, Is
 from rocproxy.analysis.findings.rule import Rule
@@ -21,7 +21,9 @@ def _count(block: Block, tally: PatternTally) -> None:
     launches = block.are(Is.LAUNCH)
     if not (count := block.count(launches)):
         return
-    tally.mark("in_turn", block, launches & block.are(Is.ORDERED) & block.are(Is.SMALL), reach=1)
+    tally.mark(
+        "in_turn", block, launches & block.are(Is.ORDERED) & block.are(Is.SMALL), extra_rows=1
+    )
     threads = block["tid"][block.own]
     if (threads == threads[0]).all():
         tally.threads[int(threads[0])] += count
@@ -31,7 +33,7 @@ def _count(block: Block, tally: PatternTally) -> None:
 
 
 def _threads(queue: SenderCounts) -> int:
-    """Return how many threads launch into a queue, if that is no one thread's job."""
+    """Return how many threads launch into a queue, or 1 if one thread sends nearly everything."""
     counts = [count for tid, count in queue.tally.threads.items() if tid != UNKNOWN]
     busy = [count for count in counts if count >= MANY // 5]
     return len(busy) if sum(busy) - max(busy, default=0) >= _THREAD_SHARE * queue["launches"] else 1
@@ -65,7 +67,7 @@ def _judge(evidence: Evidence) -> Iterator[Finding]:
         advice="If some of these kernels are independent, launch them on streams of their own "
         "(hipStreamNonBlocking, or hipStreamPerThread). If they are on several streams already, "
         "raise GPU_MAX_HW_QUEUES: HIP shares that many queues, by default 4, among all streams.",
-        **who(found, "in_turn"),
+        **place_of(found, "in_turn"),
     )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.evidence import Evidence, share, total, who
+from rocproxy.analysis.findings.evidence import Evidence, place_of, share, total
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import UNKNOWN, Is
 from rocproxy.analysis.findings.rule import Rule
@@ -20,8 +20,8 @@ from rocproxy.trace.compute.arrays import Mask
 _FULL = 0.9
 
 _STRETCH = 16  # gaps between dispatches; a power of two
-_LONGEST_GAP_NS = 200_000  # in a longer one, the host does more than launch
-_LATENCY_NS = 20_000  # a packet that was sent earlier than this was there in time
+_LONGEST_GAP_NS = 200_000  # a longer gap means that the host does other work too
+_LATENCY_NS = 20_000  # a packet sent this long before the GPU was free did not hold it up
 _BOUND_SHARE = 0.1
 
 
@@ -44,7 +44,7 @@ def _judge_full(evidence: Evidence) -> Iterator[Finding]:
             "launches gain nothing: speed up or fuse the kernels, or see what a barrier at the "
             "head of the queue waits for. If the thread has other work, raise HIP's "
             "ROC_AQL_QUEUE_SIZE.",
-            **who(found, "at_full"),
+            **place_of(found, "at_full"),
         )
 
 
@@ -64,26 +64,27 @@ def _count_bound(block: Block, tally: PatternTally) -> None:
         begins = _all_of_stretch(pairs & quick & (block["depth"][1:] == 0))
     if not begins.any():
         return
+    # Mark every gap that lies in a stretch, and then the dispatches on both sides of it.
     margin = np.zeros(_STRETCH - 1, bool)
     gaps = ~_all_of_stretch(~np.concatenate([margin, begins, margin]))
     after_gap, before_gap = np.concatenate([[False], gaps]), np.concatenate([gaps, [False]])
-    tally.mark("bound", block, after_gap | before_gap, reach=_STRETCH)
+    tally.mark("bound", block, after_gap | before_gap, extra_rows=_STRETCH)
     if "end" in block:
-        tally.counts["bound_ns"] += int((waits * gaps)[block.own].sum())
+        tally.counts["bound_ns"] += int(waits[block.own].sum(where=gaps[block.own]))
 
 
 def _waits(block: Block, pairs: Mask) -> tuple[Mask, Integers]:
-    """Return the pairs that are timed and close, and how long each waited for its second."""
+    """Return the pairs that are timed and close, and how long the GPU waited within each."""
     start, end = block["start"], block["end"]
     gaps, timed = start[1:] - end[:-1], end != UNKNOWN
     pairs = pairs & timed[:-1] & timed[1:] & (gaps <= _LONGEST_GAP_NS)
     # Where the source has no submit times, `time` is `start`, and every gap counts.
-    gaps *= pairs & (gaps > 0) & (end[:-1] - block["time"][1:] < _LATENCY_NS)
-    return pairs, gaps
+    sent_late = end[:-1] - block["time"][1:] < _LATENCY_NS
+    return pairs, np.where(pairs & (gaps > 0) & sent_late, gaps, 0)
 
 
 def _all_of_stretch(mask: Mask) -> Mask:
-    """Say of each _STRETCH consecutive values whether all are true."""
+    """For each window of _STRETCH consecutive values, return whether all are true."""
     for power in range(_STRETCH.bit_length() - 1):
         mask = mask[1 << power :] & mask[: -(1 << power)]
     return mask
@@ -111,7 +112,7 @@ def _judge_bound(evidence: Evidence) -> Iterator[Finding]:
         cost=5,
         advice="These kernels are shorter than a launch. Fuse them, give each more work, or "
         "replay them as a graph. Faster kernels gain nothing here.",
-        **who(found, "bound"),
+        **place_of(found, "bound"),
     )
 
 

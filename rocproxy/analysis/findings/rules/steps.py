@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, who
+from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, place_of
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.repeats import Cycle, cycles
 from rocproxy.analysis.findings.rows import Is
@@ -44,14 +44,15 @@ def _count(block: Block, tally: PatternTally) -> None:
             tally.counts[key, "replayed"] += int(sum(counts))
         spot = block.spot(int(rows[first]), int(rows[first + cycle.length - 1]))
         span = block["index"][rows[[runs[0][0], runs[-1][1] - 1]]].tolist()
-        tally.show(key, Example(0, replace(spot, first_index=span[0], last_index=span[1])))
+        tally.offer(key, Example(0, replace(spot, first_index=span[0], last_index=span[1])))
 
 
 def _own_runs(cycle: Cycle, low: int, high: int) -> list[tuple[int, int]]:
-    """Return what lies from `low` to before `high` of a cycle's runs."""
+    """Return a cycle's runs, clipped to the positions from `low` to before `high`."""
     runs = []
     for start, end in cycle.runs:
-        # A run that another block shares is rounded down to whole steps once it is added up.
+        # Only whole steps count. A run that continues in another block is rounded down later,
+        # when its pieces have been added up.
         if low <= start and end <= high:
             runs.append((start, end - (end - start) % cycle.length))
         elif max(start, low) < min(end, high):
@@ -60,7 +61,7 @@ def _own_runs(cycle: Cycle, low: int, high: int) -> list[tuple[int, int]]:
 
 
 def _key(step: tuple[str | None, ...]) -> Hashable:
-    """Return what is the same for a step wherever its cycle is entered, and in every process."""
+    """Return a hash of a step that is the same in every process, whichever kernel comes first."""
     sums = {name: zlib.crc32(str(name).encode(errors="replace")) for name in set(step)}
     ring = np.array([sums[name] for name in (*step, *step[:1], *(step * 2)[1:2])], np.uint64)
     triples = (ring[:-2] * np.uint64(0x9E3779B1) + ring[1:-1]) * np.uint64(0x85EBCA77) + ring[2:]
@@ -68,7 +69,7 @@ def _key(step: tuple[str | None, ...]) -> Hashable:
 
 
 def _replayed(block: Block) -> Mask:
-    """Say of each row whether it is a kernel of a graph."""
+    """Return a mask of the kernels that a graph launched."""
     if "site" in block or not block.are(Is.BARRIER_VALUE).any():
         return block.are(Is.REPLAYED)
     # From ROCm 6.3 on, a graph ends in a barrier-value and a barrier-AND, neither with a fence.
@@ -81,7 +82,7 @@ def _replayed(block: Block) -> Mask:
 
 @dataclass(frozen=True)
 class _Step:
-    """A step, in all the queues that repeat it."""
+    """A step, and all the queues that repeat it."""
 
     key: Hashable
     senders: list[SenderCounts]
@@ -121,25 +122,24 @@ def _judge(evidence: Evidence) -> Iterator[Finding]:
     if not steps:
         return
     step, size = steps[0], sum(one.launches for one in steps)
-    evidence = (
+    text = (
         f"The same {len(step.kernels):,} kernels are launched in the same order "
         f"{max(step.repeats(step.key)):,} times."
     )
     if len(steps) > 1:
-        evidence += (
-            f" There {'are' if steps[2:] else 'is'} {plural(len(steps) - 1, 'more such step')}."
-        )
+        verb = "are" if len(steps) > 2 else "is"
+        text += f" There {verb} {plural(len(steps) - 1, 'more such step')}."
     yield Finding(
         name=GRAPH_CANDIDATE.name,
         title="A repeated step that could be a graph",
-        evidence=evidence,
+        evidence=text,
         size=size,
         unit="launches",
         cost=2,
         advice="If the kernels are short and their arguments stay the same, capture one step "
         "(hipStreamBeginCapture) and replay it (hipGraphLaunch), with any synchronisation outside "
         "the graph. Before ROCm 6.3, only --stacks tells whether this is a graph already.",
-        **who(step.senders, step.key),
+        **place_of(step.senders, step.key),
     )
 
 
@@ -147,7 +147,7 @@ def steps_table(evidence: Evidence) -> pd.DataFrame:
     """Return a row for each distinct step, the one with the most launches first."""
     rows = []
     for step in _steps([(key, one) for one in evidence.senders for key in one.tally.steps]):
-        where, repeats = who(step.senders, step.key), step.repeats(step.key)
+        where, repeats = place_of(step.senders, step.key), step.repeats(step.key)
         replays = step.repeats((step.key, "replayed"))[repeats.index(max(repeats))]
         counts = {"length": len(step.kernels), "repeats": max(repeats), "replays": replays}
         rows.append(

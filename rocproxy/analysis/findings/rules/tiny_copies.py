@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.evidence import Evidence, share, total, who
+from rocproxy.analysis.findings.evidence import Evidence, place_of, share, total
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import Rule
@@ -27,20 +27,20 @@ def _judge(evidence: Evidence) -> Iterator[Finding]:
     ]
     if found := [sender for sender in senders if sender["tiny"]]:
         size = total(found, "tiny")
-        evidence = f"{share(size, total(senders, 'sized'), 'copies')} move at most 8 KiB."
+        text = f"{share(size, total(senders, 'sized'), 'copies')} move at most 8 KiB."
         if kernels := total((one for one in found if one.queue is not None), "tiny"):
-            evidence += f" {kernels:,} of them are HIP's copy kernels, judged by their grid."
+            text += f" {kernels:,} of them are HIP's copy kernels, judged by their grid."
         yield Finding(
             name=TINY_COPIES.name,
             title="Many tiny copies",
-            evidence=evidence,
+            evidence=text,
             size=size,
             unit="copies",
             cost=8,
             advice="A copy costs about the same up to this size. Gather the pieces in one buffer "
             "and copy that, pass scalars as kernel arguments, or let the kernel use pinned host "
             "memory (hipHostMalloc) directly.",
-            **who(found, "tiny"),
+            **place_of(found, "tiny"),
         )
 
 
