@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.aggregate import aggregate
@@ -107,7 +108,7 @@ def _count_packets(block: Block, tally: PatternTally) -> None:
     if "end" in block:
         # A packet without times has UNKNOWN in both columns, and so adds nothing.
         times = block["end"][block.own] - block["start"][block.own]
-        tally.counts["kernel_ns"] += int(times.sum(where=block.are(Is.LAUNCH)[block.own]))
+        tally.counts["kernel_ns"] += int(np.where(block.are(Is.LAUNCH)[block.own], times, 0).sum())
 
 
 def _queues(trace: Trace, tallies: dict[int, PatternTally]) -> Iterator[SenderCounts]:

@@ -70,7 +70,7 @@ def _count_bound(block: Block, tally: PatternTally) -> None:
     after_gap, before_gap = np.concatenate([[False], gaps]), np.concatenate([gaps, [False]])
     tally.mark("bound", block, after_gap | before_gap, extra_rows=_STRETCH)
     if "end" in block:
-        tally.counts["bound_ns"] += int(waits[block.own].sum(where=gaps[block.own]))
+        tally.counts["bound_ns"] += int(np.where(gaps, waits, 0)[block.own].sum())
 
 
 def _waits(block: Block, pairs: Mask) -> tuple[Mask, Integers]:
