@@ -23,7 +23,7 @@ _STYLES = ("theme", "page", "timeline")
 # They share one scope. A file's top level may use only the files before it.
 _SCRIPTS = (
     *("dom", "theme", "format", "unpack", "table", "overview", "sections", "heat_map"),
-    *("scene", "painter", "ruler", "inspector", "controls", "timeline", "main"),
+    *("shmem", "scene", "painter", "ruler", "inspector", "controls", "timeline", "main"),
 )
 
 _PAGE = """<!doctype html>
@@ -65,7 +65,8 @@ def write_report(
             f"Cannot write {file}: it is not a plain file. Name one, as report.html."
         )
     with store.replacing(file.resolve()) as hidden:
-        # A wrong path fails before the work, and a killed run leaves nothing.
+        # Try the path now, so that a wrong one fails before the slow part. The file is removed
+        # again, so that a run that is killed leaves nothing behind.
         hidden.touch()
         hidden.unlink()
         summary = summarize(trace, lambda done: on_progress(done // 2))

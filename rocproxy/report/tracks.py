@@ -12,12 +12,14 @@ from rocproxy.analysis.axis import Axis
 from rocproxy.analysis.dependencies import COPY, scan_edges
 from rocproxy.analysis.lanes import Lanes
 from rocproxy.analysis.statistics import Integers
-from rocproxy.report.events import EVENT, SOURCES, UNKNOWN, Events, Track
+from rocproxy.report.events import EVENT, UNKNOWN, Events, Track
 from rocproxy.report.names import Names
 from rocproxy.report.packing import Column
 from rocproxy.report.reading import EventReader
+from rocproxy.report.sources import SOURCES
 from rocproxy.text import printable
 from rocproxy.trace import Trace
+from rocproxy.trace.tables import TABLES
 
 MAX_ROWS = 1_000_000
 """A table with more rows than this is aggregated."""
@@ -36,7 +38,7 @@ class Timeline:
     bin_widths: dict[str, int]
     """In nanoseconds, for each table that is aggregated."""
     peak_depths: dict[int, int]
-    """By queue."""
+    """The greatest depth of each queue."""
 
 
 def collect_timeline(
@@ -46,7 +48,7 @@ def collect_timeline(
     max_rows: int = MAX_ROWS,
     on_progress: Callable[[int], None] = lambda _: None,
 ) -> Timeline | None:
-    """Return the timeline, or None if nothing is on it. `on_progress` is told the packets done."""
+    """Return the timeline, or None if nothing is on it. `on_progress` gets a count of packets."""
     reader = EventReader(trace, names, max_rows, on_progress)
     events = np.concatenate([reader.read(table) for table in SOURCES])
     if not len(events):
@@ -65,6 +67,7 @@ def collect_timeline(
         "span": span,
         "opening": _opening(trace, events, tracks),
         "records": reader.first_rows,
+        "nouns": {table: _nouns(table) for table in reader.bin_widths},
         "examples": {} if findings is None else _examples(findings, reader.axis, origin),
         **_describe(trace, tracks, lanes, peaks, reader.bin_widths),
     }
@@ -95,7 +98,7 @@ def _place(trace: Trace) -> Callable[[Track], tuple[int, ...]]:
 
 
 def _spread(events: Events, aggregated: list[bool]) -> tuple[Events, list[list[tuple[int, int]]]]:
-    """Return the events by track, lane and start, and the first and end of each track's lanes."""
+    """Sort the events by track, lane and start. Also return the bounds of each track's lanes."""
     events = events[np.lexsort((events["start"], events["track"]))]
     edges = events["track"].searchsorted(np.arange(len(aggregated) + 1)).tolist()
     bounds = []
@@ -130,7 +133,7 @@ def _describe(
     described = [
         {
             "group": groups[track.process],
-            "title": track.title,
+            "title": SOURCES[track.table].track_title(track.key),
             "table": track.table,
             "role": track.role,
             "queue": track.key if track.table == "packets" else None,
@@ -143,6 +146,11 @@ def _describe(
     ]
     rows = trace.processes.set_index("process")[["rank", "pid", "host"]].to_dict("index")
     return {"tracks": described, "groups": [_group(one, rows.get(one, {})) for one in groups]}
+
+
+def _nouns(table: str) -> list[str]:
+    """Return the singular and plural of what a bin counts. The track's title says of what kind."""
+    return [noun.split()[-1] for noun in (TABLES[table].noun, TABLES[table].plural)]
 
 
 def _group(process: int, row: dict[Any, Any]) -> dict[str, str]:
@@ -158,20 +166,23 @@ def _group(process: int, row: dict[Any, Any]) -> dict[str, str]:
 def _arrows(
     trace: Trace, events: Events, tracks: list[Track], reader: EventReader
 ) -> dict[str, Integers]:
-    """Return the events at the ends of each edge: on the GPU's track, if they have a time there."""
+    """Return the events at both ends of each dependency, preferring those on the GPU's tracks."""
     counts = {table: trace.count(table) for table in ("packets", "copies")}
     if "copies" in reader.bin_widths:
         counts["copies"] = 0
-    # Packets, then copies, and last a place for every copy that is aggregated.
+    # The event of each packet, then of each copy. All aggregated copies share the last entry,
+    # which stays UNKNOWN.
+    first_entry = {"packets": 0, "copies": counts["packets"]}
     event_of = np.full(sum(counts.values()) + 1, UNKNOWN)
     for table, role in (("packets", "sent"), ("packets", "gpu"), ("copies", "")):
-        ours = np.array([(one.table, one.role) == (table, role) for one in tracks])
-        found = np.flatnonzero(ours[events["track"]] & bool(counts[table]))
-        event_of[events["record"][found] + counts["packets"] * (table == "copies")] = found
+        if counts[table]:
+            ours = np.array([(one.table, one.role) == (table, role) for one in tracks])
+            found = np.flatnonzero(ours[events["track"]])
+            event_of[first_entry[table] + events["record"][found]] = found
 
     def end(edges: pd.DataFrame, side: str) -> Integers:
-        rows = edges[f"{side}_row"] + counts["packets"] * (edges[f"{side}_queue"] == COPY)
-        return event_of.take(rows.to_numpy(), mode="clip")
+        firsts = np.where(edges[f"{side}_queue"] == COPY, first_entry["copies"], 0)
+        return event_of.take(firsts + edges[f"{side}_row"].to_numpy(), mode="clip")
 
     ends = [np.stack([end(edges, "producer"), end(edges, "waiter")]) for edges in scan_edges(trace)]
     pairs = np.concatenate(ends, axis=1)

@@ -3,14 +3,12 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from rocproxy.analysis.status.shmem_model import PeStatus
 from rocproxy.trace.files.snapshots import Fault
-from rocproxy.trace.tables.shmem_commands import COLLECTIVES
 
 # queued: not consumed. unsignalled: consumed, and its completion signal is still up.
 # consumed: no signal shows whether it finished.
 Stage = Literal["queued", "unsignalled", "consumed"]
-# queued: picked up, not submitted. submitted: nothing tells whether it finished.
-CommandStage = Literal["queued", "submitted", "unfinished", "finished"]
 State = Literal[
     "failed", "deadlocked", "waiting", "busy", "unfilled", "unconfirmed", "idle", "unproxied"
 ]
@@ -26,7 +24,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Ref:
-    """Names a packet, or a copy if `queue` is None."""
+    """Identifies a packet, or a copy if `queue` is None."""
 
     queue: int | None
     index: int
@@ -35,7 +33,11 @@ class Ref:
 
 @dataclass(frozen=True)
 class Wait:
-    """A signal that a packet or copy waits for. With nothing in `owed_by`, the host owes it."""
+    """A signal that a packet or copy waits for.
+
+    `owed_by` is the unfinished work that has it as its completion signal. If there is none, the
+    host must set it.
+    """
 
     signal: int
     value: int | None  # None if it was not read
@@ -79,12 +81,12 @@ class Work:
     completion_signal: int | None
     completion_value: int | None
     waiters: list[int]  # the threads that wait for its completion signal
-    waits: list[Wait]  # those that are not met
+    waits: list[Wait]  # only those whose condition is not met
     still_for: int | None = None  # of a copy: since an earlier copy last finished
 
     @property
     def ref(self) -> Ref:
-        """Its name in another's `owed_by`."""
+        """How the `owed_by` of other work refers to this."""
         return Ref(self.queue, self.index, self.kernel or self.kind)
 
 
@@ -104,77 +106,15 @@ class QueueStatus:
     full: bool = False
     unfilled: int | None = None  # the first slot that is reserved and has room, but no packet
     oldest: Work | None = None
-    presumed_finished: int = 0  # from `oldest` on: a later packet's barrier bit suggests so
+    presumed_finished: int = 0  # packets from `oldest` on, judging by a later barrier bit
     unfinished: list[Work] = field(default_factory=list)  # the first few after those
-    more: int = 0
+    more: int = 0  # how many queued packets are not listed in `unfinished`
     suspects: list[int] = field(default_factory=list)  # their indices
 
     @property
     def has_work(self) -> bool:
         """Whether something waits for this queue to move. An idle program's queues have none."""
         return self.reserved > self.consumed or any(map(is_awaited, self.unfinished))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Command:
-    """A rocSHMEM command or host call."""
-
-    source: str
-    queue: int | None
-    seq: int | None
-    command: str
-    api: str | None
-    peer: int | None
-    bytes: int | None
-    tid: int | None
-    range: str | None
-    age: int
-    stage: CommandStage
-
-
-@dataclass(frozen=True)
-class Collective:
-    """The first collective of a series that some PEs have reached, and others have not."""
-
-    series: str  # world, team or host
-    entered: int  # how many of the series this PE has reached
-    number: int  # from 1
-    absent: list[int]
-
-
-@dataclass(frozen=True, kw_only=True)
-class PeStatus:
-    """Where a rocSHMEM PE stands."""
-
-    pe: int
-    picked_up: int
-    submitted: int
-    host_calls: int
-    heartbeat_age: int | None  # since a turn of its progress thread
-    knows_completion: bool
-    last: list[Command]
-    unfinished: list[Command]  # the oldest few that are known to be
-    collectives: list[Collective]
-    uncompared: list[int]  # PEs that are not in the trace, or lack commands
-
-    @property
-    def queued(self) -> int:
-        """How many commands are picked up and not submitted."""
-        return self.picked_up - self.submitted
-
-    @property
-    def has_work(self) -> bool:
-        """Whether a command waits for the proxy, or the PE for others in a collective."""
-        if self.queued > 0 or any(
-            one.stage == "unfinished" and one.source == "device" for one in self.unfinished
-        ):
-            return True
-        # A PE that is outside a team never reaches its collectives.
-        ahead = any(one.entered >= one.number and one.series != "team" for one in self.collectives)
-        latest = {one.source: one for one in self.last}.values()
-        return ahead and any(
-            one.command in COLLECTIVES and one.stage != "finished" for one in latest
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,7 +151,7 @@ class Status:
 
     path: str
     simulated: bool
-    finished: bool  # the recording, not the program's work
+    finished: bool  # whether the recording has ended; the program's work may not have
     processes: list[ProcessStatus]
 
     def as_json(self) -> dict[str, Any]:
@@ -220,5 +160,5 @@ class Status:
 
 
 def is_awaited(work: Work) -> bool:
-    """Say whether a thread waits for its signal. Without that, the signal may merely be reset."""
+    """Return whether a thread waits for its signal. If none does, it may only have been reset."""
     return work.stage == "unsignalled" and bool(work.waiters)

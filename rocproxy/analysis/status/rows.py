@@ -35,7 +35,8 @@ def packets(trace: Path, process: int, wanted: Mapping[int, Wanted]) -> dict[int
         return starts[path] or 0
 
     # Parts are written in the order of time, so a queue that stopped long ago is found at once.
-    # One more, since a flush that falls behind is in that order only roughly.
+    # The search starts one part later, because a collector that falls behind keeps that order
+    # only roughly.
     last = {
         queue: len(paths) - 1
         if one.before is None or len(paths) <= 2
@@ -61,20 +62,11 @@ def between(rows: pa.Table, first: int, end: int) -> pa.Table:
     return rows.filter(pc.and_(pc.greater_equal(index, first), pc.less(index, end)))
 
 
-def recent_copies(trace: Path, process: int) -> pa.Table:
-    """Return a process's most recent copies."""
-    return _recent(trace, "copies", process, TABLES["copies"].schema)
-
-
-def recent_shmem(trace: Path, process: int) -> pa.Table:
-    """Return a process's most recent rocSHMEM commands and host calls, without their bytes."""
-    schema = parts.select(
-        "shmem", [name for name in TABLES["shmem"].schema.names if name != "element"]
-    )
-    return _recent(trace, "shmem", process, schema)
-
-
-def _recent(trace: Path, table: str, process: int, schema: pa.Schema) -> pa.Table:
+def recent(trace: Path, table: str, process: int) -> pa.Table:
+    """Return a process's most recent rows of a table, without the hidden columns."""
+    definition = TABLES[table]
+    shown = [name for name in definition.schema.names if name not in definition.hidden]
+    schema = parts.select(table, shown)
     tables = [_read(path, schema) for path in _paths(trace, table, process)[-_RECENT_PARTS:]]
     return pa.concat_tables([schema.empty_table(), *tables])
 
@@ -85,7 +77,7 @@ def _paths(trace: Path, table: str, process: int) -> list[Path]:
 
 
 def _read(path: Path, schema: pa.Schema) -> pa.Table:
-    # A damaged part, or one that a live trace has just dropped, leaves its packets unnamed.
+    # A part may be damaged, or just deleted from a live trace. The status then lacks its rows.
     try:
         return parts.read_part(path, schema, parts.count_rows(path) or 0)
     except TraceError:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rocproxy.analysis.status import rows as status_rows
-from rocproxy.analysis.status.model import Collective, Command, CommandStage, PeStatus
+from rocproxy.analysis.status.shmem_model import Collective, CommandStage, PeStatus, ShmemCommand
 from rocproxy.trace.files.snapshots import ShmemSnapshot, Snapshot, read_snapshot
 from rocproxy.trace.records import Row
 from rocproxy.trace.tables.shmem_commands import NON_BLOCKING, UNKNOWN
@@ -17,7 +17,7 @@ _UNFINISHED = 10
 _COPIED = ("source", "queue", "seq", "command", "api", "peer", "bytes", "tid", "range")
 
 
-class Job:
+class AllPes:
     """All PEs of a trace, whichever launch they belong to."""
 
     def __init__(self, path: Path, processes: Sequence[Row]) -> None:
@@ -47,12 +47,12 @@ class Job:
         least = min(counts.values())
         return least + 1, sorted(pe for pe, count in counts.items() if count == least)
 
-    def pe(self, row: Row) -> PeStatus | None:
+    def status_of(self, row: Row) -> PeStatus | None:
         """Return the status of a row of `processes`, or None if it did not use rocSHMEM."""
         snapshot = self._snapshots.get(row["process"])
         if not snapshot or not snapshot.shmem:
             return None
-        seen, rows = snapshot.shmem, status_rows.recent_shmem(self._path, row["process"])
+        seen, rows = snapshot.shmem, status_rows.recent(self._path, "shmem", row["process"])
         reader = _Commands(rows, snapshot, seen)
         compared = row["process"] in self._compared
         return PeStatus(
@@ -83,19 +83,19 @@ def _pe(row: Row) -> int:
 
 
 class _Commands:
-    """A PE's recent rows."""
+    """A PE's recent commands and host calls."""
 
     def __init__(self, rows: pa.Table, snapshot: Snapshot, seen: ShmemSnapshot) -> None:
         self._rows, self._submitted = rows.sort_by("time"), seen.submitted
         self._now = max(snapshot.time, pc.max(rows["time"]).as_py() or 0)
-        # Not by the flag: in a stripped program it gives no completion.
+        # --shmem-api gives no completion times in a stripped program, so look for the times.
         on_device = rows.filter(pc.field("source") == "device")
         self.knows_completion: bool = on_device["end"].null_count < len(on_device)
 
-    def last(self) -> list[Command]:
+    def last(self) -> list[ShmemCommand]:
         return self._commands(self._rows.slice(max(len(self._rows) - _LAST, 0)))
 
-    def unfinished(self) -> list[Command]:
+    def unfinished(self) -> list[ShmemCommand]:
         """Return the oldest few that are known not to be finished."""
         waits = (pc.field("index") >= self._submitted) & pc.field("start").is_null()
         waits |= pc.field("source") == "host"
@@ -103,9 +103,9 @@ class _Commands:
             waits |= ~pc.field("command").isin([*NON_BLOCKING, UNKNOWN])
         return self._commands(self._rows.filter(waits & pc.field("end").is_null())[:_UNFINISHED])
 
-    def _commands(self, rows: pa.Table) -> list[Command]:
+    def _commands(self, rows: pa.Table) -> list[ShmemCommand]:
         return [
-            Command(
+            ShmemCommand(
                 **{name: row[name] for name in _COPIED},
                 age=self._now - row["time"],
                 stage=self._stage(row),

@@ -6,8 +6,8 @@ const NARROWEST_NS = 20;
 const REACH_PIXELS = 6;
 
 class Scene {
-  constructor({ groups, tracks, origin, span, opening }, tables, names) {
-    Object.assign(this, { names, origin, span: Math.max(span, NARROWEST_NS), width: 1, filter: "" });
+  constructor({ groups, tracks, origin, span, opening, nouns }, tables, names) {
+    Object.assign(this, { names, nouns, origin, span: Math.max(span, NARROWEST_NS), width: 1, filter: "" });
     // The fields of EVENT in events.py. Times count from the first event, at `origin` on the axis.
     for (const [key, column] of Object.entries(tables.events)) this[key] = column.numbers();
     this.producers = tables.arrows.producer?.numbers() ?? [];
@@ -66,7 +66,7 @@ class Scene {
     return this.start[event] + this.length[event];
   }
 
-  /** Returns the first and the end of a run of events that has all those between two times. */
+  /** Returns the bounds of a run of events that includes all those between two times. */
   between({ first, end, longest }, from, to) {
     return [
       partitionPoint(first, end, (event) => this.start[event] < from - longest),
@@ -107,7 +107,7 @@ class Scene {
     };
   }
 
-  /** Pixels for a nanosecond. */
+  /** Pixels per nanosecond. */
   get scale() {
     return this.width / (this.to - this.from);
   }

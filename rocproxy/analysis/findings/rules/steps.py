@@ -8,19 +8,20 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, place_of
+from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.repeats import Cycle, cycles
 from rocproxy.analysis.findings.rows import Is
-from rocproxy.analysis.findings.rule import Job, Rule, Sender, who
-from rocproxy.analysis.findings.tally import Example, Tally
+from rocproxy.analysis.findings.rule import Rule
+from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.text import plural
 from rocproxy.trace.compute.arrays import Mask
 
 _GRAPH_REPEATS = 10
 
 
-def _count(block: Block, tally: Tally) -> None:
+def _count(block: Block, tally: PatternTally) -> None:
     rows = np.flatnonzero(block.are(Is.LAUNCH))
     if not len(rows):
         return
@@ -43,14 +44,15 @@ def _count(block: Block, tally: Tally) -> None:
             tally.counts[key, "replayed"] += int(sum(counts))
         spot = block.spot(int(rows[first]), int(rows[first + cycle.length - 1]))
         span = block["index"][rows[[runs[0][0], runs[-1][1] - 1]]].tolist()
-        tally.show(key, Example(0, replace(spot, first_index=span[0], last_index=span[1])))
+        tally.offer(key, Example(0, replace(spot, first_index=span[0], last_index=span[1])))
 
 
 def _own_runs(cycle: Cycle, low: int, high: int) -> list[tuple[int, int]]:
-    """Return what lies from `low` to before `high` of a cycle's runs."""
+    """Return a cycle's runs, clipped to the positions from `low` to before `high`."""
     runs = []
     for start, end in cycle.runs:
-        # A run that another block shares is rounded down to whole steps once it is added up.
+        # Only whole steps count. A run that continues in another block is rounded down later,
+        # when its pieces have been added up.
         if low <= start and end <= high:
             runs.append((start, end - (end - start) % cycle.length))
         elif max(start, low) < min(end, high):
@@ -59,7 +61,7 @@ def _own_runs(cycle: Cycle, low: int, high: int) -> list[tuple[int, int]]:
 
 
 def _key(step: tuple[str | None, ...]) -> Hashable:
-    """Return what is the same for a step wherever its cycle is entered, and in every process."""
+    """Return a hash of a step that is the same in every process, whichever kernel comes first."""
     sums = {name: zlib.crc32(str(name).encode(errors="replace")) for name in set(step)}
     ring = np.array([sums[name] for name in (*step, *step[:1], *(step * 2)[1:2])], np.uint64)
     triples = (ring[:-2] * np.uint64(0x9E3779B1) + ring[1:-1]) * np.uint64(0x85EBCA77) + ring[2:]
@@ -67,7 +69,7 @@ def _key(step: tuple[str | None, ...]) -> Hashable:
 
 
 def _replayed(block: Block) -> Mask:
-    """Say of each row whether it is a kernel of a graph."""
+    """Return a mask of the kernels that a graph launched."""
     if "site" in block or not block.are(Is.BARRIER_VALUE).any():
         return block.are(Is.REPLAYED)
     # From ROCm 6.3 on, a graph ends in a barrier-value and a barrier-AND, neither with a fence.
@@ -80,10 +82,10 @@ def _replayed(block: Block) -> Mask:
 
 @dataclass(frozen=True)
 class _Step:
-    """A step, in all the queues that repeat it."""
+    """A step, and all the queues that repeat it."""
 
     key: Hashable
-    senders: list[Sender]
+    senders: list[SenderCounts]
 
     @property
     def kernels(self) -> tuple[str | None, ...]:
@@ -98,7 +100,7 @@ class _Step:
         return sum(self.repeats(self.key)) * len(self.kernels)
 
 
-def _steps(senders: list[tuple[Hashable, Sender]]) -> list[_Step]:
+def _steps(senders: list[tuple[Hashable, SenderCounts]]) -> list[_Step]:
     by_key = defaultdict(list)
     for key, sender in senders:
         by_key[key].append(sender)
@@ -106,11 +108,11 @@ def _steps(senders: list[tuple[Hashable, Sender]]) -> list[_Step]:
     return sorted(steps, key=lambda step: -step.launches)
 
 
-def _judge(job: Job) -> Iterator[Finding]:
+def _judge(evidence: Evidence) -> Iterator[Finding]:
     steps = _steps(
         [
             (key, one)
-            for one in job.senders
+            for one in evidence.senders
             for key, kernels in one.tally.steps.items()
             if len(kernels) > 1
             and one[key] >= max(MANY, _GRAPH_REPEATS * len(kernels))
@@ -120,33 +122,32 @@ def _judge(job: Job) -> Iterator[Finding]:
     if not steps:
         return
     step, size = steps[0], sum(one.launches for one in steps)
-    evidence = (
+    text = (
         f"The same {len(step.kernels):,} kernels are launched in the same order "
         f"{max(step.repeats(step.key)):,} times."
     )
     if len(steps) > 1:
-        evidence += (
-            f" There {'are' if steps[2:] else 'is'} {plural(len(steps) - 1, 'more such step')}."
-        )
+        verb = "are" if len(steps) > 2 else "is"
+        text += f" There {verb} {plural(len(steps) - 1, 'more such step')}."
     yield Finding(
         name=GRAPH_CANDIDATE.name,
         title="A repeated step that could be a graph",
-        evidence=evidence,
+        evidence=text,
         size=size,
         unit="launches",
         cost=2,
         advice="If the kernels are short and their arguments stay the same, capture one step "
         "(hipStreamBeginCapture) and replay it (hipGraphLaunch), with any synchronisation outside "
         "the graph. Before ROCm 6.3, only --stacks tells whether this is a graph already.",
-        **who(step.senders, step.key),
+        **place_of(step.senders, step.key),
     )
 
 
-def steps_table(job: Job) -> pd.DataFrame:
+def steps_table(evidence: Evidence) -> pd.DataFrame:
     """Return a row for each distinct step, the one with the most launches first."""
     rows = []
-    for step in _steps([(key, one) for one in job.senders for key in one.tally.steps]):
-        where, repeats = who(step.senders, step.key), step.repeats(step.key)
+    for step in _steps([(key, one) for one in evidence.senders for key in one.tally.steps]):
+        where, repeats = place_of(step.senders, step.key), step.repeats(step.key)
         replays = step.repeats((step.key, "replayed"))[repeats.index(max(repeats))]
         counts = {"length": len(step.kernels), "repeats": max(repeats), "replays": replays}
         rows.append(
@@ -162,4 +163,4 @@ def steps_table(job: Job) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*dtypes], dtype=object).astype(dtypes)
 
 
-GRAPH_CANDIDATE = Rule("graph_candidate", _count, _judge, [["names"]])
+GRAPH_CANDIDATE = Rule(name="graph_candidate", count_block=_count, judge=_judge, needs=["names"])

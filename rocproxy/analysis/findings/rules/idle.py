@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.finding import MANY, Finding
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, place_of, total
+from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import UNKNOWN, Is
-from rocproxy.analysis.findings.rule import Job, Rule, Sender, total, who
-from rocproxy.analysis.findings.tally import Example, Tally
+from rocproxy.analysis.findings.rule import Rule
+from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import duration
 
@@ -55,12 +56,13 @@ def cause_in_words(cause: str) -> str:
     return _CAUSES[cause][0]
 
 
-def _count(block: Block, tally: Tally) -> None:
+def _count(block: Block, tally: PatternTally) -> None:
     rows = np.flatnonzero(block.are(Is.DISPATCH))
     ends = block["end"].take(rows)
-    # Each own dispatch has the gap before it.
+    # A gap is counted in the block that owns the dispatch after it.
     low, high = rows.searchsorted((block.own.start, block.own.stop)).tolist()
-    if high <= (low := max(low, 1)):
+    low = max(low, 1)
+    if high <= low:
         return
     earlier, later = rows[low - 1 : high - 1], rows[low:high]
     free = np.maximum.accumulate(ends[: high - 1])[low - 1 :]  # kernels can overlap
@@ -69,7 +71,7 @@ def _count(block: Block, tally: Tally) -> None:
         known &= block["index"][later] - block["index"][earlier] == later - earlier
     starts = block["start"].take(later)
     tally.counts["span_ns"] += int(np.maximum(ends[low:high] - free, 0).sum(where=known))
-    gaps = np.maximum(starts - free, 0) * known
+    gaps = np.where(known, np.maximum(starts - free, 0), 0)
     unsent = np.minimum(np.maximum(block["time"].take(later) - free, 0), gaps)
     for cause, times, at in _causes(block, earlier, later, unsent, gaps - unsent):
         if idle := int(times.sum()):
@@ -79,15 +81,16 @@ def _count(block: Block, tally: Tally) -> None:
             gap = longest if at is None else at[longest]
             spot = block.spot(int(later[gap]), int(later[gap]))
             spot = replace(spot, start=int(free[gap]), end=int(starts[gap]))
-            tally.show(cause, Example(int(times[longest]), spot))
+            tally.offer(cause, Example(int(times[longest]), spot))
 
 
 def _causes(
     block: Block, earlier: Integers, later: Integers, unsent: Integers, sent: Integers
 ) -> Iterator[tuple[str, Integers, Integers | None]]:
-    """Yield each cause's times, and their gaps unless that is all. This uses up the times given.
+    """Yield each cause, its idle times, and the positions of their gaps (None means all gaps).
 
-    A gap is `unsent` until the host sends the later dispatch, and `sent` from then on.
+    Of each gap, `unsent` is the time before the host sent the later dispatch, and `sent` the time
+    after. Both arrays are changed: a time is set to zero once it has a cause.
     """
     at = np.flatnonzero(unsent >= _PAUSE_NS)
     yield "pause", unsent[at], at
@@ -98,8 +101,8 @@ def _causes(
     between = np.bitwise_or.reduceat(block["traits"], edges)[::2]
     # A barrier that the host waits for is over before the next packet is sent.
     last_waits = block.are(Is.WAITING)[later[at] - 1] & ~block.are(Is.SYNC)[later[at] - 1]
-    waits = last_waits | (between & 1 << Is.WAITING != 0) & in_time[at]
-    synced = (between & 1 << Is.SIGNALLING != 0) & ~last_waits
+    waits = last_waits | (between & (1 << Is.WAITING) != 0) & in_time[at]
+    synced = (between & (1 << Is.SIGNALLING) != 0) & ~last_waits
     for cause, times, gaps in (
         ("sync", unsent, at[synced]),
         ("dependency", sent, at[waits]),
@@ -111,7 +114,7 @@ def _causes(
     yield "latency", sent, None
 
 
-def _idle(queue: Sender) -> Counter[str]:
+def _idle(queue: SenderCounts) -> Counter[str]:
     """Return a queue's idle time by cause, without the few pauses of a program's start-up."""
     times = Counter({cause: queue[cause] for cause in _CAUSES if queue[cause]})
     if queue["pause", "gaps"] < _RECURRING_PAUSES:
@@ -119,14 +122,14 @@ def _idle(queue: Sender) -> Counter[str]:
     return times
 
 
-def _span(queue: Sender) -> int:
+def _span(queue: SenderCounts) -> int:
     return queue["span_ns"] - queue["pause"] + _idle(queue)["pause"]
 
 
-def _judge(job: Job) -> Iterator[Finding]:
+def _judge(evidence: Evidence) -> Iterator[Finding]:
     # A side queue is idle while the GPU works, so only the busiest of each GPU is judged.
     busiest = [
-        max(ours, key=lambda one: one["kernel_ns"]) for ours in job.grouped("process", "gpu")
+        max(ours, key=lambda one: one["kernel_ns"]) for ours in evidence.grouped("process", "gpu")
     ]
     found = [
         one
@@ -138,29 +141,29 @@ def _judge(job: Job) -> Iterator[Finding]:
     times, span = sum(map(_idle, found), Counter[str]()), sum(map(_span, found))
     causes, idle = times.most_common(), times.total()
     listed = ", ".join(f"{duration(ns)} for {cause_in_words(cause)}" for cause, ns in causes)
-    evidence = (
+    text = (
         f"The busiest queue of a GPU ran no kernel for {duration(idle)} of {duration(span)} "
         f"({idle / span:.0%}): {listed}."
     )
     if rare := total(found, "pause") - times["pause"]:
-        evidence += f" This leaves out {duration(rare)} in a few long pauses of the host."
+        text += f" This leaves out {duration(rare)} in a few long pauses of the host."
     yield Finding(
         name=IDLE_TIME.name,
         title="Idle time",
-        evidence=evidence,
+        evidence=text,
         size=idle,
         unit="ns",
         cost=1e-3,
         advice=_CAUSES[causes[0][0]][1],
-        **who(found, causes[0][0]),
+        **place_of(found, causes[0][0]),
     )
 
 
-def idle_table(job: Job) -> pd.DataFrame:
+def idle_table(evidence: Evidence) -> pd.DataFrame:
     """Return queue, process, rank, gpu, cause, gaps and idle_ns."""
     rows = [
         (one.queue, one.process, one.rank, one.gpu, cause, one[cause, "gaps"], one[cause])
-        for one in job.senders
+        for one in evidence.senders
         for cause in _CAUSES
         if one[cause]
     ]
@@ -169,4 +172,6 @@ def idle_table(job: Job) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*dtypes], dtype=object).astype(dtypes)
 
 
-IDLE_TIME = Rule("idle_time", _count, _judge, [["gpu_times"], ["submit_times"]])
+IDLE_TIME = Rule(
+    name="idle_time", count_block=_count, judge=_judge, needs=["gpu_times", "submit_times"]
+)

@@ -7,20 +7,23 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.finding import Finding, Spot
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, total
+from rocproxy.analysis.findings.finding import Finding, Spot
 from rocproxy.analysis.findings.rows import Is
-from rocproxy.analysis.findings.rule import Job, Rule, Sender, total
-from rocproxy.analysis.findings.tally import Example, Tally
+from rocproxy.analysis.findings.rule import Rule
+from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.text import duration, shorten_kernel
+from rocproxy.trace import Trace
 
+_LOSSES = ["lost", "paused", "before_delay", "after_duration", "dropped", "missing"]
 _LEAST_RANKS = 3
 _LEAST_DIFFERENCE, _DIFFERENT_SHARE = 10, 0.2
 _SLOWER, _LEAST_DELAY_NS = 1.25, 1_000_000
-_COPIES = ""  # stands beside the kernels' names
+_COPIES = ""  # the key under which copies are counted among the kernels' names
 
 
-def _count(block: Block, tally: Tally) -> None:
+def _count(block: Block, tally: PatternTally) -> None:
     launches = block.are(Is.LAUNCH)[block.own]
     if not launches.any():
         return
@@ -29,19 +32,29 @@ def _count(block: Block, tally: Tally) -> None:
     tally.kernels.update({name: n for name, n in zip(names, counts, strict=False) if n})
     first = block.own.start + int(launches.argmax())
     last = block.own.stop - 1 - int(launches[::-1].argmax())
-    tally.show("launches", Example(0, block.spot(first, last)))
+    tally.offer("launches", Example(0, block.spot(first, last)))
 
 
-def _judge(job: Job) -> Iterator[Finding]:
-    ranks: dict[int, list[Sender]] = {rank: [] for rank in job.whole_ranks}
-    ranks |= {ours[0].rank: ours for ours in job.grouped("rank") if ours[0].rank in ranks}
+def _judge(evidence: Evidence) -> Iterator[Finding]:
+    ranks: dict[int, list[SenderCounts]] = {rank: [] for rank in _whole_ranks(evidence.trace)}
+    ranks |= {ours[0].rank: ours for ours in evidence.grouped("rank") if ours[0].rank in ranks}
     if len(ranks) >= _LEAST_RANKS and (found := _other_work(ranks) or _slower(ranks)):
         yield found
 
 
-def _other_work(ranks: dict[int, list[Sender]]) -> Finding | None:
+def _whole_ranks(trace: Trace) -> list[int]:
+    """Return the ranks that have finished, and whose packets were all recorded."""
+    queues, processes = trace.queues, trace.processes
+    partial = queues["rank"][(queues[_LOSSES].sum(axis=1) > 0) | ~queues["proxied"]]
+    running = [launch.rank for launch in trace.launches if not launch.finished]
+    if None in running:
+        return []
+    return sorted({*processes["rank"].dropna().tolist()} - {*partial.dropna(), *running})
+
+
+def _other_work(ranks: dict[int, list[SenderCounts]]) -> Finding | None:
     sent = {rank: _sent(senders) for rank, senders in ranks.items()}
-    # What fewer than half of the ranks send has a median of zero, and needs no column.
+    # A kernel that fewer than half of the ranks launch has a median of zero, and needs no column.
     senders = Counter(name for counts in sent.values() for name in counts)
     common = [name for name, count in senders.items() if 2 * count >= len(ranks)]
     table = np.array([[counts[name] for name in common] for counts in sent.values()], np.int64)
@@ -51,10 +64,8 @@ def _other_work(ranks: dict[int, list[Sender]]) -> Finding | None:
     odd = apart[apart >= max(_LEAST_DIFFERENCE, _DIFFERENT_SHARE * medians.sum())]
     if not 0 < 2 * len(odd) < len(ranks):
         return None
-    rank, usual = (
-        odd.index.tolist()[odd.argmax()],
-        Counter(dict(zip(common, medians.tolist(), strict=True))),
-    )
+    rank = odd.index.tolist()[odd.argmax()]
+    usual = Counter(dict(zip(common, medians.tolist(), strict=True)))
     name = max([*usual, *sent[rank]], key=lambda name: abs(sent[rank][name] - usual[name]))
     what = f"launches of {shorten_kernel(name or 'unnamed kernels', 60)}"
     return Finding(
@@ -73,7 +84,7 @@ def _other_work(ranks: dict[int, list[Sender]]) -> Finding | None:
     )
 
 
-def _sent(senders: list[Sender]) -> Counter[str | None]:
+def _sent(senders: list[SenderCounts]) -> Counter[str | None]:
     sent: Counter[str | None] = Counter()
     for sender in senders:
         sent.update(sender.tally.kernels)
@@ -82,7 +93,7 @@ def _sent(senders: list[Sender]) -> Counter[str | None]:
     return sent
 
 
-def _slower(ranks: dict[int, list[Sender]]) -> Finding | None:
+def _slower(ranks: dict[int, list[SenderCounts]]) -> Finding | None:
     times = pd.Series({rank: total(senders, "kernel_ns") for rank, senders in ranks.items()})
     usual = int(times.median())
     odd = times[times >= max(_SLOWER * usual, usual + _LEAST_DELAY_NS)]
@@ -104,8 +115,8 @@ def _slower(ranks: dict[int, list[Sender]]) -> Finding | None:
     )
 
 
-def _example(rank: int, senders: list[Sender], kernel: str | None) -> Spot:
-    """Return the launches of the rank's queue that has most of that kernel, or else of all."""
+def _example(rank: int, senders: list[SenderCounts], kernel: str | None) -> Spot:
+    """Return an example from the rank's queue with the most launches of `kernel`, or of any."""
     launching = [one for one in senders if one["launches"]]
     if not launching:
         return Spot(rank=rank, kernel=kernel)
@@ -113,4 +124,4 @@ def _example(rank: int, senders: list[Sender], kernel: str | None) -> Spot:
     return replace(queue.example("launches"), kernel=kernel, range=None, site=None)
 
 
-ODD_RANK = Rule("odd_rank", _count, _judge)
+ODD_RANK = Rule(name="odd_rank", count_block=_count, judge=_judge)
