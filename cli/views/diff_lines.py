@@ -1,25 +1,26 @@
 """Lays a folded edit script out as lines, with long unchanged stretches left out."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
 
-import numpy as np
-import pandas as pd
+from rocproxy.analysis.diff.comparison import Sequence
+from rocproxy.analysis.diff.lanes import Lane, packets_at
+from rocproxy.analysis.diff.packets import SHOWN, Packet
+from rocproxy.analysis.diff.script import KEPT, REMOVED, Parts, Repeat, Run
 
-from rocproxy.analysis.diff.comparison import Diff, Sequence
-from rocproxy.analysis.diff.script import KEPT, REMOVED, Repeat, Run
-from rocproxy.analysis.diff.sides import COMPARED, Lane, Side
-
-Packet = dict[str, Any]
+_LINES_READ_AT_ONCE = 20_000
 _CONTEXT = 3
 _SIGNS = "-+ "
 
 
 @dataclass(frozen=True)
 class Line:
-    """A `packet` x `times`, the head of a `repeat` of the deeper lines, or `times` `skipped`."""
+    """One line of a sequence.
+
+    Its `type` is "packet" for a packet that occurs `times` in a row, "repeat" if the deeper lines
+    below it occur `times` in a row, or "skipped" for `times` equal packets that are not shown.
+    """
 
     type: str
     depth: int
@@ -28,45 +29,61 @@ class Line:
     packet: Packet | None = None
 
 
-def packet_at(side: Side, lane: Lane, position: int) -> Packet | None:
-    """Return a lane's packet, or None past its end."""
-    if position >= len(lane.rows):
-        return None
-    names = ["queue", "index", "kernel", *COMPARED, "range", "site"]
-    row = side.packets.iloc[int(lane.rows[position])]
-    return {name: _plain(row[name]) for name in names}
+_Planned = tuple[Line, tuple[Lane, int] | None]  # a line without its packet, and where that is
 
 
-def _plain(value: Any) -> Any:
-    return None if pd.isna(value) else value.item() if isinstance(value, np.generic) else value
+def shown_columns(packet: Packet) -> Packet:
+    """Return the part of a packet that is shown."""
+    return {name: packet[name] for name in SHOWN}
 
 
-class Layout:
-    """The lines of one sequence."""
+def lines_of(sequences: Iterable[Sequence], top: int | None) -> Iterator[Iterator[Line]]:
+    """Yield the lines of each sequence: `top` of them, and one more if the sequence goes on."""
+    most = None if top is None else top + 1
+    planned = (
+        (number, *plan)
+        for number, sequence in enumerate(sequences)
+        for plan in islice(_Layout(sequence).lines(), most)
+    )
+    for _, numbered in groupby(_with_packets(planned), lambda pair: pair[0]):
+        yield (line for _, line in numbered)
 
-    def __init__(self, diff: Diff, sequence: Sequence) -> None:
-        self._diff, self._sequence = diff, sequence
 
-    def lines(self) -> Iterator[Line]:
-        """Yield the lines. Packets are looked up only as far as the caller reads."""
+def _with_packets(
+    planned: Iterator[tuple[int, Line, tuple[Lane, int] | None]],
+) -> Iterator[tuple[int, Line]]:
+    # A batch spans sequences, because the lanes of many threads lie in the same files.
+    while batch := list(islice(planned, _LINES_READ_AT_ONCE)):
+        packets = map(shown_columns, packets_at([place for *_, place in batch if place]))
+        for number, line, place in batch:
+            yield number, replace(line, packet=next(packets)) if place else line
+
+
+class _Layout:
+    """Chooses the lines of one sequence."""
+
+    def __init__(self, sequence: Sequence) -> None:
+        self._sequence = sequence
+
+    def lines(self) -> Iterator[_Planned]:
         return self._parts(self._sequence.script.parts, 0)
 
-    def _parts(self, parts: list[Run | Repeat], depth: int) -> Iterator[Line]:
-        done = 0
-        for changed, group in groupby(parts, _is_changed):
-            stretch = list(group)
-            first, done = done == 0, done + len(stretch)
-            if changed:
-                for part in stretch:
-                    yield from self._part(part, depth)
+    def _parts(self, parts: Parts, depth: int) -> Iterator[_Planned]:
+        # Unchanged packets are shown beside a change, and at both ends of a repeat's body.
+        head = _CONTEXT if depth else 0
+        unchanged: list[Run | Repeat] = []
+        for part in parts:
+            if _is_changed(part):
+                yield from self._context(unchanged, depth, head, _CONTEXT)
+                yield from self._part(part, depth)
+                head, unchanged = _CONTEXT, []
             else:
-                head = _CONTEXT * (depth > 0 or not first)
-                tail = _CONTEXT * (depth > 0 or done < len(parts))
-                yield from self._context(stretch, depth, head, tail)
+                unchanged.append(part)
+        yield from self._context(unchanged, depth, head, _CONTEXT if depth else 0)
 
     def _context(
         self, parts: list[Run | Repeat], depth: int, head: int, tail: int
-    ) -> Iterator[Line]:
+    ) -> Iterator[_Planned]:
         """Yield about `head` and `tail` pieces from the ends of an unchanged stretch."""
         pieces = [piece for part in parts for piece in _split_ends(part)]
         hidden = pieces[head : max(head, len(pieces) - tail)]
@@ -76,25 +93,25 @@ class Layout:
         if skipped == 1:
             yield from self._part(hidden[0], depth)
         elif skipped:
-            yield Line("skipped", depth, skipped)
+            yield Line("skipped", depth, skipped), None
         for piece in pieces[head + len(hidden) :]:
             yield from self._part(piece, depth)
 
-    def _part(self, part: Run | Repeat, depth: int) -> Iterator[Line]:
+    def _part(self, part: Run | Repeat, depth: int) -> Iterator[_Planned]:
         if isinstance(part, Run):
             yield from (self._packet(part, at, depth, 1) for at in range(len(part.tokens)))
-        elif _length(part) == part.times and isinstance(part.body[0], Run):
-            yield self._packet(part.body[0], 0, depth, part.times)
+        elif _length(part) == part.times and isinstance(only := next(iter(part.body)), Run):
+            yield self._packet(only, 0, depth, part.times)
         else:
-            yield Line("repeat", depth, part.times)
+            yield Line("repeat", depth, part.times), None
             yield from self._parts(part.body, depth + 1)
 
-    def _packet(self, run: Run, offset: int, depth: int, times: int) -> Line:
+    def _packet(self, run: Run, offset: int, depth: int, times: int) -> _Planned:
         if run.edit == REMOVED:
-            packet = packet_at(self._diff.a, self._sequence.a, run.at_a + offset)
+            place = self._sequence.a, run.at_a + offset
         else:
-            packet = packet_at(self._diff.b, self._sequence.b, run.at_b + offset)
-        return Line("packet", depth, times, _SIGNS[run.edit], packet)
+            place = self._sequence.b, run.at_b + offset
+        return Line("packet", depth, times, _SIGNS[run.edit]), place
 
 
 def _is_changed(part: Run | Repeat) -> bool:

@@ -1,15 +1,18 @@
 """Shows a comparison, as text or as JSON."""
 
 import json
+from collections.abc import Iterator
 from itertools import islice
 
 import pandas as pd
 
-from rocproxy.analysis.diff.comparison import Count, Diff, Group, Sequence
-from rocproxy.analysis.diff.sides import NO_RANK, Side
+from rocproxy.analysis.diff.comparison import Diff, Group, Sequence
+from rocproxy.analysis.diff.counts import SUBJECTS, Count
+from rocproxy.analysis.diff.packets import NO_RANK, Packet
+from rocproxy.analysis.diff.sides import Side
 from rocproxy.text import duration, numbered, plural
 
-from .diff_lines import Layout, Line, Packet, packet_at
+from .diff_lines import Line, lines_of, shown_columns
 from .packets_view import shape
 from .terminal import Terminal, plain, spelled
 from .trust_view import trust_facts
@@ -18,25 +21,16 @@ _MOST_SHOWN = 5  # groups of ranks, and sequences in each
 _INDEX_WIDTH = 13
 _ALL = ". --top 0 shows all."
 _STYLES = {"-": "red", "+": "green", " ": ""}
-_WHAT = {
-    "kind": "packets",
-    "kernel": "kernel",
-    "acquire": "acquire fences",
-    "release": "release fences",
-    "copies": "copies",
-    "copy_bytes": "bytes copied",
-    "shmem": "rocSHMEM commands",
-    "shmem_bytes": "rocSHMEM bytes",
-    "shmem_host": "rocSHMEM host calls",
-    "shmem_host_bytes": "rocSHMEM host bytes",
-}
 
 
 def show(terminal: Terminal, diff: Diff, top: int | None) -> None:
     """Print the comparison, with at most `top` lines in each table and sequence."""
     for name, side in _sides(diff).items():
         facts = plural(side.trace.count("packets"), "packet")
-        facts += ", simulated GPU" * side.trace.simulated + ", imported" * bool(side.trace.imported)
+        if side.trace.simulated:
+            facts += ", simulated GPU"
+        if side.trace.imported:
+            facts += ", imported"
         terminal.sentence(f"{side.trace.path} ({facts})", label=f"{name}:", style="bold")
         for problem in side.trace.problems:
             terminal.sentence(problem.message, label=f"{name} is incomplete:", style="bold red")
@@ -45,9 +39,9 @@ def show(terminal: Terminal, diff: Diff, top: int | None) -> None:
     terminal.blank()
     terminal.sentence(_verdict(diff), label=f"{diff.verdict.capitalize()}:", style="bold")
     names = _kernel_names(diff)
-    groups = diff.groups[: top and _MOST_SHOWN]
+    groups = diff.groups[: _MOST_SHOWN if top else None]
     for group in groups:
-        _show_group(terminal, diff, group, names, top)
+        _show_group(terminal, group, names, top)
     terminal.more(len(diff.groups) - len(groups), "rank group", _ALL)
     if diff.times is not None and len(diff.times):
         _show_times(terminal, diff, diff.times, names, top)
@@ -68,12 +62,9 @@ def as_json(diff: Diff, top: int | None) -> str:
         {
             "ranks": _ranks(group.ranks),
             "counts": [vars(count) | {"label": _label(count, names)} for count in group.counts],
-            "sequences": [
-                _sequence_json(diff, sequence, 0 if top and max(g, s) >= _MOST_SHOWN else top)
-                for s, sequence in enumerate(group.sequences)
-            ],
+            "sequences": _sequences_json(group, top, with_lines=not top or number < _MOST_SHOWN),
         }
-        for g, group in enumerate(diff.groups)
+        for number, group in enumerate(diff.groups)
     ]
     content: dict[str, object] = {"verdict": diff.verdict, **sides, "notes": diff.notes}
     content |= {"same_ranks": _ranks(diff.same_ranks), "groups": groups}
@@ -83,15 +74,25 @@ def as_json(diff: Diff, top: int | None) -> str:
     return json.dumps(content, default=plain, indent=2)
 
 
-def _sequence_json(diff: Diff, sequence: Sequence, top: int | None) -> dict[str, object]:
-    lines, script = Layout(diff, sequence).lines(), sequence.script
+def _sequences_json(group: Group, top: int | None, with_lines: bool) -> list[dict[str, object]]:
+    """Describe every sequence of a group. Only those that the text shows get their lines."""
+    shown = group.sequences[: _MOST_SHOWN if top else None] if with_lines else []
+    described = [
+        _sequence_json(sequence, list(islice(lines, top)), next(lines, None) is not None)
+        for sequence, lines in zip(shown, lines_of(shown, top), strict=True)
+    ]
+    return described + [_sequence_json(one, [], True) for one in group.sequences[len(shown) :]]
+
+
+def _sequence_json(sequence: Sequence, lines: list[Line], more_lines: bool) -> dict[str, object]:
+    script = sequence.script
     return {
         "removed": script.removed,
         "added": script.added,
         "cut_short": script.cut_short,
-        "departure": {"position": sequence.departure, **_departure(diff, sequence)},
-        "lines": list(islice(lines, top)),
-        "more_lines": top == 0 or next(lines, None) is not None,
+        "departure": {"position": sequence.departure, **_departure(sequence)},
+        "lines": lines,
+        "more_lines": more_lines,
     }
 
 
@@ -108,7 +109,7 @@ def _ranks(numbers: list[int]) -> list[int | None]:
 
 
 def _kernel_names(diff: Diff) -> dict[str, str]:
-    return diff.a.kernel_names() | diff.b.kernel_names()
+    return diff.a.scanned.kernel_names | diff.b.scanned.kernel_names
 
 
 def _label(count: Count, names: dict[str, str]) -> str:
@@ -120,8 +121,8 @@ def _verdict(diff: Diff) -> str:
         return "what was recorded agrees, but not everything was recorded."
     same = [rank for rank in diff.same_ranks if rank != NO_RANK]
     if not diff.groups:
-        where = f" in {len(same):,} ranks" * (len(same) > 1)
-        limit = ", as far as an import can tell" * bool(diff.a.unknown)
+        where = f" in {len(same):,} ranks" if len(same) > 1 else ""
+        limit = ", as far as an import can tell" if diff.a.unknown else ""
         return f"counts and packet sequences agree{where}{limit}"
     odd = sorted(rank for group in diff.groups for rank in group.ranks if rank != NO_RANK)
     if diff.a is diff.b:
@@ -131,36 +132,32 @@ def _verdict(diff: Diff) -> str:
     return f"B (+) departs from A (-){where}.{agreeing}"
 
 
-def _show_group(
-    terminal: Terminal, diff: Diff, group: Group, names: dict[str, str], top: int | None
-) -> None:
+def _show_group(terminal: Terminal, group: Group, names: dict[str, str], top: int | None) -> None:
     if ranks := [rank for rank in group.ranks if rank != NO_RANK]:
         terminal.blank()
         terminal.lines([numbered("Rank", ranks)], "bold underline")
-    order = list(_WHAT)
+    order = list(SUBJECTS)
     counts = sorted(group.counts, key=lambda c: (order.index(c.what), -abs(c.b - c.a)))[:top]
     if counts:
-        rows = [(_WHAT[c.what], c.a, c.b, f"{c.b - c.a:+,}") for c in counts]
+        rows = [(SUBJECTS[c.what].title, c.a, c.b, f"{c.b - c.a:+,}") for c in counts]
         table = pd.DataFrame(rows, columns=["Count", "A", "B", "Change"])
         terminal.table(table, names=[_label(count, names) for count in counts], title="Of")
         terminal.more(len(group.counts) - len(counts), "count", _ALL)
     else:
-        terminal.sentence("The counts agree. Packets differ in order, queue, size or barrier bit.")
-    sequences = group.sequences[: top and _MOST_SHOWN]
-    for number, sequence in enumerate(sequences):
-        _show_sequence(terminal, diff, sequence, number == 0, top)
+        terminal.sentence("The counts agree. Packets differ in order, queue or size.")
+    sequences = group.sequences[: _MOST_SHOWN if top else None]
+    for sequence, lines in zip(sequences, lines_of(sequences, top), strict=True):
+        _show_sequence(terminal, sequence, lines, sequence is sequences[0], top)
     terminal.more(len(group.sequences) - len(sequences), "sequence", _ALL)
 
 
-def _departure(diff: Diff, sequence: Sequence) -> dict[str, Packet | None]:
-    return {
-        "a": packet_at(diff.a, sequence.a, sequence.departure),
-        "b": packet_at(diff.b, sequence.b, sequence.departure),
-    }
+def _departure(sequence: Sequence) -> dict[str, Packet | None]:
+    packets = {"a": sequence.packet_a, "b": sequence.packet_b}
+    return {side: shown_columns(packet) if packet else None for side, packet in packets.items()}
 
 
 def _show_sequence(
-    terminal: Terminal, diff: Diff, sequence: Sequence, first: bool, top: int | None
+    terminal: Terminal, sequence: Sequence, lines: Iterator[Line], first: bool, top: int | None
 ) -> None:
     script = sequence.script
     terminal.blank()
@@ -170,12 +167,11 @@ def _show_sequence(
         label="First departure:" if first else "Another thread or queue:",
         style="bold",
     )
-    for name, packet in _departure(diff, sequence).items():
+    for name, packet in _departure(sequence).items():
         place = _place(terminal, packet) if packet else "no more packets"
         terminal.outline([f"  {name.upper()}: {place}"])
     terminal.blank()
     terminal.lines([f"  {'Index':>9}  Packet"], "bold")
-    lines = Layout(diff, sequence).lines()
     for line in islice(lines, top):
         text = _line(terminal, line)
         indent = len(text) - len(text.lstrip())
@@ -205,10 +201,10 @@ def _line(terminal: Terminal, line: Line) -> str:
         text = f"x{line.times:,}" if line.type == "repeat" else skipped
         return " " * _INDEX_WIDTH + indent + text
     lead = f"{line.sign} {packet['index']:>9,}  {indent}"
-    rest = f"  x{line.times:,}" * (line.times > 1)
+    rest = f"  x{line.times:,}" if line.times > 1 else ""
     if line.sign != " ":
         rest += f"  [{_details(packet)}]" + (f"  {packet['site']}" if packet["site"] else "")
-    # The name matters most, so details run over the edge rather than shorten it.
+    # The name matters most, so it keeps half the width even if the details then wrap.
     name = terminal.kernel(
         packet["kernel"] or packet["kind"], min(len(lead + rest), terminal.width // 2)
     )
@@ -224,7 +220,9 @@ def _details(packet: Packet) -> str:
     details += [f"{name} {packet[name]}" for name in ("lds", "scratch") if packet[name]]
     if packet["acquire"]:
         details.append(f"fences {packet['acquire']}/{packet['release']}")
-    return ", ".join(details + ["barrier"] * bool(packet["barrier"]))
+    if packet["barrier"]:
+        details.append("barrier")
+    return ", ".join(details)
 
 
 def _show_times(
@@ -240,7 +238,9 @@ def _show_times(
         for side in "ab"
     }
     table = pd.DataFrame({title: spelled(values, duration) for title, values in columns.items()})
-    table["Change"] = ["+" * (ns > 0) + duration(ns) for ns in shown["change_ns"].tolist()]
+    table["Change"] = [
+        f"+{duration(ns)}" if ns > 0 else duration(ns) for ns in shown["change_ns"].tolist()
+    ]
     kernels = [names.get(symbol, symbol) for symbol in shown["symbol"]]
     terminal.table(table, names=kernels, title="Kernel", gap=False)
     terminal.more(len(times) - len(shown), "kernel", _ALL)

@@ -1,38 +1,40 @@
 """Aligns two sequences of integers with a bounded amount of work.
 
-Myers's search looks a few edits ahead, a long change is crossed by finding common text beyond it,
-and once both sides repeat, the last alignment is copied. The result is valid, not always shortest.
+Myers's search looks a few edits ahead. A longer change is crossed by finding common text beyond
+it. Once both sides repeat, the last alignment is copied. The result is always valid, but not
+always the shortest.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Tokens = NDArray[np.int32]
+Tokens = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 _Match = tuple[int, int, int]  # position in A, position in B, length
 
 _DEPTH = 48  # edits to look ahead
 _CONVINCING = 64  # A match this long ends the search.
-_ANCHOR = 4
-_TOKENS_A_STEP = 64  # scanned by native code in the time of one step in Python
+_ANCHOR = 4  # tokens in a sample that is looked for on the other side
+_TOKENS_PER_STEP = 64  # scanned by native code in the time of one step in Python
 
 
 @dataclass
 class Budget:
-    """The steps that are left, each about a microsecond. Counting them keeps results repeatable."""
+    """The steps of work that are left. Unlike a time limit, this gives repeatable results."""
 
-    steps: int = 1_500_000
+    steps: int = 1_500_000  # A step takes about a microsecond.
 
 
 class Series:
     """A sequence, with quick comparison and search."""
 
     def __init__(self, tokens: Tokens) -> None:
-        self.tokens = tokens
         self.size = len(tokens)
-        self._raw = tokens.tobytes()
+        self._raw = tokens.astype(np.int32, copy=False).tobytes()
+        self.tokens = np.frombuffer(self._raw, np.int32)
         self._items = memoryview(self._raw).cast("i")
 
     def text(self, start: int, length: int) -> bytes:
@@ -63,15 +65,29 @@ class Series:
             budget.steps -= 1
             at = self._raw.find(text, at + 1, 4 * end)
         reached = at // 4 if at >= 0 else min(end, self.size)
-        budget.steps -= 4 + (reached - start + len(text)) // _TOKENS_A_STEP
+        budget.steps -= 4 + (reached - start + len(text)) // _TOKENS_PER_STEP
         return at // 4 if at >= 0 else None
 
 
 def common_tail(a: Tokens, b: Tokens) -> int:
     """Return how many tokens agree at the ends."""
+    return common_head(a[::-1], b[::-1])
+
+
+def common_head(a: Tokens, b: Tokens) -> int:
+    """Return how many tokens agree at the starts."""
     most = min(len(a), len(b))
-    unequal = a[::-1][:most] != b[::-1][:most]
+    unequal = a[:most] != b[:most]
     return int(unequal.argmax()) if unequal.any() else most
+
+
+def _share_a_token(a: Tokens, b: Tokens) -> bool:
+    if min(len(a), len(b)) == 0:
+        return False
+    # np.isin would take several times the memory of the tokens.
+    is_in_a = np.zeros(max(int(a.max()), int(b.max())) + 1, np.bool_)
+    is_in_a[a] = True
+    return bool(is_in_a[b].any())
 
 
 def align(a: Tokens, b: Tokens, budget: Budget) -> tuple[Mask, Mask, bool]:
@@ -98,8 +114,8 @@ class _Aligner:
         rest_a, rest_b = a.tokens[self.i :], b.tokens[self.j :]
         tail = common_tail(rest_a, rest_b)
         self._keep(a.size - tail, b.size - tail, tail)
-        missed = np.isin(rest_a[: len(rest_a) - tail], rest_b[: len(rest_b) - tail]).any()
-        return self.kept_a, self.kept_b, bool(missed)
+        missed = _share_a_token(rest_a[: len(rest_a) - tail], rest_b[: len(rest_b) - tail])
+        return self.kept_a, self.kept_b, missed
 
     def _keep(self, i: int, j: int, length: int) -> None:
         self.i, self.j = i + length, j + length
@@ -116,7 +132,7 @@ class _Aligner:
         if last_i == i:
             return
         reach_a, reach_b = a.common(last_i, a, i), b.common(last_j, b, j)
-        self.budget.steps -= 20 + (reach_a + reach_b) // (16 * _TOKENS_A_STEP)
+        self.budget.steps -= 20 + (reach_a + reach_b) // (16 * _TOKENS_PER_STEP)
         # The last repeat is left to the search, which sees what follows it.
         times = min(reach_a // (i - last_i), reach_b // (j - last_j)) - 1
         if times > 0:
@@ -130,7 +146,7 @@ class _Aligner:
             return matches
         if sum(length for *_, length in matches) < _DEPTH // 8 and (far := self._far_match()):
             return [far]
-        # The far half of the path was chosen with little sight of what follows.
+        # The search saw little of what follows the second half of the path, so that is redone.
         return matches[: (len(matches) + 1) // 2]
 
     def _search(self) -> tuple[list[_Match], bool]:

@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator
 
-from rocproxy.analysis.diff.sides import COLUMNS_OF, COMPARED, Side
+from rocproxy.analysis.diff.packets import COMPARED, PLACES
+from rocproxy.analysis.diff.sides import COLUMNS_OF, Side
 from rocproxy.text import ending
 from rocproxy.trace import Trace
 from rocproxy.trace.imported import in_words
 
 _SWITCHES = ("HIP_", "HSA_", "GPU_", "AMD_", "ROC_", "DEBUG_CLR_", "DEBUG_HIP_")
-_OPTIONAL = {
-    "timing": "lacks --timing, so times are",
-    "shmem": "was recorded with --no-shmem, so rocSHMEM's commands are",
-    "shmem_api": "lacks --shmem-api, so rocSHMEM's host calls are",
+_WITHOUT_FEATURE = {
+    "timing": "lacks --timing, so times are not compared.",
+    "shmem": "was recorded with --no-shmem, so rocSHMEM's commands are not compared.",
+    "shmem_api": "lacks --shmem-api, so rocSHMEM's host calls are not compared.",
 }
 _LEFT_OUT = {*COLUMNS_OF, "barriers", "threads", "ranks", "gpu_times", "shmem"}
 _LEFT_OUT |= {"copies", "copy_sizes", "copy_directions"}
 
 
 def of_one(name: str, side: Side) -> Iterator[str]:
-    """Yield what is odd about one trace."""
+    """Yield the notes that concern one trace alone."""
     if side.trace.provenance:
         subject = name[0].upper() + name[1:]
         yield side.trace.provenance.remark(subject)
@@ -27,28 +28,31 @@ def of_one(name: str, side: Side) -> Iterator[str]:
             yield f"{subject} has no mangled names, so kernels are matched by demangled names."
     if side.trace.returncode:
         yield f"The program of {name} failed, with {ending(side.trace.returncode)}."
-    if side.packets.empty:
+    if side.is_empty:
         yield f"There is no packet in {name}."
 
 
 def of_pair(a: Side, b: Side) -> Iterator[str]:
-    """Yield how the stacks differ, and what only one side recorded."""
-    stack_a, stack_b = _stack(a.trace), _stack(b.trace)
-    settings = [*stack_a, *stack_b]
+    """Yield how the platforms differ, and what only one side recorded."""
+    platform_a, platform_b = _platform(a.trace), _platform(b.trace)
+    settings = [*platform_a, *platform_b]
     if a.trace.imported or b.trace.imported:
-        settings = ["GPU"] if stack_a["GPU"] and stack_b["GPU"] else []
+        settings = ["GPU"] if platform_a["GPU"] and platform_b["GPU"] else []
         yield "An import does not tell its runtime and switches, which can change packets."
     for key in dict.fromkeys(settings):
-        if (in_a := stack_a.get(key) or "none") != (in_b := stack_b.get(key) or "none"):
-            yield f"The stacks differ, which can change packets. {key}: {in_a} in A, {in_b} in B."
+        if (in_a := platform_a.get(key) or "none") != (in_b := platform_b.get(key) or "none"):
+            difference = f"{key}: {in_a} in A, {in_b} in B."
+            yield f"The platforms differ, which can change packets. {difference}"
     for name, one, other in (("A", a, b), ("B", b, a)):
         yield from of_one(name, one)
-        for feature, what in () if one.trace.imported else _OPTIONAL.items():
-            if uses(other.trace, feature) and not uses(one.trace, feature):
-                yield f"{name} {what} not compared."
-        told = {column for lack in one.unknown for column in COLUMNS_OF.get(lack, ())}
-        for column in (*COMPARED, "range", "site"):
-            if column not in told and one.lacks(column) and other.packets[column].notna().any():
+        for feature, note in _WITHOUT_FEATURE.items():
+            only_other = uses(other.trace, feature) and not uses(one.trace, feature)
+            if only_other and not one.trace.imported:
+                yield f"{name} {note}"
+        for column in (*COMPARED, *PLACES):
+            if column in one.unknown_columns:
+                continue  # `of_one` has named it.
+            if one.lacks(column) and column in other.scanned.filled:
                 if column in COMPARED:
                     yield f"{name} has nothing in the column `{column}`, so that is not compared."
                 else:
@@ -61,7 +65,7 @@ def uses(trace: Trace, feature: str) -> bool:
     return any(launch.features.get(feature, by_default) for launch in trace.launches)
 
 
-def _stack(trace: Trace) -> dict[str, str]:
+def _platform(trace: Trace) -> dict[str, str]:
     processes = trace.processes
     found = {
         "Runtime": set(processes["runtime_version"].dropna()),
@@ -71,7 +75,9 @@ def _stack(trace: Trace) -> dict[str, str]:
     for launch in trace.launches:
         settings = launch.simulator or {}
         modes = [mode for mode in ("eager", "harsh") if settings.get(mode) not in (None, False)]
-        found.setdefault("Simulator", set()).update(modes or ["plain"] * bool(settings))
+        if settings and not modes:
+            modes = ["plain"]
+        found.setdefault("Simulator", set()).update(modes)
     for variable in sorted({v for listed in processes["variables"].dropna() for v in listed}):
         name, has_value, value = variable.partition("=")
         if name.startswith(_SWITCHES) and name != "HSA_TOOLS_LIB":

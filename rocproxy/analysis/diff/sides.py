@@ -1,164 +1,109 @@
 """Reduces a trace to what two equal runs share: each rank's counts and packet sequences."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from hashlib import blake2b
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
+from rocproxy.analysis.aggregate import aggregate
+from rocproxy.analysis.diff.counts import Counts, counts_by_rank
+from rocproxy.analysis.diff.lanes import Lane, digests, split_into_lanes
+from rocproxy.analysis.diff.packets import (
+    COMPARED,
+    NO_RANK,
+    Numbering,
+    Numbers,
+    PacketScanner,
+    ProcessRows,
+    Scanned,
+)
 from rocproxy.trace import Trace
-from rocproxy.trace.names import comparable
-from rocproxy.trace.tables.packets import SHAPE
 
-NO_RANK = -1
-SIZES = [*SHAPE, "lds", "scratch"]
-COMPARED = ["kind", "symbol", "barrier", "acquire", "release", *SIZES]
-# What a comparison leaves out, for those of `Trace.lacks` that stand for columns.
+# The columns that cannot be compared if a trace has one of these names in `Trace.lacks`.
 COLUMNS_OF = {"headers": ("barrier", "acquire", "release"), "names": ("symbol",), "lds": ("lds",)}
-_SHOWN = ["kernel", "queue", "index", "range", "site"]
 
-
-@dataclass(frozen=True)
-class Lane:
-    """Packets whose order means something: their rows in `Side.packets`, and a hash of each."""
-
-    rows: NDArray[np.intp]
-    hashes: NDArray[np.uint64]
-
-    @cached_property
-    def digest(self) -> bytes:
-        """Equal for lanes with equal packets."""
-        return blake2b(self.hashes.tobytes(), digest_size=16).digest()
+_BIN_BITS = 10
+BINS = 1 << _BIN_BITS
+"""Lanes are paired by how many of their packets fall in each of this many bins."""
 
 
 @dataclass
 class Rank:
-    """What one rank sent. `counts` is by (what, name)."""
+    """What one rank sent."""
 
-    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
-    lanes: list[Lane] = field(default_factory=list)  # one for each thread on each queue
-    queues: list[Lane] = field(default_factory=list)
-    threads: list[Lane] = field(default_factory=list)
+    counts: Counts = field(default_factory=Counts)
+    lanes: list[Lane] = field(default_factory=list)
 
     @cached_property
     def signature(self) -> tuple[object, ...]:
         """Equal for ranks with the same counts and lanes."""
-        return frozenset(self.counts.items()), _digests(self.lanes)
-
-    def same_order(self, other: "Rank") -> bool:
-        """Say whether the sequences are equal, up to what a race can change."""
-        return (
-            _digests(self.lanes) == _digests(other.lanes)
-            # Any thread of a pool may feed a queue.
-            or _digests(self.queues) == _digests(other.queues)
-            # HIP deals its few queues out to streams in the order in which threads ask.
-            or (len(self.threads) > 1 and _digests(self.threads) == _digests(other.threads))
-        )
+        return frozenset(self.counts.items()), digests(self.lanes)
 
 
 class Side:
-    """One trace of a comparison, without what either trace's source cannot tell: `unknown`."""
+    """One trace of a comparison. `unknown` has what either of the traces lacks."""
 
     def __init__(self, trace: Trace, unknown: Collection[str]) -> None:
         self.trace, self.unknown = trace, unknown
-        times = ["start", "end"] if trace.timed else []
-        columns = ["process", "rank", "tid", "time", *COMPARED, *_SHOWN, *times]
-        self.packets = self._read("packets", columns)
-        if "barriers" in unknown:
-            self.packets = self.packets[self.packets["kind"] == "dispatch"].reset_index(drop=True)
-        if "symbols" in unknown:
-            self.packets["symbol"] = self.packets["kernel"].map(comparable, na_action="ignore")
-
-    def _read(self, table: str, columns: list[str]) -> pd.DataFrame:
-        rows = self.trace.read(table, columns)
-        for lack, column in (("ranks", "rank"), ("threads", "tid")):
-            if lack in self.unknown and column in rows:
-                rows[column] = pd.Series(None, rows.index, "Int32")
-        return rows
+        self.unknown_columns = {name for lack in unknown for name in COLUMNS_OF.get(lack, ())}
+        self._compared = [name for name in COMPARED if name not in self.unknown_columns]
+        self.scanned = self._scan()
+        self.is_empty = not any(len(part.hashes.codes) for part in self.scanned.parts)
 
     def lacks(self, column: str) -> bool:
-        """Say whether there are dispatches, and no packet has a value in `column`."""
-        packets = self.packets
-        if any(column in COLUMNS_OF.get(lack, ()) for lack in self.unknown):
-            return True
-        return bool(packets[column].isna().all() and (packets["kind"] == "dispatch").any())
+        """Say whether a column is unknown, or has no value although there are dispatches."""
+        is_blank = self.scanned.has_dispatches and column not in self.scanned.filled
+        return column in self.unknown_columns or is_blank
 
-    def ranks(self, compared: list[str]) -> dict[int, Rank]:
-        """Return each rank, with packets told apart by the columns `compared`."""
-        listed = self.trace.processes["rank"].fillna(NO_RANK).tolist()
-        listed += [launch.rank for launch in self.trace.launches if launch.rank is not None]
-        listed = [] if "ranks" in self.unknown else listed
-        ranks = defaultdict(Rank, {number: Rank() for number in listed or [NO_RANK]})
-        for number, what, name, count in self._counts("symbol" in compared):
-            ranks[number].counts[what, name] += count
-        packets = self.packets
-        hashes = np.asarray(pd.util.hash_pandas_object(packets[compared], index=False), np.uint64)
-        numbers, tids = packets["rank"].to_numpy(int, na_value=NO_RANK), packets["tid"].fillna(0)
-        queue, thread = packets["queue"].to_numpy(), [tids.to_numpy(int), packets["process"]]
-        for rows in _groups([queue, *thread]):
-            ranks[int(numbers[rows[0]])].lanes.append(Lane(rows, hashes[rows]))
-        for rows in _groups([queue]):
-            ranks[int(numbers[rows[0]])].queues.append(Lane(rows, hashes[rows]))
-        for rows in _groups(thread, within=packets["time"]):
-            ranks[int(numbers[rows[0]])].threads.append(Lane(rows, hashes[rows]))
+    def compare_only(self, columns: list[str]) -> None:
+        """Tell packets apart by these columns alone."""
+        if columns != self._compared:  # This is rare, so it may cost a second pass.
+            self._compared = columns
+            self.scanned.parts.clear()
+            self.scanned = self._scan()
+
+    def take_ranks(self, numbering: Numbering, left_out: Collection[str]) -> dict[int, Rank]:
+        """Return each rank, and free the scanned parts. See `counts_by_rank` for `left_out`."""
+        ranks = defaultdict(Rank, {number: Rank() for number in self._listed_ranks() or [NO_RANK]})
+        for number, counts in counts_by_rank(self.trace, self.unknown, left_out).items():
+            ranks[number].counts = counts
+        by_process = defaultdict(list)
+        for file, part in zip(self.trace.parts("packets"), self.scanned.parts, strict=True):
+            by_process[part.process].append((file, part))
+        self.scanned.parts.clear()
+        for process in sorted(by_process):
+            files, parts = zip(*by_process.pop(process), strict=True)
+            rows = ProcessRows([*files], [len(part.hashes.codes) for part in parts], self.unknown)
+            tokens = numbering.numbers([part.hashes for part in parts])
+            rank, keys = parts[0].rank, [part.lanes for part in parts]
+            del parts  # The hashes go before the sort needs its memory.
+            ranks[rank].lanes += split_into_lanes(rows, tokens, keys)
         return dict(sorted(ranks.items()))
 
-    def kernel_names(self) -> dict[str, str]:
-        """Return the readable name of each symbol."""
-        named = self.packets[["symbol", "kernel"]].drop_duplicates("symbol").dropna()
-        return dict(zip(named["symbol"], named["kernel"], strict=True))
+    def _scan(self) -> Scanned:
+        scanner = PacketScanner(self._compared, self.unknown)
+        scanned: Scanned = aggregate(self.trace, "packets", [scanner])[0]
+        return scanned
 
-    def kernel_times(self) -> pd.DataFrame:
-        """Return timed, total_ns and mean_ns by symbol. The trace must be timed."""
-        timed = self.packets[["symbol", "start", "end"]].dropna()
-        groups = (timed["end"] - timed["start"]).groupby(timed["symbol"], observed=True)
-        times = pd.DataFrame(
-            {"timed": groups.size(), "total_ns": groups.sum(), "mean_ns": groups.mean()}
-        )
-        return times.set_axis(times.index.astype(str))
-
-    def _counts(self, by_symbol: bool) -> Iterator[tuple[int, str, str, int]]:
-        yield from _tally(self.packets, "kind", "kind")
-        if by_symbol:
-            yield from _tally(self.packets, "kernel", "symbol")
-        if "headers" not in self.unknown:
-            yield from _tally(self.packets, "acquire", "acquire")
-            yield from _tally(self.packets, "release", "release")
-        if "copies" not in self.unknown:
-            copies = self._read("copies", ["rank", "direction", "bytes"])
-            if "copy_directions" in self.unknown:
-                copies["direction"] = "any direction"
-            yield from _tally(copies, "copies", "direction")
-            if "copy_sizes" not in self.unknown:
-                yield from _tally(copies, "copy_bytes", "direction", "bytes")
-        shmem = self._read("shmem", ["rank", "source", "command", "bytes"])
-        for source, what in (("device", "shmem"), ("host", "shmem_host")):
-            commands = shmem[shmem["source"] == source]
-            yield from _tally(commands, what, "command")
-            yield from _tally(commands, f"{what}_bytes", "command", "bytes")
+    def _listed_ranks(self) -> list[int]:
+        """Return the ranks that ran, which includes those that sent nothing."""
+        if "ranks" in self.unknown:
+            return []
+        ranks: list[int] = self.trace.processes["rank"].fillna(NO_RANK).tolist()
+        return ranks + [launch.rank for launch in self.trace.launches if launch.rank is not None]
 
 
-def _tally(
-    rows: pd.DataFrame, what: str, by: str, summed: str | None = None
-) -> Iterator[tuple[int, str, str, int]]:
-    groups = rows[summed or by].groupby([rows["rank"].fillna(NO_RANK), rows[by]], observed=True)
-    totals = groups.sum() if summed else groups.size()
-    for (rank, name), total in zip(totals.index.tolist(), totals.tolist(), strict=True):
-        if total:
-            yield int(rank), what, name, total
-
-
-def _groups(keys: list[Any], within: Any = None) -> list[NDArray[np.intp]]:
-    """Return the rows of each distinct key, in stored order unless sorted by `within`."""
-    order = np.lexsort(keys if within is None else [within, *keys])
-    edges = np.any([np.diff(np.asarray(key)[order]) != 0 for key in keys], axis=0)
-    return np.split(order, np.flatnonzero(edges) + 1) if len(order) else []
-
-
-def _digests(lanes: list[Lane]) -> tuple[bytes, ...]:
-    return tuple(sorted(lane.digest for lane in lanes))
+def ranks_of(
+    sides: Sequence[Side], left_out: Collection[str] = ()
+) -> tuple[list[dict[int, Rank]], Numbers]:
+    """Return the ranks of each side, with tokens that all of them share, and each token's bin."""
+    compared = [name for name in COMPARED if not any(side.lacks(name) for side in sides)]
+    if "symbol" not in compared:
+        left_out = {*left_out, "kernel"}
+    for side in sides:
+        side.compare_only(compared)
+    numbering = Numbering([part.hashes for side in sides for part in side.scanned.parts])
+    ranks = [side.take_ranks(numbering, left_out) for side in sides]
+    return ranks, (numbering.values >> np.uint64(64 - _BIN_BITS)).astype(np.uint16)
