@@ -40,12 +40,15 @@ def split_into_lanes(process: ProcessRows, tokens: Numbers, keys: Sequence[Encod
     numbering = Numbering(keys)
     owners = [divmod(key, 1 << 32) for key in numbering.values.tolist()]
     if len(owners) <= 1:
-        return [Lane(process, *owner, range(len(tokens)), tokens) for owner in owners]
+        return [Lane(process, tid, queue, range(len(tokens)), tokens) for tid, queue in owners]
     numbers = numbering.numbers(keys)
     edges = np.bincount(numbers).cumsum()[:-1]
     rows = numbers.argsort(kind="stable").astype(np.min_scalar_type(len(tokens)))
     shares = zip(owners, np.split(rows, edges), np.split(tokens[rows], edges), strict=True)
-    return [Lane(process, *owner, its_rows, its_tokens) for owner, its_rows, its_tokens in shares]
+    return [
+        Lane(process, tid, queue, its_rows, its_tokens)
+        for (tid, queue), its_rows, its_tokens in shares
+    ]
 
 
 def packets_at(places: Sequence[tuple[Lane, int]]) -> list[Packet]:

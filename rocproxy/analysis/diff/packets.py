@@ -106,7 +106,9 @@ class PacketScanner:
         rows = examples.frame[["kernel", *COMPARED]]
         if "symbols" in self._unknown:
             rows = rows.assign(symbol=rows["kernel"].map(comparable, na_action="ignore"))
-        hashes = pd.util.hash_pandas_object(rows[self._compared], index=False).to_numpy(np.uint64)
+        hashes = np.asarray(
+            pd.util.hash_pandas_object(rows[self._compared], index=False), np.uint64
+        )
         filled = {name for name, has_value in rows.notna().any().items() if has_value}
         named = rows[["symbol", "kernel"]].drop_duplicates("symbol").dropna()
         return Scanned(
