@@ -1,6 +1,5 @@
 """What all commands have in common: their help, and how a failure becomes an exit status."""
 
-import os
 import re
 import shutil
 import signal
@@ -13,6 +12,8 @@ import click
 
 from rocproxy.errors import LaunchError, ProgramNotFoundError, RocproxyError
 from rocproxy.text import printable
+
+from .failures import discard_output
 
 USAGE = 2
 OWN_FAILURE = 125
@@ -30,7 +31,7 @@ class _Formatter(click.HelpFormatter):
     def write_dl(
         self, rows: Iterable[tuple[str, str]], col_max: int = 30, col_spacing: int = 2
     ) -> None:
-        # click's "[x>=1]" tells nothing that the text or the error does not.
+        # Drop click's "[x>=1]": the help text or the error message already gives the bounds.
         plain = [(term, _BOUNDS.sub("", text)) for term, text in rows]
         super().write_dl(plain, col_max if self.width >= _TWO_COLUMNS_FROM else 2, col_spacing)
 
@@ -53,7 +54,7 @@ class Command(HelpLayout):
     """Ends without a traceback on an error, an interrupt or a closed pipe."""
 
     endings: tuple[signal.Signals, ...] = (signal.SIGTERM, signal.SIGHUP)
-    """The signals that unwind as Ctrl-C does, which ends children and removes half a file."""
+    """Signals that are handled like Ctrl-C, so that children end and partial files are removed."""
 
     def failure_status(self, error: Exception) -> int:
         """Return the exit status for one of rocproxy's own errors."""
@@ -72,12 +73,12 @@ class Command(HelpLayout):
         try:
             yield
         except BrokenPipeError:
-            _discard_output()
+            discard_output()
             sys.exit(128 + signal.SIGPIPE)
         except KeyboardInterrupt as interrupt:
-            _fail("Interrupted.", 128 + getattr(interrupt, "number", signal.SIGINT))
+            fail("Interrupted.", 128 + getattr(interrupt, "number", signal.SIGINT))
         except (RocproxyError, OSError) as error:
-            _fail(str(error), self.failure_status(error))
+            fail(str(error), self.failure_status(error))
 
 
 class ProgramCommand(Command):
@@ -106,7 +107,7 @@ def exiting_with(status: int) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
-        _discard_output()
+        discard_output()
     sys.exit(status)
 
 
@@ -130,7 +131,7 @@ def _interrupt(number: int, _frame: object) -> NoReturn:
 
 @contextmanager
 def _interrupted_by(endings: Iterable[signal.Signals]) -> Iterator[None]:
-    # One that is ignored, as under nohup, stays so.
+    # A signal that is ignored, as under nohup, stays ignored.
     taken = [number for number in endings if signal.getsignal(number) == signal.SIG_DFL]
     for number in taken:
         signal.signal(number, _interrupt)
@@ -141,17 +142,9 @@ def _interrupted_by(endings: Iterable[signal.Signals]) -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
-def _fail(message: str, status: int) -> NoReturn:
+def fail(message: str, status: int) -> NoReturn:
+    """Print a message on standard error, and exit."""
     with suppress(OSError):
         click.echo(f"rocproxy: {printable(message)}", err=True)
-    _discard_output()
+    discard_output()
     sys.exit(status)
-
-
-def _discard_output() -> None:
-    """Drop what cannot be written: Python would try again as it exits, and change the status."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,20 +1,20 @@
-"""The entry point, and the list of commands."""
+"""The list of commands."""
 
 import io
+import signal
 import sys
 import warnings
 from collections import UserDict
-from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import click
 
 from . import collect_garbage_as_usual
-from .command import HelpLayout
+from .command import HelpLayout, fail
+from .failures import guarding_verdict
 
-# In the order of use. Each has the command of its own name.
+# In the order in which people use them. Each module defines a command of the same name.
 _MODULES = (
     *("trace", "summary", "packets", "status", "shmem", "baseline", "check", "diff", "report"),
     *("export", "import_", "recover", "doctor", "sim", "completion"),
@@ -33,7 +33,7 @@ Examples:
 
 
 class _OnDemand(UserDict[str, Any]):
-    """Imports a command when it is asked for, so that a traced program waits for no other."""
+    """Imports a command when it is asked for, so that a traced program starts sooner."""
 
     def __getitem__(self, name: str) -> Any:
         module = self.data[name]
@@ -52,7 +52,16 @@ class Commands(HelpLayout, click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args[:1] == ["help"]:
             args = [*args[1:2], "--help"]
+        ctx.meta["command"] = next((word for word in args if word != "--"), "")
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Left to click, Ctrl-C while a command is imported, EOFError and EPIPE would exit with 1.
+        with guarding_verdict(ctx.meta["command"], (click.UsageError, click.exceptions.Exit)):
+            try:
+                return super().invoke(ctx)
+            except KeyboardInterrupt:
+                fail("Interrupted.", 128 + signal.SIGINT)
 
 
 @click.group(
@@ -71,10 +80,3 @@ def main() -> None:
     # A name that the terminal's encoding lacks is spelled out, as on standard error.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-
-
-def start() -> None:
-    """Run the command under the name that the user typed, and not under that of pip's script."""
-    with suppress(OSError):
-        Path("/proc/self/comm").write_text("rocproxy")  # for ps and killall
-    main(prog_name="rocproxy")

@@ -9,10 +9,10 @@ from rocproxy.runner.output import DEFAULT_FOLDER
 from rocproxy.trace.files.store import newest_trace
 
 from ..command import Command, exiting_with
+from ..failures import CANNOT_COMPARE
 from ..options import FOLDER, full_names_option
 
-_TROUBLE = 2
-_STATUS = {"same": 0, "different": 1, "unknown": _TROUBLE}
+_STATUS = {"same": 0, "different": 1, "unknown": CANNOT_COMPARE}
 
 EXAMPLES = """\b
 Examples:
@@ -24,7 +24,7 @@ Examples:
 
 class _DiffCommand(Command):
     def failure_status(self, error: Exception) -> int:
-        return _TROUBLE
+        return CANNOT_COMPARE
 
 
 @click.command(cls=_DiffCommand, epilog=EXAMPLES)
