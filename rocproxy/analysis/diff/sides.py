@@ -106,4 +106,6 @@ def ranks_of(
         side.compare_only(compared)
     numbering = Numbering([part.hashes for side in sides for part in side.scanned.parts])
     ranks = [side.take_ranks(numbering, left_out) for side in sides]
-    return ranks, (numbering.values >> np.uint64(64 - _BIN_BITS)).astype(np.uint16)
+    bins = np.empty(len(numbering.values), np.uint16)
+    np.right_shift(numbering.values, np.uint64(64 - _BIN_BITS), out=bins, casting="unsafe")
+    return ranks, bins
