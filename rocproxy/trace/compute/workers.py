@@ -12,7 +12,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, TypeVar
 
-from rocproxy.errors import RocproxyError
+from rocproxy.errors import RocproxyError, TraceError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -91,7 +91,7 @@ def _run_here(work: Callable[[Any], Any], tasks: Sequence[Any], method: str) -> 
     try:
         yield from _in_order(lambda task: pool.submit(_do, task), tasks, 2 * count)
     except BrokenProcessPool as error:
-        raise RocproxyError(
+        raise TraceError(
             "A process that was reading the trace was killed, perhaps for lack of memory."
         ) from error
     finally:

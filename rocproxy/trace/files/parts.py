@@ -71,6 +71,8 @@ def count_rows(path: Path) -> int | None:
     """Return the rows of a part without decoding them, or None if it is damaged."""
     try:
         return int(_open(path).metadata.num_rows)
+    except MemoryError:  # Arrow's is an ArrowException too, but says nothing about the part.
+        raise
     except (OSError, ValueError, pa.ArrowException):
         return None
 
