@@ -211,7 +211,8 @@ def encode(table: pa.Table) -> NDArray[np.uint8]:
     layouts = _layouts_of(column("header").astype(np.uint8), column("vendor_format"))
     for number, rows in _rows_by_layout(layouts).items():
         for name, field in _LAYOUTS[number].fields.items():
-            words[:, field.word] |= (column(name) << field.shift) * rows
+            word = words[:, field.word]
+            np.bitwise_or(word, column(name) << field.shift, out=word, where=rows)
     return words.view(np.uint8)
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rocproxy.trace.tables.changes import CHANGES
+from rocproxy.trace.tables.changes import CHANGES, TABLE
 
-ORDER = ["queue", "index", "offset"]
+ORDER = [*TABLE.order]
 
 
 def gpu_order(packets: pd.DataFrame, changes: pd.DataFrame) -> NDArray[np.intp]:
@@ -20,5 +20,5 @@ def gpu_packets(packets: pd.DataFrame, changes: pd.DataFrame) -> pd.DataFrame:
     both = pd.concat([packets.assign(offset=np.int32(0)), changes], ignore_index=True)
     # Columns whose categories differ come out of concat as plain text.
     texts = dict.fromkeys(changes.select_dtypes("category"), "category")
-    columns = [name for name in CHANGES.names if name != "rest"]
+    columns = [name for name in CHANGES.names if name not in TABLE.hidden]
     return both[columns].astype(texts).take(gpu_order(packets, changes)).reset_index(drop=True)

@@ -16,7 +16,7 @@ from rocproxy.trace.files.parts import Position
 
 
 class Follower:
-    """Passes word from the collector's thread to one reader."""
+    """Lets the collector's thread tell one reader how far the packets are stored."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()

@@ -17,7 +17,7 @@ def untraced(launches: Sequence[Launch]) -> Iterator[tuple[int, str]]:
 
 
 def out_of_reach(processes: Sequence[Row], launches: Sequence[Launch]) -> Iterator[tuple[int, str]]:
-    """The same if rocproxy ran around a launcher that started ranks on other hosts.
+    """Yield a count and a sentence if the traced launcher started ranks on other hosts.
 
     On one host, a rank without a process is not missing: it used no GPU.
     """

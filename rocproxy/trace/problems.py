@@ -16,14 +16,14 @@ from rocproxy.trace import missing_ranks
 from rocproxy.trace.files.escapes import Kind, read_escapes
 from rocproxy.trace.files.store import Launch
 from rocproxy.trace.records import Row
+from rocproxy.trace.tables import TABLES
 
 _MOST_SENTENCES = 8
-_NOUNS = {"packets": "packets", "copies": "copies", "ranges": "ranges", "shmem": "rocSHMEM rows"}
 
 
 @dataclass(frozen=True)
 class Problem:
-    """One cause of incompleteness: a fixed name, how often it struck, and a sentence."""
+    """One cause of incompleteness: a fixed name, how often it happened, and a sentence."""
 
     cause: str
     count: int
@@ -53,7 +53,7 @@ def of_launches(trace: Path, launches: Sequence[Launch]) -> Iterator[Problem]:
 
 
 def _of_escapes(trace: Path, launches: Sequence[Launch]) -> Iterator[Problem]:
-    """Yield the processes that the trace lacks. The tally counts some, and notes name them."""
+    """Yield the processes that the trace lacks. The launch counts some; notes name some."""
     names: dict[Kind, list[str]] = {kind: [] for kind in Kind}
     for escape in read_escapes(trace, [*launches]):
         names[escape.kind].append(str(escape))
@@ -133,24 +133,17 @@ def of_processes(
     if count := sum(process["lost_events"] for process in processes):
         message = f"The spool had no room for {plural(count, 'record')} besides packets."
         yield Problem("lost_events", count, f"{message} {why}")
-    yield from _of_shmem(processes, why)
+    yield from _of_losses(processes, why)
     if spots := [spot for process in processes for spot in process["blind_spots"]]:
         yield Problem("blind_spot", len(spots), " ".join(map(_sentence, dict.fromkeys(spots))))
 
 
-def _of_shmem(processes: Sequence[Row], why: str) -> Iterator[Problem]:
-    for cause, noun, message in (
-        ("lost_shmem", "command", f"rocSHMEM's proxy took {{}} that the trace lacks. {why}"),
-        ("lost_shmem_times", "time", f"The trace lacks {{}} of rocSHMEM's commands. {why}"),
-        (
-            "undecoded_shmem",
-            "command",
-            "rocproxy cannot decode {} of rocSHMEM: it does not know this build's layout or "
-            "command numbers. Their bytes are in `Trace.shmem_elements()`.",
-        ),
-    ):
-        if count := sum(process[cause] or 0 for process in processes):
-            yield Problem(cause, count, message.format(plural(count, noun)))
+def _of_losses(processes: Sequence[Row], why: str) -> Iterator[Problem]:
+    """Yield the losses that the tables' definitions name."""
+    for loss in (loss for table in TABLES.values() for loss in table.losses):
+        if count := sum(process[loss.column] or 0 for process in processes):
+            message = loss.message.format(count=plural(count, loss.noun), why=why)
+            yield Problem(loss.column, count, message)
 
 
 def of_queues(queues: Sequence[Row]) -> Iterator[Problem]:
@@ -170,7 +163,7 @@ def of_queues(queues: Sequence[Row]) -> Iterator[Problem]:
 
 
 def of_changes(queues: Sequence[Row], parts: Iterable[pa.Table]) -> Iterator[Problem]:
-    """Hold the rows of injected packets against what the real write indices gained by them."""
+    """Check that `changes` has a row for each injected packet that the queues count."""
     expected = {queue["queue"]: queue["injected"] for queue in queues if queue["injected"]}
     if not expected:
         return
@@ -194,14 +187,11 @@ def of_selection(processes: Sequence[Row], queues: Sequence[Row]) -> Iterator[Pr
         if count := sum(queue[cause] or 0 for queue in queues):
             message = f"As requested, the trace leaves out {plural(count, 'packet')} sent {when}."
             yield Problem(cause, count, message)
-    for table, noun in (
-        ("copies", "copy operation"),
-        ("ranges", "range"),
-        ("shmem", "rocSHMEM operation"),
-    ):
-        if count := sum(process[f"unrecorded_{table}"] or 0 for process in processes):
-            message = f"As requested, the trace leaves out {plural(count, noun)}."
-            yield Problem(f"unrecorded_{table}", count, message)
+    for table in TABLES.values():
+        column = table.unrecorded_column
+        if column and (count := sum(process[column] or 0 for process in processes)):
+            rows = plural(count, table.noun, table.plural)
+            yield Problem(column, count, f"As requested, the trace leaves out {rows}.")
 
 
 def of_subset(other_processes: int, outside: Mapping[str, int]) -> Iterator[Problem]:
@@ -209,14 +199,14 @@ def of_subset(other_processes: int, outside: Mapping[str, int]) -> Iterator[Prob
     if other_processes:
         message = f"As requested, other ranks' processes ({other_processes:,}) are not loaded."
         yield Problem("other_ranks", other_processes, message)
-    if rows := {noun: outside[table] for table, noun in _NOUNS.items() if outside[table]}:
+    if rows := {TABLES[table].plural: count for table, count in outside.items() if count}:
         counts = ", ".join(f"{noun} ({count:,})" for noun, count in rows.items())
         message = f"As requested, what lies outside the time window is not loaded: {counts}."
         yield Problem("outside_window", sum(rows.values()), message)
 
 
 def of_files(damaged: Sequence[Path], surplus_rows: Mapping[str, int]) -> Iterator[Problem]:
-    """Yield what is wrong with the files, given each table's rows less those that were written."""
+    """Yield what is wrong with the files, given each table's rows found minus rows written."""
     if damaged:
         message = f"Cannot read {_some([str(path) for path in damaged])}. Those rows are left out."
         yield Problem("damaged_parts", len(damaged), message)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +16,25 @@ from rocproxy.trace import aql, changes
 from rocproxy.trace.clocks import clock_offsets
 from rocproxy.trace.compute import workers
 from rocproxy.trace.compute.columns import Columns
-from rocproxy.trace.compute.frames import is_fixed, to_frame
+from rocproxy.trace.compute.frames import to_frame, to_sorted_frame
 from rocproxy.trace.files import parts
 from rocproxy.trace.files.listing import Part, small_runs
-from rocproxy.trace.shmem_kernels import KernelTies
+from rocproxy.trace.shmem import ShmemMembers
 from rocproxy.trace.stored import StoredTrace, schema_of
-from rocproxy.trace.tables.shmem_commands import ELEMENT_BYTES
+from rocproxy.trace.tables import TABLES
 
 
-class Trace(StoredTrace):
+class Trace(ShmemMembers, StoredTrace):
     """A recorded trace. Each table is read on first use, and then stays as it was read."""
+
+    # Every table is an attribute: see `_add_table_attributes`. These lines only give their type.
+    queues: pd.DataFrame
+    kernels: pd.DataFrame
+    copies: pd.DataFrame
+    stacks: pd.DataFrame
+    changes: pd.DataFrame
+    ranges: pd.DataFrame
+    processes: pd.DataFrame
 
     def __init__(
         self,
@@ -45,60 +54,11 @@ class Trace(StoredTrace):
         return self._packets(self._columns)
 
     @cached_property
-    def queues(self) -> pd.DataFrame:
-        """One row per queue."""
-        return to_frame(self._queues).copy()
-
-    @cached_property
-    def kernels(self) -> pd.DataFrame:
-        """One row per kernel loaded on a GPU, whether or not it ran."""
-        return to_frame(self._read("kernels"))
-
-    @cached_property
-    def copies(self) -> pd.DataFrame:
-        """One row per asynchronous copy, by process and in the order of their submission."""
-        return to_frame(self._read("copies")).sort_values(["process", "index"], ignore_index=True)
-
-    @cached_property
-    def stacks(self) -> pd.DataFrame:
-        """One row per frame of each distinct call stack, innermost first. Needs `--stacks`."""
-        return to_frame(self._read("stacks"))
-
-    @cached_property
-    def changes(self) -> pd.DataFrame:
-        """One row per packet that a plugin replaced or injected, by queue and in ring order."""
-        return to_frame(self._read("changes")).sort_values(changes.ORDER, ignore_index=True)
-
-    @cached_property
     def gpu_packets(self) -> pd.DataFrame:
         """What the GPU got: `packets` with `changes` applied, by queue and in ring order."""
         return changes.gpu_packets(
             self.packets if self._columns is None else self._packets(None), self.changes
         )
-
-    @cached_property
-    def ranges(self) -> pd.DataFrame:
-        """One row per ROCTx range or mark, by process and start."""
-        rows = to_frame(self._read("ranges"), "ranges")
-        return rows.sort_values(["process", "start", "depth"], ignore_index=True)
-
-    @cached_property
-    def shmem(self) -> pd.DataFrame:
-        """One row per rocSHMEM command or host call, by process and time."""
-        rows = to_frame(self._read("shmem"))
-        rows = rows.sort_values(["process", "time"], kind="stable", ignore_index=True)
-        return rows.join(self.kernel_ties.columns(rows))
-
-    @cached_property
-    def kernel_ties(self) -> KernelTies:
-        """Gives any part of `shmem` its kernels, as far as GPU times tell them."""
-        wanted = self.timed and self.count("shmem")
-        return KernelTies(self.parts("packets") if wanted else ())
-
-    @cached_property
-    def processes(self) -> pd.DataFrame:
-        """One row per process that used the HSA runtime or ROCTx."""
-        return to_frame(self._processes).copy()
 
     def packet_bytes(self) -> NDArray[np.uint8]:
         """Return the packets as the program wrote them: [n, 64], in the order of `packets`."""
@@ -109,7 +69,7 @@ class Trace(StoredTrace):
 
     def require_bytes(self) -> None:
         """Raise TraceError unless the packets' bytes can be rebuilt."""
-        if self.imported:
+        if "bytes" in self.lacks:
             raise TraceError(
                 f"{self.path} is imported from {self.imported}, which does not keep a packet's 64 "
                 "bytes. Only `rocproxy trace` records them."
@@ -123,17 +83,9 @@ class Trace(StoredTrace):
         )
         return np.concatenate([self.packet_bytes(), *changed])[order]
 
-    def shmem_elements(self) -> NDArray[np.uint8]:
-        """Return the raw queue elements: [n, 192], aligned with `shmem`. A host call has zeros."""
-        table = self._read("shmem", ["process", "time", "element"])
-        table = table.sort_by([("process", "ascending"), ("time", "ascending")])
-        empty = bytes(ELEMENT_BYTES)
-        raw = b"".join(element or empty for element in table["element"].to_pylist())
-        return np.frombuffer(raw, np.uint8).reshape(-1, ELEMENT_BYTES)
-
     def scan(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
         """Yield a table part by part, in bounded memory. Each queue comes in index order."""
-        schema = self._asked(table, columns)
+        schema = self._requested_schema(table, columns)
         return (part.frame(schema) for part in self.parts(table))
 
     def scan_joined(self, table: str, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
@@ -154,18 +106,20 @@ class Trace(StoredTrace):
     def to_dask(self, table: str = "packets", columns: Sequence[str] | None = None) -> Any:
         """Return a table as a Dask DataFrame, with a partition for each frame of `scan`."""
         dask = workers.require_dask("dask.dataframe")
-        schema, found = self._asked(table, columns), self.parts(table)
+        schema, found = self._requested_schema(table, columns), self.parts(table)
         empty = to_frame((found[0].read(schema) if found else schema.empty_table())[:0], table)
         if not found:
             return dask.from_pandas(empty, npartitions=1)
-        own = [name for name in empty.select_dtypes("category") if not is_fixed(table, str(name))]
+        own = [
+            name for name in empty.select_dtypes("category") if name not in TABLES[table].categories
+        ]
         meta = dask.utils.clear_known_categories(empty, own, index=False)
         return dask.from_map(_partition, found, args=[schema.names], meta=meta)
 
     @cached_property
     def _order(self) -> NDArray[np.intp] | None:
         """The stored rows' positions in `packets`, or None if they are in order already."""
-        rows = to_frame(self._read("packets", ["process", "queue", "time"]))
+        rows = to_frame(self._read("packets", ["process", "queue", "time"]), "packets")
         # Threads read the clock and reserve a slot in two steps, so times within a queue can dip.
         time = rows.groupby("queue")["time"].cummax()
         time += clock_offsets(self.processes).reindex(rows["process"], fill_value=0).to_numpy()
@@ -175,12 +129,30 @@ class Trace(StoredTrace):
         table = self._read("packets", columns)
         if self._order is not None and table.num_columns:
             table = table.take(self._order)
-        return to_frame(table)
+        return to_frame(table, "packets")
 
-    def _asked(self, table: str, columns: Sequence[str] | None) -> pa.Schema:
+    def _table(self, table: str) -> pd.DataFrame:
+        if table in ("queues", "processes"):  # Their rows are kept, so the frame must not own them.
+            return to_frame(self._queues if table == "queues" else self._processes, table).copy()
+        return to_sorted_frame(self._read(table), table)
+
+    def _requested_schema(self, table: str, columns: Sequence[str] | None) -> pa.Schema:
         return schema_of(
             table, self._columns if columns is None and table == "packets" else columns
         )
+
+
+def _add_table_attributes() -> None:
+    """Make each table an attribute of `Trace`, unless the class has its own way to read it."""
+    for name, table in TABLES.items():
+        if not hasattr(Trace, name):
+            attribute = cached_property(partial(Trace._table, table=name))
+            attribute.__doc__ = table.description
+            attribute.__set_name__(Trace, name)
+            setattr(Trace, name, attribute)
+
+
+_add_table_attributes()
 
 
 def load(

@@ -24,8 +24,9 @@ _Integers = NDArray[np.int64]
 class _Kernels:
     """When the program's own kernels in a part ran.
 
-    One with no time may have run from its sending until a later one with the barrier bit. For each
-    queue, `later` has the start of the first of those in the parts after this.
+    A kernel without GPU times may have run at any moment from when it was sent until the next timed
+    kernel with the barrier bit started. For each queue, `later` has the first such start in the
+    parts after this one.
     """
 
     def __init__(self, part: Part, later: dict[int, int]) -> None:
@@ -46,7 +47,8 @@ class _Kernels:
 
     def running(self, times: _Integers) -> tuple[_Integers, _Integers]:
         """Return how many ran at each time and, if one did, its row."""
-        # Of the sums of their rows, the difference is the row of the only one.
+        # Add up the rows that have started, and subtract those that have ended. Where only one
+        # kernel runs, that leaves its row.
         counts, rows = _until(self.starts, times) - _until(self.ends, times)
         return counts, rows
 

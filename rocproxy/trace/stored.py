@@ -1,6 +1,6 @@
 """What a trace's files say about it, and whether they are whole.
 
-Nothing here needs pandas, which takes longer to load than a short run takes to close.
+Nothing here imports pandas, which would delay the summary at the end of a short run.
 """
 
 import shlex
@@ -78,9 +78,10 @@ class StoredTrace:
         ]
         listed = [part for table in TABLES for part in self._listing(table)]
         damaged = [part.path for part in listed if part.stored is None]
-        outside = {table: self._stored(table) - self.count(table) for table in TABLES}
+        windowed = [name for name, table in TABLES.items() if table.window]
+        outside = {table: self._stored(table) - self.count(table) for table in windowed}
         if any(launch.finished for launch in self.launches):
-            damaged += [self.path / table for table in TABLES if not self._listing(table)]
+            damaged += [self.path / table for table in self._missing_tables(processes)]
         return [
             *problems.of_launches(self.path, self.launches),
             *problems.of_processes(self.path, processes, self.launches),
@@ -138,6 +139,13 @@ class StoredTrace:
         facts.append(f"incomplete ({causes})" if causes else "complete")
         return f"<Trace {str(self.path)!r} of {shlex.join(self.command)!r}: {', '.join(facts)}>"
 
+    def _missing_tables(self, processes: Sequence[Row]) -> Iterator[str]:
+        """Yield the tables that have lost their folder. An older trace never had a later table."""
+        for name, table in TABLES.items():
+            was_written = table.in_every_trace or any(row[name] is not None for row in processes)
+            if was_written and not self._listing(name):
+                yield name
+
     def _missing_changes(self, queues: Sequence[Row]) -> Iterator[Problem]:
         # While a collector runs, the counts can be ahead of the rows.
         if all(launch.finished for launch in self.launches):
@@ -150,7 +158,7 @@ class StoredTrace:
         if not all(launch.finished for launch in self.launches):
             return {}
         written = {
-            table: sum(process[table] for process in processes)
+            table: sum(process[table] or 0 for process in processes)
             for table in TABLES
             if table != "processes"
         }
@@ -163,7 +171,7 @@ class StoredTrace:
 
     @cached_property
     def _every_process(self) -> pa.Table:
-        """Those of all ranks: this table says whose the other parts are."""
+        """The processes of all ranks, which tell the rank that each other part belongs to."""
         found = [part for part in self._listing("processes") if part.rows]
         return read_small_parts(found, schema_of("processes", None), self.scheduler)
 
@@ -182,7 +190,7 @@ class StoredTrace:
 
     def _listing(self, table: str) -> list[Part]:
         if table not in self._listings:
-            schema_of(table, [])
+            schema_of(table, [])  # which refuses a name that is no table's
             chosen = None if table == "processes" else self._chosen
             self._listings[table] = list_parts(
                 self.path, table, chosen, self._window, self.scheduler
@@ -194,7 +202,7 @@ class StoredTrace:
 
     def _read(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
         schema, found = schema_of(table, columns), self.parts(table)
-        if table in ("queues", "processes"):
+        if TABLES[table].is_state:
             return read_small_parts(found, schema, self.scheduler)
         tables = [part.read(schema) for part in found]
         return pa.concat_tables(tables) if tables else arrays.table_of_rows(schema, [])
@@ -205,5 +213,5 @@ def schema_of(table: str, columns: Sequence[str] | None) -> pa.Schema:
     if table not in TABLES:
         raise TraceError(f"A trace has no table {table!r}. It has {', '.join(TABLES)}.")
     if columns is None:
-        columns = [name for name in TABLES[table].schema.names if name not in ("rest", "element")]
+        columns = [name for name in TABLES[table].schema.names if name not in TABLES[table].hidden]
     return parts.select(table, [columns] if isinstance(columns, str) else columns)

@@ -60,7 +60,7 @@ def texts(values: Sequence[str | None], picks: NDArray[Any] | None = None) -> pa
 
 def blobs(rows: NDArray[np.uint8], valid: Mask) -> pa.Array:
     """Return a binary array that has the next of `rows` wherever `valid` is true."""
-    offsets = _offsets(valid * np.int32(rows.shape[1]))
+    offsets = _offsets(np.where(valid, np.int32(rows.shape[1]), np.int32(0)))
     return pa.Array.from_buffers(
         pa.binary(), len(valid), [_bits(valid), offsets, pa.py_buffer(rows.ravel())]
     )

@@ -41,7 +41,7 @@ class Texts(NamedTuple):
 class Columns:
     """Rows of the table `table`, from the part at `path`. Never write to the arrays it gives."""
 
-    def __init__(self, rows: pa.Table, table: str = "", path: Path | None = None) -> None:
+    def __init__(self, rows: pa.Table, table: str = "packets", path: Path | None = None) -> None:
         self._rows, self._table, self.path = rows, table, path
         self._arrays = {
             name: chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()

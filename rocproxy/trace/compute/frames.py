@@ -11,30 +11,17 @@ import pandas as pd
 import pyarrow as pa
 
 from rocproxy.trace.compute import arrays
-from rocproxy.trace.tables.changes import CHANGE_KINDS
-from rocproxy.trace.tables.copies import DIRECTIONS
-from rocproxy.trace.tables.packets import KINDS, ORIGINS, SCOPES, TRANSFERS
-from rocproxy.trace.tables.ranges import RANGE_KINDS
+from rocproxy.trace.tables import TABLES
 
-# The same categories in every part and trace, so that `acquire == release` and concat work.
-_FIXED_CATEGORIES: dict[str, tuple[str, ...]] = {
-    "kind": KINDS,
-    "acquire": SCOPES,
-    "release": SCOPES,
-    "origin": ORIGINS,
-    "transfer": TRANSFERS,
-    "direction": DIRECTIONS,
-    "change": CHANGE_KINDS,
-}
 _FEW_CATEGORIES = 1024
 
 
-def to_frame(table: pa.Table, table_name: str = "") -> pd.DataFrame:
+def to_frame(table: pa.Table, table_name: str) -> pd.DataFrame:
     """Return rows of the table `table_name`. Text is categorical, and nullable numbers masked.
 
     The frame takes over the table's memory where it can, so drop the table afterwards.
     """
-    fixed = _fixed(table_name)
+    fixed = TABLES[table_name].categories
     columns = {
         field.name: _column(field, chunks, fixed.get(field.name))
         for field, chunks in zip(table.schema, table.columns, strict=True)
@@ -42,13 +29,10 @@ def to_frame(table: pa.Table, table_name: str = "") -> pd.DataFrame:
     return pd.DataFrame(columns, pd.RangeIndex(table.num_rows), copy=False)
 
 
-def is_fixed(table_name: str, column: str) -> bool:
-    """Say whether a column of text has the same categories in every part."""
-    return column in _fixed(table_name)
-
-
-def _fixed(table_name: str) -> dict[str, tuple[str, ...]]:
-    return {"kind": RANGE_KINDS} if table_name == "ranges" else _FIXED_CATEGORIES
+def to_sorted_frame(table: pa.Table, table_name: str) -> pd.DataFrame:
+    """Return what `to_frame` does, in the order that the table's definition gives."""
+    rows, order = to_frame(table, table_name), TABLES[table_name].order
+    return rows.sort_values([*order], kind="stable", ignore_index=True) if order else rows
 
 
 def _column(field: pa.Field, chunks: pa.ChunkedArray, fixed: tuple[str, ...] | None) -> Any:

@@ -18,7 +18,7 @@ from rocproxy.trace.files.store import Launch
 
 
 class Kind(StrEnum):
-    """How a process got away."""
+    """Why a process was not recorded."""
 
     LATE = "late"  # It started the runtime after recording had ended, and has a spool.
     NESTED = "nested"  # Another rocproxy, inside the program, recorded it.

@@ -19,25 +19,6 @@ from rocproxy.trace.variables import mask_variable
 # A part with fewer rows is rewritten with the next ones, so a slow program makes few files.
 FULL_PART_ROWS = 32768
 
-# Columns that mostly move by small steps, and raw elements. The others mostly repeat.
-_RISING = {
-    "queue",
-    "index",
-    "time",
-    "doorbell",
-    "depth",
-    "kernarg",
-    "correlation",
-    "start",
-    "end",
-    "id",
-    "parent",
-    "seq",
-    "src",
-    "dst",
-    "element",
-}
-
 
 def write_part(path: Path, table: pa.Table, writer: str = "") -> None:
     """Write or replace a small part, atomically. `writer` is as for `store.replacing`."""
@@ -130,7 +111,7 @@ class Position:
     @property
     def parts(self) -> range:
         """The numbers of the parts that there are."""
-        return range(self.first_part, self.full_parts + bool(self.tail_rows))
+        return range(self.first_part, self.full_parts + (1 if self.tail_rows else 0))
 
 
 class Appender:
@@ -141,6 +122,7 @@ class Appender:
 
     def __init__(self, trace: Path, table: str, process: int, position: Position) -> None:
         self._place = trace, table, process
+        self._rising = TABLES[table].rising
         self.position = position
         self._tail = None
         if position.tail_rows:
@@ -160,7 +142,7 @@ class Appender:
         self.position = replace(
             self.position,
             rows=self.position.rows + rows.num_rows,
-            full_parts=self.position.full_parts + full,
+            full_parts=self.position.full_parts + (1 if full else 0),
             tail_rows=0 if full else part.num_rows,
         )
 
@@ -172,15 +154,15 @@ class Appender:
         """Return a part as `append` is to write it. A subclass may fill in what it knows."""
         return part
 
-    def _revise(self, number: int, columns: pa.Table) -> None:
+    def revise(self, number: int, columns: pa.Table) -> None:
         """Replace some columns of a part that `read` has just found intact."""
         path = store.part_path(*self._place, number)
-        _store(path, parquet.with_columns(path.read_bytes(), columns, _RISING))
+        _store(path, parquet.with_columns(path.read_bytes(), columns, self._rising))
         if self._tail is not None and number == self.position.full_parts:
             self._tail = arrays.with_columns(self._tail, columns)
 
     def _write(self, part: pa.Table) -> None:
-        _store(self._path(), parquet.encode(part, _RISING))
+        _store(self._path(), parquet.encode(part, self._rising))
 
     def _path(self) -> Path:
         return store.part_path(*self._place, self.position.full_parts)

@@ -72,7 +72,7 @@ class ShmemSnapshot:
 
     @property
     def position(self) -> tuple[int, int, int]:
-        """What changes when the PE gets anywhere."""
+        """The counts that rise when the PE makes progress."""
         return self.picked_up, self.submitted, self.host_calls - self.host_polls
 
     @property

@@ -36,12 +36,10 @@ class Window:
     @staticmethod
     def columns(table: str) -> list[str]:
         """Return the columns that place a table's rows in time. Some tables have none."""
-        if table == "ranges":
-            return ["start", "end"]
-        return ["time"] if "time" in TABLES[table].schema.names else []
+        return [*TABLES[table].window]
 
     def holds(self, table: str, rows: pa.Table) -> arrays.Mask:
-        """Return which rows are in the window. A range is if any moment of it is."""
+        """Return which rows are in the window. One with a start and an end need only overlap."""
         columns = [rows[name].combine_chunks() for name in self.columns(table)]
         first, last = columns[0], columns[-1]
         inside = arrays.valid_of(first)

@@ -1,18 +1,22 @@
 """What each table of a trace holds, with a module for each."""
 
-from rocproxy.trace.tables import (
-    changes,
-    copies,
-    kernels,
-    packets,
-    processes,
-    queues,
-    ranges,
-    shmem,
-    stacks,
+from importlib import import_module
+
+from rocproxy.trace.tables import processes
+from rocproxy.trace.tables.table import Table
+
+# Each of these modules defines a `TABLE`.
+_MODULES = (
+    "packets",
+    "queues",
+    "kernels",
+    "copies",
+    "stacks",
+    "changes",
+    "ranges",
+    "shmem",
 )
+_COUNTED: list[Table] = [import_module(f"{__name__}.{name}").TABLE for name in _MODULES]
 
-_MODULES = (packets, queues, kernels, copies, stacks, changes, ranges, shmem, processes)
-
-TABLES = {module.TABLE.name: module.TABLE for module in _MODULES}
+TABLES = {table.name: table for table in (*_COUNTED, processes.define(_COUNTED))}
 """Every table, by name. There is no other list of them."""

@@ -1,9 +1,13 @@
 """One row for each process that used the HSA runtime or ROCTx."""
 
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
 from rocproxy.trace.tables.schema import INT32, INT64, TEXT, TEXTS, columns
 from rocproxy.trace.tables.table import Table
 
-PROCESSES = columns(
+_IDENTITY = (
     ("launch", TEXT),
     ("host", TEXT),
     ("command", TEXT),
@@ -17,43 +21,41 @@ PROCESSES = columns(
     ("ending", TEXT),
     ("exit_status?", INT32),
     ("abrupt_cause?", TEXT),
-    ("packets", INT64),
-    ("queues", INT64),
-    ("kernels", INT64),
-    ("copies", INT64),
-    ("stacks", INT64),
-    ("changes", INT64),
-    ("ranges", INT64),
-    ("shmem", INT64),
-    ("unrecorded_copies", INT64),
-    ("unrecorded_ranges", INT64),
-    ("unrecorded_shmem?", INT64),
-    ("undecoded_shmem?", INT64),
-    ("lost_shmem?", INT64),
-    ("lost_shmem_times?", INT64),
+)
+_REMARKS = (
     ("lost_packets", INT64),
     ("lost_events", INT64),
     ("loss_errno?", INT32),
     ("blind_spots", TEXTS),
     ("plugins?", TEXTS),
     ("plugin_errors?", TEXTS),
-    ("shmem_notes?", TEXTS),
     ("tool_notes?", TEXTS),
     ("variables", TEXTS),
-    ("pe?", INT32),
-    ("pes?", INT32),
-    ("shmem_state?", TEXT),
-    ("shmem_layout?", TEXT),
-    ("shmem_version?", TEXT),
-    ("shmem_rings?", INT32),
 )
 
-TABLE = Table(
-    name="processes",
-    schema=PROCESSES,
-    noun="process",
-    plural="processes",
-    description="One row per process that used the HSA runtime or ROCTx.",
-    is_state=True,
-    in_every_trace=True,
-)
+
+def define(others: Sequence[Table]) -> Table:
+    """Return the definition of `processes`, which counts the rows of all other tables."""
+    given = [column for table in others for column in table.process_columns]
+    names = {name.removesuffix("?") for name, _ in given}
+    counts = [column for column in _counts(others) if column[0].removesuffix("?") not in names]
+    return Table(
+        name="processes",
+        schema=columns(*_IDENTITY, *counts, *_REMARKS, *given),
+        description="One row per process that used the HSA runtime or ROCTx.",
+        noun="process",
+        plural="processes",
+        is_state=True,
+        in_every_trace=True,
+    )
+
+
+def _counts(tables: Sequence[Table]) -> Iterator[tuple[str, pa.DataType]]:
+    """Yield the columns that count rows: those stored, those left out on request, those lost."""
+
+    def count(table: Table, name: str) -> tuple[str, pa.DataType]:
+        return (name if table.in_every_trace else f"{name}?"), INT64
+
+    yield from (count(table, table.name) for table in tables)
+    yield from (count(table, name) for table in tables if (name := table.unrecorded_column))
+    yield from ((f"{loss.column}?", INT64) for table in tables for loss in table.losses)
