@@ -6,9 +6,8 @@ It lives in the trace rather than beside the spool: a full spool disk must not s
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from rocproxy.capture.decode.ranges import RangeProgress
-from rocproxy.capture.decode.shmem.table import ShmemProgress
 from rocproxy.capture.retention import Dropped
 from rocproxy.errors import TraceError
 from rocproxy.trace.files import store
@@ -21,17 +20,16 @@ class Progress:
     """How far a spool is in the trace."""
 
     process: int
+    decoders: dict[str, Any]  # what each needs in order to resume, by table
     journal_bytes: int = 0
     taken: dict[int, int] = field(default_factory=dict)  # bytes, by chunk sequence
     tables: dict[str, Position] = field(default_factory=dict)
-    ranges: RangeProgress = field(default_factory=RangeProgress)
-    unrecorded_copies: int = 0
-    shmem: ShmemProgress = field(default_factory=ShmemProgress)
+    unrecorded: dict[str, int] = field(default_factory=dict)  # rows left out on request, by table
     dropped: Dropped = field(default_factory=Dropped)
 
 
 class Checkpoint:
-    """A small file that is replaced atomically, and a journal of events that it vouches for."""
+    """A small file that is replaced atomically, and a journal of events whose length it holds."""
 
     def __init__(self, folder: Path, spool: Path) -> None:
         # The shim never repeats a name within a launch, even after exec.
@@ -58,7 +56,7 @@ class Checkpoint:
             if journal.tell() != progress.journal_bytes:
                 journal.truncate(progress.journal_bytes)
             progress.journal_bytes += journal.write(events)
-        # Not `asdict` or an indent, which cost a twentieth of a flush.
+        # Not `asdict` or an indent, which would add 5% to the time of a flush.
         with store.replacing(self._file) as hidden:
             hidden.write_text(json.dumps(progress, default=vars))
 

@@ -33,7 +33,7 @@ _CALM_AFTER_SECONDS = 2.0
 
 
 class Collector:
-    """Records a launch. Made for one whose collector was killed, it carries on from there.
+    """Records a launch. If an earlier collector of it was killed, this one carries on from there.
 
     After a TraceError the spools are intact, and only a new Collector can go on.
     """
@@ -55,7 +55,7 @@ class Collector:
         descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         self._most_kept_open = min(_MOST_KEPT_OPEN, descriptors // _DESCRIPTORS_FOR_EACH)
         self._lock_folder()
-        with self._explaining():
+        with self._explaining_errors():
             self._checkpoints.mkdir(parents=True, exist_ok=True)
             parts.write_empty_tables(trace_path, launch.id)
             store.write_launch(trace_path, replace(launch, finished=False))
@@ -78,7 +78,7 @@ class Collector:
 
     def poll(self) -> bool:
         """Do a bounded amount of work, and say whether more is waiting."""
-        with self._explaining():
+        with self._explaining_errors():
             new = self._new_spools()
             for path in new[:_ADOPTED_AT_ONCE]:
                 self._adopt(path)
@@ -87,12 +87,13 @@ class Collector:
             for path, recorder in list(self._recorders.items()):
                 if taken >= BATCH_BYTES:
                     return True
-                quiet += recorder.is_quiet
-                if recorder.is_quiet and quiet > _QUIET_AT_ONCE:
-                    continue
+                if recorder.is_quiet:
+                    quiet += 1
+                    if quiet > _QUIET_AT_ONCE:
+                        continue
                 # To the back of the line, so that a busy process cannot starve the others.
                 self._recorders[path] = self._recorders.pop(path)
-                with self._attending(path):
+                with self._working_on(path):
                     size, waiting = recorder.step()
                     taken, more = taken + size, more or waiting
             return more
@@ -105,14 +106,14 @@ class Collector:
 
     def drain(self) -> None:
         """Store all that the spools hold now."""
-        with self._explaining():
+        with self._explaining_errors():
             # Twice, for a process that starts while the others are being drained.
             for _ in range(2):
                 for path in [*self._recorders, *self._new_spools()]:
                     if path not in self._recorders:
                         self._adopt(path)
                     if path in self._recorders:
-                        with self._attending(path):
+                        with self._working_on(path):
                             self._recorders[path].drain(self._on_progress)
 
     def finish(self, returncode: int | None) -> None:
@@ -124,7 +125,7 @@ class Collector:
         if self._recorders:
             self._await_writers()
             self.drain()
-        with self._explaining():
+        with self._explaining_errors():
             launch = replace(
                 self._launch,
                 finished=True,
@@ -151,9 +152,9 @@ class Collector:
 
     def _await_writers(self) -> None:
         deadline = time.monotonic() + _GRACE_SECONDS
-        with self._explaining():
+        with self._explaining_errors():
             for path, recorder in list(self._recorders.items()):
-                with self._attending(path):
+                with self._working_on(path):
                     while recorder.is_running() and time.monotonic() < deadline:
                         time.sleep(_GRACE_SECONDS / 50)
 
@@ -177,12 +178,12 @@ class Collector:
         return sorted(new, key=lambda path: (len(path.name), path.name))
 
     def _adopt(self, path: Path) -> None:
-        with self._attending(path):
+        with self._working_on(path):
             self._recorders[path] = Recorder(self._trace, self._launch, path, self._on_stored)
 
     @contextmanager
-    def _attending(self, path: Path) -> Iterator[None]:
-        """Around work on one spool: sets it aside if it is damaged, deletes it once drained."""
+    def _working_on(self, path: Path) -> Iterator[None]:
+        """Wrap work on one spool: set it aside if it is damaged, and delete it once drained."""
         try:
             yield
         except (DamagedSpoolError, OverflowError) as error:
@@ -205,7 +206,7 @@ class Collector:
         self._recorders.pop(path).close()
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except (OSError, TraceError) as error:

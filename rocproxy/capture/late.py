@@ -25,7 +25,7 @@ def late_processes(trace: Path, launch: store.Launch) -> list[Escape]:
 
 @contextmanager
 def last_collection(trace: Path, launch: store.Launch) -> Iterator[None]:
-    """Around a collector's `finish`: from here on, a process that makes a spool is late."""
+    """Wrap a collector's `finish`. From here on, a process that makes a spool is late."""
     spools = Path(launch.spool)
 
     def without_spool() -> set[Escape]:

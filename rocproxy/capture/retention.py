@@ -4,7 +4,7 @@ While the process runs, whole parts go. When it has ended, the rest is cut to ex
 planned, saved in the checkpoint and only then made, and making one twice changes nothing.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,14 +16,7 @@ from numpy.typing import NDArray
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
 from rocproxy.trace.tables import TABLES
-
-# The tables that are bounded, and the columns that give a row's age.
-_AGE_COLUMNS = {
-    "packets": ["time", "queue"],
-    "copies": ["time"],
-    "ranges": ["end"],
-    "shmem": ["time"],
-}
+from rocproxy.trace.tables.schema import NEVER
 
 
 @dataclass
@@ -42,7 +35,7 @@ class _Extent(NamedTuple):
 
 
 class Retention:
-    """Keeps the last `keep` rows of each of a process's bounded tables."""
+    """Keeps the last `keep` rows of each of a process's tables whose definition has an `age`."""
 
     def __init__(
         self,
@@ -54,14 +47,16 @@ class Retention:
     ) -> None:
         self._trace, self._process, self._tables = trace, process, tables
         self._keep, self._dropped = keep, dropped
-        self._extents: dict[str, dict[int, _Extent]] = {name: {} for name in _AGE_COLUMNS}
+        self._extents: dict[str, dict[int, _Extent]] = {
+            name: {} for name in tables if TABLES[name].age
+        }
         self.cut()  # what a killed collector had planned
 
-    def plan_while_running(self, packets_wait: bool) -> None:
-        """Give up the oldest parts. Packets that wait in the spool may need any of the ranges."""
+    def plan_while_running(self, spared: Container[str]) -> None:
+        """Give up the oldest parts of each table that is not `spared`."""
         for name, extents in self._extents.items():
             table = self._tables[name]
-            if table.position.rows <= self._keep or (name == "ranges" and packets_wait):
+            if table.position.rows <= self._keep or name in spared:
                 continue
             for number in range(table.position.first_part, table.position.full_parts):
                 if number not in extents:
@@ -74,11 +69,12 @@ class Retention:
                 table.position = replace(table.position, first_part=number + 1)
 
     def _is_superseded(self, first: _Extent, *others: _Extent) -> bool:
+        """Say whether the other parts have enough rows that are newer than all of the first."""
         return sum(one.rows for one in others if one.oldest >= first.newest) >= self._keep
 
     def plan_at_end(self) -> None:
         """Give up all but exactly the newest rows. Nothing can be appended afterwards."""
-        for name in _AGE_COLUMNS:
+        for name in self._extents:
             table = self._tables[name]
             if table.position.rows <= self._keep:
                 continue
@@ -97,7 +93,7 @@ class Retention:
         dropped.cuts.setdefault(name, {})[number] = keep
         dropped.rows[name] = dropped.rows.get(name, 0) + ages.num_rows - keep
         table.position = replace(table.position, rows=table.position.rows - ages.num_rows + keep)
-        if name == "packets":
+        if TABLES[name].counted_by_queue:
             gone = arrays.integers(ages, "queue")[~_newest(_times(name, ages), keep)]
             for queue, count in np.transpose(np.unique(gone, return_counts=True)).tolist():
                 dropped.packets[queue] = dropped.packets.get(queue, 0) + count
@@ -116,16 +112,18 @@ class Retention:
         self._dropped.cuts.clear()
 
     def _ages(self, name: str, number: int) -> pa.Table:
-        return self._tables[name].read(number, parts.select(name, _AGE_COLUMNS[name]))
+        """Return the columns of a part that `_times` needs."""
+        columns = [str(TABLES[name].age)]
+        if TABLES[name].counted_by_queue:
+            columns.append("queue")
+        return self._tables[name].read(number, parts.select(name, columns))
 
 
 def _times(name: str, part: pa.Table) -> NDArray[np.int64]:
-    """Return the times by which rows are kept. An open range is the newest of all."""
-    if name == "ranges":
-        ended = arrays.valid_of(part["end"].combine_chunks())
-        return np.where(ended, arrays.integers(part, "end"), np.iinfo(np.int64).max)
-    times = arrays.integers(part, "time").copy()
-    if name == "packets":
+    """Return the times by which rows are kept. A row without one is the newest of all."""
+    ages = part[TABLES[name].age].combine_chunks()
+    times = np.where(arrays.valid_of(ages), arrays.values_of(ages, np.int64), NEVER)
+    if TABLES[name].counted_by_queue:
         # Times within a queue can dip, and what is kept of it must have no holes.
         queues = arrays.integers(part, "queue")
         order = np.argsort(queues, kind="stable")

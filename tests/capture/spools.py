@@ -8,18 +8,21 @@ import struct
 import numpy as np
 
 from rocproxy.capture.collector import Collector
+from rocproxy.capture.decode.decoders import CHUNK_KINDS
+from rocproxy.capture.decode.packets import PACKET_CHUNKS, PACKET_RECORD
 from rocproxy.capture.spool import layout
 from rocproxy.capture.spool.folder import make_spool_folder
-from rocproxy.capture.spool.layout import ChunkKind, ChunkState, EventKind, FactKey
+from rocproxy.capture.spool.layout import ChunkState, EventKind, FactKey
 from rocproxy.trace import load
 from rocproxy.trace.files import store
 
+KINDS = {kind.name: kind for kind in CHUNK_KINDS}
 GPU = 0xA0
 QUEUES_OFFSET = mmap.PAGESIZE
 CHUNKS_OFFSET = QUEUES_OFFSET + layout.MAX_QUEUES * layout.QUEUE_STATE.itemsize
 POOL_CHUNKS = 64
 BOOT = 5_000_000_000
-CHUNK_RECORDS = layout.CHUNK_BYTES // layout.PACKET_RECORD.itemsize
+CHUNK_RECORDS = layout.CHUNK_BYTES // PACKET_RECORD.itemsize
 
 
 class Recording:
@@ -92,7 +95,7 @@ class SpoolWriter:
         """Record [n, 64] bytes. By default each has its own doorbell, and ticks follow indices."""
         indices = self.next_index[queue] + np.arange(len(packets))
         self.next_index[queue] += len(packets)
-        records = np.zeros(len(packets), layout.PACKET_RECORD)
+        records = np.zeros(len(packets), PACKET_RECORD)
         defaults = {"index": indices, "doorbell": indices, "ticks": 2 * indices, "tid": 7}
         _set(records, packet=packets, **defaults | fields)
         at = 0
@@ -104,15 +107,15 @@ class SpoolWriter:
             at += count
 
     def records(self, kind, count, **fields):
-        """Record up to a chunk of a kind that has no queue."""
-        records = np.zeros(count, layout.RECORDS[kind])
+        """Record up to a chunk of a kind that has no queue, such as "COPIES"."""
+        records = np.zeros(count, KINDS[kind].record)
         _set(records, **fields)
-        self.append(kind.name, records.tobytes())
+        self.append(kind, records.tobytes())
 
     def times(self, queue, indices, starts, ends):
         """Record GPU times. Queue 0 stands for the copies."""
         fields = {"queue": queue, "index": indices, "start_ns": starts, "end_ns": ends}
-        self.records(ChunkKind.TIMES, len(indices), **fields)
+        self.records("TIMES", len(indices), **fields)
 
     def append(self, queue, data, first_index=0):
         slot = self.open_slots.get(queue)
@@ -127,10 +130,10 @@ class SpoolWriter:
     def _open_chunk(self, queue, first_index):
         slot = int(np.argmax(self.chunks["state"] == ChunkState.FREE))
         self.sequence += 1
-        kind = ChunkKind.PACKETS if queue else ChunkKind.EVENTS
+        kind = PACKET_CHUNKS if queue else layout.EVENTS
         if isinstance(queue, str):
-            kind, queue = ChunkKind[queue], 0
-        _set(self.chunks[slot], kind=kind, committed=0, queue=queue, sequence=self.sequence)
+            kind, queue = KINDS[queue], 0
+        _set(self.chunks[slot], kind=kind.number, committed=0, queue=queue, sequence=self.sequence)
         _set(self.chunks[slot], first_index=first_index, first_doorbell=first_index)
         offset = self.data_offset + slot * layout.CHUNK_BYTES
         _set(self.chunks[slot], offset=offset, bytes=layout.CHUNK_BYTES, pooled=slot < POOL_CHUNKS)

@@ -1,18 +1,20 @@
 """Python's view of the spool equals the compiler's."""
 
 import dataclasses
+import pkgutil
 import re
 import subprocess
 from pathlib import Path
 
-from rocproxy.capture.spool import folder, layout
+from rocproxy.capture import decode
+from rocproxy.capture.decode.decoders import CHUNK_KINDS
+from rocproxy.capture.spool import folder, layout, shmem
 from rocproxy.trace.files.store import LaunchCounters
 
 INCLUDE = Path(__file__).parents[2] / "hooks" / "include"
 ENUMS = (
     "Ending",
     "ChunkState",
-    "ChunkKind",
     "QueueMode",
     "SignalSource",
     "FactKey",
@@ -28,16 +30,27 @@ ENUMS = (
 )
 
 
+def python_names():
+    """Return the names in the modules that mirror the headers: the spool's and the decoders'."""
+    found = pkgutil.walk_packages(decode.__path__, f"{decode.__name__}.")
+    modules = [*(pkgutil.resolve_name(one.name) for one in found), shmem, layout]
+    return {name: value for module in modules for name, value in vars(module).items()}
+
+
+NAMES = python_names()
+KINDS = sorted([layout.EVENTS, *CHUNK_KINDS], key=lambda kind: kind.number)
+
+
 def camel(name):
     return name.title().replace("_", "")
 
 
 def structures():
-    records = (name for name in vars(layout) if name.endswith(("_RECORD", "SNAPSHOT")))
+    records = (name for name in NAMES if name.endswith(("_RECORD", "SNAPSHOT")))
     named = ("HEADER", "QUEUE_STATE", "CHUNK", "EVENT", *records)
     named += ("SHMEM_PLAN_REQUEST", "SHMEM_PLAN", "SHMEM_PATCH")
     payloads = {camel(kind.name): dtype for kind, dtype in layout.PAYLOADS.items()}
-    return {camel(name): getattr(layout, name) for name in named} | payloads
+    return {camel(name): NAMES[name] for name in named} | payloads
 
 
 def expectations():
@@ -57,10 +70,12 @@ def expectations():
         "FIRST_SHMEM_FUNCTION",
         "MAX_SHMEM_PATCHES",
     ):
-        yield f"k{camel(name)}", getattr(layout, name)
-    yield "kChunkKinds", len(layout.ChunkKind)
+        yield f"k{camel(name)}", NAMES[name]
+    yield "kChunkKinds", len(KINDS)
+    for kind in KINDS:
+        yield f"ChunkKind::k{camel(kind.name)}", kind.number
     for enum in ENUMS:
-        for member in getattr(layout, enum):
+        for member in NAMES[enum]:
             yield f"{enum}::k{camel(member.name)}", member.value
     for name, dtype in structures().items():
         yield f"sizeof({name})", dtype.itemsize
@@ -96,5 +111,5 @@ def test_no_structure_or_enumerator_of_the_headers_is_left_out():
     }
     found = re.findall(r"enum class (\w+)[^{]*\{([^}]*)", header)
     assert {name: re.findall(r"\bk(\w+)", body) for name, body in found} == {
-        enum: [camel(member.name) for member in getattr(layout, enum)] for enum in ENUMS
-    }
+        enum: [camel(member.name) for member in NAMES[enum]] for enum in ENUMS
+    } | {"ChunkKind": [*(camel(kind.name) for kind in KINDS), "Count"]}

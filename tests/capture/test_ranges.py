@@ -4,7 +4,7 @@ import numpy as np
 from capture.spools import BOOT, Recording, numbered
 
 from rocproxy.capture.collector import Collector
-from rocproxy.capture.spool.layout import RANGE_RECORD, RangeKind
+from rocproxy.capture.decode.ranges import RANGE_RECORD, RangeKind
 
 
 def write(process, kind, id_, time, name=b"", parent=0):

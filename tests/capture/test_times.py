@@ -7,7 +7,6 @@ from capture.spools import Recording, numbered
 
 from rocproxy.capture.checkpoint import Checkpoint
 from rocproxy.capture.collector import Collector
-from rocproxy.capture.spool.layout import ChunkKind
 from rocproxy.trace import load
 from rocproxy.trace.files import parts, store
 
@@ -46,7 +45,7 @@ def test_times_in_any_order_reach_the_parts_that_pandas_reads(recording):
     for first in range(0, 600, 30):
         for queue, indices in waiting.items():
             if queue == COPIES:
-                process.records(ChunkKind.COPIES, 30, index=first + random.permutation(30))
+                process.records("COPIES", 30, index=first + random.permutation(30))
             else:
                 process.submit(numbered(30), queue, ticks=0)
             indices += range(firsts[queue] + first, firsts[queue] + first + 30)

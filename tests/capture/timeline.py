@@ -3,7 +3,7 @@
 import numpy as np
 from capture.spools import BOOT, GPU, Recording, dispatch, packets
 
-from rocproxy.capture.spool.layout import ChunkKind, EventKind
+from rocproxy.capture.spool.layout import EventKind
 
 _BARRIER = bytes([3, 1]) + bytes(62)
 _KERNELS = {"gemm": 0x1000, "relu": 0x2000, "hang": 0x3000, "__amd_rocclr_copyBuffer": 0x4000}
@@ -43,7 +43,7 @@ def record_timeline(folder, **launch):
         recording.collector.drain()
     for index, (source, destination, size, *span) in enumerate(COPIES):
         ends = {"source_gpu": source, "destination_gpu": destination}
-        process.records(ChunkKind.COPIES, 1, index=index, bytes=size, **ends)
+        process.records("COPIES", 1, index=index, bytes=size, **ends)
         _time(process, 0, index, span)
     process.exit()
     return recording.finish()

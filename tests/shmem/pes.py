@@ -6,8 +6,10 @@ import struct
 import numpy as np
 from capture.spools import Recording
 
+from rocproxy.capture.decode.shmem.table import SHMEM_SNAPSHOT
 from rocproxy.capture.spool import layout
-from rocproxy.capture.spool.layout import ChunkKind, EventKind, ShmemLayout, ShmemState, ShmemStep
+from rocproxy.capture.spool.layout import EventKind
+from rocproxy.capture.spool.shmem import ShmemLayout, ShmemState, ShmemStep
 
 V3_COMMANDS = [
     "put",
@@ -47,7 +49,7 @@ class Pe:
     def __init__(self, recording, pe=0, pes=1, layout_id=ShmemLayout.V3):
         self.spool = recording.process(100 + pe)
         self.pe, self.pes, self.seqs = pe, pes, {}
-        self.counters = np.zeros(1, layout.SHMEM_SNAPSHOT)
+        self.counters = np.zeros(1, SHMEM_SNAPSHOT)
         self.spool.append("SHMEM_SNAPSHOT", self.counters.tobytes())
         self.tell(layout_id)
 
@@ -66,7 +68,7 @@ class Pe:
         for some in np.array_split(steps, len(steps) // 1000 + 1):
             fields = {"index": indices[some], "seq": seqs[some], "ticks": 2 * times[some]}
             self.spool.records(
-                ChunkKind.SHMEM_ELEMENTS, len(some), element=raw[some], queue=queue, **fields
+                "SHMEM_ELEMENTS", len(some), element=raw[some], queue=queue, **fields
             )
         self.count(picked_up=len(elements))
         if submit_after is not None:
@@ -83,7 +85,7 @@ class Pe:
     def _steps(self, step, indices, times):
         for some in np.array_split(np.arange(len(indices)), len(indices) // 10000 + 1):
             fields = {"index": np.asarray(indices)[some], "ticks": 2 * np.asarray(times)[some]}
-            self.spool.records(ChunkKind.SHMEM_STEPS, len(some), step=step, **fields)
+            self.spool.records("SHMEM_STEPS", len(some), step=step, **fields)
 
     def count(self, **increases):
         for name, increase in increases.items():

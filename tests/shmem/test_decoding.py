@@ -10,7 +10,7 @@ from support.compare import causes
 
 from rocproxy.capture import recorder
 from rocproxy.capture.collector import Collector
-from rocproxy.capture.spool.layout import ShmemLayout
+from rocproxy.capture.spool.shmem import ShmemLayout
 
 SIZES = {"long": 8, "int": 4, "double": 8, "float": 4}
 RENAMED = {"cmd": "command", "pe": "peer", "result": "src", "operand": "value"}

@@ -11,7 +11,8 @@ from shmem.pes import Pe, element, job
 import rocproxy
 from rocproxy.analysis.shmem import summarize_shmem
 from rocproxy.capture import recorder
-from rocproxy.capture.spool.layout import EventKind, ShmemState
+from rocproxy.capture.spool.layout import EventKind
+from rocproxy.capture.spool.shmem import ShmemState
 from rocproxy.trace.files import parts
 
 QUIET = element("quiet")

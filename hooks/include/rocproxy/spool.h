@@ -24,8 +24,9 @@
 // the records are safe in the trace, by storing kFree to `state` and to nothing else. Just
 // before that it may punch a hole where the bytes were, unless the chunk is `pooled`.
 //
-// An event is committed before any record that relies on it. So a reader that takes the marks of
-// the record chunks first, and looks for event chunks afterwards, knows every queue and kernel.
+// An event or a record is committed before any record that relies on it. So a reader that reads
+// `committed` of the record chunks first, and looks for event chunks afterwards, knows every queue
+// and kernel. DECODERS, in rocproxy/capture/decode/decoders.py, says which records rely on which.
 //
 // Times are ticks, which Anchor events map to nanoseconds. Fields are little-endian.
 #pragma once

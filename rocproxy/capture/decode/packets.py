@@ -9,29 +9,63 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rocproxy.capture.decode.base import Batch
 from rocproxy.capture.decode.kernels import Kernels
 from rocproxy.capture.decode.process import Process
-from rocproxy.capture.decode.ranges import Ranges
-from rocproxy.capture.spool.layout import CHUNK_BYTES, PACKET_RECORD
+from rocproxy.capture.decode.ranges import RangeDecoder
+from rocproxy.capture.decode.times import TimedDecoder
+from rocproxy.capture.spool.events import NoteKind, note
+from rocproxy.capture.spool.layout import CHUNK_BYTES, ChunkKind, structure
 from rocproxy.capture.spool.reader import Span, Spool
 from rocproxy.trace import aql
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files.store import queue_number
-from rocproxy.trace.tables.packets import PACKETS
+from rocproxy.trace.tables.packets import PACKETS, TABLE
+
+PACKET_RECORD = structure(
+    packet="64u1",
+    ticks="u8",
+    tid="u4",
+    context="u4",
+    index="u4",
+    doorbell="u4",
+    depth="u4",
+    code_epoch="u4",
+)
+PACKET_CHUNKS = ChunkKind("PACKETS", 1, PACKET_RECORD)
 
 _RECORD_WORDS = PACKET_RECORD.itemsize // 8
 _RECORD_FIELDS: dict[str, Any] = dict(PACKET_RECORD.fields or {})
 _KERNEL_FIELDS = {"kernel": "name", "symbol": "symbol", "origin": "origin", "transfer": "transfer"}
 
 
-class Batch:
-    """The records of some spans, queue by queue and turned so that each field is contiguous."""
+class PacketDecoder(TimedDecoder):
+    """Decodes the packets that the program wrote, and counts them for their queues."""
+
+    table = TABLE
+    chunk_kinds = (PACKET_CHUNKS,)
+
+    def decode(self, batch: Batch) -> None:
+        """Append a row for each packet."""
+        spans = [span for span in batch.spans if span.kind is PACKET_CHUNKS and span.size]
+        if not spans:
+            return
+        process, records = self.process, _Records(batch.spool, spans)
+        process.extend_clock(int(records.ticks.max()))
+        self.appender.append(records.table(process, self.shared.decoder(RangeDecoder)))
+        for queue, indices in records.indices_by_queue():
+            progress = process.queues[queue].progress(indices)
+            process.learn(note(NoteKind.PROGRESS, 0, queue, *progress))
+
+
+class _Records:
+    """The records of some spans, queue by queue, transposed so that each field is contiguous."""
 
     def __init__(self, spool: Spool, spans: Sequence[Span]) -> None:
         self._spans = sorted(spans, key=attrgetter("queue", "sequence"))
         self._counts = [span.size // PACKET_RECORD.itemsize for span in self._spans]
         self._words = np.empty((_RECORD_WORDS, sum(self._counts)), np.uint64)
-        # One chunk at a time, so that it is still in the cache when it is turned.
+        # One chunk at a time, so that it is still in the cache when it is transposed.
         buffer = np.empty(CHUNK_BYTES, np.uint8)
         for span, rows in self._span_rows():
             spool.read(span, buffer[: span.size])
@@ -45,7 +79,7 @@ class Batch:
             rows = [rows for _, rows in group]
             yield queue, self._indices[rows[0].start : rows[-1].stop]
 
-    def table(self, process: Process, ranges: Ranges) -> pa.Table:
+    def table(self, process: Process, ranges: RangeDecoder) -> pa.Table:
         """Return the rows. The process's clock must cover `ticks`."""
         length = len(self.ticks)
         packets = aql.Packets(self._words[: aql.PACKET_BYTES // 8])

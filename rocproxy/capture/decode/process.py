@@ -13,13 +13,21 @@ from rocproxy.capture.decode.kernels import Kernels
 from rocproxy.capture.decode.queues import Queue
 from rocproxy.capture.decode.stacks import Stacks
 from rocproxy.capture.spool.endings import abrupt_cause
-from rocproxy.capture.spool.events import Event, NoteKind
+from rocproxy.capture.spool.events import Event, NoteKind, note, parse
 from rocproxy.capture.spool.layout import Ending, EventKind, FactKey
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files.store import queue_number
 from rocproxy.trace.ranks import rank_and_size
 
 Row = dict[str, Any]
+
+_QUEUE_EVENTS = (
+    EventKind.QUEUE_CREATED,
+    EventKind.QUEUE_PRIORITY,
+    EventKind.QUEUE_ERROR,
+    EventKind.QUEUE_DESTROYED,
+    NoteKind.PROGRESS,
+)
 
 
 class Process:
@@ -32,15 +40,27 @@ class Process:
         self.stacks = Stacks()
         self.queues: defaultdict[int, Queue] = defaultdict(Queue)
         self.newest_ticks = 0
-        self.shmem: Event | None = None  # the latest word on rocSHMEM
+        self.latest: dict[int, Event] = {}  # by kind, of the events that only a decoder reads
+        self.unsaved = bytearray()  # the events that the journal does not have yet
         self._pid = pid
         self._first_anchor: Event | None = None
         self._facts: defaultdict[int, list[str]] = defaultdict(list)
         self._agents: dict[int, Event] = {}
         self._new_kernels: list[tuple[int, Row]] = []
 
+    def learn(self, events: bytes) -> None:
+        """Take new events, and keep them for the journal."""
+        for event in parse(events):
+            self.apply(event)
+            self.unsaved += event.data
+
+    def extend_clock(self, ticks: int) -> None:
+        """Make the clock cover `ticks`, so that their time is the same in every table."""
+        if (time := self.clock.extrapolate(ticks)) is not None:
+            self.learn(note(NoteKind.KNOT, ticks, time))
+
     def apply(self, event: Event) -> None:
-        """Take the next event."""
+        """Take the next event, which may come from the journal."""
         self.newest_ticks = max(self.newest_ticks, event.ticks)
         match event.kind:
             case EventKind.ANCHOR:
@@ -58,12 +78,12 @@ class Process:
                 agent = self._agent_columns(event["agent"])
                 row = agent | self.kernels.add(event, agent.get("agent"))
                 self._new_kernels.append((event.ticks, row))
-            case EventKind.SHMEM:
-                self.shmem = event
             case kind if kind in Stacks.KINDS:
                 self.stacks.apply(event)
-            case _:
+            case kind if kind in _QUEUE_EVENTS:
                 self._apply_to_queue(self.queues[event["queue"]], event)
+            case kind:
+                self.latest[kind] = event
 
     def _apply_to_queue(self, queue: Queue, event: Event) -> None:
         match event.kind:
@@ -93,12 +113,11 @@ class Process:
     @property
     def plugins(self) -> list[str]:
         """The names of its plugins, in the order in which they are called."""
-        return list(self._facts[FactKey.PLUGIN])
+        return self.facts(FactKey.PLUGIN)
 
-    def shmem_symbols(self) -> dict[int, str]:
-        """Return the patched functions that were called, by their numbers in the records."""
-        facts = (text.partition(" ") for text in self._facts[FactKey.SHMEM_FUNCTION])
-        return {int(number): symbol for number, _, symbol in facts if number.isdecimal()}
+    def facts(self, key: FactKey) -> list[str]:
+        """Return the texts of its facts with one key, oldest first."""
+        return list(self._facts[key])
 
     def gpu_name(self, gpu: int) -> str | None:
         """Return the target of the GPU at that position, such as gfx90a."""
@@ -144,10 +163,9 @@ class Process:
             "lost_packets": header["lost_packets"],
             "lost_events": header["lost_events"],
             "loss_errno": header["loss_errno"] or None,
-            "blind_spots": list(self._facts[FactKey.BLIND_SPOT]),
+            "blind_spots": self.facts(FactKey.BLIND_SPOT),
             "plugins": self.plugins,
-            "plugin_errors": list(self._facts[FactKey.PLUGIN_ERROR]),
-            "shmem_notes": list(self._facts[FactKey.SHMEM_NOTE]),
+            "plugin_errors": self.facts(FactKey.PLUGIN_ERROR),
             "tool_notes": list(dict.fromkeys(self._facts[FactKey.TOOL_NOTE])),
             "variables": sorted(set(self._facts[FactKey.VARIABLE])),
         }

@@ -6,6 +6,7 @@ the next, so memory does not grow with the number of ranges or of names.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -13,13 +14,21 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rocproxy.capture.decode.base import Batch, SharedState, TableDecoder
 from rocproxy.capture.decode.process import Process
-from rocproxy.capture.spool.layout import RANGE_RECORD, RANGE_TEXT_RECORD, RangeKind
+from rocproxy.capture.spool.layout import ChunkKind, structure
 from rocproxy.capture.spool.reader import DamagedSpoolError
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts
-from rocproxy.trace.tables.ranges import RANGE_KINDS, RANGES
+from rocproxy.trace.tables.ranges import RANGE_KINDS, RANGES, TABLE
 from rocproxy.trace.tables.schema import TEXT
+
+RangeKind = IntEnum("RangeKind", "PUSH START MARK END TEXT", start=0)
+RANGE_RECORD = structure(
+    kind="u1", unrecorded="u1", depth="u2", tid="u4", id="u8", parent="u8", ticks="u8"
+)
+RANGE_TEXT_RECORD = structure(kind="u1", text="31u1")
+RANGE_CHUNKS = ChunkKind("RANGES", 5, RANGE_RECORD)
 
 _Integers = NDArray[Any]
 _LOOKED_UP = parts.select("ranges", ["id", "path"])
@@ -30,7 +39,6 @@ class RangeProgress:
     """What a checkpoint keeps."""
 
     carried: str = ""  # in hex: records whose other end has not come
-    unrecorded: int = 0
 
 
 class _Paths(NamedTuple):
@@ -41,30 +49,40 @@ class _Paths(NamedTuple):
     texts: list[str]
 
 
-class Ranges:
-    """Decodes one process's ranges into `table`, and keeps `progress` up to date."""
+class RangeDecoder(TableDecoder):
+    """Decodes ranges, and finds the path of the range that another record names."""
 
-    def __init__(self, process: Process, table: parts.Appender, progress: RangeProgress) -> None:
-        self._process, self._table, self._progress = process, table, progress
-        self._latest = _Batch(self._carried()).paths
+    table = TABLE
+    chunk_kinds = (RANGE_CHUNKS,)
+    is_looked_up = True
+
+    def __init__(self, shared: SharedState) -> None:
+        super().__init__(shared)
+        self._progress = self.saved_state(RangeProgress)
+        self._latest = _MatchedRanges(self._carried()).paths
         self._bounds: dict[int, tuple[int, int]] = {}  # of the contexts in each full part
 
-    def add(self, records: NDArray[np.void]) -> None:
-        """Store the ranges that these records end. The clock must cover `newest_ticks`."""
-        batch = _Batch(np.concatenate([self._carried(), records.view(np.uint8)]))
-        self._latest = batch.paths
-        self._progress.carried = batch.unmatched().hex()
-        self._progress.unrecorded += int(np.count_nonzero(batch.unrecorded))
-        self._append(batch, batch.ended & ~batch.unrecorded)
+    def decode(self, batch: Batch) -> None:
+        """Store the ranges that end in this batch."""
+        records = batch.records(RANGE_CHUNKS)
+        if not len(records):
+            return
+        has_ticks = records["kind"] != RangeKind.TEXT.value
+        self.process.extend_clock(int(records["ticks"].max(initial=0, where=has_ticks)))
+        ranges = _MatchedRanges(np.concatenate([self._carried(), records.view(np.uint8)]))
+        self._latest = ranges.paths
+        self._progress.carried = ranges.unmatched().hex()
+        self.count_unrecorded(int(np.count_nonzero(ranges.unrecorded)))
+        self._append(ranges, ranges.ended & ~ranges.unrecorded)
 
-    def close(self) -> None:
+    def finish(self) -> None:
         """Store the ranges that the process left open."""
-        batch = _Batch(self._carried())
+        ranges = _MatchedRanges(self._carried())
         self._progress.carried = ""
-        self._append(batch, ~batch.ended)
+        self._append(ranges, ~ranges.ended)
 
     def column(self, contexts: _Integers) -> pa.Array:
-        """Return the path for each context of a packet or a copy."""
+        """Return the path for each context of another kind of record."""
         if not contexts.any():
             return pa.nulls(len(contexts), TEXT)
         picks, distinct = arrays.factorize(contexts)
@@ -83,14 +101,14 @@ class Ranges:
     def _sources(self, contexts: _Integers) -> Iterator[_Paths]:
         """Yield the latest batch, then the parts that can hold these contexts, newest first."""
         yield self._latest
-        for number in reversed(self._table.position.parts):
+        for number in reversed(self.appender.position.parts):
             low, high = self._bounds.get(number, (0, 1 << 32))
             if not ((low <= contexts) & (contexts <= high)).any():
                 continue
-            part = self._table.read(number, _LOOKED_UP)
+            part = self.appender.read(number, _LOOKED_UP)
             ids, paths = (column.combine_chunks() for column in part.columns)
             held = arrays.values_of(ids, np.int64).astype(np.uint32)
-            if number < self._table.position.full_parts:
+            if number < self.appender.position.full_parts:
                 self._bounds[number] = int(held.min()), int(held.max())
             codes = arrays.values_of(paths.indices, np.int32)
             yield _Paths(held, codes, _decode(paths.dictionary))
@@ -98,17 +116,12 @@ class Ranges:
     def _carried(self) -> NDArray[np.uint8]:
         return np.frombuffer(bytes.fromhex(self._progress.carried), np.uint8)
 
-    def _append(self, batch: "_Batch", chosen: arrays.Mask) -> None:
+    def _append(self, ranges: "_MatchedRanges", chosen: arrays.Mask) -> None:
         if chosen.any():
-            self._table.append(batch.table(np.flatnonzero(chosen), self._process))
+            self.appender.append(ranges.table(np.flatnonzero(chosen), self.process))
 
 
-def newest_ticks(records: NDArray[np.void]) -> int:
-    """Return the latest time in these records."""
-    return int(records["ticks"].max(initial=0, where=records["kind"] != RangeKind.TEXT.value))
-
-
-class _Batch:
+class _MatchedRanges:
     """Records, with each beginning matched to its name, its parent and its end."""
 
     def __init__(self, data: NDArray[np.uint8]) -> None:
@@ -146,7 +159,7 @@ class _Batch:
     def _join_paths(self) -> _Paths:
         """Go down level by level, and join each distinct pair of parent and name once."""
         parents = _positions(self._ids, self._records["parent"][self._begins])
-        depths = self._records["depth"][self._begins] * (parents >= 0)
+        depths = np.where(parents >= 0, self._records["depth"][self._begins], 0)
         codes, texts = self._name_codes.astype(np.int64), list(self._names)
         for depth in np.flatnonzero(np.bincount(depths)[1:]) + 1:
             rows = np.flatnonzero(depths == depth)
@@ -159,7 +172,7 @@ class _Batch:
         """Return the open ranges' records, and the ends that overtook another thread's start."""
         kept = np.zeros(len(self._records), np.bool_)
         kept[self._begins[~self.ended]] = kept[self._ends[self._owners < 0]] = True
-        heads = np.maximum.accumulate(np.arange(len(kept)) * ~self._is_text)
+        heads = np.maximum.accumulate(np.where(self._is_text, 0, np.arange(len(kept))))
         return self._cells[kept[heads]].tobytes()
 
     def table(self, rows: _Integers, process: Process) -> pa.Table:

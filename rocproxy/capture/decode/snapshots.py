@@ -1,6 +1,7 @@
 """Reads the shim's snapshots from a spool, by the contract in spool.h."""
 
 from collections import defaultdict
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,7 @@ from numpy.typing import NDArray
 
 from rocproxy.capture.decode.clock import Clock
 from rocproxy.capture.decode.process import Process
-from rocproxy.capture.spool import layout
-from rocproxy.capture.spool.layout import ChunkKind, SignalSource
+from rocproxy.capture.spool.layout import MAX_QUEUES, ChunkKind, structure
 from rocproxy.capture.spool.reader import Spool
 from rocproxy.trace.files.snapshots import (
     CallbackSnapshot,
@@ -20,11 +20,35 @@ from rocproxy.trace.files.snapshots import (
 )
 from rocproxy.trace.files.store import queue_number
 
+BUFFERS = 3
+MAX_SNAPSHOT_SIGNALS = 900
+UNREAD_VALUE = (1 << 63) - 1
+SignalSource = IntEnum("SignalSource", "HOST PACKET COPY", start=0)
+SNAPSHOT = structure(
+    sequence="u8",
+    ticks="u8",
+    queues="u4",
+    signals="u4",
+    faulted="u4",
+    fault_gpu="i4",
+    fault_address="u8",
+    callback_since="u8",
+    callback_tid="u4",
+    unused="u4",
+)
+QUEUE_SNAPSHOT = structure(
+    queue="u4", unused="u4", reserved="u8", submitted="u8", consumed="u8", moved="u8", grew="u8"
+)
+SIGNAL_SNAPSHOT = structure(
+    handle="u8", value="i8", spent="u8", advanced="u8", waiter="u4", source="u4"
+)
+SNAPSHOTS = ChunkKind("SNAPSHOTS", 6, in_place=True)
+
 _BUFFER = np.dtype(
     [
-        ("snapshot", layout.SNAPSHOT),
-        ("queues", layout.QUEUE_SNAPSHOT, layout.MAX_QUEUES),
-        ("signals", layout.SIGNAL_SNAPSHOT, layout.MAX_SNAPSHOT_SIGNALS),
+        ("snapshot", SNAPSHOT),
+        ("queues", QUEUE_SNAPSHOT, MAX_QUEUES),
+        ("signals", SIGNAL_SNAPSHOT, MAX_SNAPSHOT_SIGNALS),
     ]
 )
 
@@ -43,15 +67,16 @@ class Buffers(NamedTuple):
 
 def read_buffers(spool: Spool) -> Buffers | None:
     """Return the spool's buffers, or None if none is whole."""
-    size = layout.BUFFERS * _BUFFER.itemsize
-    spans = spool.surviving(spool.spans_of(ChunkKind.SNAPSHOTS, {}))
+    size = BUFFERS * _BUFFER.itemsize
+    spans = spool.surviving(spool.spans_of(SNAPSHOTS, {}))
     if not spans or spans[0].size != size:
         return None
-    # A copy goes in no fixed order. So the sequences come from one before it and one after it.
-    before, buffers, after = copies = np.empty((3, layout.BUFFERS), _BUFFER)
+    # A read copies bytes in any order. So a buffer is whole only if its sequence was the same in a
+    # read before and in a read after.
+    before, buffers, after = copies = np.empty((3, BUFFERS), _BUFFER)
     for copy in copies:
         spool.read(spans[0], copy.view(np.uint8))
-    sequences = before["snapshot"]["sequence"] * (before["snapshot"] == after["snapshot"])
+    sequences = np.where(before["snapshot"] == after["snapshot"], before["snapshot"]["sequence"], 0)
     if not sequences.any():
         return None
     return Buffers(buffers[sequences.argmax()], buffers[-1] if sequences[-1] else None)
@@ -99,7 +124,7 @@ def _signals(buffer: np.void, clock: Clock) -> list[SignalSnapshot]:
     )
     mentions = records[["handle", "value", "spent", "waiter", "source"]].tolist()
     for (handle, value, spent, waiter, source), time in zip(mentions, times, strict=True):
-        latest[handle] = None if value == layout.UNREAD_VALUE else value, time if spent else None
+        latest[handle] = None if value == UNREAD_VALUE else value, time if spent else None
         if source == SignalSource.HOST:
             waiters[handle].append(waiter)
         else:
@@ -113,15 +138,18 @@ def _signals(buffer: np.void, clock: Clock) -> list[SignalSnapshot]:
 
 
 def is_news(snapshot: Snapshot, stored: Snapshot | None) -> bool:
-    """Say whether a snapshot is worth a write. An idle program costs none, unless it is a PE."""
-    # Others may be waiting for an idle PE, and then its idle time is what a reader wants to know.
-    # The same goes for a callback.
-    if snapshot.shmem or snapshot.callback or (stored and stored.callback):
+    """Say whether a snapshot is worth writing, so that an idle program costs no writes."""
+    # While a callback runs, a reader wants to know for how long it has.
+    if snapshot.callback or (stored and stored.callback):
         return True
-    return stored is None or snapshot.may_have_work or _gist(snapshot) != _gist(stored)
+    return (
+        stored is None
+        or snapshot.may_have_work
+        or _without_times(snapshot) != _without_times(stored)
+    )
 
 
-def _gist(snapshot: Snapshot) -> object:
+def _without_times(snapshot: Snapshot) -> object:
     signals = [(one.handle, one.value, one.waiters) for one in snapshot.signals if one.on_gpu]
     return (
         snapshot.running,

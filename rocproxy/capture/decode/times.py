@@ -13,12 +13,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rocproxy.capture.decode.base import Batch, Decoder, TableDecoder
+from rocproxy.capture.spool.layout import ChunkKind, structure
 from rocproxy.errors import TraceError
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
+from rocproxy.trace.tables import TABLES
 
-# A key has the queue's number in its process, or 0 in a table that goes by `index` alone, above
-# these bits of the index.
+TIME_RECORD = structure(queue="u4", unused="u4", index="u8", start_ns="i8", end_ns="i8")
+TIME_CHUNKS = ChunkKind("TIMES", 3, TIME_RECORD)
+
+# A key names a row. Its low bits are the row's `index`. Above them is the queue's number in its
+# process, or 0 in a table whose rows are found by `index` alone.
 _INDEX_BITS = 40
 _COLUMNS = {"start": "start_ns", "end": "end_ns"}
 # For each part and queue, the first and last key that still has no time.
@@ -74,8 +80,9 @@ class _Awaited:
 
 
 class LateAppender(parts.Appender):
-    """In each flush: `expect_values`, any `append`, then `settle`.
+    """An appender for a table in which some columns get their values later than the rest.
 
+    In each flush, call `expect_values`, then `append` if there are rows, then `settle`.
     `key` is `index`, with or without `queue`. The columns of each of `groups` come together.
     """
 
@@ -104,7 +111,7 @@ class LateAppender(parts.Appender):
         """Write the times whose rows came in earlier flushes. Those with no row are dropped."""
         for number in sorted({n for one in self._awaited.values() for n in one.wanting_parts()}):
             if (part := self._load(number)) and (times := self._times_of(number, part)):
-                self._revise(number, times)
+                self.revise(number, times)
 
     def _completed(self, part: pa.Table) -> pa.Table:
         times = self._times_of(self.position.full_parts, part)
@@ -132,7 +139,7 @@ class TimedAppender(LateAppender):
     """Adds rows to `packets` or `copies`, and their GPU times."""
 
     def __init__(self, trace: Path, table: str, process: int, position: parts.Position) -> None:
-        key = ["index"] if table == "copies" else ["queue", "index"]
+        key = ["queue", "index"] if TABLES[table].counted_by_queue else ["index"]
         super().__init__(trace, table, process, position, key, [tuple(_COLUMNS)])
 
     def expect(self, records: NDArray[np.void]) -> None:
@@ -140,6 +147,36 @@ class TimedAppender(LateAppender):
         ours = np.flatnonzero((records["queue"] != 0) == self._by_queue)
         keys = late_keys(records["queue"][ours], records["index"][ours])
         self.expect_values(keys, {name: records[field][ours] for name, field in _COLUMNS.items()})
+
+
+class TimedDecoder(TableDecoder):
+    """The decoder of a table whose rows get GPU times with --timing."""
+
+    def open_appender(self, position: parts.Position) -> parts.Appender:
+        """Return an appender that TimeDecoder can give times to, if there will be any."""
+        if not self.shared.features.get("timing"):
+            return super().open_appender(position)
+        return TimedAppender(self.shared.trace, self.table.name, self.process.number, position)
+
+
+class TimeDecoder(Decoder):
+    """Puts GPU times into the rows of the TimedDecoders."""
+
+    chunk_kinds = (TIME_CHUNKS,)
+
+    def prepare(self, batch: Batch) -> None:
+        """Hand over the times first, so that a row of the same batch is written only once."""
+        records = batch.records(TIME_CHUNKS)
+        for appender in self._appenders():
+            appender.expect(records)
+
+    def decode(self, batch: Batch) -> None:
+        """Write the times whose rows came in earlier batches."""
+        for appender in self._appenders():
+            appender.settle()
+
+    def _appenders(self) -> list[TimedAppender]:
+        return [one for one in self.shared.appenders.values() if isinstance(one, TimedAppender)]
 
 
 def late_keys(queues: NDArray[Any] | int, indices: NDArray[Any]) -> Keys:

@@ -18,15 +18,15 @@ from elftools.elf.elffile import ELFFile
 from iced_x86 import BlockEncoder, Code, Decoder, FlowControl, Instruction, Mnemonic
 
 from rocproxy.capture.decode.shmem.functions import SYMBOL_PREFIX, Function, describe
-from rocproxy.capture.spool import layout
-from rocproxy.capture.spool.layout import ShmemPatchRole
+from rocproxy.capture.spool.layout import structure
+from rocproxy.capture.spool.shmem import MAX_SHMEM_PATCHES, SHMEM_PATCH, SHMEM_PLAN, ShmemPatchRole
 from rocproxy.text import first_few
 
-_JUMP_BYTES = layout.SHMEM_PATCH["jump"].itemsize
-_STUB_BYTES = layout.SHMEM_PATCH["stub"].itemsize
+_JUMP_BYTES = SHMEM_PATCH["jump"].itemsize
+_STUB_BYTES = SHMEM_PATCH["stub"].itemsize
 _LONGEST_INSTRUCTION = 15
 _BRANCH_TARGET_MARK = bytes.fromhex("f30f1efa")  # endbr64, which stays where it is
-_SYMBOL = layout.structure(name="u4", info="u1", other="u1", section="u2", value="u8", size="u8")
+_SYMBOL = structure(name="u4", info="u1", other="u1", section="u2", value="u8", size="u8")
 _FUNCTION_TYPE = 2
 _MOST_NAMES = 8  # in a note: a real build leaves hundreds unpatched
 _NOTIFY = {
@@ -52,8 +52,8 @@ class Plan:
     def encode(self) -> bytes:
         """Return the answer to a ShmemPlanRequest."""
         text = self.text.encode(errors="backslashreplace")
-        head = np.array([(len(self.patches), len(text))], layout.SHMEM_PLAN)
-        return head.tobytes() + np.array(self.patches, layout.SHMEM_PATCH).tobytes() + text
+        head = np.array([(len(self.patches), len(text))], SHMEM_PLAN)
+        return head.tobytes() + np.array(self.patches, SHMEM_PATCH).tobytes() + text
 
 
 class _Object:
@@ -158,7 +158,7 @@ def _name_of(symbol: str) -> str:
 
 def _check_meaning(code: _Object, symbol: str) -> None:
     """Refuse a function whose calls we would misread."""
-    if isinstance(describe(symbol), str) or len(symbol) >= layout.SHMEM_PATCH["symbol"].itemsize:
+    if isinstance(describe(symbol), str) or len(symbol) >= SHMEM_PATCH["symbol"].itemsize:
         raise UnsafeError("Unknown parameters")
     address = code.own[symbol][0]
     for other in code.names_at(address, address + 1):
@@ -175,7 +175,7 @@ def _meaning(symbol: str) -> Function | str:
 def _patch(
     code: _Object, symbol: str, base: int, number: int, stubs: int, thunk: int
 ) -> tuple[int | bytes, ...]:
-    if number == layout.MAX_SHMEM_PATCHES:
+    if number == MAX_SHMEM_PATCHES:
         raise UnsafeError(f"Beyond the limit of {number:,} patches")
     entry, size = code.own[symbol]
     start = entry + (4 if code.read(entry, 4) == _BRANCH_TARGET_MARK else 0)

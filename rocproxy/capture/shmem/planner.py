@@ -55,7 +55,7 @@ def _answer(connection: socket.socket) -> None:
     import numpy as np
 
     from rocproxy.capture.shmem.patches import plan
-    from rocproxy.capture.spool.layout import SHMEM_PLAN_REQUEST
+    from rocproxy.capture.spool.shmem import SHMEM_PLAN_REQUEST
 
     with connection.makefile("rb") as stream:
         request = stream.read(SHMEM_PLAN_REQUEST.itemsize)

@@ -18,7 +18,7 @@ DEFAULT_SPOOL_LIMIT = 1 << 40  # In effect, the room on the disk is the limit.
 
 TALLY_NAME = "tally"
 TALLY = struct.Struct("<5Q24x")
-# It exists until the collector's last look. The shim reads its absence as "you are late".
+# It exists until the collector's last pass. A process that does not find it has started late.
 COLLECTING_NAME = "collecting"
 _PROGRAM_NAME = "program"
 
@@ -67,7 +67,7 @@ def read_tally(folder: Path) -> LaunchCounters:
 
 
 def note_program(folder: Path, pid: int) -> None:
-    """Leave word of the launch's program, which may run for long before it makes a spool."""
+    """Record the pid of the launch's program, which may run for long before it makes a spool."""
     with suppress(OSError):  # On a full disk, its spool's lock is the only sign of life.
         (folder / _PROGRAM_NAME).write_text(f"{pid} {birth(pid)}")
 

@@ -7,7 +7,7 @@ the acquires and releases that the contract asks for.
 import fcntl
 import mmap
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from io import FileIO
@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocproxy.capture.spool import layout
-from rocproxy.capture.spool.layout import ChunkKind, ChunkState
+from rocproxy.capture.spool.layout import EVENTS, ChunkKind, ChunkState
 from rocproxy.errors import TraceError
 
 # Drained chunks keep this much of the disk at most, for a program that is about to fill them again.
@@ -33,7 +33,7 @@ class Span(NamedTuple):
     """The bytes of a chunk that are committed and not yet taken. There may be none."""
 
     slot: int
-    kind: int
+    kind: ChunkKind
     closed: bool
     queue: int
     sequence: int
@@ -57,8 +57,10 @@ def values(record: np.void) -> dict[str, Any]:
 class Spool:
     """A spool, opened on demand. Only its tables are mapped, so a backlog costs no memory."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, kinds: Sequence[ChunkKind]) -> None:
+        """`kinds` are all but the events. A record may rely on the kinds before its own."""
+        self._path, self._kinds = path, kinds
+        self._last_kind = max(kind.number for kind in kinds)
         self._mapped: dict[tuple[int, int], mmap.mmap] = {}  # by offset and size
         self._kept: list[int] = []  # the slots of free chunks whose space was not given back
         self.lacks_tables = False  # because the file is cut short
@@ -133,28 +135,26 @@ class Spool:
         return [values(state) for state in states[queues["queue"][slots] == before[slots]]]
 
     def stamp(self) -> bytes:
-        """Return what changes whenever `header` or `spans` would, at a small part of their cost."""
+        """Return bytes that change whenever `header` or `spans` would, and are quicker to get."""
         return b"".join([self._header().tobytes(), *(piece.tobytes() for piece in self._pieces())])
 
     def changes_in_place(self) -> bool:
         """Say whether it has queue states or snapshots, which change while `stamp` does not."""
         kinds = self._column("kind")
-        has_snapshots = (
-            ChunkKind.SNAPSHOTS.value in kinds or ChunkKind.SHMEM_SNAPSHOT.value in kinds
-        )
+        has_snapshots = any(kind.in_place and kind.number in kinds for kind in self._kinds)
         return has_snapshots or bool(self._header()["queues_offset"])
 
     def spans(self, taken: Mapping[int, int]) -> list[Span]:
-        """Return every chunk in use, given the bytes taken by sequence: by kind, events first."""
+        """List the chunks in use, by kind and events first. `taken` has the bytes read of each."""
         found: list[Span] = []
         # Last kind first, so that everything that a record relies on is found.
-        for kind in (*reversed(layout.RECORDS), ChunkKind.EVENTS):
-            # Most kinds never occur. Events do, so the table is checked all the same.
-            if kind == ChunkKind.EVENTS or int(kind) in self._column("kind"):
+        for kind in (*reversed(self._kinds), EVENTS):
+            # Most kinds never occur. Events are always listed, which also checks the table.
+            if kind is EVENTS or (not kind.in_place and kind.number in self._column("kind")):
                 found[:0] = self.spans_of(kind, taken)
         return found
 
-    def spans_of(self, kind: int, taken: Mapping[int, int]) -> list[Span]:
+    def spans_of(self, kind: ChunkKind, taken: Mapping[int, int]) -> list[Span]:
         """Return the chunks of one kind that are in use, in the order of their opening."""
         # A pass over the table can miss a chunk that opens meanwhile, yet see its successor. A
         # second pass sees all that opened before the newest of the first.
@@ -162,7 +162,7 @@ class Spool:
         if not newest:
             return []
         slots, closed, chunks = self._in_use(kind)
-        spans, unit = [], layout.RECORDS[kind].itemsize if kind in layout.RECORDS else 8
+        spans, unit = [], 8 if kind.record is None else kind.record.itemsize
         fields = ["committed", "bytes", "queue", "sequence", "first_index", "first_doorbell"]
         rows = chunks[[*fields, "offset"]].tolist()
         for at in np.argsort(chunks["sequence"]).tolist():
@@ -197,26 +197,26 @@ class Spool:
         """Return a copy of one field of every chunk, by slot."""
         return np.concatenate([piece[name] for piece in self._pieces()])
 
-    def _in_use(self, kind: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    def _in_use(self, kind: ChunkKind) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         # Acquire, with the shim's release of kOpen and kClosed: the states before all else.
         states = self._column("state")
         # As bytes, which numpy joins much faster than structures.
         table = np.concatenate([one.view(np.uint8) for one in self._pieces()]).view(layout.CHUNK)
         kinds = table["kind"][: len(states)]
-        if (states > ChunkState.CLOSED.value).any() or (kinds >= len(ChunkKind)).any():
+        if (states > ChunkState.CLOSED.value).any() or (kinds > self._last_kind).any():
             raise DamagedSpoolError("a chunk has an unknown state or kind")
-        slots = np.flatnonzero((states != ChunkState.FREE.value) & (kinds == int(kind)))
+        slots = np.flatnonzero((states != ChunkState.FREE.value) & (kinds == kind.number))
         return slots, states[slots] == ChunkState.CLOSED.value, table.take(slots)
 
     def surviving(self, spans: Iterable[Span]) -> list[Span]:
-        """Return what the file has of these spans: less than all only if it was cut short."""
+        """Return the spans without any bytes that the file lacks because it was cut short."""
         size, kept = os.fstat(self._file.fileno()).st_size, []
         for span in spans:
             there = size - span.offset
             if span.end <= there or not span.size:
                 kept.append(span)
-            elif span.kind in layout.RECORDS and span.start < there:
-                end = there - there % layout.RECORDS[span.kind].itemsize
+            elif span.kind.record is not None and span.start < there:
+                end = there - there % span.kind.record.itemsize
                 kept.append(span._replace(end=end, closed=False))
         return kept
 
@@ -224,14 +224,14 @@ class Spool:
         """Copy a span's bytes into a buffer of its size."""
         self._read_at(span.offset + span.start, into)
 
-    def records(self, kind: int, spans: Iterable[Span]) -> NDArray[np.void]:
+    def records(self, kind: ChunkKind, spans: Iterable[Span]) -> NDArray[np.void]:
         """Return the records of one kind that are in these spans."""
-        chosen = [span for span in spans if span.kind == kind]
+        chosen = [span for span in spans if span.kind is kind]
         data, at = np.empty(sum(span.size for span in chosen), np.uint8), 0
         for span in chosen:
             self.read(span, data[at : at + span.size])
             at += span.size
-        return data.view(layout.RECORDS[kind])
+        return data.view(np.dtype(kind.record))
 
     def _read_at(self, offset: int, into: NDArray[np.uint8]) -> None:
         if offset >= 1 << 62 or os.preadv(self._file.fileno(), [into.data], offset) < len(into):

@@ -1,7 +1,9 @@
-// The tally, and the tables of a spool.
+// The launch's counters, and the tables of a spool.
 #pragma once
 
 #include <cstdint>
+
+#include "rocproxy/spool/records.h"
 
 namespace rocproxy::spool {
 
@@ -63,22 +65,6 @@ struct alignas(64) QueueState {
 };
 
 enum class ChunkState : uint32_t { kFree, kOpen, kClosed };
-enum class ChunkKind : uint32_t {
-  kEvents,   // Event headers, each followed by its payload
-  kPackets,  // PacketRecords of one queue, in index order
-  // Each of the others is written by one thread at a time, and has no label.
-  kCopies,         // CopyRecords
-  kTimes,          // TimeRecords
-  kChanges,        // ChangeRecords
-  kRanges,         // RangeRecords, each followed by the RangeTextRecords of its name
-  kSnapshots,      // buffers, which are overwritten in place: see Snapshot
-  kShmemElements,  // ShmemElementRecords
-  kShmemSteps,     // ShmemStepRecords
-  kShmemSnapshot,  // one ShmemSnapshot, which is overwritten in place
-  kShmemCalls,     // ShmemCallRecords
-  kShmemReturns,   // ShmemReturnRecords
-};
-inline constexpr uint32_t kChunkKinds = 12;
 
 struct alignas(64) Chunk {
   ChunkState state;

@@ -1,9 +1,27 @@
-// The records of packets, copies and ranges.
+// The kinds of chunk, and the records of packets, copies and ranges.
 #pragma once
 
 #include <cstdint>
 
 namespace rocproxy::spool {
+
+enum class ChunkKind : uint32_t {
+  kEvents,   // Event headers, each followed by its payload
+  kPackets,  // PacketRecords of one queue, in index order
+  // Each of the others is written by one thread at a time, and has no label.
+  kCopies,         // CopyRecords
+  kTimes,          // TimeRecords
+  kChanges,        // ChangeRecords
+  kRanges,         // RangeRecords, each followed by the RangeTextRecords of its name
+  kSnapshots,      // buffers, which are overwritten in place: see Snapshot
+  kShmemElements,  // ShmemElementRecords
+  kShmemSteps,     // ShmemStepRecords
+  kShmemSnapshot,  // one ShmemSnapshot, which is overwritten in place
+  kShmemCalls,     // ShmemCallRecords
+  kShmemReturns,   // ShmemReturnRecords
+  kCount,          // not a kind: add new ones above it
+};
+inline constexpr auto kChunkKinds = static_cast<uint32_t>(ChunkKind::kCount);
 
 // With ROCPROXY_STACKS=1, a record's `tid` has this bit, and below it the number of a Sender.
 inline constexpr uint32_t kSenderBit = 1U << 31;

@@ -12,8 +12,7 @@ inline constexpr uint32_t kBuffers = 3;
 inline constexpr uint32_t kMaxSnapshotSignals = 900;
 
 struct Snapshot {
-  uint64_t
-      sequence;  // rises; 0 while the buffer is being filled. Read it before and after the rest
+  uint64_t sequence;  // rises; 0 while the buffer is filled. Read it before and after the rest
   uint64_t ticks;
   uint32_t queues;  // entries in use
   uint32_t signals;
@@ -31,9 +30,8 @@ struct QueueSnapshot {  // the indices are as in QueueState, and were read befor
   uint64_t reserved;
   uint64_t submitted;
   uint64_t consumed;
-  uint64_t
-      moved;  // ticks of the last snapshot that found a packet consumed or finished, or new work
-  uint64_t grew;  // ticks of the first snapshot with this `submitted`
+  uint64_t moved;  // ticks when a packet was last found consumed or finished, or new work came
+  uint64_t grew;   // ticks of the first snapshot with this `submitted`
 };
 
 enum class SignalSource : uint32_t { kHost, kPacket, kCopy };

@@ -8,9 +8,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rocproxy.capture.decode.process import Process
-from rocproxy.capture.decode.ranges import Ranges
+from rocproxy.capture.decode.ranges import RangeDecoder
 from rocproxy.capture.decode.shmem.functions import Argument, Function, describe
-from rocproxy.capture.spool.layout import FIRST_SHMEM_FUNCTION, SHMEM_PROXY_BIT, ShmemMpiCall
+from rocproxy.capture.spool.layout import FactKey
+from rocproxy.capture.spool.shmem import FIRST_SHMEM_FUNCTION, SHMEM_PROXY_BIT, ShmemMpiCall
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.tables.shmem import SHMEM
 from rocproxy.trace.tables.shmem_commands import UNKNOWN, WAITS
@@ -46,7 +47,7 @@ def row_index(records: NDArray[np.void]) -> NDArray[np.int64]:
     return -1 - records["index"].astype(np.int64)
 
 
-def tables(records: NDArray[np.void], process: Process, ranges: Ranges) -> Iterator[pa.Table]:
+def tables(records: NDArray[np.void], process: Process, ranges: RangeDecoder) -> Iterator[pa.Table]:
     """Yield the rows of each source, by time. The process's clock must cover the records' ticks."""
     records = records[np.argsort(records["ticks"], kind="stable")]
     numbers = records["function"]
@@ -74,7 +75,7 @@ def _origin(records: NDArray[np.void], source: str, process: Process) -> dict[st
 
 def _meaning(records: NDArray[np.void], process: Process) -> dict[str, pa.Array]:
     picks, numbers = arrays.factorize(records["function"])
-    symbols = process.shmem_symbols()
+    symbols = _symbols(process)
     functions = [_function(number, symbols) for number in numbers.tolist()]
     found = {
         name: _argument(records["arguments"], picks, [one.arguments.get(name) for one in functions])
@@ -99,6 +100,12 @@ def _meaning(records: NDArray[np.void], process: Process) -> dict[str, pa.Array]
         "datatype": arrays.texts([one.datatype for one in functions], picks),
         "op": arrays.texts([*(one.op for one in functions), *_COMPARISONS], ops),
     }
+
+
+def _symbols(process: Process) -> dict[int, str]:
+    """Return the patched functions that were called, by their numbers in the records."""
+    facts = (text.partition(" ") for text in process.facts(FactKey.SHMEM_FUNCTION))
+    return {int(number): symbol for number, _, symbol in facts if number.isdecimal()}
 
 
 def _function(number: int, symbols: dict[int, str]) -> Function:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rocproxy.capture.spool.layout import ShmemLayout
+from rocproxy.capture.spool.shmem import ShmemLayout
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.tables import shmem_commands as commands
 from rocproxy.trace.tables.shmem import SHMEM
@@ -142,7 +142,7 @@ def decode(elements: NDArray[np.uint8], layout_id: int) -> dict[str, pa.Array]:
         if column not in valid or not valid[column].any():
             columns[column] = pa.nulls(len(codes), type_)
         elif column in labels:
-            picks = values[column] * valid[column]
+            picks = np.where(valid[column], values[column], 0)
             columns[column] = arrays.categories(picks, labels[column], valid[column])
         else:
             columns[column] = arrays.numbers(values[column], type_, valid[column])

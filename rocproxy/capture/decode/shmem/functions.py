@@ -90,12 +90,13 @@ def describe(symbol: str) -> Function | str | None:
     types = listed.split(", ") if listed else []
     # A context is two pointers, passed by value.
     has_context = bool(types) and re.search(r"\brocshmem_ctx(_t)?$", types[0]) is not None
-    types = types[has_context:]
+    if has_context:
+        types = types[1:]
     for _, command, op, columns in forms:
         if len(columns.split()) != len(types):
             continue
         typed = dict(zip(columns.split(), types, strict=True))
-        arguments = _place(columns.split(), types, 2 * has_context)
+        arguments = _place(columns.split(), types, 2 if has_context else 0)
         if arguments is None:
             break
         pointee = re.sub(r"( const| volatile)*\*$", "", typed.get("dst", typed.get("src", "")))

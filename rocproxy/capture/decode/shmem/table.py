@@ -2,25 +2,53 @@
 
 from collections.abc import Container
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rocproxy.capture.decode.process import Process, Row
-from rocproxy.capture.decode.ranges import Ranges
+from rocproxy.capture.decode.base import Batch, SharedState, TableDecoder
+from rocproxy.capture.decode.process import Row
+from rocproxy.capture.decode.ranges import RangeDecoder
 from rocproxy.capture.decode.shmem import calls, elements
 from rocproxy.capture.decode.times import LateAppender, late_keys
-from rocproxy.capture.spool import layout
-from rocproxy.capture.spool.layout import ChunkKind, ShmemLayout, ShmemState, ShmemStep
+from rocproxy.capture.spool.events import Event
+from rocproxy.capture.spool.layout import ChunkKind, EventKind, FactKey, structure
 from rocproxy.capture.spool.reader import Spool, values
+from rocproxy.capture.spool.shmem import ShmemLayout, ShmemState, ShmemStep
 from rocproxy.errors import TraceError
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts
 from rocproxy.trace.files.snapshots import ShmemSnapshot
 from rocproxy.trace.tables import shmem_commands as commands
-from rocproxy.trace.tables.shmem import SHMEM, SHMEM_SOURCES
+from rocproxy.trace.tables.shmem import SHMEM, SHMEM_SOURCES, TABLE
+
+SHMEM_ELEMENT_RECORD = structure(
+    element="192u1", ticks="u8", index="u8", seq="u8", queue="u4", context="u4"
+)
+SHMEM_STEP_RECORD = structure(index="u8", ticks="u8", step="u4", handler="u4")
+SHMEM_CALL_RECORD = structure(
+    index="u8", ticks="u8", tid="u4", context="u4", function="u4", pe="i4", arguments="10u8"
+)
+SHMEM_RETURN_RECORD = structure(index="u8", ticks="u8")
+SHMEM_SNAPSHOT = structure(
+    picked_up="u8",
+    lost_elements="u8",
+    unrecorded="3u8",
+    unused="3u8",
+    submitted="u8",
+    lost_steps="u8",
+    heartbeat="u8",
+    agreed="u8",
+    disagreed="u8",
+    spare="3u8",
+)
+
+ELEMENT_CHUNKS = ChunkKind("SHMEM_ELEMENTS", 7, SHMEM_ELEMENT_RECORD)
+STEP_CHUNKS = ChunkKind("SHMEM_STEPS", 8, SHMEM_STEP_RECORD)
+COUNTER_CHUNK = ChunkKind("SHMEM_SNAPSHOT", 9, in_place=True)
+CALL_CHUNKS = ChunkKind("SHMEM_CALLS", 10, SHMEM_CALL_RECORD)
+RETURN_CHUNKS = ChunkKind("SHMEM_RETURNS", 11, SHMEM_RETURN_RECORD)
 
 _STEP_COLUMNS = {ShmemStep.SUBMITTED: "start", ShmemStep.COMPLETED: "end"}
 _STATES = {state.value: state.name.lower() for state in ShmemState}
@@ -39,38 +67,72 @@ class ShmemProgress:
     last_is_collective: dict[str, bool] = field(default_factory=dict)  # by source
 
 
-def read_counters(spool: Spool) -> Row | None:
-    """Return the tap's ShmemSnapshot, if it has one. Call this before taking the records."""
-    spans = spool.surviving(spool.spans_of(ChunkKind.SHMEM_SNAPSHOT, {}))
-    if not spans or spans[0].size != layout.SHMEM_SNAPSHOT.itemsize:
+def _read_counters(spool: Spool) -> Row | None:
+    """Return the tap's ShmemSnapshot, if it has one."""
+    spans = spool.surviving(spool.spans_of(COUNTER_CHUNK, {}))
+    if not spans or spans[0].size != SHMEM_SNAPSHOT.itemsize:
         return None
-    # A copy goes in no fixed order, and `submitted` must be read first.
-    copies = np.empty((2, 1), layout.SHMEM_SNAPSHOT)
+    # Twice, because a read copies bytes in any order, and `submitted` must be read first.
+    copies = np.empty((2, 1), SHMEM_SNAPSHOT)
     for copy in copies:
         spool.read(spans[0], copy.view(np.uint8))
     return values(copies[1, 0]) | {"submitted": int(copies[0, 0]["submitted"])}
 
 
-class ShmemAppender(LateAppender):
-    """Gathers a flush's rows from any source, and stores them at once in `write`."""
+class ShmemDecoder(TableDecoder):
+    """Decodes device commands and host calls, and the later records that give them their times."""
 
-    def __init__(
-        self, trace: Path, process: Process, position: parts.Position, progress: ShmemProgress
-    ) -> None:
+    table = TABLE
+    chunk_kinds = (ELEMENT_CHUNKS, STEP_CHUNKS, CALL_CHUNKS, RETURN_CHUNKS, COUNTER_CHUNK)
+    appender: LateAppender
+
+    def __init__(self, shared: SharedState) -> None:
+        super().__init__(shared)
+        self._progress = self.saved_state(ShmemProgress)
+        self._ranges = shared.decoder(RangeDecoder)
+        self._counters: Row | None = None
+
+    def open_appender(self, position: parts.Position) -> LateAppender:
+        """Return an appender that can add `start` and `end` to rows that are stored already."""
         groups = [(column,) for column in _STEP_COLUMNS.values()]
-        super().__init__(trace, "shmem", process.number, position, ["index"], groups)
-        self._process, self._progress = process, progress
-        self._pending: list[pa.Table] = []
+        trace, process = self.shared.trace, self.process.number
+        return LateAppender(trace, self.table.name, process, position, ["index"], groups)
 
-    def append(self, rows: pa.Table) -> None:
-        """Take one or more rows of one source, in the order of their time."""
-        self._count(rows.combine_chunks())
-        self._pending.append(rows)
+    def read_counters(self, spool: Spool) -> None:
+        """Read how far rocSHMEM's threads have got."""
+        self._counters = _read_counters(spool)
 
-    def add_elements(self, records: NDArray[np.void], ranges: Ranges) -> None:
-        """Take ShmemElementRecords. The process's clock must cover their ticks."""
+    def decode(self, batch: Batch) -> None:
+        """Store the rows of all sources with one append, and then the times of earlier rows."""
         self._follow_layout()
-        length, process = len(records), self._process
+        tables: list[pa.Table] = []
+        if len(records := self._records(batch, ELEMENT_CHUNKS)):
+            tables.append(self._commands(records))
+        if len(records := self._records(batch, CALL_CHUNKS)):
+            tables += calls.tables(records, self.process, self._ranges)
+        for rows in tables:
+            self._count(rows.combine_chunks())
+        steps, returns = self._records(batch, STEP_CHUNKS), self._records(batch, RETURN_CHUNKS)
+        if len(steps) or len(returns):
+            self._expect_times(steps, returns)
+        if tables:
+            self.appender.append(pa.concat_tables(tables).combine_chunks())
+        self.appender.settle()
+
+    @property
+    def _library(self) -> Event | None:
+        """The latest event that describes the process's rocSHMEM."""
+        return self.process.latest.get(EventKind.SHMEM)
+
+    def _records(self, batch: Batch, kind: ChunkKind) -> NDArray[np.void]:
+        """Return the records of one kind, with the clock extended over them."""
+        records = batch.records(kind)
+        if len(records):
+            self.process.extend_clock(int(records["ticks"].max()))
+        return records
+
+    def _commands(self, records: NDArray[np.void]) -> pa.Table:
+        length, process = len(records), self.process
         raw = np.ascontiguousarray(records["element"])
         columns = process.identity_columns(length) | {
             "source": arrays.categories(np.zeros(length, np.int32), SHMEM_SOURCES),
@@ -81,38 +143,27 @@ class ShmemAppender(LateAppender):
             "slot": arrays.numbers(records["seq"] % commands.RING_SLOTS, pa.int32()),
             "pe": arrays.constant(self._pe(), pa.int32(), length),
             "time": arrays.numbers(process.clock.times(records["ticks"]), pa.int64()),
-            "range": ranges.column(records["context"]),
+            "range": self._ranges.column(records["context"]),
             "element": arrays.blobs(raw, np.ones(length, np.bool_)),
         }
         columns |= elements.decode(raw, self._progress.layout)
-        self.append(arrays.table_of(SHMEM, columns, length))
+        return arrays.table_of(SHMEM, columns, length)
 
-    def add_calls(self, records: NDArray[np.void], ranges: Ranges) -> None:
-        """Take ShmemCallRecords. The process's clock must cover their ticks."""
-        for rows in calls.tables(records, self._process, ranges):
-            self.append(rows)
-
-    def add_steps(self, steps: NDArray[np.void], returns: NDArray[np.void]) -> None:
-        """Take a flush's ShmemStepRecords and ShmemReturnRecords, which the clock must cover."""
+    def _expect_times(self, steps: NDArray[np.void], returns: NDArray[np.void]) -> None:
         keys = np.concatenate([steps["index"].astype(np.int64), calls.row_index(returns)])
         kinds = np.concatenate([steps["step"], np.full(len(returns), ShmemStep.COMPLETED.value)])
-        times = self._process.clock.times(np.concatenate([steps["ticks"], returns["ticks"]]))
+        times = self.process.clock.times(np.concatenate([steps["ticks"], returns["ticks"]]))
         for step, column in _STEP_COLUMNS.items():
             ours = kinds == step.value
-            self.expect_values(late_keys(0, keys[ours]), {column: times[ours]})
+            self.appender.expect_values(late_keys(0, keys[ours]), {column: times[ours]})
 
-    def write(self) -> None:
-        """Store what was taken. Save `position` and the progress before the next call."""
-        self._follow_layout()
-        if self._pending:
-            super().append(pa.concat_tables(self._pending).combine_chunks())
-            self._pending.clear()
-        self.settle()
-
-    def process_columns(self, counters: Row | None, dropped: int, drained: bool) -> Row:
-        """Return its columns of `processes`, given `read_counters`."""
-        progress, known = self._progress, self._process.shmem
-        row: Row = {"unrecorded_shmem": dropped, "undecoded_shmem": progress.undecoded}
+    def process_columns(self, final: bool) -> Row:
+        """Return the counts of its rows and losses, and what is known of the library."""
+        progress, known, counters = self._progress, self._library, self._counters
+        row: Row = super().process_columns(final) | {
+            "undecoded_shmem": progress.undecoded,
+            "shmem_notes": self.process.facts(FactKey.SHMEM_NOTE),
+        }
         if known:
             row |= {
                 "pe": self._pe(),
@@ -127,30 +178,32 @@ class ShmemAppender(LateAppender):
             lost, left_out = counters["lost_elements"], int(counters["unrecorded"].sum())
             missing = counters["picked_up"] - lost - left_out - progress.commands
             row["unrecorded_shmem"] += left_out
-            row["lost_shmem"] = lost + (max(missing, 0) if drained else 0)
+            row["lost_shmem"] = lost + (max(missing, 0) if final else 0)
             row["lost_shmem_times"] = counters["lost_steps"]
         return row
 
-    def snapshot(self, counters: Row | None) -> ShmemSnapshot | None:
-        """Return where the PE stands. The process's clock must cover the heartbeat."""
-        progress = self._progress
+    def snapshot_fields(self) -> Row:
+        """Return where the PE stands, if the process is one."""
+        progress, counters = self._progress, self._counters
         if not counters and not progress.host_calls:
-            return None
+            return {}
         lacks = counters and (counters["lost_elements"] or counters["unrecorded"].any())
         counters = counters or dict.fromkeys(("picked_up", "submitted", "heartbeat"), 0)
         beat = counters["heartbeat"]
-        return ShmemSnapshot(
+        self.process.extend_clock(beat)
+        snapshot = ShmemSnapshot(
             picked_up=counters["picked_up"],
             submitted=counters["submitted"],
             host_calls=progress.host_calls,
             host_polls=progress.host_polls,
-            heartbeat=self._process.clock.each([beat])[0] if beat else None,
+            heartbeat=self.process.clock.each([beat])[0] if beat else None,
             collectives=None if lacks or progress.undecoded else dict(progress.collectives),
             at_collective=any(progress.last_is_collective.values()),
         )
+        return {"shmem": snapshot}
 
     def _pe(self) -> int | None:
-        known = self._process.shmem
+        known = self._library
         return known["pe"] if known and known["pe"] >= 0 else None
 
     def _count(self, rows: pa.Table) -> None:
@@ -163,7 +216,7 @@ class ShmemAppender(LateAppender):
         else:
             progress.commands += len(rows)
             progress.undecoded += int(_among(rows["command"], [commands.UNKNOWN]).sum())
-            pes = self._process.shmem["pes"] if self._process.shmem else 0
+            pes = self._library["pes"] if self._library else 0
             world = _among(rows["command"], ("barrier_all", "barrier"))
             world |= _equals(rows["team"], 0) | _equals(rows["pe_size"], pes)
             series = {"world": collective & world, "team": collective & ~world}
@@ -173,16 +226,16 @@ class ShmemAppender(LateAppender):
                 progress.collectives[name] = progress.collectives.get(name, 0) + count
 
     def _follow_layout(self) -> None:
-        """Decode the stored elements again if the tap has learned better. Twice does no harm."""
-        progress, known = self._progress, self._process.shmem
+        """Decode the stored elements again if the tap names a new layout. This can be repeated."""
+        progress, known = self._progress, self._library
         if not known or known["layout"] == progress.layout:
             return
-        for number in self.position.parts:
+        for number in self.appender.position.parts:
             try:
-                part = self.read(number, SHMEM).combine_chunks()
+                part = self.appender.read(number, SHMEM).combine_chunks()
             except TraceError:
                 continue  # The reader reports a damaged part.
-            self._revise(number, _decoded_again(part, known["layout"]))
+            self.appender.revise(number, _decoded_again(part, known["layout"]))
         progress.layout = known["layout"]
         if progress.layout == ShmemLayout.UNKNOWN:
             progress.undecoded = progress.commands

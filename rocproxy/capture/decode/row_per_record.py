@@ -1,0 +1,46 @@
+"""The usual decoder: each record becomes one row."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rocproxy.capture.decode.base import Batch, TableDecoder
+from rocproxy.capture.decode.ranges import RangeDecoder
+from rocproxy.capture.spool.layout import Unrecorded
+from rocproxy.trace.compute import arrays
+
+
+class RowPerRecord(TableDecoder, ABC):
+    """Decodes one kind of record, and fills in the columns that tables have in common.
+
+    `ticks`, which the record must have, becomes `time`. If it has `tid`, that gives the thread and
+    the call site. If it has `context`, that gives `range`, or says that it is left out on request.
+    """
+
+    @abstractmethod
+    def columns(self, records: NDArray[np.void]) -> dict[str, pa.Array]:
+        """Return the table's own columns for one or more records. Any that is left out is null."""
+
+    def decode(self, batch: Batch) -> None:
+        """Append a row for each record that is wanted."""
+        [kind] = self.chunk_kinds
+        records = batch.records(kind)
+        fields = records.dtype.names or ()
+        if len(records) and "context" in fields and self.table.unrecorded_column:
+            wanted = records[records["context"] < min(Unrecorded).value]
+            self.count_unrecorded(len(records) - len(wanted))
+            records = wanted
+        if not len(records):
+            return
+        process = self.process
+        process.extend_clock(int(records["ticks"].max()))
+        columns = process.identity_columns(len(records))
+        columns["time"] = arrays.numbers(process.clock.times(records["ticks"]), pa.int64())
+        if "tid" in fields:
+            columns |= process.stacks.columns(records["tid"])
+        if "context" in fields:
+            columns["range"] = self.shared.decoder(RangeDecoder).column(records["context"])
+        columns |= self.columns(records)
+        self.appender.append(arrays.table_of(self.table.schema, columns, len(records)))
