@@ -16,7 +16,7 @@ from rocproxy.trace.records import from_json
 
 
 @dataclass
-class Progress:
+class SpoolProgress:
     """How far a spool is in the trace."""
 
     process: int
@@ -36,12 +36,12 @@ class Checkpoint:
         self._file = folder / f"{spool.stem}.json"
         self._journal = folder / f"{spool.stem}.journal"
 
-    def load(self) -> tuple[Progress, bytes] | None:
+    def load(self) -> tuple[SpoolProgress, bytes] | None:
         """Return the last progress that was saved and the journal up to it, if there is any."""
         if not self._file.exists():
             return None
         try:
-            progress = from_json(Progress, json.loads(self._file.read_bytes()))
+            progress = from_json(SpoolProgress, json.loads(self._file.read_bytes()))
             journal = self._journal.read_bytes()[: progress.journal_bytes]
             if len(journal) < progress.journal_bytes:
                 raise ValueError("its journal is cut short")
@@ -49,7 +49,7 @@ class Checkpoint:
             raise TraceError(f"Cannot resume from {self._file}: {error}.") from error
         return progress, journal
 
-    def save(self, progress: Progress, events: bytes) -> None:
+    def save(self, progress: SpoolProgress, events: bytes) -> None:
         """Add `events` to the journal, and commit them together with `progress`."""
         with self._journal.open("ab") as journal:
             # Only if a killed collector wrote more: ext4 flushes a file that was cut to nothing.

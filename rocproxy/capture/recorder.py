@@ -15,7 +15,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from rocproxy.capture.checkpoint import Checkpoint, Progress
+from rocproxy.capture.checkpoint import Checkpoint, SpoolProgress
 from rocproxy.capture.decode import snapshots
 from rocproxy.capture.decode.base import Batch, SharedState, TableDecoder
 from rocproxy.capture.decode.decoders import CHUNK_KINDS, DECODERS
@@ -80,8 +80,8 @@ class Recorder:
         self.last_busy = -math.inf  # when a chunk's worth was last seen waiting
         self.done = False
 
-    def _begin(self) -> tuple[Progress, bytes]:
-        progress = Progress(store.claim_process(self._trace), decoders={})
+    def _begin(self) -> tuple[SpoolProgress, bytes]:
+        progress = SpoolProgress(store.claim_process(self._trace), decoders={})
         self._checkpoint.save(progress, b"")
         return progress, b""
 

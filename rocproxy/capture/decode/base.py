@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from rocproxy.capture.checkpoint import Progress
+from rocproxy.capture.checkpoint import SpoolProgress
 from rocproxy.capture.decode.process import Process, Row
 from rocproxy.capture.spool.layout import ChunkKind
 from rocproxy.capture.spool.reader import Span, Spool
@@ -40,7 +40,7 @@ class SharedState:
     trace: Path
     features: Mapping[str, Any]
     process: Process
-    progress: Progress
+    progress: SpoolProgress
     decoders: dict[type["Decoder"], "Decoder"] = field(default_factory=dict)
     appenders: dict[str, parts.Appender] = field(default_factory=dict)  # by table
 

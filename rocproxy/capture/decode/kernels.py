@@ -21,7 +21,7 @@ _epoch_of = attrgetter("epoch")
 
 
 @dataclass(frozen=True, slots=True)
-class Kernel:
+class LoadedKernel:
     """What a packet needs to know of its kernel."""
 
     epoch: int
@@ -35,7 +35,7 @@ class Kernels:
     """Finds the kernel that an address stood for at some moment."""
 
     def __init__(self) -> None:
-        self._at: defaultdict[int, list[Kernel]] = defaultdict(list)
+        self._at: defaultdict[int, list[LoadedKernel]] = defaultdict(list)
         self._code_objects: list[Event] = []
 
     def add_code_object(self, event: Event) -> None:
@@ -46,7 +46,9 @@ class Kernels:
         """Take a Kernel event, and return its columns of the `kernels` table."""
         symbol = event.text.removesuffix(_DESCRIPTOR_SUFFIX)
         origin = origin_of(symbol)
-        kernel = Kernel(event["code_epoch"], symbol, demangle(symbol), origin, transfer_of(symbol))
+        kernel = LoadedKernel(
+            event["code_epoch"], symbol, demangle(symbol), origin, transfer_of(symbol)
+        )
         insort(self._at[event["object"]], kernel, key=_epoch_of)
         row = {
             "kernel_object": event["object"],
@@ -60,7 +62,7 @@ class Kernels:
             row |= resources(event["descriptor"], arch)
         return row
 
-    def find(self, address: int, epoch: int) -> Kernel | None:
+    def find(self, address: int, epoch: int) -> LoadedKernel | None:
         """Return the last kernel loaded at `address` up to `epoch`."""
         history = self._at.get(address, [])
         position = bisect_right(history, epoch, key=_epoch_of)

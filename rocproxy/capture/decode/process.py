@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from rocproxy.capture.decode.clock import Clock
 from rocproxy.capture.decode.kernels import Kernels
-from rocproxy.capture.decode.queues import Queue
+from rocproxy.capture.decode.queues import QueueHistory
 from rocproxy.capture.decode.stacks import Stacks
 from rocproxy.capture.spool.endings import abrupt_cause
 from rocproxy.capture.spool.events import Event, NoteKind, note, parse
@@ -38,7 +38,7 @@ class Process:
         self.clock = Clock()
         self.kernels = Kernels()
         self.stacks = Stacks()
-        self.queues: defaultdict[int, Queue] = defaultdict(Queue)
+        self.queues: defaultdict[int, QueueHistory] = defaultdict(QueueHistory)
         self.newest_ticks = 0
         self.latest: dict[int, Event] = {}  # by kind, of the events that only a decoder reads
         self.unsaved = bytearray()  # the events that the journal does not have yet
@@ -85,7 +85,7 @@ class Process:
             case kind:
                 self.latest[kind] = event
 
-    def _apply_to_queue(self, queue: Queue, event: Event) -> None:
+    def _apply_to_queue(self, queue: QueueHistory, event: Event) -> None:
         match event.kind:
             case EventKind.QUEUE_CREATED:
                 # Now, because a handle can name another agent after the next hsa_init.
@@ -130,7 +130,7 @@ class Process:
         return [identity | row | {"loaded": at} for at, (_, row) in zip(times, new, strict=True)]
 
     def queue_rows(self, drained: bool) -> list[Row]:
-        """Return the rows of its queues. `drained` is as for `Queue.columns`."""
+        """Return the rows of its queues. `drained` is as for `QueueHistory.columns`."""
         identity = self.identity()
         rows = {
             local: identity | {"queue": queue_number(self.number, local)} | queue.columns(drained)

@@ -16,7 +16,7 @@ _PRIORITIES = {0: "low", 1: "normal", 2: "high"}
 
 
 @dataclass
-class Queue:
+class QueueHistory:
     """What is known of a queue. Any of its events can be absent, if the spool was full."""
 
     created: Event | None = None
