@@ -10,16 +10,24 @@ import pyarrow as pa
 
 from rocproxy.capture.decode.clock import Clock
 from rocproxy.capture.decode.kernels import Kernels
-from rocproxy.capture.decode.queues import Queue
+from rocproxy.capture.decode.queues import QueueHistory
 from rocproxy.capture.decode.stacks import Stacks
 from rocproxy.capture.spool.endings import abrupt_cause
-from rocproxy.capture.spool.events import Event, NoteKind
+from rocproxy.capture.spool.events import Event, NoteKind, note, parse
 from rocproxy.capture.spool.layout import Ending, EventKind, FactKey
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files.store import queue_number
 from rocproxy.trace.ranks import rank_and_size
 
 Row = dict[str, Any]
+
+_QUEUE_EVENTS = (
+    EventKind.QUEUE_CREATED,
+    EventKind.QUEUE_PRIORITY,
+    EventKind.QUEUE_ERROR,
+    EventKind.QUEUE_DESTROYED,
+    NoteKind.PROGRESS,
+)
 
 
 class Process:
@@ -30,17 +38,29 @@ class Process:
         self.clock = Clock()
         self.kernels = Kernels()
         self.stacks = Stacks()
-        self.queues: defaultdict[int, Queue] = defaultdict(Queue)
+        self.queues: defaultdict[int, QueueHistory] = defaultdict(QueueHistory)
         self.newest_ticks = 0
-        self.shmem: Event | None = None  # the latest word on rocSHMEM
+        self.latest: dict[int, Event] = {}  # by kind, of the events that only a decoder reads
+        self.unsaved = bytearray()  # the events that the journal does not have yet
         self._pid = pid
         self._first_anchor: Event | None = None
         self._facts: defaultdict[int, list[str]] = defaultdict(list)
         self._agents: dict[int, Event] = {}
         self._new_kernels: list[tuple[int, Row]] = []
 
+    def learn(self, events: bytes) -> None:
+        """Take new events, and keep them for the journal."""
+        for event in parse(events):
+            self.apply(event)
+            self.unsaved += event.data
+
+    def extend_clock(self, ticks: int) -> None:
+        """Make the clock cover `ticks`, so that their time is the same in every table."""
+        if (time := self.clock.extrapolate(ticks)) is not None:
+            self.learn(note(NoteKind.KNOT, ticks, time))
+
     def apply(self, event: Event) -> None:
-        """Take the next event."""
+        """Take the next event, which may come from the journal."""
         self.newest_ticks = max(self.newest_ticks, event.ticks)
         match event.kind:
             case EventKind.ANCHOR:
@@ -58,14 +78,14 @@ class Process:
                 agent = self._agent_columns(event["agent"])
                 row = agent | self.kernels.add(event, agent.get("agent"))
                 self._new_kernels.append((event.ticks, row))
-            case EventKind.SHMEM:
-                self.shmem = event
             case kind if kind in Stacks.KINDS:
                 self.stacks.apply(event)
-            case _:
+            case kind if kind in _QUEUE_EVENTS:
                 self._apply_to_queue(self.queues[event["queue"]], event)
+            case kind:
+                self.latest[kind] = event
 
-    def _apply_to_queue(self, queue: Queue, event: Event) -> None:
+    def _apply_to_queue(self, queue: QueueHistory, event: Event) -> None:
         match event.kind:
             case EventKind.QUEUE_CREATED:
                 # Now, because a handle can name another agent after the next hsa_init.
@@ -93,12 +113,11 @@ class Process:
     @property
     def plugins(self) -> list[str]:
         """The names of its plugins, in the order in which they are called."""
-        return list(self._facts[FactKey.PLUGIN])
+        return self.facts(FactKey.PLUGIN)
 
-    def shmem_symbols(self) -> dict[int, str]:
-        """Return the patched functions that were called, by their numbers in the records."""
-        facts = (text.partition(" ") for text in self._facts[FactKey.SHMEM_FUNCTION])
-        return {int(number): symbol for number, _, symbol in facts if number.isdecimal()}
+    def facts(self, key: FactKey) -> list[str]:
+        """Return the texts of its facts with one key, oldest first."""
+        return list(self._facts[key])
 
     def gpu_name(self, gpu: int) -> str | None:
         """Return the target of the GPU at that position, such as gfx90a."""
@@ -111,7 +130,7 @@ class Process:
         return [identity | row | {"loaded": at} for at, (_, row) in zip(times, new, strict=True)]
 
     def queue_rows(self, drained: bool) -> list[Row]:
-        """Return the rows of its queues. `drained` is as for `Queue.columns`."""
+        """Return the rows of its queues. `drained` is as for `QueueHistory.columns`."""
         identity = self.identity()
         rows = {
             local: identity | {"queue": queue_number(self.number, local)} | queue.columns(drained)
@@ -144,10 +163,9 @@ class Process:
             "lost_packets": header["lost_packets"],
             "lost_events": header["lost_events"],
             "loss_errno": header["loss_errno"] or None,
-            "blind_spots": list(self._facts[FactKey.BLIND_SPOT]),
+            "blind_spots": self.facts(FactKey.BLIND_SPOT),
             "plugins": self.plugins,
-            "plugin_errors": list(self._facts[FactKey.PLUGIN_ERROR]),
-            "shmem_notes": list(self._facts[FactKey.SHMEM_NOTE]),
+            "plugin_errors": self.facts(FactKey.PLUGIN_ERROR),
             "tool_notes": list(dict.fromkeys(self._facts[FactKey.TOOL_NOTE])),
             "variables": sorted(set(self._facts[FactKey.VARIABLE])),
         }
