@@ -21,8 +21,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from rocproxy.capture.decode.packets import PACKET_RECORD
 from rocproxy.capture.recorder import FLUSH_BYTES
-from rocproxy.capture.spool.layout import PACKET_RECORD, EventKind
+from rocproxy.capture.spool.layout import EventKind
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from capture.spools import BOOT, Recording, dispatch, packets

@@ -6,7 +6,7 @@ import numpy as np
 from capture.spools import BOOT, Recording, packets
 from shmem.pes import Pe, element
 
-from rocproxy.capture.spool.layout import RANGE_RECORD, ChunkKind, RangeKind
+from rocproxy.capture.decode.ranges import RANGE_RECORD, RangeKind
 
 SIMULATOR = {"arch": "gfx90a", "gpus": 1}
 HALF = "_Z4gemmIDF16_EvPT_"
@@ -68,7 +68,7 @@ def record_scene(folder, timed=True, **settings):
             process.times(queue, [index], *(BOOT + np.array(span)))
         recording.collector.drain()
     copy = {"bytes": 4096, "source_gpu": -1, "tid": 7, "completion_signal": B}
-    process.records(ChunkKind.COPIES, 1, ticks=2 * 605, **copy)
+    process.records("COPIES", 1, ticks=2 * 605, **copy)
     if timed:
         process.times(0, [0], BOOT + 640, BOOT + 880)
     for kind, id_, parent, time, label in RANGES:

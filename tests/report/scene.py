@@ -5,7 +5,7 @@ import struct
 import numpy as np
 from capture.spools import BOOT, Recording, dispatch, packets
 
-from rocproxy.capture.spool.layout import RANGE_RECORD, ChunkKind, RangeKind
+from rocproxy.capture.decode.ranges import RANGE_RECORD, RangeKind
 
 US = 1000
 HOSTILE = f'k</script><img src=x onerror=alert(1)>, "q" \'\x1b[2J\n{"x" * 20_000}&amp;end'
@@ -44,7 +44,7 @@ def record_scene(folder):
         process.submit(packets(packet), queue, ticks=2 * US * time, depth=depth)
         process.times(queue, [index], BOOT + US * start, BOOT + US * end)
     copy = {"bytes": 4096, "source_gpu": -1, "completion_signal": COPY_SIGNAL}
-    process.records(ChunkKind.COPIES, 1, ticks=2 * US * 150, **copy)
+    process.records("COPIES", 1, ticks=2 * US * 150, **copy)
     process.times(0, [0], BOOT + US * 600, BOOT + US * 680)
     _range(process, RangeKind.PUSH, 1, 10, b"<b>never ends")
     _range(process, RangeKind.PUSH, 2, 20, b"inner", parent=1)

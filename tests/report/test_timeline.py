@@ -8,7 +8,7 @@ from support.large import write_job
 from support.programs import ROOT
 
 import rocproxy
-from rocproxy.formats.importing import import_trace
+from rocproxy import import_trace
 
 pytestmark = pytest.mark.xdist_group("browser")
 

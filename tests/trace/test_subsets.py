@@ -9,7 +9,7 @@ from support.large import PERIOD, STEP, write_job
 import rocproxy
 from rocproxy import gate
 from rocproxy.analysis.summary import summarize
-from rocproxy.trace.files import parts, store
+from rocproxy.trace.files import seal, store
 
 ROWS = 4 * STEP
 WINDOW = (ROWS + 150) * PERIOD, (2 * ROWS + 50) * PERIOD
@@ -23,9 +23,11 @@ def job(tmp_path_factory):
 @pytest.fixture
 def opened(monkeypatch):
     """The table and name of each part that is opened, once for each time."""
-    names, real = [], parts._open
+    names, real = [], seal.open_intact
     monkeypatch.setattr(
-        parts, "_open", lambda path: names.append(f"{path.parent.name}/{path.stem}") or real(path)
+        seal,
+        "open_intact",
+        lambda path: names.append(f"{path.parent.name}/{path.stem}") or real(path),
     )
     return names
 

@@ -32,13 +32,6 @@ def _store(path: Path, file: bytes | bytearray, writer: str = "") -> None:
         hidden.write_bytes(seal.sealed(file))
 
 
-def _open(path: Path) -> pq.ParquetFile:
-    file = path.read_bytes()
-    if not seal.is_intact(file):
-        raise ValueError("it is cut short or changed")
-    return pq.ParquetFile(pa.BufferReader(file))
-
-
 def write_empty_tables(trace: Path, writer: str) -> None:
     """Give every table a part with no rows, so that any reader finds its columns."""
     for name in TABLES:
@@ -51,7 +44,7 @@ def write_empty_tables(trace: Path, writer: str) -> None:
 def count_rows(path: Path) -> int | None:
     """Return the rows of a part without decoding them, or None if it is damaged."""
     try:
-        return int(_open(path).metadata.num_rows)
+        return int(seal.open_intact(path).metadata.num_rows)
     except MemoryError:  # Arrow's is an ArrowException too, but says nothing about the part.
         raise
     except (OSError, ValueError, pa.ArrowException):
@@ -61,7 +54,7 @@ def count_rows(path: Path) -> int | None:
 def read_part(path: Path, schema: pa.Schema, rows: int | None = None) -> pa.Table:
     """Return the first `rows` rows, or all, of the columns in `schema`; those it lacks are null."""
     try:
-        file = _open(path)
+        file = seal.open_intact(path)
         rows = file.metadata.num_rows if rows is None else rows
         table = file.read(schema.names, use_threads=False).slice(0, rows)
         if table.num_rows < rows:
