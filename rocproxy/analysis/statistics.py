@@ -36,14 +36,14 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Groups:
+class LabelledRows:
     """Rows in groups: `codes` has the position of each row's label in `labels`."""
 
     codes: NDArray[Any]
     labels: Sequence[Hashable]
 
     @classmethod
-    def of(cls, codes: NDArray[Any], names: Iterable[Hashable]) -> "Groups":
+    def of(cls, codes: NDArray[Any], names: Iterable[Hashable]) -> "LabelledRows":
         """Return the groups for the codes of a text column. Nulls (code -1) get the label None."""
         return cls(codes.astype(np.intp) + 1, [None, *names])
 
@@ -54,7 +54,7 @@ class Statistics:
     def __init__(self) -> None:
         self.spreads: defaultdict[Hashable, Spread] = defaultdict(Spread)
 
-    def add(self, groups: Groups, values: Integers) -> None:
+    def add(self, groups: LabelledRows, values: Integers) -> None:
         """Add one value for each row of `groups`."""
         size, limits = len(groups.labels), np.iinfo(np.int64)
         columns = [np.bincount(groups.codes, minlength=size)]

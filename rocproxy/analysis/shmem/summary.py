@@ -14,7 +14,7 @@ from rocproxy.analysis.findings.rule import judge
 from rocproxy.analysis.findings.rules.shmem import RULES
 from rocproxy.analysis.shmem.notes import notes
 from rocproxy.analysis.shmem_counts import ShmemTotals, ShmemUsage, count_usage, scan_shmem
-from rocproxy.analysis.statistics import Groups, Integers, Statistics, integers, largest_first
+from rocproxy.analysis.statistics import Integers, LabelledRows, Statistics, integers, largest_first
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.schema import NEVER
 from rocproxy.trace.tables.shmem_commands import COLLECTIVES, GETS, PUTS
@@ -122,7 +122,7 @@ class _Latency:
                 # A command that was seen only as an MPI call has no ring, and no pickup time.
                 known = ours & part["queue"].notna() if step == "wait" else ours
                 took = (part[last] - part[first])[known].dropna()
-                groups = Groups.of(*pd.factorize(part["command"][took.index]))
+                groups = LabelledRows.of(*pd.factorize(part["command"][took.index]))
                 self._spreads[source, step].add(groups, integers(took))
 
     def table(self) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pandas as pd
 
-from rocproxy.analysis.statistics import Groups, Statistics
+from rocproxy.analysis.statistics import LabelledRows, Statistics
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.tables.copies import DIRECTIONS
 
@@ -38,14 +38,14 @@ class CopySums:
     def of_part(self, part: Columns) -> _Sums:
         sums, (codes, names), sizes = self.empty(), part.texts("direction"), part.numbers("bytes")
         sized, timed = part.known("bytes"), part.known("end")
-        sums["copies"].add(Groups.of(codes, names), sizes)
+        sums["copies"].add(LabelledRows.of(codes, names), sizes)
         for name, values, rows in (
             ("sizes", sizes, sized),
             ("timed_sizes", sizes, sized & timed),
             ("durations", part.numbers("end") - part.numbers("start"), timed),
         ):
             if rows.any():
-                sums[name].add(Groups.of(codes[rows], names), values[rows])
+                sums[name].add(LabelledRows.of(codes[rows], names), values[rows])
         return sums
 
     def merge(self, earlier: _Sums, later: _Sums) -> _Sums:

@@ -13,8 +13,8 @@ import pandas as pd
 
 from rocproxy.analysis.extents import Extents, Spans
 from rocproxy.analysis.statistics import (
-    Groups,
     Integers,
+    LabelledRows,
     Statistics,
     largest_first,
     nullable,
@@ -95,7 +95,7 @@ class TimeSums:
         queues = part.numbers("queue")[work[firsts]].tolist()
         starts, ends = (part.numbers(name).take(work) for name in ("start", "end"))
         codes, names = part.texts("kernel")
-        kernels = Groups.of(codes.take(work), names)
+        kernels = LabelledRows.of(codes.take(work), names)
         sums.durations.add(kernels, ends - starts)
         if self._has_latency:
             latencies = starts - part.numbers("time").take(work)

@@ -1,7 +1,7 @@
 """The structures of hooks/include/rocproxy/spool.h, which documents them.
 
 The structure of a record is not here, but in the module of its decoder.
-tests/capture/test_layout.py checks every name, offset and value of both against the header.
+tests/capture/spool/test_layout.py checks every name, offset and value of both against the header.
 """
 
 from dataclasses import dataclass

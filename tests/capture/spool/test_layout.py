@@ -11,7 +11,7 @@ from rocproxy.capture.decode.decoders import CHUNK_KINDS
 from rocproxy.capture.spool import folder, layout, shmem
 from rocproxy.trace.files.store import LaunchCounters
 
-INCLUDE = Path(__file__).parents[2] / "hooks" / "include"
+INCLUDE = Path(__file__).parents[3] / "hooks" / "include"
 ENUMS = (
     "Ending",
     "ChunkState",
