@@ -18,9 +18,6 @@ struct State {
 
 constinit State state;
 
-template <auto& function>
-typename std::remove_reference_t<decltype(function)>::Pointer next = nullptr;
-
 int compare(const void* left, const void* right) {
   if (left == right) return 0;
   return std::less{}(left, right) ? -1 : 1;
@@ -34,30 +31,30 @@ hsa::Status listed(hsa::Status status, const hsa::Signal* created) {
 }
 
 hsa::Status create(int64_t value, uint32_t count, const hsa::Agent* users, hsa::Signal* created) {
-  return listed(next<hsa::signal_create>(value, count, users, created), created);
+  return listed(hsa::signal_create.unwrapped(value, count, users, created), created);
 }
 
 hsa::Status create_with_flags(int64_t value, uint32_t count, const hsa::Agent* users,
                               uint64_t flags, hsa::Signal* created) {
-  return listed(next<hsa::amd_signal_create>(value, count, users, flags, created), created);
+  return listed(hsa::amd_signal_create.unwrapped(value, count, users, flags, created), created);
 }
 
 hsa::Status attach(const void* exported, hsa::Signal* attached) {
-  return listed(next<hsa::amd_ipc_signal_attach>(exported, attached), attached);
+  return listed(hsa::amd_ipc_signal_attach.unwrapped(exported, attached), attached);
 }
 
 hsa::Status destroy(hsa::Signal signal) {
   if (const Lock lock(state.mutex); lock) tdelete(hsa::fields_of(signal), &state.tree, compare);
-  return next<hsa::signal_destroy>(signal);
+  return hsa::signal_destroy.unwrapped(signal);
 }
 
 }  // namespace
 
 void hook() {
-  next<hsa::signal_create> = hsa::signal_create.wrap(create);
-  next<hsa::amd_signal_create> = hsa::amd_signal_create.wrap(create_with_flags);
-  next<hsa::amd_ipc_signal_attach> = hsa::amd_ipc_signal_attach.wrap(attach);
-  next<hsa::signal_destroy> = hsa::signal_destroy.wrap(destroy);
+  hsa::signal_create.wrap(create);
+  hsa::amd_signal_create.wrap(create_with_flags);
+  hsa::amd_ipc_signal_attach.wrap(attach);
+  hsa::signal_destroy.wrap(destroy);
 }
 
 std::optional<int64_t> read(uint64_t handle) {

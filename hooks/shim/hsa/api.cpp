@@ -46,6 +46,7 @@ bool is_known(const TableVersion* table, uint32_t newest_major, uint32_t least_b
 }  // namespace
 
 void* detail::saved[2][kMaxSlots];
+void* detail::unwrapped[2][kMaxSlots];
 
 void detail::patch(Table table, size_t slot, void* replacement) {
   if (saved[table][slot] != nullptr) *locate(table, slot) = replacement;
@@ -63,6 +64,7 @@ bool adopt_tables(const RootTable& root) {
     for (size_t slot = 0; slot < kMaxSlots; ++slot) {
       void** entry = locate(table, slot);
       detail::saved[table][slot] = entry != nullptr ? *entry : nullptr;
+      detail::unwrapped[table][slot] = detail::saved[table][slot];
     }
   }
   return true;

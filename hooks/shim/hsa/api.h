@@ -14,6 +14,7 @@ inline constexpr size_t kMaxSlots = 128;
 
 namespace detail {
 extern void* saved[2][kMaxSlots];
+extern void* unwrapped[2][kMaxSlots];  // like `saved`, but `wrap` does not change it
 void patch(Table table, size_t slot, void* replacement);
 }  // namespace detail
 
@@ -38,12 +39,14 @@ struct Function<T, Slot, Result(Arguments...)> {
     detail::patch(T, Slot, reinterpret_cast<void*>(replacement));
   }
   // Like `hook`, but the shim's own calls go to `replacement` too, so a later hook does not bypass
-  // it. Returns what `replacement` must call. Only for functions that every runtime has.
-  Pointer wrap(Pointer replacement) const {
+  // it. Only for functions that every runtime has.
+  void wrap(Pointer replacement) const {
     hook(replacement);
-    const auto next = reinterpret_cast<Pointer>(detail::saved[T][Slot]);
     detail::saved[T][Slot] = reinterpret_cast<void*>(replacement);
-    return next;
+  }
+  // Calls the function without the replacement that `wrap` installed.
+  Result unwrapped(Arguments... arguments) const {
+    return reinterpret_cast<Pointer>(detail::unwrapped[T][Slot])(arguments...);
   }
 };
 

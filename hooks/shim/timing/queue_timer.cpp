@@ -24,7 +24,10 @@ uint64_t QueueTimer::make_signal() noexcept {
   const PreserveErrno preserve_errno;
   // Nobody waits for these, so their values may fall for ever.
   hsa::Signal signal{};
-  const hsa::Status status = hsa::amd_signal_create(0, 0, nullptr, hsa::kGpuOnlySignal, &signal);
+  // Unwrapped, because listing each of them for `rocproxy status` would double the cost of timing.
+  // That reads only the shadow rings, and a lent signal is never written to one.
+  const hsa::Status status =
+      hsa::amd_signal_create.unwrapped(0, 0, nullptr, hsa::kGpuOnlySignal, &signal);
   return status == hsa::kSuccess ? signal.handle : 0;
 }
 
@@ -35,7 +38,7 @@ void QueueTimer::close() noexcept {
   for (uint64_t turn = first_held_; turn < turns_.load(kRelaxed); ++turn) {
     const Loan& loan = loans_[turn & mask_];
     // A cooperative queue outlives its users, so an unfinished packet may yet stamp its signal.
-    if (loan.borrower == 0) hsa::signal_destroy({loan.handle});
+    if (loan.borrower == 0) hsa::signal_destroy.unwrapped({loan.handle});
   }
   std::free(std::exchange(loans_, nullptr));
 }
