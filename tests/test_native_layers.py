@@ -69,9 +69,9 @@ def test_the_native_code_keeps_its_layers():
     [
         ("shim/spool/file.cpp", '#include "queue/hooks.h"', "cycle of parts"),
         ("shim/shmem/image.cpp", '#include "shmem/tap.h"', "cycle of modules"),
-        ("shim/attach.cpp", '#include "../sim/log.h"', "shim/attach.cpp includes sim/log.h"),
-        ("sim/log.cpp", '#include "rocproxy/spool.h"', "sim/log.cpp includes include/"),
-        ("shim/snapshots.cpp", "_mm_pause();", "shim/snapshots.cpp is particular to x86"),
+        ("shim/attach.cpp", '#include "../sim/gpu/log.h"', "shim/attach.cpp includes sim/"),
+        ("sim/gpu/log.cpp", '#include "rocproxy/spool.h"', "sim/gpu/log.cpp includes include/"),
+        ("shim/service.cpp", "_mm_pause();", "shim/service.cpp is particular to x86"),
     ],
 )
 def test_a_broken_rule_is_caught(file, line, fault):

@@ -1,33 +1,28 @@
 add_preloaded_library(rocproxy_shim
   attach.cpp
-  callbacks.cpp
-  clock.cpp
-  copies.cpp
-  copy_backlog.cpp
-  endings.cpp
   forks.cpp
-  kernels.cpp
   loads.cpp
-  live_signals.cpp
-  snapshots.cpp
-  process.cpp
-  process_fence.cpp
   roctx.cpp
   service.cpp
-  settings.cpp
-  waits.cpp
+  base/clock.cpp
+  base/process_fence.cpp
+  base/settings.cpp
+  children/endings.cpp
   children/exec_hooks.cpp
   children/inheritance.cpp
   children/launcher.cpp
   children/loadable.cpp
   children/namespace_hooks.cpp
   children/spool_folder.cpp
+  copies/copies.cpp
   hsa/api.cpp
+  kernels/kernels.cpp
   markers/log.cpp
   markers/ranges.cpp
   markers/selection.cpp
   plugins/expansion.cpp
   plugins/loader.cpp
+  process/process.cpp
   queue/control_hooks.cpp
   queue/injector.cpp
   queue/lifetime_hooks.cpp
@@ -39,20 +34,20 @@ add_preloaded_library(rocproxy_shim
   redirect/redirect.cpp
   redirect/symbols.cpp
   shmem/calls.cpp
-  shmem/completions.cpp
   shmem/image.cpp
-  shmem/layout_check.cpp
-  shmem/mpi_calls.cpp
-  shmem/mpi_handles.cpp
-  shmem/mpi_hooks.cpp
-  shmem/patches.cpp
-  shmem/pickups.cpp
   shmem/report.cpp
-  shmem/submits.cpp
   shmem/tap.cpp
-  shmem/thunk_x86_64.cpp
-  shmem/transport.cpp
   shmem/words.cpp
+  shmem/api/patches.cpp
+  shmem/api/thunk_x86_64.cpp
+  shmem/mpi/calls.cpp
+  shmem/mpi/handles.cpp
+  shmem/mpi/hooks.cpp
+  shmem/transport/completions.cpp
+  shmem/transport/layout_check.cpp
+  shmem/transport/pickups.cpp
+  shmem/transport/submits.cpp
+  shmem/transport/transport.cpp
   spool/events.cpp
   spool/file.cpp
   spool/room.cpp
@@ -62,6 +57,11 @@ add_preloaded_library(rocproxy_shim
   stacks/objects.cpp
   stacks/stacks.cpp
   stacks/unwinder.cpp
+  status/callbacks.cpp
+  status/copy_backlog.cpp
+  status/live_signals.cpp
+  status/snapshots.cpp
+  status/waits.cpp
   timing/gpu_clock.cpp
   timing/program_signals.cpp
   timing/queue_timer.cpp

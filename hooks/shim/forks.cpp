@@ -2,20 +2,20 @@
 
 #include <pthread.h>
 
-#include "endings.h"
+#include "base/settings.h"
+#include "base/thread.h"
+#include "children/endings.h"
 #include "markers/ranges.h"
 #include "plugins/loader.h"
-#include "process.h"
+#include "process/process.h"
 #include "queue/registry.h"
 #include "service.h"
-#include "settings.h"
 #include "shmem/tap.h"
-#include "snapshots.h"
 #include "spool/events.h"
 #include "spool/file.h"
 #include "spool/thread_log.h"
 #include "stacks/stacks.h"
-#include "thread.h"
+#include "status/snapshots.h"
 #include "timing/program_signals.h"
 
 namespace rocproxy {

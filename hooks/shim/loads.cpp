@@ -5,12 +5,12 @@
 // without a second copy of libc (LD_AUDIT) or a replaced `dlopen`, whose search depends on its
 // caller.
 
+#include "base/guest.h"
+#include "base/settings.h"
 #include "forks.h"
-#include "guest.h"
-#include "process.h"
+#include "process/process.h"
 #include "redirect/wrappers.h"
 #include "roctx.h"
-#include "settings.h"
 #include "spool/events.h"
 
 // A shim that is built with a sanitizer cannot run until its constructors have started that.

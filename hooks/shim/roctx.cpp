@@ -4,12 +4,12 @@
 
 #include "roctx.h"
 
+#include "base/guest.h"
+#include "base/thread.h"
 #include "forks.h"
-#include "guest.h"
 #include "markers/ranges.h"
 #include "markers/selection.h"
 #include "redirect/wrappers.h"
-#include "thread.h"
 
 namespace rocproxy::roctx {
 namespace {

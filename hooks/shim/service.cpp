@@ -8,14 +8,14 @@
 #include <algorithm>
 #include <csignal>
 
-#include "atomic.h"
-#include "clock.h"
-#include "guest.h"
+#include "base/atomic.h"
+#include "base/clock.h"
+#include "base/guest.h"
+#include "base/sandbox.h"
 #include "queue/registry.h"
-#include "sandbox.h"
-#include "snapshots.h"
 #include "spool/events.h"
 #include "spool/file.h"
+#include "status/snapshots.h"
 #include "timing/program_signals.h"
 
 namespace rocproxy::service {

@@ -15,7 +15,7 @@ def test_the_installed_header_has_the_limits_that_the_launcher_checks():
     assert header == (INCLUDE / "rocproxy" / "plugin.h").read_text()
     assert f"#define ROCPROXY_PLUGIN_VERSION {plugins.VERSION}\n" in header
     assert f"#define ROCPROXY_MAX_INJECTED {plugins.MAX_INJECTED}\n" in header
-    settings = (INCLUDE.parent / "shim" / "settings.h").read_text()
+    settings = (INCLUDE.parent / "shim" / "base" / "settings.h").read_text()
     assert f"kMaxPlugins = {plugins.MAX_PLUGINS};" in settings
 
 

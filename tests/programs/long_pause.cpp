@@ -3,7 +3,7 @@
 #include <cinttypes>
 #include <cstdio>
 
-#include "../../hooks/shim/clock.cpp"
+#include "../../hooks/shim/base/clock.cpp"
 #include "../../hooks/shim/queue/recorder.cpp"
 #include "../../hooks/shim/queue/reservations.cpp"
 #include "../../hooks/shim/spool/writer.cpp"

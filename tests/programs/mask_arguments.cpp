@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "../shim/masking.h"
+#include "../shim/process/masking.h"
 
 int main(int argc, char** argv) {
   std::string arguments;

@@ -8,8 +8,8 @@
 #include <thread>
 #include <vector>
 
-#include "clock.cpp"
-#include "process_fence.cpp"
+#include "base/clock.cpp"
+#include "base/process_fence.cpp"
 #include "queue/forwarder.h"
 #include "queue/reservations.cpp"
 

@@ -99,7 +99,7 @@ def test_ordinary_arguments_stay(in_the_shim):
 
 
 def test_the_shim_has_the_same_words():
-    header = (ROOT / "hooks/shim/masking.h").read_text()
+    header = (ROOT / "hooks/shim/process/masking.h").read_text()
     lists = {
         name: tuple("".join(re.findall('"(.*?)"', texts)).split())
         for name, texts in re.findall(r"inline constexpr std::string_view k(\w+) =([^;]+);", header)

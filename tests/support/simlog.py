@@ -1,4 +1,4 @@
-"""Reads what the simulated GPU consumed. The format is that of hooks/sim/log.h."""
+"""Reads what the simulated GPU consumed. The format is that of hooks/sim/gpu/log.h."""
 
 from dataclasses import dataclass
 from itertools import groupby

@@ -15,11 +15,11 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/guest.h"
+#include "base/next.h"
+#include "children/endings.h"
 #include "children/inheritance.h"
 #include "children/loadable.h"
-#include "children/next.h"
-#include "endings.h"
-#include "guest.h"
 
 namespace rocproxy::children {
 namespace {

@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/guest.h"
 #include "children/text.h"
-#include "guest.h"
 
 namespace rocproxy::children {
 namespace {

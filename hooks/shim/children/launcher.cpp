@@ -13,8 +13,8 @@
 #include <cstddef>
 #include <cstring>
 
+#include "base/guest.h"
 #include "children/text.h"
-#include "guest.h"
 
 namespace rocproxy::children {
 namespace {

@@ -8,9 +8,9 @@
 #include <cstdarg>
 #include <string_view>
 
+#include "base/next.h"
 #include "children/inheritance.h"
 #include "children/launcher.h"
-#include "children/next.h"
 
 namespace rocproxy::children {
 namespace {

@@ -9,11 +9,11 @@
 #include <cstdio>
 #include <cstring>
 
+#include "base/guest.h"
+#include "base/settings.h"
 #include "children/inheritance.h"
 #include "children/launcher.h"
 #include "children/text.h"
-#include "guest.h"
-#include "settings.h"
 
 namespace rocproxy::children {
 namespace {

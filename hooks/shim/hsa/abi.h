@@ -1,5 +1,5 @@
 // The HSA types and constants that the shim needs, declared here so that it builds without ROCm
-// and serves every release. tests/shim/test_abi.py holds them against the installed headers.
+// and serves every release. tests/shim/hsa/test_abi.py holds them against the installed headers.
 #pragma once
 
 #include <cstddef>

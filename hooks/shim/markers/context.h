@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "atomic.h"
+#include "base/atomic.h"
 #include "rocproxy/spool.h"
 
 namespace rocproxy::markers {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "clock.h"
-#include "guest.h"
+#include "base/clock.h"
+#include "base/guest.h"
+#include "base/settings.h"
 #include "markers/context.h"
-#include "process.h"
-#include "settings.h"
+#include "process/process.h"
 #include "spool/events.h"
 #include "spool/thread_log.h"
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <tuple>
 
-#include "guest.h"
+#include "base/guest.h"
+#include "base/thread.h"
 #include "markers/log.h"
 #include "markers/selection.h"
 #include "spool/events.h"
 #include "spool/file.h"
-#include "thread.h"
 
 namespace rocproxy::markers {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <search.h>
 
-#include "clock.h"
-#include "guest.h"
-#include "settings.h"
-#include "thread.h"
+#include "base/clock.h"
+#include "base/guest.h"
+#include "base/settings.h"
+#include "base/thread.h"
 
 namespace rocproxy::markers {
 namespace {

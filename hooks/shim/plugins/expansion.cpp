@@ -5,8 +5,8 @@
 #include <cerrno>
 #include <cstring>
 
-#include "clock.h"
-#include "kernels.h"
+#include "base/clock.h"
+#include "kernels/kernels.h"
 #include "plugins/loader.h"
 #include "spool/thread_log.h"
 

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <utility>
 
-#include "atomic.h"
-#include "settings.h"
+#include "base/atomic.h"
+#include "base/settings.h"
 #include "spool/events.h"
 
 namespace rocproxy::plugins {

@@ -1,8 +1,8 @@
+#include "base/settings.h"
 #include "plugins/loader.h"
 #include "queue/hooks.h"
 #include "queue/registry.h"
 #include "queue/simple_proxy_queue.h"
-#include "settings.h"
 
 namespace rocproxy {
 namespace {

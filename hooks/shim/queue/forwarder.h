@@ -35,10 +35,10 @@
 #include <cstring>
 #include <iterator>
 
-#include "atomic.h"
+#include "base/atomic.h"
+#include "base/process_fence.h"
 #include "cpu.h"
 #include "hsa/abi.h"
-#include "process_fence.h"
 
 namespace rocproxy {
 

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#include "guest.h"
+#include "base/guest.h"
 #include "plugins/loader.h"
 #include "queue/forwarder.h"
 #include "stacks/stacks.h"

@@ -11,7 +11,7 @@
 
 #include <cstdint>
 
-#include "atomic.h"
+#include "base/atomic.h"
 #include "hsa/abi.h"
 #include "plugins/expansion.h"
 #include "queue/real_queue.h"

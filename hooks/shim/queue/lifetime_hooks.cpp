@@ -2,7 +2,7 @@
 #include <optional>
 #include <span>
 
-#include "guest.h"
+#include "base/guest.h"
 #include "hsa/api.h"
 #include "queue/hooks.h"
 #include "queue/injector.h"

@@ -1,7 +1,7 @@
 // The queue that the GPU reads, reached through the runtime.
 #pragma once
 
-#include "atomic.h"
+#include "base/atomic.h"
 #include "hsa/api.h"
 
 namespace rocproxy {

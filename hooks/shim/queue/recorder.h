@@ -4,10 +4,10 @@
 
 #include <cstring>
 
-#include "clock.h"
+#include "base/clock.h"
 #include "cpu.h"
 #include "hsa/abi.h"
-#include "kernels.h"
+#include "kernels/kernels.h"
 #include "queue/reservations.h"
 #include "spool/writer.h"
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "guest.h"
+#include "base/guest.h"
 #include "queue/simple_proxy_queue.h"
 #include "spool/events.h"
 

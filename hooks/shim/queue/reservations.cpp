@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "clock.h"
+#include "base/clock.h"
 
 namespace rocproxy {
 

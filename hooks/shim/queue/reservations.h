@@ -4,10 +4,10 @@
 
 #include <cstdint>
 
-#include "atomic.h"
+#include "base/atomic.h"
+#include "base/guest.h"
 #include "cpu.h"
-#include "guest.h"
-#include "producer.h"
+#include "markers/producer.h"
 
 namespace rocproxy {
 

@@ -5,9 +5,9 @@
 #include <bit>
 #include <span>
 
+#include "base/settings.h"
 #include "cpu.h"
 #include "plugins/loader.h"
-#include "settings.h"
 #include "spool/events.h"
 #include "tools/doorbell.h"
 

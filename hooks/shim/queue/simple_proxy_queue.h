@@ -6,9 +6,9 @@
 // queues from any other: see `find`.
 #pragma once
 
-#include "hash.h"
+#include "base/hash.h"
 #include "hsa/api.h"
-#include "producer.h"
+#include "markers/producer.h"
 #include "queue/forwarder.h"
 #include "queue/injector.h"
 #include "queue/real_queue.h"

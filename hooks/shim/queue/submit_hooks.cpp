@@ -1,7 +1,7 @@
+#include "base/settings.h"
 #include "plugins/loader.h"
 #include "queue/hooks.h"
 #include "queue/simple_proxy_queue.h"
-#include "settings.h"
 #include "stacks/stacks.h"
 
 namespace rocproxy {

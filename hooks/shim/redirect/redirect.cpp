@@ -6,8 +6,8 @@
 #include <bit>
 #include <cstring>
 
-#include "atomic.h"
-#include "guest.h"
+#include "base/atomic.h"
+#include "base/guest.h"
 #include "redirect/symbols.h"
 
 namespace rocproxy::redirect {

@@ -1,6 +1,6 @@
 #include "shmem/calls.h"
 
-#include "producer.h"
+#include "markers/producer.h"
 #include "spool/events.h"
 #include "spool/thread_log.h"
 

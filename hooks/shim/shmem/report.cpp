@@ -1,6 +1,6 @@
 #include "shmem/report.h"
 
-#include "guest.h"
+#include "base/guest.h"
 #include "spool/events.h"
 
 namespace rocproxy::shmem {

@@ -17,14 +17,14 @@
 #include <cstring>
 #include <utility>
 
-#include "guest.h"
+#include "base/guest.h"
+#include "base/settings.h"
 #include "hsa/api.h"
-#include "settings.h"
+#include "shmem/api/patches.h"
 #include "shmem/image.h"
-#include "shmem/mpi_hooks.h"
-#include "shmem/patches.h"
+#include "shmem/mpi/hooks.h"
 #include "shmem/report.h"
-#include "shmem/transport.h"
+#include "shmem/transport/transport.h"
 #include "spool/events.h"
 
 namespace rocproxy::shmem {

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "atomic.h"
+#include "base/atomic.h"
+#include "base/sandbox.h"
 #include "cpu.h"
-#include "sandbox.h"
 #include "shmem/image.h"
 
 namespace rocproxy::shmem::words {

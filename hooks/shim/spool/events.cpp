@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "guest.h"
+#include "base/guest.h"
 #include "spool/writer.h"
 
 namespace rocproxy::spool {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "clock.h"
+#include "base/clock.h"
 #include "rocproxy/spool.h"
 
 namespace rocproxy::spool {

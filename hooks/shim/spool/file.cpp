@@ -12,14 +12,14 @@
 #include <optional>
 #include <span>
 
-#include "atomic.h"
+#include "base/atomic.h"
+#include "base/clock.h"
+#include "base/guest.h"
+#include "base/sandbox.h"
+#include "base/settings.h"
+#include "children/endings.h"
 #include "children/spool_folder.h"
-#include "clock.h"
 #include "cpu.h"
-#include "endings.h"
-#include "guest.h"
-#include "sandbox.h"
-#include "settings.h"
 #include "spool/room.h"
 
 namespace rocproxy::spool {

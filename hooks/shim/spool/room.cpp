@@ -14,7 +14,7 @@
 #include <optional>
 #include <string_view>
 
-#include "atomic.h"
+#include "base/atomic.h"
 
 namespace rocproxy::spool {
 namespace {

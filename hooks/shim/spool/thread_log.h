@@ -3,8 +3,8 @@
 
 #include <cstring>
 
+#include "base/thread.h"
 #include "spool/writer.h"
-#include "thread.h"
 
 namespace rocproxy::spool {
 

@@ -1,6 +1,6 @@
 #include "spool/writer.h"
 
-#include "clock.h"
+#include "base/clock.h"
 
 namespace rocproxy::spool {
 

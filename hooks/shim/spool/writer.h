@@ -1,7 +1,7 @@
 // Appends to a series of chunks. One thread at a time may use a writer.
 #pragma once
 
-#include "atomic.h"
+#include "base/atomic.h"
 #include "spool/file.h"
 
 namespace rocproxy::spool {

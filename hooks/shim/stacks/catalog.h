@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <span>
 
-#include "atomic.h"
-#include "guest.h"
-#include "hash.h"
+#include "base/atomic.h"
+#include "base/guest.h"
+#include "base/hash.h"
 
 namespace rocproxy::stacks {
 

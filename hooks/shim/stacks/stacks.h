@@ -2,7 +2,7 @@
 // the number of a Sender event, so that no record is larger for it.
 #pragma once
 
-#include "producer.h"
+#include "markers/producer.h"
 
 namespace rocproxy::stacks {
 

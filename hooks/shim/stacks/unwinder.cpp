@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "base/guest.h"
+#include "base/hash.h"
 #include "cpu.h"
-#include "guest.h"
-#include "hash.h"
 #include "stacks/objects.h"
 
 namespace rocproxy::stacks {

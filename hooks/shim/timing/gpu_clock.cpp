@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "clock.h"
-#include "guest.h"
-#include "hash.h"
+#include "base/clock.h"
+#include "base/guest.h"
+#include "base/hash.h"
 #include "hsa/api.h"
 #include "spool/thread_log.h"
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "guest.h"
+#include "base/guest.h"
 #include "hsa/api.h"
 
 namespace rocproxy::timing {

@@ -8,7 +8,7 @@
 
 #include <cstdint>
 
-#include "atomic.h"
+#include "base/atomic.h"
 #include "cpu.h"
 #include "hsa/abi.h"
 #include "timing/gpu_clock.h"

@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "guest.h"
-#include "settings.h"
+#include "base/guest.h"
+#include "base/settings.h"
 #include "tools/hooks.h"
 
 namespace rocproxy::tools {

@@ -13,8 +13,8 @@
 #include <cerrno>
 #include <ctime>
 
+#include "base/guest.h"
 #include "cpu.h"
-#include "guest.h"
 #include "tools/doorbell.h"
 
 namespace rocproxy::tools {

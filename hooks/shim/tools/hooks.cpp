@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <new>
 
+#include "base/settings.h"
 #include "hsa/api.h"
-#include "settings.h"
 #include "spool/events.h"
 #include "tools/doorbell.h"
 #include "tools/hardware_queue.h"

@@ -4,9 +4,9 @@
 #include <cstring>
 #include <utility>
 
-#include "guest.h"
+#include "base/guest.h"
+#include "base/settings.h"
 #include "plugins/loader.h"
-#include "settings.h"
 
 namespace rocproxy::tools {
 namespace {

@@ -13,7 +13,7 @@
 
 #include <span>
 
-#include "atomic.h"
+#include "base/atomic.h"
 #include "hsa/abi.h"
 #include "timing/queue_timer.h"
 

@@ -1,0 +1,121 @@
+// The address space that the simulated GPUs share.
+//
+// One sparse, nameless file stands behind /dev/kfd and every render node. An allocation is a range
+// of that file, so the runtime's own mmap calls just work. The GPUs map each range a second time,
+// because VRAM that the host may not touch is PROT_NONE at its GPU address.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+
+#include "abi/kfd.h"
+#include "base/machine.h"
+
+namespace rocproxy::sim {
+
+// Thrown when a GPU touches an address that is not mapped.
+struct PageFault {
+  uint64_t address;
+};
+
+// Callers hold the engine's lock, except where noted.
+class Memory {
+ public:
+  static constexpr size_t kDoorbells = 1024;  // they fill the start of the file
+  static constexpr uint64_t kDoorbellBytes = kDoorbells * sizeof(uint64_t);
+
+  Memory() = default;
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+
+  // Returns a new descriptor of the file, or -1 and errno.
+  int open();
+  // Whether `fd` came from open(). Needs no lock.
+  [[nodiscard]] bool is_device(int fd) const;
+  // Lets go of the parent's memory in a forked child. Needs no lock.
+  void abandon() const;
+
+  // These two return 0 or an errno value.
+  int allocate(kfd::AllocateMemory& request, unsigned gpu);
+  int free(uint64_t handle);
+  [[nodiscard]] uint64_t free_vram(unsigned gpu) const { return kVramBytes - vram_used_.at(gpu); }
+
+  // A block is an allocation with no address, which the program maps wherever it likes (hipMemMap).
+  // Its handle is its offset in the file, plus a mark that no address has.
+  static constexpr uint64_t kBlockMark = 1;
+  [[nodiscard]] static bool is_block(uint64_t handle) { return (handle & kBlockMark) != 0; }
+  // These return 0 or an errno value. Each GPU maps and unmaps a range for itself.
+  int map_block(uint64_t handle, uint64_t offset, uint64_t size, uint64_t address);
+  int unmap_block(uint64_t address);
+
+  [[nodiscard]] uint64_t& doorbell(size_t slot) const { return doorbells_[slot]; }
+
+  // The rest translate GPU addresses, and throw PageFault.
+  [[nodiscard]] std::span<std::byte> bytes(uint64_t address, uint64_t size) const;
+  template <class T>
+  [[nodiscard]] T& at(uint64_t address) const {
+    return *reinterpret_cast<T*>(bytes(address, sizeof(T)).data());
+  }
+  [[nodiscard]] uint64_t allocation_start(uint64_t address) const;
+
+  void copy(uint64_t to, uint64_t from, uint64_t size) const;
+  void fill(uint64_t to, uint64_t size, std::span<const std::byte> pattern) const;
+
+  // The first byte of a box in a pitched buffer, and the bytes from row to row and slice to slice.
+  struct Pitched {
+    uint64_t address;
+    uint64_t row;
+    uint64_t slice;
+  };
+  struct Extent {
+    uint64_t row_bytes;
+    uint64_t rows;
+    uint64_t slices;
+  };
+  void copy_box(const Pitched& to, const Pitched& from, const Extent& extent) const;
+
+ private:
+  // What an allocation takes up.
+  struct Allocation {
+    off_t file_offset;  // 0 if the pages are not its own
+    uint64_t size;
+    unsigned gpu;
+    uint64_t vram_bytes;
+  };
+
+  // A range of GPU addresses.
+  struct Buffer {
+    uint64_t address;
+    uint64_t size;
+    std::byte* host;
+    bool owns_mapping;
+    unsigned users = 1;
+  };
+
+  using Buffers = std::map<uint64_t, Buffer>;  // by address
+
+  bool create_file();
+  [[nodiscard]] std::byte* map(off_t offset, uint64_t size) const;
+  int add_buffer(const kfd::AllocateMemory& request, const Allocation& allocation);
+  static void drop(Buffers& buffers, uint64_t address);
+  [[nodiscard]] const Buffer& find(uint64_t address) const;
+  // As much of a range as lies in its first buffer.
+  [[nodiscard]] std::span<std::byte> first_piece(uint64_t address, uint64_t size) const;
+
+  int file_ = -1;
+  struct stat identity_ {};
+  off_t file_size_ = kDoorbellBytes;
+  uint64_t* doorbells_ = nullptr;
+  std::map<uint64_t, Allocation> allocations_;  // by handle: the address, except for a block
+  Buffers buffers_;
+  // These hide `buffers_`: some runtimes reserve the addresses with an allocation.
+  Buffers mapped_blocks_;
+  std::array<uint64_t, kMaxGpus> vram_used_{};
+};
+
+}  // namespace rocproxy::sim

@@ -1,0 +1,99 @@
+#include "queues/aql_execute.h"
+
+#include <bit>
+
+#include "base/notice.h"
+
+namespace rocproxy::sim {
+namespace {
+
+constexpr uint64_t kRequestedFaultAddress = 0xdead000;
+
+int64_t signal_value(const Memory& memory, uint64_t handle) {
+  // Acquire: pairs with whoever sets the signal, on the host or on another queue.
+  return std::atomic_ref(memory.at<aql::Signal>(handle).value).load(std::memory_order_acquire);
+}
+
+bool is_open(const Memory& memory, const aql::Barrier& barrier) {
+  unsigned named = 0;
+  unsigned met = 0;
+  for (const uint64_t signal : barrier.dep_signal) {
+    if (signal == 0) continue;
+    ++named;
+    if (signal_value(memory, signal) == 0) ++met;
+  }
+  return met == named || (barrier.header.type == aql::Type::kBarrierOr && met > 0);
+}
+
+bool is_open(const Memory& memory, const aql::BarrierValue& barrier) {
+  if (barrier.signal == 0) return true;
+  const int64_t value = signal_value(memory, barrier.signal) & barrier.mask;
+  if (barrier.cond > aql::Condition::kGreaterOrEqual) throw BadPacket{aql::QueueError::kFormat};
+  return aql::holds(barrier.cond, value, barrier.value);
+}
+
+Outcome launch(Hardware& hardware, const aql::Dispatch& dispatch) {
+  if (dispatch.setup == 0 || dispatch.setup > aql::kDimensionsMask) {
+    throw BadPacket{aql::QueueError::kDimensions};
+  }
+  if (dispatch.group_segment_size > kGroupMemoryBytes) throw BadPacket{aql::QueueError::kGroupSize};
+  if (dispatch.kernel_object == 0) throw BadPacket{aql::QueueError::kCode};
+
+  const Kernel& kernel = hardware.kernels.at(dispatch.kernel_object);
+  const bool is_programs = kernel.owner == Kernel::Owner::kProgram;
+  if (is_programs && ++hardware.program_dispatches == hardware.machine.fault_at) {
+    throw PageFault{kRequestedFaultAddress};
+  }
+  const Ticks usual = is_programs ? hardware.machine.kernel_ticks : 0;
+  return {.finished = kernel.run(hardware.memory, dispatch),
+          .duration = kernel.sleeps ? Ticks{dispatch.grid_size[0]} * 1000 / kTickNs : usual,
+          .is_kernel = true,
+          .is_rocr_blit = kernel.owner == Kernel::Owner::kRocr};
+}
+
+Outcome launch_extended(Hardware& hardware, const aql::ExtendedDispatch& extended) {
+  if (extended.dep_signal != 0 && signal_value(hardware.memory, extended.dep_signal) != 0) {
+    return {false};
+  }
+  auto dispatch = std::bit_cast<aql::Dispatch>(extended);  // the two agree in all but these
+  dispatch.setup = extended.setup;
+  dispatch.grid_size = {
+      extended.cluster_count_x * extended.cluster_size[0] * extended.workgroup_size[0],
+      uint32_t{extended.cluster_count_y} * extended.cluster_size[1] * extended.workgroup_size[1],
+      uint32_t{extended.cluster_count_z} * extended.cluster_size[2] * extended.workgroup_size[2]};
+  return launch(hardware, dispatch);
+}
+
+Outcome execute_vendor(Hardware& hardware, const aql::Packet& packet) {
+  switch (packet.format) {
+    case aql::VendorFormat::kPm4:
+      // The commands are not run. ROCr's flush the instruction cache after it has loaded code.
+      hardware.kernels.forget();
+      return {true};
+    case aql::VendorFormat::kBarrierValue:
+      return {is_open(hardware.memory, std::bit_cast<aql::BarrierValue>(packet))};
+    case aql::VendorFormat::kExtendedDispatch:
+      return launch_extended(hardware, std::bit_cast<aql::ExtendedDispatch>(packet));
+  }
+  notice("vendor packets of format %u are not simulated, and stop their queue.",
+         static_cast<unsigned>(packet.format));
+  throw BadPacket{aql::QueueError::kFormat};
+}
+
+}  // namespace
+
+Outcome execute(Hardware& hardware, const aql::Packet& packet) {
+  switch (packet.header.type) {
+    case aql::Type::kDispatch:
+      return launch(hardware, std::bit_cast<aql::Dispatch>(packet));
+    case aql::Type::kBarrierAnd:
+    case aql::Type::kBarrierOr:
+      return {is_open(hardware.memory, std::bit_cast<aql::Barrier>(packet))};
+    case aql::Type::kVendor:
+      return execute_vendor(hardware, packet);
+    default:  // a GPU refuses agent dispatches too
+      throw BadPacket{aql::QueueError::kFormat};
+  }
+}
+
+}  // namespace rocproxy::sim

@@ -1,0 +1,230 @@
+#include "queues/aql_queue.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <utility>
+
+#include "queues/aql_execute.h"
+#include "queues/notify.h"
+
+namespace rocproxy::sim {
+namespace {
+
+constexpr uint64_t kAllComputeUnits = (uint64_t{1} << kComputeUnits) - 1;
+// How many packets a harsh queue fetches ahead, and how many it runs at once.
+constexpr size_t kHarshDepth = 8;
+
+std::span<aql::Packet> map_ring(const Memory& memory, const kfd::CreateQueue& request) {
+  const auto bytes = memory.bytes(request.ring_base_address, request.ring_size);
+  return {reinterpret_cast<aql::Packet*>(bytes.data()), bytes.size() / sizeof(aql::Packet)};
+}
+
+std::atomic_ref<uint16_t> header_of(aql::Packet& packet) {
+  return std::atomic_ref(reinterpret_cast<uint16_t&>(packet.header));
+}
+
+}  // namespace
+
+AqlQueue::AqlQueue(Hardware& hardware, const kfd::CreateQueue& request, unsigned gpu,
+                   uint64_t& doorbell, Traits traits)
+    : Queue(gpu, doorbell),
+      hardware_(hardware),
+      ring_(map_ring(hardware.memory, request)),
+      shared_(hardware.memory.at<aql::Queue>(request.read_pointer_address -
+                                             offsetof(aql::Queue, read_dispatch_id))),
+      save_area_(traits.errors_as_exceptions ? request.ctx_save_restore_address : 0),
+      number_(hardware.log.next_queue()),
+      whims_(hardware.machine.harsh_seed, number_),
+      settings_{request.ring_base_address,
+                gpu,
+                static_cast<uint32_t>(ring_.size()),
+                request.queue_priority,
+                traits.internal ? 1U : 0U,
+                kAllComputeUnits,
+                0} {
+  describe();
+}
+
+void AqlQueue::describe() { hardware_.log.describe(number_, created_, settings_); }
+
+void AqlQueue::set_priority(uint32_t priority) {
+  settings_.priority = priority;
+  describe();
+}
+
+void AqlQueue::set_cu_mask(uint64_t mask) {
+  settings_.cu_mask = mask & kAllComputeUnits;
+  describe();
+}
+
+Ticks AqlQueue::due() const {
+  return std::min(running_.empty() ? kNever : running_.begin()->first,
+                  stalled_until_ == 0 ? kNever : stalled_until_);
+}
+
+void AqlQueue::ring(uint64_t /*value*/) {
+  // Acquire: pairs with the producers' updates of the write index.
+  const uint64_t limit = std::atomic_ref(shared_.write_dispatch_id).load(std::memory_order_acquire);
+  if (std::exchange(limit_, limit) != limit) offered_at_ = now();
+}
+
+bool AqlQueue::step() {
+  const size_t depth = whims_.harsh() ? kHarshDepth : 1;
+  while (fetched_.size() < depth && fetch()) {
+  }
+  if (complete_due()) return true;
+  if (is_stalled()) return false;
+  if (launch()) return true;
+  // The producer may be waiting for these slots.
+  if (whims_.harsh()) release(launched_);
+  return false;
+}
+
+bool AqlQueue::fetch() {
+  if (whims_.harsh() && next_ >= limit_) ring(0);
+  // A slot that has not been released still holds the header of the last lap.
+  if (next_ >= limit_ || next_ - released_ == ring_.size()) return false;
+  // Acquire: pairs with the producer's release of the header, which publishes the body.
+  const auto header =
+      std::bit_cast<aql::Header>(header_of(slot(next_)).load(std::memory_order_acquire));
+  if (header.type == aql::Type::kInvalid) {
+    starved_ = true;
+    return false;
+  }
+  if (std::exchange(starved_, false)) offered_at_ = now();
+  const bool alone = !whims_.harsh() || (header.ordering & aql::kBarrierBit) != 0;
+  fetched_.push_back({slot(next_), next_, whims_.for_packet(), alone, offered_at_});
+  ++next_;
+  return true;
+}
+
+bool AqlQueue::is_stalled() {
+  if (!fetched_.empty() && fetched_.front().whim.stall != 0) {
+    stalled_until_ = next_start_ = now() + std::exchange(fetched_.front().whim.stall, 0);
+  }
+  if (stalled_until_ != 0 && now() >= stalled_until_) stalled_until_ = 0;
+  return stalled_until_ != 0;
+}
+
+bool AqlQueue::launch() {
+  if (scratch_.is_changing(!running_.empty()) || fetched_.empty()) return false;
+  Job& job = fetched_.front();
+  const bool lacks_scratch = !scratch_.suffices_for(job.packet);
+  job.alone |= lacks_scratch || running_.size() == kHarshDepth;
+  if (job.alone && !running_.empty()) return false;
+  if (lacks_scratch) {
+    release(launched_);
+    scratch_.ask_for_more();
+    job.waited = true;
+    return false;
+  }
+  job.start = std::max({job.start, next_start_, job.alone ? idle_at_ : 0});
+  const auto duration = try_execute(job);
+  if (!duration) return false;
+  begin(job, *duration);
+  fetched_.pop_front();
+  return true;
+}
+
+// Kernels follow a schedule: each starts when it could have, not when this thread gets round to
+// it. A thread that was kept off its core therefore catches up in one round.
+void AqlQueue::begin(Job& job, Ticks duration) {
+  if (duration != 0 && job.waited) job.start = now();
+  job.end = duration != 0 ? job.start + duration : std::max(now(), job.start + 1);
+  // What takes no time, such as a barrier, ends before the next packet starts.
+  next_start_ = duration != 0 ? job.start : job.end;
+  idle_at_ = std::max(idle_at_, job.end);
+  record(job, job.end);  // first, so that the log has whatever the program has seen taken
+  launched_ = job.index + 1;
+  scratch_.note_launch(job.packet);
+  if (std::exchange(settings_.scratch, scratch_.size()) != scratch_.size()) describe();
+  if (!job.whim.keeps_slot) release(launched_);
+  if (duration == 0 && running_.empty()) {
+    complete(job);
+  } else {
+    running_.emplace(job.end, job);
+  }
+}
+
+// Returns how long the packet takes, or nothing if it has to wait or has stopped the queue.
+std::optional<Ticks> AqlQueue::try_execute(Job& job) {
+  try {
+    const Outcome outcome = execute(hardware_, job.packet);
+    if (!outcome.finished) {
+      job.waited = true;
+      return std::nullopt;
+    }
+    if (outcome.is_rocr_blit && std::exchange(settings_.internal, 1) == 0) describe();
+    return outcome.duration + (outcome.is_kernel ? job.whim.overrun : 0);
+  } catch (const BadPacket& bad) {
+    job.alone = true;  // the kernels before it end first
+    if (running_.empty()) {
+      record(job, now());
+      release(launched_);
+      report(bad.error);
+    }
+    return std::nullopt;
+  } catch (const PageFault&) {
+    record(job, now());
+    release(launched_);
+    throw;
+  }
+}
+
+// Hands back every slot before the index `end`.
+void AqlQueue::release(uint64_t end) {
+  if (end <= released_) return;
+  constexpr auto kInvalid = std::bit_cast<uint16_t>(aql::Header{aql::Type::kInvalid, 0});
+  // Relaxed: the store below publishes them.
+  while (released_ < end) header_of(slot(released_++)).store(kInvalid, std::memory_order_relaxed);
+  // Release: a producer that acquires this index may overwrite the slots.
+  std::atomic_ref(shared_.read_dispatch_id).store(end, std::memory_order_release);
+}
+
+bool AqlQueue::complete_due() {
+  if (running_.empty() || now() < running_.begin()->first) return false;
+  complete(running_.extract(running_.begin()).mapped());
+  return true;
+}
+
+void AqlQueue::complete(const Job& job) {
+  // The read index never lags behind a signal.
+  if (!whims_.harsh() || job.packet.completion_signal != 0) release(job.index + 1);
+  if (job.packet.completion_signal == 0) return;
+  auto& signal = hardware_.memory.at<aql::Signal>(job.packet.completion_signal);
+  // Relaxed: the runtime sets the bit before it rings the doorbell for the packets to be timed.
+  const uint32_t properties =
+      std::atomic_ref(shared_.queue_properties).load(std::memory_order_relaxed);
+  if ((properties & aql::kQueueProfiling) != 0) {
+    signal.start_ts = job.start;
+    signal.end_ts = job.end;
+  }
+  // Release: whoever sees the new value must see the packet's work and its times.
+  notify(hardware_.events, signal,
+         [](auto value) { value.fetch_sub(1, std::memory_order_release); });
+}
+
+void AqlQueue::record(const Job& job, Ticks end) {
+  hardware_.log.consumed(number_, job.index, job.packet, job.start, end);
+}
+
+// Stops the queue, and makes the runtime call its error callback.
+void AqlQueue::report(aql::QueueError error) {
+  halt();
+  const Memory& memory = hardware_.memory;
+  const int64_t bit = int64_t{1} << static_cast<unsigned>(error);
+  // Both are releases, for the runtime's handler thread, which acquires the value.
+  if (save_area_ != 0) {
+    const auto& header = memory.at<kfd::SaveAreaHeader>(save_area_);
+    const uint32_t event = header.err_event_id;
+    std::atomic_ref(memory.at<int64_t>(header.err_payload_addr))
+        .fetch_or(bit << aql::kExceptionShift, std::memory_order_release);
+    hardware_.events.raise(event);
+  } else {
+    notify(hardware_.events, memory.at<aql::Signal>(shared_.queue_inactive_signal),
+           [bit](auto value) { value.store(bit, std::memory_order_release); });
+  }
+}
+
+}  // namespace rocproxy::sim

@@ -1,0 +1,99 @@
+// The packet processor of one AQL queue.
+//
+// A packet goes through four stages:
+//   fetch     copy it off the ring, once its header is valid
+//   launch    execute it and log it, in the ring's order
+//   release   hand its slot back to the producer
+//   complete  write its times, and decrement its signal, once its time has passed
+// A plain queue takes one packet through all four before it fetches the next. A harsh one fetches
+// ahead with no doorbell, overlaps the kernels that have no barrier bit, and releases slots in
+// batches while their kernels run.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+
+#include "abi/aql.h"
+#include "abi/kfd.h"
+#include "queues/jitter.h"
+#include "queues/queue.h"
+#include "queues/scratch.h"
+
+namespace rocproxy::sim {
+
+class AqlQueue final : public Queue {
+ public:
+  struct Traits {
+    bool internal;              // the runtime made the queue for itself
+    bool errors_as_exceptions;  // the runtime expects errors in the context save area
+  };
+
+  // Throws PageFault if the ring or the queue's description is not mapped.
+  AqlQueue(Hardware& hardware, const kfd::CreateQueue& request, unsigned gpu, uint64_t& doorbell,
+           Traits traits);
+
+  [[nodiscard]] size_t size() const { return ring_.size(); }
+  [[nodiscard]] Ticks due() const override;
+  [[nodiscard]] bool awaits_runtime() const override { return scratch_.awaits_runtime(); }
+  void set_priority(uint32_t priority) override;
+  void set_cu_mask(uint64_t mask) override;
+
+ private:
+  struct Job {
+    aql::Packet packet;
+    uint64_t index;
+    Whims::Choice whim;
+    bool alone;           // it starts only when all earlier packets have ended
+    Ticks start;          // the earliest, until it is launched
+    Ticks end = kNever;   // known once it is launched
+    bool waited = false;  // for a signal, a value or scratch memory
+  };
+
+  void ring(uint64_t value) override;
+  bool step() override;
+
+  bool fetch();
+  bool is_stalled();
+  bool launch();
+  std::optional<Ticks> try_execute(Job& job);
+  void begin(Job& job, Ticks duration);
+  void release(uint64_t end);
+  bool complete_due();
+  void complete(const Job& job);
+
+  void record(const Job& job, Ticks end);
+  void report(aql::QueueError error);
+  void describe();
+  [[nodiscard]] aql::Packet& slot(uint64_t index) const { return ring_[index % ring_.size()]; }
+
+  Hardware& hardware_;
+  std::span<aql::Packet> ring_;
+  aql::Queue& shared_;  // the runtime's description of this queue
+  uint64_t save_area_;  // 0 unless errors are reported there
+
+  uint32_t number_;  // in the log
+  Whims whims_;
+  Scratch scratch_{hardware_, shared_};
+
+  // Each of these is the index of the first packet that has not got so far.
+  uint64_t limit_ = 0;  // the write index, when it was last read
+  uint64_t next_ = 0;
+  uint64_t launched_ = 0;
+  uint64_t released_ = 0;
+
+  std::deque<Job> fetched_;
+  std::multimap<Ticks, Job> running_;  // by their ends
+
+  bool starved_ = false;     // the next packet was reserved, but not yet written
+  Ticks offered_at_ = 0;     // when new packets were last noticed
+  Ticks next_start_ = 0;     // no packet starts before this
+  Ticks idle_at_ = 0;        // when all that were launched have ended
+  Ticks stalled_until_ = 0;  // 0 if there is no stall
+
+  Ticks created_ = now();
+  Log::QueueSettings settings_;
+};
+
+}  // namespace rocproxy::sim
