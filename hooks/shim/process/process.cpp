@@ -131,14 +131,14 @@ int32_t gpu_number(hsa::Agent agent) {
 
 void report_never_attached() {
   if (dl_iterate_phdr(is_runtime, nullptr) == 0) return;
-  spool::LaunchCounters* tally = spool::open_tally();
-  if (tally == nullptr) return;
+  spool::LaunchCounters* counters = spool::open_launch_counters();
+  if (counters == nullptr) return;
   // Relaxed: counters, which the launcher reads after we have ended.
-  shared(tally->never_attached).fetch_add(1, kRelaxed);
+  shared(counters->never_attached).fetch_add(1, kRelaxed);
   const char* allowed = std::getenv("HSA_TOOLS_ROCPROFILER_V1_TOOLS");
   if (allowed == nullptr || std::strcmp(allowed, "1") != 0) {
     children::announce_skipped();
-    shared(tally->tools_lib_changed).fetch_add(1, kRelaxed);
+    shared(counters->tools_lib_changed).fetch_add(1, kRelaxed);
   }
 }
 

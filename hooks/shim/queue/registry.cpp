@@ -243,7 +243,7 @@ bool poll_all() {
   return soon;
 }
 
-void visit_proxied(void (*visit)(const Standing&, void*), void* data) {
+void visit_proxied(void (*visit)(const Progress&, void*), void* data) {
   const Lock lock(mutex);
   if (!lock) return;
   for (Entry& entry : used()) {

@@ -52,7 +52,7 @@ bool needs_service();
 // them wants the next visit soon.
 bool poll_all();
 
-struct Standing {
+struct Progress {
   size_t slot;  // below spool::kMaxQueues
   uint32_t id;
   uint32_t size;
@@ -63,7 +63,7 @@ struct Standing {
 };
 
 // Calls `visit` with fresh indices for each proxied queue, which cannot be destroyed meanwhile.
-void visit_proxied(void (*visit)(const Standing&, void*), void* data);
+void visit_proxied(void (*visit)(const Progress&, void*), void* data);
 
 // At exit: forwards what is left and takes the last indices. The queues keep working.
 void settle_all();

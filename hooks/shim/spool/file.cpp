@@ -48,9 +48,9 @@ using Path = char[PATH_MAX + 64];
 
 struct File {
   Mutex mutex;
-  Header* header = nullptr;         // set once, before any writer exists
-  LaunchCounters* tally = nullptr;  // set instead, if the file could not be made
-  QueueState* queues = nullptr;     // set once, for the first queue
+  Header* header = nullptr;                   // set once, before any writer exists
+  LaunchCounters* launch_counters = nullptr;  // set instead, if the file could not be made
+  QueueState* queues = nullptr;               // set once, for the first queue
   Chunk* table[kTablePieces] = {};
   uint64_t end = 0;          // where the next extent goes
   uint64_t chunk_bytes = 0;  // of all chunks and spares, which is what the limit counts
@@ -310,17 +310,17 @@ void open_file() {
 
   const int error = errno;
   children::remove_draft(draft);
-  file.tally = open_tally();
-  if (file.tally != nullptr) {
+  file.launch_counters = open_launch_counters();
+  if (file.launch_counters != nullptr) {
     // Relaxed, like all counters here: they order nothing.
-    shared(file.tally->spool_errno).store(error, kRelaxed);
-    shared(file.tally->unrecorded_processes).fetch_add(1, kRelaxed);
+    shared(file.launch_counters->spool_errno).store(error, kRelaxed);
+    shared(file.launch_counters->unrecorded_processes).fetch_add(1, kRelaxed);
   }
 }
 
 void forget_file() { file = {}; }
 
-LaunchCounters* open_tally() {
+LaunchCounters* open_launch_counters() {
   Path path;
   std::snprintf(path, sizeof path, "%s/tally", settings().spool_folder);
   return static_cast<LaunchCounters*>(Descriptor(path, 0).map(0, sizeof(LaunchCounters)));
@@ -415,7 +415,8 @@ QueueState& queue_state(size_t slot) {
 // Relaxed, here and below: counters, which order nothing.
 void count_lost_packet() {
   if (file.header != nullptr) shared(file.header->lost_packets).fetch_add(1, kRelaxed);
-  if (file.tally != nullptr) shared(file.tally->unrecorded_packets).fetch_add(1, kRelaxed);
+  if (file.launch_counters != nullptr)
+    shared(file.launch_counters->unrecorded_packets).fetch_add(1, kRelaxed);
 }
 
 void count_lost_event() {

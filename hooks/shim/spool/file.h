@@ -11,14 +11,14 @@
 
 namespace rocproxy::spool {
 
-// Makes the file, or counts the failure in the tally. Call it once in a process.
+// Makes the file, or adds the failure to the launch's counters. Call it once in a process.
 void open_file();
 
 // In a forked child, which has none of the parent's mappings and may make a spool of its own.
 void forget_file();
 
 // The launch's shared counters; null if they cannot be reached.
-LaunchCounters* open_tally();
+LaunchCounters* open_launch_counters();
 
 struct OpenChunk {
   Chunk* entry;  // null if refused

@@ -67,7 +67,7 @@ template <typename Field>
   return __atomic_load_n(&field, __ATOMIC_RELAXED);
 }
 
-const hsa::PacketSignals& signals_at(const registry::Standing& queue, uint64_t index) {
+const hsa::PacketSignals& signals_at(const registry::Progress& queue, uint64_t index) {
   return reinterpret_cast<const hsa::PacketSignals&>(queue.ring[index & (queue.size - 1)]);
 }
 
@@ -81,12 +81,12 @@ void want_awaited(SnapshotBuffer& buffer, const hsa::PacketSignals& packet) {
     want(buffer, peek(signal), SignalSource::kPacket);
 }
 
-uint64_t slots_behind(const registry::Standing& queue) {
+uint64_t slots_behind(const registry::Progress& queue) {
   return std::min({queue.consumed, kSlotsBehind, uint64_t{queue.size}});
 }
 
 // The sum of the consumed packets' completion signals, as far as they are above zero.
-uint64_t owed_behind(const registry::Standing& queue) {
+uint64_t owed_behind(const registry::Progress& queue) {
   uint64_t owed = 0;
   for (uint64_t back = slots_behind(queue); back > 0; --back) {
     const uint64_t handle = peek(signals_at(queue, queue.consumed - back).completion);
@@ -97,7 +97,7 @@ uint64_t owed_behind(const registry::Standing& queue) {
 
 // The read index can run ahead of the work, and then only the signals show progress. Only a new low
 // counts, because the program may reuse a finished packet's signal elsewhere.
-bool has_finished_more(const registry::Standing& queue) {
+bool has_finished_more(const registry::Progress& queue) {
   uint64_t& least = least_owed[queue.slot];
   if (least == 0) return false;
   const uint64_t before = least;
@@ -105,7 +105,7 @@ bool has_finished_more(const registry::Standing& queue) {
   return before != kNotCounted && least < before;
 }
 
-void add_queue(const registry::Standing& queue, void* data) {
+void add_queue(const registry::Progress& queue, void* data) {
   SnapshotBuffer& buffer = *static_cast<SnapshotBuffer*>(data);
   const uint64_t now = buffer.snapshot.ticks;
   spool::QueueSnapshot& last = previous[queue.slot];
@@ -129,7 +129,7 @@ void add_queue(const registry::Standing& queue, void* data) {
   }
 }
 
-void add_consumed(const registry::Standing& queue, void* data) {
+void add_consumed(const registry::Progress& queue, void* data) {
   SnapshotBuffer& buffer = *static_cast<SnapshotBuffer*>(data);
   const uint64_t slots = slots_behind(queue);
   uint32_t found = 0;

@@ -35,7 +35,7 @@ AqlQueue::AqlQueue(Hardware& hardware, const kfd::CreateQueue& request, unsigned
                                              offsetof(aql::Queue, read_dispatch_id))),
       save_area_(traits.errors_as_exceptions ? request.ctx_save_restore_address : 0),
       number_(hardware.log.next_queue()),
-      whims_(hardware.machine.harsh_seed, number_),
+      jitter_(hardware.machine.harsh_seed, number_),
       settings_{request.ring_base_address,
                 gpu,
                 static_cast<uint32_t>(ring_.size()),
@@ -70,19 +70,19 @@ void AqlQueue::ring(uint64_t /*value*/) {
 }
 
 bool AqlQueue::step() {
-  const size_t depth = whims_.harsh() ? kHarshDepth : 1;
+  const size_t depth = jitter_.harsh() ? kHarshDepth : 1;
   while (fetched_.size() < depth && fetch()) {
   }
   if (complete_due()) return true;
   if (is_stalled()) return false;
   if (launch()) return true;
   // The producer may be waiting for these slots.
-  if (whims_.harsh()) release(launched_);
+  if (jitter_.harsh()) release(launched_);
   return false;
 }
 
 bool AqlQueue::fetch() {
-  if (whims_.harsh() && next_ >= limit_) ring(0);
+  if (jitter_.harsh() && next_ >= limit_) ring(0);
   // A slot that has not been released still holds the header of the last lap.
   if (next_ >= limit_ || next_ - released_ == ring_.size()) return false;
   // Acquire: pairs with the producer's release of the header, which publishes the body.
@@ -93,15 +93,15 @@ bool AqlQueue::fetch() {
     return false;
   }
   if (std::exchange(starved_, false)) offered_at_ = now();
-  const bool alone = !whims_.harsh() || (header.ordering & aql::kBarrierBit) != 0;
-  fetched_.push_back({slot(next_), next_, whims_.for_packet(), alone, offered_at_});
+  const bool alone = !jitter_.harsh() || (header.ordering & aql::kBarrierBit) != 0;
+  fetched_.push_back({slot(next_), next_, jitter_.for_packet(), alone, offered_at_});
   ++next_;
   return true;
 }
 
 bool AqlQueue::is_stalled() {
-  if (!fetched_.empty() && fetched_.front().whim.stall != 0) {
-    stalled_until_ = next_start_ = now() + std::exchange(fetched_.front().whim.stall, 0);
+  if (!fetched_.empty() && fetched_.front().jitter.stall != 0) {
+    stalled_until_ = next_start_ = now() + std::exchange(fetched_.front().jitter.stall, 0);
   }
   if (stalled_until_ != 0 && now() >= stalled_until_) stalled_until_ = 0;
   return stalled_until_ != 0;
@@ -109,64 +109,64 @@ bool AqlQueue::is_stalled() {
 
 bool AqlQueue::launch() {
   if (scratch_.is_changing(!running_.empty()) || fetched_.empty()) return false;
-  Job& job = fetched_.front();
-  const bool lacks_scratch = !scratch_.suffices_for(job.packet);
-  job.alone |= lacks_scratch || running_.size() == kHarshDepth;
-  if (job.alone && !running_.empty()) return false;
+  FetchedPacket& fetched = fetched_.front();
+  const bool lacks_scratch = !scratch_.suffices_for(fetched.packet);
+  fetched.alone |= lacks_scratch || running_.size() == kHarshDepth;
+  if (fetched.alone && !running_.empty()) return false;
   if (lacks_scratch) {
     release(launched_);
     scratch_.ask_for_more();
-    job.waited = true;
+    fetched.waited = true;
     return false;
   }
-  job.start = std::max({job.start, next_start_, job.alone ? idle_at_ : 0});
-  const auto duration = try_execute(job);
+  fetched.start = std::max({fetched.start, next_start_, fetched.alone ? idle_at_ : 0});
+  const auto duration = try_execute(fetched);
   if (!duration) return false;
-  begin(job, *duration);
+  begin(fetched, *duration);
   fetched_.pop_front();
   return true;
 }
 
 // Kernels follow a schedule: each starts when it could have, not when this thread gets round to
 // it. A thread that was kept off its core therefore catches up in one round.
-void AqlQueue::begin(Job& job, Ticks duration) {
-  if (duration != 0 && job.waited) job.start = now();
-  job.end = duration != 0 ? job.start + duration : std::max(now(), job.start + 1);
+void AqlQueue::begin(FetchedPacket& fetched, Ticks duration) {
+  if (duration != 0 && fetched.waited) fetched.start = now();
+  fetched.end = duration != 0 ? fetched.start + duration : std::max(now(), fetched.start + 1);
   // What takes no time, such as a barrier, ends before the next packet starts.
-  next_start_ = duration != 0 ? job.start : job.end;
-  idle_at_ = std::max(idle_at_, job.end);
-  record(job, job.end);  // first, so that the log has whatever the program has seen taken
-  launched_ = job.index + 1;
-  scratch_.note_launch(job.packet);
+  next_start_ = duration != 0 ? fetched.start : fetched.end;
+  idle_at_ = std::max(idle_at_, fetched.end);
+  record(fetched, fetched.end);  // first, so that the log has whatever the program has seen taken
+  launched_ = fetched.index + 1;
+  scratch_.note_launch(fetched.packet);
   if (std::exchange(settings_.scratch, scratch_.size()) != scratch_.size()) describe();
-  if (!job.whim.keeps_slot) release(launched_);
+  if (!fetched.jitter.keeps_slot) release(launched_);
   if (duration == 0 && running_.empty()) {
-    complete(job);
+    complete(fetched);
   } else {
-    running_.emplace(job.end, job);
+    running_.emplace(fetched.end, fetched);
   }
 }
 
 // Returns how long the packet takes, or nothing if it has to wait or has stopped the queue.
-std::optional<Ticks> AqlQueue::try_execute(Job& job) {
+std::optional<Ticks> AqlQueue::try_execute(FetchedPacket& fetched) {
   try {
-    const Outcome outcome = execute(hardware_, job.packet);
+    const Outcome outcome = execute(hardware_, fetched.packet);
     if (!outcome.finished) {
-      job.waited = true;
+      fetched.waited = true;
       return std::nullopt;
     }
     if (outcome.is_rocr_blit && std::exchange(settings_.internal, 1) == 0) describe();
-    return outcome.duration + (outcome.is_kernel ? job.whim.overrun : 0);
+    return outcome.duration + (outcome.is_kernel ? fetched.jitter.overrun : 0);
   } catch (const BadPacket& bad) {
-    job.alone = true;  // the kernels before it end first
+    fetched.alone = true;  // the kernels before it end first
     if (running_.empty()) {
-      record(job, now());
+      record(fetched, now());
       release(launched_);
       report(bad.error);
     }
     return std::nullopt;
   } catch (const PageFault&) {
-    record(job, now());
+    record(fetched, now());
     release(launched_);
     throw;
   }
@@ -188,25 +188,25 @@ bool AqlQueue::complete_due() {
   return true;
 }
 
-void AqlQueue::complete(const Job& job) {
+void AqlQueue::complete(const FetchedPacket& fetched) {
   // The read index never lags behind a signal.
-  if (!whims_.harsh() || job.packet.completion_signal != 0) release(job.index + 1);
-  if (job.packet.completion_signal == 0) return;
-  auto& signal = hardware_.memory.at<aql::Signal>(job.packet.completion_signal);
+  if (!jitter_.harsh() || fetched.packet.completion_signal != 0) release(fetched.index + 1);
+  if (fetched.packet.completion_signal == 0) return;
+  auto& signal = hardware_.memory.at<aql::Signal>(fetched.packet.completion_signal);
   // Relaxed: the runtime sets the bit before it rings the doorbell for the packets to be timed.
   const uint32_t properties =
       std::atomic_ref(shared_.queue_properties).load(std::memory_order_relaxed);
   if ((properties & aql::kQueueProfiling) != 0) {
-    signal.start_ts = job.start;
-    signal.end_ts = job.end;
+    signal.start_ts = fetched.start;
+    signal.end_ts = fetched.end;
   }
   // Release: whoever sees the new value must see the packet's work and its times.
   notify(hardware_.events, signal,
          [](auto value) { value.fetch_sub(1, std::memory_order_release); });
 }
 
-void AqlQueue::record(const Job& job, Ticks end) {
-  hardware_.log.consumed(number_, job.index, job.packet, job.start, end);
+void AqlQueue::record(const FetchedPacket& fetched, Ticks end) {
+  hardware_.log.consumed(number_, fetched.index, fetched.packet, fetched.start, end);
 }
 
 // Stops the queue, and makes the runtime call its error callback.

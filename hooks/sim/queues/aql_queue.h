@@ -41,10 +41,10 @@ class AqlQueue final : public Queue {
   void set_cu_mask(uint64_t mask) override;
 
  private:
-  struct Job {
+  struct FetchedPacket {
     aql::Packet packet;
     uint64_t index;
-    Whims::Choice whim;
+    Jitter::Choice jitter;
     bool alone;           // it starts only when all earlier packets have ended
     Ticks start;          // the earliest, until it is launched
     Ticks end = kNever;   // known once it is launched
@@ -57,13 +57,13 @@ class AqlQueue final : public Queue {
   bool fetch();
   bool is_stalled();
   bool launch();
-  std::optional<Ticks> try_execute(Job& job);
-  void begin(Job& job, Ticks duration);
+  std::optional<Ticks> try_execute(FetchedPacket& fetched);
+  void begin(FetchedPacket& fetched, Ticks duration);
   void release(uint64_t end);
   bool complete_due();
-  void complete(const Job& job);
+  void complete(const FetchedPacket& fetched);
 
-  void record(const Job& job, Ticks end);
+  void record(const FetchedPacket& fetched, Ticks end);
   void report(aql::QueueError error);
   void describe();
   [[nodiscard]] aql::Packet& slot(uint64_t index) const { return ring_[index % ring_.size()]; }
@@ -74,7 +74,7 @@ class AqlQueue final : public Queue {
   uint64_t save_area_;  // 0 unless errors are reported there
 
   uint32_t number_;  // in the log
-  Whims whims_;
+  Jitter jitter_;
   Scratch scratch_{hardware_, shared_};
 
   // Each of these is the index of the first packet that has not got so far.
@@ -83,8 +83,8 @@ class AqlQueue final : public Queue {
   uint64_t launched_ = 0;
   uint64_t released_ = 0;
 
-  std::deque<Job> fetched_;
-  std::multimap<Ticks, Job> running_;  // by their ends
+  std::deque<FetchedPacket> fetched_;
+  std::multimap<Ticks, FetchedPacket> running_;  // by their ends
 
   bool starved_ = false;     // the next packet was reserved, but not yet written
   Ticks offered_at_ = 0;     // when new packets were last noticed

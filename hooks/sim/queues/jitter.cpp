@@ -10,13 +10,13 @@ constexpr uint64_t kMeanJump = 8;
 
 }  // namespace
 
-Whims::Whims(std::optional<uint64_t> seed, uint32_t queue) {
+Jitter::Jitter(std::optional<uint64_t> seed, uint32_t queue) {
   if (!seed) return;
   std::seed_seq sequence{*seed, *seed >> 32, uint64_t{queue}};
   random_.emplace(sequence);
 }
 
-Whims::Choice Whims::for_packet() {
+Jitter::Choice Jitter::for_packet() {
   if (!random_) return {};
   ++choices_;
   return {.stall = draw({16, 2048, 2000}),
@@ -24,12 +24,12 @@ Whims::Choice Whims::for_packet() {
           .keeps_slot = (*random_)() % kMeanJump != 0};
 }
 
-Ticks Whims::for_copy() {
+Ticks Jitter::for_copy() {
   ++choices_;
   return draw({1, 16, 2000});
 }
 
-Ticks Whims::draw(const Delay& delay) {
+Ticks Jitter::draw(const Delay& delay) {
   const uint64_t odds = choices_ <= kEarlyChoices ? delay.early_odds : delay.late_odds;
   if (!random_ || (*random_)() % odds != 0) return 0;
   return 1 + (*random_)() % (delay.longest_us * 1000 / kTickNs);

@@ -10,7 +10,7 @@
 namespace rocproxy::sim {
 
 // One queue's choices. They depend on the seed and the queue's number alone, never on timing.
-class Whims {
+class Jitter {
  public:
   struct Choice {
     Ticks stall = 0;         // how long the queue stands still before the packet
@@ -19,7 +19,7 @@ class Whims {
   };
 
   // Without a seed, nothing is ever delayed.
-  Whims(std::optional<uint64_t> seed, uint32_t queue);
+  Jitter(std::optional<uint64_t> seed, uint32_t queue);
 
   [[nodiscard]] bool harsh() const { return random_.has_value(); }
 

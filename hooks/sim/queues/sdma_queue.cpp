@@ -76,7 +76,7 @@ SdmaQueue::SdmaQueue(Hardware& hardware, const kfd::CreateQueue& request, unsign
       hardware_(hardware),
       ring_(hardware.memory.bytes(request.ring_base_address, request.ring_size)),
       read_pointer_(hardware.memory.at<uint64_t>(request.read_pointer_address)),
-      whims_(hardware.machine.harsh_seed, gpu) {}
+      jitter_(hardware.machine.harsh_seed, gpu) {}
 
 // The runtime pads the ring's end with NOPs, so that no command wraps.
 template <class Command>
@@ -130,8 +130,8 @@ size_t SdmaQueue::refuse(const sdma::Header& header) {
 // A slow copy moves its bytes last, so that whoever reads them too early finds the old ones.
 bool SdmaQueue::is_copying() {
   const sdma::Op op = head<sdma::Header>().op;
-  if (!whims_.harsh() || (op != sdma::Op::kCopy && op != sdma::Op::kFill)) return false;
-  if (copy_due_ == kNever) copy_due_ = now() + whims_.for_copy();
+  if (!jitter_.harsh() || (op != sdma::Op::kCopy && op != sdma::Op::kFill)) return false;
+  if (copy_due_ == kNever) copy_due_ = now() + jitter_.for_copy();
   if (now() >= copy_due_) copy_due_ = kNever;
   return copy_due_ != kNever;
 }

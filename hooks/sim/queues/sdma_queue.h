@@ -37,7 +37,7 @@ class SdmaQueue final : public Queue {
   uint64_t& read_pointer_;
   uint64_t next_ = 0;   // in bytes, never wrapped
   uint64_t limit_ = 0;  // the write pointer at the last doorbell
-  Whims whims_;
+  Jitter jitter_;
   Ticks copy_due_ = kNever;  // when the copy at the head moves its bytes
 };
 
