@@ -68,7 +68,7 @@ def test_the_native_code_keeps_its_layers():
     ("file", "line", "fault"),
     [
         ("shim/spool/file.cpp", '#include "queue/hooks.h"', "cycle of parts"),
-        ("shim/shmem/image.cpp", '#include "shmem/tap.h"', "cycle of modules"),
+        ("shim/shmem/search.cpp", '#include "shmem/tap.h"', "cycle of modules"),
         ("shim/attach.cpp", '#include "../sim/gpu/log.h"', "shim/attach.cpp includes sim/"),
         ("sim/gpu/log.cpp", '#include "rocproxy/spool.h"', "sim/gpu/log.cpp includes include/"),
         ("shim/service.cpp", "_mm_pause();", "shim/service.cpp is particular to x86"),

@@ -15,6 +15,8 @@ add_preloaded_library(rocproxy_shim
   children/namespace_hooks.cpp
   children/spool_folder.cpp
   copies/copies.cpp
+  elf/object.cpp
+  elf/symbols.cpp
   hsa/api.cpp
   kernels/kernels.cpp
   markers/log.cpp
@@ -32,10 +34,9 @@ add_preloaded_library(rocproxy_shim
   queue/simple_proxy_queue.cpp
   queue/submit_hooks.cpp
   redirect/redirect.cpp
-  redirect/symbols.cpp
   shmem/calls.cpp
-  shmem/image.cpp
   shmem/report.cpp
+  shmem/search.cpp
   shmem/tap.cpp
   shmem/words.cpp
   shmem/api/patches.cpp

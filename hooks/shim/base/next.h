@@ -5,7 +5,7 @@
 
 #include <atomic>
 
-namespace rocproxy::children {
+namespace rocproxy {
 
 template <typename Function>
 class Next {
@@ -37,4 +37,4 @@ class Next {
   std::atomic<void*> found_ = nullptr;
 };
 
-}  // namespace rocproxy::children
+}  // namespace rocproxy

@@ -1,6 +1,5 @@
 #include "children/endings.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -12,6 +11,7 @@
 
 #include "base/atomic.h"
 #include "base/guest.h"
+#include "base/next.h"
 #include "base/settings.h"
 
 // Signal handlers and the children of vfork call these functions, so none may lock or allocate.
@@ -70,20 +70,6 @@ pid_t reap(int* status, Wait wait) {
   return child;
 }
 
-// The function that ours hides. It is looked up before main, unless it is called even earlier.
-template <typename Signature>
-struct Next {
-  const char* name;
-  std::atomic<Signature*> found{nullptr};  // relaxed: every thread finds the same
-
-  Signature* get() {
-    if (found.load(kRelaxed) == nullptr) {
-      found.store(reinterpret_cast<Signature*>(dlsym(RTLD_NEXT, name)), kRelaxed);
-    }
-    return found.load(kRelaxed);
-  }
-};
-
 constinit Next<void(int)> next_exit{"_exit"};
 constinit Next<pid_t(int*)> next_wait{"wait"};
 constinit Next<pid_t(int*, int, rusage*)> next_wait3{"wait3"};
@@ -92,17 +78,17 @@ constinit Next<int(idtype_t, id_t, siginfo_t*, int)> next_waitid{"waitid"};
 constinit Next<pid_t(pid_t, int*, int)> next_waitpid{"waitpid"};
 
 [[gnu::constructor]] void look_up_before_main() {
-  next_exit.get();
-  next_wait.get();
-  next_wait3.get();
-  next_wait4.get();
-  next_waitid.get();
-  next_waitpid.get();
+  next_exit.find();
+  next_wait.find();
+  next_wait3.find();
+  next_wait4.find();
+  next_waitid.find();
+  next_waitpid.find();
 }
 
 [[noreturn]] void leave(int status) {
   mark(Ending::kLeft);
-  next_exit.get()(status);
+  next_exit(status);
   __builtin_unreachable();
 }
 
@@ -140,25 +126,25 @@ void _exit(int status) { endings::leave(status); }
 
 void _Exit(int status) noexcept { endings::leave(status); }
 
-pid_t wait(int* status) { return endings::reap(status, endings::next_wait.get()); }
+pid_t wait(int* status) { return endings::reap(status, endings::next_wait.find()); }
 
 pid_t waitpid(pid_t pid, int* status, int options) {
-  return endings::reap(
-      status, [&](int* place) { return endings::next_waitpid.get()(pid, place, options); });
+  return endings::reap(status,
+                       [&](int* place) { return endings::next_waitpid(pid, place, options); });
 }
 
 pid_t wait3(int* status, int options, rusage* usage) noexcept {
-  return endings::reap(
-      status, [&](int* place) { return endings::next_wait3.get()(place, options, usage); });
+  return endings::reap(status,
+                       [&](int* place) { return endings::next_wait3(place, options, usage); });
 }
 
 pid_t wait4(pid_t pid, int* status, int options, rusage* usage) noexcept {
-  return endings::reap(
-      status, [&](int* place) { return endings::next_wait4.get()(pid, place, options, usage); });
+  return endings::reap(status,
+                       [&](int* place) { return endings::next_wait4(pid, place, options, usage); });
 }
 
 int waitid(idtype_t kind, id_t id, siginfo_t* child, int options) {
-  const int result = endings::next_waitid.get()(kind, id, child, options);
+  const int result = endings::next_waitid(kind, id, child, options);
   if (result == 0 && child != nullptr && child->si_pid > 0 &&
       (child->si_code == CLD_KILLED || child->si_code == CLD_DUMPED)) {
     endings::note_killed(child->si_pid, child->si_status);

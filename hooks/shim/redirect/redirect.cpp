@@ -8,10 +8,16 @@
 
 #include "base/atomic.h"
 #include "base/guest.h"
-#include "redirect/symbols.h"
+#include "elf/symbols.h"
 
 namespace rocproxy::redirect {
 namespace {
+
+using elf::contains;
+using elf::for_each_object;
+using elf::Object;
+using elf::Symbol;
+using elf::Symbols;
 
 std::atomic<uint64_t> objects_seen{0};  // relaxed: a stale count only repeats some work
 
@@ -27,7 +33,7 @@ void for_each_new_object(uint64_t seen, auto visit) {
       ++remaining;
       return false;
     });
-    const uint64_t added = shmem::objects_ever_loaded() - seen;
+    const uint64_t added = elf::objects_ever_loaded() - seen;
     for_each_object([&](const Object& object) {
       if (remaining-- <= added && !is_shim(object)) visit(object);
       return false;
@@ -129,7 +135,7 @@ bool rebind(const Family& family, const Object& object, const bool* is_global) {
     }
     if (library == kNoLibrary) return;
     void* const wrapper = function->wrapper(library);
-    if (!shmem::overwrite(object, slot, {&wrapper, 1})) is_whole = false;
+    if (!elf::overwrite(object, slot, {&wrapper, 1})) is_whole = false;
   });
   return is_whole;
 }
@@ -205,7 +211,7 @@ Library choose_behind_export(const Family& family, const Function& function) {
 
 void take_new_libraries(std::span<Family* const> families) {
   const PreserveErrno preserve_errno;
-  const uint64_t loaded = shmem::objects_ever_loaded();
+  const uint64_t loaded = elf::objects_ever_loaded();
   const uint64_t seen = objects_seen.exchange(loaded, kRelaxed);
   if (seen == loaded) return;
   for (Family* family : families) take_new_libraries(*family, seen);

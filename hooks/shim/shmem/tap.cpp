@@ -21,9 +21,9 @@
 #include "base/settings.h"
 #include "hsa/api.h"
 #include "shmem/api/patches.h"
-#include "shmem/image.h"
 #include "shmem/mpi/hooks.h"
 #include "shmem/report.h"
+#include "shmem/search.h"
 #include "shmem/transport/transport.h"
 #include "spool/events.h"
 
@@ -46,7 +46,7 @@ using Init = void (*)(void* self, uint32_t rings, void* backend);
 
 // rocSHMEM is usually linked statically, so a process can have it several times.
 struct Copy {
-  Owner owner{};
+  elf::Object owner{};
   std::span<void*> vtable;
   Init init = nullptr;  // the original
 };
@@ -68,7 +68,7 @@ constinit State state;
 std::span<Copy> copies() { return {state.copies, state.count}; }
 
 // The copy in this object, or null.
-Copy* copy_in(const Owner& object) {
+Copy* copy_in(const elf::Object& object) {
   const auto found = std::ranges::find_if(copies(), [&](const Copy& copy) {
     return copy.owner.segments.data() == object.segments.data();
   });
@@ -77,7 +77,7 @@ Copy* copy_in(const Owner& object) {
 
 // Visits each copy that is still loaded.
 void for_each_copy(auto visit) {
-  for_each_object([&](const Owner& object) {
+  elf::for_each_object([&](const elf::Object& object) {
     if (Copy* copy = copy_in(object)) {
       copy->owner = object;  // its path moves if it is loaded again
       visit(*copy);
@@ -162,7 +162,7 @@ const char* arm(Copy& copy) {
   }
   void*& slot = copy.vtable[transport::kInitSlot];
   if (slot != hook) copy.init = reinterpret_cast<Init>(slot);
-  return overwrite(copy.owner, &slot, {&hook, 1}) ? nullptr : "its vtable cannot be changed";
+  return elf::overwrite(copy.owner, &slot, {&hook, 1}) ? nullptr : "its vtable cannot be changed";
 }
 
 // A build that has RTTI, but not for this backend. Whatever has the size of rings is the program's.
@@ -188,22 +188,22 @@ void expect_transport(uint32_t rings) {
 }
 
 // Beside an allocation with the size of rings, the name of one of its variables is sign enough.
-bool holds_rocshmem(const Owner& object, bool closely) {
+bool holds_rocshmem(const elf::Object& object, bool closely) {
   const auto has = [&](std::string_view text) { return !find_text(object, text).empty(); };
   return imports_allocators(object) && (has(kNamespace) || (closely && has("ROCSHMEM_")));
 }
 
 // Examines the objects that are new. Returns whether one holds rocSHMEM.
 bool discover(bool closely) {
-  const uint64_t loads = objects_ever_loaded();
+  const uint64_t loads = elf::objects_ever_loaded();
   uint64_t fresh = loads - std::exchange(state.loads, loads);
   if (fresh != 0) state.has_searched_closely = false;
   if (closely && !std::exchange(state.has_searched_closely, true)) fresh = loads;
   if (fresh == 0) return false;
   uint64_t left = 0;
-  for_each_object([&](const Owner& /*unused*/) { return ++left == 0; });
+  elf::for_each_object([&](const elf::Object& /*unused*/) { return ++left == 0; });
   const size_t before = state.count;
-  for_each_object([&](const Owner& object) {
+  elf::for_each_object([&](const elf::Object& object) {
     // New objects are at the end of the list.
     const bool is_old = left > fresh;
     left -= is_old ? 1 : 0;
@@ -226,7 +226,7 @@ bool discover(bool closely) {
 // `bytes` is the size of a fine-grained allocation, or 0.
 void look_for_rocshmem(size_t bytes) {
   const bool fits_rings = bytes != 0 && bytes % kRingBytes == 0 && bytes / kRingBytes <= kMostRings;
-  std::array<Owner, kMostCopies> owners{};
+  std::array<elf::Object, kMostCopies> owners{};
   size_t count = 0;
   if (const Lock lock{state.mutex}) {
     const bool is_new = discover(fits_rings);
@@ -239,7 +239,7 @@ void look_for_rocshmem(size_t bytes) {
   // Host calls are followed for every backend and build, so also where the rings cannot be tapped.
   // Without our lock: this may need the loader's, whose holder may be allocating.
   const PreserveErrno preserve_errno;
-  for (const Owner& owner : std::span(owners).first(count)) {
+  for (const elf::Object& owner : std::span(owners).first(count)) {
     if (fits_rings || bytes >= kSmallestHeap) {
       mpi::hook(owner, fits_rings ? mpi::Allocation::kRings : mpi::Allocation::kHeap);
     }

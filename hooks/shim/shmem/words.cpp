@@ -9,7 +9,6 @@
 #include "base/atomic.h"
 #include "base/sandbox.h"
 #include "cpu.h"
-#include "shmem/image.h"
 
 namespace rocproxy::shmem::words {
 namespace {
@@ -17,27 +16,24 @@ namespace {
 uintptr_t page_of(uintptr_t address) { return address - address % getpagesize(); }
 
 // The loader seals only the whole pages of the RELRO segment.
-bool is_sealed(const Owner& owner, uintptr_t address) {
-  return lies_in(owner, page_of(address) + getpagesize() - 1, PT_GNU_RELRO);
+bool is_sealed(const elf::Object& owner, uintptr_t address) {
+  return elf::lies_in(owner, page_of(address) + getpagesize() - 1, PT_GNU_RELRO);
 }
 
-template <typename T>
-const T* dynamic_table(const Owner& owner, int64_t tag) {
-  return at<T>(dynamic_address(owner, tag));
-}
-
-bool swap_relocated(const Owner& owner, int64_t table, int64_t size, std::span<const Swap> swaps) {
-  const auto* symbols = dynamic_table<ElfW(Sym)>(owner, DT_SYMTAB);
-  const auto* names = dynamic_table<char>(owner, DT_STRTAB);
-  const std::span relocations(dynamic_table<ElfW(Rela)>(owner, table),
-                              dynamic_value(owner, size) / sizeof(ElfW(Rela)));
+bool swap_relocated(const elf::Object& owner, int64_t table, int64_t size,
+                    std::span<const Swap> swaps) {
+  const auto* symbols = elf::dynamic_table<const ElfW(Sym)>(owner, DT_SYMTAB);
+  const auto* names = elf::dynamic_table<const char>(owner, DT_STRTAB);
+  const std::span relocations(elf::dynamic_table<const ElfW(Rela)>(owner, table),
+                              elf::dynamic_value(owner, size) / sizeof(ElfW(Rela)));
   bool is_whole = true;
   for (const auto& relocation : relocations) {
     if (!cpu::is_import(ELF64_R_TYPE(relocation.r_info))) continue;
     const char* name = names + symbols[ELF64_R_SYM(relocation.r_info)].st_name;
     for (const Swap& swap : swaps) {
       if (std::strcmp(name, swap.name) == 0) {
-        is_whole &= overwrite(owner, at<void*>(owner.base + relocation.r_offset), {&swap.hook, 1});
+        is_whole &=
+            elf::overwrite(owner, at<void*>(owner.base + relocation.r_offset), {&swap.hook, 1});
       }
     }
   }
@@ -63,23 +59,16 @@ bool is_resident(uintptr_t page) {
 
 }  // namespace
 
-bool lies_in(const Owner& owner, uintptr_t address, uint32_t type, uint32_t flags) {
-  return std::ranges::any_of(owner.segments, [&](const auto& segment) {
-    return segment.p_type == type && (segment.p_flags & flags) == flags &&
-           address - owner.base - segment.p_vaddr < segment.p_memsz;
-  });
-}
-
 bool protect(uintptr_t address, size_t bytes, int protection) {
   return mprotect(at<void>(page_of(address)), address + bytes - page_of(address), protection) == 0;
 }
 
-bool swap_imports(const Owner& owner, std::span<const Swap> swaps) {
+bool swap_imports(const elf::Object& owner, std::span<const Swap> swaps) {
   const bool has_calls = swap_relocated(owner, DT_JMPREL, DT_PLTRELSZ, swaps);
   return swap_relocated(owner, DT_RELA, DT_RELASZ, swaps) && has_calls;
 }
 
-void swap_variables(const Owner& owner, std::span<const Swap> swaps) {
+void swap_variables(const elf::Object& owner, std::span<const Swap> swaps) {
   const size_t page_bytes = getpagesize();
   const bool reads_all = sandbox::may_be_filtered();  // which may forbid mincore
   for (const auto& segment : owner.segments) {

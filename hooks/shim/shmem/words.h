@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "shmem/owner.h"
+#include "elf/object.h"
 
 namespace rocproxy::shmem::words {
 
@@ -13,9 +13,6 @@ template <typename T>
 T* at(uintptr_t address) {
   return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr): the loader's numbers
 }
-
-// Whether the owner has a segment of this type, with at least these flags, around the address.
-bool lies_in(const Owner& owner, uintptr_t address, uint32_t type, uint32_t flags = 0);
 
 // Sets the protection of the pages around these bytes.
 bool protect(uintptr_t address, size_t bytes, int protection);
@@ -27,9 +24,9 @@ struct Swap {
 };
 
 // In the import table, by name, as a lazy slot does not hold its function yet. False if one failed.
-bool swap_imports(const Owner& owner, std::span<const Swap> swaps);
+bool swap_imports(const elf::Object& owner, std::span<const Swap> swaps);
 
 // In variables, by value.
-void swap_variables(const Owner& owner, std::span<const Swap> swaps);
+void swap_variables(const elf::Object& owner, std::span<const Swap> swaps);
 
 }  // namespace rocproxy::shmem::words

@@ -33,7 +33,7 @@ std::atomic<const ShmemPatch*> planned{nullptr};
 std::atomic<bool> is_announced[kMaxShmemPatches];
 
 // True once for each owner, of which the tap keeps only a few.
-bool is_new(const Owner& owner) {
+bool is_new(const elf::Object& owner) {
   static std::atomic<const void*> seen[8];
   for (auto& slot : seen) {
     const void* held = nullptr;
@@ -45,7 +45,7 @@ bool is_new(const Owner& owner) {
 }
 
 // Free memory near the owner's code, or null.
-uint8_t* map_stubs(const Owner& owner) {
+uint8_t* map_stubs(const elf::Object& owner) {
   const auto first = std::ranges::find(owner.segments, PT_LOAD, &ElfW(Phdr)::p_type);
   const uintptr_t start = (owner.base + first->p_vaddr) & ~(kAllStubsBytes - 1);
   for (uintptr_t gap = kAllStubsBytes; gap < std::min(start, kFarthestStubs);
@@ -94,7 +94,7 @@ class Planner {
 };
 
 // The launcher's patches, which are never freed. With none, a note has said why.
-std::span<const ShmemPatch> fetch_plan(const Owner& owner, const uint8_t* stubs) {
+std::span<const ShmemPatch> fetch_plan(const elf::Object& owner, const uint8_t* stubs) {
   ShmemPlanRequest request{.base = owner.base,
                            .stubs = reinterpret_cast<uintptr_t>(stubs),
                            .thunk = reinterpret_cast<uintptr_t>(&rocproxy_shmem_thunk),
@@ -121,10 +121,10 @@ std::span<const ShmemPatch> fetch_plan(const Owner& owner, const uint8_t* stubs)
 }
 
 // Returns why the patch could not be made, or null.
-const char* install(const Owner& owner, const ShmemPatch& patch) {
+const char* install(const elf::Object& owner, const ShmemPatch& patch) {
   auto* code = words::at<uint8_t>(patch.address);
-  if (!words::lies_in(owner, patch.address, PT_LOAD, PF_X) ||
-      !words::lies_in(owner, patch.address + patch.original_bytes - 1, PT_LOAD, PF_X) ||
+  if (!elf::lies_in(owner, patch.address, PT_LOAD, PF_X) ||
+      !elf::lies_in(owner, patch.address + patch.original_bytes - 1, PT_LOAD, PF_X) ||
       std::memcmp(code, patch.original, patch.original_bytes) != 0) {
     return "its code in memory is not that of the file";
   }
@@ -140,7 +140,7 @@ const char* install(const Owner& owner, const ShmemPatch& patch) {
   return nullptr;
 }
 
-void install_all(const Owner& owner, std::span<const ShmemPatch> patches) {
+void install_all(const elf::Object& owner, std::span<const ShmemPatch> patches) {
   // Release: pairs with `enter`, which the patches below make reachable.
   if (const ShmemPatch* none = nullptr;
       !planned.compare_exchange_strong(none, patches.data(), kRelease)) {
@@ -170,7 +170,7 @@ void announce(uint32_t function, const ShmemPatch& patch, std::atomic<bool>& is_
 
 }  // namespace
 
-void apply(const Owner& owner) {
+void apply(const elf::Object& owner) {
   if (!is_new(owner)) return;
   if (uint8_t* stubs = map_stubs(owner)) {
     const std::span<const ShmemPatch> patches = fetch_plan(owner, stubs);

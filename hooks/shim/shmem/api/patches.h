@@ -2,11 +2,11 @@
 // them (rocproxy/capture/shmem/patches.py); here they are only compared and copied.
 #pragma once
 
-#include "shmem/owner.h"
+#include "elf/object.h"
 
 namespace rocproxy::shmem::patches {
 
 // Call it while rocSHMEM starts, when no thread can be in one of its host calls.
-void apply(const Owner& owner);
+void apply(const elf::Object& owner);
 
 }  // namespace rocproxy::shmem::patches

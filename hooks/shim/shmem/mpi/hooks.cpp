@@ -49,7 +49,7 @@ void* open_mpi() {
 
 }  // namespace
 
-void hook(const Owner& owner, Allocation allocation) {
+void hook(const elf::Object& owner, Allocation allocation) {
   if (windows.is_empty()) {
     // rocSHMEM has not got far, or has ended. What was taken for its start may have been the
     // application's doing.
@@ -69,7 +69,7 @@ void hook(const Owner& owner, Allocation allocation) {
   const auto as_imported = [&](const char* name) {
     void* function = dlsym(RTLD_DEFAULT, name);
     // A program that is not relocatable may offer its own way to the import table as the function.
-    const bool is_own = words::lies_in(owner, reinterpret_cast<uintptr_t>(function), PT_LOAD);
+    const bool is_own = elf::lies_in(owner, reinterpret_cast<uintptr_t>(function), PT_LOAD);
     return function == nullptr || is_own ? in_library(name) : function;
   };
   constexpr std::make_index_sequence<kWatched> kAll;

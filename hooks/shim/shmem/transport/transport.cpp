@@ -5,7 +5,7 @@
 
 #include "base/guest.h"
 #include "base/settings.h"
-#include "shmem/image.h"
+#include "elf/object.h"
 #include "shmem/transport/pickups.h"
 #include "shmem/transport/submits.h"
 #include "shmem/transport/tapped.h"
@@ -42,7 +42,7 @@ void finalize(void* self) {
   if (state.is_on) shared(state.snapshot->heartbeat).store(0, kRelaxed);
 }
 
-bool install(const Owner& owner, std::span<void*> vtable) {
+bool install(const elf::Object& owner, std::span<void*> vtable) {
   const size_t n = state.slots = vtable.size();
   std::ranges::copy(vtable, state.original);
   std::array<void*, kMostSlots> hooked{};
@@ -54,7 +54,7 @@ bool install(const Owner& owner, std::span<void*> vtable) {
   hooked[n - kProgressFromEnd] = reinterpret_cast<void*>(&submits::progress);
   hooked[n - 1] = reinterpret_cast<void*>(&pickups::insert_request);
   hooked[kFinalizeSlot] = reinterpret_cast<void*>(&finalize);
-  return overwrite(owner, vtable.data(), {hooked.data(), n});
+  return elf::overwrite(owner, vtable.data(), {hooked.data(), n});
 }
 
 }  // namespace
@@ -65,7 +65,7 @@ bool is_tapped(std::span<void* const> vtable) {
          vtable[kFinalizeSlot] == reinterpret_cast<void*>(&finalize);
 }
 
-bool tap(const Owner& owner, std::span<void*> vtable, const spool::Shmem& shmem) {
+bool tap(const elf::Object& owner, std::span<void*> vtable, const spool::Shmem& shmem) {
   leave_alone();
   std::free(state.next_seq);
   state.next_seq = try_allocate<uint64_t>(shmem.queues).release();

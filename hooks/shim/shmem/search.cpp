@@ -1,52 +1,27 @@
-#include "shmem/image.h"
+#include "shmem/search.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
-
-#include "cpu.h"
 
 namespace rocproxy::shmem {
 namespace {
 
-// The loaded segment with these permissions that has `address`, or null.
-const ElfW(Phdr) * segment_at(const Owner& object, uintptr_t address, uint32_t flags = PF_R) {
-  const auto found = std::ranges::find_if(object.segments, [&](const auto& segment) {
-    return segment.p_type == PT_LOAD && (segment.p_flags & flags) == flags &&
-           address - object.base - segment.p_vaddr < segment.p_filesz;
-  });
-  return found != object.segments.end() ? &*found : nullptr;
-}
-
-// As many of `count` items at `address` as its segment has.
-template <typename T>
-std::span<T> readable(const Owner& object, uintptr_t address, size_t count = SIZE_MAX) {
-  const auto* segment = segment_at(object, address);
-  if (segment == nullptr || address % alignof(T) != 0) return {};
-  const size_t bytes = object.base + segment->p_vaddr + segment->p_filesz - address;
-  return {reinterpret_cast<T*>(address), std::min(count, bytes / sizeof(T))};
-}
-
-std::string_view text_at(const Owner& object, uintptr_t address, size_t bytes) {
-  const auto text = readable<const char>(object, address, bytes);
+std::string_view text_at(const elf::Object& object, uintptr_t address, size_t bytes) {
+  const auto text = elf::readable<const char>(object, address, bytes);
   return {text.data(), text.size()};
-}
-
-const ElfW(Phdr) * segment_of_type(const Owner& object, uint32_t type) {
-  const auto found = std::ranges::find(object.segments, type, &ElfW(Phdr)::p_type);
-  return found != object.segments.end() ? &*found : nullptr;
 }
 
 // How many dynamic symbols the object has. The unhashed ones are not all of its imports: GNU ld
 // hashes those whose address is taken, as rocSHMEM takes that of HIP's allocators.
-size_t symbol_count(const Owner& object) {
-  const auto table = readable<const uint32_t>(object, dynamic_address(object, DT_GNU_HASH));
+size_t symbol_count(const elf::Object& object) {
+  const auto table =
+      elf::readable<const uint32_t>(object, elf::dynamic_address(object, DT_GNU_HASH));
   if (table.size() < 4) {
-    const auto plain = readable<const uint32_t>(object, dynamic_address(object, DT_HASH), 2);
+    const auto plain =
+        elf::readable<const uint32_t>(object, elf::dynamic_address(object, DT_HASH), 2);
     return plain.size() == 2 ? plain[1] : 0;
   }
   const size_t unhashed = table[1];
@@ -63,7 +38,7 @@ size_t symbol_count(const Owner& object) {
 // The object's file, unless that is gone or is another one by now.
 class File {
  public:
-  explicit File(const Owner& object)
+  explicit File(const elf::Object& object)
       : number_(open(*object.path != '\0' ? object.path : "/proc/self/exe",
                      O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
     const auto header = read<ElfW(Ehdr)>(0);
@@ -109,7 +84,7 @@ class File {
 
 // Calls `visit(bytes)` for each stretch of constants, until that returns true. Only the file tells
 // .rodata from the GPU code that shares its segment, of which there can be gigabytes.
-bool for_each_constants(const Owner& object, auto visit) {
+bool for_each_constants(const elf::Object& object, auto visit) {
   const auto section = File(object).rodata();
   const auto rodata = text_at(object, object.base + section.sh_addr, section.sh_size);
   if (!rodata.empty()) return visit(rodata);
@@ -121,7 +96,7 @@ bool for_each_constants(const Owner& object, auto visit) {
 
 // Calls `visit(address)` for each word that holds `value`, wherever a linker may put RTTI and
 // vtables, until that returns true.
-bool for_each_pointer_to(const Owner& object, uintptr_t value, auto visit) {
+bool for_each_pointer_to(const elf::Object& object, uintptr_t value, auto visit) {
   const auto search = [&](std::string_view bytes) {
     const auto begin = reinterpret_cast<uintptr_t>(bytes.data());
     for (uintptr_t at = (begin + 7) & ~uintptr_t{7}; at + 8 <= begin + bytes.size(); at += 8) {
@@ -129,7 +104,8 @@ bool for_each_pointer_to(const Owner& object, uintptr_t value, auto visit) {
     }
     return false;
   };
-  const uint32_t type = segment_of_type(object, PT_GNU_RELRO) != nullptr ? PT_GNU_RELRO : PT_LOAD;
+  const uint32_t type =
+      elf::segment_of_type(object, PT_GNU_RELRO) != nullptr ? PT_GNU_RELRO : PT_LOAD;
   const auto search_relocated = [&](const auto& segment) {
     return segment.p_type == type && (type == PT_GNU_RELRO || (segment.p_flags & PF_W) != 0) &&
            search(text_at(object, object.base + segment.p_vaddr, segment.p_memsz));
@@ -140,84 +116,33 @@ bool for_each_pointer_to(const Owner& object, uintptr_t value, auto visit) {
 
 // A slot may point into another object, if that has the same inline function.
 bool is_code(const void* address) {
-  return for_each_object([&](const Owner& object) {
-    return segment_at(object, reinterpret_cast<uintptr_t>(address), PF_X) != nullptr;
+  return elf::for_each_object([&](const elf::Object& object) {
+    return elf::segment_at(object, reinterpret_cast<uintptr_t>(address), PF_X) != nullptr;
   });
 }
 
 // A vtable opens with a zero and the address of its typeinfo. Its slots follow.
-std::span<void*> slots_after(const Owner& object, uintptr_t typeinfo_pointer) {
-  const auto words = readable<void*>(object, typeinfo_pointer - sizeof(void*));
+std::span<void*> slots_after(const elf::Object& object, uintptr_t typeinfo_pointer) {
+  const auto words = elf::readable<void*>(object, typeinfo_pointer - sizeof(void*));
   if (words.size() < 2 || words[0] != nullptr) return {};
   return {words.begin() + 2, std::find_if_not(words.begin() + 2, words.end(), is_code)};
 }
 
-// Has the kernel store the word's own value, which it refuses on a read-only page. The segments
-// cannot tell: the loader or the program may not have protected the page yet, or any more.
-bool is_read_only(void** word, bool& read_only) {
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) return false;
-  const bool sent = write(ends[1], word, sizeof *word) == sizeof *word;
-  read_only = sent && read(ends[0], word, sizeof *word) < 0 && errno == EFAULT;
-  close(ends[0]);
-  close(ends[1]);
-  return sent;
-}
-
-bool overwrite_one(const Owner& object, void** slot, void* value) {
-  const auto address = reinterpret_cast<uintptr_t>(slot);
-  auto* page = reinterpret_cast<void*>(address & -cpu::kPageBytes);
-  // Some linkers put constants among the code.
-  const int before = PROT_READ | (segment_at(object, address, PF_X) != nullptr ? PROT_EXEC : 0);
-  bool read_only = false;
-  if (!is_read_only(slot, read_only)) return false;
-  if (read_only && mprotect(page, cpu::kPageBytes, before | PROT_WRITE) != 0) return false;
-  *slot = value;
-  if (read_only) mprotect(page, cpu::kPageBytes, before);
-  return true;
-}
-
 }  // namespace
 
-uintptr_t dynamic_value(const Owner& object, int64_t tag) {
-  const auto* dynamic = segment_of_type(object, PT_DYNAMIC);
-  if (dynamic == nullptr) return 0;
-  for (const auto& entry : readable<const ElfW(Dyn)>(object, object.base + dynamic->p_vaddr)) {
-    if (entry.d_tag == DT_NULL) break;
-    if (entry.d_tag == tag) return entry.d_un.d_val;
-  }
-  return 0;
-}
-
-uintptr_t dynamic_address(const Owner& object, int64_t tag) {
-  const uintptr_t address = dynamic_value(object, tag);
-  // The loader adds the base only where the section is writable.
-  return address == 0 || segment_at(object, address) != nullptr ? address : object.base + address;
-}
-
-uint64_t objects_ever_loaded() {
-  uint64_t count = 0;
-  const auto read = [](dl_phdr_info* info, size_t /*size*/, void* data) {
-    *static_cast<uint64_t*>(data) = info->dlpi_adds;
-    return 1;
-  };
-  dl_iterate_phdr(read, &count);
-  return count;
-}
-
-bool imports_allocators(const Owner& object) {
-  const auto names = text_at(object, dynamic_address(object, DT_STRTAB), SIZE_MAX);
+bool imports_allocators(const elf::Object& object) {
+  const auto names = text_at(object, elf::dynamic_address(object, DT_STRTAB), SIZE_MAX);
   const auto is_allocator = [&](const auto& symbol) {
     if (symbol.st_shndx != SHN_UNDEF || symbol.st_name >= names.size()) return false;
     const std::string_view name(&names[symbol.st_name], names.size() - symbol.st_name);
     return name.starts_with("hipHostMalloc") || name.starts_with("hipExtMallocWithFlags");
   };
-  const uintptr_t symbols = dynamic_address(object, DT_SYMTAB);
-  return std::ranges::any_of(readable<const ElfW(Sym)>(object, symbols, symbol_count(object)),
+  const uintptr_t symbols = elf::dynamic_address(object, DT_SYMTAB);
+  return std::ranges::any_of(elf::readable<const ElfW(Sym)>(object, symbols, symbol_count(object)),
                              is_allocator);
 }
 
-std::string_view find_text(const Owner& object, std::string_view text) {
+std::string_view find_text(const elf::Object& object, std::string_view text) {
   std::string_view found;
   for_each_constants(object, [&](std::string_view bytes) {
     if (bytes.empty()) return false;
@@ -229,7 +154,7 @@ std::string_view find_text(const Owner& object, std::string_view text) {
   return found;
 }
 
-std::span<void*> find_vtable(const Owner& object, std::string_view name) {
+std::span<void*> find_vtable(const elf::Object& object, std::string_view name) {
   std::span<void*> slots;
   const auto try_vtable = [&](uintptr_t typeinfo_pointer) {
     slots = slots_after(object, typeinfo_pointer);
@@ -250,13 +175,6 @@ std::span<void*> find_vtable(const Owner& object, std::string_view name) {
     return false;
   });
   return slots;
-}
-
-bool overwrite(const Owner& object, void** slots, std::span<void* const> values) {
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (slots[i] != values[i] && !overwrite_one(object, &slots[i], values[i])) return false;
-  }
-  return true;
 }
 
 }  // namespace rocproxy::shmem

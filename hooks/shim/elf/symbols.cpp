@@ -1,34 +1,22 @@
-#include "redirect/symbols.h"
+#include "elf/symbols.h"
 
 #include <algorithm>
 #include <cstring>
 
-namespace rocproxy::redirect {
+namespace rocproxy::elf {
 namespace {
 
 constexpr uint16_t kOldVersion = 0x8000;  // marks a symbol that is not the default of its name
 
-template <typename T>
-T* table(const Object& object, int64_t tag) {
-  return reinterpret_cast<T*>(shmem::dynamic_address(object, tag));
-}
-
 }  // namespace
-
-bool contains(const Object& object, const void* address) {
-  const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - object.base;
-  return std::ranges::any_of(object.segments, [offset](const auto& segment) {
-    return segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz;
-  });
-}
 
 Symbols::Symbols(const Object& object)
     : object_(object),
-      symbols_(table<Symbol>(object, DT_SYMTAB)),
-      names_(table<const char>(object, DT_STRTAB)),
-      versions_(table<const uint16_t>(object, DT_VERSYM)),
-      gnu_hash_(table<const uint32_t>(object, DT_GNU_HASH)),
-      plain_hash_(table<const uint32_t>(object, DT_HASH)) {
+      symbols_(dynamic_table<Symbol>(object, DT_SYMTAB)),
+      names_(dynamic_table<const char>(object, DT_STRTAB)),
+      versions_(dynamic_table<const uint16_t>(object, DT_VERSYM)),
+      gnu_hash_(dynamic_table<const uint32_t>(object, DT_GNU_HASH)),
+      plain_hash_(dynamic_table<const uint32_t>(object, DT_HASH)) {
   for (const auto& segment : object.segments) {
     if (segment.p_type != PT_DYNAMIC) continue;
     dynamic_ = reinterpret_cast<const ElfW(Dyn)*>(object.base + segment.p_vaddr);
@@ -47,11 +35,11 @@ void* Symbols::address_of(const Symbol& symbol) const {
 bool Symbols::set_address(Symbol& symbol, void* address) const {
   // The loader adds the base again, so the difference may wrap around.
   void* const value = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(address) - object_.base);
-  return shmem::overwrite(object_, reinterpret_cast<void**>(&symbol.st_value), {&value, 1});
+  return overwrite(object_, reinterpret_cast<void**>(&symbol.st_value), {&value, 1});
 }
 
 std::string_view Symbols::library_name() const {
-  const uintptr_t soname = shmem::dynamic_value(object_, DT_SONAME);
+  const uintptr_t soname = dynamic_value(object_, DT_SONAME);
   return file_name(soname != 0 ? names_ + soname : object_.path);
 }
 
@@ -105,13 +93,13 @@ Symbol* Symbols::find_by_plain_hash(const char* name) const {
 
 std::array<std::span<const ElfW(Rela)>, 2> Symbols::relocations() const {
   const auto read = [this](int64_t address_tag, int64_t bytes_tag) {
-    return std::span(table<const ElfW(Rela)>(object_, address_tag),
-                     shmem::dynamic_value(object_, bytes_tag) / sizeof(ElfW(Rela)));
+    return std::span(dynamic_table<const ElfW(Rela)>(object_, address_tag),
+                     dynamic_value(object_, bytes_tag) / sizeof(ElfW(Rela)));
   };
   const auto data = read(DT_RELA, DT_RELASZ);
   // Most of a large library's relocations name no symbol, and the linker puts those first.
-  const size_t nameless = std::min(shmem::dynamic_value(object_, DT_RELACOUNT), data.size());
+  const size_t nameless = std::min(dynamic_value(object_, DT_RELACOUNT), data.size());
   return {data.subspan(nameless), read(DT_JMPREL, DT_PLTRELSZ)};
 }
 
-}  // namespace rocproxy::redirect
+}  // namespace rocproxy::elf

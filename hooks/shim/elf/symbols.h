@@ -7,15 +7,11 @@
 #include <span>
 #include <string_view>
 
-#include "shmem/image.h"
+#include "elf/object.h"
 
-namespace rocproxy::redirect {
+namespace rocproxy::elf {
 
-using Object = shmem::Owner;
-using shmem::for_each_object;
 using Symbol = ElfW(Sym);
-
-bool contains(const Object& object, const void* address);
 
 class Symbols {
  public:
@@ -70,4 +66,4 @@ class Symbols {
   const uint32_t* plain_hash_;
 };
 
-}  // namespace rocproxy::redirect
+}  // namespace rocproxy::elf
