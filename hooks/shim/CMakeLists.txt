@@ -1,5 +1,6 @@
 add_preloaded_library(rocproxy_shim
   attach.cpp
+  feature_list.cpp
   forks.cpp
   loads.cpp
   roctx.cpp

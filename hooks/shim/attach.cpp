@@ -8,22 +8,16 @@
 
 #include "base/guest.h"
 #include "base/settings.h"
-#include "copies/copies.h"
+#include "feature_list.h"
 #include "forks.h"
 #include "hsa/api.h"
-#include "kernels/kernels.h"
 #include "markers/selection.h"
 #include "plugins/loader.h"
 #include "process/process.h"
-#include "queue/hooks.h"
 #include "queue/registry.h"
 #include "service.h"
-#include "shmem/tap.h"
 #include "spool/events.h"
 #include "spool/file.h"
-#include "status/snapshots.h"
-#include "timing/program_signals.h"
-#include "timing/timing.h"
 #include "tools/hooks.h"
 
 namespace rocproxy {
@@ -36,9 +30,7 @@ void before_exit(int status, void* /*unused*/) {
   // The program's own exit handlers may come after this one. If it rings no doorbell that we can
   // see, their packets would wait for ever without the thread.
   if (!registry::needs_service()) service::stop();
-  registry::settle_all();
-  snapshots::take();
-  timing::program_signals::poll();
+  for_each_feature([](const Feature& feature) { feature.at_exit(); });
   spool::note_exit(status);
 }
 
@@ -69,14 +61,7 @@ bool attach(const hsa::RootTable& root) {
   }
   attached_to = &root;
   process::describe_agents();
-  hook_queue_lifetime();
-  hook_queue_submit();
-  hook_queue_control();
-  kernels::hook();
-  copies::hook();
-  snapshots::hook();
-  if (settings().timing) timing::hook();
-  if (settings().shmem) shmem::hook();
+  for_each_feature([](const Feature& feature) { feature.hook(); });
   tools::note_hooks(root);
   service::start();
   return true;
@@ -87,11 +72,7 @@ void detach() {
   if (attached_to == nullptr) return;
   attached_to = nullptr;
   service::stop();
-  registry::remove_all();
-  snapshots::detach();
-  timing::program_signals::poll();
-  timing::program_signals::forget_all();
-  tools::forget_hooks();
+  for_each_feature([](const Feature& feature) { feature.on_unload(); });
 }
 
 [[gnu::destructor]] void after_exit_handlers() {

@@ -12,17 +12,14 @@
 #include "base/clock.h"
 #include "base/guest.h"
 #include "base/sandbox.h"
-#include "queue/registry.h"
+#include "feature_list.h"
 #include "spool/events.h"
-#include "spool/file.h"
-#include "status/snapshots.h"
-#include "timing/program_signals.h"
 
 namespace rocproxy::service {
 namespace {
 
 constexpr int64_t kShortestPause = 20 * clock::kMicrosecond;
-constexpr int64_t kPauseWhileGrowing = 500 * clock::kMicrosecond;
+constexpr int64_t kShortPause = 500 * clock::kMicrosecond;
 constexpr int64_t kLongestPause = 8 * clock::kMillisecond;
 
 std::atomic<bool> running{false};  // lets only one of exit and hsa_shut_down join the thread
@@ -41,14 +38,18 @@ bool sleep_unless_stopped(int64_t pause) {
   return stop_request.load(kAcquire) == 0;  // pairs with `stop`
 }
 
+int64_t longest_pause(NextPoll next) {
+  if (next == NextPoll::kAtOnce) return kShortestPause;
+  return next == NextPoll::kSoon ? kShortPause : kLongestPause;
+}
+
 void* serve(void* /*unused*/) {
   const int64_t started = clock::nanoseconds();
   int64_t next_anchor = started;
   for (int64_t pause = kShortestPause; sleep_unless_stopped(pause);) {
-    pause = registry::poll_all() ? kShortestPause : std::min(pause * 2, kLongestPause);
-    timing::program_signals::poll();
-    snapshots::poll();
-    if (spool::prepare_chunks()) pause = std::min(pause, kPauseWhileGrowing);
+    pause *= 2;
+    for_each_feature(
+        [&](const Feature& feature) { pause = std::min(pause, longest_pause(feature.poll())); });
     // The gaps grow with the run, so the collector never extrapolates further than it has measured.
     if (const int64_t now = clock::nanoseconds(); now >= next_anchor) {
       spool::write_anchor();
