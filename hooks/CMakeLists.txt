@@ -7,6 +7,11 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 add_compile_options(-Wall -Wextra -Wshadow)
 
+# Parsing the standard headers takes most of a small file's compile time, so each library is compiled
+# as one unit. Two files of one namespace therefore cannot have private things of the same name.
+option(CMAKE_UNITY_BUILD "Compile the sources of a library together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 # A library that is preloaded into other people's programs: it needs only glibc, exports only
 # what exports.map lists, and is never unloaded.
 function(add_preloaded_library name)

@@ -76,4 +76,19 @@ target_include_directories(rocproxy_shim PRIVATE ../include)
 # The shim throws nothing: an exception could only end the traced program.
 target_compile_options(rocproxy_shim PRIVATE -fno-exceptions -fno-rtti -ftls-model=initial-exec)
 
+# The code that runs for each packet is compiled file by file, so that what the compiler inlines
+# there does not depend on the rest of the shim. Tests can also replace one of these files.
+get_target_property(per_packet rocproxy_shim SOURCES)
+list(FILTER per_packet INCLUDE REGEX "^queue/")
+list(APPEND per_packet
+  plugins/expansion.cpp
+  shmem/transport/pickups.cpp
+  shmem/transport/submits.cpp
+  stacks/stacks.cpp
+  stacks/unwinder.cpp
+  timing/gpu_clock.cpp
+  timing/program_signals.cpp
+  tools/intercept_queue.cpp)
+set_source_files_properties(${per_packet} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 add_subdirectory(order)

@@ -24,3 +24,5 @@ add_preloaded_library(rocproxy_sim
   queues/jitter.cpp
   queues/scratch.cpp
   queues/sdma_queue.cpp)
+# It undefines _FORTIFY_SOURCE, which has to happen before the first header.
+set_source_files_properties(driver/libc_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -49,7 +49,10 @@ class Sanitizer:
         return folder / "shim" / "librocproxy_shim.so"
 
     def broken_shim(self, folder, name, *edits):
-        """Return a shim, made in `folder`, in which hooks/shim/NAME (a .cpp) has these edits."""
+        """Return a shim, made in `folder`, in which hooks/shim/NAME (a .cpp) has these edits.
+
+        It must be one of the files that hooks/shim/CMakeLists.txt compiles one by one.
+        """
         built, source = self.shim().parent, HOOKS / "shim" / name
         copy, shim = folder / source.name, folder / "librocproxy_shim.so"
         copy.write_text(mutate(source.read_text(), *edits))

@@ -31,7 +31,7 @@ int close_all(unsigned first, unsigned last, int flags) {
 
 // After `take_inheritance`. Bubblewrap makes its namespaces by a raw system call, which no hook
 // sees.
-[[gnu::constructor(102)]] void before_main() {
+[[gnu::constructor(102)]] void prepare_namespace_hooks() {
   next_unshare.find();
   next_setns.find();
   next_clone.find();

@@ -13,23 +13,25 @@ struct Report {
   size_t vendor_bytes = 0;
 };
 
-constinit Report last;
+constinit Report last_report;
 
 }  // namespace
 
 void report(const spool::Shmem& shmem, std::string_view vendor) {
-  const Lock lock(last.mutex);
+  const Lock lock(last_report.mutex);
   if (!lock) return;
-  last.shmem = shmem;
-  if (!vendor.empty()) last.vendor_bytes = vendor.copy(last.vendor, sizeof last.vendor);
-  spool::write_event(spool::EventKind::kShmem, shmem, {last.vendor, last.vendor_bytes});
+  last_report.shmem = shmem;
+  if (!vendor.empty())
+    last_report.vendor_bytes = vendor.copy(last_report.vendor, sizeof last_report.vendor);
+  spool::write_event(spool::EventKind::kShmem, shmem,
+                     {last_report.vendor, last_report.vendor_bytes});
 }
 
 spool::Shmem recognised() {
-  const Lock lock(last.mutex);
-  return last.shmem;
+  const Lock lock(last_report.mutex);
+  return last_report.shmem;
 }
 
-void forget_report() { last = {}; }
+void forget_report() { last_report = {}; }
 
 }  // namespace rocproxy::shmem

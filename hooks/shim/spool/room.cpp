@@ -57,9 +57,9 @@ class Text {
   Text(const char* root, std::string_view folder, const char* name) {
     std::snprintf(text_, sizeof text_, "%s/%.*s/%s", root, static_cast<int>(folder.size()),
                   folder.data(), name);
-    const int file = open(text_, O_RDONLY | O_CLOEXEC);
-    const ssize_t length = file >= 0 ? read(file, text_, sizeof text_ - 1) : 0;
-    if (file >= 0) close(file);
+    const int descriptor = open(text_, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = descriptor >= 0 ? read(descriptor, text_, sizeof text_ - 1) : 0;
+    if (descriptor >= 0) close(descriptor);
     text_[std::max<ssize_t>(length, 0)] = '\0';
   }
 
