@@ -10,7 +10,8 @@
 namespace rocproxy::sim {
 
 // The definition of `name` that `kOurs` hides. It is looked up on first use, since other
-// libraries' constructors may run before ours.
+// libraries' constructors may run before ours. That clears a `dlerror` that the program has not
+// read yet, so make the first use of a libc function in a constructor.
 template <auto kOurs>
 auto next(const char* name) {
   static std::atomic<void*> found;

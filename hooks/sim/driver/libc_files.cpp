@@ -62,6 +62,13 @@ mode_t mode_argument(int flags, va_list arguments) {
   return creates ? va_arg(arguments, mode_t) : 0;
 }
 
+[[gnu::constructor]] void find_file_functions() {
+  SIM_NEXT(open);
+  SIM_NEXT(fopen);
+  SIM_NEXT(ioctl);
+  SIM_NEXT(popen);
+}
+
 }  // namespace
 }  // namespace rocproxy::sim
 

@@ -67,6 +67,13 @@ dirent* next_entry(const Slot& slot) {
   return &listing.entry;
 }
 
+[[gnu::constructor]] void find_folder_functions() {
+  SIM_NEXT(opendir);
+  SIM_NEXT(readdir);
+  SIM_NEXT(readdir64);
+  SIM_NEXT(closedir);
+}
+
 }  // namespace
 }  // namespace rocproxy::sim
 

@@ -141,7 +141,6 @@ def test_a_pause_through_a_handle_stops_recording(run_traced, sdk):
 @pytest.mark.parametrize("flag", ["-O0", "-fsanitize=address", "-fsanitize=thread", "-pg"])
 def test_look_ups_and_their_errors_are_as_untraced(run_cli, build, old, flag, tmp_path):
     command = [*fixed_addresses(), build("roctx_by_handle", flag, "-rdynamic"), old]
-    # Without the simulator, whose own look-ups would clear the error.
     traced = run_cli("trace", "-q", "-o", "run", "--", *command, check=True)
     assert (tmp_path / "gmon.out").exists() == (flag == "-pg")
     assert traced.stdout == run_process(command, cwd=tmp_path).stdout
