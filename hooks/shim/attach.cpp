@@ -27,8 +27,9 @@ const hsa::RootTable* attached_to = nullptr;
 bool was_called = false;
 
 void before_exit(int status, void* /*unused*/) {
-  // The program's own exit handlers may come after this one. If it rings no doorbell that we can
-  // see, their packets would wait for ever without the thread.
+  // The program's own exit handlers may come after this one. If the program rings its doorbells
+  // without calling the runtime, only the service thread can forward their packets, so it keeps
+  // running.
   if (!registry::needs_service()) service::stop();
   for_each_feature([](const Feature& feature) { feature.at_exit(); });
   spool::note_exit(status);
@@ -88,8 +89,9 @@ void detach() {
 extern "C" {
 
 // From ROCm 5.3 this makes the runtime call a preloaded library even without HSA_TOOLS_LIB. Tools
-// load in rising order, and the last is nearest to the program, whose own packets we want.
-// An entry in HSA_TOOLS_LIB would override this: see order/order.cpp.
+// load in order of rising priority, and the last one sees the program's calls first. We want to be
+// that one, to record the packets as the program wrote them. An entry in HSA_TOOLS_LIB would
+// override this: see order/order.cpp.
 extern const uint32_t HSA_AMD_TOOL_PRIORITY = 1000;
 
 bool OnLoad(const rocproxy::hsa::RootTable* root, uint64_t /*version*/, uint64_t /*failed_tools*/,

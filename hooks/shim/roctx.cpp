@@ -41,8 +41,8 @@ enum Name : uint8_t {
 // times. For each function, this has a bit for each library in which the thread now is.
 constinit thread_local uint32_t entered[kNames]{};
 
-// What the first call does. There is no lock: that call may come from a constructor, with the
-// loader's lock held.
+// Sets the markers up at the first call. It takes no lock, because that call may come from a
+// constructor, with the loader's lock held.
 void prepare() {
   static std::atomic<bool> is_prepared{false};
   if (is_prepared.load(kAcquire)) return;  // pairs with the store below
@@ -107,7 +107,8 @@ int pop(Library library) {
 }
 
 uint64_t start(Library library, const char* name) {
-  // Far from the handles of a library that is loaded later, yet within the `int` of ctypes.
+  // Our handles start high, so that they differ from those of a library that is loaded later. They
+  // still fit in an `int`, which is the result type that ctypes assumes.
   static std::atomic<uint64_t> next_handle{1U << 30};  // relaxed: handles only have to differ
   const Call call(kStart, library);
   const uint64_t ours = call.has_library() ? 0 : next_handle.fetch_add(1, kRelaxed);
@@ -161,7 +162,8 @@ int get_thread_id(Library library, uint64_t* tid) {
   return call.answer_or(tid != nullptr ? 0 : -1, tid);
 }
 
-// The rest record nothing. They are here so that a program without the library finds all of it.
+// The remaining functions record nothing. They exist so that a program without a ROCTx library
+// still finds the whole API.
 
 int name_thread(Library library, const char* name) {
   return Call(kNameThread, library).answer_or(0, name);

@@ -50,7 +50,8 @@ void* serve(void* /*unused*/) {
     pause *= 2;
     for_each_feature(
         [&](const Feature& feature) { pause = std::min(pause, longest_pause(feature.poll())); });
-    // The gaps grow with the run, so the collector never extrapolates further than it has measured.
+    // An anchor pairs the CPU's counter with the clocks. The time between two anchors is never
+    // longer than the run so far, so the collector does not extrapolate beyond what it measured.
     if (const int64_t now = clock::nanoseconds(); now >= next_anchor) {
       spool::write_anchor();
       next_anchor = now + std::min(now - started, clock::kSecond - kLongestPause);
@@ -64,7 +65,7 @@ void* serve(void* /*unused*/) {
 
 void start() {
   const PreserveErrno preserve_errno;
-  stop_request.store(0, kRelaxed);  // pthread_create orders it before the thread's first look
+  stop_request.store(0, kRelaxed);  // pthread_create orders it before the thread reads it
   sandbox::may_be_filtered();       // so that our threads know of a filter that they inherit
   // The thread inherits this mask, so no signal meant for the program can land on it.
   sigset_t all;
@@ -73,7 +74,8 @@ void start() {
   pthread_sigmask(SIG_SETMASK, &all, &before);
   const bool created = pthread_create(&thread, nullptr, serve, nullptr) == 0;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  // From here glibc writes the name to /proc. The thread itself would call prctl: see sandbox.h.
+  // Named from here, glibc writes to /proc. If the thread named itself, glibc would call prctl,
+  // which a sandbox may forbid: see base/sandbox.h.
   if (created) pthread_setname_np(thread, "rocproxy");
   running.store(created, kRelease);  // pairs with `stop`, which needs `thread`
   if (!created) {

@@ -26,7 +26,7 @@ int64_t nanoseconds(clockid_t id) noexcept {
 }
 
 Reading read_all() {
-  // The thread can be descheduled between two clocks, so keep the tightest of a few tries.
+  // The thread can be descheduled between two clocks, so try a few times and keep the quickest try.
   constexpr int kTries = 4;
   Reading best{};
   uint64_t best_width = UINT64_MAX;

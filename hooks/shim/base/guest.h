@@ -1,4 +1,5 @@
-// Manners for code that runs on the program's threads, away from the submit path.
+// Lets code run on the program's threads without disturbing them: it keeps errno, cannot be
+// cancelled, and neither deadlocks nor throws. Not for the submit path.
 #pragma once
 
 #include <pthread.h>

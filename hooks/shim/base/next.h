@@ -1,4 +1,4 @@
-// The definition of a libc function that the shim's own hides.
+// Calls libc's definition of a function that the shim also defines.
 #pragma once
 
 #include <dlfcn.h>

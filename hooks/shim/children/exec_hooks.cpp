@@ -99,7 +99,7 @@ class IgnoredInterrupts {
   IgnoredInterrupts& operator=(const IgnoredInterrupts&) = delete;
   ~IgnoredInterrupts() { release(); }
 
-  // What the destructor does, for a thread that is cancelled: that runs none of our destructors.
+  // Does the destructor's work for a cancelled thread, since cancellation skips our destructors.
   static void release() {
     const Lock lock(mutex_);
     if (--users_ > 0) return;
@@ -107,7 +107,7 @@ class IgnoredInterrupts {
     sigaction(SIGQUIT, &quit_, nullptr);
   }
 
-  // Those of the two that the program itself did not ignore.
+  // Which of SIGINT and SIGQUIT the program itself did not ignore.
   static sigset_t to_reset() {
     sigset_t signals;
     sigemptyset(&signals);

@@ -313,7 +313,7 @@ bool ChildEnvironment::needs_change() const {
 size_t ChildEnvironment::most_entries() const {
   size_t count = 0;
   while (given_ != nullptr && given_[count] != nullptr) ++count;
-  // Each change adds up to two. Four variables besides the inherited ones can change.
+  // A changed variable adds at most two entries. Besides the inherited variables, four can change.
   return count + 2 * (own.variable_count + 4) + 1;
 }
 

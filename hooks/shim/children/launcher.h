@@ -13,7 +13,7 @@ namespace rocproxy::children {
 // A launch, as ROCPROXY_LAUNCH describes it: these four, separated by spaces.
 struct Launch {
   std::string_view address;   // of the launcher's abstract socket, which any user can write to
-  std::string_view password;  // shows the launcher that we are of its program's family
+  std::string_view password;  // shows the launcher that we descend from its program
   std::string_view proof;     // shows us that the launcher answered, and not a later socket
   std::string_view record;    // the path of the launch's file in the trace, without ".json"
 

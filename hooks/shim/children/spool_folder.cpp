@@ -80,7 +80,7 @@ void leave_note(const Launch& launch, string_view process, string_view kind) {
   }
 }
 
-// Each enclosing rocproxy has lost this process to ours.
+// When rocproxy runs inside rocproxy, only the innermost one traces this process.
 void tell_outer_launches(string_view process) {
   for (int64_t depth = 1;; ++depth) {
     char name[48];

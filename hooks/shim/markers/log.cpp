@@ -60,8 +60,8 @@ uint64_t next_id() {
   }
 }
 
-// A process that has not started HSA has no service thread to write anchors. As there, the gaps
-// grow with the run, so the collector never extrapolates further than it has measured.
+// A process that has not started HSA has no service thread to write anchors. So they are written
+// here, as often as in service.cpp.
 [[gnu::cold]] void write_anchor(uint64_t ticks) {
   const uint64_t gap = std::min(ticks - first_ticks.load(kRelaxed), kLongestAnchorGap);
   anchor_due.store(ticks + gap, kRelaxed);

@@ -106,7 +106,7 @@ uint64_t silence_while_selective(uint32_t tid) noexcept {
 }
 
 void inherit_selection() {
-  // Another thread may have been changing the tree, so only a lock that is free vouches for it.
+  // Another thread may have been changing the tree, so it is trusted only if the lock is free.
   const bool is_whole = pthread_mutex_trylock(&pauses.mutex.native) == 0;
   const bool paused = is_whole && this_thread.id != 0 ? is_paused(this_thread.id) : pauses.of_all;
   pauses = {.mutex = {}, .of_all = paused, .exceptions = nullptr};

@@ -17,8 +17,9 @@ bool set_paused(uint64_t tid, bool paused);
 // For `silence`.
 uint64_t silence_while_selective(uint32_t tid) noexcept;
 
-// 0 while the thread is recorded. Otherwise a number that stays the same only as long as nothing
-// of the thread can have been recorded. `tid` is as for `why_unrecorded`; 0 asks about all threads.
+// 0 while the thread is recorded. Otherwise a number for the current pause: if two calls return the
+// same one, nothing of the thread was recorded in between. `tid` is as for `why_unrecorded`; 0 asks
+// about all threads.
 inline uint64_t silence(uint32_t tid) noexcept {
   return is_selective() ? silence_while_selective(tid) : 0;
 }

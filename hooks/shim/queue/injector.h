@@ -35,10 +35,11 @@ class Injector {
   // For the forwarder's owner.
   void drain(std::atomic<uint64_t>& next) noexcept;
 
-  // The program's read index for this one of the GPU. `next` is the forwarder's.
+  // Translates the GPU's read index into the program's. `next` is the forwarder's.
   [[nodiscard]] uint64_t map_read_index(uint64_t real_read, uint64_t next) const noexcept;
 
-  // As the program wrote it, for a packet of the last lap below the forwarder's `next`.
+  // A packet's first word as the program wrote it. The packet must be at most one lap behind the
+  // forwarder's `next`.
   [[nodiscard]] uint32_t first_word(uint64_t index) const noexcept {
     return shared(taken_[index & mask_].first_word).load(kRelaxed);
   }

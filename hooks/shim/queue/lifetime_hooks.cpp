@@ -81,7 +81,7 @@ void adopt_request(hsa::Agent agent, hsa::QueueRequest& request, registry::NewQu
 hsa::Status create_batch(hsa::Agent agent, hsa::QueueRequest* first, uint32_t count) {
   if (creating || first == nullptr || count == 0) return hsa::amd_queue_create(agent, first, count);
   const std::span requests(first, count);
-  // Another version may have another size, so not even the results can be found.
+  // A request of another version may have another size, so we cannot find the created queues.
   const bool is_known = std::ranges::all_of(
       requests, [](const auto& request) { return request.version == hsa::kQueueRequestVersion; });
   const auto queues = is_known ? try_allocate<std::optional<registry::NewQueue>>(count) : nullptr;

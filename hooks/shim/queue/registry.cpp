@@ -14,8 +14,8 @@ namespace rocproxy::registry {
 struct Entry {
   SimpleProxyQueue proxy;
   bool taken = false;
-  // Creates that returned this queue and were not destroyed: the runtime has one cooperative queue
-  // for all who ask. Only an entry with users is polled.
+  // How many times the queue was created and not yet destroyed. It can exceed 1, because the
+  // runtime gives every caller the same cooperative queue. Only an entry with users is polled.
   uint32_t users = 0;
   uint32_t id = 0;
   bool bypass_reported = false;
@@ -102,7 +102,7 @@ void copy_indices(Entry& entry) {
   const uint64_t read = real.read_index();
   const uint64_t consumed = entry.is_proxied() ? entry.proxy.map_read_index(read) : read;
   const uint64_t written = real.write_index();
-  // In mid-forwarding, this may count packets that `written` does not.
+  // While packets are being forwarded, this may count packets that `written` does not.
   const uint64_t injected = entry.is_proxied() ? entry.proxy.injected() : 0;
   const uint64_t submitted =
       injected == 0 ? written : std::max(written, consumed + injected) - injected;

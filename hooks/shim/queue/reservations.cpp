@@ -8,8 +8,8 @@
 namespace rocproxy {
 
 bool Reservations::open(uint32_t ring_size) noexcept {
-  // Notes wait only until their packets are forwarded. A small ring gets a second lap, for the
-  // producers that wait for room.
+  // A note is needed only until its packets are forwarded. For a small ring the table covers two
+  // laps, because producers may have reserved slots that are not free yet.
   const size_t entries = std::max(ring_size, 2 * std::min(ring_size, kFarAhead));
   auto table = try_allocate<Reservation>(entries);
   auto far = try_allocate<FarNote>(kFarAhead);
@@ -44,7 +44,7 @@ void Reservations::note_far_ahead(uint64_t first, uint64_t count, Producer produ
 }
 
 Producer Reservations::start_run(uint64_t index) noexcept {
-  // A copy is kept, because the entry may be reused before a long run is through.
+  // A copy is kept, because the entry may be reused before all of its packets are forwarded.
   if (const Reservation& noted = table_[index & mask_]; noted.first == index) current_ = noted;
   if (!is_in_run(index)) take_far_ahead(index);
   if (is_in_run(index)) return current_.producer;
@@ -53,7 +53,8 @@ Producer Reservations::start_run(uint64_t index) noexcept {
 }
 
 void Reservations::take_far_ahead(uint64_t index) noexcept {
-  // Relaxed: the count only spares the search. The states pair with those in `note_far_ahead`.
+  // Relaxed: the count only saves a needless search. The states pair with those in
+  // `note_far_ahead`.
   if (far_count_.load(kRelaxed) == 0) return;
   for (FarNote& note : std::span(far_, kFarAhead)) {
     if (shared(note.state).load(kAcquire) != kFull || note.reservation.first != index) continue;

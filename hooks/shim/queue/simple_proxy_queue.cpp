@@ -207,9 +207,9 @@ bool SimpleProxyQueue::poll() noexcept {
   active_timer().poll(kPatience);
   watch_tools_above();
 
-  // A packet that stays ready for two polls has no doorbell coming that we would see. Ringing any
-  // sooner would take packets away from their producers' own doorbells, which could then return
-  // with the packet not yet forwarded.
+  // If a packet stays ready for two polls, the program rings its doorbell in a way that we cannot
+  // see. Ringing any sooner would take packets away from their producers' own doorbells, which
+  // could then return with the packet not yet forwarded.
   const uint64_t next = forwarder_.next();
   const bool waiting = forwarder_.is_ready(next) && !forwarder_.has_owner();
   if (waiting && stalled_at_ == next + 1) {

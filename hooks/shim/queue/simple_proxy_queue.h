@@ -62,7 +62,7 @@ class alignas(64) SimpleProxyQueue {
   // Each operation has the strongest order that a caller can ask for.
   [[nodiscard]] uint64_t load_write_index() const noexcept { return write_index().load(kAcquire); }
 
-  // `who` tells the Producer.
+  // `who` returns the Producer.
   template <auto who>
   uint64_t add_write_index(uint64_t count) noexcept {
     const Producer producer = who();
@@ -107,7 +107,7 @@ class alignas(64) SimpleProxyQueue {
     forwarder_.ring(callback);
   }
   void ring_plugins() noexcept { forwarder_.ring(injector_); }
-  // Whichever of them the settings ask for.
+  // Rings in the way that the settings ask for.
   void ring() noexcept;
 
   // For the service thread: serves a program that does not call us. True if it should return soon.

@@ -165,13 +165,15 @@ const char* arm(Copy& copy) {
   return elf::overwrite(copy.owner, &slot, {&hook, 1}) ? nullptr : "its vtable cannot be changed";
 }
 
-// A build that has RTTI, but not for this backend. Whatever has the size of rings is the program's.
+// True for a build that has RTTI but no reverse-offload backend. An allocation with the size of
+// rings is then the program's own.
 bool lacks_backend(const Copy& copy) {
   return copy.vtable.empty() && !find_text(copy.owner, "N8rocshmem7BackendE").empty() &&
          find_text(copy.owner, "N8rocshmem9ROBackendE").empty();
 }
 
-// A program that calls a shared rocSHMEM has some of its names, so one armed copy is enough.
+// A program that calls a shared rocSHMEM contains some of its names, and so looks like another
+// copy. So a failure is reported only if no copy could be hooked.
 void expect_transport(uint32_t rings) {
   state.ring_counts.set(rings);
   bool is_armed = false;
@@ -187,7 +189,8 @@ void expect_transport(uint32_t rings) {
   if (!is_armed && because != nullptr) refuse(because, slots, rings);
 }
 
-// Beside an allocation with the size of rings, the name of one of its variables is sign enough.
+// `closely` is set after an allocation with the size of rings. Then the name of one of rocSHMEM's
+// environment variables is enough evidence.
 bool holds_rocshmem(const elf::Object& object, bool closely) {
   const auto has = [&](std::string_view text) { return !find_text(object, text).empty(); };
   return imports_allocators(object) && (has(kNamespace) || (closely && has("ROCSHMEM_")));

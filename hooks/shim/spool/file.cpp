@@ -367,8 +367,8 @@ void close_chunk(const OpenChunk& chunk) {
 namespace {
 
 void* make_spares(void* /*unused*/) {
-  // A descriptor that came and went behind the program's back would change the numbers that its own
-  // calls get. So this thread leaves the shared table for an empty one, from Linux 5.9.
+  // A file that this thread opens, however briefly, could change the descriptors that the program's
+  // own calls get. So from Linux 5.9 the thread has a descriptor table of its own.
   if (!sandbox::may_be_filtered_in_background()) {
     syscall(kCloseRange, 0, UINT_MAX, kCloseRangeUnshare);
   }

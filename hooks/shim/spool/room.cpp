@@ -19,8 +19,8 @@
 namespace rocproxy::spool {
 namespace {
 
-// The reserve is a tenth of the whole. On a disk it is at most one of these, and the first is small
-// so that a program can still be traced on a disk that is nearly full.
+// A tenth of the file system is kept free. On a disk, these two sizes cap that reserve. The first
+// is small, so that a program can still be traced on a disk that is nearly full.
 constexpr uint64_t kReserveShare = 10;
 constexpr uint64_t kBasicReserve = uint64_t{64} << 20;
 constexpr uint64_t kBacklogReserve = uint64_t{1} << 30;

@@ -24,8 +24,8 @@ class Writer {
     if (chunk_.entry != nullptr) publish();
   }
 
-  // `commit` for a copy of this writer that has taken something. A copy stays in registers, while
-  // this writer's fields would be read again after each store to a record.
+  // Like `commit`, for bytes that were taken through a copy of this writer. A copy stays in
+  // registers, while this writer's fields would be read again after each store to a record.
   void commit_as(const Writer& copy) noexcept {
     cursor_ = copy.cursor_;
     copy.publish();

@@ -13,7 +13,8 @@
 namespace rocproxy::stacks {
 namespace {
 
-// The kernel reads the new mask before it refuses the operation, so nothing changes.
+// An invalid signal-mask call tests the address: the kernel reads the new mask from it before it
+// refuses the operation, so nothing changes.
 bool is_readable(uintptr_t address) {
   constexpr int kNoOperation = -1;
   const int saved = errno;

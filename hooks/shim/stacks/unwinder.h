@@ -1,5 +1,5 @@
 // Walks one thread's stack. Each return address is looked up once, and then costs one probe of a
-// table. What is kept is how to find the caller, never who it was, so no stack is ever guessed.
+// table. The table keeps only the rule for finding the caller, so every stack is really walked.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ class Unwinder {
   Unwinder() noexcept;
 
   // Stores the numbers of the return addresses outside the shim, innermost first, and returns how
-  // many. It stops where the way on is unknown or unreadable.
+  // many. It stops at a frame whose caller is unknown or unreadable.
   size_t walk(Registers registers, std::span<uint32_t> addresses) noexcept;
 
  private:

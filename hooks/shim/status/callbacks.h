@@ -13,7 +13,7 @@ struct Running {
 
 void hook();
 
-// A hint at the handler that has been running for longest.
+// The handler that has been running for longest. The answer may be stale.
 Running oldest() noexcept;
 
 // In a forked child.

@@ -1,5 +1,5 @@
-// The signals of the copies that are not finished. A copy has no queue whose read index would show
-// that its turn is coming nearer, so that is told from the copies that were sent before it.
+// The signals of the copies that are not finished. A copy has no read index that would show
+// progress. So it counts as making progress whenever an earlier copy finishes.
 #pragma once
 
 #include <cstddef>

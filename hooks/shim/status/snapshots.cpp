@@ -53,15 +53,16 @@ spool::QueueSnapshot previous[spool::kMaxQueues];  // by the registry's slot
 uint64_t least_owed[spool::kMaxQueues];
 constexpr uint64_t kNotCounted = UINT64_MAX;
 
-// Nothing but the handle and who named it, until `read_signals`. False if there is none to add.
+// Adds a signal to the snapshot, and `read_signals` fills in its value later. False if the handle
+// is 0 or the snapshot is full.
 bool want(SnapshotBuffer& buffer, uint64_t handle, SignalSource source, uint32_t waiter = 0) {
   if (handle == 0 || buffer.snapshot.signals == spool::kMaxSnapshotSignals) return false;
   buffer.signals[buffer.snapshot.signals++] = {handle, 0, 0, 0, waiter, source};
   return true;
 }
 
-// Relaxed: a producer may be refilling the slot, and then we read a signal that nobody asks about.
-// That race is meant, so ThreadSanitizer is not shown it.
+// Relaxed: a producer may be refilling the slot, and then we only read an irrelevant signal. The
+// race is intended, so it is hidden from ThreadSanitizer.
 template <typename Field>
 [[gnu::no_sanitize_thread]] Field peek(const Field& field) {
   return __atomic_load_n(&field, __ATOMIC_RELAXED);
@@ -72,7 +73,7 @@ const hsa::PacketSignals& signals_at(const registry::Progress& queue, uint64_t i
 }
 
 void want_awaited(SnapshotBuffer& buffer, const hsa::PacketSignals& packet) {
-  // The header is gone from the shadow ring, so only the workgroup tells a dispatch.
+  // The shadow ring no longer has the header, so a dispatch is recognised by its workgroup size.
   if (peek(packet.workgroup_xy) != 0) {
     want(buffer, peek(packet.dispatch_dependency), SignalSource::kPacket);
     return;
@@ -85,7 +86,7 @@ uint64_t slots_behind(const registry::Progress& queue) {
   return std::min({queue.consumed, kSlotsBehind, uint64_t{queue.size}});
 }
 
-// The sum of the consumed packets' completion signals, as far as they are above zero.
+// The sum of the values of the consumed packets' completion signals. Negative values count as 0.
 uint64_t owed_behind(const registry::Progress& queue) {
   uint64_t owed = 0;
   for (uint64_t back = slots_behind(queue); back > 0; --back) {
@@ -179,7 +180,7 @@ void fill(SnapshotBuffer& buffer) {
   buffer.snapshot.callback_since = callback.since;
   buffer.snapshot.callback_tid = callback.tid;
   buffer.snapshot.ticks = clock::ticks();
-  // The most telling first, in case the buffer fills up.
+  // The most useful signals come first, in case the buffer fills up.
   for (size_t place = 0; place < waits::kWaiters; ++place) {
     const waits::Waiter waiter = waits::waiter(place);
     want(buffer, waiter.signal, SignalSource::kHost, waiter.tid);
@@ -192,7 +193,7 @@ void fill(SnapshotBuffer& buffer) {
   shared(buffer.snapshot.sequence).store(++state.sequence, kRelease);
 }
 
-// A process that has made no queue and no copy has nothing to show, and spends no chunk.
+// A process that has made no queue and no copy has nothing to show, so it gets no chunk.
 bool has_buffers() {
   if (state.buffers != nullptr) return true;
   bool is_used = copy_backlog::recent(0) != 0;

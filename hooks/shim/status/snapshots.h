@@ -1,4 +1,4 @@
-// Snapshots: where each queue stands and what its signals hold, for `rocproxy status`.
+// Snapshots: each queue's indices and the values of its signals, for `rocproxy status`.
 // rocproxy/spool.h has their layout. Packets are read from the shadow rings, so submitting one
 // costs nothing more.
 #pragma once
@@ -7,7 +7,7 @@
 
 namespace rocproxy::snapshots {
 
-// Asks the runtime for word of memory faults, and the queues for word of their errors.
+// Starts to watch signals, waits and callbacks, and subscribes to memory faults and queue errors.
 void hook();
 
 // For the service thread: takes a snapshot if one is due.

@@ -16,7 +16,7 @@ constexpr int kSightingBits = 12;
 
 struct Sighting {
   uint64_t ticks;
-  uint64_t seal;  // ticks ^ signal: halves from two writers match no signal, so there is no lock
+  uint64_t seal;  // ticks ^ signal. It shows when two writers have mixed their fields
 };
 
 Sighting sightings[size_t{1} << kSightingBits];

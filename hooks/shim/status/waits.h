@@ -1,7 +1,8 @@
 // What the program's own waits reveal about its signals.
 //
 // A value alone cannot tell a packet that still runs from one that finished, and whose signal was
-// then set again or reused. A wait that saw zero in between can.
+// then set again or reused. But if a wait saw the signal at zero in between, the packet has
+// finished.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +18,7 @@ inline constexpr size_t kWaiters = 256;
 
 void hook();
 
-// A hint at who is in hsa_signal_wait now. `place` is below kWaiters.
+// A thread that is in hsa_signal_wait now. The answer may be stale. `place` is below kWaiters.
 Waiter waiter(size_t place) noexcept;
 
 void note_spent(uint64_t signal, uint64_t ticks) noexcept;

@@ -33,7 +33,7 @@ constinit thread_local Stretch known[kKnownStretches] = {};
   const PreserveErrno preserve_errno;
   uint64_t first = 0;
   uint64_t last = 0;
-  // The later one first: it is the one that may make the runtime read its clocks again.
+  // Convert the later end first, because that may make the runtime read its clocks again.
   hsa::amd_profiling_convert_tick_to_system_domain(gpu, (number + 1) * kStretchTicks, &last);
   hsa::amd_profiling_convert_tick_to_system_domain(gpu, number * kStretchTicks, &first);
   const int64_t first_ns = system_to_nanoseconds(first);
@@ -70,7 +70,7 @@ void calibrate() {
     least = std::max(least, before - system_to_nanoseconds(ticks));
     most = std::min(most, after - system_to_nanoseconds(ticks));
   }
-  // Usually it is the very same clock, and then no estimate is as good as zero.
+  // Usually both are the same clock, and then the offset is exactly zero.
   if (least > 0 || most < 0) system_offset = least + (most - least) / 2;
 }
 

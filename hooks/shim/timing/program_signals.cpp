@@ -112,7 +112,7 @@ void add(hsa::Signal handle) {
 
 void collect_copy(Entry& entry, Word word, const Use& use) {
   // A copy engine's stamps lie outside the signal's public part, and the runtime complains when
-  // it is asked for them early. So here the value has to tell.
+  // it is asked for them early. So the signal's value decides whether the copy has finished.
   if (!entry.is_spent()) return;
   const PreserveErrno preserve_errno;
   hsa::TimeSpan span{};

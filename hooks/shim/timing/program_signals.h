@@ -26,7 +26,7 @@ void time_copy(hsa::Signal signal, uint64_t copy, int64_t submitted_ns) noexcept
 // Before the signal goes to something that we do not time.
 void taint(hsa::Signal signal) noexcept;
 
-// Starts to follow a signal that a profiler made past our hooks.
+// Starts to follow a signal that a profiler created without going through our hooks.
 void follow(hsa::Signal signal) noexcept;
 
 void before_store(hsa::Signal signal) noexcept;

@@ -22,10 +22,10 @@ void QueueTimer::open(hsa::Agent gpu, hsa::Queue* real, uint32_t queue) noexcept
 
 uint64_t QueueTimer::make_signal() noexcept {
   const PreserveErrno preserve_errno;
-  // Nobody waits for these, so their values may fall for ever.
+  // Nobody waits for these signals, so they are never reset: each use just lowers the value.
   hsa::Signal signal{};
   // Unwrapped, because listing each of them for `rocproxy status` would double the cost of timing.
-  // That reads only the shadow rings, and a lent signal is never written to one.
+  // Snapshots read only the shadow rings, and a lent signal is never written to one.
   const hsa::Status status =
       hsa::amd_signal_create.unwrapped(0, 0, nullptr, hsa::kGpuOnlySignal, &signal);
   return status == hsa::kSuccess ? signal.handle : 0;

@@ -45,7 +45,8 @@ class QueueTimer {
     uint64_t borrower;  // 1 + a packet's index; 0 while the signal is free
   };
 
-  // So many signals are lent before one is reused, which lets the service thread collect most.
+  // At least this many signals are lent before one is reused. That gives the service thread time to
+  // collect most of the stamps.
   static constexpr uint64_t kFewestSignals = 1024;
 
   // Acquire: pairs with `start_loan`, whose signal may be a new one.
@@ -120,8 +121,8 @@ class QueueTimer {
   hsa::Agent gpu_{};
   uint32_t queue_ = 0;  // 0 while it is not open
   std::atomic<uint64_t> turns_{0};
-  uint64_t first_held_ = 0;   // the owner's: the loans from this turn on hold the pool's signals
-  uint64_t oldest_turn_ = 0;  // the poller's: earlier loans are all returned
+  uint64_t first_held_ = 0;   // owner only: loans from this turn on hold the pool's signals
+  uint64_t oldest_turn_ = 0;  // poller only: earlier loans are all returned
 };
 
 }  // namespace rocproxy::timing

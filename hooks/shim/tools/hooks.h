@@ -1,5 +1,5 @@
-// Lives beside other HSA tools, such as rocprofiler-sdk. Nothing here is on the submit path of a
-// process that has none.
+// Lets the shim work beside other HSA tools, such as rocprofiler-sdk. Nothing here is on the submit
+// path of a process that has none.
 #pragma once
 
 #include "hsa/abi.h"
@@ -10,7 +10,7 @@ namespace rocproxy::tools {
 // Hooks the making of intercept queues, so that our handler is the first on each. The earlier this
 // is called, the more tools it gets beneath. Only the first call since the runtime started counts.
 void hook_beneath(const hsa::RootTable& root);
-// After the shim's own hooks.
+// Notes what the table holds, to see later if a tool replaces it. Call it after the shim's hooks.
 void note_hooks(const hsa::RootTable& root);
 // When the runtime shuts down.
 void forget_hooks();

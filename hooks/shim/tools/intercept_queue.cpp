@@ -73,7 +73,8 @@ void InterceptQueue::pass_on(std::span<const hsa::Packet> packets, uint64_t firs
   const bool may_overflow =
       written + packets.size() >= read_from(*hardware_) + hardware_->queue.size;
   end_ = is_lowest_ ? std::max(end_, written) : written;
-  // Packets that the profiler changed beyond recognition are consumed with the last that it sent.
+  // A packet that the profiler changed too much to recognise counts as consumed when the last
+  // packet that the profiler sent is.
   while (next_ < first) place_next(std::max<uint64_t>(end_, 1) - 1);
 
   const uint64_t first_placed = next_;
@@ -183,7 +184,8 @@ uint64_t InterceptQueue::read_index() noexcept {
   // If `read` is stale, a place may be of a later lap; that is larger, and only ends the walk
   // early.
   while (read < placed && shared(slots_[read & mask_].place).load(kRelaxed) < hardware_read) ++read;
-  // The last packets may have no place, if the profiler changed them. An empty ring settles it.
+  // The last packets may have no place, if the profiler changed them. They are consumed once the
+  // ring is empty.
   if (read >= placed && hardware_read >= hardware_written) read = std::max(read, handled);
   while (shown < read && !read_.compare_exchange_weak(shown, read, kAcquireRelease)) {
   }

@@ -7,8 +7,8 @@
 // lent above it says what the GPU does. Our own handler notes each packet's place in the hardware
 // ring, and lends signals there.
 //
-// The runtime calls the handler that was registered first last. If ours could not be the first, it
-// runs above the profiler's: then it knows places, but not what becomes of a signal.
+// The runtime calls the handlers in the reverse order of their registration. If ours could not be
+// the first, it runs above the profiler's: then it knows places, but not what becomes of a signal.
 #pragma once
 
 #include <span>

@@ -43,7 +43,8 @@ SIM_EXPORT int amdgpu_bo_va_op(void* buffer_object, uint64_t offset, uint64_t si
   });
 }
 
-// These two find where the host can map a block. Its name between them is its page in the file.
+// These two find where the host can map a block. The handle that the first gives to the second is
+// the block's page number in the file.
 SIM_EXPORT int amdgpu_bo_export(void* buffer_object, int /*type*/, uint32_t* name) {
   *name = static_cast<uint32_t>(handle_of(buffer_object) / kPageBytes);
   return 0;

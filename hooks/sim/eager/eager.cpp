@@ -33,8 +33,8 @@ tool::AddHandler* add_handler = nullptr;
 // Relaxed: it publishes nothing.
 std::atomic<bool> out_of_patience;
 
-// A callback may be waiting for this very thread, which cannot be told from one that is slow. So
-// the wait has a limit, and a process pays it only once.
+// A callback may be waiting for this very thread, and that looks the same as a slow callback. So
+// the wait has a time limit, and after one timeout the process no longer waits.
 void settle(Driver& driver) {
   std::optional<Clock::time_point> deadline;
   while (driver.settle() || handlers->any_due()) {

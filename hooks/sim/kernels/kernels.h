@@ -1,4 +1,4 @@
-// Tells the runtimes' own kernels, whose work is done on the CPU, from the program's, which
+// Recognises the runtimes' own kernels, whose work is done on the CPU. The program's kernels
 // compute nothing.
 #pragma once
 

@@ -77,7 +77,7 @@ class AqlQueue final : public Queue {
   Jitter jitter_;
   Scratch scratch_{hardware_, shared_};
 
-  // Each of these is the index of the first packet that has not got so far.
+  // For each stage, the index of the first packet that has not reached it.
   uint64_t limit_ = 0;  // the write index, when it was last read
   uint64_t next_ = 0;
   uint64_t launched_ = 0;

@@ -118,8 +118,8 @@ std::optional<Engine::Round> Engine::next_round() {
   return serve_all();
 }
 
-// Any thread's idle round will do. Waiting for one of its own, a thread could be starved by others
-// that always submit first.
+// It is enough that any thread has found the queues idle. If each had to see that for itself, it
+// could be starved by others that always submit first.
 bool Engine::settle() {
   auto held = lock();
   const uint64_t before = idle_rounds_;

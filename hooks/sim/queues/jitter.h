@@ -1,4 +1,5 @@
-// The harsh mode's choices: what a GPU may do to a packet, and a gentle one never does.
+// The harsh mode's random delays, and when it frees a packet's slot. A real GPU may do all of this,
+// but the plain mode never does.
 #pragma once
 
 #include <cstdint>

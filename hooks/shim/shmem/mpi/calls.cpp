@@ -16,7 +16,8 @@ using Kind = spool::ShmemMpiCall;
 
 constexpr int kSuccess = 0;
 
-// Only the proxy probes and makes requests, which gives it away in a build that is not tapped.
+// Only rocSHMEM's proxy thread probes and makes requests. That identifies it in a build whose rings
+// are not tapped.
 constinit thread_local bool is_proxy = false;
 // The address that this thread polled in its last call, or 0.
 constinit thread_local Word polled = 0;
@@ -77,7 +78,7 @@ int fetch_and_op(const Call& call) {
   const uint64_t* base = window_base(call[6]);
   if (base == nullptr) return call.run();
   const Word address = *base + call[4];
-  // With no operand it is a turn of wait_until or test. A run of those is one call.
+  // Without an operand, it is one poll of wait_until or test. Consecutive polls count as one call.
   const bool is_poll = call[0] == 0;
   if (is_poll && polled == address) return call.run();
   return record(call, is_poll ? Kind::kPoll : Kind::kFetchAndOp,

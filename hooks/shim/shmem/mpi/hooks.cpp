@@ -51,8 +51,8 @@ void* open_mpi() {
 
 void hook(const elf::Object& owner, Allocation allocation) {
   if (windows.is_empty()) {
-    // rocSHMEM has not got far, or has ended. What was taken for its start may have been the
-    // application's doing.
+    // rocSHMEM is only starting, or has ended. The allocation that looked like its start may have
+    // been the application's.
     communicators.clear();
   } else if (allocation != Allocation::kRings ||
              recognised().state != spool::ShmemState::kNoRings) {
@@ -68,7 +68,8 @@ void hook(const elf::Object& owner, Allocation allocation) {
   const auto in_library = [&](const char* name) { return dlsym(library, name); };
   const auto as_imported = [&](const char* name) {
     void* function = dlsym(RTLD_DEFAULT, name);
-    // A program that is not relocatable may offer its own way to the import table as the function.
+    // In a program that is not relocatable, the function's address may be the program's own PLT
+    // stub.
     const bool is_own = elf::lies_in(owner, reinterpret_cast<uintptr_t>(function), PT_LOAD);
     return function == nullptr || is_own ? in_library(name) : function;
   };

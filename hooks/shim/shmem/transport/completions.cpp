@@ -1,5 +1,5 @@
-// A lane waits for one command at a time, so whatever names the lane also names the command: the
-// address of its status byte in 3.x, its ring and thread number in 2.x.
+// A lane waits for one command at a time, so a key that identifies the lane also identifies the
+// command. The key is the address of its status byte in 3.x, its ring and thread number in 2.x.
 
 #include "shmem/transport/completions.h"
 

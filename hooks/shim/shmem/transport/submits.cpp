@@ -30,7 +30,7 @@ struct ProgressThread {
 constinit Lane lane;
 constinit thread_local ProgressThread progress_thread{};
 
-// Marks a hook's call into rocSHMEM. The first thread to do the progress thread's work is that
+// Marks a hook's call into rocSHMEM. The first thread that gets here is taken to be the progress
 // thread.
 class CarefulCall {
  public:

@@ -1,7 +1,7 @@
 // What the hooks on the two threads of a tapped transport have in common.
 //
-// Each hook has a usual path, which calls nothing but rocSHMEM and reads no field twice, and a
-// careful one for all other cases. With one path for both, an element costs half as much again.
+// Each hook has a fast path, which calls nothing but rocSHMEM and reads no field twice, and a
+// careful one for all other cases. With a single path, an element costs 50% more.
 #pragma once
 
 #include <cstddef>
