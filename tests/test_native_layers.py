@@ -34,6 +34,11 @@ def part(path):
     return Path(*module(path).parts[:2])
 
 
+def subpart(path):
+    """Like `part`, one level further down."""
+    return Path(*module(path).parts[:3])
+
+
 def faults(sources):
     """Return the rules that these sources break."""
     edges = [
@@ -45,7 +50,7 @@ def faults(sources):
     found += [
         f"{a} includes {b}" for a, b in edges if (a.parts[0], b.parts[0]) == ("sim", "include")
     ]
-    for unit in (module, part):
+    for unit in (module, part, subpart):
         graph = defaultdict(set)
         for a, b in edges:
             graph[unit(a)] |= {unit(b)} - {unit(a)}
@@ -69,6 +74,7 @@ def test_the_native_code_keeps_its_layers():
     [
         ("shim/spool/file.cpp", '#include "queue/hooks.h"', "cycle of parts"),
         ("shim/shmem/search.cpp", '#include "shmem/tap.h"', "cycle of modules"),
+        ("shim/shmem/transport/pickups.cpp", '#include "shmem/mpi/hooks.h"', "cycle of subparts"),
         ("shim/attach.cpp", '#include "../sim/gpu/log.h"', "shim/attach.cpp includes sim/"),
         ("sim/gpu/log.cpp", '#include "rocproxy/spool.h"', "sim/gpu/log.cpp includes include/"),
         ("shim/service.cpp", "_mm_pause();", "shim/service.cpp is particular to x86"),
