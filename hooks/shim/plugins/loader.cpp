@@ -23,7 +23,7 @@ bool are_announced = false;
 std::atomic<uint32_t> reported[kMaxPlugins];  // a bit for each Mistake
 
 void write_error(const char* plugin, const char* what, const char* why) {
-  char text[1024];
+  char text[PATH_MAX + 1024];  // `plugin` may be a path
   std::snprintf(text, sizeof text, "%s %s: %s.", plugin, what, why);
   spool::write_fact(spool::FactKey::kPluginError, text);
 }

@@ -302,8 +302,9 @@ void open_file() {
   const int64_t now = clock::nanoseconds();
   const char* folder = settings().spool_folder;
   Path draft;
-  std::snprintf(draft, sizeof draft, "%s/%d-%" PRId64 ".draft", folder, getpid(), now);
-  std::snprintf(file.path, sizeof file.path, "%s/%d-%" PRId64 ".spool", folder, getpid(), now);
+  std::snprintf(draft, sizeof draft, "%.*s/%d-%" PRId64 ".draft", PATH_MAX, folder, getpid(), now);
+  std::snprintf(file.path, sizeof file.path, "%.*s/%d-%" PRId64 ".spool", PATH_MAX, folder,
+                getpid(), now);
   file.header = create_header(draft);
   children::announce_process(file.path, file.header != nullptr);
   if (file.header != nullptr) return endings::watch(*file.header);
@@ -322,7 +323,7 @@ void forget_file() { file = {}; }
 
 LaunchCounters* open_launch_counters() {
   Path path;
-  std::snprintf(path, sizeof path, "%s/tally", settings().spool_folder);
+  std::snprintf(path, sizeof path, "%.*s/tally", PATH_MAX, settings().spool_folder);
   return static_cast<LaunchCounters*>(Descriptor(path, 0).map(0, sizeof(LaunchCounters)));
 }
 
