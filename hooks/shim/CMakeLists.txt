@@ -1,33 +1,31 @@
 add_preloaded_library(rocproxy_shim
   attach.cpp
-  callbacks.cpp
-  clock.cpp
-  copies.cpp
-  copy_backlog.cpp
-  endings.cpp
+  feature_list.cpp
   forks.cpp
-  kernels.cpp
   loads.cpp
-  live_signals.cpp
-  snapshots.cpp
-  process.cpp
-  process_fence.cpp
   roctx.cpp
   service.cpp
-  settings.cpp
-  waits.cpp
+  base/clock.cpp
+  base/process_fence.cpp
+  base/settings.cpp
+  children/endings.cpp
   children/exec_hooks.cpp
   children/inheritance.cpp
   children/launcher.cpp
   children/loadable.cpp
   children/namespace_hooks.cpp
   children/spool_folder.cpp
+  copies/copies.cpp
+  elf/object.cpp
+  elf/symbols.cpp
   hsa/api.cpp
+  kernels/kernels.cpp
   markers/log.cpp
   markers/ranges.cpp
   markers/selection.cpp
   plugins/expansion.cpp
   plugins/loader.cpp
+  process/process.cpp
   queue/control_hooks.cpp
   queue/injector.cpp
   queue/lifetime_hooks.cpp
@@ -37,22 +35,21 @@ add_preloaded_library(rocproxy_shim
   queue/simple_proxy_queue.cpp
   queue/submit_hooks.cpp
   redirect/redirect.cpp
-  redirect/symbols.cpp
   shmem/calls.cpp
-  shmem/completions.cpp
-  shmem/image.cpp
-  shmem/layout_check.cpp
-  shmem/mpi_calls.cpp
-  shmem/mpi_handles.cpp
-  shmem/mpi_hooks.cpp
-  shmem/patches.cpp
-  shmem/pickups.cpp
   shmem/report.cpp
-  shmem/submits.cpp
+  shmem/search.cpp
   shmem/tap.cpp
-  shmem/thunk_x86_64.cpp
-  shmem/transport.cpp
   shmem/words.cpp
+  shmem/api/patches.cpp
+  shmem/api/thunk_x86_64.cpp
+  shmem/mpi/calls.cpp
+  shmem/mpi/handles.cpp
+  shmem/mpi/hooks.cpp
+  shmem/transport/completions.cpp
+  shmem/transport/layout_check.cpp
+  shmem/transport/pickups.cpp
+  shmem/transport/submits.cpp
+  shmem/transport/transport.cpp
   spool/events.cpp
   spool/file.cpp
   spool/room.cpp
@@ -62,6 +59,11 @@ add_preloaded_library(rocproxy_shim
   stacks/objects.cpp
   stacks/stacks.cpp
   stacks/unwinder.cpp
+  status/callbacks.cpp
+  status/copy_backlog.cpp
+  status/live_signals.cpp
+  status/snapshots.cpp
+  status/waits.cpp
   timing/gpu_clock.cpp
   timing/program_signals.cpp
   timing/queue_timer.cpp
@@ -73,5 +75,20 @@ add_preloaded_library(rocproxy_shim
 target_include_directories(rocproxy_shim PRIVATE ../include)
 # The shim throws nothing: an exception could only end the traced program.
 target_compile_options(rocproxy_shim PRIVATE -fno-exceptions -fno-rtti -ftls-model=initial-exec)
+
+# The code that runs for each packet is compiled file by file, so that what the compiler inlines
+# there does not depend on the rest of the shim. Tests can also replace one of these files.
+get_target_property(per_packet rocproxy_shim SOURCES)
+list(FILTER per_packet INCLUDE REGEX "^queue/")
+list(APPEND per_packet
+  plugins/expansion.cpp
+  shmem/transport/pickups.cpp
+  shmem/transport/submits.cpp
+  stacks/stacks.cpp
+  stacks/unwinder.cpp
+  timing/gpu_clock.cpp
+  timing/program_signals.cpp
+  tools/intercept_queue.cpp)
+set_source_files_properties(${per_packet} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_subdirectory(order)

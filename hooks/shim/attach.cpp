@@ -6,24 +6,18 @@
 
 #include <cstdlib>
 
-#include "copies.h"
+#include "base/guest.h"
+#include "base/settings.h"
+#include "feature_list.h"
 #include "forks.h"
-#include "guest.h"
 #include "hsa/api.h"
-#include "kernels.h"
 #include "markers/selection.h"
 #include "plugins/loader.h"
-#include "process.h"
-#include "queue/hooks.h"
+#include "process/process.h"
 #include "queue/registry.h"
 #include "service.h"
-#include "settings.h"
-#include "shmem/tap.h"
-#include "snapshots.h"
 #include "spool/events.h"
 #include "spool/file.h"
-#include "timing/program_signals.h"
-#include "timing/timing.h"
 #include "tools/hooks.h"
 
 namespace rocproxy {
@@ -33,12 +27,11 @@ const hsa::RootTable* attached_to = nullptr;
 bool was_called = false;
 
 void before_exit(int status, void* /*unused*/) {
-  // The program's own exit handlers may come after this one. If it rings no doorbell that we can
-  // see, their packets would wait for ever without the thread.
+  // The program's own exit handlers may come after this one. If the program rings its doorbells
+  // without calling the runtime, only the service thread can forward their packets, so it keeps
+  // running.
   if (!registry::needs_service()) service::stop();
-  registry::settle_all();
-  snapshots::take();
-  timing::program_signals::poll();
+  for_each_feature([](const Feature& feature) { feature.at_exit(); });
   spool::note_exit(status);
 }
 
@@ -69,14 +62,7 @@ bool attach(const hsa::RootTable& root) {
   }
   attached_to = &root;
   process::describe_agents();
-  hook_queue_lifetime();
-  hook_queue_submit();
-  hook_queue_control();
-  kernels::hook();
-  copies::hook();
-  snapshots::hook();
-  if (settings().timing) timing::hook();
-  if (settings().shmem) shmem::hook();
+  for_each_feature([](const Feature& feature) { feature.hook(); });
   tools::note_hooks(root);
   service::start();
   return true;
@@ -87,11 +73,7 @@ void detach() {
   if (attached_to == nullptr) return;
   attached_to = nullptr;
   service::stop();
-  registry::remove_all();
-  snapshots::detach();
-  timing::program_signals::poll();
-  timing::program_signals::forget_all();
-  tools::forget_hooks();
+  for_each_feature([](const Feature& feature) { feature.on_unload(); });
 }
 
 [[gnu::destructor]] void after_exit_handlers() {
@@ -107,8 +89,9 @@ void detach() {
 extern "C" {
 
 // From ROCm 5.3 this makes the runtime call a preloaded library even without HSA_TOOLS_LIB. Tools
-// load in rising order, and the last is nearest to the program, whose own packets we want.
-// An entry in HSA_TOOLS_LIB would override this: see order/order.cpp.
+// load in order of rising priority, and the last one sees the program's calls first. We want to be
+// that one, to record the packets as the program wrote them. An entry in HSA_TOOLS_LIB would
+// override this: see order/order.cpp.
 extern const uint32_t HSA_AMD_TOOL_PRIORITY = 1000;
 
 bool OnLoad(const rocproxy::hsa::RootTable* root, uint64_t /*version*/, uint64_t /*failed_tools*/,

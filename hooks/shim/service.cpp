@@ -8,21 +8,18 @@
 #include <algorithm>
 #include <csignal>
 
-#include "atomic.h"
-#include "clock.h"
-#include "guest.h"
-#include "queue/registry.h"
-#include "sandbox.h"
-#include "snapshots.h"
+#include "base/atomic.h"
+#include "base/clock.h"
+#include "base/guest.h"
+#include "base/sandbox.h"
+#include "feature_list.h"
 #include "spool/events.h"
-#include "spool/file.h"
-#include "timing/program_signals.h"
 
 namespace rocproxy::service {
 namespace {
 
 constexpr int64_t kShortestPause = 20 * clock::kMicrosecond;
-constexpr int64_t kPauseWhileGrowing = 500 * clock::kMicrosecond;
+constexpr int64_t kShortPause = 500 * clock::kMicrosecond;
 constexpr int64_t kLongestPause = 8 * clock::kMillisecond;
 
 std::atomic<bool> running{false};  // lets only one of exit and hsa_shut_down join the thread
@@ -41,15 +38,20 @@ bool sleep_unless_stopped(int64_t pause) {
   return stop_request.load(kAcquire) == 0;  // pairs with `stop`
 }
 
+int64_t longest_pause(NextPoll next) {
+  if (next == NextPoll::kAtOnce) return kShortestPause;
+  return next == NextPoll::kSoon ? kShortPause : kLongestPause;
+}
+
 void* serve(void* /*unused*/) {
   const int64_t started = clock::nanoseconds();
   int64_t next_anchor = started;
   for (int64_t pause = kShortestPause; sleep_unless_stopped(pause);) {
-    pause = registry::poll_all() ? kShortestPause : std::min(pause * 2, kLongestPause);
-    timing::program_signals::poll();
-    snapshots::poll();
-    if (spool::prepare_chunks()) pause = std::min(pause, kPauseWhileGrowing);
-    // The gaps grow with the run, so the collector never extrapolates further than it has measured.
+    pause *= 2;
+    for_each_feature(
+        [&](const Feature& feature) { pause = std::min(pause, longest_pause(feature.poll())); });
+    // An anchor pairs the CPU's counter with the clocks. The time between two anchors is never
+    // longer than the run so far, so the collector does not extrapolate beyond what it measured.
     if (const int64_t now = clock::nanoseconds(); now >= next_anchor) {
       spool::write_anchor();
       next_anchor = now + std::min(now - started, clock::kSecond - kLongestPause);
@@ -63,7 +65,7 @@ void* serve(void* /*unused*/) {
 
 void start() {
   const PreserveErrno preserve_errno;
-  stop_request.store(0, kRelaxed);  // pthread_create orders it before the thread's first look
+  stop_request.store(0, kRelaxed);  // pthread_create orders it before the thread reads it
   sandbox::may_be_filtered();       // so that our threads know of a filter that they inherit
   // The thread inherits this mask, so no signal meant for the program can land on it.
   sigset_t all;
@@ -72,7 +74,8 @@ void start() {
   pthread_sigmask(SIG_SETMASK, &all, &before);
   const bool created = pthread_create(&thread, nullptr, serve, nullptr) == 0;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  // From here glibc writes the name to /proc. The thread itself would call prctl: see sandbox.h.
+  // Named from here, glibc writes to /proc. If the thread named itself, glibc would call prctl,
+  // which a sandbox may forbid: see base/sandbox.h.
   if (created) pthread_setname_np(thread, "rocproxy");
   running.store(created, kRelease);  // pairs with `stop`, which needs `thread`
   if (!created) {

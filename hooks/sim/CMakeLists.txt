@@ -1,27 +1,28 @@
 add_preloaded_library(rocproxy_sim
-  aql_execute.cpp
-  aql_queue.cpp
-  clr_blit.cpp
-  code_object.cpp
-  dmabuf.cpp
-  driver.cpp
-  eager.cpp
-  engine.cpp
-  events.cpp
-  handlers.cpp
-  kernels.cpp
-  libc_files.cpp
-  libc_folders.cpp
-  libdrm_amdgpu.cpp
-  libdrm_buffers.cpp
-  log.cpp
-  machine.cpp
-  gpu_memory.cpp
-  msgpack.cpp
-  notice.cpp
-  rocr_blit.cpp
-  scratch.cpp
-  sdma_queue.cpp
-  sysfs.cpp
-  whims.cpp
-)
+  base/machine.cpp
+  base/notice.cpp
+  driver/dmabuf.cpp
+  driver/driver.cpp
+  driver/libc_files.cpp
+  driver/libc_folders.cpp
+  driver/libdrm_amdgpu.cpp
+  driver/libdrm_buffers.cpp
+  driver/sysfs.cpp
+  eager/eager.cpp
+  eager/handlers.cpp
+  gpu/events.cpp
+  gpu/log.cpp
+  gpu/memory.cpp
+  kernels/clr_blit.cpp
+  kernels/code_object.cpp
+  kernels/kernels.cpp
+  kernels/msgpack.cpp
+  kernels/rocr_blit.cpp
+  queues/aql_execute.cpp
+  queues/aql_queue.cpp
+  queues/engine.cpp
+  queues/jitter.cpp
+  queues/scratch.cpp
+  queues/sdma_queue.cpp)
+# It undefines _FORTIFY_SOURCE, which has to happen before the first header.
+set_source_files_properties(driver/libc_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

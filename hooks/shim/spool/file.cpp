@@ -12,14 +12,14 @@
 #include <optional>
 #include <span>
 
-#include "atomic.h"
+#include "base/atomic.h"
+#include "base/clock.h"
+#include "base/guest.h"
+#include "base/sandbox.h"
+#include "base/settings.h"
+#include "children/endings.h"
 #include "children/spool_folder.h"
-#include "clock.h"
 #include "cpu.h"
-#include "endings.h"
-#include "guest.h"
-#include "sandbox.h"
-#include "settings.h"
 #include "spool/room.h"
 
 namespace rocproxy::spool {
@@ -48,9 +48,9 @@ using Path = char[PATH_MAX + 64];
 
 struct File {
   Mutex mutex;
-  Header* header = nullptr;         // set once, before any writer exists
-  LaunchCounters* tally = nullptr;  // set instead, if the file could not be made
-  QueueState* queues = nullptr;     // set once, for the first queue
+  Header* header = nullptr;                   // set once, before any writer exists
+  LaunchCounters* launch_counters = nullptr;  // set instead, if the file could not be made
+  QueueState* queues = nullptr;               // set once, for the first queue
   Chunk* table[kTablePieces] = {};
   uint64_t end = 0;          // where the next extent goes
   uint64_t chunk_bytes = 0;  // of all chunks and spares, which is what the limit counts
@@ -302,27 +302,28 @@ void open_file() {
   const int64_t now = clock::nanoseconds();
   const char* folder = settings().spool_folder;
   Path draft;
-  std::snprintf(draft, sizeof draft, "%s/%d-%" PRId64 ".draft", folder, getpid(), now);
-  std::snprintf(file.path, sizeof file.path, "%s/%d-%" PRId64 ".spool", folder, getpid(), now);
+  std::snprintf(draft, sizeof draft, "%.*s/%d-%" PRId64 ".draft", PATH_MAX, folder, getpid(), now);
+  std::snprintf(file.path, sizeof file.path, "%.*s/%d-%" PRId64 ".spool", PATH_MAX, folder,
+                getpid(), now);
   file.header = create_header(draft);
   children::announce_process(file.path, file.header != nullptr);
   if (file.header != nullptr) return endings::watch(*file.header);
 
   const int error = errno;
   children::remove_draft(draft);
-  file.tally = open_tally();
-  if (file.tally != nullptr) {
+  file.launch_counters = open_launch_counters();
+  if (file.launch_counters != nullptr) {
     // Relaxed, like all counters here: they order nothing.
-    shared(file.tally->spool_errno).store(error, kRelaxed);
-    shared(file.tally->unrecorded_processes).fetch_add(1, kRelaxed);
+    shared(file.launch_counters->spool_errno).store(error, kRelaxed);
+    shared(file.launch_counters->unrecorded_processes).fetch_add(1, kRelaxed);
   }
 }
 
 void forget_file() { file = {}; }
 
-LaunchCounters* open_tally() {
+LaunchCounters* open_launch_counters() {
   Path path;
-  std::snprintf(path, sizeof path, "%s/tally", settings().spool_folder);
+  std::snprintf(path, sizeof path, "%.*s/tally", PATH_MAX, settings().spool_folder);
   return static_cast<LaunchCounters*>(Descriptor(path, 0).map(0, sizeof(LaunchCounters)));
 }
 
@@ -367,8 +368,8 @@ void close_chunk(const OpenChunk& chunk) {
 namespace {
 
 void* make_spares(void* /*unused*/) {
-  // A descriptor that came and went behind the program's back would change the numbers that its own
-  // calls get. So this thread leaves the shared table for an empty one, from Linux 5.9.
+  // A file that this thread opens, however briefly, could change the descriptors that the program's
+  // own calls get. So from Linux 5.9 the thread has a descriptor table of its own.
   if (!sandbox::may_be_filtered_in_background()) {
     syscall(kCloseRange, 0, UINT_MAX, kCloseRangeUnshare);
   }
@@ -415,7 +416,8 @@ QueueState& queue_state(size_t slot) {
 // Relaxed, here and below: counters, which order nothing.
 void count_lost_packet() {
   if (file.header != nullptr) shared(file.header->lost_packets).fetch_add(1, kRelaxed);
-  if (file.tally != nullptr) shared(file.tally->unrecorded_packets).fetch_add(1, kRelaxed);
+  if (file.launch_counters != nullptr)
+    shared(file.launch_counters->unrecorded_packets).fetch_add(1, kRelaxed);
 }
 
 void count_lost_event() {

@@ -14,13 +14,13 @@
 #include <optional>
 #include <string_view>
 
-#include "atomic.h"
+#include "base/atomic.h"
 
 namespace rocproxy::spool {
 namespace {
 
-// The reserve is a tenth of the whole. On a disk it is at most one of these, and the first is small
-// so that a program can still be traced on a disk that is nearly full.
+// A tenth of the file system is kept free. On a disk, these two sizes cap that reserve. The first
+// is small, so that a program can still be traced on a disk that is nearly full.
 constexpr uint64_t kReserveShare = 10;
 constexpr uint64_t kBasicReserve = uint64_t{64} << 20;
 constexpr uint64_t kBacklogReserve = uint64_t{1} << 30;
@@ -57,9 +57,9 @@ class Text {
   Text(const char* root, std::string_view folder, const char* name) {
     std::snprintf(text_, sizeof text_, "%s/%.*s/%s", root, static_cast<int>(folder.size()),
                   folder.data(), name);
-    const int file = open(text_, O_RDONLY | O_CLOEXEC);
-    const ssize_t length = file >= 0 ? read(file, text_, sizeof text_ - 1) : 0;
-    if (file >= 0) close(file);
+    const int descriptor = open(text_, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = descriptor >= 0 ? read(descriptor, text_, sizeof text_ - 1) : 0;
+    if (descriptor >= 0) close(descriptor);
     text_[std::max<ssize_t>(length, 0)] = '\0';
   }
 

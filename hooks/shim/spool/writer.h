@@ -1,7 +1,7 @@
 // Appends to a series of chunks. One thread at a time may use a writer.
 #pragma once
 
-#include "atomic.h"
+#include "base/atomic.h"
 #include "spool/file.h"
 
 namespace rocproxy::spool {
@@ -24,8 +24,8 @@ class Writer {
     if (chunk_.entry != nullptr) publish();
   }
 
-  // `commit` for a copy of this writer that has taken something. A copy stays in registers, while
-  // this writer's fields would be read again after each store to a record.
+  // Like `commit`, for bytes that were taken through a copy of this writer. A copy stays in
+  // registers, while this writer's fields would be read again after each store to a record.
   void commit_as(const Writer& copy) noexcept {
     cursor_ = copy.cursor_;
     copy.publish();

@@ -5,15 +5,16 @@
 
 #include <algorithm>
 
+#include "base/guest.h"
+#include "base/hash.h"
 #include "cpu.h"
-#include "guest.h"
-#include "hash.h"
 #include "stacks/objects.h"
 
 namespace rocproxy::stacks {
 namespace {
 
-// The kernel reads the new mask before it refuses the operation, so nothing changes.
+// An invalid signal-mask call tests the address: the kernel reads the new mask from it before it
+// refuses the operation, so nothing changes.
 bool is_readable(uintptr_t address) {
   constexpr int kNoOperation = -1;
   const int saved = errno;
