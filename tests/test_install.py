@@ -32,8 +32,9 @@ TESTS_OF_THE_WHEEL = (
     "cli/test_packets.py::test_json_holds_exact_bytes_and_64_bit_numbers",
     "endings/test_endings.py::test_every_ending_keeps_its_status_and_its_packets",
     "plugins/test_serialize.py::test_the_summary_names_the_plugins_and_counts_their_work",
-    "shim/test_direct.py",
-    "shim/test_ranges.py::test_a_linked_library_gets_every_call_and_its_answers_are_returned",
+    "shim/queue/test_direct.py",
+    "shim/markers/test_ranges.py"
+    "::test_a_linked_library_gets_every_call_and_its_answers_are_returned",
     "shim/test_stacks.py::test_packets_and_copies_name_their_call_and_line_also_when_timed",
     "shmem/test_host_calls.py::test_awkward_functions_work_as_before_and_unsafe_ones_are_named",
     "sim/test_gpu.py::test_copies_and_fills_move_real_bytes",

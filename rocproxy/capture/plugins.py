@@ -1,6 +1,6 @@
 """Checks plugins before the program starts. They are read, not loaded, so none of their code runs.
 
-The constants are those of hooks/include/rocproxy/plugin.h and hooks/shim/settings.h.
+The constants are those of hooks/include/rocproxy/plugin.h and hooks/shim/base/settings.h.
 """
 
 import os

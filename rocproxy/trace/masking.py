@@ -2,7 +2,7 @@
 
 This module runs before the traced program starts, so it uses the standard library only. Its time is
 linear in the length of its input.
-hooks/shim/masking.h keeps secrets out of the spool with the same words.
+hooks/shim/process/masking.h keeps secrets out of the spool with the same words.
 """
 
 import re

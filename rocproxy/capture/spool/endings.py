@@ -1,4 +1,4 @@
-"""Reads what the shim left about how processes ended, by the contract in hooks/shim/endings.h."""
+"""Reads how processes ended, by the contract in hooks/shim/children/endings.h."""
 
 import re
 from pathlib import Path
