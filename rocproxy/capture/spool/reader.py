@@ -147,11 +147,14 @@ class Spool:
     def spans(self, taken: Mapping[int, int]) -> list[Span]:
         """List the chunks in use, by kind and events first. `taken` has the bytes read of each."""
         found: list[Span] = []
+        present = set(self._column("kind").tolist())
         # Last kind first, so that everything that a record relies on is found.
         for kind in (*reversed(self._kinds), EVENTS):
             # Most kinds never occur. Events are always listed, which also checks the table.
-            if kind is EVENTS or (not kind.in_place and kind.number in self._column("kind")):
+            if kind is EVENTS or (not kind.in_place and kind.number in present):
                 found[:0] = self.spans_of(kind, taken)
+                # These records may rely on a kind that has occurred only meanwhile.
+                present = set(self._column("kind").tolist())
         return found
 
     def spans_of(self, kind: ChunkKind, taken: Mapping[int, int]) -> list[Span]:

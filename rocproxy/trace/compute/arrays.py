@@ -6,7 +6,7 @@ trace does.
 
 import sys
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ Mask = NDArray[np.bool_]
 
 # Integers that lie this close together index a table, which is quicker than hashing them.
 _DIRECT_RANGE = 1 << 16
+_FEW_NAMES = 1024
 
 
 @cache
@@ -42,7 +43,8 @@ def constant(value: int | None, type_: pa.DataType, length: int) -> pa.Array:
 def categories(codes: NDArray[Any], names: Sequence[str], valid: Mask | None = None) -> pa.Array:
     """Return the text `names[code]` for each code, null where `valid` is false."""
     indices = numbers(codes, pa.int32(), valid)
-    return pa.DictionaryArray.from_arrays(indices, _strings(names), safe=False)
+    dictionary = _remembered_strings(tuple(names)) if len(names) <= _FEW_NAMES else _strings(names)
+    return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
 
 
 def texts(values: Sequence[str | None], picks: NDArray[Any] | None = None) -> pa.Array:
@@ -156,6 +158,11 @@ def _strings(values: Sequence[str]) -> pa.Array:
     encoded = [value.encode(errors="backslashreplace") for value in values]
     buffers = [None, _offsets([len(one) for one in encoded]), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(values), buffers)
+
+
+@lru_cache(maxsize=16)  # The next part mostly has the same names.
+def _remembered_strings(values: tuple[str, ...]) -> pa.Array:
+    return _strings(values)
 
 
 def _offsets(lengths: Sequence[int] | NDArray[Any]) -> pa.Buffer:
