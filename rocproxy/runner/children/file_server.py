@@ -28,8 +28,9 @@ from rocproxy.capture.spool import folder
 from rocproxy.trace.files import escapes
 
 _MOST_BYTES = 512
-_DRAFT = re.compile(r"\d+-\d+\.draft")
-_SHARED_FILE = re.compile(rf"\d+-\d+\.spool|{folder.TALLY_NAME}")
+# Patterns stay text until they are needed, because compiling them would delay every start.
+_DRAFT = r"\d+-\d+\.draft"
+_SHARED_FILE = rf"\d+-\d+\.spool|{folder.TALLY_NAME}"
 
 
 def _random_word() -> str:
@@ -113,21 +114,21 @@ class FileServer:
     def _carry_out(self, verb: str, name: str) -> int | None:
         libraries = {Path(library).name: library for library in self.access.libraries}
         match verb:
-            case "create" if _DRAFT.fullmatch(name):
+            case "create" if re.fullmatch(_DRAFT, name):
                 if self._is_in_trace():
                     self._spools.mkdir(mode=0o700, exist_ok=True)  # for a process that is late
                 return os.open(self._file(name), os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
-            case "publish" if _DRAFT.fullmatch(name):
+            case "publish" if re.fullmatch(_DRAFT, name):
                 self._file(name).rename(self._file(name).with_suffix(".spool"))
-            case "remove" if _DRAFT.fullmatch(name):
+            case "remove" if re.fullmatch(_DRAFT, name):
                 self._file(name).unlink()
-            case "open" if _SHARED_FILE.fullmatch(name):
+            case "open" if re.fullmatch(_SHARED_FILE, name):
                 return os.open(self._file(name), os.O_RDWR)
             case "is_collecting":
                 self._file(folder.COLLECTING_NAME).stat()
             case "lend" if name in libraries:
                 return os.open(libraries[name], os.O_RDONLY)
-            case "note" if escapes.NOTE.fullmatch(name):
+            case "note" if re.fullmatch(escapes.NOTE, name):
                 self.leave_notes([name])
             case _:
                 raise OSError(errno.EINVAL, "not a request that is served")

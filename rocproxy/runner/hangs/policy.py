@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS = 10.0
 
 
-@dataclass(frozen=True)
-class Idle:
+class Idle(NamedTuple):
     """A launch that has no GPU work waiting, and has sent nothing for `seconds`."""
 
     seconds: float

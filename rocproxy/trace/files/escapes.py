@@ -29,7 +29,7 @@ class Kind(StrEnum):
 
 
 # What follows the launch's id and a dot.
-NOTE = re.compile(rf"((\d{{1,10}})-\d+)\.({'|'.join(Kind)})\.([^/\0]*)\.note")
+NOTE = rf"((\d{{1,10}})-\d+)\.({'|'.join(Kind)})\.([^/\0]*)\.note"
 
 
 class Escape(NamedTuple):
@@ -66,6 +66,6 @@ def read_escapes(trace: Path, launches: list[Launch]) -> list[Escape]:
     escapes = []
     for file in trace.glob("launches/*.note"):
         launch_id, _, name = file.name.partition(".")
-        if launch_id in ids and (found := NOTE.fullmatch(name)):
+        if launch_id in ids and (found := re.fullmatch(NOTE, name)):
             escapes.append(Escape(file, found[1], int(found[2]), Kind(found[3]), found[4]))
     return sorted(escapes, key=lambda escape: escape.pid)

@@ -11,8 +11,9 @@ This module runs before the traced program starts, so it uses the standard libra
 import os
 import shutil
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 from rocproxy.trace.files import store
 from rocproxy.trace.ranks import birth
@@ -21,8 +22,7 @@ from rocproxy.trace.records import from_json
 _MOST_TRIES = 100
 
 
-@dataclass(frozen=True)
-class _Pending:
+class _Pending(NamedTuple):
     manifest: store.Manifest
     launch: store.Launch
     pid: int  # the launcher's
@@ -39,7 +39,8 @@ def add(trace: Path, manifest: store.Manifest, launch: store.Launch) -> Path:
             holder.mkdir(parents=True)
             break
     try:
-        store.write_json(file, asdict(_Pending(manifest, launch, os.getpid(), birth(os.getpid()))))
+        launcher = {"pid": os.getpid(), "born": birth(os.getpid())}
+        store.write_json(file, {"manifest": asdict(manifest), "launch": asdict(launch), **launcher})
     finally:
         holder.rmdir()
     return file
@@ -85,7 +86,13 @@ def adopt_orphans(trace: Path) -> None:
 
 def _read(file: Path) -> _Pending:
     with store.reading(file):
-        pending = from_json(_Pending, store.read_json(file))
+        content = store.read_json(file)
+        pending = _Pending(
+            from_json(store.Manifest, content.get("manifest")),
+            from_json(store.Launch, content.get("launch")),
+            from_json(int, content.get("pid")),
+            content.get("born"),
+        )
         # The id names a folder that recovery writes to and removes.
         if pending.launch.id != file.stem:
             raise ValueError("its id is not the name of the file")

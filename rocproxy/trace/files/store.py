@@ -32,9 +32,9 @@ _LAUNCHES = "launches"
 _PROCESS_CLAIMS = ".claims"
 _CHECKPOINTS = ".checkpoints"
 # Only files with these names count. macOS, Windows and sync tools leave others beside them.
-_LAUNCH_NAME = re.compile(r"[0-9a-f]{12}\.json")
-_PART_NAME = re.compile(r"([0-9]{6,}-[0-9]{6,}|empty)\.parquet")
-_DESKTOP_NAME = re.compile(r"\._.*|\.DS_Store|Thumbs\.db|desktop\.ini")
+_LAUNCH_NAME = r"[0-9a-f]{12}\.json"
+_PART_NAME = r"([0-9]{6,}-[0-9]{6,}|empty)\.parquet"
+_DESKTOP_NAME = r"\._.*|\.DS_Store|Thumbs\.db|desktop\.ini"
 _QUEUE_BLOCK = 1000
 _MAX_PROCESSES = 1_000_000
 
@@ -126,7 +126,9 @@ def already_a_trace(path: Path) -> str:
 def has_other_content(path: Path) -> bool:
     """Say whether `path` is anything but unused, a trace, or a folder reserved for one."""
     try:
-        names = [entry.name for entry in path.iterdir() if not _DESKTOP_NAME.fullmatch(entry.name)]
+        names = [
+            entry.name for entry in path.iterdir() if not re.fullmatch(_DESKTOP_NAME, entry.name)
+        ]
     except FileNotFoundError:
         return path.is_symlink()
     except NotADirectoryError:
@@ -330,8 +332,8 @@ def part_paths(trace: Path, table: str) -> list[Path]:
     return _files_named(_PART_NAME, trace / table)
 
 
-def _files_named(name: re.Pattern[str], folder: Path) -> list[Path]:
-    found = (path for path in folder.glob("*") if name.fullmatch(path.name))
+def _files_named(pattern: str, folder: Path) -> list[Path]:
+    found = (path for path in folder.glob("*") if re.fullmatch(pattern, path.name))
     return sorted(found, key=lambda path: path.name)
 
 
