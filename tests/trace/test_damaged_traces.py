@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pyarrow as pa
 import pytest
 from capture.damage import SENT, write_spool
 from capture.spools import Recording
@@ -108,3 +109,17 @@ def test_stray_files_beside_a_traces_own_change_nothing(path, stray):
         own.with_name(name).write_bytes(b"\0\5\26\7Mac OS X")
     assert list(run_commands(path)) == before
     assert rocproxy.load(path).complete
+
+
+@pytest.mark.parametrize("window", [None, (0, None)])
+def test_a_lack_of_memory_is_not_taken_for_damage(path, monkeypatch, window):
+    def refuse(_path):
+        raise pa.ArrowMemoryError("no memory")
+
+    listed = rocproxy.load(path, window=window)
+    assert listed.count("packets") > 0
+    monkeypatch.setattr(seal, "open_intact", refuse)
+    with pytest.raises(MemoryError):
+        listed.read("packets", ["time"])
+    with pytest.raises(MemoryError):
+        rocproxy.load(path, window=window).count("packets")

@@ -124,9 +124,10 @@ def _examine(table: str, window: Window | None, path: Path) -> Part:
         stored = parts.count_rows(path)
         return Part(table, path, stored, stored or 0)
     try:
-        file = seal.open_intact(path)
-        stored, inside = file.metadata.num_rows, _count_inside(table, window, file)
-    except (OSError, ValueError, pa.ArrowException):
+        with parts.reading(path):
+            file = seal.open_intact(path)
+            stored, inside = file.metadata.num_rows, _count_inside(table, window, file)
+    except TraceError:
         return Part(table, path, None, 0)
     return Part(table, path, stored, inside, window if inside < stored else None)
 

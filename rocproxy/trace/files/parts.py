@@ -1,6 +1,7 @@
 """Writes and reads the Parquet parts of a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -41,19 +42,29 @@ def write_empty_tables(trace: Path, writer: str) -> None:
             write_part(path, arrays.table_of_rows(TABLES[name].schema, []), writer)
 
 
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Raise TraceError if this block finds the part at `path` damaged."""
+    try:
+        yield
+    except MemoryError:  # Arrow's is an ArrowException too, but says nothing about the part.
+        raise
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise TraceError(f"Cannot read {path}: {error}.") from error
+
+
 def count_rows(path: Path) -> int | None:
     """Return the rows of a part without decoding them, or None if it is damaged."""
     try:
-        return int(seal.open_intact(path).metadata.num_rows)
-    except MemoryError:  # Arrow's is an ArrowException too, but says nothing about the part.
-        raise
-    except (OSError, ValueError, pa.ArrowException):
+        with reading(path):
+            return int(seal.open_intact(path).metadata.num_rows)
+    except TraceError:
         return None
 
 
 def read_part(path: Path, schema: pa.Schema, rows: int | None = None) -> pa.Table:
     """Return the first `rows` rows, or all, of the columns in `schema`; those it lacks are null."""
-    try:
+    with reading(path):
         file = seal.open_intact(path)
         rows = file.metadata.num_rows if rows is None else rows
         table = file.read(schema.names, use_threads=False).slice(0, rows)
@@ -66,8 +77,6 @@ def read_part(path: Path, schema: pa.Schema, rows: int | None = None) -> pa.Tabl
         if table.schema.equals(schema):
             return table.replace_schema_metadata(schema.metadata)
         return arrays.table_of(schema, {name: table[name] for name in table.column_names}, rows)
-    except (OSError, ValueError, pa.ArrowException) as error:
-        raise TraceError(f"Cannot read {path}: {error}.") from error
 
 
 def _without_secrets(processes: pa.Table) -> pa.Table:
