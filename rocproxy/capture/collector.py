@@ -19,7 +19,7 @@ from rocproxy.capture.spool.reader import DamagedSpoolError
 from rocproxy.errors import TraceError
 from rocproxy.trace.files import parts, store
 
-# Thousands of spools may be waiting, and must not keep a poll from the busy ones.
+# A poll visits only this many new or quiet spools, so that thousands do not delay the busy ones.
 _ADOPTED_AT_ONCE = 32
 _QUIET_AT_ONCE = 256
 # An open spool costs up to eight descriptors. A few stay open, within a quarter of `ulimit -n`,
@@ -27,7 +27,8 @@ _QUIET_AT_ONCE = 256
 _MOST_KEPT_OPEN, _DESCRIPTORS_FOR_EACH = 32, 4 * 8
 # A signal to the whole group ends the program's children a moment after the program.
 _GRACE_SECONDS = 0.25
-# Each wake-up costs. In the long pause, even HIP at full rate fits in the shim's mapped chunks.
+# Waking up costs CPU time. The long pause is still so short that HIP at full rate does not fill
+# the shim's mapped chunks.
 _SHORT_PAUSE_SECONDS, _LONG_PAUSE_SECONDS = 0.02, 0.2
 _CALM_AFTER_SECONDS = 2.0
 
@@ -62,7 +63,7 @@ class Collector:
 
     def _lock_folder(self) -> None:
         try:
-            self._lock = (self._folder / folder.TALLY_NAME).open("r+b")
+            self._lock = (self._folder / folder.COUNTERS_FILE).open("r+b")
         except OSError as error:
             raise TraceError(
                 f"Cannot open the spool folder {self._folder}, which was made on "
@@ -131,7 +132,7 @@ class Collector:
                 finished=True,
                 returncode=returncode,
                 kills=self._launch.kills | read_kills(self._folder, returncode),
-                tally=self._read_tally(),
+                tally=self._read_launch_counters(),
                 processes=count_processes(self._checkpoints),
                 damaged_spools=list(self._damaged.values()),
             )
@@ -158,11 +159,11 @@ class Collector:
                     while recorder.is_running() and time.monotonic() < deadline:
                         time.sleep(_GRACE_SECONDS / 50)
 
-    def _read_tally(self) -> store.LaunchCounters:
+    def _read_launch_counters(self) -> store.LaunchCounters:
         try:
-            return folder.read_tally(self._folder)
+            return folder.read_launch_counters(self._folder)
         except struct.error:
-            path = self._folder / folder.TALLY_NAME
+            path = self._folder / folder.COUNTERS_FILE
             self._damaged[path] = f"{path} is damaged, so processes without a spool are uncounted."
             return store.LaunchCounters()
 

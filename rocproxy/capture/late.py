@@ -45,7 +45,7 @@ def reopen(trace: Path, launch: store.Launch) -> None:
     """Put back the files that a collector needs, and that the last one removed as it finished."""
     spools, checkpoints = Path(launch.spool), store.checkpoint_folder(trace, launch)
     try:
-        if not (spools / folder.TALLY_NAME).exists():
+        if not (spools / folder.COUNTERS_FILE).exists():
             # The trace's file system may show our files under another user's id.
             owners = os.geteuid(), record_of(trace, launch).parent.stat().st_uid
             if spools.lstat().st_uid not in owners:
@@ -53,8 +53,8 @@ def reopen(trace: Path, launch: store.Launch) -> None:
                     f"The spool folder {spools} was made by another user after recording had "
                     "ended, so it is not read. The trace keeps what it has."
                 )
-            with store.replacing(spools / folder.TALLY_NAME) as tally:
-                tally.write_bytes(folder.TALLY.pack(*astuple(launch.tally)))
+            with store.replacing(spools / folder.COUNTERS_FILE) as tally:
+                tally.write_bytes(folder.COUNTERS.pack(*astuple(launch.tally)))
         # A collector counts the launch's processes by their checkpoints.
         if not checkpoints.exists():
             with store.replacing(checkpoints) as draft:

@@ -220,7 +220,7 @@ class Recorder:
         else:
             return
         snapshot = replace(snapshot, **fields)
-        # Other processes may be waiting for one that has such fields, so its idle time matters too.
+        # A PE's snapshot is written even when it is idle, because others may be waiting for it.
         if fields or snapshots.is_news(snapshot, self._snapshot):
             write_snapshot(self._trace, self._process.number, snapshot)
             self._snapshot = snapshot

@@ -94,7 +94,7 @@ class Retention:
         dropped.rows[name] = dropped.rows.get(name, 0) + ages.num_rows - keep
         table.position = replace(table.position, rows=table.position.rows - ages.num_rows + keep)
         if TABLES[name].counted_by_queue:
-            gone = arrays.integers(ages, "queue")[~_newest(_times(name, ages), keep)]
+            gone = arrays.int64_column(ages, "queue")[~_newest(_times(name, ages), keep)]
             for queue, count in np.transpose(np.unique(gone, return_counts=True)).tolist():
                 dropped.packets[queue] = dropped.packets.get(queue, 0) + count
 
@@ -125,7 +125,7 @@ def _times(name: str, part: pa.Table) -> NDArray[np.int64]:
     times = np.where(arrays.valid_of(ages), arrays.values_of(ages, np.int64), NEVER)
     if TABLES[name].counted_by_queue:
         # Times within a queue can dip, and what is kept of it must have no holes.
-        queues = arrays.integers(part, "queue")
+        queues = arrays.int64_column(part, "queue")
         order = np.argsort(queues, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(queues[order])) + 1):
             times[rows] = np.maximum.accumulate(times[rows])

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-class Options(TypedDict, total=False):
+class RunOptions(TypedDict, total=False):
     """The keyword arguments of `run` and `stream`. `run` describes each."""
 
     output: PathLike | None
@@ -57,11 +57,12 @@ class Options(TypedDict, total=False):
     on_submit: "Callable[[DataFrame], object] | None"
 
 
-def run(command: Sequence[PathLike], **options: Unpack[Options]) -> "trace.Trace":
+def run(command: Sequence[PathLike], **options: Unpack[RunOptions]) -> "trace.Trace":
     """Run a program to its end, and return the trace of what it sent to the GPU.
 
     A program that fails is no error: see the trace's `returncode`. Any thread may call this.
     The ranks of a job share one trace, which is complete only once the last of them has ended.
+    Every option is off by default, except `shmem`.
 
     Args:
         command: The program and its arguments.
@@ -101,7 +102,7 @@ def run(command: Sequence[PathLike], **options: Unpack[Options]) -> "trace.Trace
     return trace.load(wait_for_trace(record(), options.get("timeout")))
 
 
-def stream(command: Sequence[PathLike], **options: Unpack[Options]) -> "PacketStream":
+def stream(command: Sequence[PathLike], **options: Unpack[RunOptions]) -> "PacketStream":
     """Start a program, and return an iterator of DataFrames of its packets as it sends them.
 
     The arguments and errors are those of `run`. The result's `wait` gives the whole trace.
@@ -111,7 +112,7 @@ def stream(command: Sequence[PathLike], **options: Unpack[Options]) -> "PacketSt
     return _stream(command, options)
 
 
-def _stream(command: Sequence[PathLike], options: Options) -> "PacketStream":
+def _stream(command: Sequence[PathLike], options: RunOptions) -> "PacketStream":
     record = _recorder(command, options)
     if options.get("keep_last") is not None:
         raise RocproxyError(
@@ -125,10 +126,10 @@ def _stream(command: Sequence[PathLike], options: Options) -> "PacketStream":
     return PacketStream(record, options.get("timeout"))
 
 
-def _recorder(command: Sequence[PathLike], options: Options) -> Callable[..., Recording]:
+def _recorder(command: Sequence[PathLike], options: RunOptions) -> Callable[..., Recording]:
     """Check the arguments, and return a function that starts the program and its recording."""
-    if unknown := options.keys() - Options.__optional_keys__:
-        known = ", ".join(Options.__annotations__)
+    if unknown := options.keys() - RunOptions.__optional_keys__:
+        known = ", ".join(RunOptions.__annotations__)
         raise TypeError(f"There is no argument {min(unknown)!r}. The arguments are {known}.")
     arguments, cwd, env = _arguments(command), _path(options.get("cwd")), options.get("env")
     stdin, stdout, stderr = options.get("stdin"), options.get("stdout"), options.get("stderr")
@@ -141,7 +142,7 @@ def _recorder(command: Sequence[PathLike], options: Options) -> Callable[..., Re
     return partial(Recording, arguments, variables, _settings(options), launch)
 
 
-def _settings(options: Options) -> Settings:
+def _settings(options: RunOptions) -> Settings:
     sim, spool_limit = options.get("sim"), options.get("spool_limit")
     return Settings(
         output=_path(options.get("output")),

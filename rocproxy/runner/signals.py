@@ -96,9 +96,8 @@ class SignalRelay:
             self._witness.stdin.write(bytes([number]))
             return int(self._witness.stdout.readline())
         except (BrokenPipeError, ValueError):
-            return (
-                None  # The witness was killed. We now pass every signal on, even if it comes twice.
-            )
+            # The witness was killed, so every signal is passed on, even if it comes twice.
+            return None
 
 
 def _stop_until_continued() -> None:

@@ -14,7 +14,7 @@ from rocproxy.trace.tables.shmem_commands import ELEMENT_BYTES
 
 
 class ShmemMembers(StoredTrace):
-    """A base class of `Trace`."""
+    """The members of `Trace` that only rocSHMEM needs."""
 
     @cached_property
     def shmem(self) -> pd.DataFrame:

@@ -84,7 +84,7 @@ class KernelTies:
             later |= kernels.barriers
 
     def columns(self, shmem: pd.DataFrame) -> pd.DataFrame:
-        """Return the kernel of each device command that exactly one kernel can have run beside."""
+        """Return each device command's kernel, where exactly one kernel was running at its time."""
         size, times = len(shmem), shmem["time"].to_numpy()
         running, timed = np.zeros(size, np.int64), np.zeros(size, np.bool_)
         names, places = np.full(size, None), np.zeros((2, size), np.int64)

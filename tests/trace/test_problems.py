@@ -7,7 +7,7 @@ import pytest
 from capture.spools import Recording, numbered
 from support.compare import causes
 
-from rocproxy.capture.spool.folder import TALLY, TALLY_NAME
+from rocproxy.capture.spool.folder import COUNTERS, COUNTERS_FILE
 from rocproxy.capture.spool.layout import EventKind, FactKey, QueueMode
 from rocproxy.trace import load
 
@@ -92,7 +92,7 @@ def test_a_process_that_outlives_the_launch_is_recorded_so_far_and_named(recordi
     ],
 )
 def test_processes_without_a_spool_count_if_they_may_have_sent_packets(recording, tally, expected):
-    (recording.spools / TALLY_NAME).write_bytes(TALLY.pack(*tally))
+    (recording.spools / COUNTERS_FILE).write_bytes(COUNTERS.pack(*tally))
     assert causes(recording.finish()) == expected
 
 

@@ -75,4 +75,4 @@ def _queues(trace: StoredTrace, counts: PacketCounts | None) -> list[Row]:
 
 def _copied_bytes(trace: StoredTrace) -> int:
     parts = trace.scan_arrow("copies", ["bytes"])
-    return sum(int(arrays.integers(part, "bytes").sum()) for part in parts)
+    return sum(int(arrays.int64_column(part, "bytes").sum()) for part in parts)

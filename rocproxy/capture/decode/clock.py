@@ -34,7 +34,7 @@ class Clock:
             self._ticks.append(ticks)
 
     def extrapolate(self, ticks: int) -> int | None:
-        """Return the time to pin with `add_knot` before `ticks` is converted, if it needs one."""
+        """Return the extrapolated time of `ticks` if it lies beyond the last knot, or else None."""
         if not self._anchors or ticks <= self._ticks[-1]:
             return None
         (first_ticks, first_time), (last_ticks, last_time) = self._anchors[0], self._anchors[-1]

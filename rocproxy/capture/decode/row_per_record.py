@@ -28,7 +28,9 @@ class RowPerRecord(TableDecoder, ABC):
         [kind] = self.chunk_kinds
         records = batch.records(kind)
         fields = records.dtype.names or ()
-        if len(records) and "context" in fields and self.table.unrecorded_column:
+        if "context" in fields and not self.table.unrecorded_column:
+            raise TypeError(f"{self.table.name} needs an `age`, because a pause leaves rows out.")
+        if len(records) and "context" in fields:
             wanted = records[records["context"] < min(Unrecorded).value]
             self.count_unrecorded(len(records) - len(wanted))
             records = wanted

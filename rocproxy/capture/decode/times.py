@@ -53,7 +53,7 @@ class _Awaited:
         return set(gaps["part"][before < self._keys.searchsorted(gaps["last"], "right")].tolist())
 
     def fill(self, number: int, part: pa.Table, keys: Keys, keyed: arrays.Mask) -> dict[str, Any]:
-        """Note a part's gaps. Return the columns, if an expected time is new to it."""
+        """Note which rows of a part lack times. Return its columns if a new time fills one."""
         untimed = ~arrays.valid_of(part[self._columns[-1]].chunk(0))
         rows = np.flatnonzero(untimed & keyed)
         keys = keys[rows]
@@ -64,7 +64,7 @@ class _Awaited:
         rows, columns = rows[found], {}
         untimed[rows] = False
         for name, times in self._times.items():
-            values = arrays.integers(part, name).copy()
+            values = arrays.int64_column(part, name).copy()
             values[rows] = times[picks]
             columns[name] = arrays.numbers(values, pa.int64(), ~untimed)
         return columns
@@ -124,9 +124,9 @@ class LateAppender(parts.Appender):
             return None  # The reader reports a damaged part, and the others must still be written.
 
     def _times_of(self, number: int, part: pa.Table) -> pa.Table | None:
-        queues = store.local_queue(arrays.integers(part, "queue")) if self._by_queue else 0
+        queues = store.local_queue(arrays.int64_column(part, "queue")) if self._by_queue else 0
         keys, keyed = (
-            late_keys(queues, arrays.integers(part, "index")),
+            late_keys(queues, arrays.int64_column(part, "index")),
             arrays.valid_of(part["index"].chunk(0)),
         )
         columns: dict[str, pa.Array] = {}

@@ -16,8 +16,8 @@ from rocproxy.trace.variables import recorded_prefixes
 
 DEFAULT_SPOOL_LIMIT = 1 << 40  # In effect, the room on the disk is the limit.
 
-TALLY_NAME = "tally"
-TALLY = struct.Struct("<5Q24x")
+COUNTERS_FILE = "tally"
+COUNTERS = struct.Struct("<5Q24x")
 # It exists until the collector's last pass. A process that does not find it has started late.
 COLLECTING_NAME = "collecting"
 _PROGRAM_NAME = "program"
@@ -28,9 +28,9 @@ def make_spool_folder(parent: Path | None = None) -> Path:
     try:
         folder = Path(tempfile.mkdtemp(prefix="rocproxy-", dir=parent)).absolute()
         try:
-            with (folder / TALLY_NAME).open("xb") as tally:
+            with (folder / COUNTERS_FILE).open("xb") as tally:
                 # Reserved now: the shim maps it, and on a full disk a hole would be a SIGBUS.
-                os.posix_fallocate(tally.fileno(), 0, TALLY.size)
+                os.posix_fallocate(tally.fileno(), 0, COUNTERS.size)
             (folder / COLLECTING_NAME).touch()
         except OSError:
             remove_spool_folder(folder)
@@ -61,9 +61,9 @@ def shim_variables(folder: Path, limit: int = DEFAULT_SPOOL_LIMIT) -> dict[str, 
     }
 
 
-def read_tally(folder: Path) -> LaunchCounters:
+def read_launch_counters(folder: Path) -> LaunchCounters:
     """Return what the processes that have no spool counted so far."""
-    return LaunchCounters(*TALLY.unpack((folder / TALLY_NAME).read_bytes()))
+    return LaunchCounters(*COUNTERS.unpack((folder / COUNTERS_FILE).read_bytes()))
 
 
 def note_program(folder: Path, pid: int) -> None:

@@ -30,7 +30,7 @@ from rocproxy.trace.files import escapes
 _MOST_BYTES = 512
 # Patterns stay text until they are needed, because compiling them would delay every start.
 _DRAFT = r"\d+-\d+\.draft"
-_SHARED_FILE = rf"\d+-\d+\.spool|{folder.TALLY_NAME}"
+_SHARED_FILE = rf"\d+-\d+\.spool|{folder.COUNTERS_FILE}"
 
 
 def _random_word() -> str:

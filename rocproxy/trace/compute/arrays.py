@@ -73,7 +73,7 @@ def values_of(array: pa.Array, dtype: DTypeLike) -> NDArray[Any]:
     return np.frombuffer(array.buffers()[1], dtype)[array.offset : array.offset + len(array)]
 
 
-def integers(table: pa.Table, name: str) -> NDArray[np.int64]:
+def int64_column(table: pa.Table, name: str) -> NDArray[np.int64]:
     """Return `values_of` a table's column of 64-bit integers."""
     chunks = table[name]
     column = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()

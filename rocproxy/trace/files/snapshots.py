@@ -98,7 +98,7 @@ class Snapshot:
 
     @property
     def may_have_work(self) -> bool:
-        """Whether a slot is not consumed, or a thread waits for a packet or copy, or a PE may."""
+        """Whether a queue has unconsumed packets, a thread waits for the GPU, or a PE has work."""
         if self.shmem and self.shmem.may_have_work:
             return True
         return any(queue.reserved > queue.consumed for queue in self.queues) or any(

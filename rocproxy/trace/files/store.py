@@ -79,7 +79,7 @@ class Launch:
     finished: bool = False
     returncode: int | None = None  # as subprocess gives it: -N for signal N
     kills: dict[int, int] = field(default_factory=dict)  # signals that ended processes, by pid
-    tally: LaunchCounters = LaunchCounters()
+    tally: LaunchCounters = LaunchCounters()  # Stored traces have this key.
     processes: int = 0  # its rows in that table
     damaged_spools: list[str] = field(default_factory=list)  # a sentence for each
 

@@ -48,7 +48,7 @@ class Table:
     age: str | None = None
     """The time by which --keep-last keeps the newest rows, where null is the newest of all.
 
-    A table without one is never cut.
+    A table without one is never cut. One whose rows can be left out on request needs it.
     """
     counted_by_queue: bool = False
     """Whether `queues` counts what was left out on request. A queue's rows then have no gaps."""

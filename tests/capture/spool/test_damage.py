@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import rocproxy
 from rocproxy.capture import recorder
-from rocproxy.capture.spool.folder import TALLY_NAME
+from rocproxy.capture.spool.folder import COUNTERS_FILE
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 edits = st.tuples(st.integers(0, 4), st.integers(0, 1023), st.sampled_from([1, 8, 96, 128, 255]))
@@ -59,7 +59,7 @@ def test_recovery_does_not_repeat_the_rows_of_a_spool_that_was_set_aside(tmp_pat
 def test_a_damaged_tally_is_named_and_costs_no_packet(tmp_path):
     recording = Recording(tmp_path)
     write_spool(recording)
-    os.truncate(recording.spools / TALLY_NAME, 5)
+    os.truncate(recording.spools / COUNTERS_FILE, 5)
     trace = recording.finish()
     assert [problem.cause for problem in trace.problems] == ["damaged_spool"]
     assert trace.count("packets") == SENT

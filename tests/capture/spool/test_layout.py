@@ -83,7 +83,7 @@ def expectations():
             yield f"offsetof({name}, {field})", offset
             yield f"sizeof({name}::{field})", type_.itemsize
             yield f"std::is_signed_v<decltype({name}::{field})>", int(type_.kind == "i")
-    yield "sizeof(LaunchCounters)", folder.TALLY.size
+    yield "sizeof(LaunchCounters)", folder.COUNTERS.size
     for position, field in enumerate(dataclasses.fields(LaunchCounters)):
         yield f"offsetof(LaunchCounters, {field.name})", 8 * position
 
