@@ -18,9 +18,8 @@ from rocproxy.runner.hangs.policy import Hang, Idle, patience
 from rocproxy.runner.simulator import Simulator
 
 from .command import USAGE, Command
+from .failures import CANNOT_JUDGE
 from .options import FOLDER, NEEDS_SIM, optional_simulator, program_argument, scheduler_option
-
-CANNOT_JUDGE = 3
 
 
 @dataclass

@@ -38,16 +38,17 @@ def check(
 
     Exits with 0 if every count holds, and 1 if one changed, up or down. 2 is a mistake in the
     command line or in FILE. 3 means that it cannot judge: the program failed, the trace is empty or
-    incomplete, the range never ran, or FILE has no section for this platform.
+    incomplete, the range never ran, FILE has no section for this platform, or rocproxy failed.
     """
+    if len(source.recorded) > 1:
+        raise click.UsageError("Give --trace once: a check judges one trace.")
+    # First of all, so that no failure leaves an older report in place.
+    write_reports = reserve_reports(junit, markdown, inputs=[file, *source.command])
     from rocproxy.gate.baseline import read_baseline
 
     from ..views.gate_view import show_verdict
 
-    if len(source.recorded) > 1:
-        raise click.UsageError("Give --trace once: a check judges one trace.")
     read_baseline(file, range_name)  # A mistake in it should not cost a run.
-    write_reports = reserve_reports(junit, markdown, inputs=[file, *source.command])
     verdict = _judge(file, source)
     if source.command and (verdict.status == "holds" or verdict.trace is None):
         source.discard()

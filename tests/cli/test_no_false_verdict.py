@@ -1,5 +1,6 @@
 """`diff` and `check` exit with 1 only when something changed, and never for a failure of ours."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -92,3 +93,19 @@ def test_too_low_a_memory_limit_is_no_verdict(command):
         done = run_process(["sh", "-c", script, "sh", ROCPROXY, *arguments], check=False)
         assert done.returncode == status, done.stderr
         assert f"Memory is limited to {mebibytes} MiB." in done.stderr
+
+
+def test_a_damaged_trace_is_not_called_different(run_cli, tmp_path):
+    copy = shutil.copytree(TRACE, tmp_path / "copy")
+    (copy / "packets" / "000000-000000.parquet").write_bytes(b"cut short")
+    done = run_cli("diff", TRACE, copy)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "Cannot compare" in done.stderr and "000000-000000.parquet" in done.stderr
+
+
+def test_a_check_without_a_verdict_leaves_no_older_report(run_cli, tmp_path):
+    (tmp_path / "numpy.py").write_text("raise MemoryError")
+    (tmp_path / "report.md").write_text("Holds")
+    arguments = ["check", TRACE.with_suffix(".toml"), "--trace", TRACE, "--markdown", "report.md"]
+    done = run_cli(*arguments, env={"PYTHONPATH": str(tmp_path)})
+    assert (done.returncode, (tmp_path / "report.md").read_text()) == (3, "")

@@ -67,6 +67,8 @@ class Diff:
 
 def compare(trace_a: Trace, trace_b: Trace) -> Diff:
     """Compare each rank of `trace_b` with the same rank of `trace_a`."""
+    _require_intact(trace_a)
+    _require_intact(trace_b)
     unknown = trace_a.lacks | trace_b.lacks
     a, b = Side(trace_a, unknown), Side(trace_b, unknown)
     diff = Diff(a, b, list(notes.of_pair(a, b)))
@@ -92,6 +94,7 @@ def compare(trace_a: Trace, trace_b: Trace) -> Diff:
 
 def compare_ranks(trace: Trace) -> Diff:
     """Compare each rank with the largest group of equal ranks."""
+    _require_intact(trace)
     side = Side(trace, trace.lacks)
     diff = Diff(side, side, list(notes.of_one("the trace", side)))
     [ranks], bins = ranks_of([side])
@@ -184,3 +187,10 @@ def _mix(lane: Lane, bins: Numbers) -> np.ndarray:
 
 def _distance(a: np.ndarray, b: np.ndarray) -> float:
     return float(np.abs(a - b).sum() / (a + b).sum())
+
+
+def _require_intact(trace: Trace) -> None:
+    """Refuse a trace whose files are damaged, because the lost rows would look like a change."""
+    for problem in trace.problems:
+        if problem.cause in ("damaged_parts", "missing_rows", "extra_rows"):
+            raise TraceError(f"Cannot compare {trace.path}. {problem.message}")
