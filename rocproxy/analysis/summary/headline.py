@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.counts import TOTALS, KernelName, PacketCounter, PacketCounts
 from rocproxy.analysis.summary.sent import count_sent
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.records import Row
-from rocproxy.trace.stored import StoredTrace
+from rocproxy.trace.stored import StoredTrace, schema_of
 from rocproxy.trace.tables.packets import TRANSFERS
 
 MOST_COUNTED = 5_000_000
@@ -39,7 +38,7 @@ class Headline:
 def headline(trace: StoredTrace) -> Headline:
     """Count what a recorded trace holds. It reads at most MOST_COUNTED packets."""
     is_counted = trace.count("packets") <= MOST_COUNTED
-    counts = aggregate(trace, "packets", [PacketCounter()])[0] if is_counted else PacketCounts()
+    counts = _count_packets(trace) if is_counted else PacketCounts()
     return Headline(
         packets=trace.count("packets"),
         sent=count_sent(trace),
@@ -52,6 +51,15 @@ def headline(trace: StoredTrace) -> Headline:
         copies=trace.count("copies"),
         copied_bytes=_copied_bytes(trace),
     )
+
+
+def _count_packets(trace: StoredTrace) -> PacketCounts:
+    """Count in this process. Starting workers would take longer than the counting."""
+    counter, counts = PacketCounter(), PacketCounts()
+    schema = schema_of("packets", counter.columns)
+    for part in trace.parts("packets"):
+        counter.merge(counts, counter.of_part(part.columns(schema)))
+    return counts
 
 
 def _largest_first(counts: Mapping[Any, int]) -> dict[Any, int]:
