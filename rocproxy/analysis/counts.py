@@ -1,7 +1,7 @@
 """The one counter: what is counted of a trace, what each count is called, and when it is unknown.
 
-The summary, `diff` and the gate all count with it. It never imports pandas, because the summary
-that closes a run must not keep the user waiting.
+`diff` and the gate count with KeyCounter. The summaries count with PacketCounter, which groups by
+queue and readable name. Neither imports pandas, so the summary that closes a run comes quickly.
 
 A count is named by a key, `group.name`. Stored baselines hold these keys, so they cannot change.
 
@@ -61,7 +61,7 @@ UNKNOWN_KEYS = {
     "copy_sizes": ("bytes.",),
     "shmem": ("shmem.", "shmem_bytes."),
 }
-"""For each name in `Trace.lacks` that affects counts, the prefixes of the keys it makes unknown."""
+"""For each name in `Trace.lacks`, the prefixes of the keys whose counts are then unknown."""
 
 
 def split(key: str) -> tuple[str, str]:

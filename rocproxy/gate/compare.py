@@ -13,7 +13,7 @@ from rocproxy.gate.verdict import Change
 OVER_CEILING = "over the ceiling"
 
 # Changes are listed with the most specific groups first.
-_GROUP_ORDER = ("kernels", *SIZE_GROUPS, "kinds", *SIZE_GROUPS.values(), "fences")
+GROUP_ORDER = ("kernels", *SIZE_GROUPS, "kinds", *SIZE_GROUPS.values(), "fences")
 
 
 @dataclass
@@ -48,7 +48,7 @@ def compare(baseline: Baseline, section: Section, counts: TraceCounts) -> Compar
         for change, ranks in by_change.items()
         for rank in ([None] if len(ranks) == len(counts.ranks) else ranks)
     ]
-    changes.sort(key=lambda c: (_GROUP_ORDER.index(split(c.key)[0]), c.key, c.rank or 0))
+    changes.sort(key=lambda c: (GROUP_ORDER.index(split(c.key)[0]), c.key, c.rank or 0))
     failing, ungated = [], []
     for change in changes:
         if change.key in gated or change.detail == OVER_CEILING:

@@ -7,9 +7,11 @@ import pytest
 from support.large import STEP, write_job
 
 import rocproxy
-from rocproxy.analysis.counts import count_ranks, split
+from rocproxy.analysis.counts import GROUPS, count_ranks, split
+from rocproxy.analysis.diff.counts import SUBJECTS
 from rocproxy.analysis.summary import summarize
 from rocproxy.analysis.summary.headline import headline
+from rocproxy.gate.compare import GROUP_ORDER
 from rocproxy.gate.counting.counts import Observed, count_trace
 from rocproxy.trace.names import demangle
 
@@ -116,3 +118,8 @@ def test_other_lacks_merge_what_they_cannot_tell_apart(job):
 def test_without_symbols_kernels_are_counted_by_name():
     counts = count_ranks(rocproxy.load(HALO), ["symbols"])[0]
     assert counts["kernels.relax_inside(long const*, long*)"] == 10
+
+
+def test_diff_and_the_gate_show_every_group_that_is_counted():
+    assert {split(subject.prefix)[0] for subject in SUBJECTS.values()} == set(GROUPS)
+    assert set(GROUP_ORDER) == set(GROUPS)

@@ -170,7 +170,7 @@ class ProcessRows:
 
 
 def _comparable_rows(part: Columns, unknown: Collection[str]) -> Columns:
-    """Leave out all but dispatches, if one of the traces has nothing else."""
+    """Keep only dispatches if either trace does not record barriers."""
     return part.where(part.texts("kind").among("dispatch")) if "barriers" in unknown else part
 
 

@@ -78,7 +78,7 @@ class Side:
             rows = ProcessRows([*files], [len(part.hashes.codes) for part in parts], self.unknown)
             tokens = numbering.numbers([part.hashes for part in parts])
             rank, keys = parts[0].rank, [part.lanes for part in parts]
-            del parts  # The hashes go before the sort needs its memory.
+            del parts  # Free the hashes first, because sorting needs the memory.
             ranks[rank].lanes += split_into_lanes(rows, tokens, keys)
         return dict(sorted(ranks.items()))
 
