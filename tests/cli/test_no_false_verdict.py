@@ -39,9 +39,9 @@ def on_feeding_workers(action):
     Queue._start_thread = lambda queue: action()
 
 def on_opening_packets(action):
-    from rocproxy.trace.files import parts
-    usual = parts._open
-    parts._open = lambda path: action() if path.parent.name == "packets" else usual(path)
+    from rocproxy.trace.files import seal
+    usual = seal.open_intact
+    seal.open_intact = lambda path: action() if path.parent.name == "packets" else usual(path)
 
 def on_printing(action):
     sys.stdout.write = lambda text: action()
