@@ -75,7 +75,7 @@ def _who(trace: Trace) -> str:
 
 
 def _overview(trace: Trace, summary: ShmemSummary) -> str:
-    if trace.imported:
+    if "shmem" in trace.lacks:
         return f"{trace.imported} does not see its commands. Record with `rocproxy trace`."
     if count_pes(trace):
         device, host = plural(summary.commands, "device command"), summary.host_calls

@@ -38,10 +38,8 @@ def show_problems(terminal: Terminal, trace: StoredTrace) -> None:
         terminal.sentence(problem.message, label="Incomplete:", style="bold red")
     for error in plugin_errors(trace):
         terminal.sentence(error, label="Plugin failed:", style="bold red")
-    for note in trace.notes("shmem_notes"):
-        terminal.sentence(note, label="rocSHMEM:", style="bold yellow")
-    for note in trace.notes("tool_notes"):
-        terminal.sentence(note, label="Other profiler:", style="bold yellow")
+    for label, note in trace.labelled_notes():
+        terminal.sentence(note, label=label, style="bold yellow")
 
 
 def show_plugins(terminal: Terminal, trace: StoredTrace) -> None:

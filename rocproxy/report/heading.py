@@ -109,8 +109,7 @@ def _failures(trace: Trace) -> Iterator[Notice]:
         yield "warning", "Plugins:", text
     for error in use.errors:
         yield "bad", "Plugin failed:", error
-    for column, label in (("shmem_notes", "rocSHMEM:"), ("tool_notes", "Other profiler:")):
-        for note in trace.notes(column):
-            yield "warning", label, note
+    for label, note in trace.labelled_notes():
+        yield "warning", label, note
     for queue, error in trace.queues[["queue", "error"]].dropna().itertuples(index=False):
         yield "bad", f"Queue {queue} failed:", error

@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rocproxy.errors import TraceError
 from rocproxy.trace import aql, changes
 from rocproxy.trace.clocks import clock_offsets
 from rocproxy.trace.compute import workers
@@ -69,11 +68,9 @@ class Trace(ShmemMembers, StoredTrace):
 
     def require_bytes(self) -> None:
         """Raise TraceError unless the packets' bytes can be rebuilt."""
-        if "bytes" in self.lacks:
-            raise TraceError(
-                f"{self.path} is imported from {self.imported}, which does not keep a packet's 64 "
-                "bytes. Only `rocproxy trace` records them."
-            )
+        self.require(
+            "bytes", "does not keep a packet's 64 bytes. Only `rocproxy trace` records them."
+        )
 
     def gpu_packet_bytes(self) -> NDArray[np.uint8]:
         """Return the packets as the plugins left them: [n, 64], in the order of `gpu_packets`."""

@@ -64,6 +64,17 @@ class StoredTrace:
         rows = self._processes[column].to_pylist()
         return list(dict.fromkeys(text for texts in rows for text in texts or ()))
 
+    def labelled_notes(self) -> Iterator[tuple[str, str]]:
+        """Yield the label and the text of each note that every summary shows."""
+        for table in TABLES.values():
+            for column, label in table.notes.items():
+                yield from ((label, note) for note in self.notes(column))
+
+    def require(self, what: str, otherwise: str) -> None:
+        """Raise TraceError if `what` is among `lacks`. `otherwise` says what the source does."""
+        if what in self.lacks:
+            raise TraceError(f"{self.path} is imported from {self.imported}, which {otherwise}")
+
     def scan_arrow(self, table: str, columns: Sequence[str] | None) -> Iterator[pa.Table]:
         """Yield a table part by part, as Arrow tables."""
         schema = schema_of(table, columns)

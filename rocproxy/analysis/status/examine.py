@@ -14,7 +14,6 @@ from rocproxy.analysis.status import rows as status_rows
 from rocproxy.analysis.status.model import Callback, ProcessStatus, QueueStatus, State, Status, Work
 from rocproxy.analysis.status.shmem import AllPes
 from rocproxy.analysis.status.signals import Signals, cycles
-from rocproxy.errors import TraceError
 from rocproxy.trace import Trace, load
 from rocproxy.trace.files.snapshots import QueueSnapshot, Snapshot, read_snapshot
 from rocproxy.trace.records import Row
@@ -29,12 +28,11 @@ def status(path: str | os.PathLike[str], launch: str | None = None) -> Status:
     Only the parts that hold each queue's last packets are read.
     """
     trace = load(path)
-    if trace.imported:
-        raise TraceError(
-            f"{path} is imported from {trace.imported}, which does not tell how far a queue got or "
-            "what its signals held. To see why a program waits, run it with `rocproxy trace`. "
-            "`rocproxy packets` lists what the source has."
-        )
+    trace.require(
+        "queue_state",
+        "does not tell how far a queue got or what its signals held. To see why a program waits, "
+        "run it with `rocproxy trace`. `rocproxy packets` lists what the source has.",
+    )
     queues: dict[int, list[Row]] = {}
     for row in _rows(trace, "queues"):
         queues.setdefault(row["process"], []).append(row)

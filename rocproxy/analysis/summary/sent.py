@@ -1,6 +1,7 @@
 """How many packets a program sent, which is more than its trace holds if some were left out."""
 
 from rocproxy.trace.stored import StoredTrace
+from rocproxy.trace.tables import TABLES
 
 # With these problems the number of packets is still known. Any other may hide some packets.
 _COUNTED = {
@@ -12,15 +13,12 @@ _COUNTED = {
     "before_delay",
     "after_duration",
     "dropped",
-    "unrecorded_copies",
-    "unrecorded_ranges",
-    "unrecorded_shmem",
-    "lost_shmem",
-    "lost_shmem_times",
-    "undecoded_shmem",
     "missing_changes",
     "other_ranks",
     "outside_window",
+    # Those that are about the rows of other tables.
+    *(table.unrecorded_column for table in TABLES.values() if table.unrecorded_column),
+    *(loss.column for table in TABLES.values() for loss in table.losses),
 }
 _LEFT_OUT = ["missing", "paused", "before_delay", "after_duration", "dropped"]
 

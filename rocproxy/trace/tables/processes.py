@@ -41,6 +41,7 @@ def define(others: Sequence[Table]) -> Table:
     counts = [column for column in _counts(others) if column[0].removesuffix("?") not in names]
     return Table(
         name="processes",
+        notes={"tool_notes": "Other profiler:"},
         schema=columns(*_IDENTITY, *counts, *_REMARKS, *given),
         description="One row per process that used the HSA runtime or ROCTx.",
         noun="process",

@@ -63,6 +63,7 @@ TABLE = Table(
             "command numbers. Their bytes are in `Trace.shmem_elements()`.",
         ),
     ),
+    notes={"shmem_notes": "rocSHMEM:"},
     process_columns=(
         ("unrecorded_shmem?", INT64),  # named here because, unlike the others, it can be null
         ("shmem_notes?", TEXTS),

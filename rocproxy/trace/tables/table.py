@@ -59,6 +59,8 @@ class Table:
     """The counts of what it lacks, which its decoder gives."""
     process_columns: tuple[tuple[str, pa.DataType], ...] = ()
     """Other columns that its decoder gives `processes`, as `schema.columns` takes them."""
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """Columns of `processes` with sentences that every summary shows, and the label of each."""
     in_every_trace: bool = False
     """True only for the tables of the first release. Older traces lack any other, and its count."""
 
