@@ -17,8 +17,7 @@ _Rows = TypeVar("_Rows", bound=Sized)
 _BATCH_ROWS = 1 << 16
 # Formats use these tables to describe the others' rows, so they never count as left out.
 _DESCRIPTIVE_TABLES = ("processes", "queues", "kernels")
-_NOUNS = {
-    **{name: (table.noun, table.plural) for name, table in TABLES.items()},
+_NOUNS: dict[str, tuple[str, ...]] = {
     # Three tables that an export's report calls by other words.
     "kernels": ("loaded kernel",),
     "changes": ("change by a plugin", "changes by plugins"),
@@ -128,4 +127,5 @@ def _caveats(trace: Trace) -> Iterator[str]:
 
 def counted(counts: Mapping[str, int]) -> str:
     """Return `Export.written` or `Export.left_out` as "3 packets, 1 copy"."""
-    return ", ".join(plural(count, *_NOUNS[key]) for key, count in counts.items() if count)
+    nouns = {name: (table.noun, table.plural) for name, table in TABLES.items()} | _NOUNS
+    return ", ".join(plural(count, *nouns[key]) for key, count in counts.items() if count)
