@@ -83,7 +83,7 @@ def claim_rank(trace: Path, job: Job | None, force: bool) -> RankClaim:
     draft = root / f"draft-{os.urandom(8).hex()}"
     own = draft / f"{job.name}.{os.urandom(8).hex()}" / str(job.rank)
     try:
-        _make_folders(own.parent)
+        store.make_folders(own.parent)
         _write_claim(own, job)
         while True:
             runs = _newest_run(root)
@@ -98,15 +98,6 @@ def claim_rank(trace: Path, job: Job | None, force: bool) -> RankClaim:
         shutil.rmtree(draft, ignore_errors=True)
         with suppress(OSError):
             root.rmdir()
-
-
-def _make_folders(folder: Path) -> None:
-    # A rank whose program cannot start removes the empty folders that it made, perhaps just now.
-    for _ in range(100):
-        with suppress(FileNotFoundError, FileExistsError):
-            folder.mkdir(parents=True)
-            return
-    folder.mkdir(parents=True)
 
 
 def _join_or_begin(

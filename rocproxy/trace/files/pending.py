@@ -19,8 +19,6 @@ from rocproxy.trace.files import store
 from rocproxy.trace.ranks import birth
 from rocproxy.trace.records import from_json
 
-_MOST_TRIES = 100
-
 
 class _Pending(NamedTuple):
     manifest: store.Manifest
@@ -34,10 +32,7 @@ def add(trace: Path, manifest: store.Manifest, launch: store.Launch) -> Path:
     file = trace / store.PENDING / manifest.run / f"{launch.id}.json"
     # Another rank's `remove` takes the folders away for as long as they are empty.
     holder = file.with_name(f".{launch.id}")
-    for _ in range(_MOST_TRIES):
-        with suppress(FileNotFoundError, FileExistsError):
-            holder.mkdir(parents=True)
-            break
+    store.make_folders(holder)
     try:
         launcher = {"pid": os.getpid(), "born": birth(os.getpid())}
         store.write_json(file, {"manifest": asdict(manifest), "launch": asdict(launch), **launcher})

@@ -115,6 +115,15 @@ def creating(path: Path) -> Iterator[None]:
         ) from error
 
 
+def make_folders(folder: Path) -> None:
+    """Make a new folder and its parents, which another rank may remove while they are empty."""
+    for _ in range(100):
+        with suppress(FileNotFoundError, FileExistsError):
+            folder.mkdir(parents=True)
+            return
+    folder.mkdir(parents=True)
+
+
 def already_a_trace(path: Path) -> str:
     """Return the refusal to overwrite a trace."""
     return (
