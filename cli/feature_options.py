@@ -16,6 +16,7 @@ from .options import complete_file
 def feature_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add an option for each field of Features. The command gets `features`."""
 
+    @click.option("--calls/--no-calls", default=True, help="Record HIP's calls and streams.")
     @click.option("--timing", is_flag=True, help="Record when the GPU ran each packet and copy.")
     @click.option("--stacks", is_flag=True, help="Record the call site of each packet and copy.")
     @click.option("--shmem/--no-shmem", default=True, help="Record rocSHMEM's commands and calls.")

@@ -8,6 +8,13 @@ add_preloaded_library(rocproxy_shim
   base/clock.cpp
   base/process_fence.cpp
   base/settings.cpp
+  calls/api_list.cpp
+  calls/calls.cpp
+  calls/entries_x86_64.cpp
+  calls/library.cpp
+  calls/memory.cpp
+  calls/streams.cpp
+  calls/transfers.cpp
   children/endings.cpp
   children/exec_hooks.cpp
   children/inheritance.cpp
@@ -81,6 +88,7 @@ target_compile_options(rocproxy_shim PRIVATE -fno-exceptions -fno-rtti -ftls-mod
 get_target_property(per_packet rocproxy_shim SOURCES)
 list(FILTER per_packet INCLUDE REGEX "^queue/")
 list(APPEND per_packet
+  calls/calls.cpp
   plugins/expansion.cpp
   shmem/transport/pickups.cpp
   shmem/transport/submits.cpp

@@ -1,5 +1,6 @@
 #include "feature_list.h"
 
+#include "calls/calls.h"
 #include "children/endings.h"
 #include "copies/copies.h"
 #include "kernels/kernels.h"
@@ -60,6 +61,7 @@ constexpr Feature kFeatures[] = {
      .after_fork = registry::forget_all},
     {.hook = kernels::hook},
     {.hook = copies::hook},
+    {.setting = &Settings::calls, .after_fork = calls::forget},
     // Before timing, which hooks the signal functions that this wraps.
     {.hook = snapshots::hook,
      .at_exit = snapshots::take,

@@ -7,6 +7,7 @@
 
 #include "base/guest.h"
 #include "base/settings.h"
+#include "calls/calls.h"
 #include "forks.h"
 #include "process/process.h"
 #include "redirect/wrappers.h"
@@ -33,7 +34,7 @@ constinit redirect::Family gprof{
     gprof_functions,
     "The program was built for gprof, and rocproxy could not follow the libraries that it loaded."};
 
-constinit redirect::Family* const families[] = {&gprof, &roctx::family};
+constinit redirect::Family* const families[] = {&gprof, &roctx::family, &calls::family};
 
 void report(redirect::Family& family) {
   const PreserveErrno preserve_errno;

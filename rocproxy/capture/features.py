@@ -16,6 +16,7 @@ _MOST_SECONDS = 10**9
 class Features:
     """The optional parts of a recording. `rocproxy.run` describes each field."""
 
+    calls: bool = True
     timing: bool = False
     stacks: bool = False
     shmem_api: bool = False
@@ -51,6 +52,7 @@ class Features:
             "ROCPROXY_RECORD_FROM": str(opens if self.delay else 0),
             "ROCPROXY_RECORD_UNTIL": str(closes),
             "ROCPROXY_PLUGINS": "\n".join(self.plugins),
+            "ROCPROXY_CALLS": str(int(self.calls)),
             "ROCPROXY_TIMING": str(int(self.timing)),
             "ROCPROXY_SHMEM_API": str(int(self.shmem_api)),
             "ROCPROXY_STACKS": str(int(self.stacks)),

@@ -46,6 +46,7 @@ class RunOptions(TypedDict, total=False):
     on_idle: Callable[[Idle], None]
     spool: PathLike | None
     spool_limit: int | None
+    calls: bool
     timing: bool
     stacks: bool
     shmem_api: bool
@@ -62,7 +63,7 @@ def run(command: Sequence[PathLike], **options: Unpack[RunOptions]) -> "trace.Tr
 
     A program that fails is no error: see the trace's `returncode`. Any thread may call this.
     The ranks of a job share one trace, which is complete only once the last of them has ended.
-    Every option is off by default, except `shmem`.
+    Every option is off by default, except `calls` and `shmem`.
 
     Args:
         command: The program and its arguments.
@@ -79,6 +80,7 @@ def run(command: Sequence[PathLike], **options: Unpack[RunOptions]) -> "trace.Tr
         spool: Where packets wait to be stored; by default the temporary folder.
         spool_limit: How many bytes may wait there for each process. By default, as many
             as the disk has room for.
+        calls: False leaves HIP alone: its calls are not recorded, and no packet names one.
         timing: Record when the GPU started and ended each packet and copy.
         stacks: Record the call site of each packet and copy.
         shmem_api: Patch rocSHMEM's functions, to record host calls by name and when commands end.
@@ -157,6 +159,7 @@ def _settings(options: RunOptions) -> Settings:
             options.get("on_idle", log_hang),
         ),
         features=Features(
+            calls=options.get("calls", True),
             timing=options.get("timing", False),
             stacks=options.get("stacks", False),
             shmem_api=options.get("shmem_api", False),

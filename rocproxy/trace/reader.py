@@ -33,6 +33,7 @@ class Trace(ShmemMembers, StoredTrace):
     stacks: pd.DataFrame
     changes: pd.DataFrame
     ranges: pd.DataFrame
+    calls: pd.DataFrame
     processes: pd.DataFrame
 
     def __init__(

@@ -133,6 +133,13 @@ class StoredTrace:
         """Whether GPU times were taken. Even then `start` and `end` are null where unknown."""
         return any(launch.features.get("timing") for launch in self.launches)
 
+    @cached_property
+    def has_calls(self) -> bool:
+        """Whether HIP's calls were recorded. If not, `calls` is empty whatever the program did."""
+        counted = self._every_process["calls"]
+        is_on = all(launch.features.get("calls", True) for launch in self.launches)
+        return is_on and not self.imported and not counted.null_count
+
     @property
     def returncode(self) -> int | None:
         """The exit status, -N for signal N, or None if unknown. Of many, the first failure."""

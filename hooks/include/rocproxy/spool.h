@@ -31,6 +31,7 @@
 // Times are ticks, which Anchor events map to nanoseconds. Fields are little-endian.
 #pragma once
 
+#include "rocproxy/spool/calls.h"
 #include "rocproxy/spool/events.h"
 #include "rocproxy/spool/file.h"
 #include "rocproxy/spool/records.h"

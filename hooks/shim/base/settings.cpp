@@ -31,6 +31,7 @@ void read_settings() {
   read_text("ROCPROXY_KEEP_ENV", current.kept_variables);
   read_text("ROCPROXY_PLUGINS", current.plugins);
   current.spool_limit = read_number("ROCPROXY_SPOOL_LIMIT", kDefaultSpoolLimit);
+  current.calls = read_number("ROCPROXY_CALLS", 1) != 0;
   current.stacks = read_number("ROCPROXY_STACKS", 0) != 0;
   current.shmem_api = read_number("ROCPROXY_SHMEM_API", 0) != 0;
   current.shmem = read_number("ROCPROXY_SHMEM", 1) != 0;

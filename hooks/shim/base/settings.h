@@ -15,6 +15,7 @@ struct Settings {
   // The window to record, in nanoseconds of CLOCK_BOOTTIME. An end that is 0 is open.
   uint64_t record_from;
   uint64_t record_until;
+  bool calls;
   bool timing;
   bool stacks;
   bool shmem_api;

@@ -12,8 +12,10 @@ struct ThreadLog;
 }
 
 struct ThreadState {
-  uint32_t id;     // 0 until first asked for
-  uint32_t range;  // the context of its innermost pushed range, or 0
+  uint32_t id;                 // 0 until first asked for
+  uint32_t range;              // the context of its innermost pushed range, or 0
+  uint64_t call;               // the tag of the HIP call that it is in, or 0
+  const uint64_t* call_frame;  // where that call lies on the stack
   spool::ThreadLog* log;
 };
 

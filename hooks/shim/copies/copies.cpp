@@ -59,6 +59,7 @@ void write_record(const Call& call, const Transfer& copy, hsa::Signal completion
                            .ticks = call.producer.ticks,
                            .tid = call.producer.tid,
                            .context = call.producer.context,
+                           .call = call.producer.call,
                            .bytes = copy.bytes,
                            .source = reinterpret_cast<uintptr_t>(copy.source.address),
                            .destination = reinterpret_cast<uintptr_t>(copy.destination.address),

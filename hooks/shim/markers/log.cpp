@@ -35,17 +35,13 @@ struct Ids {
 
 constinit thread_local Ids ids{};
 
-void before_exit(int status, void* /*unused*/) { spool::note_exit(status); }
-
 [[gnu::cold]] bool take_ids() {
   if (!is_tracing()) return false;
   if (ids.end == 0) {
     const PreserveErrno preserve_errno;
-    process::start_recording();
+    process::start_recording_without_runtime();
     uint64_t none = 0;
-    if (first_ticks.compare_exchange_strong(none, clock::ticks(), kRelaxed)) {
-      on_exit(before_exit, nullptr);
-    }
+    first_ticks.compare_exchange_strong(none, clock::ticks(), kRelaxed);
   }
   ids.last = taken_ids.fetch_add(kIdsAtOnce, kRelaxed);
   ids.end = ids.last + kIdsAtOnce;

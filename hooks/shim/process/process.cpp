@@ -101,6 +101,13 @@ void start_recording() {
   describe_environment();
 }
 
+void start_recording_without_runtime() {
+  static std::atomic<bool> watches_exit{false};  // relaxed: it orders nothing
+  start_recording();
+  if (watches_exit.exchange(true, kRelaxed)) return;
+  on_exit([](int status, void* /*unused*/) { spool::note_exit(status); }, nullptr);
+}
+
 void forget_recording() {
   starting = {};
   is_started = false;

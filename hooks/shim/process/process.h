@@ -8,6 +8,9 @@ namespace rocproxy::process {
 // Makes the spool and writes what every reader needs first, unless that is done already.
 void start_recording();
 
+// The same for a process that may never start the runtime, whose exit is then noted all the same.
+void start_recording_without_runtime();
+
 // In a forked child, which may start a recording of its own.
 void forget_recording();
 

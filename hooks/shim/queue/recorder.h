@@ -40,6 +40,7 @@ class Recorder {
     record.ticks = producer.ticks;
     record.tid = producer.tid;
     record.context = producer.context;
+    record.call = producer.call;
     record.index = static_cast<uint32_t>(index);
     record.doorbell = static_cast<uint32_t>(doorbell_);
     record.depth = depth;

@@ -49,7 +49,7 @@ Producer Reservations::start_run(uint64_t index) noexcept {
   if (!is_in_run(index)) take_far_ahead(index);
   if (is_in_run(index)) return current_.producer;
   missed_one_.store(true, kRelaxed);
-  return {clock::ticks(), 0, markers::context_of(0, 0)};
+  return {clock::ticks(), 0, markers::context_of(0, 0), 0};
 }
 
 void Reservations::take_far_ahead(uint64_t index) noexcept {

@@ -47,7 +47,7 @@ Library library_at(const Function& function, const void* address) {
   for (Library library = 0; library < kMostLibraries; ++library) {
     const void* original = function.original(library);
     if (original == nullptr) continue;
-    if (address == original || address == function.wrapper(library)) return library;
+    if (address == original || address == function.wrapper_for(library)) return library;
   }
   return kNoLibrary;
 }
@@ -55,6 +55,7 @@ Library library_at(const Function& function, const void* address) {
 // Whether the object defines functions of the family, and none of them is redirected.
 bool needs_redirecting(const Family& family, const Object& object) {
   const Symbols symbols(object);
+  if (family.is_library != nullptr && !family.is_library(symbols)) return false;
   bool defines_any = false;
   for (const Function& function : family.functions) {
     const Symbol* symbol = symbols.find_function(function.name);
@@ -99,7 +100,7 @@ bool adopt(Family& family, const Object& object, bool is_start) {
     Symbol* symbol = symbols.find_function(function.name);
     if (symbol == nullptr) continue;
     function.originals[library].store(symbols.address_of(*symbol), kRelease);
-    if (!symbols.set_address(*symbol, function.wrapper(library))) is_whole = false;
+    if (!symbols.set_address(*symbol, function.wrapper_for(library))) is_whole = false;
   }
   return is_whole;
 }
@@ -117,7 +118,8 @@ Library linked_library(const Family& family, const Symbols& symbols, auto wanted
 }
 
 // Points the object's imports of the family at the wrappers. `is_global` says, for each function,
-// whether a library in the global search order defines it. False if an import was left as it was.
+// whether a library in the global search order defines it; it is null if the shim exports none of
+// them. False if an import was left as it was.
 bool rebind(const Family& family, const Object& object, const bool* is_global) {
   const Symbols symbols(object);
   bool is_whole = true;
@@ -127,14 +129,15 @@ bool rebind(const Family& family, const Object& object, const bool* is_global) {
     });
     if (function == family.functions.end()) return;
     Library library = library_at(*function, *slot);
-    if (library == kNoLibrary && !is_global[function - family.functions.begin()]) {
+    if (library == kNoLibrary && is_global != nullptr &&
+        !is_global[function - family.functions.begin()]) {
       // The loader chose the shim's export, or will. Untraced, the object would call the library
       // that came with it, which need not be the only one in the process.
       library = linked_library(
           family, symbols, [&](Library linked) { return function->original(linked) != nullptr; });
     }
     if (library == kNoLibrary) return;
-    void* const wrapper = function->wrapper(library);
+    void* const wrapper = function->wrapper_for(library);
     if (!elf::overwrite(object, slot, {&wrapper, 1})) is_whole = false;
   });
   return is_whole;
@@ -148,9 +151,10 @@ Library look_up(void* scope, const Function& function) {
 }
 
 bool rebind_new_objects(Family& family, uint64_t seen) {
-  const auto is_global = try_allocate<bool>(family.functions.size());
-  if (!is_global) return false;
-  for (size_t i = 0; i < family.functions.size(); ++i) {
+  const bool has_exports = family.is_library == nullptr;
+  const auto is_global = has_exports ? try_allocate<bool>(family.functions.size()) : nullptr;
+  if (has_exports && !is_global) return false;
+  for (size_t i = 0; has_exports && i < family.functions.size(); ++i) {
     Function& function = family.functions[i];
     const Library next = look_up(RTLD_NEXT, function);
     is_global[i] = next != kNoLibrary || look_up(RTLD_DEFAULT, function) != kNoLibrary;

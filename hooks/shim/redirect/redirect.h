@@ -13,6 +13,8 @@
 #include <cstdint>
 #include <span>
 
+#include "elf/symbols.h"
+
 namespace rocproxy::redirect {
 
 // The number of a loaded library that defines some of a family's functions. Each has wrappers of
@@ -23,9 +25,11 @@ inline constexpr Library kNoLibrary = kMostLibraries;
 
 struct Function {
   const char* name;
-  void* (*wrapper)(Library);  // see wrappers.h
+  void* (*wrapper)(const Function&, Library);  // see wrappers.h
   std::atomic<void*> originals[kMostLibraries + 1]{};
   std::atomic<Library> behind_export{kNoLibrary};
+
+  [[nodiscard]] void* wrapper_for(Library library) const { return wrapper(*this, library); }
 
   // The library's own function; null if it has none, and for kNoLibrary.
   [[nodiscard]] void* original(Library library) const {
@@ -37,6 +41,9 @@ struct Function {
 struct Family {
   std::span<Function> functions;
   const char* if_missed;  // the sentence for the trace when a library could not be redirected
+  // For a large family, none of whose functions the shim exports: says quickly whether an object is
+  // its library. It may fill `functions` first.
+  bool (*is_library)(const elf::Symbols&) = nullptr;
 
   char library_names[kMostLibraries][NAME_MAX + 1]{};
   uint32_t loaded_at_start = 0;  // a bit for each library that can never be unloaded

@@ -24,7 +24,7 @@ struct Wrappers<kHandler> {
     return std::array{&call<kLibraries>...};
   }
 
-  static void* address(Library library) {
+  static void* address(const Function& /*function*/, Library library) {
     static constexpr auto kAll = all(std::make_integer_sequence<Library, kMostLibraries>());
     return reinterpret_cast<void*>(kAll[library]);
   }

@@ -338,7 +338,7 @@ OpenChunk open_chunk(const Chunk& label, uint32_t bytes) {
   }
   Chunk& entry = *chunk.entry;
   entry.kind = label.kind;
-  entry.committed = 0;
+  entry.committed = entry.pending = 0;
   entry.queue = label.queue;
   entry.sequence = ++file.sequence;
   entry.first_index = label.first_index;
@@ -422,6 +422,15 @@ void count_lost_packet() {
 
 void count_lost_event() {
   if (file.header != nullptr) shared(file.header->lost_events).fetch_add(1, kRelaxed);
+}
+
+void count_lost_call() {
+  if (file.header != nullptr) shared(file.header->lost_calls).fetch_add(1, kRelaxed);
+}
+
+uint64_t& call_counter() {
+  static uint64_t unread = 0;
+  return file.header != nullptr ? file.header->calls : unread;
 }
 
 void note_exit(int status) {

@@ -41,6 +41,10 @@ bool prepare_chunks();
 // Always writable, though nobody reads it when there is no file, or no room in it.
 QueueState& queue_state(size_t slot);
 
+// Likewise. It counts the HIP calls that have begun.
+uint64_t& call_counter();
+
+void count_lost_call();
 void count_lost_packet();
 void count_lost_event();
 void note_exit(int status);

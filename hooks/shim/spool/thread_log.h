@@ -21,10 +21,15 @@ namespace detail {
 [[gnu::cold]] Writer* make_room(ChunkKind kind, size_t bytes) noexcept;
 }  // namespace detail
 
-// The same, without a call while there is room.
-inline Writer* thread_writer(ChunkKind kind, size_t bytes) noexcept {
+// The calling thread's writer as it is, or null if the thread has none yet.
+inline Writer* current_writer(ChunkKind kind) noexcept {
   ThreadLog* log = this_thread.log;
-  Writer* writer = log != nullptr ? &log->writers[static_cast<size_t>(kind)] : nullptr;
+  return log != nullptr ? &log->writers[static_cast<size_t>(kind)] : nullptr;
+}
+
+// Like `make_room`, without a call while there is room.
+inline Writer* thread_writer(ChunkKind kind, size_t bytes) noexcept {
+  Writer* writer = current_writer(kind);
   if (writer == nullptr || !writer->has_room(bytes)) [[unlikely]] {
     return detail::make_room(kind, bytes);
   }

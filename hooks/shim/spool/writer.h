@@ -31,6 +31,19 @@ class Writer {
     copy.publish();
   }
 
+  // Shows the collector what was taken and can still change. There must be a chunk.
+  void show_pending() const noexcept {
+    // Release: as in `publish`.
+    shared(chunk_.entry->pending).store(static_cast<uint32_t>(cursor_ - chunk_.bytes), kRelease);
+  }
+
+  // The last `bytes` that were taken, or null if they are committed.
+  [[nodiscard]] std::byte* last_uncommitted(size_t bytes) const noexcept {
+    if (chunk_.entry == nullptr) return nullptr;
+    const uint32_t committed = shared(chunk_.entry->committed).load(kRelaxed);  // our own store
+    return cursor_ > chunk_.bytes + committed ? cursor_ - bytes : nullptr;
+  }
+
   // Closes the current chunk and opens another. False if the spool has no room.
   bool advance(const Chunk& label, uint32_t bytes = kChunkBytes) noexcept;
   void close() noexcept;

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rocproxy.capture.decode.calls import CallDecoder
 from rocproxy.capture.decode.row_per_record import RowPerRecord
 from rocproxy.capture.decode.times import TimedDecoder
 from rocproxy.capture.spool.layout import ChunkKind, structure
@@ -15,6 +16,7 @@ COPY_RECORD = structure(
     ticks="u8",
     tid="u4",
     context="u4",
+    call="u8",
     bytes="u8",
     source="u8",
     destination="u8",
@@ -53,4 +55,5 @@ class CopyDecoder(TimedDecoder, RowPerRecord):
             columns[end] = arrays.numbers(records[end], pa.uint64())
             columns[f"{end}_agent"] = arrays.texts(agents, picks)
             columns[f"{end}_gpu"] = arrays.numbers(records[f"{end}_gpu"], pa.int32(), valid)
-        return columns
+        calls = self.shared.decoder(CallDecoder)
+        return columns | calls.sender_columns(records["tid"], records["call"])

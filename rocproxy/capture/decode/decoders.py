@@ -1,11 +1,21 @@
 """The list of decoders."""
 
-from rocproxy.capture.decode import changes, copies, event_tables, packets, ranges, snapshots, times
+from rocproxy.capture.decode import (
+    calls,
+    changes,
+    copies,
+    event_tables,
+    packets,
+    ranges,
+    snapshots,
+    times,
+)
 from rocproxy.capture.decode.base import Decoder
 from rocproxy.capture.decode.shmem.table import ShmemDecoder
 
 DECODERS: tuple[type[Decoder], ...] = (
     ranges.RangeDecoder,
+    calls.CallDecoder,
     packets.PacketDecoder,
     copies.CopyDecoder,
     times.TimeDecoder,

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rocproxy.capture.decode.base import Batch
+from rocproxy.capture.decode.base import Batch, SharedState
+from rocproxy.capture.decode.calls import CallDecoder
 from rocproxy.capture.decode.kernels import Kernels
 from rocproxy.capture.decode.process import Process
 from rocproxy.capture.decode.ranges import RangeDecoder
@@ -27,6 +28,7 @@ PACKET_RECORD = structure(
     ticks="u8",
     tid="u4",
     context="u4",
+    call="u8",
     index="u4",
     doorbell="u4",
     depth="u4",
@@ -52,7 +54,7 @@ class PacketDecoder(TimedDecoder):
             return
         process, records = self.process, _Records(batch.spool, spans)
         process.extend_clock(int(records.ticks.max()))
-        self.appender.append(records.table(process, self.shared.decoder(RangeDecoder)))
+        self.appender.append(records.table(self.shared))
         for queue, indices in records.indices_by_queue():
             progress = process.queues[queue].progress(indices)
             process.learn(note(NoteKind.PROGRESS, 0, queue, *progress))
@@ -79,9 +81,9 @@ class _Records:
             rows = [rows for _, rows in group]
             yield queue, self._indices[rows[0].start : rows[-1].stop]
 
-    def table(self, process: Process, ranges: RangeDecoder) -> pa.Table:
+    def table(self, shared: SharedState) -> pa.Table:
         """Return the rows. The process's clock must cover `ticks`."""
-        length = len(self.ticks)
+        process, ranges, length = shared.process, shared.decoder(RangeDecoder), len(self.ticks)
         packets = aql.Packets(self._words[: aql.PACKET_BYTES // 8])
         queues = [queue_number(process.number, span.queue) for span in self._spans]
         columns = packets.columns() | {
@@ -93,7 +95,9 @@ class _Records:
             "range": ranges.column(self._field("context")),
         }
         columns |= process.identity_columns(length)
-        columns |= process.stacks.columns(self._field("tid"))
+        columns |= shared.decoder(CallDecoder).sender_columns(
+            self._field("tid"), self._field("call")
+        )
         columns |= kernel_columns(
             process.kernels, *packets.field("kernel_object"), self._field("code_epoch")
         )

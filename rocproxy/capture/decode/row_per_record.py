@@ -15,8 +15,9 @@ from rocproxy.trace.compute import arrays
 class RowPerRecord(TableDecoder, ABC):
     """Decodes one kind of record, and fills in the columns that tables have in common.
 
-    `ticks`, which the record must have, becomes `time`. If it has `tid`, that gives the thread and
-    the call site. If it has `context`, that gives `range`, or says that it is left out on request.
+    `ticks`, which the record must have, becomes the first column of the table's `window`. If it has
+    `tid`, that gives the thread and the call site. If it has `context`, that gives `range`, or says
+    that it is left out on request.
     """
 
     @abstractmethod
@@ -26,20 +27,26 @@ class RowPerRecord(TableDecoder, ABC):
     def decode(self, batch: Batch) -> None:
         """Append a row for each record that is wanted."""
         [kind] = self.chunk_kinds
-        records = batch.records(kind)
+        self.append(batch.records(kind))
+
+    def append(self, records: NDArray[np.void]) -> None:
+        """Append a row for each of these records that is wanted."""
         fields = records.dtype.names or ()
         if "context" in fields and not self.table.unrecorded_column:
             raise TypeError(f"{self.table.name} needs an `age`, because a pause leaves rows out.")
         if len(records) and "context" in fields:
-            wanted = records[records["context"] < min(Unrecorded).value]
-            self.count_unrecorded(len(records) - len(wanted))
-            records = wanted
+            is_wanted = records["context"] < min(Unrecorded).value
+            if not is_wanted.all():
+                self.count_unrecorded(len(records) - int(np.count_nonzero(is_wanted)))
+                records = records[is_wanted]
         if not len(records):
             return
         process = self.process
         process.extend_clock(int(records["ticks"].max()))
         columns = process.identity_columns(len(records))
-        columns["time"] = arrays.numbers(process.clock.times(records["ticks"]), pa.int64())
+        columns[self.table.window[0]] = arrays.numbers(
+            process.clock.times(records["ticks"]), pa.int64()
+        )
         if "tid" in fields:
             columns |= process.stacks.columns(records["tid"])
         if "context" in fields:

@@ -10,7 +10,7 @@ from enum import IntEnum
 import numpy as np
 
 MAGIC = 0x4C4F4F5053505852
-VERSION = 2
+VERSION = 3
 CHUNK_BYTES = 256 * 1024
 MAX_QUEUES = 1024
 TABLE_PIECES = 5
@@ -25,7 +25,7 @@ QueueMode = IntEnum("QueueMode", "PROXIED UNPROXIED PROXIED_WITHOUT_DEPTH", star
 FactKey = IntEnum(
     "FactKey",
     "COMMAND VARIABLE RUNTIME_FILE RUNTIME_API BLIND_SPOT PLUGIN PLUGIN_ERROR SHMEM_FUNCTION"
-    " SHMEM_NOTE TOOL_NOTE",
+    " SHMEM_NOTE TOOL_NOTE HIP_FUNCTIONS HIP_VERSION",
 )
 EventKind = IntEnum(
     "EventKind",
@@ -63,7 +63,9 @@ HEADER = structure(
     lost_events="u8",
     queues_offset="u8",
     table_offsets=f"{TABLE_PIECES}u8",
-    unused="4u8",
+    calls="u8",
+    lost_calls="u8",
+    unused="2u8",
 )
 QUEUE_STATE = structure(
     queue="u4",
@@ -88,7 +90,7 @@ CHUNK = structure(
     bytes="u4",
     pooled="u4",
     next_closed="u4",
-    unused="u4",
+    pending="u4",
 )
 
 EVENT = structure(kind="u4", bytes="u4", text_bytes="u4", unused="u4", ticks="u8")

@@ -236,6 +236,22 @@ class Spool:
             at += span.size
         return data.view(np.dtype(kind.record))
 
+    def pending_records(self, kind: ChunkKind) -> NDArray[np.void]:
+        """Return the records of one kind that are written but not committed, as they are now."""
+        record = np.dtype(kind.record)
+        chunks = self._in_use(kind)[2]
+        found = [np.empty(0, record)]
+        for at in np.flatnonzero(chunks["pending"] > chunks["committed"]).tolist():
+            chunk = values(chunks[at])
+            size = chunk["pending"] - chunk["committed"]
+            if chunk["pending"] > layout.CHUNK_BYTES or size % record.itemsize:
+                raise DamagedSpoolError(f"chunk {chunk['sequence']} claims {size} pending bytes")
+            # Only this reader frees a chunk, so the bytes stay where they are.
+            data = np.empty(size, np.uint8)
+            self._read_at(chunk["offset"] + chunk["committed"], data)
+            found.append(data.view(record))
+        return np.concatenate(found)
+
     def _read_at(self, offset: int, into: NDArray[np.uint8]) -> None:
         if offset >= 1 << 62 or os.preadv(self._file.fileno(), [into.data], offset) < len(into):
             raise DamagedSpoolError("it is cut short")

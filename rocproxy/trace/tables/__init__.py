@@ -15,6 +15,7 @@ _MODULES = (
     "changes",
     "ranges",
     "shmem",
+    "calls",
 )
 _COUNTED: list[Table] = [import_module(f"{__name__}.{name}").TABLE for name in _MODULES]
 

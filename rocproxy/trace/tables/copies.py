@@ -4,6 +4,7 @@ from rocproxy.trace.tables.schema import (
     ADDRESS,
     CALL_SITE,
     DEP_SIGNALS,
+    HIP_CALL,
     INT32,
     INT64,
     TEXT,
@@ -32,6 +33,7 @@ COPIES = columns(
     ("start?", INT64),
     ("end?", INT64),
     *CALL_SITE,
+    *HIP_CALL,
 )
 
 TABLE = Table(
@@ -42,7 +44,7 @@ TABLE = Table(
     plural="copies",
     order=("process", "index"),
     categories={"direction": DIRECTIONS},
-    rising=("index", "time", "start", "end"),
+    rising=("index", "time", "start", "end", "call"),
     window=("time",),
     duration=("start", "end"),
     age="time",

@@ -2,11 +2,13 @@
 
 import pyarrow as pa
 
+from rocproxy.trace.tables.copies import DIRECTIONS
 from rocproxy.trace.tables.schema import (
     ADDRESS,
     BOOL,
     CALL_SITE,
     DEP_SIGNALS,
+    HIP_CALL,
     INT32,
     INT64,
     TEXT,
@@ -65,6 +67,9 @@ PACKETS = columns(
     ("start?", INT64),
     ("end?", INT64),
     *CALL_SITE,
+    *HIP_CALL,
+    ("bytes?", INT64),
+    ("direction?", TEXT),
     ("rest?", pa.binary()),
 )
 
@@ -81,6 +86,7 @@ TABLE = Table(
         "release": SCOPES,
         "origin": ORIGINS,
         "transfer": TRANSFERS,
+        "direction": DIRECTIONS,
     },
     rising=(
         "queue",
@@ -92,6 +98,7 @@ TABLE = Table(
         "depth",
         "start",
         "end",
+        "call",
     ),
     window=("time",),
     duration=("start", "end"),

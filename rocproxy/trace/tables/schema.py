@@ -52,4 +52,5 @@ def _pandas_metadata(fields: list[pa.Field]) -> str:
 
 
 SOURCE_LINE = (("function?", TEXT), ("file?", TEXT), ("line?", INT32))
+HIP_CALL = (("call?", INT64), ("stream?", INT32))
 CALL_SITE = (("stack?", INT32), ("api?", TEXT), ("site?", TEXT), *SOURCE_LINE)

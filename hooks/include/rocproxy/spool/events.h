@@ -48,6 +48,8 @@ enum class FactKey : uint32_t {
   kShmemFunction,  // a number, a space and the symbol of a patched function, at its first call
   kShmemNote,      // a sentence: which host calls are not recorded, or not by name
   kToolNote,       // a sentence: which figures another profiler in the process makes unknown
+  kHipFunctions,   // the names of the functions whose calls are recorded, each ended by a space
+  kHipVersion,     // such as 6.3.42134
 };
 
 struct Fact {  // text: the value

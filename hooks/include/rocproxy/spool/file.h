@@ -8,7 +8,7 @@
 namespace rocproxy::spool {
 
 inline constexpr uint64_t kMagic = 0x4c4f4f5053505852;  // "RXPSPOOL"
-inline constexpr uint32_t kVersion = 2;
+inline constexpr uint32_t kVersion = 3;
 inline constexpr uint32_t kChunkBytes = 256 * 1024;  // the most that a chunk holds
 inline constexpr uint32_t kMaxQueues = 1024;         // alive at one time
 // The chunk table comes in pieces, each kTableGrowth times as long as the one before.
@@ -46,7 +46,9 @@ struct alignas(64) Header {
   uint64_t lost_events;
   uint64_t queues_offset;                // 0 until the process has a queue
   uint64_t table_offsets[kTablePieces];  // each is set before `used_chunks` reaches its piece
-  uint64_t unused[4];
+  uint64_t calls;                        // the number of the newest HIP call
+  uint64_t lost_calls;
+  uint64_t unused[2];
 };
 
 // Where a live queue stands. The service thread refreshes the indices every few milliseconds, and
@@ -78,7 +80,7 @@ struct alignas(64) Chunk {
   uint32_t bytes;
   uint32_t pooled;       // 1 if the shim keeps it mapped while it is free
   uint32_t next_closed;  // for the shim's own use
-  uint32_t unused;
+  uint32_t pending;      // kCalls: bytes, with those of the records that can still change
 };
 
 static_assert(sizeof(LaunchCounters) == 64 && sizeof(Header) == 128);

@@ -19,6 +19,7 @@ enum class ChunkKind : uint32_t {
   kShmemSnapshot,  // one ShmemSnapshot, which is overwritten in place
   kShmemCalls,     // ShmemCallRecords
   kShmemReturns,   // ShmemReturnRecords
+  kCalls,          // CallRecords
   kCount,          // not a kind: add new ones above it
 };
 inline constexpr auto kChunkKinds = static_cast<uint32_t>(ChunkKind::kCount);
@@ -36,6 +37,7 @@ struct PacketRecord {
   uint64_t ticks;       // when its slot was reserved
   uint32_t tid;         // who reserved it; 0 if unknown
   uint32_t context;     // at that time
+  uint64_t call;        // the HIP call that the thread was in: see call_tag
   uint32_t index;       // low 32 bits
   uint32_t doorbell;    // low 32 bits: the queue's n-th ring that carried packets, from 0
   uint32_t depth;       // packets ahead of it that the GPU had not consumed
@@ -48,6 +50,7 @@ struct CopyRecord {
   uint64_t ticks;
   uint32_t tid;
   uint32_t context;
+  uint64_t call;
   uint64_t bytes;
   uint64_t source;
   uint64_t destination;
@@ -98,6 +101,6 @@ struct RangeTextRecord {
   uint8_t text[31];  // the last is padded with NULs
 };
 
-static_assert(sizeof(PacketRecord) == 96 && sizeof(RangeRecord) == sizeof(RangeTextRecord));
+static_assert(sizeof(PacketRecord) == 104 && sizeof(RangeRecord) == sizeof(RangeTextRecord));
 
 }  // namespace rocproxy::spool

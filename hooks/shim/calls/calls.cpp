@@ -1,0 +1,256 @@
+#include "calls/calls.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/guest.h"
+#include "base/settings.h"
+#include "calls/entries_x86_64.h"
+#include "calls/library.h"
+#include "calls/memory.h"
+#include "calls/streams.h"
+#include "calls/transfers.h"
+#include "forks.h"
+#include "markers/producer.h"
+#include "markers/selection.h"
+#include "process/process.h"
+#include "spool/thread_log.h"
+#include "stacks/stacks.h"
+
+namespace rocproxy::calls {
+namespace {
+
+using spool::CallFlag;
+using spool::CallKind;
+using spool::CallRecord;
+
+constexpr int kNotReady = 600;        // hipErrorNotReady
+constexpr size_t kConfigStream = 32;  // the stream's offset in both kinds of launch configuration
+
+// The spool's count of calls. It is null until the first call has started the recording.
+std::atomic<uint64_t*> counter{nullptr};
+std::atomic<bool> with_stacks{false};
+
+// There is no lock: the call may come from a constructor, with the loader's lock held. Threads that
+// come at once all do the work, and the collector takes the last of their equal facts.
+[[gnu::cold, gnu::noinline]] uint64_t* start(const void* function) {
+  const PreserveErrno preserve_errno;
+  watch_forks();
+  markers::start_selection();
+  process::start_recording_without_runtime();
+  announce_functions();
+  announce_version(function);
+  with_stacks.store(settings().stacks, kRelaxed);
+  counter.store(&spool::call_counter(), kRelease);  // pairs with the load in `record_call`
+  return &spool::call_counter();
+}
+
+// Null if the call has no stream.
+[[gnu::always_inline]] inline streams::Entry* stream_of(const Arguments& arguments,
+                                                        bool is_per_thread) {
+  const Api& api = arguments.api;
+  uint64_t handle = streams::kNull;
+  if (api.has(kStream)) [[likely]] {
+    handle = arguments[kStream];
+  } else if (arguments[kConfig] != 0) {
+    handle = word_at(arguments[kConfig] + kConfigStream);
+  } else if (api.kind != CallKind::kCopy && api.kind != CallKind::kFill) {
+    return nullptr;
+  }
+  return &streams::find(is_per_thread && handle == streams::kNull ? streams::kPerThread : handle);
+}
+
+// What is known before the call. Whatever it frees is forgotten now, because another thread can get
+// the same address as soon as it is free.
+[[gnu::noinline]] void describe(const Arguments& arguments, streams::Entry* stream,
+                                CallRecord& record) {
+  const Api& api = arguments.api;
+  record.handle = arguments[kHandle];
+  if (api.kind == CallKind::kCopy) {
+    describe_copy(arguments, record);
+  } else if (api.kind == CallKind::kFill) {
+    describe_fill(arguments, record);
+  } else {
+    set(record, CallFlag::kBlocking, api.traits.waits);
+    if (api.has(kSize) && !api.has(kPitch) && api.traits.shape == Shape::kNone) {
+      set_bytes(record, size_of(arguments));
+    }
+  }
+  if (api.kind == CallKind::kAllocate) record.host_memory = api.traits.allocates;
+  if (api.kind == CallKind::kFree) {
+    if (record.handle == 0) set(record, CallFlag::kBlocking, false);
+    memory::unlist(record.handle, std::max<uint64_t>(record.bytes, 1));
+  }
+  if (stream == nullptr) return;
+  if (api.kind == CallKind::kDestroy) return streams::destroyed(*stream);
+  if (!streams::is_any_captured() || api.kind == CallKind::kCapture) return;
+  if (api.kind == CallKind::kRecord) streams::note_record(*stream, record.handle);
+  if (api.kind == CallKind::kWait) streams::note_wait(*stream, record.handle);
+  if (streams::is_captured(*stream)) {
+    set(record, CallFlag::kCaptured);
+    set(record, CallFlag::kBlocking, false);
+  }
+}
+
+void describe_allocation(const Arguments& arguments, CallRecord& record) {
+  const Api& api = arguments.api;
+  // hipMalloc3D stores the pitch after the pointer.
+  const bool is_box = api.traits.shape != Shape::kNone;
+  if (const uint64_t pitch = is_box ? arguments[kMade] + sizeof(void*) : arguments[kPitch]) {
+    set_bytes(record, word_at(pitch) * size_of(arguments));
+  }
+  if (record.handle == 0) return;
+  if (api.traits.is_listed) memory::list(record.handle, record.bytes, record.host_memory);
+  if (record.host_memory == spool::HostMemory::kNone) {
+    record.gpu = memory::place_of(record.handle).gpu;
+  }
+}
+
+// What is known once the call has returned.
+[[gnu::noinline]] void describe_outcome(const Arguments& arguments, streams::Entry* stream,
+                                        CallRecord& record) {
+  constexpr int kUnmatched = 903;    // hipErrorStreamCaptureUnmatched
+  constexpr int kWrongThread = 908;  // hipErrorStreamCaptureWrongThread
+  const Api& api = arguments.api;
+  if (api.kind == CallKind::kCapture && stream != nullptr) {
+    // A capture that has failed ends too, unless the wrong stream or thread asks.
+    const bool ends = api.has(kMade);
+    if (ends && record.result != kUnmatched && record.result != kWrongThread) {
+      streams::end_capture(*stream);
+    }
+    if (!ends && record.result == 0) streams::begin_capture(*stream);
+  }
+  if (record.result != 0) return;
+  if (api.has(kMade)) record.handle = word_at(arguments[kMade]);
+  if (api.has(kNewStream)) record.stream = streams::created(word_at(arguments[kNewStream]));
+  if (api.kind == CallKind::kAllocate) describe_allocation(arguments, record);
+}
+
+// The run of polls that `poll` continues, or null. A loop may ask several streams or events in
+// turn, and the run then names none of them.
+CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
+  auto* run = reinterpret_cast<CallRecord*>(writer.last_uncommitted(sizeof(CallRecord)));
+  if (run == nullptr || run->api != poll.api || run->tid != poll.tid ||
+      run->context != poll.context || run->end_ticks == 0) {
+    return nullptr;
+  }
+  if (run->stream != poll.stream || run->handle != poll.handle) {
+    const bool is_mixed = run->stream == spool::kNoStream && run->handle == 0;
+    if (!is_mixed && run->result != kNotReady) return nullptr;
+    run->stream = spool::kNoStream;
+    run->handle = 0;
+  }
+  ++run->bytes;
+  return run;
+}
+
+// Gives the call its number, and a place in the spool if there is room.
+[[gnu::always_inline]] inline CallRecord* open_record(spool::Writer* writer, CallRecord& draft,
+                                                      uint64_t& calls) {
+  draft.call = shared(calls).fetch_add(1, kRelaxed) + 1;  // it only has to be unique
+  if (writer == nullptr) [[unlikely]] {
+    spool::count_lost_call();
+    return &draft;
+  }
+  auto* record = reinterpret_cast<CallRecord*>(writer->take(sizeof draft));
+  cpu::prefetch_for_write(record + 8);  // the collector read these lines last
+  *record = draft;
+  writer->show_pending();
+  return record;
+}
+
+[[gnu::always_inline]] inline CallRecord draft_of(const Export& called,
+                                                  const streams::Entry* stream) {
+  const Producer producer =
+      with_stacks.load(kRelaxed) ? stacks::producer(called.api->name) : this_producer();
+  return {.call = 0,
+          .ticks = producer.ticks,
+          .end_ticks = 0,
+          .bytes = 0,
+          .handle = 0,
+          .tid = producer.tid,
+          .context = producer.context,
+          .stream = stream != nullptr ? stream->number.load(kRelaxed) : spool::kNoStream,
+          .result = 0,
+          .gpu = -1,
+          .api = called.number,
+          .kind = called.api->kind,
+          .flags = 0,
+          .direction = {},
+          .host_memory = {},
+          .unused = 0};
+}
+
+[[gnu::always_inline]] inline int make_call(void* function, const Arguments& arguments,
+                                            uint64_t tag, CallRecord& record) {
+  this_thread.call = tag;
+  this_thread.call_frame = arguments.stack;
+  const int result = pass_on(function, arguments);
+  this_thread.call = 0;
+  this_thread.call_frame = nullptr;
+  record.result = result;
+  record.end_ticks = clock::ticks();
+  return result;
+}
+
+[[gnu::noinline]] int record_call(void* function, const Export& called,
+                                  const Arguments& arguments) {
+  uint64_t* calls = counter.load(kAcquire);  // pairs with the store in `start`
+  if (calls == nullptr) calls = start(function);
+  streams::Entry* stream = stream_of(arguments, called.is_per_thread);
+  CallRecord draft = draft_of(called, stream);
+  describe(arguments, stream, draft);
+
+  const bool is_poll = draft.kind == CallKind::kPoll;
+  spool::Writer* writer = spool::current_writer(spool::ChunkKind::kCalls);
+  CallRecord* record = is_poll && writer != nullptr ? continued_run(*writer, draft) : nullptr;
+  if (record != nullptr) {
+    draft.call = record->call;
+  } else {
+    if (is_poll) draft.bytes = 1;
+    writer = spool::thread_writer(spool::ChunkKind::kCalls, sizeof draft);
+    if (writer != nullptr) writer->commit();  // a run of polls, which ends here
+    record = open_record(writer, draft, *calls);
+  }
+  const int result = make_call(function, arguments, spool::call_tag(draft), *record);
+  describe_outcome(arguments, stream, *record);
+  if (writer != nullptr && !is_poll) writer->commit();
+  return result;
+}
+
+}  // namespace
+
+extern "C" [[gnu::used]] int rocproxy_hip_call(uint64_t first, uint64_t second, uint64_t third,
+                                               uint64_t fourth, uint64_t fifth, uint64_t sixth,
+                                               StackWords<kMostStackWords> stack, float entry) {
+  const auto number = std::bit_cast<uint32_t>(entry);
+  const Export& called = exports[number % kMostSymbols];
+  void* function = functions[number % kMostSymbols].original(number / kMostSymbols);
+  const uint64_t registers[] = {first, second, third, fourth, fifth, sixth};
+  const Arguments arguments{*called.api, registers, stack.words};
+
+  // HIP calls some of its own exports. An open call that is no further up the stack was left by an
+  // exception or a long jump.
+  if (arguments.stack < this_thread.call_frame) [[unlikely]] {
+    return pass_on(function, arguments);
+  }
+  uint64_t* calls = counter.load(kAcquire);  // pairs with the store in `start`
+  if (called.api->kind != CallKind::kLaunch || calls == nullptr || streams::is_any_captured()) {
+    return record_call(function, called, arguments);
+  }
+  // What `record_call` does, less all that a plain launch does not need.
+  spool::Writer* writer = spool::thread_writer(spool::ChunkKind::kCalls, sizeof(CallRecord));
+  CallRecord draft = draft_of(called, stream_of(arguments, called.is_per_thread));
+  CallRecord* record = open_record(writer, draft, *calls);
+  const int result = make_call(function, arguments, spool::call_tag(draft), *record);
+  if (writer != nullptr) writer->commit();
+  return result;
+}
+
+void forget() noexcept {
+  counter.store(nullptr, kRelaxed);
+  streams::forget();
+  memory::forget();
+}
+
+}  // namespace rocproxy::calls

@@ -1,0 +1,28 @@
+// The symbols of HIP that are redirected, and HIP's version.
+#pragma once
+
+#include "calls/api.h"
+#include "redirect/redirect.h"
+
+namespace rocproxy::calls {
+
+// Each function has a plain and a `_spt` symbol, and two have C++ names as well.
+inline constexpr uint32_t kMostSymbols = 512;
+
+struct Export {
+  const Api* api;
+  uint8_t number;      // of the function, as in a record
+  bool is_per_thread;  // a null stream means the thread's own
+};
+
+// Both are filled when HIP is first loaded, and have the same order.
+extern Export exports[kMostSymbols];
+extern redirect::Function functions[kMostSymbols];
+
+// Writes the names of the functions to the spool.
+void announce_functions();
+
+// Writes the version of the HIP that has `function` to the spool.
+void announce_version(const void* function);
+
+}  // namespace rocproxy::calls

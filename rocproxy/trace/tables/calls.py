@@ -1,0 +1,63 @@
+"""One row for each HIP call that sends work, waits, or makes or frees something."""
+
+from rocproxy.trace.tables.copies import DIRECTIONS
+from rocproxy.trace.tables.schema import ADDRESS, BOOL, CALL_SITE, INT32, INT64, TEXT, columns
+from rocproxy.trace.tables.table import Loss, Table
+
+CALL_KINDS = (
+    "launch",
+    "graph_launch",
+    "copy",
+    "fill",
+    "prefetch",
+    "record",  # an event or a value, in a stream
+    "wait",  # a stream waits for an event or a value
+    "callback",
+    "synchronize",  # the host waits for a stream, an event or the device
+    "poll",
+    "allocate",
+    "free",
+    "load",  # a code object
+    "create",  # a stream, an event or a graph
+    "update",  # a graph that can be launched
+    "destroy",
+    "capture",  # begins or ends one
+)
+HOST_MEMORIES = ("pageable", "pinned", "managed")
+
+CALLS = columns(
+    ("call", INT64),
+    ("api", TEXT),
+    ("kind", TEXT),
+    ("tid?", INT32),
+    ("start", INT64),
+    ("end?", INT64),
+    ("stream?", INT32),
+    ("bytes?", INT64),
+    ("direction?", TEXT),
+    ("host_memory?", TEXT),
+    ("gpu?", INT32),
+    ("blocking", BOOL),
+    ("captured", BOOL),
+    ("result?", INT32),
+    ("polls?", INT64),
+    ("handle?", ADDRESS),
+    ("range?", TEXT),
+    *(column for column in CALL_SITE if column[0] != "api?"),
+)
+
+TABLE = Table(
+    name="calls",
+    schema=CALLS,
+    description="One row per HIP call, by process and in the order in which they began.",
+    noun="HIP call",
+    plural="HIP calls",
+    order=("process", "call"),
+    categories={"kind": CALL_KINDS, "direction": DIRECTIONS, "host_memory": HOST_MEMORIES},
+    rising=("call", "start", "end"),
+    window=("start", "end"),
+    duration=("start", "end"),
+    age="end",
+    losses=(Loss("lost_calls", "HIP call", "{count} could not be recorded. {why}"),),
+    process_columns=(("hip_version?", TEXT),),
+)
