@@ -221,7 +221,7 @@ class Recorder:
             return
         snapshot = replace(snapshot, **fields)
         # A PE's snapshot is written even when it is idle, because others may be waiting for it.
-        if fields or snapshots.is_news(snapshot, self._snapshot):
+        if snapshot.shmem or snapshots.is_news(snapshot, self._snapshot):
             write_snapshot(self._trace, self._process.number, snapshot)
             self._snapshot = snapshot
 

@@ -186,7 +186,7 @@ constexpr Api kApis[] = {
   {"hipMemCreate", kCreate, {kMade, kSize, _, _}},
   {"hipGraphExecUpdate", kUpdate, {kHandle, _, _, _}},
   {"hipGraphUpload", kUpdate, {kHandle, kStream}},
-  {"hipStreamDestroy", kDestroy, {kStream}},
+  {"hipStreamDestroy", kDestroy, {kStream}, kWaits},
   {"hipEventDestroy", kDestroy, {kHandle}},
   {"hipGraphDestroy", kDestroy, {kHandle}},
   {"hipGraphExecDestroy", kDestroy, {kHandle}},

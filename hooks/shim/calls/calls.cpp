@@ -109,6 +109,7 @@ void describe_allocation(const Arguments& arguments, CallRecord& record) {
 // What is known once the call has returned.
 [[gnu::noinline]] void describe_outcome(const Arguments& arguments, streams::Entry* stream,
                                         CallRecord& record) {
+  constexpr int kInvalidValue = 1;   // hipErrorInvalidValue
   constexpr int kUnmatched = 903;    // hipErrorStreamCaptureUnmatched
   constexpr int kWrongThread = 908;  // hipErrorStreamCaptureWrongThread
   const Api& api = arguments.api;
@@ -120,6 +121,7 @@ void describe_allocation(const Arguments& arguments, CallRecord& record) {
     }
     if (!ends && record.result == 0) streams::begin_capture(*stream);
   }
+  if (record.result == kInvalidValue) set(record, CallFlag::kBlocking, false);
   if (record.result != 0) return;
   if (api.has(kMade)) record.handle = word_at(arguments[kMade]);
   if (api.has(kNewStream)) record.stream = streams::created(word_at(arguments[kNewStream]));

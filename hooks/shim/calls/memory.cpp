@@ -58,7 +58,8 @@ Place ask_runtime(uint64_t address) {
     return {HostMemory::kPageable};
   }
   const auto gpu = static_cast<int16_t>(process::gpu_number(info.owner));
-  return {gpu < 0 && info.owner.handle != 0 ? HostMemory::kPinned : HostMemory::kNone, gpu};
+  if (gpu < 0 && info.owner.handle != 0) return {HostMemory::kPinned};
+  return {HostMemory::kNone, gpu, address != info.base};
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ namespace rocproxy::calls::memory {
 struct Place {
   spool::HostMemory host = spool::HostMemory::kNone;  // kNone on a GPU
   int16_t gpu = -1;
+  bool is_inside = false;  // the address is past the start of its allocation on a GPU
 };
 
 // Memory that nobody knows is taken for pageable.

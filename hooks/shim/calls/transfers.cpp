@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <utility>
 
 #include "base/atomic.h"
 #include "calls/memory.h"
@@ -14,9 +13,19 @@ using memory::Place;
 using spool::Direction;
 using spool::HostMemory;
 
-// Both are relaxed: they are set during the first call.
-std::atomic<uint32_t> hip_major{0};
-std::atomic<bool> waits_on_device{false};
+// As in 603 for HIP 6.3, or the newest if it is unknown. Relaxed: it is set during the first call.
+std::atomic<uint32_t> hip_release{UINT32_MAX};
+
+bool is_hip_5() { return hip_release.load(kRelaxed) < 600; }
+
+// Whether hipMemcpy and hipMemset wait even if all their memory is on one GPU.
+bool waits_on_device() { return hip_release.load(kRelaxed) < 506; }
+
+// Whether the CPU makes a copy, so that even its asynchronous form waits for the stream.
+bool needs_cpu(const spool::CallRecord& copy) {
+  return copy.host_memory == HostMemory::kPageable ||
+         (copy.direction == Direction::kHostToHost && hip_release.load(kRelaxed) != 601);
+}
 
 // One end of a copy. An array or a symbol has no address, and is on the GPU.
 struct CopyEnd {
@@ -107,7 +116,7 @@ Direction direction_of(uint32_t kind) {
 
 CopyEnd end_of(const DriverEnd& end) {
   // HIP 6 renumbered hipMemoryType.
-  const bool is_old = hip_major.load(kRelaxed) < 6;
+  const bool is_old = is_hip_5();
   if (end.type == (is_old ? 0 : 1)) return {end.host, true};
   if (end.type == (is_old ? 2 : 10)) return {};
   return {end.device, false, end.type == (is_old ? 1 : 2)};
@@ -148,7 +157,7 @@ Copy read_copy(const Arguments& arguments, uint64_t index) {
       return {end_of(plane.from.memory), end_of(plane.to.memory), plane.width * plane.height};
     }
     case Shape::kDriver3d:
-      return hip_major.load(kRelaxed) < 6 ? driver_3d<uint32_t>(shape) : driver_3d<uint64_t>(shape);
+      return is_hip_5() ? driver_3d<uint32_t>(shape) : driver_3d<uint64_t>(shape);
     case Shape::kRuntime3d: {
       const auto& box = *reinterpret_cast<const Runtime3d*>(shape);
       copy = copy_of(end_of(box.from), end_of(box.to), box.box);
@@ -232,8 +241,8 @@ void describe_copy(const Arguments& arguments, spool::CallRecord& record) noexce
   }
   set(record, spool::CallFlag::kHasBytes, has_size);
   const bool is_on_device = record.host_memory == HostMemory::kNone && stays_on_one_gpu;
-  const bool waits = arguments.api.traits.waits ? !is_on_device || waits_on_device.load(kRelaxed)
-                                                : record.host_memory == HostMemory::kPageable;
+  const bool waits =
+      arguments.api.traits.waits ? !is_on_device || waits_on_device() : needs_cpu(record);
   set(record, spool::CallFlag::kBlocking, waits && (record.bytes != 0 || !has_size));
 }
 
@@ -242,13 +251,12 @@ void describe_fill(const Arguments& arguments, spool::CallRecord& record) noexce
   set_bytes(record, size_of(arguments));
   record.host_memory = to.host;
   record.gpu = to.gpu;
-  const bool waits = to.host != HostMemory::kNone || waits_on_device.load(kRelaxed);
+  const bool waits = to.host != HostMemory::kNone || to.is_inside || waits_on_device();
   set(record, spool::CallFlag::kBlocking, arguments.api.traits.waits && waits && record.bytes != 0);
 }
 
 void note_hip_version(uint32_t major, uint32_t minor) noexcept {
-  hip_major.store(major, kRelaxed);
-  waits_on_device.store(std::pair(major, minor) < std::pair(5U, 6U), kRelaxed);
+  hip_release.store(major * 100 + minor, kRelaxed);
 }
 
 }  // namespace rocproxy::calls

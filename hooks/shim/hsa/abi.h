@@ -92,7 +92,8 @@ enum class SystemInfo : uint32_t { kTimestamp = 2, kTimestampFrequency = 3 };
 struct PointerInfo {  // the start of hsa_amd_pointer_info_t
   uint32_t size;
   uint32_t type;
-  uint8_t extent_and_user_data[32];
+  uint64_t base;
+  uint8_t extent_and_user_data[24];
   Agent owner;
 };
 inline constexpr uint32_t kUnknownPointer = 0;

@@ -11,11 +11,19 @@ from pathlib import Path
 import pyarrow as pa
 
 from rocproxy.analysis.status import rows as status_rows
-from rocproxy.analysis.status.model import Callback, ProcessStatus, QueueStatus, State, Status, Work
+from rocproxy.analysis.status.model import (
+    Callback,
+    OpenCall,
+    ProcessStatus,
+    QueueStatus,
+    State,
+    Status,
+    Work,
+)
 from rocproxy.analysis.status.shmem import AllPes
 from rocproxy.analysis.status.signals import Signals, cycles
 from rocproxy.trace import Trace, load
-from rocproxy.trace.files.snapshots import QueueSnapshot, Snapshot, read_snapshot
+from rocproxy.trace.files.snapshots import CallSnapshot, QueueSnapshot, Snapshot, read_snapshot
 from rocproxy.trace.records import Row
 
 _BEHIND = 256  # the shim reads the signals of this many packets before the read index
@@ -103,6 +111,16 @@ def _process(path: Path, row: Row, queue_rows: list[Row]) -> ProcessStatus:
         host_waits=signals.host_waits(),
         cycles=deadlocks,
         callback=_callback(seen),
+        calls=[_open_call(call, seen.time) for call in seen.calls],
+    )
+
+
+def _open_call(call: CallSnapshot, now: int) -> OpenCall:
+    names = "call", "api", "tid", "stream", "range", "site", "polls"
+    return OpenCall(
+        **{name: getattr(call, name) for name in names},
+        age=max(now - call.start, 0),
+        poll_age=None if call.last_poll is None else max(now - call.last_poll, 0),
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rocproxy.analysis.status import calls_text
 from rocproxy.analysis.status.model import Place, ProcessStatus, QueueStatus, Status, Work
 from rocproxy.text import elapsed, first_few, shorten_kernel
 
@@ -28,9 +29,17 @@ def idle_headline(status: Status, seconds: float) -> str:
     if any(queue.state != "idle" for queue in queues) or any(one.copies for one in running):
         return (
             f"The GPU is idle as far as can be told, and {silence}. No signal shows that the last "
-            f"work has finished.{_callback(status)}"
+            f"work has finished.{_callback(status)}{_longest_call(running)}"
         )
-    return f"The GPU is idle, and {silence}.{_callback(status)}"
+    return f"The GPU is idle, and {silence}.{_callback(status)}{_longest_call(running)}"
+
+
+def _longest_call(processes: Sequence[ProcessStatus]) -> str:
+    calls = [call for one in processes for call in calls_text.worth_showing(one)]
+    if not calls:
+        return ""
+    call = max(calls, key=lambda call: call.age)
+    return f" Thread {call.tid} is {calls_text.describe(call)}."
 
 
 def _name(place: Place, process: ProcessStatus, among_several: bool) -> str:

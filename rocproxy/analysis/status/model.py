@@ -65,6 +65,21 @@ class Callback:
 
 
 @dataclass(frozen=True, kw_only=True)
+class OpenCall:
+    """A HIP call that has not returned, or a run of polls whose last answer was "not ready"."""
+
+    call: int
+    api: str
+    tid: int | None
+    stream: int | None
+    range: str | None
+    site: str | None
+    age: int  # since it began
+    polls: int | None
+    poll_age: int | None  # since the last poll returned; None during one, and for other calls
+
+
+@dataclass(frozen=True, kw_only=True)
 class Work:
     """A packet or copy that is not known to be finished."""
 
@@ -136,6 +151,7 @@ class ProcessStatus:
     cycles: list[list[Ref]]  # each waits for the next, and the last for the first
     shmem: PeStatus | None = None
     callback: Callback | None = None
+    calls: list[OpenCall] = field(default_factory=list)  # the oldest first
 
     @property
     def has_work(self) -> bool:

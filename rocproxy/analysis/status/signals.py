@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rocproxy.analysis.status.calls_text import on_stream
 from rocproxy.analysis.status.model import HostWait, Ref, Stage, Wait, Work
 from rocproxy.trace.files.snapshots import SignalSnapshot
 from rocproxy.trace.records import Row
@@ -138,7 +139,8 @@ def _kind(row: Row) -> str:
 
 def _call_site(row: Row) -> str | None:
     place = ":".join(str(row[name]) for name in ("file", "line") if row.get(name))
-    words = (("", row.get("api")), ("in ", row.get("function")), ("at ", place))
+    api = row.get("api") and row["api"] + on_stream(row.get("stream"))
+    words = (("", api), ("in ", row.get("function")), ("at ", place))
     return " ".join(word + text for word, text in words if text) or None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from rocproxy.analysis.status import shmem_text
+from rocproxy.analysis.status import calls_text, shmem_text
 from rocproxy.analysis.status.model import ProcessStatus, QueueStatus, Ref, Status, Work
 from rocproxy.text import elapsed, first_few, plural, printable
 
@@ -136,14 +136,29 @@ class Report:
             yield from self._work([copy], process)
 
     def _host(self, process: ProcessStatus) -> Iterator[StatusLine]:
-        if process.host_waits:
+        calls = calls_text.worth_showing(process)
+        if calls or process.host_waits:
             yield StatusLine("")
+        for call in calls[:_LISTED]:
+            yield StatusLine(f"  Host thread {call.tid}: {calls_text.describe(call)}", "heading")
+            if call.range:
+                yield StatusLine(f"    in range {call.range}")
+            if call.site:
+                yield StatusLine(f"    called at {call.site}")
+            for wait in process.host_waits:
+                if call.tid in wait.tids:
+                    yield StatusLine(f"    waits for signal {wait.signal:#x}")
+                    yield StatusLine(f"      {self._owed_by(wait.owed_by, process)}")
+        if len(calls) > _LISTED:
+            yield StatusLine(f"  ... and {plural(len(calls) - _LISTED, 'more thread')} in calls")
+        shown = {call.tid for call in calls[:_LISTED]}
         for wait in process.host_waits:
-            threads = _last_few("thread", wait.tids, _MOST_NAMED)
-            yield StatusLine(
-                f"  Host {threads}: in hsa_signal_wait for {wait.signal:#x}", "heading"
-            )
-            yield StatusLine(f"    {self._owed_by(wait.owed_by, process)}")
+            if tids := [tid for tid in wait.tids if tid not in shown]:
+                threads = _last_few("thread", tids, _MOST_NAMED)
+                yield StatusLine(
+                    f"  Host {threads}: in hsa_signal_wait for {wait.signal:#x}", "heading"
+                )
+                yield StatusLine(f"    {self._owed_by(wait.owed_by, process)}")
 
     def _work(self, run: list[Work], process: ProcessStatus) -> Iterator[StatusLine]:
         work, noun = run[0], "copy" if run[0].queue is None else "packet"

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from rocproxy.capture.decode.base import Batch, SharedState
 from rocproxy.capture.decode.process import Row
+from rocproxy.capture.decode.ranges import RangeDecoder
 from rocproxy.capture.decode.row_per_record import RowPerRecord
-from rocproxy.capture.spool.layout import ChunkKind, FactKey, structure
+from rocproxy.capture.spool.layout import ChunkKind, FactKey, Unrecorded, structure
 from rocproxy.capture.spool.reader import DamagedSpoolError, Spool
 from rocproxy.trace.compute import arrays
+from rocproxy.trace.files.snapshots import CallSnapshot
 from rocproxy.trace.tables.calls import CALL_KINDS, HOST_MEMORIES, TABLE
 from rocproxy.trace.tables.copies import DIRECTIONS
 
@@ -41,6 +43,7 @@ CALL_RECORD = structure(
 )
 CALL_CHUNKS = ChunkKind("CALLS", 12, CALL_RECORD)
 
+_NOT_READY = 600  # hipErrorNotReady
 _UNKNOWN_API = "unknown"  # the spool had no room for the names
 
 
@@ -148,6 +151,28 @@ class CallDecoder(RowPerRecord):
             both = [*names, *otherwise.dictionary.to_pylist()]
             names, rows = [both[at] for at in used.tolist()], picks.astype(np.intp)
         return arrays.texts(names, rows)
+
+    def snapshot_fields(self) -> Row:
+        """Return the calls that threads are in, and the polls that have not succeeded."""
+        pending = self._pending
+        records = pending[(pending["end_ticks"] == 0) | (pending["result"] == _NOT_READY)]
+        if not len(records):
+            return {}
+        records = np.sort(records, order="call")
+        self.process.extend_clock(int(records["ticks"].max()))
+        contexts = np.where(records["context"] < min(Unrecorded).value, records["context"], 0)
+        columns = self.process.stacks.columns(records["tid"]) | self.columns(records)
+        columns["range"] = self.shared.decoder(RangeDecoder).column(contexts)
+        columns["start"] = arrays.numbers(self.process.clock.times(records["ticks"]), pa.int64())
+        columns |= self.process.identity_columns(len(records))
+        rows = arrays.table_of(TABLE.schema, columns, len(records))
+        names = "call", "api", "tid", "stream", "range", "site", "start", "polls"
+        return {
+            "calls": [
+                CallSnapshot(**{name: row[name] for name in names}, last_poll=row["end"])
+                for row in rows.to_pylist()
+            ]
+        }
 
     def process_columns(self, final: bool) -> Row:
         """Return HIP's version, and the counts of its calls."""

@@ -139,14 +139,18 @@ def _signals(buffer: np.void, clock: Clock) -> list[SignalSnapshot]:
 
 def is_news(snapshot: Snapshot, stored: Snapshot | None) -> bool:
     """Say whether a snapshot is worth writing, so that an idle program costs no writes."""
-    # While a callback runs, a reader wants to know for how long it has.
-    if snapshot.callback or (stored and stored.callback):
+    # While a callback or a call runs, a reader wants to know for how long it has.
+    if any(one and (one.callback or _is_in_call(one)) for one in (snapshot, stored)):
         return True
     return (
         stored is None
         or snapshot.may_have_work
         or _without_times(snapshot) != _without_times(stored)
     )
+
+
+def _is_in_call(snapshot: Snapshot) -> bool:
+    return any(call.last_poll is None for call in snapshot.calls)
 
 
 def _without_times(snapshot: Snapshot) -> object:
@@ -158,4 +162,5 @@ def _without_times(snapshot: Snapshot) -> object:
         signals,
         snapshot.fault,
         snapshot.signals_at_error,
+        snapshot.calls,
     )

@@ -50,6 +50,21 @@ class CallbackSnapshot:
 
 
 @dataclass(frozen=True)
+class CallSnapshot:
+    """A HIP call that has not returned, or a run of polls whose last answer was "not ready"."""
+
+    call: int
+    api: str
+    tid: int | None
+    stream: int | None
+    range: str | None
+    site: str | None
+    start: int
+    polls: int | None = None
+    last_poll: int | None = None
+
+
+@dataclass(frozen=True)
 class Fault:
     """A memory fault. The driver names no queue."""
 
@@ -95,6 +110,7 @@ class Snapshot:
     signals_at_error: list[SignalSnapshot] = field(default_factory=list)
     shmem: ShmemSnapshot | None = None
     callback: CallbackSnapshot | None = None
+    calls: list[CallSnapshot] = field(default_factory=list)
 
     @property
     def may_have_work(self) -> bool:
