@@ -70,6 +70,7 @@ def contenders_on(runtime_name: str, options: argparse.Namespace) -> Contenders:
         PEER: intercept_queue(),
         "AMD_LOG_LEVEL=5": HIP_LOG,
         "rocproxy": TRACED,
+        "rocproxy --no-calls": Contender(flags=["--no-calls"]),
         "rocproxy --timing": Contender(flags=["--timing"]),
     }
     for name, variables, count in options.also:

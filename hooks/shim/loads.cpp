@@ -46,6 +46,7 @@ void report(redirect::Family& family) {
 
 void after_load() {
   redirect::take_new_libraries(families);
+  if (!calls::family.functions.empty()) watch_forks();  // HIP is here, and a call starts recording
   for (redirect::Family* family : families) {
     if (family->has_missed.exchange(false, std::memory_order_relaxed)) report(*family);
   }

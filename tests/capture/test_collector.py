@@ -84,7 +84,11 @@ def test_a_poll_takes_one_batch_and_says_that_more_is_waiting(recording, eager):
     recording.collector.poll()
     process.submit(numbered(5 * CHUNK_RECORDS))
     seen = [(recording.collector.poll(), load(recording.path).count("packets")) for _ in range(3)]
-    assert seen == [(True, 5460), (True, 10920), (False, 13650)]
+    assert seen == [
+        (True, 2 * CHUNK_RECORDS),
+        (True, 4 * CHUNK_RECORDS),
+        (False, 5 * CHUNK_RECORDS),
+    ]
 
 
 def test_a_slow_program_is_visible_each_second_in_one_growing_part(recording, monkeypatch):

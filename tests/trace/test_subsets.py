@@ -105,7 +105,7 @@ def test_the_gate_does_not_judge_a_subset(job, tmp_path):
 @pytest.mark.parametrize(
     ("subset", "reason"),
     [
-        ({"columns": ["stream"]}, "packets has no column 'stream'"),
+        ({"columns": ["warp"]}, "packets has no column 'warp'"),
         ({"ranks": [0, 3]}, "has no rank 3. Its ranks run from 0 to 2"),
         ({"window": (2, 1)}, "is not a window"),
         ({"window": (0, float("nan"))}, "is not a window"),

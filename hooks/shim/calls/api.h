@@ -89,6 +89,8 @@ inline uint64_t word_at(uint64_t address) {
 }
 
 inline constexpr size_t kMostApis = 192;
+// Each function has a plain and a `_spt` symbol, and two have C++ names as well.
+inline constexpr uint32_t kMostSymbols = 512;
 
 // Every function that is recorded.
 std::span<const Api> all_apis();

@@ -10,7 +10,6 @@
 #include "calls/memory.h"
 #include "calls/streams.h"
 #include "calls/transfers.h"
-#include "forks.h"
 #include "markers/producer.h"
 #include "markers/selection.h"
 #include "process/process.h"
@@ -35,7 +34,6 @@ std::atomic<bool> with_stacks{false};
 // come at once all do the work, and the collector takes the last of their equal facts.
 [[gnu::cold, gnu::noinline]] uint64_t* start(const void* function) {
   const PreserveErrno preserve_errno;
-  watch_forks();
   markers::start_selection();
   process::start_recording_without_runtime();
   announce_functions();

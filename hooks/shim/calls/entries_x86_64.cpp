@@ -1,6 +1,6 @@
 #include "calls/entries_x86_64.h"
 
-#include "calls/library.h"
+#include "redirect/redirect.h"
 
 asm(R"(
   .pushsection .text

@@ -6,9 +6,6 @@
 
 namespace rocproxy::calls {
 
-// Each function has a plain and a `_spt` symbol, and two have C++ names as well.
-inline constexpr uint32_t kMostSymbols = 512;
-
 struct Export {
   const Api* api;
   uint8_t number;      // of the function, as in a record
