@@ -7,7 +7,7 @@
 
 #include "base/guest.h"
 #include "base/settings.h"
-#include "calls/calls.h"
+#include "calls/library.h"
 #include "forks.h"
 #include "process/process.h"
 #include "redirect/wrappers.h"

@@ -5,11 +5,7 @@
 // other profilers.
 #pragma once
 
-#include "redirect/redirect.h"
-
 namespace rocproxy::calls {
-
-extern redirect::Family family;
 
 // In a forked child.
 void forget() noexcept;

@@ -8,7 +8,6 @@
 
 #include "base/guest.h"
 #include "base/settings.h"
-#include "calls/calls.h"
 #include "calls/entries_x86_64.h"
 #include "calls/transfers.h"
 #include "elf/symbols.h"

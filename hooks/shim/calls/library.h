@@ -12,6 +12,8 @@ struct Export {
   bool is_per_thread;  // a null stream means the thread's own
 };
 
+extern redirect::Family family;
+
 // Both are filled when HIP is first loaded, and have the same order.
 extern Export exports[kMostSymbols];
 extern redirect::Function functions[kMostSymbols];
