@@ -5,6 +5,8 @@
 // without a second copy of libc (LD_AUDIT) or a replaced `dlopen`, whose search depends on its
 // caller.
 
+#include <unistd.h>
+
 #include "base/guest.h"
 #include "base/settings.h"
 #include "calls/library.h"
@@ -24,7 +26,7 @@
 namespace rocproxy {
 namespace {
 
-constinit bool can_run = ROCPROXY_RUNS_BEFORE_CONSTRUCTORS;
+constinit bool is_constructed = false;
 
 // A program that is built for gprof has its own definition, which hides ours.
 void start_gprof(redirect::Library library);
@@ -58,7 +60,7 @@ void start_gprof(redirect::Library library) {
 }
 
 [[gnu::constructor]] void before_main() {
-  can_run = true;
+  is_constructed = true;
   after_load();
 }
 
@@ -74,5 +76,9 @@ void start_gprof(redirect::Library library) {
 
 extern "C" [[gnu::visibility("default"), gnu::no_sanitize_address, gnu::no_sanitize_thread]] void
 __gmon_start__() {
-  if (rocproxy::can_run) rocproxy::after_load();
+  // A library may start before libc does, as valgrind's does. There is then no environment to read
+  // the settings from, and the next notice covers that library too.
+  if (rocproxy::is_constructed || (ROCPROXY_RUNS_BEFORE_CONSTRUCTORS && environ != nullptr)) {
+    rocproxy::after_load();
+  }
 }

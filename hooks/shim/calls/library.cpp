@@ -1,7 +1,5 @@
 #include "calls/library.h"
 
-#include <unistd.h>
-
 #include <cstdio>
 #include <cstring>
 #include <string_view>
@@ -63,8 +61,7 @@ void list_symbols() {
 
 // A tool that wraps some of HIP's functions is not HIP: what it passes on is recorded.
 bool is_hip(const elf::Symbols& symbols) {
-  // Before libc has started there is no environment to read the settings from.
-  if (symbols.find_function("hipApiName") == nullptr || environ == nullptr) return false;
+  if (symbols.find_function("hipApiName") == nullptr) return false;
   if (!is_tracing() || !settings().calls) return false;
   if (family.functions.empty()) list_symbols();
   return true;
@@ -112,7 +109,7 @@ constinit redirect::Function functions[kMostSymbols]{};
 constinit redirect::Family family{
     .functions = {},
     .if_missed =
-        "rocproxy could not follow a copy of HIP, so some of HIP's calls are not recorded.",
+        "A copy of HIP could not be followed, so some of HIP's calls are not recorded.",
     .is_library = is_hip};
 
 void announce_functions() {

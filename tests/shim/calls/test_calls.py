@@ -191,3 +191,12 @@ def test_other_profilers_of_hip_see_the_same_calls_as_untraced(run_traced, run_s
     assert untraced.stdout.count("wrapper hipMalloc\n") == 2
     assert traced.stdout == untraced.stdout
     assert (traced.trace.calls["api"] == "hipMalloc").sum() == 2
+
+
+@pytest.mark.runtimes("6.3")
+def test_a_library_that_starts_before_libc_does_not_hide_hip(run_traced, build):
+    first = build("stack_library", "-DFRAME=8", "-shared", "-fPIC", "-Wl,-z,initfirst")
+    trace = run_traced("hip_calls", "polls", env={"LD_PRELOAD": str(first)}).trace
+
+    assert trace.complete
+    assert trace.calls["api"][0] == "hipMalloc"
