@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rocproxy.analysis.summary.emptiness import explain_emptiness
 from rocproxy.analysis.summary.headline import Headline
+from rocproxy.analysis.transfers import Moved
 from rocproxy.text import clip, plural, printable, size
 from rocproxy.trace.stored import StoredTrace
 
@@ -32,7 +33,8 @@ def show(terminal: Terminal, trace: StoredTrace, headline: Headline) -> None:
     if headline.packets:
         show_kernels(terminal, headline, ROWS)
         show_queues(terminal, trace, headline, ROWS)
-    show_next_steps(terminal, trace, "summary" if headline.packets else None)
+    has_work = headline.packets or headline.copies.count
+    show_next_steps(terminal, trace, "summary" if has_work else None)
 
 
 def show_overview(terminal: Terminal, trace: StoredTrace, headline: Headline) -> None:
@@ -41,9 +43,10 @@ def show_overview(terminal: Terminal, trace: StoredTrace, headline: Headline) ->
     opening = _files(trace) if trace.imported else f"{command} {_ending(trace.returncode)}."
     terminal.sentence(opening, label="rocproxy:", style="bold")
     show_killed(terminal, trace)
-    if headline.packets or headline.sent:
+    has_work = bool(headline.packets or headline.copies.count)
+    if has_work or headline.sent:
         terminal.sentence(_sent(trace, headline), label="Sent:", style="bold")
-    if reason := explain_emptiness(trace):
+    if not has_work and (reason := explain_emptiness(trace)):
         terminal.sentence(reason, label="No packets:", style="bold yellow")
     elif trace.complete:
         whole = "every packet of the source" if trace.imported else "every packet"
@@ -51,8 +54,11 @@ def show_overview(terminal: Terminal, trace: StoredTrace, headline: Headline) ->
     show_problems(terminal, trace)
     show_plugins(terminal, trace)
     show_simulation(terminal, trace)
-    if copies := _copies(headline):
-        terminal.sentence(copies, label="Copies:", style="bold")
+    if headline.copies.count:
+        at_least = "at least " if "copies" in trace.lacks else ""
+        terminal.sentence(at_least + _moved(headline.copies), label="Copies:", style="bold")
+    if headline.fills.count:
+        terminal.sentence(_moved(headline.fills), label="Fills:", style="bold")
     if formats := headline.unknown_formats:
         text = ", ".join(f"{name} ({formats[name]:,})" for name in islice(formats, ROWS))
         if len(formats) > ROWS:
@@ -96,17 +102,13 @@ def _sent(trace: StoredTrace, headline: Headline) -> str:
     return f"{text}: {', '.join(f'{count:,} {kind}' for kind, count in headline.kinds.items())}."
 
 
-def _copies(headline: Headline) -> str:
-    said = []
-    if headline.copies:
-        known = headline.copied_bytes
-        total = "unknown size" if known is None else f"{size(known)} in all"
-        said.append(f"{headline.copies:,} asynchronous, of {total}.")
-    done, nouns = headline.transfer_kernels, {"copy": "copies", "fill": "fills"}
-    counts = [plural(done[one], one, many) for one, many in nouns.items() if done[one]]
-    if counts:
-        said.append(f"{' and '.join(counts)} by HIP's own kernels, of unknown size.")
-    return " ".join(said)
+def _moved(moved: Moved) -> str:
+    if moved.unsized == moved.count:
+        return f"{moved.count:,}, of unknown size."
+    if not moved.unsized:
+        return f"{moved.count:,}, of {size(moved.bytes)}{' in all' if moved.count > 1 else ''}."
+    known = f"{moved.count - moved.unsized:,} of {size(moved.bytes)} in all"
+    return f"{moved.count:,}: {known}, and {moved.unsized:,} of unknown size."
 
 
 def show_kernels(terminal: Terminal, headline: Headline, top: int | None) -> None:

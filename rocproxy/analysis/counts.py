@@ -9,8 +9,11 @@ A count is named by a key, `group.name`. Stored baselines hold these keys, so th
     kernels._Z5saxpyPf      dispatches of a kernel, by its symbol
     fences.dispatch acquire=agent release=none
                             packets with this kind, these fence scopes and this barrier bit
-    copies.host_to_device   asynchronous copies in a direction; the group `bytes` has their size
+    copies.host_to_device   copies in a direction; the group `bytes` has their size
     shmem.device put        rocSHMEM commands or host calls; the group `shmem_bytes` has their size
+
+`count_ranks` takes a copy as transfers.py does, so that it is the same on every ROCm. Baselines of
+format 1 hold the rows of `copies` under the same keys, and KeyCounter counts those.
 """
 
 from collections import Counter, defaultdict
@@ -21,6 +24,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rocproxy.analysis.aggregate import aggregate
+from rocproxy.analysis.transfers import count_transfers
 from rocproxy.trace.aql import format_name
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups
@@ -142,13 +146,12 @@ class KeyCounter:
 
     def count(self, trace: StoredTrace, choose: Callable[[Keys], Keys] = tuple) -> RankCounts:
         """Count the whole table. `choose` can drop or rename the keys of a row."""
-        [sums] = aggregate(trace, self.table, [self])
-        ranks: RankCounts = {}
-        for (rank, keys), (rows, size) in sums.items():
-            for key in choose(keys):
-                if amount := size if is_size(key) else rows:
-                    ranks.setdefault(rank, Counter())[key] += amount
-        return ranks
+        return _by_key(self.sums(trace), choose)
+
+    def sums(self, trace: StoredTrace) -> _Sums:
+        """Return the state of the whole table."""
+        sums: _Sums = aggregate(trace, self.table, [self])[0]
+        return sums
 
     def empty(self) -> _Sums:
         return {}
@@ -170,11 +173,29 @@ class KeyCounter:
         return earlier
 
 
+def _by_key(sums: _Sums, choose: Callable[[Keys], Keys]) -> RankCounts:
+    ranks: RankCounts = {}
+    for (rank, keys), (rows, size) in sums.items():
+        for key in choose(keys):
+            if amount := size if is_size(key) else rows:
+                ranks.setdefault(rank, Counter())[key] += amount
+    return ranks
+
+
+def _copy_sums(trace: StoredTrace, lacks: Collection[str]) -> _Sums:
+    return {
+        (way.rank, _copy_keys(way.direction or "unknown")): (moved.count, moved.bytes)
+        for way, moved in count_transfers(trace, lacks).items()
+        if way.verb == "copy"
+    }
+
+
 def count_ranks(trace: StoredTrace, also_lacks: Collection[str] = ()) -> RankCounts:
     """Count a whole trace, part by part. A count that is zero or unknown is left out.
 
-    To compare two traces, pass the other one's `lacks` as `also_lacks`. Where directions are
-    lacking, all copies are counted under ANY_DIRECTION; where ranks are, all rows are under None.
+    To compare two traces, `also_lacks` has the other one's `lacks`, and those of the `blind_spots`
+    that only one has. Where directions are lacking, all copies are counted under ANY_DIRECTION;
+    where ranks are, all rows are under None.
     """
     lacks = {*trace.lacks, *also_lacks}
 
@@ -185,7 +206,9 @@ def count_ranks(trace: StoredTrace, also_lacks: Collection[str] = ()) -> RankCou
 
     ranks: RankCounts = {}
     for table in COUNTED_TABLES:
-        for rank, counts in KeyCounter(table, lacks).count(trace, known_keys).items():
+        counter = KeyCounter(table, lacks)
+        sums = _copy_sums(trace, lacks) if table == "copies" else counter.sums(trace)
+        for rank, counts in _by_key(sums, known_keys).items():
             ranks.setdefault(None if "ranks" in lacks else rank, Counter()).update(counts)
     return ranks
 

@@ -82,8 +82,9 @@ def _work_tiles(trace: Trace, summary: Summary) -> Iterator[Tile]:
     if "barriers" not in trace.lacks:
         yield "Barriers", barriers, "count", f"{barriers / (summary.packets or 1):.1%} of packets"
     if copies := int(summary.copies["copies"].sum()):
-        if "copy_sizes" in trace.lacks:
-            yield "Copies", copies, "count", "of unknown size"
+        if unsized := int(summary.copies["unsized"].sum()):
+            which = "" if unsized == copies else f"{unsized:,} "
+            yield "Copies", copies, "count", f"{which}of unknown size"
         else:
             total = int(summary.copies["bytes"].sum())
             yield "Copied", total, "size", f"in {plural(copies, 'copy', 'copies')}"
@@ -112,7 +113,7 @@ def _idle(summary: Summary) -> pd.DataFrame:
 
 
 def _copies(trace: Trace, summary: Summary) -> pd.DataFrame:
-    copies = summary.copies
+    copies = summary.copies.assign(bytes=lambda rows: rows["bytes"].where(rows["unsized"] == 0))
     if "copy_sizes" in trace.lacks:
         copies = copies.drop(columns="bytes")
     return copies.assign(direction=[name.replace("_", " ") for name in copies["direction"]])

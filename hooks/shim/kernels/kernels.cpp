@@ -5,6 +5,7 @@
 
 #include "base/guest.h"
 #include "hsa/api.h"
+#include "kernels/blits.h"
 #include "spool/events.h"
 #include "spool/file.h"
 
@@ -75,8 +76,11 @@ void record_symbol(const Load& load, hsa::Symbol symbol) {
     std::memcpy(event.descriptor, descriptor, sizeof event.descriptor);
     event.has_descriptor = 1;
   }
-  write_with_text(spool::EventKind::kKernel, event, length,
-                  [&](char* name) { return ask(hsa::SymbolInfo::kName, name); });
+  write_with_text(spool::EventKind::kKernel, event, length, [&](char* name) {
+    const hsa::Status status = ask(hsa::SymbolInfo::kName, name);
+    blits::note_kernel(event.object, name);
+    return status;
+  });
 }
 
 void record_symbols(hsa::Executable executable, Load& load) {

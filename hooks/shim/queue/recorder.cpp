@@ -27,6 +27,13 @@ bool Recorder::make_room(uint64_t index) noexcept {
   return false;
 }
 
+void Recorder::record_transfer(const spool::PacketRecord& record) noexcept {
+  if (const std::optional<blits::Moved> moved = blits::moved_by(record)) {
+    const spool::TransferRecord transfer{spool::kTransferMark, moved->bytes, moved->direction, {}};
+    std::memcpy(writer_.take(sizeof transfer), &transfer, sizeof transfer);
+  }
+}
+
 void Recorder::leave_out(uint64_t index, uint32_t cause) noexcept {
   // Records keep 32 bits of the index, so a chunk must not stay open through a long pause.
   constexpr uint64_t kWidestChunk = uint64_t{1} << 31;

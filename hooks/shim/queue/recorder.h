@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "cpu.h"
 #include "hsa/abi.h"
+#include "kernels/blits.h"
 #include "kernels/kernels.h"
 #include "queue/reservations.h"
 #include "spool/writer.h"
@@ -27,7 +28,7 @@ class Recorder {
       leave_out(index, producer.context);
       return;
     }
-    if (!writer_.has_room(sizeof(spool::PacketRecord)) && !make_room(index)) [[unlikely]] {
+    if (!writer_.has_room(kMostBytes) && !make_room(index)) [[unlikely]] {
       return;
     }
     std::byte* bytes = writer_.take(sizeof(spool::PacketRecord));
@@ -45,6 +46,9 @@ class Recorder {
     record.doorbell = static_cast<uint32_t>(doorbell_);
     record.depth = depth;
     record.code_epoch = kernels::code_epoch();
+    if (blits::may_be_blit(packet.tail[kKernelWord])) [[unlikely]] {
+      record_transfer(record);
+    }
   }
 
   void commit() noexcept { writer_.commit(); }
@@ -52,6 +56,11 @@ class Recorder {
 
  private:
   static constexpr size_t kPrefetchBytes = 512;
+  static constexpr size_t kMostBytes = sizeof(spool::PacketRecord) + sizeof(spool::TransferRecord);
+  static constexpr size_t kKernelWord = 2;  // where a dispatch's `tail` has its kernel object
+
+  // Adds a TransferRecord, if the packet copies or fills memory.
+  [[gnu::cold]] void record_transfer(const spool::PacketRecord& record) noexcept;
 
   // Opens a chunk that starts at `index`, or counts that packet as lost.
   [[gnu::cold]] bool make_room(uint64_t index) noexcept;

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rocproxy.analysis.diff.packets import COMPARED, PLACES
 from rocproxy.analysis.diff.sides import COLUMNS_OF, Side
+from rocproxy.analysis.transfers import WITHOUT_CALLS, WITHOUT_KERNELS, blind_spots
 from rocproxy.text import ending
 from rocproxy.trace import Trace
 from rocproxy.trace.imported import in_words
@@ -28,7 +29,7 @@ def of_one(name: str, side: Side) -> Iterator[str]:
             yield f"{subject} has no mangled names, so kernels are matched by demangled names."
     if side.trace.returncode:
         yield f"The program of {name} failed, with {ending(side.trace.returncode)}."
-    if side.is_empty:
+    if side.is_empty and not side.trace.count("copies"):
         yield f"There is no packet in {name}."
 
 
@@ -49,6 +50,8 @@ def of_pair(a: Side, b: Side) -> Iterator[str]:
             only_other = uses(other.trace, feature) and not uses(one.trace, feature)
             if only_other and not one.trace.imported:
                 yield f"{name} {note}"
+        if one.trace.count("copies") or other.trace.count("copies"):
+            yield from _on_copies(name, blind_spots(one.trace) - blind_spots(other.trace))
         for column in (*COMPARED, *PLACES):
             if column in one.unknown_columns:
                 continue  # `of_one` has named it.
@@ -57,6 +60,13 @@ def of_pair(a: Side, b: Side) -> Iterator[str]:
                     yield f"{name} has nothing in the column `{column}`, so that is not compared."
                 else:
                     yield f"{name} has no {'ranges' if column == 'range' else 'call sites'}."
+
+
+def _on_copies(name: str, blind: set[str]) -> Iterator[str]:
+    if WITHOUT_KERNELS in blind:
+        yield f"{name} has no sizes of HIP's copy kernels, so only asynchronous copies are counted."
+    elif WITHOUT_CALLS in blind:
+        yield f"{name} has no HIP calls, so a copy that HIP splits is counted piece by piece."
 
 
 def uses(trace: Trace, feature: str) -> bool:

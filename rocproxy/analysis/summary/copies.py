@@ -1,54 +1,43 @@
-"""A trace's asynchronous copies, by direction."""
+"""A trace's copies by direction, and its fills, as tables."""
 
 from collections import defaultdict
 
 import pandas as pd
 
-from rocproxy.analysis.statistics import LabelledRows, Statistics
-from rocproxy.trace.compute.columns import Columns
+from rocproxy.analysis.transfers import Moved, Transfers, total_of
 from rocproxy.trace.tables.copies import DIRECTIONS
 
-_Sums = defaultdict[str, Statistics]
+
+def by_direction(transfers: Transfers) -> pd.DataFrame:
+    """Return `Summary.copies`."""
+    sums: defaultdict[str | None, Moved] = defaultdict(Moved)
+    for way, moved in transfers.items():
+        if way.verb == "copy":
+            sums[way.direction] += moved
+    seen = [direction for direction in (*DIRECTIONS, None) if sums[direction].count]
+    table = _table("copies", [sums[direction] for direction in seen])
+    table.insert(0, "direction", [direction or "unknown" for direction in seen])
+    return table
 
 
-def by_direction(sums: _Sums) -> pd.DataFrame:
-    """Return direction, copies and bytes; and timed, timed_bytes and total_ns of those timed."""
-    # The direction is null where a trace lacks it.
-    seen = [direction for direction in (*DIRECTIONS, None) if direction in sums["copies"].spreads]
-    return pd.DataFrame(
-        {
-            "direction": [direction or "unknown" for direction in seen],
-            **sums["copies"].columns(seen, copies="count"),
-            **sums["sizes"].columns(seen, bytes="total"),
-            **sums["durations"].columns(seen, timed="count"),
-            **sums["timed_sizes"].columns(seen, timed_bytes="total"),
-            **sums["durations"].columns(seen, total_ns="total"),
-        }
-    )
+def fills_of(transfers: Transfers) -> pd.DataFrame:
+    """Return `Summary.fills`."""
+    fills = total_of(transfers, "fill")
+    return _table("fills", [fills] if fills.count else []).drop(columns="untimed")
 
 
-class CopySums:
-    """The aggregate whose state `by_direction` takes."""
+def moved_in(table: pd.DataFrame, noun: str) -> Moved:
+    """Return the count and the size of all that one of those tables holds."""
+    return Moved(*(int(table[column].sum()) for column in (noun, "bytes", "unsized")))
 
-    columns = ("direction", "bytes", "start", "end")
 
-    def empty(self) -> _Sums:
-        return defaultdict(Statistics)
-
-    def of_part(self, part: Columns) -> _Sums:
-        sums, (codes, names), sizes = self.empty(), part.texts("direction"), part.numbers("bytes")
-        sized, timed = part.known("bytes"), part.known("end")
-        sums["copies"].add(LabelledRows.of(codes, names), sizes)
-        for name, values, rows in (
-            ("sizes", sizes, sized),
-            ("timed_sizes", sizes, sized & timed),
-            ("durations", part.numbers("end") - part.numbers("start"), timed),
-        ):
-            if rows.any():
-                sums[name].add(LabelledRows.of(codes[rows], names), values[rows])
-        return sums
-
-    def merge(self, earlier: _Sums, later: _Sums) -> _Sums:
-        for name, statistics in later.items():
-            earlier[name].absorb(statistics)
-        return earlier
+def _table(noun: str, rows: list[Moved]) -> pd.DataFrame:
+    table = pd.DataFrame([vars(row) for row in rows], columns=[*vars(Moved())], dtype="int64")
+    is_sized, is_timed = table["unsized"] < table["count"], table["timed"] > 0
+    for column, is_known in (
+        ("bytes", is_sized),
+        ("timed_bytes", is_sized & is_timed),
+        ("total_ns", is_timed),
+    ):
+        table[column] = table[column].astype("Int64").where(is_known)
+    return table.rename(columns={"count": noun})

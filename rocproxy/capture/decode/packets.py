@@ -10,17 +10,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rocproxy.capture.decode.base import Batch, SharedState
-from rocproxy.capture.decode.calls import CallDecoder
+from rocproxy.capture.decode.calls import CallDecoder, Direction
 from rocproxy.capture.decode.kernels import Kernels
 from rocproxy.capture.decode.process import Process
 from rocproxy.capture.decode.ranges import RangeDecoder
 from rocproxy.capture.decode.times import TimedDecoder
 from rocproxy.capture.spool.events import NoteKind, note
 from rocproxy.capture.spool.layout import CHUNK_BYTES, ChunkKind, structure
-from rocproxy.capture.spool.reader import Span, Spool
+from rocproxy.capture.spool.reader import DamagedSpoolError, Span, Spool
 from rocproxy.trace import aql
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files.store import queue_number
+from rocproxy.trace.tables.copies import DIRECTIONS
 from rocproxy.trace.tables.packets import PACKETS, TABLE
 
 PACKET_RECORD = structure(
@@ -35,6 +36,8 @@ PACKET_RECORD = structure(
     code_epoch="u4",
 )
 PACKET_CHUNKS = ChunkKind("PACKETS", 1, PACKET_RECORD)
+TRANSFER_RECORD = structure(mark="u8", bytes="u8", direction="u1", unused="87u1")
+TRANSFER_MARK = 0x7265_6673_6E61_7201
 
 _RECORD_WORDS = PACKET_RECORD.itemsize // 8
 _RECORD_FIELDS: dict[str, Any] = dict(PACKET_RECORD.fields or {})
@@ -65,13 +68,24 @@ class _Records:
 
     def __init__(self, spool: Spool, spans: Sequence[Span]) -> None:
         self._spans = sorted(spans, key=attrgetter("queue", "sequence"))
-        self._counts = [span.size // PACKET_RECORD.itemsize for span in self._spans]
-        self._words = np.empty((_RECORD_WORDS, sum(self._counts)), np.uint64)
+        self._counts: list[int] = []
+        self._transfers: list[tuple[NDArray[np.intp], NDArray[np.void]]] = []  # rows and records
+        most = sum(span.size for span in spans) // PACKET_RECORD.itemsize
+        words, start = np.empty((_RECORD_WORDS, most), np.uint64), 0
         # One chunk at a time, so that it is still in the cache when it is transposed.
         buffer = np.empty(CHUNK_BYTES, np.uint8)
-        for span, rows in self._span_rows():
+        for span in self._spans:
             spool.read(span, buffer[: span.size])
-            self._words[:, rows] = buffer[: span.size].view(np.uint64).reshape(-1, _RECORD_WORDS).T
+            records = buffer[: span.size].view(np.uint64).reshape(-1, _RECORD_WORDS)
+            words[:, start : start + len(records)] = records.T
+            is_transfer = words[0, start : start + len(records)] == TRANSFER_MARK
+            if is_transfer.any():
+                self._keep_transfers(records, np.flatnonzero(is_transfer), start)
+                records = records.compress(~is_transfer, axis=0)
+                words[:, start : start + len(records)] = records.T
+            self._counts.append(len(records))
+            start += len(records)
+        self._words = words[:, :start]
         self.ticks: NDArray[np.uint64] = self._field("ticks")
         self._indices = self._widen("index", "first_index")
 
@@ -101,7 +115,28 @@ class _Records:
         columns |= kernel_columns(
             process.kernels, *packets.field("kernel_object"), self._field("code_epoch")
         )
-        return arrays.table_of(PACKETS, columns, length)
+        return arrays.table_of(PACKETS, columns | self._transfer_columns(length), length)
+
+    def _keep_transfers(self, records: NDArray[np.uint64], at: NDArray[np.intp], row: int) -> None:
+        """Keep a span's transfers, which are `at` these records. Its first packet is in `row`."""
+        transfers = records.take(at, axis=0).view(TRANSFER_RECORD).ravel()
+        if at[0] == 0 or transfers["direction"].max() >= len(Direction):
+            raise DamagedSpoolError("the size of a copy kernel is garbled")
+        self._transfers.append((row + at - np.arange(1, len(at) + 1), transfers))
+
+    def _transfer_columns(self, length: int) -> dict[str, pa.Array]:
+        """Return what the runtime's copy and fill kernels moved."""
+        if not self._transfers:
+            return {}
+        sizes, directions = np.full(length, -1, np.int64), np.zeros(length, np.int32)
+        for rows, transfers in self._transfers:
+            sizes[rows], directions[rows] = transfers["bytes"], transfers["direction"]
+        return {
+            "bytes": arrays.numbers(sizes, pa.int64(), sizes >= 0),
+            "direction": arrays.categories(
+                np.maximum(directions, 1) - 1, DIRECTIONS, directions != 0
+            ),
+        }
 
     def _has_depth(self, process: Process) -> arrays.Mask | None:
         """Return which rows have a depth, or None if all have."""

@@ -3,11 +3,13 @@
 
 #include <cstdint>
 
+#include "rocproxy/spool/calls.h"
+
 namespace rocproxy::spool {
 
 enum class ChunkKind : uint32_t {
   kEvents,   // Event headers, each followed by its payload
-  kPackets,  // PacketRecords of one queue, in index order
+  kPackets,  // PacketRecords of one queue, in index order, and their TransferRecords
   // Each of the others is written by one thread at a time, and has no label.
   kCopies,         // CopyRecords
   kTimes,          // TimeRecords
@@ -42,6 +44,18 @@ struct PacketRecord {
   uint32_t doorbell;    // low 32 bits: the queue's n-th ring that carried packets, from 0
   uint32_t depth;       // packets ahead of it that the GPU had not consumed
   uint32_t code_epoch;  // its kernel is the last one loaded at that address up to this epoch
+};
+
+// No packet that is forwarded begins like this, because its type would be INVALID.
+inline constexpr uint64_t kTransferMark = 0x7265'6673'6e61'7201;
+
+// What one of the runtime's copy and fill kernels moves. It follows the PacketRecord of its
+// dispatch in the same commit, so that other packets need no room for it.
+struct TransferRecord {
+  uint64_t mark;  // kTransferMark
+  uint64_t bytes;
+  Direction direction;
+  uint8_t unused[87];
 };
 
 // An asynchronous copy that the runtime accepted.
@@ -101,6 +115,7 @@ struct RangeTextRecord {
   uint8_t text[31];  // the last is padded with NULs
 };
 
-static_assert(sizeof(PacketRecord) == 104 && sizeof(RangeRecord) == sizeof(RangeTextRecord));
+static_assert(sizeof(PacketRecord) == 104 && sizeof(TransferRecord) == sizeof(PacketRecord));
+static_assert(sizeof(RangeRecord) == sizeof(RangeTextRecord));
 
 }  // namespace rocproxy::spool
