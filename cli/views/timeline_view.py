@@ -59,11 +59,10 @@ def show_copies(terminal: Terminal, summary: Summary) -> None:
     if copies.empty:
         return
     table = copies[["direction", "copies", "bytes"]].rename(columns=str.capitalize)
-    has_sizes = copies["unsized"] == 0
-    table["Bytes"] = table["Bytes"].where(has_sizes)
+    table["Bytes"] = table["Bytes"].where(copies["unsized"] == 0)
     if summary.timing:
         _add(table, duration, Time=copies["total_ns"])
-        seconds = copies["total_ns"].where(has_sizes & (copies["total_ns"] > 0)) / 1e9
+        seconds = copies["total_ns"].where(copies["total_ns"] > 0) / 1e9
         _add(table, lambda rate: f"{size(rate)}/s", Rate=copies["timed_bytes"] / seconds)
     terminal.table(table)
 

@@ -2,30 +2,28 @@
 
 HIP carries a copy out with a copy engine, with its own kernels or on the CPU, in one piece or in
 hundreds. Which it does depends on the release. So a HIP call counts once, and its pieces only give
-the times. A piece counts by itself if no such call sent it: in a graph, in OpenCL or raw HSA, or in
-a trace without calls. Nothing here imports pandas.
+the times. A piece counts by itself if a graph sent it, or if it has no call, as in OpenCL. What HIP
+moves for its own ends, as during a first launch, is left out. Nothing here imports pandas.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.trace.compute.columns import NULL, Columns
-from rocproxy.trace.compute.groups import Groups
 from rocproxy.trace.stored import StoredTrace
 from rocproxy.trace.tables.packets import TRANSFERS
 
 WITHOUT_CALLS, WITHOUT_KERNELS = "calls", "kernel_sizes"
 """What `blind_spots` can return."""
 
-_TRANSFER_CALL = re.compile(r"hip(Drv)?Mem(cpy|set)")
 # CLR takes a flag as set if it is "true", or begins with a number other than 0.
 _DISPATCH_BY_WORKERS = re.compile(r"AMD_DIRECT_DISPATCH=(?!true$|\s*[-+]?0*[1-9])")
 
@@ -39,8 +37,9 @@ class Moved:
     """Of those whose size is known."""
     unsized: int = 0
     timed: int = 0
-    """Their pieces that have a GPU time. The next two fields add those up."""
+    """Their pieces that have a GPU time. The next three fields are about those."""
     timed_bytes: int = 0
+    timed_unsized: int = 0
     total_ns: int = 0
     untimed: int = 0
     """Their rows of `copies` that have none."""
@@ -72,8 +71,7 @@ Transfers = dict[Way, Moved]
 class _Role(Enum):
     CALL = auto()
     PIECE_OF_CALL = auto()
-    PIECE_OF_OTHER_CALL = auto()  # such as a graph's launch
-    PIECE_WITHOUT_CALL = auto()
+    PIECE_ALONE = auto()  # of a graph, or of no call that was seen
 
 
 TransferSums = defaultdict[tuple[int, _Role, Way], Moved]
@@ -121,16 +119,15 @@ class TransferCounter:
             return np.arange(len(part))
         if self.table == "packets":
             return np.flatnonzero(part.codes("transfer") != NULL)
-        wanted = _matches(part, "kind", (*TRANSFERS, "graph_launch").__contains__)
+        wanted = part.among("kind", *TRANSFERS, "graph_launch")
         # A call that never returned has no result, and has sent its work like any other.
         return np.flatnonzero(wanted & ~part.numbers("captured") & (part.numbers("result") == 0))
 
     def _roles(self, part: Columns, rows: NDArray[np.intp]) -> NDArray[np.int64]:
         if self.table == "calls":
             return np.full(len(rows), _Role.CALL.value)
-        is_counted = _matches(part, "api", _TRANSFER_CALL.match)[rows]
-        seen = np.where(is_counted, _Role.PIECE_OF_CALL.value, _Role.PIECE_OF_OTHER_CALL.value)
-        return np.where(part.known("call")[rows], seen, _Role.PIECE_WITHOUT_CALL.value)
+        is_alone = (part.among("api", "hipGraphLaunch") | ~part.known("call"))[rows]
+        return np.where(is_alone, _Role.PIECE_ALONE.value, _Role.PIECE_OF_CALL.value)
 
     def _moved(self, part: Columns, rows: NDArray[np.intp]) -> Moved:
         sizes, sized = part.numbers("bytes")[rows], part.known("bytes")[rows]
@@ -142,16 +139,10 @@ class TransferCounter:
             moved += Moved(
                 timed=len(timed),
                 timed_bytes=int(part.numbers("bytes")[timed].sum()),
+                timed_unsized=len(timed) - int(part.known("bytes")[timed].sum()),
                 total_ns=int((part.numbers("end")[timed] - part.numbers("start")[timed]).sum()),
             )
         return moved
-
-
-def _matches(part: Columns, column: str, test: Callable[[str], Any]) -> NDArray[np.bool_]:
-    """Say of each row whether it has a text that passes a test."""
-    groups = Groups(part, [column])
-    passes = [text is not None and bool(test(text)) for (text,) in groups.labels()]
-    return np.array(passes, np.bool_).take(groups.codes())
 
 
 def blind_spots(trace: StoredTrace) -> set[str]:

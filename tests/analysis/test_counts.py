@@ -64,8 +64,8 @@ def test_the_headline_and_the_summary_agree_with_the_counter(trace):
     for shown in (headline(trace), summary.headline()):
         assert shown.kinds == kinds
         assert {name: n for (name, _), n in shown.kernels.items()} == kernels
-        assert shown.copies == sum(in_all_ranks(trace, "copies").values())
-        assert shown.copied_bytes == sum(in_all_ranks(trace, "bytes").values())
+        assert shown.copies.count == sum(in_all_ranks(trace, "copies").values())
+        assert shown.copies.bytes == sum(in_all_ranks(trace, "bytes").values())
     assert summary.ranks[["rank", "dispatches", "barriers"]].to_numpy().tolist() == [
         [rank, counts["kinds.dispatch"], counts["kinds.barrier_and"]]
         for rank, counts in sorted(count_ranks(trace).items())

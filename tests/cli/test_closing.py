@@ -18,8 +18,8 @@ def test_a_headline_counts_what_the_summary_does(sample):
     for name in ("kinds", "kernels", "unknown_formats"):
         assert [*getattr(quick, name).items()] == [*getattr(full, name).items()]
     assert [{name: row[name] for name in full.queues[0]} for row in quick.queues] == full.queues
-    assert [quick.transfer_kernels[verb] for verb in ("copy", "fill")] == [0, 1]
-    assert (quick.packets, quick.ranks, quick.copies) == (8, 0, 0)
+    assert (quick.copies, quick.fills) == (full.copies, full.fills)
+    assert (quick.packets, quick.ranks, quick.copies.count, quick.fills.count) == (8, 0, 0, 1)
 
 
 def test_a_huge_trace_closes_without_counting_its_packets(sample, monkeypatch, capsys):
@@ -39,5 +39,5 @@ def test_a_run_closes_without_pandas(build, runtime, flags):
     done = run_process(command, env=runtime.environment() | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.split()[-1] for line in done.stderr.splitlines() if line}
     assert imported & {"pyarrow", "pandas"} == {"pyarrow"}
-    assert ("2 asynchronous, of 512 KiB in all." in done.stderr) == (not flags)
+    assert ("Copies: 3, of 768 KiB in all." in done.stderr) == (not flags)
     assert done.returncode == 0

@@ -9,7 +9,7 @@ from capture.timeline import record_timeline
 from rocproxy.text import duration, size
 
 OVERVIEW = (
-    "Copies: 3 asynchronous, of 1.00 MiB in all. 1 copy by HIP's own kernels, of unknown size.\n"
+    "Copies: 4: 3 of 1.00 MiB in all, and 1 of unknown size.\n"
     "Times: simulated, so they mean nothing. Unknown, and left out of the sums: 2 dispatches, "
     "1 barrier, 1 copy. Launch latency: 53.0 us on average, 10.0 us to 100 us.\n"
 )
@@ -25,6 +25,7 @@ KERNELS_AND_COPIES = """
   Direction       Copies      Bytes     Time         Rate
   host_to_device       2  1,048,672  1.00 ms  1,000 MiB/s
   device_to_host       1      2,048  2.00 us    977 MiB/s
+  unknown              1          -  40.0 us            -
 """
 BUSY = """
   Queue     Busy    Idle  In use  Mean latency  Min latency  Max latency

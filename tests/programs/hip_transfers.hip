@@ -13,6 +13,10 @@ constexpr size_t kPitch = 256;
 
 char *device, *other, *pinned;
 
+// From HIP 6 on, the first launch copies this variable's address to the GPU.
+__managed__ int shared;
+__global__ void use_shared() { shared = 1; }
+
 void copy_and_fill(char* pageable) {
   for (const size_t size : {size_t{4}, size_t{13}, size_t{100000}, kLarge}) {
     for (const size_t skew : {0, 3}) {
@@ -60,6 +64,7 @@ int main(int count, char** arguments) {
     CHECK(hipMemcpy(device, pinned, kLarge, hipMemcpyHostToDevice));
     return 0;
   }
+  use_shared<<<1, 1>>>();
   copy_and_fill(pageable.data());
   CHECK(hipDeviceSynchronize());
   if (scene != "plain") launch_graph();

@@ -36,7 +36,7 @@ def _table(noun: str, rows: list[Moved]) -> pd.DataFrame:
     is_sized, is_timed = table["unsized"] < table["count"], table["timed"] > 0
     for column, is_known in (
         ("bytes", is_sized),
-        ("timed_bytes", is_sized & is_timed),
+        ("timed_bytes", is_timed & (table.pop("timed_unsized") == 0)),
         ("total_ns", is_timed),
     ):
         table[column] = table[column].astype("Int64").where(is_known)

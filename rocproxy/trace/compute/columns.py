@@ -106,6 +106,11 @@ class Columns:
         """Return just the codes of `texts`. Unlike that, it does not make Arrow import pandas."""
         return arrays.codes_of(self._arrays[column])
 
+    def among(self, column: str, *wanted: str) -> Mask:
+        """Return `texts(column).among(*wanted)`, likewise without pandas."""
+        names = np.array(self._arrays[column].dictionary.to_pylist(), object)
+        return Texts(self.codes(column), names).among(*wanted)
+
     def values(self, column: str, rows: NDArray[np.intp]) -> list[Any]:
         """Return a few rows of any column as Python's values, with None for null."""
         if self.is_text(column):

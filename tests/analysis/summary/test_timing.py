@@ -55,10 +55,11 @@ def test_launch_latency_runs_from_the_reservation_to_the_start(summary):
     assert rows(summary.timing.queues, *columns)[:2] == [[51.667, 10, 100], [90, 90, 90]]
 
 
-def test_copies_add_up_by_direction_beside_those_done_by_kernels(summary):
+def test_copies_add_up_by_direction_with_those_done_by_kernels(summary):
     assert rows(summary.copies, *summary.copies.columns) == [
-        ["host_to_device", 2, (1 << 20) + 96, 1, 1 << 20, 1000],
-        ["device_to_host", 1, 2048, 1, 2048, 2],
+        ["host_to_device", 2, (1 << 20) + 96, 0, 1, 1 << 20, 1000, 1],
+        ["device_to_host", 1, 2048, 0, 1, 2048, 2, 0],
+        ["unknown", 1, None, 1, 1, None, 40, 0],
     ]
     assert summary.transfer_kernels == {"copy": 1, "fill": 0}
 

@@ -6,7 +6,7 @@ from shim.scenes import said
 
 from rocproxy.analysis.summary import summarize
 
-UP, DOWN, MIB = "host_to_device", "device_to_host", 1 << 20
+UP, DOWN = "host_to_device", "device_to_host"
 # Direction, bytes, source GPU and destination GPU.
 EXPECTED = {
     "upload": [UP, 100, None, 0],
@@ -69,31 +69,3 @@ def test_the_summary_adds_copies_up_and_counts_those_with_no_time(run, runtime):
         [DOWN, 2, 584],
         ["device_to_device", 2, 700],
     ]
-
-
-def work_between_separators(trace):
-    """Return, for each call of the program, its copies and HIP's copy and fill kernels."""
-    separators = trace.packets.query("origin == 'user'")["time"]
-    calls = [[] for _ in range(len(separators) + 1)]
-    for copy in trace.copies.itertuples():
-        calls[separators.searchsorted(copy.time)].append((copy.direction, copy.bytes))
-    for packet in trace.packets.dropna(subset="transfer").itertuples():
-        calls[separators.searchsorted(packet.time)].append(packet.transfer)
-    return calls[1:-1]
-
-
-def test_hips_copies_are_rows_or_labelled_dispatches(run_traced, runtime):
-    run = run_traced("hip_copies", timing=True)
-    assert run.trace.complete
-    expected = [[(way, size)] for size in (96, MIB) * 2 for way in (UP, DOWN)]
-    if runtime.name == "5.2":
-        expected[4] = []  # The CPU stores a small pageable upload straight into the GPU's memory.
-    *calls, within, fill = work_between_separators(run.trace)
-    if runtime.version >= (7, 0):  # which also uses its kernels between host and GPU
-        expected = [
-            got if got == ["copy"] else row for got, row in zip(calls, expected, strict=True)
-        ]
-    assert (calls, within, fill) == (expected, ["copy"], ["fill"])
-    summary = summarize(run.trace)
-    assert summary.transfer_kernels == {"copy": 1 + calls.count(["copy"]), "fill": 1}
-    assert summary.timing.untimed == {"dispatches": 0, "barriers": 0, "copies": 0}
