@@ -3,6 +3,8 @@
 import pytest
 from support.runtimes import NEWEST_TREE
 
+from rocproxy.analysis.summary import summarize
+
 SUM = f"{sum(range(1024))}\n"
 
 
@@ -18,6 +20,11 @@ def test_opencl_is_traced_whole(trace_whole, build):
 
     assert run.stdout == SUM
     assert user_launches(run) == [["mark", 64 * groups, 64] for groups in range(1, 13)]
+    copies = summarize(run.trace).copies
+    assert copies[["direction", "copies", "bytes"]].to_numpy().tolist() == [
+        ["host_to_device", 1, 4096],
+        ["device_to_host", 1, 4096],
+    ]
 
 
 def test_openmp_offload_is_traced_whole(trace_whole):

@@ -2,7 +2,6 @@
 //
 //   hip_transfers          plain calls, and then a graph that is launched twice
 //   hip_transfers plain    no graph
-//   hip_transfers alone    one upload, which some releases make without any packet
 #include <string_view>
 #include <vector>
 
@@ -60,10 +59,6 @@ int main(int count, char** arguments) {
   CHECK(hipMalloc(&device, kLarge + 16));
   CHECK(hipMalloc(&other, kLarge + 16));
   CHECK(hipHostMalloc(&pinned, kLarge));
-  if (scene == "alone") {
-    CHECK(hipMemcpy(device, pinned, kLarge, hipMemcpyHostToDevice));
-    return 0;
-  }
   use_shared<<<1, 1>>>();
   copy_and_fill(pageable.data());
   CHECK(hipDeviceSynchronize());
