@@ -146,6 +146,8 @@ def test_copies_are_counted_with_their_bytes(run_traced, build, tmp_path):
     assert counts == {
         ("copies", "host_to_device"): 1,
         ("copies", "device_to_host"): 1,
+        ("copies", "device_to_device"): 1,
+        ("copy_bytes", "device_to_device"): 1 << 18,
         ("copy_bytes", "host_to_device"): 1 << 18,
         ("copy_bytes", "device_to_host"): 1 << 18,
     }

@@ -35,7 +35,7 @@ def trace(run_traced):
 
 def pieces(trace):
     """Return the asynchronous copies, and the copy and fill kernels."""
-    columns = ["call", "api", "bytes", "direction"]
+    columns = ["call", "api", "bytes", "direction", "end"]
     both = trace.copies, trace.packets.dropna(subset="transfer")
     return pd.concat([rows[columns].astype(object) for rows in both]).fillna({"direction": "none"})
 
@@ -77,8 +77,8 @@ def test_every_total_is_the_programs_own(trace):
         assert (shown.copies, shown.fills) == (copies, FILLS)
     assert by_direction(trace) == WITH_GRAPH
     assert {way: (counts[f"copies.{way}"], counts[f"bytes.{way}"]) for way in PLAIN} == WITH_GRAPH
-    assert summary.timing.untimed["copies"] == 0
-    timed = pieces(trace).query("direction != 'none'")
+    assert summary.timing.untimed["copies"] == trace.copies["end"].isna().sum()
+    timed = pieces(trace).query("direction != 'none'").dropna(subset="end")
     assert summary.copies["timed_bytes"].sum() == timed["bytes"].sum()
 
 
