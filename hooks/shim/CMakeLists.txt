@@ -26,6 +26,7 @@ add_preloaded_library(rocproxy_shim
   elf/object.cpp
   elf/symbols.cpp
   hsa/api.cpp
+  kernels/blits.cpp
   kernels/kernels.cpp
   markers/log.cpp
   markers/ranges.cpp

@@ -16,6 +16,7 @@ from rocproxy.analysis.diff.packets import NO_RANK, Numbers, Packet
 from rocproxy.analysis.diff.script import Script, edit_script
 from rocproxy.analysis.diff.sides import BINS, Rank, Side, ranks_of
 from rocproxy.analysis.diff.times import compare_times
+from rocproxy.analysis.transfers import blind_spots
 from rocproxy.errors import TraceError
 from rocproxy.text import numbered
 from rocproxy.trace import Trace
@@ -69,7 +70,7 @@ def compare(trace_a: Trace, trace_b: Trace) -> Diff:
     """Compare each rank of `trace_b` with the same rank of `trace_a`."""
     _require_intact(trace_a)
     _require_intact(trace_b)
-    unknown = trace_a.lacks | trace_b.lacks
+    unknown = trace_a.lacks | trace_b.lacks | (blind_spots(trace_a) ^ blind_spots(trace_b))
     a, b = Side(trace_a, unknown), Side(trace_b, unknown)
     diff = Diff(a, b, list(notes.of_pair(a, b)))
     recorded_once = [
