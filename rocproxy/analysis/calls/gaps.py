@@ -1,0 +1,139 @@
+"""The longest gaps in a process's work for its GPUs, each with what the host was in."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rocproxy.analysis.aggregate import aggregate
+from rocproxy.analysis.calls.activity import NO_THREAD, Activity, ActivityFinder, gap_lengths
+from rocproxy.analysis.calls.frames import owned
+from rocproxy.analysis.calls.host import CallsInGaps, Doings, Gap, RangesInGaps
+from rocproxy.text import plural
+from rocproxy.trace import Trace
+from rocproxy.trace.tables.schema import NEVER
+
+GAPS = 20
+_COLUMNS = {
+    **dict.fromkeys(["start", "end", "duration"], "int64"),
+    "idle": "boolean",
+    "tid": "Int32",
+    "cause": "object",
+    **dict.fromkeys(["cause_ns", "calls"], "Int64"),
+    **dict.fromkeys(["api", "site", "range"], "object"),
+    **dict.fromkeys(["previous_api", "previous_site", "next_api", "next_site"], "object"),
+    **dict.fromkeys(["next_kernel", "explanation"], "object"),
+}
+
+
+def longest_gaps(trace: Trace, limit: int = GAPS) -> pd.DataFrame:
+    """Return the `limit` longest gaps of 1 ms or more, the longest first.
+
+    With GPU times, a gap is a stretch in which no kernel or copy of a process ran. Without them,
+    it is one in which the process sent none.
+    """
+    finder = activity_finder(trace)
+    return gap_table(trace, finder and aggregate(trace, "packets", [finder])[0], limit)
+
+
+def activity_finder(trace: Trace) -> ActivityFinder | None:
+    """Return the aggregate of `packets` whose state `gap_table` takes, if there can be gaps."""
+    # An import cannot tell a gap from work that its source left out.
+    return None if trace.imported else ActivityFinder("packets", trace.timed)
+
+
+def gap_table(trace: Trace, of_packets: Activity | None, limit: int = GAPS) -> pd.DataFrame:
+    """Return what `longest_gaps` does."""
+    rows = _longest(trace, of_packets, limit) if of_packets else {}
+    if not rows:
+        return owned(trace, [], _COLUMNS)
+    finder, processes = CallsInGaps([*rows]), {None, *(gap.process for gap in rows)}
+    calls, ranges = (
+        [part for part in trace.parts(table) if part.process in processes]
+        for table in ("calls", "ranges")
+    )
+    threads = finder.finish(aggregate(trace, "calls", [finder], only=calls)[0])
+    [covering] = aggregate(trace, "ranges", [RangesInGaps([*rows])], only=ranges)
+    doings: defaultdict[Gap, dict[int, Doings]] = defaultdict(dict)
+    for (gap, tid), one in threads.doings.items():
+        doings[gap][tid] = one
+    for gap, row in rows.items():
+        tid, own = row["tid"], doings[gap]
+        if not row["has_call"] and tid not in own:
+            # One of HIP's threads sent the work, for the thread that made the last call.
+            callers = [(one.last_start, caller) for caller, one in own.items() if one.calls]
+            tid = max(callers, default=(0, tid))[1]
+        inside = covering.get((gap, tid)) or covering.get((gap, NO_THREAD))
+        row |= {"tid": None if tid == NO_THREAD else tid, "range": inside and inside[2]}
+        row |= _cause(gap, row["sent"], own.get(tid))
+        row["explanation"] = explain(row)
+    # Calls that were left out can have sent work to a queue of which the trace has no other sign.
+    kept = [row for gap, row in rows.items() if trace.complete or threads.has_all_calls(gap)]
+    return owned(trace, kept, _COLUMNS)
+
+
+def explain(gap: Mapping[str, Any]) -> str:
+    """Say what the host was in during a gap, without its range."""
+
+    def call(prefix: str) -> str:
+        api, site = gap.get(f"{prefix}api"), gap.get(f"{prefix}site")
+        return f"{api} at {site}" if site else str(api)
+
+    match gap.get("cause"):
+        case "queued":
+            return "the next work had been sent, and waited in its queue"
+        case "call" if gap["calls"] > 1:
+            return f"{plural(gap['calls'], 'call')} of {call('')}"
+        case "call":
+            return call("")
+        case "program" if gap.get("previous_api"):
+            return f"the program's own code, between {call('previous_')} and {call('next_')}"
+        case "program" if gap.get("next_api"):
+            return f"the program's own code, before {call('next_')}"
+    return "unknown, as no HIP call was recorded"
+
+
+def _longest(trace: Trace, activity: Activity, limit: int) -> dict[Gap, dict[str, Any]]:
+    finder = ActivityFinder("copies", trace.timed, activity)
+    [of_copies] = aggregate(trace, "copies", [finder])
+    activity.edges.clear()  # Copies have indices of their own.
+    stretches = finder.merge(activity, of_copies).stretches()
+    lengths = gap_lengths(stretches)
+    longest = np.argsort(-lengths, kind="stable")[: max(limit, 0)]
+    rows = {}
+    for at in longest[lengths[longest] > activity.exact_above].tolist():
+        process, end, _, sent, tid, has_call, kernel = stretches[at + 1].item()
+        gap = Gap(process, int(stretches["end"][at]), end)
+        is_timed = end <= activity.untimed_from.get(process, NEVER)
+        rows[gap] = {
+            **gap._asdict(),
+            "duration": gap.end - gap.start,
+            "idle": is_timed or None,
+            "sent": sent,
+            "tid": tid,
+            "has_call": has_call,
+            "next_kernel": kernel,
+        }
+    return rows
+
+
+def _cause(gap: Gap, sent: int, doings: Doings | None) -> dict[str, Any]:
+    """Return the columns that say what took the most of a gap."""
+    length, queued = gap.end - gap.start, gap.overlap(sent, gap.end)
+    if 2 * queued > length:
+        return {"cause": "queued", "cause_ns": queued}
+    if doings is None:
+        return {}
+    own_code = length - doings.ns.total()
+    if doings.ns and (key := doings.ns.most_common(1)[0][0]) and doings.ns[key] >= own_code:
+        counts = {"cause_ns": doings.ns[key], "calls": doings.calls[key]}
+        return {"cause": "call", "api": key[0], "site": key[1], **counts}
+    ns, previous, next_ = doings.longest
+    if next_ is None:
+        return {}
+    row = {"cause": "program", "cause_ns": ns, "next_api": next_.api, "next_site": next_.site}
+    if previous:
+        row |= {"previous_api": previous.api, "previous_site": previous.site}
+    return row

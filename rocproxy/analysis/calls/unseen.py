@@ -1,0 +1,65 @@
+"""Counts the packets whose HIP call was not seen, by the likely cause."""
+
+from collections import Counter
+
+import pandas as pd
+
+from rocproxy.analysis.calls.frames import typed
+from rocproxy.analysis.calls.sums import CallKey, PacketKey, Sums, call_sums, packet_sums
+from rocproxy.trace import Trace
+
+CAUSES = {
+    "not_hip": "came from a process that made no HIP call, as with OpenCL, OpenMP or HSA",
+    "no_direct_dispatch": "were sent by HIP's own threads, because AMD_DIRECT_DISPATCH is off",
+    "no_thread": "were written to the ring without the runtime, so their thread is unknown",
+    "other_queue": "are on a queue that no HIP call used, probably ROCr's or another library's",
+    "other_thread": "came from a thread that made no HIP call, probably one of HIP's own",
+    "other_function": "were probably sent by a HIP function that is not recorded, or at exit",
+}
+"""Each cause, and what a sentence says of such packets."""
+
+_DIRECT_DISPATCH_OFF = {"amd_direct_dispatch=0", "amd_direct_dispatch=false"}
+_COLUMNS = {"cause": "object", "packets": "int64", "dispatches": "int64", "reason": "object"}
+
+
+def unseen_packets(trace: Trace) -> pd.DataFrame:
+    """Return the packets with no `call`, by likely cause. It is empty unless `has_calls`."""
+    return unseen_table(trace, call_sums(trace), packet_sums(trace))
+
+
+def unseen_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
+    """Return what `unseen_packets` does."""
+    processes = trace.rows("processes", ["process", "hip_version", "variables"])
+    seen = [sender for sender, _ in packets if sender.seen]
+    threads = {(key.process, key.tid) for key in (*calls.groups, *seen)}
+    queues = {sender.queue for sender in seen}
+    with_hip = {process for process, _ in threads}
+    with_hip |= {row["process"] for row in processes if row["hip_version"]}
+    indirect = {
+        row["process"]
+        for row in processes
+        if _DIRECT_DISPATCH_OFF.intersection(map(str.lower, row["variables"] or ()))
+    }
+
+    def cause_of(sender: PacketKey) -> str:
+        is_caller = (sender.process, sender.tid) in threads
+        if sender.process not in with_hip:
+            return "not_hip"
+        if sender.process in indirect and not is_caller:
+            return "no_direct_dispatch"
+        if sender.tid is None:
+            return "no_thread"
+        if sender.queue not in queues:
+            return "other_queue"
+        return "other_function" if is_caller else "other_thread"
+
+    counts, dispatches = Counter[str](), Counter[str]()
+    for sender, sums in packets:
+        if not sender.seen:
+            counts[cause := cause_of(sender)] += sums["packets"]
+            dispatches[cause] += sums["packets"] * (sender.kind == "dispatch")
+    rows = (
+        {"cause": name, "packets": count, "dispatches": dispatches[name], "reason": CAUSES[name]}
+        for name, count in counts.most_common()
+    )
+    return typed(rows, _COLUMNS)

@@ -1,0 +1,79 @@
+"""The time in each of HIP's functions, and launches by graph beside launches one by one."""
+
+from collections import Counter, defaultdict
+
+import pandas as pd
+
+from rocproxy.analysis.calls.frames import typed
+from rocproxy.analysis.calls.sums import CallKey, PacketKey, Sums, call_sums, packet_sums
+from rocproxy.analysis.statistics import largest_first
+from rocproxy.trace import Trace
+
+_APIS = {
+    **dict.fromkeys(["api", "kind"], "object"),
+    **dict.fromkeys(["calls", "captured", "failed", "unfinished", "packets"], "int64"),
+    **dict.fromkeys(["total_ns", "mean_ns", "max_ns", "blocked_ns", "bytes"], "Int64"),
+}
+_GRAPHS = {
+    "launched": "object",
+    **dict.fromkeys(["calls", "kernels", "packets", "doorbells", "host_ns"], "int64"),
+}
+_WAYS = {"graph_launch": "in graphs", "launch": "outside graphs"}
+
+
+def api_times(trace: Trace) -> pd.DataFrame:
+    """Return a row for each HIP function that was called, the one with the most time first."""
+    return api_table(call_sums(trace), packet_sums(trace))
+
+
+def graph_use(trace: Trace) -> pd.DataFrame:
+    """Return a row for the launches `in graphs`, and one for those `outside graphs`."""
+    return graph_table(call_sums(trace), packet_sums(trace))
+
+
+def api_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
+    """Return what `api_times` does."""
+    totals: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for key, sums in calls:
+        own = totals[key.api, key.kind]
+        own.update(calls=sums["calls"], total_ns=sums["ns"], blocked_ns=sums["blocked_ns"])
+        own["captured"] += sums["rows"] * key.captured
+        own["failed"] += sums["rows"] * key.failed
+        own["unfinished"] += sums["rows"] * (key.result is None)
+        own["max_ns"] = max(own["max_ns"], calls.longest[key])
+        if key.took_effect:
+            own.update(bytes=sums["bytes"], sized=sums["sized"], done=sums["rows"])
+    sent: Counter[str | None] = Counter()
+    for sender, sums in packets:
+        sent[sender.api] += sums["packets"] * sender.seen
+    rows = []
+    for (api, kind), own in sorted(totals.items()):
+        row: dict[str, object] = {**own, "api": api, "kind": kind, "packets": sent[api]}
+        if not own["done"] or own["sized"] < own["done"]:
+            row["bytes"] = None
+        returned = own["calls"] - own["unfinished"]
+        # A run of polls lasts from the first to the last, with whatever lay between them.
+        if returned and kind != "poll":
+            row["mean_ns"] = round(own["total_ns"] / returned)
+        elif not returned:
+            row |= dict.fromkeys(["total_ns", "max_ns", "blocked_ns"])
+        rows.append(row)
+    return largest_first(typed(rows, _APIS), "total_ns")
+
+
+def graph_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
+    """Return what `graph_use` does."""
+    totals = {kind: Counter(dict.fromkeys([*_GRAPHS][1:], 0)) for kind in _WAYS}
+    kinds: dict[str | None, str] = {}
+    for key, sums in calls:
+        if key.kind in totals:
+            kinds[key.api] = key.kind
+            if key.took_effect:
+                totals[key.kind].update(calls=sums["calls"], host_ns=sums["ns"])
+    for sender, sums in packets:
+        if sender.seen and sender.api in kinds:
+            own = totals[kinds[sender.api]]
+            own.update(packets=sums["packets"], doorbells=sums["doorbells"])
+            own["kernels"] += sums["packets"] * sender.is_kernel
+    rows = [{"launched": _WAYS[kind], **own} for kind, own in totals.items()]
+    return typed(rows if kinds else [], _GRAPHS)
