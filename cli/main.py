@@ -16,8 +16,8 @@ from .failures import guarding_verdict
 
 # In the order in which people use them. Each module defines a command of the same name.
 _MODULES = (
-    *("trace", "summary", "packets", "status", "shmem", "baseline", "check", "diff", "report"),
-    *("export", "import_", "recover", "doctor", "sim", "completion"),
+    *("trace", "summary", "packets", "calls", "status", "shmem", "baseline", "check", "diff"),
+    *("report", "export", "import_", "recover", "doctor", "sim", "completion"),
 )
 
 EXAMPLES = """\b
@@ -26,6 +26,7 @@ Examples:
   rocproxy trace --sim -- ./app    # record on a simulated GPU
   rocproxy summary                 # counts and findings of the newest trace
   rocproxy packets --kernel gemm   # its packets, decoded
+  rocproxy calls --blocking        # the HIP calls in which it waited for the GPU
   rocproxy report -o report.html   # one page to look through and to share
 
 `rocproxy COMMAND --help` has each command's options and examples.

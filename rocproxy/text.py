@@ -100,6 +100,13 @@ def shorten_kernel(name: str, width: int) -> str:
     return clip(outline, width)
 
 
+def short_kernel(name: str) -> str:
+    """Return a kernel's name without its return type, template arguments and parameters."""
+    outline = _fold(_NAME_TOKENS.findall(name.removeprefix("void ")), 0)
+    short = outline.replace("<...>", "").replace("(anonymous namespace)::", "")
+    return short.partition(" [clone ")[0].strip() or name
+
+
 def _fold(tokens: list[str], shown_depth: int) -> str:
     """Join `tokens`, without parameters and without templates nested deeper than `shown_depth`."""
     kept: list[str] = []

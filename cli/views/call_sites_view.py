@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from rocproxy.text import plural, printable
+from rocproxy.text import plural
 
 from .terminal import Terminal
 
@@ -25,10 +25,6 @@ def show_call_sites(terminal: Terminal, sites: pd.DataFrame, top: int | None) ->
 
 
 def call_site_lines(terminal: Terminal, packet: dict[str, Any]) -> Iterator[str]:
-    """Yield the line that goes under a packet, if anything is known of its call site."""
-    api, site = (None if pd.isna(packet[name]) else packet[name] for name in ("api", "site"))
-    start = f"    by {api}" if api else "   "
-    if site:
-        yield from terminal.wrap(f"{start} at {terminal.kernel(site, _INDENT)}")
-    elif api:
-        yield printable(start)
+    """Yield the line that goes under a packet that has a `site`."""
+    start = "   " if pd.isna(packet["api"]) else f"    by {packet['api']}"
+    yield from terminal.wrap(f"{start} at {terminal.kernel(packet['site'], _INDENT)}")

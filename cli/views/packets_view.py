@@ -1,7 +1,7 @@
 """Shows packets as they are read. Rows go to standard output, and remarks to standard error."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import click
@@ -14,11 +14,9 @@ from rocproxy.trace import Trace
 from rocproxy.trace.aql import format_name
 
 from .call_sites_view import call_site_lines
-from .progress import Progress
+from .calls.listing import absence, call_width, print_json, show_verdict, with_progress
 from .terminal import Terminal
-from .trust_view import show_problems, show_simulation
 
-_ROWS_AT_ONCE = 4096
 _KIND_WIDTH = 13
 _NAME_WIDTH = 36
 _ONE_LINE_FROM = 76  # columns
@@ -31,20 +29,13 @@ _GRIDS = "Grids are in work-items; wg = workgroup."
 
 def show_json(trace: Trace, wanted: Filter, limit: int | None, raw: bool) -> None:
     """Print one JSON array, with a packet on each line."""
-    _show_verdict(trace, raw)
-    separator = "\n"
-    click.echo("[", nl=False)
-    for batch in _batches(trace, wanted, limit, raw):
-        # As objects, because pandas 2 rounds a column of integers that has nulls.
-        lines = batch.astype(object).to_json(orient="records", lines=True).splitlines()
-        click.echo(separator + ",\n".join(lines), nl=False)
-        separator = ",\n"
-    click.echo("\n]")
+    _show_verdict(trace, wanted, raw)
+    print_json("packets", _batches(trace, wanted, limit, raw))
 
 
 def show_list(trace: Trace, wanted: Filter, limit: int | None, raw: bool, full_names: bool) -> None:
     """Print a line for each packet."""
-    remarks = _show_verdict(trace, raw)
+    remarks = _show_verdict(trace, wanted, raw)
     listing = _Listing(trace, Terminal(full_names=full_names))
     found = 0
     # One more than is shown, to learn whether there are more.
@@ -63,21 +54,17 @@ def show_list(trace: Trace, wanted: Filter, limit: int | None, raw: bool, full_n
         remarks.sentence(f"More follow: -n 0 lists them all. The trace has {total}.")
 
 
-def _show_verdict(trace: Trace, raw: bool) -> Terminal:
+def _show_verdict(trace: Trace, wanted: Filter, raw: bool) -> Terminal:
     if raw:
         trace.require_bytes()  # before anything is printed
-    remarks = Terminal(stderr=True)
-    show_problems(remarks, trace)
-    show_simulation(remarks, trace)
+    remarks = show_verdict(trace)
+    if (wanted.calls or wanted.apis or wanted.streams) and (reason := absence(trace)):
+        remarks.sentence(reason)
     return remarks
 
 
 def _batches(trace: Trace, wanted: Filter, limit: int | None, raw: bool) -> Iterator[pd.DataFrame]:
-    with Progress("Reading packets", trace.count("packets")) as progress:
-        for batch in select(trace, wanted, limit=limit, raw=raw, on_progress=progress.update):
-            progress.wipe()
-            for start in range(0, len(batch), _ROWS_AT_ONCE):
-                yield batch.iloc[start : start + _ROWS_AT_ONCE]
+    return with_progress(trace, "packets", partial(select, trace, wanted, limit=limit, raw=raw))
 
 
 class _Listing:
@@ -95,6 +82,8 @@ class _Listing:
         }
         if trace.timed:
             self._widths["Duration"] = 8
+        if trace.count("calls"):
+            self._widths |= {"Stream": 6, "Call": call_width(trace)}
         if trace.processes["rank"].notna().any():
             self._widths = {"Rank": 4, **self._widths}
 
@@ -126,9 +115,14 @@ class _Listing:
             "Index": packet["index"],
             "Time/ms": f"{(packet['time'] - started) / 1e6:.3f}",
             "Duration": "-" if packet["end"] is None else duration(packet["end"] - packet["start"]),
+            "Stream": "-" if packet["stream"] is None else packet["stream"],
+            "Call": "-" if packet["call"] is None else packet["call"],
         }
         start = self._start(numbers, _sync(packet))
         details = " ".join(_details(packet))
+        has_site = isinstance(packet["site"], str)
+        if isinstance(packet["api"], str) and not has_site:
+            details = f"{details}  by {printable(packet['api'])}".lstrip()
         if packet["kind"] == "dispatch":
             known = isinstance(packet["kernel"], str)
             name = packet["kernel"] if known else f"kernel at {packet['kernel_object']:#x}"
@@ -136,7 +130,8 @@ class _Listing:
             used = min(len(start + details) + _KIND_WIDTH + 3, self._terminal.width - _NAME_WIDTH)
             details = f"{printable(self._kernel(name, used))}  {details}"
         yield from self._laid_out(start, packet["kind"], details)
-        yield from call_site_lines(self._terminal, packet)
+        if has_site:
+            yield from call_site_lines(self._terminal, packet)
         if "raw" in packet:
             raw = bytes.fromhex(packet["raw"])
             step = 32 if self._terminal.width >= _ONE_LINE_FROM else 16

@@ -17,6 +17,7 @@ from rocproxy.trace import Trace
 
 from . import findings_view, headline_view, shmem_view, timeline_view
 from .call_sites_view import show_call_sites
+from .calls import answers_view, gaps_view
 from .progress import Progress
 from .terminal import Terminal, plain
 from .trust_view import trust_facts
@@ -68,6 +69,8 @@ def show_full(terminal: Terminal, trace: Trace, summary: Summary, top: int | Non
         timeline_view.show_queues(terminal, summary.timing, top)
         timeline_view.show_gpus(terminal, summary.timing, top)
     _show_table(terminal, _known_columns(trace, summary.ranks))
+    answers_view.show(terminal, trace, summary, top)
+    gaps_view.show(terminal, trace, summary.gaps, top)
     findings_view.show(terminal, summary, top)
     headline_view.show_next_steps(terminal, trace, "packets" if summary.packets else None)
 
@@ -83,6 +86,7 @@ def as_json(trace: Trace, summary: Summary) -> str:
             "returncode": trace.returncode,
             "killed": [asdict(one) for one in killed_processes(trace)],
             "timed": trace.timed,
+            "has_calls": trace.has_calls,
             **trust_facts(trace),
             "why_empty": explain_emptiness(trace),
             "processes": trace.count("processes"),
@@ -101,6 +105,7 @@ def as_json(trace: Trace, summary: Summary) -> str:
 
 def _show_overview(terminal: Terminal, trace: Trace, summary: Summary, headline: Headline) -> None:
     headline_view.show_overview(terminal, trace, headline)
+    answers_view.show_lines(terminal, summary)
     shmem_view.show_line(terminal, trace)
     timeline_view.show_line(terminal, summary, bool(trace.imported))
 

@@ -92,16 +92,23 @@ class Terminal:
         title: str = "",
         gap: bool = True,
         fit: Callable[[str, int], str] | None = None,
+        wrapped: bool = False,
     ) -> None:
         """Print a table, after a `gap`, with `names` in a last column, `title`.
 
         `fit` shortens a name, as `kernel` does by default. Names that have no room go under their
-        rows, and columns that have none go into a further table.
+        rows, and columns that have none go into a further table. Names that are `wrapped` stay
+        whole, and go on in further lines.
         """
         columns = [_column(str(heading), values) for heading, values in table.items()]
         for number, part in enumerate(self._parts(columns)):
             rows = [[_GAP + _GAP.join(cells)] for cells in zip(*part, strict=True)]
-            if names:
+            if wrapped:
+                rows = [
+                    self._beside(line + _GAP, name)
+                    for (line,), name in zip(rows, [title, *names], strict=True)
+                ]
+            elif names:
                 rows = self._named(rows, title, names, fit or self.kernel)
             if gap or number:
                 self.blank()
@@ -118,6 +125,15 @@ class Terminal:
                 part = columns[:keys]
             part.append(column)
         yield part
+
+    def _beside(self, start: str, text: str) -> list[str]:
+        room = self.width - len(start)
+        if not self._wraps:
+            return [start + text]
+        if room < _MIN_NAME_WIDTH:
+            return [start, *self.wrap(2 * _GAP + text, hang=0)]
+        first, *others = wrap(printable(text), room)
+        return [start + first, *(" " * len(start) + line for line in others)]
 
     def _named(
         self,

@@ -16,6 +16,7 @@ from rocproxy.trace.clocks import clock_offsets
 from rocproxy.trace.compute import workers
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.frames import to_frame, to_sorted_frame
+from rocproxy.trace.derived import Projection
 from rocproxy.trace.files import parts
 from rocproxy.trace.files.listing import Part, small_runs
 from rocproxy.trace.shmem import ShmemMembers
@@ -46,7 +47,7 @@ class Trace(ShmemMembers, StoredTrace):
         scheduler: str | None = None,
     ) -> None:
         super().__init__(path, ranks=ranks, window=window, scheduler=scheduler)
-        self._columns = None if columns is None else schema_of("packets", columns).names
+        self._columns = None if columns is None else Projection("packets", columns).names
 
     @cached_property
     def packets(self) -> pd.DataFrame:
@@ -59,6 +60,19 @@ class Trace(ShmemMembers, StoredTrace):
         return changes.gpu_packets(
             self.packets if self._columns is None else self._packets(None), self.changes
         )
+
+    @cached_property
+    def duration(self) -> int | None:
+        """The nanoseconds from the first time in any table to the last. None if there is none."""
+        offsets, times = clock_offsets(self.processes).to_dict(), []
+        for name, table in TABLES.items():
+            columns = {*table.window, *(table.duration or ())}
+            for part in self.scan_columns(name, ["process", *columns]) if columns else ():
+                offset = offsets.get(part.process, 0)
+                for column in columns:
+                    if len(known := part.numbers(column)[part.known(column)]):
+                        times += [int(known.min()) + offset, int(known.max()) + offset]
+        return max(times) - min(times) if times else None
 
     def packet_bytes(self) -> NDArray[np.uint8]:
         """Return the packets as the program wrote them: [n, 64], in the order of `packets`."""
@@ -83,8 +97,8 @@ class Trace(ShmemMembers, StoredTrace):
 
     def scan(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
         """Yield a table part by part, in bounded memory. Each queue comes in index order."""
-        schema = self._requested_schema(table, columns)
-        return (part.frame(schema) for part in self.parts(table))
+        wanted = self._requested(table, columns)
+        return (wanted.of(part.frame(wanted.schema)) for part in self.parts(table))
 
     def scan_joined(self, table: str, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
         """Yield the same with small parts joined, so that a frame can have several processes."""
@@ -99,20 +113,22 @@ class Trace(ShmemMembers, StoredTrace):
 
     def read(self, table: str, columns: Sequence[str]) -> pd.DataFrame:
         """Return some columns of a whole table, in the order of `scan`."""
-        return to_frame(self._read(table, columns), table)
+        wanted = Projection(table, columns)
+        return wanted.of(to_frame(self._read(table, wanted.schema.names), table))
 
     def to_dask(self, table: str = "packets", columns: Sequence[str] | None = None) -> Any:
         """Return a table as a Dask DataFrame, with a partition for each frame of `scan`."""
         dask = workers.require_dask("dask.dataframe")
-        schema, found = self._requested_schema(table, columns), self.parts(table)
-        empty = to_frame((found[0].read(schema) if found else schema.empty_table())[:0], table)
+        wanted, found = self._requested(table, columns), self.parts(table)
+        rows = found[0].read(wanted.schema) if found else wanted.schema.empty_table()
+        empty = wanted.of(to_frame(rows[:0], table))
         if not found:
             return dask.from_pandas(empty, npartitions=1)
         own = [
             name for name in empty.select_dtypes("category") if name not in TABLES[table].categories
         ]
         meta = dask.utils.clear_known_categories(empty, own, index=False)
-        return dask.from_map(_partition, found, args=[schema.names], meta=meta)
+        return dask.from_map(_partition, found, args=[wanted.names], meta=meta)
 
     @cached_property
     def _order(self) -> NDArray[np.intp] | None:
@@ -124,18 +140,19 @@ class Trace(ShmemMembers, StoredTrace):
         return None if time.is_monotonic_increasing else np.argsort(time.to_numpy(), kind="stable")
 
     def _packets(self, columns: Sequence[str] | None) -> pd.DataFrame:
-        table = self._read("packets", columns)
+        wanted = Projection("packets", columns)
+        table = self._read("packets", wanted.schema.names)
         if self._order is not None and table.num_columns:
             table = table.take(self._order)
-        return to_frame(table, "packets")
+        return wanted.of(to_frame(table, "packets"))
 
     def _table(self, table: str) -> pd.DataFrame:
         if table in ("queues", "processes"):  # Their rows are kept, so the frame must not own them.
             return to_frame(self._queues if table == "queues" else self._processes, table).copy()
-        return to_sorted_frame(self._read(table), table)
+        return Projection(table).of(to_sorted_frame(self._read(table), table))
 
-    def _requested_schema(self, table: str, columns: Sequence[str] | None) -> pa.Schema:
-        return schema_of(
+    def _requested(self, table: str, columns: Sequence[str] | None) -> Projection:
+        return Projection(
             table, self._columns if columns is None and table == "packets" else columns
         )
 
@@ -176,9 +193,11 @@ def load(
 
 def read_rows(part: Path, table: str, first: int, end: int) -> pd.DataFrame:
     """Return some rows of one part of a table, with the columns that `Trace` gives it."""
-    return to_frame(parts.read_part(part, schema_of(table, None), end)[first:], table)
+    wanted = Projection(table)
+    return wanted.of(to_frame(parts.read_part(part, wanted.schema, end)[first:], table))
 
 
 def _partition(part: Part, names: Sequence[str], columns: Sequence[str] | None = None) -> Any:
     # Dask passes `columns` when a query needs only some.
-    return part.frame(schema_of(part.table, names if columns is None else columns))
+    wanted = Projection(part.table, names if columns is None else columns)
+    return wanted.of(part.frame(wanted.schema))

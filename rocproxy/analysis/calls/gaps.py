@@ -11,7 +11,7 @@ from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.calls.activity import NO_THREAD, Activity, ActivityFinder, gap_lengths
 from rocproxy.analysis.calls.frames import owned
 from rocproxy.analysis.calls.host import CallsInGaps, Doings, Gap, RangesInGaps
-from rocproxy.text import plural
+from rocproxy.text import plural, short_kernel
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.schema import NEVER
 
@@ -88,11 +88,14 @@ def explain(gap: Mapping[str, Any]) -> str:
             return f"{plural(gap['calls'], 'call')} of {call('')}"
         case "call":
             return call("")
+        case "program" if gap["calls"]:
+            return f"the program's own code, among {plural(gap['calls'], 'HIP call')}"
         case "program" if gap.get("previous_api"):
             return f"the program's own code, between {call('previous_')} and {call('next_')}"
         case "program" if gap.get("next_api"):
             return f"the program's own code, before {call('next_')}"
-    return "unknown, as no HIP call was recorded"
+    following = short_kernel(gap["next_kernel"]) if gap["next_kernel"] else "the next work"
+    return f"unknown: no HIP call was recorded before {following}"
 
 
 def _longest(trace: Trace, activity: Activity, limit: int) -> dict[Gap, dict[str, Any]]:
@@ -133,7 +136,10 @@ def _cause(gap: Gap, sent: int, doings: Doings | None) -> dict[str, Any]:
     ns, previous, next_ = doings.longest
     if next_ is None:
         return {}
-    row = {"cause": "program", "cause_ns": ns, "next_api": next_.api, "next_site": next_.site}
+    row: dict[str, Any] = {"cause": "program", "next_api": next_.api, "next_site": next_.site}
+    # It is blamed on the code between two calls only if most of it was there.
+    is_spread = 2 * ns < own_code
+    row |= {"cause_ns": own_code if is_spread else ns, "calls": doings.calls.total() * is_spread}
     if previous:
         row |= {"previous_api": previous.api, "previous_site": previous.site}
     return row

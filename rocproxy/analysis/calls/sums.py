@@ -15,7 +15,7 @@ from rocproxy.trace import Trace
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups, runs_by
 
-_NOT_READY = 600  # hipErrorNotReady, which is a poll's answer and no failure
+NOT_READY = 600  # hipErrorNotReady, which is a poll's answer and no failure
 
 
 class CallKey(NamedTuple):
@@ -32,7 +32,7 @@ class CallKey(NamedTuple):
     @property
     def failed(self) -> bool:
         """Whether the calls returned an error."""
-        return self.result not in (None, 0, _NOT_READY)
+        return self.result not in (None, 0, NOT_READY)
 
     @property
     def took_effect(self) -> bool:

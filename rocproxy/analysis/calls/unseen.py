@@ -9,14 +9,14 @@ from rocproxy.analysis.calls.sums import CallKey, PacketKey, Sums, call_sums, pa
 from rocproxy.trace import Trace
 
 CAUSES = {
-    "not_hip": "came from a process that made no HIP call, as with OpenCL, OpenMP or HSA",
-    "no_direct_dispatch": "were sent by HIP's own threads, because AMD_DIRECT_DISPATCH is off",
-    "no_thread": "were written to the ring without the runtime, so their thread is unknown",
-    "other_queue": "are on a queue that no HIP call used, probably ROCr's or another library's",
-    "other_thread": "came from a thread that made no HIP call, probably one of HIP's own",
-    "other_function": "were probably sent by a HIP function that is not recorded, or at exit",
+    "not_hip": "from a process that made no HIP call, as with OpenCL, OpenMP or HSA",
+    "no_direct_dispatch": "from HIP's own threads, because AMD_DIRECT_DISPATCH is off",
+    "no_thread": "written to the ring without the runtime, by an unknown thread",
+    "other_queue": "on a queue that no HIP call used, probably ROCr's or another library's",
+    "other_thread": "from a thread that made no HIP call, probably one of HIP's own",
+    "other_function": "probably from a HIP function that is not recorded, or sent at exit",
 }
-"""Each cause, and what a sentence says of such packets."""
+"""Each cause, and the words that follow "3 packets"."""
 
 _DIRECT_DISPATCH_OFF = {"amd_direct_dispatch=0", "amd_direct_dispatch=false"}
 _COLUMNS = {"cause": "object", "packets": "int64", "dispatches": "int64", "reason": "object"}

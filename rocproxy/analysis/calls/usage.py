@@ -16,7 +16,7 @@ _APIS = {
 }
 _GRAPHS = {
     "launched": "object",
-    **dict.fromkeys(["calls", "kernels", "packets", "doorbells", "host_ns"], "int64"),
+    **dict.fromkeys(["calls", "kernels", "packets", "doorbells", "host_ns", "max_ns"], "int64"),
 }
 _WAYS = {"graph_launch": "in graphs", "launch": "outside graphs"}
 
@@ -69,7 +69,9 @@ def graph_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
         if key.kind in totals:
             kinds[key.api] = key.kind
             if key.took_effect:
-                totals[key.kind].update(calls=sums["calls"], host_ns=sums["ns"])
+                own = totals[key.kind]
+                own.update(calls=sums["calls"], host_ns=sums["ns"])
+                own["max_ns"] = max(own["max_ns"], calls.longest[key])
     for sender, sums in packets:
         if sender.seen and sender.api in kinds:
             own = totals[kinds[sender.api]]

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rocproxy.analysis.aggregate import Aggregate, aggregate
+from rocproxy.analysis.calls.answers import Answers, answer, packet_aggregates
 from rocproxy.analysis.counts import TOTALS, PacketCounter, PacketCounts, is_known
 from rocproxy.analysis.findings.examine import conclude, copy_survey, survey
 from rocproxy.analysis.statistics import largest_first
@@ -21,7 +22,7 @@ from rocproxy.trace.tables.packets import TRANSFERS
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(Answers):
     """What a program sent. Counts of kinds, kernels and formats come largest first."""
 
     packets: int
@@ -87,6 +88,7 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
         "sites": CallSites() if trace.count("stacks") else None,
         "times": times,
         "findings": (rules := survey(trace)),
+        **packet_aggregates(trace),
     }
     used = {name: one for name, one in wanted.items() if one is not None}
     states = dict(
@@ -109,6 +111,7 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
         copies=copies,
         transfer_kernels={verb: counts.transfers[verb] for verb in TRANSFERS},
         timing=times.timing(states["times"], kernels, queues, copies) if times else None,
+        **vars(answer(trace, states)),
         **vars(conclude(trace, rules, states["findings"], copy_tallies)),
     )
 

@@ -1,0 +1,185 @@
+"""The summary's parts on HIP's calls: time by function, graphs, streams and memory."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from rocproxy.analysis.calls.answers import Answers
+from rocproxy.text import clip, duration, first_few, plural, printable, size
+from rocproxy.trace import Trace
+
+from ..terminal import Terminal, spelled
+
+_MOST_SITES = 5
+_ROOMY = 100  # the terminal width from which details are shown
+_WORK = {
+    "kernels": "Kernels",
+    "graph_launches": "Graphs",
+    "copies": "Copies",
+    "fills": "Fills",
+    "records": "Events",
+    "waits": "Waits",
+    "callbacks": "Callbacks",
+    "synchronizations": "Syncs",
+}
+# What it takes to make a graph, by how the function's name begins.
+_PREPARATIONS = {
+    "hipStreamEndCapture": "capture",
+    "hipGraphInstantiate": "instantiation",
+    "hipGraphExecUpdate": "update",
+}
+
+
+def show_lines(terminal: Terminal, answers: Answers) -> None:
+    """Print HIP's version and the number of its calls, and the packets that have no call."""
+    apis, unseen = answers.apis, answers.unseen
+    if apis.empty:
+        return  # Nothing is missing from the trace of a program that does not use HIP.
+    said = [f"version {', '.join(answers.hip_versions)}"] if answers.hip_versions else []
+    said.append(plural(int(apis["calls"].sum()), "call"))
+    for column, words in (("failed", "failed"), ("unfinished", "never returned")):
+        if len(names := apis["api"][apis[column] > 0]):
+            said.append(f"{apis[column].sum():,} {words} ({first_few(names, len(names), 3)})")
+    terminal.sentence(f"{', '.join(said)}.", label="HIP:", style="bold")
+    if len(unseen):
+        causes = " ".join(
+            f"{plural(packets, 'packet')} {reason}."
+            for packets, reason in zip(unseen["packets"], unseen["reason"], strict=True)
+        )
+        style = "bold yellow" if unseen["dispatches"].any() else "bold"
+        terminal.sentence(causes, label="Call not seen:", style=style)
+
+
+def show(terminal: Terminal, trace: Trace, answers: Answers, top: int | None) -> None:
+    """Print each table that has something to say, with at most `top` rows."""
+    _show_apis(terminal, answers.apis, top)
+    _show_streams(terminal, trace, answers.streams, top)
+    _show_graphs(terminal, answers.graphs, answers.apis)
+    _show_memory(terminal, trace, answers.memory, top)
+    _show_never_freed(terminal, answers.never_freed, top and min(top, _MOST_SITES))
+
+
+def owner_columns(trace: Trace, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return a table with the rank or the pid of each row, or with no column for one process."""
+    if trace.count("processes") < 2:
+        return rows[[]].copy()
+    name, heading = ("rank", "Rank") if rows["rank"].notna().any() else ("pid", "PID")
+    return rows[[name]].set_axis([heading], axis="columns")
+
+
+def _show_apis(terminal: Terminal, apis: pd.DataFrame, top: int | None) -> None:
+    shown = apis.iloc[:top]
+    if shown.empty:
+        return
+    table = pd.DataFrame({"Calls": shown["calls"]})
+    _add(table, duration, Total=shown["total_ns"], Mean=shown["mean_ns"], Max=shown["max_ns"])
+    _add_if_any(table, duration, Blocking=shown["blocked_ns"])
+    _add_if_any(table, "{:,}".format, Packets=shown["packets"])
+    terminal.table(table, names=[*shown["api"]], title="HIP function")
+    terminal.more(len(apis) - len(shown), "function")
+
+
+def _show_streams(terminal: Terminal, trace: Trace, streams: pd.DataFrame, top: int | None) -> None:
+    work = streams[[*_WORK]].drop(columns="synchronizations").sum(axis="columns")
+    used = streams[work > 0]
+    if not used["stream"].any():
+        return  # The other tables say all there is about a program that has only the null stream.
+    shown = used.loc[work[used.index].nlargest(top or len(used)).index].sort_index()
+    table = owner_columns(trace, shown).assign(Stream=shown["stream"].astype(str))
+    if len({gpu for gpus in used["gpus"] for gpu in gpus}) > 1:
+        table["GPU"] = shown["gpus"].map(_listed)
+    table["Queues"] = shown["queues"].map(_listed)
+    _add_if_any(table, "{:,}".format, **{title: shown[name] for name, title in _WORK.items()})
+    if terminal.width >= _ROOMY:
+        _add_if_any(table, size, Copied=shown["copied_bytes"])
+    _add_if_any(table, duration, **{"Kernel time": shown["kernel_ns"]})
+    names = [*shown["kernel"].fillna("-")] if shown["kernel"].notna().any() else []
+    terminal.table(table, names=names, title="Most launched")
+    terminal.more(len(used) - len(shown), "stream")
+
+
+def _show_graphs(terminal: Terminal, graphs: pd.DataFrame, apis: pd.DataFrame) -> None:
+    prepared = []
+    for start, noun in _PREPARATIONS.items():
+        own = apis[[api.startswith(start) for api in apis["api"]]] if len(apis) else apis
+        if len(own):
+            time = "" if noun == "capture" else f" ({duration(own['total_ns'].sum())})"
+            prepared.append(plural(int(own["calls"].sum()), noun) + time)
+    if graphs.empty or not (prepared or graphs["calls"].iloc[0]):
+        return
+    table = graphs[["launched", "calls", "kernels", "packets", "doorbells"]]
+    table = table.rename(columns=str.capitalize)
+    each = graphs["host_ns"] / graphs["kernels"].where(graphs["kernels"] > 0)
+    _add(table, duration, **{"Host time": graphs["host_ns"], "Per kernel": each})
+    # The first launch of a kernel can load its code, and outweigh all the others.
+    _add(table, duration, Longest=graphs["max_ns"].where(graphs["calls"] > 0))
+    terminal.table(table)
+    if prepared:
+        terminal.sentence(f"  Making the graphs took {', '.join(prepared)}.")
+
+
+def _show_memory(terminal: Terminal, trace: Trace, memory: pd.DataFrame, top: int | None) -> None:
+    if memory.empty:
+        return
+    sizes = memory["peak_bytes"].fillna(memory["allocated_bytes"]).fillna(0)
+    shown = memory.loc[sizes.nlargest(top or len(memory)).index].sort_index()
+    table = owner_columns(trace, shown)
+    table["Memory"] = [_place(*place) for place in zip(shown["memory"], shown["gpu"], strict=True)]
+    table["Allocations"] = shown["allocations"]
+    _add(table, size, Total=shown["allocated_bytes"], Largest=shown["largest_bytes"])
+    if shown["never_freed"].notna().any():
+        _add(table, size, Peak=shown["peak_bytes"])
+        table["Never freed"] = [
+            _left(*one)
+            for one in zip(shown["never_freed"], shown["never_freed_bytes"], strict=True)
+        ]
+    terminal.table(table)
+    terminal.more(len(memory) - len(shown), "row")
+    if shown["never_freed"].isna().any():
+        terminal.sentence("  The peak and what is never freed are known only with every call.")
+
+
+def _show_never_freed(terminal: Terminal, left: pd.DataFrame, top: int | None) -> None:
+    if left["site"].isna().all():
+        return
+    # The ranks of a job mostly allocate at the same sites.
+    groups = left.fillna({"site": "no frame of the program"}).groupby(["api", "site"], sort=False)
+    sites = groups[["allocations", "bytes"]].sum(min_count=1).reset_index()
+    shown = sites.sort_values("bytes", ascending=False, kind="stable").iloc[:top]
+    table = pd.DataFrame({"Never freed": spelled(shown["bytes"], size)}, shown.index)
+    terminal.table(
+        table.assign(Allocations=shown["allocations"], Call=shown["api"]),
+        names=[*shown["site"]],
+        title="Call site",
+        fit=lambda site, used: clip(printable(site), max(terminal.width - used, 16)),
+    )
+    terminal.more(len(sites) - len(shown), "call site")
+
+
+def _place(memory: str, gpu: Any) -> str:
+    if not pd.isna(gpu):
+        return f"GPU {gpu}"
+    return {"pinned": "pinned host", "device": "GPU unknown"}.get(memory, memory)
+
+
+def _left(count: Any, bytes_: Any) -> str:
+    if pd.isna(count):
+        return "-"
+    return f"{count:,}" if pd.isna(bytes_) or not count else f"{size(bytes_)} in {count:,}"
+
+
+def _listed(numbers: Sequence[int]) -> str:
+    return first_few(map(str, numbers), len(numbers), 4) or "-"
+
+
+def _add(table: pd.DataFrame, spell: Callable[[Any], str], **columns: "pd.Series[Any]") -> None:
+    for heading, values in columns.items():
+        table[heading] = spelled(values, spell)
+
+
+def _add_if_any(
+    table: pd.DataFrame, spell: Callable[[Any], str], **columns: "pd.Series[Any]"
+) -> None:
+    """Add the columns that have more than zeros and nulls."""
+    _add(table, spell, **{heading: one for heading, one in columns.items() if one.any()})
