@@ -45,6 +45,9 @@ def _show_steps(terminal: Terminal, steps: pd.DataFrame, top: int | None) -> Non
         headings = {"queue": "Queue", "length": "Kernels", "repeats": "Repeats"}
         if shown["replays"].any():
             headings["replays"] = "As a graph"
+        if shown["streams"].map(len).max() > 1:
+            headings["streams"] = "Streams"
+            shown = shown.assign(streams=shown["streams"].map(len).replace(0, 1))
         table = shown[[*headings]].rename(columns=headings)
         terminal.table(table, names=[*shown["kernel"]], title="Repeated step, from")
     terminal.more(len(steps) - len(shown), "step")

@@ -1,40 +1,29 @@
-"""The counts that the rules judge, and helpers for describing them in a finding."""
+"""Everything that has been counted in a trace, for the rules to judge."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, TypedDict, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
 
-from rocproxy.analysis.findings.finding import Spot
-from rocproxy.analysis.findings.tally import PatternTally
+from rocproxy.analysis.aggregate import aggregate
+from rocproxy.analysis.findings.call_survey import CallSurvey, ProcessCalls
+from rocproxy.analysis.findings.finding import Advice
+from rocproxy.analysis.findings.kernel_survey import KernelSurvey, LoadedKernels
+from rocproxy.analysis.findings.loops import Loop, loop_of
+from rocproxy.analysis.findings.senders import SenderCounts
 from rocproxy.trace import Trace
+from rocproxy.trace.records import Row
 
 Counts = TypeVar("Counts")
 
-
-@dataclass(frozen=True)
-class SenderCounts:
-    """What was counted in one queue or, if `queue` is None, in the copies of one process."""
-
-    queue: int | None
-    process: int | None
-    rank: int | None
-    gpu: int | None
-    slots: int | None
-    tally: PatternTally
-
-    def __getitem__(self, name: Hashable) -> int:
-        return self.tally.counts[name]
-
-    def example(self, name: Hashable) -> Spot:
-        """Return this sender's example of a pattern."""
-        spot = self.tally.examples[name].spot
-        return replace(spot, process=self.process, rank=self.rank, queue=self.queue)
+_PYTHON = re.compile(r"('[^']*/|\S*/)?(python|pypy)[\d.]*t?'?( |$)")
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Everything that has been counted in a trace."""
+    """The counts of a trace. Tables other than `packets` and `copies` are read when asked for."""
 
     trace: Trace
     senders: Sequence[SenderCounts] = ()
@@ -56,29 +45,45 @@ class Evidence:
             groups[tuple(getattr(sender, key) for key in keys)].append(sender)
         return groups.values()
 
+    @cached_property
+    def loops(self) -> dict[int | None, Loop]:
+        """The loop of each process that has one."""
+        found = {ours[0].process: loop_of(ours) for ours in self.grouped("process")}
+        return {process: loop for process, loop in found.items() if loop}
 
-class FindingPlace(TypedDict):
-    """The fields of a Finding that say where it is."""
+    @cached_property
+    def calls(self) -> dict[int | None, ProcessCalls]:
+        """The totals of each process whose HIP calls were recorded."""
+        texts = {"range": "ranges", "site": "stacks"}
+        present = [column for column, table in texts.items() if self.trace.count(table)]
+        survey = CallSurvey(self.loops, present)
+        calls: dict[int | None, ProcessCalls] = aggregate(self.trace, "calls", [survey])[0]
+        return calls
 
-    example: Spot
-    queues: list[int]
-    ranks: list[int]
+    @cached_property
+    def kernels(self) -> defaultdict[int | None, LoadedKernels]:
+        """What each process loaded."""
+        survey = KernelSurvey({process: loop.warm for process, loop in self.loops.items()})
+        return defaultdict(LoadedKernels, aggregate(self.trace, "kernels", [survey])[0])
 
+    def rank(self, process: int | None) -> int | None:
+        """Return a process's rank."""
+        return self._processes.get(process, {}).get("rank")
 
-def place_of(senders: Sequence[SenderCounts], name: Hashable) -> FindingPlace:
-    """Return where a pattern occurs, with an example from the sender that has most of it."""
-    return FindingPlace(
-        example=max(senders, key=lambda sender: sender[name]).example(name),
-        queues=sorted({sender.queue for sender in senders if sender.queue is not None}),
-        ranks=sorted({sender.rank for sender in senders if sender.rank is not None}),
-    )
+    def switch(self, process: int | None, name: str) -> str | None:
+        """Return the value of one of ROCm's variables in a process, or None if it is not set."""
+        variables = self._processes.get(process, {}).get("variables") or ()
+        return dict(one.partition("=")[::2] for one in variables).get(name)
 
+    def advise(self, advice: Advice, process: int | None) -> str:
+        """Return advice in the terms of what a process is written in."""
+        if advice.opencl and self.kernels[process].is_opencl:
+            return advice.opencl
+        if advice.python and _PYTHON.match(self._processes.get(process, {}).get("command") or ""):
+            return advice.python
+        return advice.hip
 
-def total(senders: Iterable[SenderCounts], name: Hashable) -> int:
-    """Return the sum of one count over all `senders`."""
-    return sum(sender[name] for sender in senders)
-
-
-def share(part: int, whole: int, nouns: str) -> str:
-    """Return "60 of 120 launches (50%)"."""
-    return f"{part:,} of {whole:,} {nouns} ({part / whole:.0%})"
+    @cached_property
+    def _processes(self) -> dict[int | None, Row]:
+        rows = self.trace.rows("processes", ["process", "rank", "command", "variables"])
+        return {row["process"]: row for row in rows}

@@ -11,11 +11,12 @@ import pandas as pd
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.copy_survey import CopySurvey
-from rocproxy.analysis.findings.evidence import Evidence, SenderCounts
+from rocproxy.analysis.findings.evidence import Evidence
 from rocproxy.analysis.findings.finding import table
 from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import judge, unusable_in
 from rocproxy.analysis.findings.rules import RULES, barriers, idle, steps
+from rocproxy.analysis.findings.senders import SenderCounts
 from rocproxy.analysis.findings.survey import Survey, SurveyState
 from rocproxy.analysis.findings.tally import PatternTally
 from rocproxy.trace import Trace
@@ -26,7 +27,7 @@ class Examination:
     """The results of all rules for a trace. docs/findings.md describes the columns."""
 
     findings: pd.DataFrame
-    """finding, title, evidence, size, unit, where, advice, and the place of one example"""
+    """finding, title, evidence, size, unit, time_ns, where, advice, and the place of one example"""
     not_judged: pd.DataFrame
     """finding, reason: the rules that this trace cannot answer"""
     steps: pd.DataFrame
@@ -60,6 +61,8 @@ def survey(trace: Trace) -> Survey:
         kept.append("range")
     if trace.count("stacks"):
         kept.append("site")
+    if "calls" not in unusable:
+        kept.append("stream")
     counters = [
         rule.count_block for rule in RULES if rule.count_block and not rule.why_not_judged(trace)
     ]
@@ -83,7 +86,8 @@ def copy_survey(trace: Trace, rules: Survey, progress: SurveyState) -> CopySurve
         for pattern in barriers.CAUSED_BY_COPIES:
             if (example := one.tally.examples.get(pattern)) and example.times:
                 windows[one.process][pattern, one.queue] = example.times
-    return CopySurvey(windows, [name for name in ("range", "site") if name in rules.kept])
+    texts = [name for name in ("range", "site") if name in rules.kept]
+    return CopySurvey(windows, texts, with_calls="stream" in rules.kept)
 
 
 def conclude(
@@ -93,6 +97,7 @@ def conclude(
     senders = [*_queues(trace, rules.tallies(progress)), *_copying_processes(trace, copies)]
     evidence = Evidence(trace, senders)
     not_judged = [(rule.name, reason) for rule in RULES if (reason := rule.why_not_judged(trace))]
+    not_judged += barriers.not_judged(evidence)
     return Examination(
         findings=table(judge(RULES, evidence)),
         not_judged=pd.DataFrame(not_judged, columns=["finding", "reason"]),

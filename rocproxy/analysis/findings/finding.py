@@ -1,6 +1,6 @@
 """One finding, and the table of them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, fields
 
 import pandas as pd
@@ -9,8 +9,29 @@ from rocproxy.text import clip, numbered, printable, shorten_kernel
 
 MANY = 50
 """How often a pattern must occur to be worth reading about."""
+OFTEN = 10
+"""The same for a costly pattern, or one that is known to belong to the program's loop."""
 
 _NAME_WIDTH = 60
+
+
+def kernel_in_words(name: str | None) -> str:
+    """Return a kernel's name as a finding shows it."""
+    return shorten_kernel(name, _NAME_WIDTH) if name else "a kernel with no name"
+
+
+def place_in_words(site: str) -> str:
+    """Return a call site as a finding shows it."""
+    return clip(printable(site), 2 * _NAME_WIDTH)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advice:
+    """What to try, for each kind of program. The text for HIP serves where another is missing."""
+
+    hip: str
+    python: str | None = None
+    opencl: str | None = None
 
 
 @dataclass(frozen=True)
@@ -27,6 +48,7 @@ class Spot:
     kernel: str | None = None
     range: str | None = None
     site: str | None = None
+    api: str | None = None
 
     def in_words(self) -> str:
         """Return what is known, as "rank 3, queue 1, packets 5-6, kernel relu"."""
@@ -40,11 +62,13 @@ class Spot:
         elif self.first_index is not None:
             known.append(f"packets {self.first_index}-{self.last_index}")
         if self.kernel:
-            known.append(f"kernel {shorten_kernel(self.kernel, _NAME_WIDTH)}")
+            known.append(f"kernel {kernel_in_words(self.kernel)}")
+        if self.api:
+            known.append(printable(self.api))
         if self.range:
             known.append(f"range {clip(printable(self.range), _NAME_WIDTH)}")
         if self.site:
-            known.append(f"from {clip(printable(self.site), 2 * _NAME_WIDTH)}")
+            known.append(f"from {place_in_words(self.site)}")
         return ", ".join(known)
 
 
@@ -58,12 +82,22 @@ class Finding:
     size: int
     unit: str
     advice: str
+    time_ns: int | None = None
+    """The time that the pattern took, where that was measured."""
     cost: float = field(default=1, repr=False)
-    """A guess at the microseconds that one `unit` wastes. It only puts findings in order."""
+    """A guess at the microseconds that one `unit` wastes. It orders findings with no time."""
     example: Spot = Spot()
     queues: list[int] = field(default_factory=list)
     ranks: list[int] = field(default_factory=list)
     pes: list[int] = field(default_factory=list)
+    processes: frozenset[int | None] = field(default=frozenset(), repr=False)
+    explained_by: Collection[str] = field(default=(), repr=False)
+    """Findings that name this one's cause. It is left out if they cover all its `processes`."""
+
+    @property
+    def weight(self) -> float:
+        """The nanoseconds, measured or guessed, by which findings are put in order."""
+        return 1000 * self.size * self.cost if self.time_ns is None else self.time_ns
 
     @property
     def where(self) -> str:
@@ -78,7 +112,7 @@ class Finding:
         return example or f"process {self.example.process}"
 
 
-_TEXTS = ["title", "evidence", "size", "unit", "where", "advice"]
+_TEXTS = ["title", "evidence", "size", "unit", "time_ns", "where", "advice"]
 _SPOT = [one.name for one in fields(Spot)]
 _LISTS = ["queues", "ranks"]
 
@@ -92,8 +126,11 @@ def table(findings: Iterable[Finding]) -> pd.DataFrame:
             *(getattr(one.example, name) for name in _SPOT),
             *(getattr(one, name) for name in _LISTS),
         )
-        for one in sorted(findings, key=lambda one: -one.size * one.cost)
+        for one in sorted(findings, key=lambda one: -one.weight)
     ]
     frame = pd.DataFrame(rows, columns=["finding", *_TEXTS, *_SPOT, *_LISTS], dtype=object)
-    numbers = [name for name in _SPOT if name not in ("kernel", "range", "site")]
+    numbers = [
+        "time_ns",
+        *(name for name in _SPOT if name not in ("kernel", "range", "site", "api")),
+    ]
     return frame.astype({"size": "int64", **dict.fromkeys(numbers, "Int64")})

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Numbers = NDArray[np.int32]
 
 _LEAST_REPEATS = 3
-_SHORTEST_RUN = 12
+SHORTEST_RUN = 12
 _MOST_SEARCHES = 8
 _PROBES = (1 / 4, 1 / 2, 3 / 4)
 # An outer loop is preferred to its inner loop if it covers at least this share of what that covers.
@@ -33,7 +33,7 @@ def cycles(numbers: Numbers) -> Iterator[Cycle]:
     """Yield the main cycle, and then those of the longest stretches that are left."""
     left = [(0, len(numbers))]
     for _ in range(_MOST_SEARCHES):
-        left = sorted((one for one in left if one[1] - one[0] >= _SHORTEST_RUN), key=_size)
+        left = sorted((one for one in left if one[1] - one[0] >= SHORTEST_RUN), key=_size)
         if not left:
             return
         low, high = left.pop()
@@ -84,7 +84,7 @@ def _cycle(numbers: Numbers, text: str, length: int) -> Cycle | None:
     same = np.concatenate([[False], numbers[length:] == numbers[:-length], [False]])
     edges = np.flatnonzero(same[1:] != same[:-1])
     starts, ends = edges[::2], edges[1::2] + length
-    long = ends - starts >= max(_LEAST_REPEATS * length, _SHORTEST_RUN)
+    long = ends - starts >= max(_LEAST_REPEATS * length, SHORTEST_RUN)
     if not long.any():
         return None
     first = int(starts[(ends - starts).argmax()])

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rocproxy.trace.compute.arrays import Mask
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import runs_by
-from rocproxy.trace.tables.packets import BARRIERS
+from rocproxy.trace.tables.packets import BARRIERS, SHAPE
 
 UNKNOWN = -1
 """Stands for a null among the numbers."""
@@ -25,8 +25,14 @@ SMALL_GRID = 16384
 # HIP's copy kernels move at most 16 bytes per work-item, and round the grid up to 256 or 512.
 _TINY_COPY_GRID = 512
 
+_MUCH_SCRATCH = 256  # bytes for each work-item; many tuned kernels spill a few registers
+_SMALL_WORKGROUP = 16  # at most half of the narrowest wavefront
+_MANY_WORKGROUPS = 64
+
 # These calls end in a barrier with a signal, as a synchronisation does, but return at once.
 _NOT_WAITING = re.compile(r"hip\w*(EventRecord|WaitEvent|Query|Launch|Callback|Async)")
+# After a barrier from one of these, the program wants later work to wait for earlier work.
+_ORDERING = re.compile(r"hip\w*(Synchronize|StreamWait|Free$|Memcpy(?!\w*Async))")
 
 
 class Is(IntEnum):
@@ -44,12 +50,17 @@ class Is(IntEnum):
     SMALL = 9
     COPY = 10
     TINY_COPY = 11
-    REPLAYED = 12  # by hipGraphLaunch, according to its stack
+    REPLAYED = 12  # by hipGraphLaunch
+    MUCH_SCRATCH = 13
+    SMALL_WORKGROUPS = 14
+    ORDERING = 15  # a barrier from a call that makes the host or a stream wait
+    FOR_COPY = 16  # sent by a call that copies or fills
+    FOR_LAUNCH = 17  # sent by a call that launches
 
 
 _TRAIT_COLUMNS = (
     *("kind", "origin", "transfer", "header", "completion_signal"),
-    *("grid_x", "grid_y", "grid_z"),
+    *("scratch", *SHAPE),
 )
 
 
@@ -76,13 +87,15 @@ class Rows:
 
 def needed(kept: Sequence[str]) -> list[str]:
     """Return the columns of `packets` from which `by_queue` makes rows with the columns `kept`."""
-    companions = {"site": "api", "end": "dep_signal_0"}
+    companions = {"site": "api", "stream": "api", "end": "dep_signal_0"}
     return [*_TRAIT_COLUMNS, *kept, *(companions[name] for name in kept if name in companions)]
 
 
 def by_queue(part: Columns, kept: Sequence[str]) -> Iterator[tuple[int, Rows]]:
-    """Yield the rows of each queue in `part`, with their `traits` and the columns `kept`."""
-    arrays: dict[str, NDArray[Any]] = {"traits": _traits(part, kept)}
+    """Yield the rows of each queue in `part`, with their `traits`, sizes and columns `kept`."""
+    arrays = {name: _volume(part, name) for name in ("grid", "workgroup")}
+    arrays["scratch"] = part.numbers("scratch").astype(np.float32)
+    arrays["traits"] = _traits(part, kept, arrays)
     names = {}
     for name in kept:
         if part.is_text(name):
@@ -116,13 +129,20 @@ def _drop_unused_names(rows: Rows) -> None:
             rows.columns[column] = np.where(codes == UNKNOWN, UNKNOWN, np.arange(len(rows)))
 
 
-def _traits(part: Columns, kept: Sequence[str]) -> NDArray[np.uint16]:
+def _volume(part: Columns, name: str) -> NDArray[Any]:
+    volume = part.numbers(f"{name}_x").astype(np.float32)  # an integer could overflow
+    for axis in "yz":
+        volume *= part.numbers(f"{name}_{axis}").astype(np.float32)
+    return volume
+
+
+def _traits(
+    part: Columns, kept: Sequence[str], sizes: dict[str, NDArray[Any]]
+) -> NDArray[np.uint32]:
     kinds, header = part.texts("kind"), part.numbers("header").astype(np.uint16)
     dispatch, copy = kinds.among("dispatch"), part.texts("transfer").among("copy")
     signalling = part.numbers("completion_signal") != 0
-    grid = part.numbers("grid_x").astype(np.float32)  # an integer could overflow
-    grid *= part.numbers("grid_y").astype(np.float32)
-    grid *= part.numbers("grid_z").astype(np.float32)
+    grid, workgroup = sizes["grid"], sizes["workgroup"]
     masks: dict[Is, Mask] = {
         Is.DISPATCH: dispatch,
         Is.LAUNCH: dispatch & ~part.texts("origin").among("runtime"),
@@ -135,14 +155,22 @@ def _traits(part: Columns, kept: Sequence[str]) -> NDArray[np.uint16]:
         Is.SMALL: (grid > 0) & (grid <= SMALL_GRID),
         Is.COPY: copy,
         Is.TINY_COPY: copy & (grid > 0) & (grid <= _TINY_COPY_GRID),
+        Is.MUCH_SCRATCH: sizes["scratch"] >= _MUCH_SCRATCH,
+        Is.SMALL_WORKGROUPS: (workgroup > 0)
+        & (workgroup <= _SMALL_WORKGROUP)
+        & (grid >= _MANY_WORKGROUPS * workgroup),
     }
     if "end" in kept:
         masks[Is.WAITING] = part.numbers("dep_signal_0") != 0
-    if "site" in kept:
+    if "site" in kept or "stream" in kept:
         apis = part.texts("api")
         masks[Is.SYNC] &= ~apis.among(*filter(_NOT_WAITING.match, apis.names))
         masks[Is.REPLAYED] = apis.among(*(name for name in apis.names if "GraphLaunch" in name))
-    traits = np.zeros(len(part), np.uint16)
+        masks[Is.ORDERING] = masks[Is.BARRIER] & apis.among(*filter(_ORDERING.match, apis.names))
+        masks[Is.FOR_COPY] = apis.among(*(name for name in apis.names if "Mem" in name))
+        masks[Is.FOR_LAUNCH] = apis.among(*(name for name in apis.names if "LaunchKernel" in name))
+    traits = np.zeros(len(part), np.uint32)
     for trait, mask in masks.items():
-        traits |= mask.astype(np.uint16) << np.uint16(trait)
+        if mask.any():
+            traits |= mask * np.uint32(1 << trait)
     return traits

@@ -22,7 +22,7 @@ class Rule:
     count_block: Callable[[Block, PatternTally], None] | None = None
     """Counts the pattern in a block of packets. A rule about another table has none."""
     needs: Collection[str] = ()
-    """What a trace must have for the rule to be judged, by the names in `Trace.lacks`."""
+    """What a trace must have for the rule to be judged, by the names of `unusable_in`."""
     needs_one_of: Collection[str] = ()
     """Like `needs`, but any one of these is enough."""
 
@@ -36,19 +36,39 @@ class Rule:
             return None
         if trace.simulated and missing & _DEPEND_ON_GPU_SPEED:
             return "judging needs the speed of a real GPU"
+        if "calls" in missing:
+            return "the trace has no HIP calls"
+        if "loads" in missing:
+            return "the source does not say when code was loaded"
         if missing & trace.lacks:
             return f"the source lacks {in_words(missing)}"
         return "judging needs --timing"
 
 
 def unusable_in(trace: Trace) -> frozenset[str]:
-    """Return what the trace lacks, or has only in simulated form."""
+    """Return what the trace lacks, or has only in simulated form.
+
+    The names are those of `Trace.lacks`, and "calls" and "loads".
+    """
+    unusable = set(trace.lacks)
     if trace.simulated:
-        return trace.lacks | _DEPEND_ON_GPU_SPEED
-    return trace.lacks if trace.timed else trace.lacks | {"gpu_times"}
+        unusable |= _DEPEND_ON_GPU_SPEED
+    if not trace.timed:
+        unusable.add("gpu_times")
+    if not trace.has_calls:
+        unusable.add("calls")
+    if trace.imported:
+        unusable.add("loads")
+    return frozenset(unusable)
 
 
 def judge(rules: Iterable[Rule], evidence: Evidence) -> list[Finding]:
-    """Return the findings of those `rules` that the trace can answer."""
+    """Return the findings of those `rules` that the trace can answer, one for each cause."""
     answerable = [rule for rule in rules if not rule.why_not_judged(evidence.trace)]
-    return [finding for rule in answerable for finding in rule.judge(evidence)]
+    found = [finding for rule in answerable for finding in rule.judge(evidence)]
+    return [finding for finding in found if not _is_explained(finding, found)]
+
+
+def _is_explained(finding: Finding, found: list[Finding]) -> bool:
+    causes = [one for one in found if one.name in finding.explained_by]
+    return bool(causes) and finding.processes <= {p for one in causes for p in one.processes}

@@ -25,7 +25,9 @@ class Example:
     def __add__(self, later: "Example") -> "Example":
         best = later if later.weight > self.weight else self
         first, last = self.spot.first_index, later.spot.last_index
-        times = self.times and later.times and (self.times[0], later.times[1])
+        times = None
+        if self.times and later.times:
+            times = min(self.times[0], later.times[0]), max(self.times[1], later.times[1])
         return Example(best.weight, replace(best.spot, first_index=first, last_index=last), times)
 
 
@@ -36,8 +38,10 @@ class PatternTally:
     counts: Counter[Hashable] = field(default_factory=Counter)
     examples: dict[Hashable, Example] = field(default_factory=dict)
     kernels: Counter[str | None] = field(default_factory=Counter)  # launches of each
-    threads: Counter[int] = field(default_factory=Counter)  # launches by each
+    threads: Counter[tuple[int, str | None]] = field(default_factory=Counter)  # by tid and kernel
+    sharing: Counter[int] = field(default_factory=Counter)  # each stream's turns with another
     steps: dict[Hashable, tuple[str | None, ...]] = field(default_factory=dict)  # kernel names
+    step_streams: dict[Hashable, set[int | None]] = field(default_factory=dict)  # of each step
 
     def mark(
         self, name: str, block: Block, hits: Mask, extra_rows: int = 0, site_offset: int = 0
@@ -69,7 +73,9 @@ class PatternTally:
         self.counts.update(later.counts)
         self.kernels.update(later.kernels)
         self.threads.update(later.threads)
+        self.sharing.update(later.sharing)
         for name, example in later.examples.items():
             self.offer(name, example)
         for key, kernels in later.steps.items():
             self.steps.setdefault(key, kernels)
+            self.step_streams.setdefault(key, set()).update(later.step_streams[key])

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, place_of, total
+from rocproxy.analysis.findings.evidence import Evidence
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import UNKNOWN, Is
 from rocproxy.analysis.findings.rule import Rule
+from rocproxy.analysis.findings.senders import SenderCounts, place_of, total
 from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import duration
@@ -48,6 +49,13 @@ _CAUSES = {
         "The packets were there, and the GPU took this long to start them. Use fewer and longer "
         "kernels.",
     ),
+}
+
+# The findings that say more exactly what is behind a cause.
+_EXPLAINED_BY = {
+    "sync": ("host_stalls", "sync_after_each_launch"),
+    "host": ("launch_bound", "graph_candidate"),
+    "latency": ("launch_bound", "graph_candidate"),
 }
 
 
@@ -153,7 +161,8 @@ def _judge(evidence: Evidence) -> Iterator[Finding]:
         evidence=text,
         size=idle,
         unit="ns",
-        cost=1e-3,
+        time_ns=idle,
+        explained_by=_EXPLAINED_BY.get(causes[0][0], ()),
         advice=_CAUSES[causes[0][0]][1],
         **place_of(found, causes[0][0]),
     )

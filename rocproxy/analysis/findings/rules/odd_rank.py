@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.evidence import Evidence, SenderCounts, total
+from rocproxy.analysis.findings.evidence import Evidence
 from rocproxy.analysis.findings.finding import Finding, Spot
 from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import Rule
+from rocproxy.analysis.findings.senders import SenderCounts, total
 from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.text import duration, shorten_kernel
 from rocproxy.trace import Trace
@@ -107,7 +108,7 @@ def _slower(ranks: dict[int, list[SenderCounts]]) -> Finding | None:
         f"{len(ranks):,} ranks is {duration(usual)}.",
         size=int((odd - usual).sum()),
         unit="ns",
-        cost=1e-3,
+        time_ns=int((odd - usual).sum()),
         advice="Check whether its share of the data is larger, and whether its GPU is shared or "
         "throttled. If the time is in a collective's kernel, it is this rank that waits.",
         example=_example(rank, ranks[rank], None),

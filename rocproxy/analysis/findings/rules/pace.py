@@ -8,10 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from rocproxy.analysis.findings.block import Block
-from rocproxy.analysis.findings.evidence import Evidence, place_of, share, total
+from rocproxy.analysis.findings.evidence import Evidence
 from rocproxy.analysis.findings.finding import MANY, Finding
 from rocproxy.analysis.findings.rows import UNKNOWN, Is
 from rocproxy.analysis.findings.rule import Rule
+from rocproxy.analysis.findings.senders import place_of, share, total
 from rocproxy.analysis.findings.tally import PatternTally
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import duration
@@ -42,7 +43,7 @@ def _judge_full(evidence: Evidence) -> Iterator[Finding]:
             unit="packets",
             advice="The GPU sets the pace, and launches block until a slot is free. Faster "
             "launches gain nothing: speed up or fuse the kernels, or see what a barrier at the "
-            "head of the queue waits for. If the thread has other work, raise HIP's "
+            "head of the queue waits for. If the thread has other work, raise "
             "ROC_AQL_QUEUE_SIZE.",
             **place_of(found, "at_full"),
         )
@@ -109,7 +110,9 @@ def _judge_bound(evidence: Evidence) -> Iterator[Finding]:
         f"{what}.",
         size=size,
         unit="dispatches",
+        time_ns=waited or None,
         cost=5,
+        explained_by=["graph_candidate"],
         advice="These kernels are shorter than a launch. Fuse them, give each more work, or "
         "replay them as a graph. Faster kernels gain nothing here.",
         **place_of(found, "bound"),
