@@ -1,4 +1,4 @@
-"""The options that choose some ranks of a trace, or a stretch of its time."""
+"""The options that choose some ranks of a trace, some of its steps, or a stretch of its time."""
 
 import re
 from decimal import Decimal
@@ -45,11 +45,27 @@ window_option = click.option(
 )
 
 
+range_option = click.option(
+    "--range", "range_name", metavar="NAME", help="Only what is sent in the steps of this range."
+)
+# The library checks the text, and can then say which steps there are.
+steps_option = click.option(
+    "--steps", metavar="A:B", help="Only these steps of the range, from 0: 40:50 is ten."
+)
+
+
 def load_subset(
-    path: Path, ranks: list[int] | None, window: Window | None, scheduler: str | None = None
+    path: Path,
+    ranks: list[int] | None = None,
+    window: Window | None = None,
+    scheduler: str | None = None,
+    *,
+    range_name: str | None = None,
+    steps: str | None = None,
 ) -> "rocproxy.Trace":
     """Open a trace as those options ask."""
     from rocproxy.analysis.axis import Axis
 
     times = window and Axis(path).on_clock(window, ranks)
-    return rocproxy.load(path, ranks=ranks, window=times, scheduler=scheduler)
+    trace = rocproxy.load(path, ranks=ranks, window=times, scheduler=scheduler)
+    return trace.select(range_name, steps)

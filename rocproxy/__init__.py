@@ -41,8 +41,10 @@ __all__ = [
     "load",
     "mark",
     "pause",
+    "pause_trace",
     "recover",
     "resume",
+    "resume_trace",
     "run",
     "stream",
     "summary",
@@ -60,8 +62,10 @@ _HOMES = {
     "load": "trace",
     "mark": "markers",
     "pause": "markers",
+    "pause_trace": "runner.pausing",
     "range": "markers",
     "resume": "markers",
+    "resume_trace": "runner.pausing",
     "recover": "capture.recovery",
     "run": "runner.api",
     "stream": "runner.api",
@@ -80,6 +84,7 @@ if TYPE_CHECKING:
     from rocproxy.native import include_dir
     from rocproxy.report import summary, timeline, write_report
     from rocproxy.runner.api import run, stream
+    from rocproxy.runner.pausing import pause_trace, resume_trace
     from rocproxy.runner.simulator import Simulator
     from rocproxy.trace import Trace, load
 else:

@@ -11,6 +11,7 @@ from rocproxy import gate
 from rocproxy.errors import CannotJudgeError
 
 from ..gate_runs import GateCommand, TraceSource, gate_options
+from ..subset import steps_option
 
 EXAMPLES = """\b
 Examples:
@@ -28,9 +29,15 @@ Examples:
     metavar="N",
     help="How often to run the program, to find the counts that move.  [default: 3]",
 )
+@steps_option
 @gate_options
 def baseline(
-    file: Path, runs: int, range_name: str | None, as_json: bool, source: TraceSource
+    file: Path,
+    runs: int,
+    range_name: str | None,
+    steps: str | None,
+    as_json: bool,
+    source: TraceSource,
 ) -> None:
     """Run a program, and write the counts of what it sends to the GPU into FILE.
 
@@ -41,11 +48,11 @@ def baseline(
 
     from ..views.gate_view import show_update
 
-    open_baseline(file, range_name)  # A mistake in it should not cost three runs.
+    open_baseline(file, range_name, steps)  # A mistake in it should not cost three runs.
     keep = False
     try:
         traces = [source.load(path) for path in source.recorded] or _run(source, runs)
-        update = gate.update(file, traces, range=range_name)
+        update = gate.update(file, traces, range=range_name, steps=steps)
     except (CannotJudgeError, rocproxy.ProgramTimeoutError) as error:
         keep = True  # The message says where the trace is.
         raise CannotJudgeError(f"{file} was not written. {error}") from None

@@ -12,6 +12,7 @@ from rocproxy import gate
 
 from ..command import exiting_with
 from ..gate_runs import GateCommand, TraceSource, gate_options
+from ..subset import steps_option
 from ..views.gate_reports import junit_option, markdown_option, reserve_reports
 
 EXAMPLES = """\b
@@ -23,12 +24,14 @@ Examples:
 
 
 @click.command(cls=GateCommand, epilog=EXAMPLES)
+@steps_option
 @gate_options
 @junit_option
 @markdown_option
 def check(
     file: Path,
     range_name: str | None,
+    steps: str | None,
     as_json: bool,
     source: TraceSource,
     junit: Path | None,
@@ -48,8 +51,8 @@ def check(
 
     from ..views.gate_view import show_verdict
 
-    read_baseline(file, range_name)  # A mistake in it should not cost a run.
-    verdict = _judge(file, source)
+    read_baseline(file, range_name, steps)  # A mistake in it should not cost a run.
+    verdict = _judge(file, steps, source)
     if source.command and (verdict.status == "holds" or verdict.trace is None):
         source.discard()
         verdict = replace(verdict, trace=None)
@@ -63,13 +66,14 @@ def check(
             write_reports(verdict)
 
 
-def _judge(file: Path, source: TraceSource) -> gate.Verdict:
+def _judge(file: Path, steps: str | None, source: TraceSource) -> gate.Verdict:
     try:
         if source.command:
-            return gate.check(file, source.run("trace"))
+            return gate.check(file, source.run("trace"), steps=steps)
         path = source.recorded[0]
-        accept = shlex.join(["rocproxy", "baseline", str(file), "--trace", str(path)])
-        return gate.check(file, source.load(path), accept=accept)
+        chosen = [] if steps is None else ["--steps", steps]
+        accept = shlex.join(["rocproxy", "baseline", str(file), *chosen, "--trace", str(path)])
+        return gate.check(file, source.load(path), steps=steps, accept=accept)
     except (rocproxy.LaunchError, rocproxy.TraceError, rocproxy.ProgramTimeoutError) as error:
         kept = getattr(error, "trace_path", None)
         return gate.Verdict("cannot_judge", file, kept, reasons=(str(error),))

@@ -4,19 +4,20 @@ from pathlib import Path
 
 import click
 
-import rocproxy
 from rocproxy.runner.output import DEFAULT_FOLDER
 from rocproxy.trace.files.store import newest_trace
 
 from ..command import Command, exiting_with
 from ..failures import CANNOT_COMPARE
 from ..options import FOLDER, full_names_option
+from ..subset import load_subset, range_option, steps_option
 
 _STATUS = {"same": 0, "different": 1, "unknown": CANNOT_COMPARE}
 
 EXAMPLES = """\b
 Examples:
   rocproxy diff before after
+  rocproxy diff before after --range step --steps 2:
   rocproxy diff --ranks job
   rocproxy diff before after --json | jq '.groups[].counts'
 """
@@ -29,6 +30,8 @@ class _DiffCommand(Command):
 
 @click.command(cls=_DiffCommand, epilog=EXAMPLES)
 @click.option("--ranks", is_flag=True, help="Compare the ranks of one trace with each other.")
+@range_option
+@steps_option
 @click.option(
     "--top",
     type=click.IntRange(0),
@@ -39,12 +42,21 @@ class _DiffCommand(Command):
 @full_names_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.argument("paths", nargs=-1, type=FOLDER, metavar="A B | --ranks [TRACE]")
-def diff(ranks: bool, top: int, full_names: bool, as_json: bool, paths: tuple[Path, ...]) -> None:
+def diff(
+    ranks: bool,
+    range_name: str | None,
+    steps: str | None,
+    top: int,
+    full_names: bool,
+    as_json: bool,
+    paths: tuple[Path, ...],
+) -> None:
     """Show what changed between two traces, and where it first does.
 
     Addresses, queue numbers, pids, thread ids and the interleaving of threads and queues are
     ignored. Exits 0 if the traces are the same, 1 if they differ, and 2 for trouble, which includes
-    incomplete traces that agree. Times never change the exit status.
+    incomplete traces that agree. Times never change the exit status. With --range, the steps
+    that both traces have whole are compared, whatever else was left out on request.
     """
     from rocproxy.analysis.diff import compare, compare_ranks
 
@@ -53,7 +65,10 @@ def diff(ranks: bool, top: int, full_names: bool, as_json: bool, paths: tuple[Pa
 
     if len(paths) not in ((0, 1) if ranks else (2,)):
         raise click.UsageError("Name two traces, or one with --ranks.")
-    traces = [rocproxy.load(path) for path in paths or [newest_trace(DEFAULT_FOLDER)]]
+    traces = [
+        load_subset(path, range_name=range_name, steps=steps)
+        for path in paths or [newest_trace(DEFAULT_FOLDER)]
+    ]
     result = compare_ranks(*traces) if ranks else compare(*traces)
     with exiting_with(_STATUS[result.verdict]):
         if as_json:

@@ -13,7 +13,7 @@ from rocproxy.text import plural, size
 
 from ..formats_help import CommandWithFormats
 from ..options import PATH, trace_argument
-from ..subset import Window, load_subset, ranks_option, window_option
+from ..subset import Window, load_subset, range_option, ranks_option, steps_option, window_option
 from ..views.progress import Progress
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ Examples:
 @click.option("-o", "--output", type=PATH, required=True, help="The file or folder to write.")
 @ranks_option
 @window_option
+@range_option
+@steps_option
 @click.option("--force", is_flag=True, help="Write over an existing output.")
 @click.option("--json", "as_json", is_flag=True, help="Print what was written as one JSON object.")
 @trace_argument
@@ -47,6 +49,8 @@ def export(
     output: Path,
     ranks: list[int] | None,
     window: Window | None,
+    range_name: str | None,
+    steps: str | None,
     force: bool,
     as_json: bool,
     path: Path,
@@ -58,7 +62,7 @@ def export(
     """
     with Progress("Exporting") as progress:
         done = rocproxy.export(
-            load_subset(path, ranks, window),
+            load_subset(path, ranks, window, range_name=range_name, steps=steps),
             to,
             output,
             force=force,

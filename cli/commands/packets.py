@@ -5,10 +5,9 @@ from typing import Any
 
 import click
 
-import rocproxy
-
 from ..command import Command
 from ..options import full_names_option, trace_argument
+from ..subset import load_subset, range_option, steps_option
 
 # The same as in rocproxy.trace.tables.schema, which cannot be imported without pyarrow.
 KINDS = "dispatch barrier_and barrier_or barrier_value agent_dispatch pm4 vendor unknown"
@@ -44,6 +43,8 @@ Examples:
 )
 @click.option("--queue", "queues", type=int, multiple=True, metavar="N", help="A queue's number.")
 @click.option("--rank", "ranks", type=int, multiple=True, metavar="N", help="A rank of the job.")
+@range_option
+@steps_option
 @click.option(
     "-n",
     "--limit",
@@ -56,7 +57,14 @@ Examples:
 @click.option("--json", "as_json", is_flag=True, help="Print every column, as a JSON array.")
 @trace_argument
 def packets(
-    limit: int | None, raw: bool, full_names: bool, as_json: bool, path: Path, **filters: Any
+    range_name: str | None,
+    steps: str | None,
+    limit: int | None,
+    raw: bool,
+    full_names: bool,
+    as_json: bool,
+    path: Path,
+    **filters: Any,
 ) -> None:
     """List decoded packets.
 
@@ -67,7 +75,7 @@ def packets(
 
     from ..views import packets_view
 
-    trace = rocproxy.load(path)
+    trace = load_subset(path, range_name=range_name, steps=steps)
     if as_json:
         packets_view.show_json(trace, Filter(**filters), limit or None, raw)
     else:

@@ -9,7 +9,7 @@ from rocproxy.text import plural, size
 
 from ..command import Command
 from ..options import PATH, scheduler_option, trace_argument
-from ..subset import Window, load_subset, ranks_option, window_option
+from ..subset import Window, load_subset, range_option, ranks_option, steps_option, window_option
 from ..views.progress import Progress
 
 EXAMPLES = """\b
@@ -30,6 +30,8 @@ Examples:
 )
 @ranks_option
 @window_option
+@range_option
+@steps_option
 @click.option(
     "--max-rows",
     type=click.IntRange(1),
@@ -43,6 +45,8 @@ def report(
     output: Path,
     ranks: list[int] | None,
     window: Window | None,
+    range_name: str | None,
+    steps: str | None,
     max_rows: int | None,
     as_json: bool,
     scheduler: str | None,
@@ -58,7 +62,7 @@ def report(
     from ..views.terminal import Terminal
     from ..views.trust_view import show_problems, show_simulation, trust_facts
 
-    trace = load_subset(path, ranks, window, scheduler)
+    trace = load_subset(path, ranks, window, scheduler, range_name=range_name, steps=steps)
     packets = trace.count("packets")
     with Progress("Writing the report", packets) as progress:
         limit = max_rows or MAX_ROWS

@@ -19,10 +19,12 @@ from rocproxy.runner.simulator import Simulator
 from rocproxy.text import printable
 from rocproxy.trace.missing_ranks import lacking
 from rocproxy.trace.ranks import find_job
+from rocproxy.trace.steps.request import StepRequest
 
 from ..command import ProgramCommand
 from ..feature_options import feature_options
 from ..options import FOLDER, optional_simulator, program_argument, size
+from ..subset import range_option, steps_option
 from ..views.progress import Progress
 
 KILLED_ON_HANG = 124  # as timeout(1) has it
@@ -32,6 +34,7 @@ Examples:
   rocproxy trace -- ./app --size 1024
   rocproxy trace -o before -- python train.py
   rocproxy trace --sim --sim-arch gfx942 -- ./app
+  rocproxy trace --range step --steps 40:50 -- ./app
   mpirun -np 4 rocproxy trace -o run -- ./app
 
 The exit status is the program's own, or 124 after --kill-on-hang, 125 if rocproxy failed, 126 if
@@ -53,6 +56,9 @@ the program cannot be run, and 127 if it was not found.
 )
 @click.option("--json", "as_json", is_flag=True, help="Write the summary as JSON, still on stderr.")
 @feature_options
+@range_option
+@steps_option
+@click.option("--paused", is_flag=True, help="Record nothing until `rocproxy resume`.")
 @click.option(
     "--hang-after",
     type=float,
@@ -81,6 +87,9 @@ def trace(
     quiet: bool,
     as_json: bool,
     features: Features,
+    range_name: str | None,
+    steps: str | None,
+    paused: bool,
     hang_after: float | None,
     kill_on_hang: bool,
     simulator: Simulator | None,
@@ -97,6 +106,8 @@ def trace(
         spool=spool,
         spool_limit=spool_limit,
         features=features,
+        steps=StepRequest.to_record(range_name, steps),
+        paused=paused,
         hangs=HangPolicy(hang_after, kill_on_hang, report, report),
     )
     env = inherited_environment()

@@ -6,7 +6,7 @@ from itertools import islice
 
 import pandas as pd
 
-from rocproxy.analysis.diff.comparison import Diff, Group, Sequence
+from rocproxy.analysis.diff.comparison import Diff, Group, Sequence, doubts
 from rocproxy.analysis.diff.counts import SUBJECTS, Count
 from rocproxy.analysis.diff.packets import NO_RANK, Packet
 from rocproxy.analysis.diff.sides import Side
@@ -32,7 +32,7 @@ def show(terminal: Terminal, diff: Diff, top: int | None) -> None:
         if side.trace.imported:
             facts += ", imported"
         terminal.sentence(f"{side.trace.path} ({facts})", label=f"{name}:", style="bold")
-        for problem in side.trace.problems:
+        for problem in doubts(side.trace):
             terminal.sentence(problem.message, label=f"{name} is incomplete:", style="bold red")
     for note in diff.notes:
         terminal.sentence(note, label="Note:", style="bold yellow")

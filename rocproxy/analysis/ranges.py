@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rocproxy.trace.files.step_spans import between
 from rocproxy.trace.tables.schema import NEVER
 
 _Positions = NDArray[np.intp]
@@ -53,11 +54,9 @@ def memberships(named: pd.DataFrame, rows: pd.DataFrame) -> tuple[_Positions, _P
         process, tid = divmod(owner, 1 << 32)
         group = np.flatnonzero(owners == owner)
         own = np.flatnonzero((processes == process) & ((tids == tid) | (tid == 0)))
-        own = own[np.argsort(times[own], kind="stable")]
-        firsts = times[own].searchsorted(starts[group])
-        sizes = (times[own].searchsorted(ends[group], "right") - firsts).clip(0)
-        which.append(group.repeat(sizes))
-        held.append(own[np.arange(sizes.sum()) + (firsts - sizes.cumsum() + sizes).repeat(sizes)])
+        spans, within = between(starts[group], ends[group], times[own])
+        which.append(group[spans])
+        held.append(own[within])
     return np.concatenate(which), np.concatenate(held)
 
 

@@ -16,11 +16,11 @@ from rocproxy.gate.counting.counts import TraceCounts, count_trace
 from rocproxy.gate.output.accept import baseline_command, masking_note
 from rocproxy.gate.platform import Platform, platform_of
 from rocproxy.gate.verdict import Update, Verdict
-from rocproxy.text import ending
+from rocproxy.text import ending, plural
 from rocproxy.trace import Trace
 from rocproxy.trace.names import demangle
-
-_MOST_NAMES = 10_000  # range names that are searched for a suggestion
+from rocproxy.trace.problems import SPARE_WHOLE_STEPS
+from rocproxy.trace.steps.request import Numbers, StepRequest, StepsLike
 
 
 def check(
@@ -28,19 +28,21 @@ def check(
     trace: Trace,
     *,
     range: str | None = None,
+    steps: "StepsLike | None" = None,
     accept: str | None = None,
 ) -> Verdict:
     """Compare a trace with the baseline's section for its platform.
 
     Args:
         range: The range that the file must be for. By default the file says.
+        steps: The steps to judge, as for `load`, in place of those that the file names.
         accept: The command to offer for accepting a change; by default `rocproxy baseline`.
 
     Raises:
         BaselineError: The file is missing, has a mistake in it, or is for another range.
     """
     path = Path(file)
-    baseline = read_baseline(path, range)
+    baseline = read_baseline(path, range, steps)
     verdict = Verdict("cannot_judge", path, trace.path, range=baseline.range)
     verdict = replace(verdict, notes=tuple(imported.notes(trace, ())))
     counts, reasons = _examine(trace, baseline)
@@ -48,7 +50,7 @@ def check(
         return replace(verdict, reasons=reasons)
     platform = platform_of(trace)
     accept_note = None if accept else masking_note(trace)
-    accept = accept or baseline_command(str(path), trace, platform, baseline.range)
+    accept = accept or baseline_command(str(path), trace, platform, baseline)
     verdict = replace(verdict, stack=str(platform), occurrences=counts.occurrences)
     section = imported.section_for(baseline, platform)
     if section is None:
@@ -66,7 +68,11 @@ def check(
     if not comparison.gated:
         reason = 'Only barriers were sent, and they are not gated. Set barriers = "gate".'
         return replace(verdict, reasons=(reason,))
-    notes = [*imported.notes(trace, lacks), *_notes(baseline, section.platform, counts, comparison)]
+    notes = [
+        *counts.notes,
+        *imported.notes(trace, lacks),
+        *_notes(baseline, section.platform, counts, comparison),
+    ]
     if platform not in baseline.sections:
         notes.append(f"Held against stack.{section.label}, whose runtime and switches may differ.")
     lacks_sites = any(change.places and not change.site for change in comparison.changes)
@@ -85,19 +91,24 @@ def check(
 
 
 def update(
-    file: str | os.PathLike[str], traces: Sequence[Trace], *, range: str | None = None
+    file: str | os.PathLike[str],
+    traces: Sequence[Trace],
+    *,
+    range: str | None = None,
+    steps: "StepsLike | None" = None,
 ) -> Update:
     """Record runs of one program in a baseline, new or not. A count that varies gets a range.
 
     Args:
         range: Count per occurrence of this ROCTx range. An existing file already says.
+        steps: Count only these steps, as for `load`. The file remembers them.
 
     Raises:
         BaselineError: The file has a mistake in it, is for another range, or cannot be written.
         CannotJudgeError: A trace would not pass any check. The file is left as it was.
     """
     path = Path(file)
-    baseline = open_baseline(path, range)
+    baseline = open_baseline(path, range, steps)
     runs = []
     for trace in traces:
         counts, reasons = _examine(trace, baseline)
@@ -135,19 +146,29 @@ def update(
         new=old is None,
         changes=tuple(change for change in changes if change.detail != OVER_CEILING),
         moved=tuple(moved_counts(runs, baseline.gates_barriers(platform))),
-        notes=(*imported.notes(traces[0], lacks), *_notes(baseline, platform, first, comparison)),
+        notes=(
+            *first.notes,
+            *imported.notes(traces[0], lacks),
+            *_notes(baseline, platform, first, comparison),
+        ),
     )
 
 
-def open_baseline(file: Path, range_name: str | None) -> Baseline:
+def open_baseline(file: Path, range_name: str | None, steps: "StepsLike | None") -> Baseline:
     """Read a baseline that is about to be updated, or begin one if the file is missing or empty."""
     has_content = file.exists() and file.stat().st_size
-    return read_baseline(file, range_name) if has_content else new_baseline(range_name)
+    if has_content:
+        return read_baseline(file, range_name, steps)
+    return new_baseline(range_name, steps)
 
 
 def _examine(trace: Trace, baseline: Baseline) -> tuple[TraceCounts | None, tuple[str, ...]]:
     """Count a trace, or say why its counts would prove nothing."""
-    reasons = [f"The trace is incomplete: {problem.message}" for problem in trace.problems]
+    spared = () if baseline.range is None else SPARE_WHOLE_STEPS
+    faults = [problem for problem in trace.problems if problem.cause not in spared]
+    reasons = [f"The trace is incomplete: {problem.message}" for problem in faults]
+    if faults and {fault.cause for fault in faults} <= SPARE_WHOLE_STEPS and trace.count("ranges"):
+        reasons.append("A baseline that is made with --range NAME judges the steps that are whole.")
     reasons += imported.obstacles(trace, baseline.range)
     if code := trace.returncode:
         reasons.insert(0, f"The program failed, with {ending(code)}.")
@@ -159,28 +180,28 @@ def _examine(trace: Trace, baseline: Baseline) -> tuple[TraceCounts | None, tupl
         reasons.append(f"The trace is empty: the program sent no packet to a GPU.{advice}")
     if reasons:
         return None, tuple(reasons)
-    counts = count_trace(trace, baseline.range, baseline.ignore)
+    whole, notes = None, []
+    if baseline.range is not None:
+        wanted = StepRequest(baseline.range, baseline.steps or Numbers())
+        found = trace.steps_of(wanted.name)
+        if not (chosen := found.among(wanted.numbers)):
+            lack = f"The trace has none of {wanted}."
+            if not found and not trace.has_omissions:
+                lack = f'The range "{wanted.name}" never ran.'
+            return None, (f"{lack} {trace.explain_steps(found)}",)
+        whole = chosen.only_whole()
+        if reason := trace.why_no_whole_step(whole):
+            return None, (reason,)
+        if baseline.steps or trace.has_omissions or len(whole) < len(chosen):
+            notes.append(f"Counted: {whole}.")
+        if partial := len(chosen) - len(whole):
+            notes.append(f"Not counted: {plural(partial, 'step')} recorded only in part.")
+    counts = replace(count_trace(trace, whole, baseline.ignore), notes=tuple(notes))
     if any(counts.ranks.values()):
         return counts, ()
     if counts.ignored:
         return None, ("The patterns in `ignore` leave nothing to count.",)
-    if counts.occurrences:
-        return None, (
-            f'The range "{baseline.range}" holds no packet. A pushed range holds only what its own '
-            "thread sends: for the work of other threads, use roctxRangeStart.",
-        )
-    names = _range_names(trace)
-    advice = keys.suggestion(str(baseline.range), names) if names else "The program has no ranges."
-    return None, (f'The range "{baseline.range}" never ran. {advice}',)
-
-
-def _range_names(trace: Trace) -> list[str]:
-    names: set[str] = set()
-    for part in trace.scan("ranges", ["kind", "name"]):
-        names.update(part["name"][part["kind"] != "mark"].dropna().unique())
-        if len(names) > _MOST_NAMES:
-            break
-    return sorted(names)
+    return None, (f'The range "{baseline.range}" holds no packet.',)
 
 
 def _compare(

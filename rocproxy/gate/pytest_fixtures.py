@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from hashlib import sha256
@@ -20,6 +20,9 @@ from rocproxy.runner.hangs.policy import Hang, Idle, patience, report_text
 from rocproxy.runner.simulator import Simulator
 from rocproxy.text import ending, printable
 from rocproxy.trace import Trace
+from rocproxy.trace.problems import SPARE_WHOLE_STEPS
+from rocproxy.trace.steps.absent import ranges_that_ran
+from rocproxy.trace.steps.request import StepsLike
 
 _RUNS_TO_UPDATE = 3
 _LONGEST_STEM = 100
@@ -47,8 +50,8 @@ class Tracer:
             defaults["hang_after"] = patience(options.get("timeout"))
         with _errors_as_failures():
             trace = run(command, **defaults | options)
-            if check and (faults := list(_faults(trace))):
-                _fail(*faults, f"The trace is in {trace.path}")
+            if check:
+                _require_sound(trace, SPARE_WHOLE_STEPS if _has_all_its_steps(trace) else ())
         return trace
 
     def _report_stall(self, event: Hang | Idle) -> None:
@@ -68,6 +71,7 @@ class Checker:
         command: Sequence[PathLike],
         *,
         range: str | None = None,
+        steps: "StepsLike | None" = None,
         name: str | None = None,
         file: PathLike | None = None,
         **options: Any,
@@ -77,6 +81,7 @@ class Checker:
         Args:
             command: The program and its arguments.
             range: The ROCTx range to count in.
+            steps: Only these of its steps, such as "40:50".
             name: Tells apart the baselines of one test.
             file: A baseline of your own choosing, relative to the test's folder.
             options: Those of `rocproxy.run`.
@@ -88,21 +93,30 @@ class Checker:
         with _errors_as_failures():
             options["sim"] = _repeatable(options.get("sim", self._tracer.sim))
             if updating:
-                trace = self._update(path, command, range, options)
+                trace = self._update(path, command, range, steps, options)
             else:
                 trace = self._tracer(command, check=False, **options)
             # Check after an update too, because an update does not raise a ceiling.
-            verdict = gate.check(path, trace, range=range, accept=self._accept())
+            verdict = gate.check(path, trace, range=range, steps=steps, accept=self._accept())
             if verdict.status != "holds":
                 _fail(*_with_our_options(verdict.text()).splitlines())
         return trace
 
     def _update(
-        self, path: Path, command: Sequence[PathLike], scope: str | None, options: dict[str, Any]
+        self,
+        path: Path,
+        command: Sequence[PathLike],
+        scope: str | None,
+        steps: "StepsLike | None",
+        options: dict[str, Any],
     ) -> Trace:
-        traces = [self._tracer(command, **options) for _ in range(_RUNS_TO_UPDATE)]
+        traces = []
+        for _ in range(_RUNS_TO_UPDATE):
+            traces.append(self._tracer(command, check=False, **options))
+            # Whether a pause leaves enough to judge is for the gate to say.
+            _require_sound(traces[-1], SPARE_WHOLE_STEPS)
         path.parent.mkdir(parents=True, exist_ok=True)
-        update = gate.update(path, traces, range=scope)
+        update = gate.update(path, traces, range=scope, steps=steps)
         lines = [
             f"{'Recorded' if update.new else 'Updated'} {path} for {update.stack}",
             *(f"  {change.text()}" for change in update.changes),
@@ -141,10 +155,27 @@ def _repeatable(sim: bool | Simulator) -> bool | Simulator:
     return replace(simulator, eager=True) if simulator and simulator.harsh is None else sim
 
 
-def _faults(trace: Trace) -> Iterator[str]:
+def _has_all_its_steps(trace: Trace) -> bool:
+    """Say whether the recording was limited to some steps, and has each of them whole."""
+    if (wanted := trace.recorded_steps) is None:
+        return False
+    chosen = trace.steps_of(wanted.name).among(wanted.numbers)
+    ran = ranges_that_ran(trace.rows("processes", ["range_counts"])).get(wanted.name, 0)
+    whole, expected = chosen.only_whole(), min(ran, wanted.numbers.end) - wanted.numbers.first
+    return len(whole) == len(chosen) and len(whole.numbers()) >= expected
+
+
+def _require_sound(trace: Trace, spared: Container[str]) -> None:
+    if faults := list(_faults(trace, spared)):
+        _fail(*faults, f"The trace is in {trace.path}")
+
+
+def _faults(trace: Trace, spared: Container[str]) -> Iterator[str]:
     if trace.returncode:
         yield f"The program failed, with {ending(trace.returncode)}."
-    yield from (f"The trace is incomplete: {problem}" for problem in trace.problems)
+    yield from (
+        f"The trace is incomplete: {one}" for one in trace.problems if one.cause not in spared
+    )
     if not any(trace.count(table) for table in COUNTED_TABLES):
         yield "The program sent nothing to a GPU."
         if not trace.simulated:

@@ -71,7 +71,7 @@ def rocproxy_trace(
 
 @pytest.fixture
 def rocproxy_check(rocproxy_trace: "Tracer", request: pytest.FixtureRequest) -> "Checker":
-    """rocproxy_check(command, range=, name=, file=, **options) holds a command to a baseline."""
+    """rocproxy_check(command, range=, steps=, name=, file=, **options) checks a baseline."""
     from rocproxy.gate.pytest_fixtures import Checker
 
     return Checker(rocproxy_trace, request.node)

@@ -114,7 +114,7 @@ def _spread(events: Events, aggregated: list[bool]) -> tuple[Events, list[list[t
 
 def _opening(trace: Trace, events: Events, tracks: list[Track]) -> list[int] | None:
     """Return the stretch to show first, or None for all. Ranges can reach far out of a window."""
-    if not any(problem.cause == "outside_window" for problem in trace.problems):
+    if not any(problem.cause in ("outside_window", "outside_steps") for problem in trace.problems):
         return None
     work = events[np.array([track.table != "ranges" for track in tracks])[events["track"]]]
     ends = work["start"] + work["length"]

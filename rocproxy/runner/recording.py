@@ -22,12 +22,14 @@ from rocproxy.runner.environment import (
 )
 from rocproxy.runner.hangs.policy import Hang, HangPolicy
 from rocproxy.runner.output import Closing, OutputFolder
+from rocproxy.runner.pausing import PauseSwitch
 from rocproxy.runner.program import Process
 from rocproxy.runner.simulator import Simulator
 from rocproxy.text import ending
 from rocproxy.trace.files.escapes import record_of
 from rocproxy.trace.files.store import Launch
 from rocproxy.trace.ranks import find_job, rank_and_size
+from rocproxy.trace.steps.request import Numbers, StepRequest
 
 if TYPE_CHECKING:
     from rocproxy.capture.recorder import OnStored
@@ -49,6 +51,8 @@ class Settings:
     spool_limit: int = folder.DEFAULT_SPOOL_LIMIT
     features: Features = field(default_factory=Features)
     hangs: HangPolicy = field(default_factory=HangPolicy)
+    steps: StepRequest | None = None
+    paused: bool = False
 
     def __post_init__(self) -> None:
         if not MIN_SPOOL_LIMIT <= self.spool_limit <= MAX_SPOOL_LIMIT:
@@ -91,7 +95,7 @@ class Recording:
                 rank=rank,
                 world_size=world_size,
                 simulator=simulator_settings(env),
-                features=settings.features.as_json(),
+                features=settings.features.as_json() | _selection(settings),
             )
             self._output = OutputFolder(
                 settings.output, self._launch.command, settings.force, self.job
@@ -103,7 +107,10 @@ class Recording:
             self._escort = Escort(access)
             undo.callback(self._escort.close)
             variables = folder.shim_variables(spool, settings.spool_limit)
-            variables |= settings.features.variables()
+            variables |= settings.features.variables() | _step_variables(settings.steps)
+            self.switch = PauseSwitch(
+                self.path, self._output.claim.run, self._launch, settings.paused
+            )
             self.program = start(with_launch(env, access.variable, variables))
             undo.pop_all()
         self._escort.start(self.program.pid)
@@ -162,6 +169,7 @@ class Recording:
                 self._watch = HangWatch(self._hangs, self._output.path, self._launch, self.program)
             while not self._ended.is_set():
                 self._output.claim.beat()
+                self.switch.poll()
                 if collector.poll():
                     continue
                 if self._when_idle:
@@ -176,6 +184,22 @@ class Recording:
             self._failure = error
             if self._watch:
                 self._watch.stop()
+
+
+def _selection(settings: Settings) -> dict[str, object]:
+    """Return what the launch's record says of the steps and of a paused start."""
+    steps = settings.steps.as_features() if settings.steps else {}
+    return {**steps, "paused": True} if settings.paused else {**steps}
+
+
+def _step_variables(steps: StepRequest | None) -> dict[str, str]:
+    """Return all of the shim's variables for steps, so that none is inherited from an outer run."""
+    name, numbers = (steps.name, steps.numbers) if steps else ("", Numbers())
+    return {
+        "ROCPROXY_RANGE": name,
+        "ROCPROXY_FIRST_STEP": str(numbers.first),
+        "ROCPROXY_END_STEP": str(numbers.end),
+    }
 
 
 def _planner(spool: Path) -> "Planner":

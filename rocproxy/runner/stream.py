@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -52,6 +53,14 @@ class PacketStream:
         """Wait for the program to end, and return its whole trace. Raises as `run` does."""
         return load(self._finished())
 
+    def pause(self) -> None:
+        """Stop recording the program's processes, which run on. For a job, see `pause_trace`."""
+        self._set_paused(True)
+
+    def resume(self) -> None:
+        """Record them again."""
+        self._set_paused(False)
+
     def stop(self) -> None:
         """End the program if it still runs, as a timeout would, and finish its trace."""
         end(self._recording.program)
@@ -71,6 +80,10 @@ class PacketStream:
                     error.add_note(f"The program ran on. Its trace is in {self._recording.path}.")
                     raise
         return self.wait()
+
+    def _set_paused(self, paused: bool) -> None:
+        with suppress(FileNotFoundError):  # The program has ended, and its spool folder is gone.
+            self._recording.switch.set(paused)
 
     def _wait(self, timeout: float | None) -> None:
         try:

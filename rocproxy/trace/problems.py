@@ -16,9 +16,19 @@ from rocproxy.trace import missing_ranks
 from rocproxy.trace.files.escapes import Kind, read_escapes
 from rocproxy.trace.files.store import Launch
 from rocproxy.trace.records import Row
+from rocproxy.trace.steps.absent import ranges_that_ran
+from rocproxy.trace.steps.found import Steps
+from rocproxy.trace.steps.request import StepRequest, list_ranges
 from rocproxy.trace.tables import TABLES
 
 _MOST_SENTENCES = 8
+
+QUEUE_OMISSIONS = ("paused", "before_delay", "after_duration", "dropped")
+"""The columns of `queues` that count what was left out on request."""
+PROCESS_OMISSIONS = tuple(name for table in TABLES.values() if (name := table.unrecorded_column))
+"""Those of `processes`."""
+SPARE_WHOLE_STEPS = frozenset({*QUEUE_OMISSIONS, *PROCESS_OMISSIONS, "outside_steps"})
+"""The causes that take nothing from a step that is whole."""
 
 
 @dataclass(frozen=True)
@@ -176,10 +186,15 @@ def of_changes(queues: Sequence[Row], parts: Iterable[pa.Table]) -> Iterator[Pro
         yield Problem("missing_changes", count, message)
 
 
-def of_selection(processes: Sequence[Row], queues: Sequence[Row]) -> Iterator[Problem]:
-    """Yield what was left out on request."""
+def of_selection(
+    processes: Sequence[Row], queues: Sequence[Row], steps: StepRequest | None
+) -> Iterator[Problem]:
+    """Yield what was left out on request. `steps` are those that were to be recorded."""
+    if steps and (ran := ranges_that_ran(processes)).get(steps.name, 0) <= steps.numbers.first:
+        there = f"Its ranges are {list_ranges(ran, steps.name)}." if ran else "It has no ranges."
+        yield Problem("no_steps", 1, f"The program ran none of {steps}. {there}")
     for cause, when in (
-        ("paused", "while recording was paused"),
+        ("paused", f"outside {steps}, or in a pause" if steps else "while recording was paused"),
         ("before_delay", "before --delay had passed"),
         ("after_duration", "after --duration had passed"),
         ("dropped", "before those that --keep-last keeps"),
@@ -194,15 +209,26 @@ def of_selection(processes: Sequence[Row], queues: Sequence[Row]) -> Iterator[Pr
             yield Problem(column, count, f"As requested, the trace leaves out {rows}.")
 
 
-def of_subset(other_processes: int, outside: Mapping[str, int]) -> Iterator[Problem]:
-    """Yield what `load` left out: processes of other ranks, and rows outside the window."""
+def of_subset(
+    other_processes: int,
+    outside: Mapping[str, int],
+    steps: Steps | None,
+    other_steps: Mapping[str, int],
+) -> Iterator[Problem]:
+    """Yield what `load` left out: other ranks, and rows outside the window or the steps."""
     if other_processes:
         message = f"As requested, other ranks' processes ({other_processes:,}) are not loaded."
         yield Problem("other_ranks", other_processes, message)
+    yield from _not_loaded("outside_window", "the time window", outside)
+    if steps is not None:
+        yield from _not_loaded("outside_steps", str(steps), other_steps)
+
+
+def _not_loaded(cause: str, chosen: str, outside: Mapping[str, int]) -> Iterator[Problem]:
     if rows := {TABLES[table].plural: count for table, count in outside.items() if count}:
         counts = ", ".join(f"{noun} ({count:,})" for noun, count in rows.items())
-        message = f"As requested, what lies outside the time window is not loaded: {counts}."
-        yield Problem("outside_window", sum(rows.values()), message)
+        message = f"As requested, what lies outside {chosen} is not loaded: {counts}."
+        yield Problem(cause, sum(rows.values()), message)
 
 
 def of_files(damaged: Sequence[Path], surplus_rows: Mapping[str, int]) -> Iterator[Problem]:

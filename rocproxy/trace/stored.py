@@ -3,25 +3,33 @@
 Nothing here imports pandas, which would delay the summary at the end of a short run.
 """
 
+import copy
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import pyarrow as pa
 
-from rocproxy.errors import TraceError
+from rocproxy.errors import RocproxyError, TraceError
+from rocproxy.text import numbered
 from rocproxy.trace import problems
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
-from rocproxy.trace.files.listing import Part, is_of, list_parts, read_small_parts
+from rocproxy.trace.files.listing import Part, is_of, list_parts, read_small_parts, within_steps
+from rocproxy.trace.files.step_spans import StepSpans
 from rocproxy.trace.files.window import Window
 from rocproxy.trace.imported import Origin
 from rocproxy.trace.problems import Problem
 from rocproxy.trace.records import Row
+from rocproxy.trace.steps import absent
+from rocproxy.trace.steps.found import Omissions, Steps, find_steps
+from rocproxy.trace.steps.request import Numbers, StepRequest, StepsLike
 from rocproxy.trace.tables import TABLES
+from rocproxy.trace.tables.schema import NEVER
 
 
 class StoredTrace:
@@ -42,10 +50,85 @@ class StoredTrace:
         self._window = None if window is None else Window.of(window)
         self._listings: dict[str, list[Part]] = {}
         self._chosen = None if ranks is None else self._processes_of(set(ranks))
+        self.selection: Steps | None = None
+        """The steps to which the tables are narrowed, if they are."""
+        self._selected: dict[str, list[Part]] = {}
+
+    def select(self, range: str | None = None, steps: "StepsLike | None" = None) -> Self:
+        """Return the trace with only what some steps of a range hold, as `load` describes."""
+        if range is None and steps is None:
+            return self
+        known = self.recorded_steps if self.selection is None else self.selection
+        name = range if range is not None or known is None else known.name
+        if name is None:
+            raise TraceError(f"--steps needs --range. {self.explain_steps(None)}")
+        if self.lacks & {"ranges", "submit_times"}:
+            raise TraceError(
+                f"{self.path} is imported from {self.imported}, and does not tell what was sent "
+                "inside a range. That takes rocprofv3 with --marker-trace and --hip-trace."
+            )
+        found = self.steps_of(name)
+        try:
+            wanted = StepRequest(name, Numbers.of(steps))
+        except RocproxyError as error:
+            raise TraceError(f"{error} {self.explain_steps(found)}") from None
+        if not (chosen := found.among(wanted.numbers)):
+            raise TraceError(f"Cannot find {wanted} in {self.path}. {self.explain_steps(found)}")
+        return self.with_steps(chosen)
+
+    def steps_of(self, name: str) -> Steps:
+        """Return the steps of a range. There may be none."""
+        if self.selection is None:
+            return find_steps(name, self._unwindowed("ranges"), self.omissions, self.scheduler)
+        if self.selection.name != name:
+            raise TraceError(f'{self.path} was loaded with {self.selection}, not of "{name}".')
+        return self.selection
+
+    def with_steps(self, steps: Steps) -> Self:
+        """Return the trace with only what these steps, from `steps_of`, hold."""
+        narrowed = copy.copy(self)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(narrowed, name)
+        narrowed.selection, narrowed._selected = steps, {}
+        return narrowed
+
+    def explain_steps(self, found: Steps | None) -> str:
+        """Return sentences on the ranges that there are, and on the steps that were `found`."""
+        ran = absent.ranges_that_ran(self.rows("processes", ["range_counts"]))
+        return absent.what_exists(found, self._unwindowed("ranges"), ran)
+
+    def why_no_whole_step(self, whole: Steps) -> str | None:
+        """Say if a rank left something out on request, and has none of the steps in `whole`."""
+        rows = self.rows("processes", ["process", "rank"])
+        lacking = {row["rank"] or 0 for row in rows if self.omissions(row["process"]).has_any}
+        lacking -= {own.rank for own in whole.processes.values() if own.chosen.any()}
+        if not lacking:
+            return None
+        where = f" on {numbered('rank', sorted(lacking))}" if whole else ""
+        return (
+            f'No step of "{whole.name}" was recorded whole{where}. Pause and resume between steps.'
+        )
+
+    def omissions(self, process: int) -> Omissions:
+        """Return what a process left out on request."""
+        # It lacks its row in a live trace, or if that part is damaged.
+        return self._omissions.get(process, Omissions(has_any=True, has_ranges=True, kept_from=-1))
+
+    @property
+    def has_omissions(self) -> bool:
+        """Whether anything was left out of the recording on request."""
+        return any(one.has_any for one in self._omissions.values())
+
+    @cached_property
+    def recorded_steps(self) -> StepRequest | None:
+        """The steps to which the recording was limited, if it was."""
+        requests = (StepRequest.of_features(launch.features) for launch in self.launches)
+        return next(filter(None, requests), None)
 
     def parts(self, table: str) -> list[Part]:
         """Return the parts that `scan` reads: those that are intact and have rows to give."""
-        found = [part for part in self._listing(table) if part.rows]
+        found = [part for part in self._within_steps(table) if part.rows]
         if table == "processes" and self._chosen is not None:
             return [part for part in found if is_of(part.path, self._chosen)]
         return found
@@ -90,7 +173,9 @@ class StoredTrace:
         listed = [part for table in TABLES for part in self._listing(table)]
         damaged = [part.path for part in listed if part.stored is None]
         windowed = [name for name, table in TABLES.items() if table.window]
-        outside = {table: self._stored(table) - self.count(table) for table in windowed}
+        inside = {table: sum(part.rows for part in self._listing(table)) for table in windowed}
+        outside = {table: self._stored(table) - rows for table, rows in inside.items()}
+        other_steps = {table: rows - self.count(table) for table, rows in inside.items()}
         if any(launch.finished for launch in self.launches):
             damaged += [self.path / table for table in self._missing_tables(processes)]
         return [
@@ -98,9 +183,9 @@ class StoredTrace:
             *problems.of_processes(self.path, processes, self.launches),
             *problems.of_queues(queues),
             *self._missing_changes(queues),
-            *problems.of_selection(processes, queues),
+            *problems.of_selection(processes, queues, self.recorded_steps),
             *problems.of_files(damaged, self._surplus_rows(chosen)),
-            *problems.of_subset(len(processes) - len(chosen), outside),
+            *problems.of_subset(len(processes) - len(chosen), outside, self.selection, other_steps),
         ]
 
     @property
@@ -168,7 +253,7 @@ class StoredTrace:
         # While a collector runs, the counts can be ahead of the rows.
         if all(launch.finished for launch in self.launches):
             schema = schema_of("changes", ["queue", "offset"])
-            whole = [replace(part, window=None) for part in self._listing("changes") if part.stored]
+            whole = self._unwindowed("changes")
             yield from problems.of_changes(queues, (part.read(schema) for part in whole))
 
     def _surplus_rows(self, processes: Sequence[Row]) -> dict[str, int]:
@@ -214,6 +299,53 @@ class StoredTrace:
                 self.path, table, chosen, self._window, self.scheduler
             )
         return self._listings[table]
+
+    def _unwindowed(self, table: str) -> list[Part]:
+        found = self._listing(table)
+        return [replace(part, rows=part.stored, window=None) for part in found if part.stored]
+
+    def _within_steps(self, table: str) -> list[Part]:
+        if self.selection is None:
+            return self._listing(table)
+        if table not in self._selected:
+            self._selected[table] = within_steps(self._listing(table), self._spans, self.scheduler)
+        return self._selected[table]
+
+    @cached_property
+    def _spans(self) -> dict[int, StepSpans]:
+        chosen = {} if self.selection is None else self.selection.processes
+        return {process: own.chosen_spans() for process, own in chosen.items()}
+
+    @cached_property
+    def _omissions(self) -> dict[int, Omissions]:
+        queues = self.rows("queues", ["process", *problems.QUEUE_OMISSIONS])
+        lack_packets = {q["process"] for q in queues if any(q[n] for n in problems.QUEUE_OMISSIONS)}
+        kept_from = self._kept_from()
+        return {
+            row["process"]: Omissions(
+                row["process"] in lack_packets or any(row[n] for n in problems.PROCESS_OMISSIONS),
+                bool(row["unrecorded_ranges"]),
+                kept_from.get(row["process"], -1),
+            )
+            for row in self.rows("processes", ["process", *problems.PROCESS_OMISSIONS])
+        }
+
+    def _kept_from(self) -> dict[int, int]:
+        """Return the time from which --keep-last has kept all that each process sent."""
+        limits = (launch.features.get("keep_last", NEVER) for launch in self.launches)
+        limit, kept_from = min(limits, default=NEVER), dict[int, int]()
+        for name, table in TABLES.items():
+            if limit == NEVER or table.age is None or name == "ranges":
+                continue
+            rows, oldest = Counter[int](), dict[int, int]()
+            for part in self._unwindowed(name):
+                ages = part.columns(schema_of(name, ["process", table.age]))
+                rows[ages.process] += len(ages)
+                first = int(ages.numbers(table.age, NEVER).min())
+                oldest[ages.process] = min(oldest.get(ages.process, NEVER), first)
+            for process in (process for process, count in rows.items() if count >= limit):
+                kept_from[process] = max(kept_from.get(process, -1), oldest[process])
+        return kept_from
 
     def _stored(self, table: str) -> int:
         return sum(part.stored or 0 for part in self._listing(table))

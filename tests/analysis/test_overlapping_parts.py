@@ -53,7 +53,7 @@ def test_busy_time_is_that_of_the_whole_table(smeared):
 
 
 def test_counts_per_step_are_those_of_the_whole_table(smeared):
-    counts, steps = count_trace(smeared, "step", []), PARTS * ROWS // STEP
+    counts, steps = count_trace(smeared, smeared.steps_of("step"), []), PARTS * ROWS // STEP
     assert counts.occurrences == 2 * steps
     for rank, rows in smeared.packets.groupby("rank"):
         for column, group in (("kind", "kinds"), ("symbol", "kernels")):

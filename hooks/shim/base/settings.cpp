@@ -37,6 +37,9 @@ void read_settings() {
   current.shmem = read_number("ROCPROXY_SHMEM", 1) != 0;
   current.record_from = read_number("ROCPROXY_RECORD_FROM", 0);
   current.record_until = read_number("ROCPROXY_RECORD_UNTIL", 0);
+  read_text("ROCPROXY_RANGE", current.step_range);
+  current.first_step = read_number("ROCPROXY_FIRST_STEP", 0);
+  current.end_step = read_number("ROCPROXY_END_STEP", UINT64_MAX);
   current.timing = read_number("ROCPROXY_TIMING", 0) != 0;
 }
 

@@ -15,6 +15,10 @@ struct Settings {
   // The window to record, in nanoseconds of CLOCK_BOOTTIME. An end that is 0 is open.
   uint64_t record_from;
   uint64_t record_until;
+  // With a name or a path here, only that range's steps from `first_step` and below `end_step`.
+  char step_range[4097];
+  uint64_t first_step;
+  uint64_t end_step;
   bool calls;
   bool timing;
   bool stacks;

@@ -8,10 +8,18 @@
 
 namespace rocproxy::markers {
 
+// What `Ambient` points at while the process has no launcher's word, or has a selection of its own.
+inline constinit uint64_t no_requests = 0;
+inline constinit uint64_t always_selective = spool::kPausedBit;
+
 // Every reservation reads these, and few calls write them, so they have a cache line to themselves.
 struct alignas(64) Ambient {
   std::atomic<uint32_t> newest_started{0};  // the context of the newest open start/stop range
-  std::atomic<bool> is_selective{false};    // something is paused, or there is a time window
+  // A word with kPausedBit if anything may be left out. It is usually the same as `requests`, so
+  // that one test covers the launcher's pauses too, and they take effect at once.
+  std::atomic<uint64_t*> selective{&no_requests};
+  std::atomic<uint64_t*> requests{&no_requests};  // see LaunchCounters::requests
+  std::atomic<uint64_t> own_pauses{0};
 };
 
 inline constinit Ambient ambient;
@@ -23,7 +31,9 @@ uint32_t why_unrecorded(uint32_t tid) noexcept;
 inline bool is_unrecorded(uint32_t context) noexcept { return context >= spool::kFirstUnrecorded; }
 
 // Relaxed: a program that expects a pause to reach another thread has ordered the two itself.
-inline bool is_selective() noexcept { return ambient.is_selective.load(kRelaxed); }
+inline bool is_selective() noexcept {
+  return (shared(*ambient.selective.load(kRelaxed)).load(kRelaxed) & spool::kPausedBit) != 0;
+}
 
 // Acquire: pairs with the stores in ranges.cpp, so the range is committed before its packets.
 inline uint32_t newest_started() noexcept { return ambient.newest_started.load(kAcquire); }

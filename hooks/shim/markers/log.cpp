@@ -91,16 +91,16 @@ uint64_t next_id() {
 }  // namespace
 
 uint64_t log_beginning(RangeKind kind, const char* name, uint64_t parent, uint32_t depth,
-                       bool is_unrecorded) noexcept {
+                       LeftOut left_out) noexcept {
   const uint64_t id = next_id();
   if (id == 0) return 0;
   const RangeRecord record{
-      kind, static_cast<uint8_t>(is_unrecorded), static_cast<uint16_t>(depth), 0, id, parent, 0};
+      kind, static_cast<uint8_t>(left_out), static_cast<uint16_t>(depth), 0, id, parent, 0};
   return commit(record, name, name != nullptr ? strnlen(name, kMostNameBytes) : 0) ? id : 0;
 }
 
-void log_end(uint64_t id, bool is_unrecorded) noexcept {
-  commit({RangeKind::kEnd, static_cast<uint8_t>(is_unrecorded), 0, 0, id, 0, 0}, nullptr, 0);
+void log_end(uint64_t id, LeftOut left_out) noexcept {
+  commit({RangeKind::kEnd, static_cast<uint8_t>(left_out), 0, 0, id, 0, 0}, nullptr, 0);
 }
 
 void forget_log() {

@@ -7,11 +7,14 @@
 
 namespace rocproxy::markers {
 
+// The values of RangeRecord::unrecorded.
+enum class LeftOut : uint8_t { kNothing, kAll, kSome };
+
 // Commits a mark or the beginning of a range, and returns its id; 0 if it is not recorded.
 uint64_t log_beginning(spool::RangeKind kind, const char* name, uint64_t parent, uint32_t depth,
-                       bool is_unrecorded = false) noexcept;
+                       LeftOut left_out = LeftOut::kNothing) noexcept;
 
-void log_end(uint64_t id, bool is_unrecorded) noexcept;
+void log_end(uint64_t id, LeftOut left_out) noexcept;
 
 // In a forked child.
 void forget_log();

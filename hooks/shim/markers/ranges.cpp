@@ -22,13 +22,16 @@ constexpr uint32_t kMostLevels = 256;
 constexpr uint32_t kMostStarted = 65536;
 
 struct Open {
-  uint64_t id;       // 0 if it has no record
-  uint64_t silence;  // at its beginning
+  uint64_t id;        // 0 if it has no record
+  Coverage coverage;  // at its beginning
 };
 
 struct Level {
   Open range;
   uint64_t parent;
+  // These two are set only with --range.
+  Step step;
+  uint32_t rest;  // as in Match
 };
 
 struct Stack {
@@ -44,6 +47,7 @@ struct Started {
   Open range;
   Started* older;
   Started* newer;
+  Step step;
 };
 
 struct AllStarted {
@@ -80,8 +84,30 @@ void enter(uint64_t id) {
   this_thread.range = static_cast<uint32_t>(id);
 }
 
-void end(const Open& range, uint32_t tid) {
-  log_end(range.id, range.silence != 0 && range.silence == silence(tid));
+Coverage coverage(bool is_of_thread) {
+  const Coverage full{0, pauses_so_far()};
+  return is_selective() ? coverage_while_selective(is_of_thread) : full;
+}
+
+[[gnu::noinline]] void end_carefully(const Open& range, Step step, bool is_pushed) {
+  const Coverage first = range.coverage;
+  const Coverage last = coverage(is_pushed);
+  LeftOut left_out = LeftOut::kSome;
+  if (first.silence != 0 && first.silence == last.silence) left_out = LeftOut::kAll;
+  if (first.pauses != kLeavingOut && first.pauses == last.pauses) left_out = LeftOut::kNothing;
+  // A step is open from before its first record until after its last, so that the trace has all
+  // that was sent between the two.
+  log_end(range.id, left_out);
+  if (step != Step::kNone) end_step(step, is_pushed);
+}
+
+[[gnu::noinline]] Coverage push_while_selective(const char* name, uint32_t level) {
+  if (has_steps()) {
+    const Match match = match_step(name, level == 0 ? 0 : stack.levels[level - 1].rest);
+    stack.levels[level].rest = match.rest;
+    stack.levels[level].step = match.is_step ? begin_step(true) : Step::kNone;
+  }
+  return coverage_while_selective(true);
 }
 
 int compare_handles(const void* left, const void* right) {
@@ -102,10 +128,10 @@ void set_newest(Started* range) {
 }
 
 // The caller holds the lock. False if there is no memory, or the handle is in use.
-bool add_started(Handle handle, Open range) {
+bool add_started(Handle handle, Open range, Step step) {
   Buffer<Started> added = try_allocate<Started>(1);
   if (!added) return false;
-  added[0] = {handle, range, started.newest, nullptr};
+  added[0] = {handle, range, started.newest, nullptr, step};
   const void* node = tsearch(added.get(), &started.by_handle, compare_handles);
   if (node == nullptr || *static_cast<Started* const*>(node) != added.get()) return false;
   if (started.newest != nullptr) started.newest->newer = added.get();
@@ -117,8 +143,9 @@ bool add_started(Handle handle, Open range) {
 }  // namespace
 
 void mark(const char* name) noexcept {
+  const bool is_silent = is_selective() && coverage_while_selective(true).silence != 0;
   log_beginning(RangeKind::kMark, name, stack.innermost, std::min(stack.depth, kMostLevels),
-                silence(thread_id()) != 0);
+                is_silent ? LeftOut::kAll : LeftOut::kNothing);
 }
 
 int push(const char* name) noexcept {
@@ -127,9 +154,18 @@ int push(const char* name) noexcept {
     tell_once(told_of_levels,
               "Ranges nested more than 256 deep are not recorded. Is a roctxRangePop missing?");
   } else if (stack.levels != nullptr || allocate_levels()) {
-    const uint64_t id = log_beginning(RangeKind::kPush, name, stack.innermost, level);
-    stack.levels[level] = {{id, silence(thread_id())}, stack.innermost};
-    if (id != 0) enter(id);
+    Level& pushed = stack.levels[level];
+    pushed.range.coverage = {0, pauses_so_far()};
+    if (is_selective()) [[unlikely]] {
+      pushed.range.coverage = push_while_selective(name, level);
+    }
+    pushed.parent = stack.innermost;
+    pushed.range.id = log_beginning(RangeKind::kPush, name, stack.innermost, level);
+    if (pushed.range.id != 0) {
+      enter(pushed.range.id);
+    } else if (pushed.step != Step::kNone) {
+      end_step(pushed.step, true);
+    }
   }
   return static_cast<int>(level);
 }
@@ -138,8 +174,13 @@ int pop() noexcept {
   if (stack.depth == 0) return -1;
   const uint32_t level = --stack.depth;
   if (level < kMostLevels && stack.levels != nullptr && stack.levels[level].range.id != 0) {
-    enter(stack.levels[level].parent);
-    end(stack.levels[level].range, thread_id());
+    const Level& popped = stack.levels[level];
+    enter(popped.parent);
+    if (popped.range.coverage.pauses == pauses_so_far() && !is_selective()) [[likely]] {
+      log_end(popped.range.id, LeftOut::kNothing);
+    } else {
+      end_carefully(popped.range, popped.step, true);
+    }
   }
   return static_cast<int>(level);
 }
@@ -152,13 +193,19 @@ void start(const char* name, Handle handle) noexcept {
               "missing?");
     return;
   }
-  const uint64_t id = lock ? log_beginning(RangeKind::kStart, name, 0, 0) : 0;
-  if (!lock || (id != 0 && !add_started(handle, {id, silence(0)}))) spool::count_lost_event();
+  if (!lock) return spool::count_lost_event();
+  const bool is_step = is_selective() && has_steps() && match_step(name, 0).is_step;
+  const Step step = is_step ? begin_step(false) : Step::kNone;
+  const Coverage first = coverage(false);
+  const uint64_t id = log_beginning(RangeKind::kStart, name, 0, 0);
+  if (id != 0 && add_started(handle, {id, first}, step)) return;
+  if (id != 0) spool::count_lost_event();
+  if (step != Step::kNone) end_step(step, false);
 }
 
 void stop(Handle handle) noexcept {
   const Lock lock(started.mutex);
-  const Started key{handle, {}, nullptr, nullptr};
+  const Started key{handle, {}, nullptr, nullptr, {}};
   const void* node = lock ? tfind(&key, &started.by_handle, compare_handles) : nullptr;
   if (node == nullptr) return;
   const Buffer<Started> owned(*static_cast<Started* const*>(node));
@@ -171,12 +218,12 @@ void stop(Handle handle) noexcept {
   } else {
     set_newest(found.older);
   }
-  end(found.range, 0);
+  end_carefully(found.range, found.step, false);
 }
 
 bool is_started(Handle handle) noexcept {
   const Lock lock(started.mutex);
-  const Started key{handle, {}, nullptr, nullptr};
+  const Started key{handle, {}, nullptr, nullptr, {}};
   return lock && tfind(&key, &started.by_handle, compare_handles) != nullptr;
 }
 

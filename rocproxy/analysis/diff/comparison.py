@@ -15,10 +15,12 @@ from rocproxy.analysis.diff.lanes import NO_LANE, Lane, packets_at, same_order
 from rocproxy.analysis.diff.packets import NO_RANK, Numbers, Packet
 from rocproxy.analysis.diff.script import Script, edit_script
 from rocproxy.analysis.diff.sides import BINS, Rank, Side, ranks_of
+from rocproxy.analysis.diff.steps import comparable_steps
 from rocproxy.analysis.diff.times import compare_times
 from rocproxy.errors import TraceError
 from rocproxy.text import numbered
 from rocproxy.trace import Trace
+from rocproxy.trace.problems import SPARE_WHOLE_STEPS, Problem
 
 _MOST_WEIGHED = 64  # With more unmatched lanes than this on a side, they are paired by length.
 
@@ -62,16 +64,23 @@ class Diff:
         """`different`, `same`, or `unknown` if incomplete traces agree. Times are ignored."""
         if self.groups:
             return "different"
-        return "same" if self.a.trace.complete and self.b.trace.complete else "unknown"
+        return "unknown" if doubts(self.a.trace) or doubts(self.b.trace) else "same"
+
+
+def doubts(trace: Trace) -> list[Problem]:
+    """Return the problems of one side of a Diff that bear on what was compared."""
+    spared = () if trace.selection is None else SPARE_WHOLE_STEPS
+    return [problem for problem in trace.problems if problem.cause not in spared]
 
 
 def compare(trace_a: Trace, trace_b: Trace) -> Diff:
     """Compare each rank of `trace_b` with the same rank of `trace_a`."""
     _require_intact(trace_a)
     _require_intact(trace_b)
+    (trace_a, trace_b), on_steps = comparable_steps([trace_a, trace_b])
     unknown = trace_a.lacks | trace_b.lacks
     a, b = Side(trace_a, unknown), Side(trace_b, unknown)
-    diff = Diff(a, b, list(notes.of_pair(a, b)))
+    diff = Diff(a, b, [*on_steps, *notes.of_pair(a, b)])
     recorded_once = [
         what
         for what, subject in SUBJECTS.items()
@@ -95,8 +104,9 @@ def compare(trace_a: Trace, trace_b: Trace) -> Diff:
 def compare_ranks(trace: Trace) -> Diff:
     """Compare each rank with the largest group of equal ranks."""
     _require_intact(trace)
+    [trace], on_steps = comparable_steps([trace])
     side = Side(trace, trace.lacks)
-    diff = Diff(side, side, list(notes.of_one("the trace", side)))
+    diff = Diff(side, side, [*on_steps, *notes.of_one("the trace", side)])
     [ranks], bins = ranks_of([side])
     unranked = ranks.pop(NO_RANK, None)
     if "ranks" in trace.lacks:

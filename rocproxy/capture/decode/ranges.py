@@ -5,7 +5,7 @@ the next, so memory does not grow with the number of ranges or of names.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -15,15 +15,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rocproxy.capture.decode.base import Batch, SharedState, TableDecoder
-from rocproxy.capture.decode.process import Process
+from rocproxy.capture.decode.process import Process, Row
+from rocproxy.capture.decode.step_numbers import next_numbers
 from rocproxy.capture.spool.layout import ChunkKind, structure
 from rocproxy.capture.spool.reader import DamagedSpoolError
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts
+from rocproxy.trace.steps.found import UNKNOWN
 from rocproxy.trace.tables.ranges import RANGE_KINDS, RANGES, TABLE
 from rocproxy.trace.tables.schema import TEXT
 
 RangeKind = IntEnum("RangeKind", "PUSH START MARK END TEXT", start=0)
+LeftOut = IntEnum("LeftOut", "NOTHING ALL SOME", start=0)
 RANGE_RECORD = structure(
     kind="u1", unrecorded="u1", depth="u2", tid="u4", id="u8", parent="u8", ticks="u8"
 )
@@ -32,6 +35,7 @@ RANGE_CHUNKS = ChunkKind("RANGES", 5, RANGE_RECORD)
 
 _Integers = NDArray[Any]
 _LOOKED_UP = parts.select("ranges", ["id", "path"])
+_MOST_LISTED = 16
 
 
 @dataclass
@@ -39,6 +43,9 @@ class RangeProgress:
     """What a checkpoint keeps."""
 
     carried: str = ""  # in hex: records whose other end has not come
+    carried_numbers: list[int] = field(default_factory=list)  # by name and by path, in turn
+    names: dict[str, int] = field(default_factory=dict)  # how many ranges have begun
+    paths: dict[str, int] = field(default_factory=dict)
 
 
 class _Paths(NamedTuple):
@@ -59,7 +66,11 @@ class RangeDecoder(TableDecoder):
     def __init__(self, shared: SharedState) -> None:
         super().__init__(shared)
         self._progress = self.saved_state(RangeProgress)
+        self._wanted: str | None = shared.features.get("range")
         self._latest = _MatchedRanges(self._carried()).paths
+        if self._wanted is not None:  # It is counted, however many other names come before it.
+            self._progress.names.setdefault(self._wanted, 0)
+            self._progress.paths.setdefault(self._wanted, 0)
         self._bounds: dict[int, tuple[int, int]] = {}  # of the contexts in each full part
 
     def decode(self, batch: Batch) -> None:
@@ -71,6 +82,7 @@ class RangeDecoder(TableDecoder):
         self.process.extend_clock(int(records["ticks"].max(initial=0, where=has_ticks)))
         ranges = _MatchedRanges(np.concatenate([self._carried(), records.view(np.uint8)]))
         self._latest = ranges.paths
+        ranges.number(self._progress)
         self._progress.carried = ranges.unmatched().hex()
         self.count_unrecorded(int(np.count_nonzero(ranges.unrecorded)))
         self._append(ranges, ranges.ended & ~ranges.unrecorded)
@@ -78,8 +90,23 @@ class RangeDecoder(TableDecoder):
     def finish(self) -> None:
         """Store the ranges that the process left open."""
         ranges = _MatchedRanges(self._carried())
-        self._progress.carried = ""
+        ranges.number(self._progress)
+        self._progress.carried, self._progress.carried_numbers = "", []
         self._append(ranges, ~ranges.ended)
+
+    def process_columns(self, final: bool) -> Row:
+        """Add how often the most frequent ranges ran, unless the trace has them all."""
+        row = super().process_columns(final)
+        counts = self._progress.names
+        names = sorted(counts, key=lambda name: -counts[name])[:_MOST_LISTED]
+        listed = {name: counts[name] for name in names}
+        if (wanted := self._wanted) is not None:
+            listed[wanted] = max(counts[wanted], self._progress.paths[wanted])
+        elif not row["unrecorded_ranges"]:
+            listed = {}
+        return row | {
+            "range_counts": [f"{count} {name}" for name, count in listed.items() if count]
+        }
 
     def column(self, contexts: _Integers) -> pa.Array:
         """Return the path for each context of another kind of record."""
@@ -140,10 +167,25 @@ class _MatchedRanges:
         self._owners = _positions(self._ids, records["id"][self._ends])
         self._last[self._owners[self._owners >= 0]] = self._ends[self._owners >= 0]
         self.ended = self._last >= 0
-        self.unrecorded = self.ended & (records["unrecorded"][self._last] != 0)
+        self._left_out = records["unrecorded"][self._last]
+        self.unrecorded = self.ended & (self._left_out == LeftOut.ALL.value)
+        self._numbers = np.full((len(self._begins), 2), UNKNOWN)
 
         self._name_codes, self._names = self._read_names()
         self.paths = self._join_paths()
+
+    def number(self, progress: RangeProgress) -> None:
+        """Number the ranges that are new, and keep the numbers of those that stay open."""
+        carried = np.reshape(progress.carried_numbers, (-1, 2))
+        self._numbers[: len(carried)] = carried
+        new = np.flatnonzero(self._last != self._begins)  # all but the marks
+        new = new[new >= len(carried)]
+        if len(new):
+            new = new[np.argsort(self._records["ticks"][self._begins[new]], kind="stable")]
+            paths = self.paths
+            self._numbers[new, 0] = next_numbers(progress.names, self._name_codes[new], self._names)
+            self._numbers[new, 1] = next_numbers(progress.paths, paths.codes[new], paths.texts)
+        progress.carried_numbers = self._numbers[~self.ended].ravel().tolist()
 
     def _read_names(self) -> tuple[_Integers, list[str]]:
         pieces = self._cells[self._is_text, 1:]
@@ -179,6 +221,7 @@ class _MatchedRanges:
         """Return some of the ranges as rows."""
         first, ended = self._records.take(self._begins[rows]), self.ended[rows]
         end_ticks = np.where(ended, self._records["ticks"][self._last[rows]], first["ticks"])
+        by_name, by_path = self._numbers[rows].T
         columns = process.identity_columns(len(rows)) | {
             "id": arrays.numbers(first["id"], pa.int64()),
             "parent": arrays.numbers(first["parent"], pa.int64(), first["parent"] != 0),
@@ -190,6 +233,11 @@ class _MatchedRanges:
             "start": arrays.numbers(process.clock.times(first["ticks"]), pa.int64()),
             "end": arrays.numbers(process.clock.times(end_ticks), pa.int64(), ended),
             "open": arrays.numbers(~ended, pa.bool_()),
+            "number": arrays.numbers(by_name, pa.int64(), by_name != UNKNOWN),
+            "path_number": arrays.numbers(by_path, pa.int64(), by_path != UNKNOWN),
+            "whole": arrays.numbers(
+                self._left_out[rows] == LeftOut.NOTHING.value, pa.bool_(), ended
+            ),
         }
         return arrays.table_of(RANGES, columns, len(rows))
 

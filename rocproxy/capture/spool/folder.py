@@ -3,6 +3,7 @@
 This module runs before the traced program starts, so it uses the standard library only.
 """
 
+import mmap
 import os
 import struct
 import tempfile
@@ -18,6 +19,7 @@ DEFAULT_SPOOL_LIMIT = 1 << 40  # In effect, the room on the disk is the limit.
 
 COUNTERS_FILE = "tally"
 COUNTERS = struct.Struct("<5Q24x")
+_REQUESTS_OFFSET, _PAUSE_COUNT_SHIFT = 40, 32  # LaunchCounters::requests
 # It exists until the collector's last pass. A process that does not find it has started late.
 COLLECTING_NAME = "collecting"
 _PROGRAM_NAME = "program"
@@ -64,6 +66,17 @@ def shim_variables(folder: Path, limit: int = DEFAULT_SPOOL_LIMIT) -> dict[str, 
 def read_launch_counters(folder: Path) -> LaunchCounters:
     """Return what the processes that have no spool counted so far."""
     return LaunchCounters(*COUNTERS.unpack((folder / COUNTERS_FILE).read_bytes()))
+
+
+def request_pause(folder: Path, paused: bool) -> None:
+    """Pause or resume every process that spools into `folder`, now or later."""
+    with (
+        (folder / COUNTERS_FILE).open("r+b") as file,
+        mmap.mmap(file.fileno(), COUNTERS.size) as tally,
+        memoryview(tally)[_REQUESTS_OFFSET:].cast("Q") as words,
+    ):
+        # One aligned store, so that the shim never reads half of it.
+        words[0] = (words[0] | 1) + 1 + paused + (paused << _PAUSE_COUNT_SHIFT)
 
 
 def note_program(folder: Path, pid: int) -> None:

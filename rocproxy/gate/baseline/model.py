@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import tomlkit
 
 from rocproxy.gate.platform import Platform
+from rocproxy.trace.steps.request import Numbers
 
 FORMAT_VERSION = 1
 
@@ -42,6 +43,7 @@ class Baseline:
 
     document: tomlkit.TOMLDocument = field(default_factory=tomlkit.document)
     range: str | None = None
+    steps: Numbers | None = None
     barriers: str = "auto"
     ignore: list[str] = field(default_factory=list)
     tolerance: dict[str, int | str] = field(default_factory=dict)

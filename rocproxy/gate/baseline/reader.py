@@ -9,19 +9,22 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from rocproxy.analysis.counts import GROUPS, UNKNOWN_KEYS, split
-from rocproxy.errors import BaselineError
+from rocproxy.errors import BaselineError, RocproxyError
 from rocproxy.gate import keys
 from rocproxy.gate.baseline.model import FORMAT_VERSION, Baseline, Expected, Section
 from rocproxy.gate.platform import MODES, Platform, known_switches
+from rocproxy.trace.steps.request import Numbers, StepsLike
 
-_SETTINGS = ("format", "range", "barriers", "ignore", "tolerance", "ceiling", "stack")
+_SETTINGS = ("format", "range", "steps", "barriers", "ignore", "tolerance", "ceiling", "stack")
 _REQUIRED = ("runtime", "gpu", "simulator")
 _OPTIONAL = ("switches", "source", "lacks", "ranks", *GROUPS, "rank", "after")
 _BARRIERS = ("auto", "gate", "report")
 
 
-def read_baseline(file: Path, range_name: str | None = None) -> Baseline:
-    """Read and check a file. If `range_name` is given, the file must be for that range."""
+def read_baseline(
+    file: Path, range_name: str | None = None, steps: "StepsLike | None" = None
+) -> Baseline:
+    """Read and check a file, which must be for `range_name`. `steps` replaces its own choice."""
     try:
         document = tomlkit.parse(file.read_text(encoding="utf-8-sig"))
         baseline = _baseline(document)
@@ -41,6 +44,13 @@ def read_baseline(file: Path, range_name: str | None = None) -> Baseline:
             f'{file} is for {scope}, not for the range "{range_name}". '
             "Leave out --range, or use another file."
         )
+    if steps is not None:
+        if baseline.range is None:
+            raise BaselineError(
+                f"{file} is for the whole run. Leave out --steps, or use another file."
+            )
+        if baseline.steps != (numbers := Numbers.of(steps)):
+            baseline.steps, baseline.document["steps"] = numbers, str(numbers)
     return baseline
 
 
@@ -57,6 +67,14 @@ def _baseline(document: tomlkit.TOMLDocument) -> Baseline:
     baseline = Baseline(document)
     if "range" in content:
         baseline.range = _text(content["range"], "range")
+    if "steps" in content:
+        if baseline.range is None:
+            _fail("steps", 'needs a range. Add a line such as range = "step".')
+        text = _text(content["steps"], "steps")
+        try:
+            baseline.steps = Numbers.of(text)
+        except RocproxyError as error:
+            _fail("steps", f"is wrong: {error}")
     baseline.barriers = _choice(content.get("barriers", "auto"), "barriers", _BARRIERS)
     baseline.ignore = [_pattern(p, "ignore") for p in _texts(content.get("ignore", []), "ignore")]
     for pattern, value in _rules(content, "tolerance"):

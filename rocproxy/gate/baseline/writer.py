@@ -14,6 +14,7 @@ from rocproxy.gate.baseline.model import FORMAT_VERSION, Baseline, Expected, Sec
 from rocproxy.gate.platform import Platform
 from rocproxy.text import printable
 from rocproxy.trace.files.store import replacing
+from rocproxy.trace.steps.request import Numbers, StepsLike
 
 _LONGEST_COMMENT = 160
 
@@ -29,12 +30,17 @@ format = {FORMAT_VERSION}
 """
 
 
-def new_baseline(range_name: str | None) -> Baseline:
+def new_baseline(range_name: str | None, steps: "StepsLike | None" = None) -> Baseline:
     """Return a baseline with no section."""
     line = ""
     if range_name is not None:
         line = f"range = {tomlkit.string(range_name).as_string()}  # counts are per occurrence\n"
-    return Baseline(tomlkit.parse(_HEAD.format(range=line)), range_name)
+    numbers = None if steps is None else Numbers.of(steps)
+    if numbers is not None:
+        if range_name is None:
+            raise BaselineError("--steps needs --range, with the name of the steps' range.")
+        line += f'steps = "{numbers}"\n'
+    return Baseline(tomlkit.parse(_HEAD.format(range=line)), range_name, numbers)
 
 
 def write_section(

@@ -12,10 +12,11 @@ from rocproxy.analysis.counts import COUNTED_TABLES
 from rocproxy.gate.counting.per_step import StepCounter
 from rocproxy.gate.counting.places import Places
 from rocproxy.gate.counting.rows import RowChooser
-from rocproxy.gate.counting.steps import Steps
+from rocproxy.gate.counting.steps import CountedSteps
 from rocproxy.trace import Trace
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups
+from rocproxy.trace.steps.found import Steps
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,14 @@ class TraceCounts:
     ignored: set[str]
     """The keys that occurred, and that a pattern in `ignore` matched."""
     places: Places
+    notes: tuple[str, ...] = ()
+    """Which steps were counted, if not all."""
 
 
-def count_trace(trace: Trace, range_name: str | None, ignore: Sequence[str]) -> TraceCounts:
-    """Count a trace, without what the patterns in `ignore` match."""
+def count_trace(trace: Trace, chosen: Steps | None, ignore: Sequence[str]) -> TraceCounts:
+    """Count a trace, or its `chosen` steps, without what the patterns in `ignore` match."""
     [kernels] = aggregate(trace, "kernels", [_KernelNames()])
-    steps = None if range_name is None else Steps(trace, range_name)
+    steps = None if chosen is None else CountedSteps(chosen)
     choosers = [RowChooser(table, trace.lacks, steps, ignore, kernels) for table in COUNTED_TABLES]
     found: defaultdict[int, dict[str, Observed]] = defaultdict(dict)
     ignored: set[str] = set()
@@ -76,7 +79,7 @@ def _whole_run(
 
 
 def _per_step(
-    trace: Trace, chooser: RowChooser, steps: Steps, ignored: set[str]
+    trace: Trace, chooser: RowChooser, steps: CountedSteps, ignored: set[str]
 ) -> dict[tuple[int, str], Observed]:
     [amounts] = aggregate(trace, chooser.counter.table, [StepCounter(trace, chooser, steps)])
     ignored.update(amounts.ignored)

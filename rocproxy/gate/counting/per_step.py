@@ -14,7 +14,7 @@ from rocproxy.analysis.counts import is_size
 from rocproxy.analysis.extents import Extents, Spans
 from rocproxy.analysis.statistics import Integers
 from rocproxy.gate.counting.rows import ChosenRows, RowChooser
-from rocproxy.gate.counting.steps import Steps
+from rocproxy.gate.counting.steps import CountedSteps
 from rocproxy.trace import Trace
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.compute.columns import Columns
@@ -48,7 +48,7 @@ class StepAmounts:
 class StepCounter:
     """The aggregate that gives StepAmounts."""
 
-    def __init__(self, trace: Trace, chooser: RowChooser, steps: Steps) -> None:
+    def __init__(self, trace: Trace, chooser: RowChooser, steps: CountedSteps) -> None:
         self._chooser, self._steps, self.columns = chooser, steps, chooser.columns
         self._extents = Extents(trace, chooser.counter.table, "time", "time")
 

@@ -8,7 +8,7 @@ import numpy as np
 from rocproxy.analysis.counts import KeyCounter, Keys
 from rocproxy.analysis.statistics import Integers
 from rocproxy.gate import keys
-from rocproxy.gate.counting.steps import STEP_COLUMNS, Steps
+from rocproxy.gate.counting.steps import STEP_COLUMNS, CountedSteps
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups
 
@@ -33,7 +33,7 @@ class RowChooser:
         self,
         table: str,
         lacks: Collection[str],
-        steps: Steps | None,
+        steps: CountedSteps | None,
         ignore: Sequence[str],
         kernels: Mapping[str, str],
     ) -> None:
@@ -46,7 +46,7 @@ class RowChooser:
         """Return the rows of a part that count. Without a range, all are in step 0."""
         groups = Groups(part, self.counter.key_columns)
         if self._steps:
-            steps, rows = self._steps.holding(part.frame)
+            steps, rows = self._steps.holding(part, self.counter.table)
         else:
             steps, rows = np.zeros(len(part), np.int64), np.arange(len(part))
         codes, ignored = groups.codes()[rows], set[str]()

@@ -1,75 +1,40 @@
-"""The occurrences of the range that a baseline counts by, and the rows that each holds."""
+"""The steps that a baseline counts by, in one row of numbers over all processes."""
 
-from dataclasses import dataclass
+from collections import Counter
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from rocproxy.analysis.aggregate import aggregate
-from rocproxy.analysis.ranges import memberships, occurrences
-from rocproxy.trace import Trace
 from rocproxy.trace.compute.columns import Columns
-from rocproxy.trace.tables.schema import NEVER
+from rocproxy.trace.files.step_spans import Positions, StepSpans
+from rocproxy.trace.steps.found import Steps
 
 STEP_COLUMNS = ("process", "tid", "time")
-"""What `Steps.holding` needs of a part."""
-
-_KEPT = ["process", "rank", "kind", "tid", "start", "end"]
+"""What `CountedSteps.holding` needs of a part."""
 
 
-class Steps:
-    """Numbers the occurrences by process and start. It keeps about 50 bytes for each."""
+class CountedSteps:
+    """The chosen steps, by process and start."""
 
-    def __init__(self, trace: Trace, name: str) -> None:
-        [found] = aggregate(trace, "ranges", [_Occurrences(name)])
-        rows = pd.concat(found) if found else pd.DataFrame(columns=_KEPT, dtype="Int64")
-        found.clear()
-        rows = rows.sort_values(["process", "start"], ignore_index=True)
-        ranks = rows.pop("rank").fillna(0)
-        self._rows, self._processes = rows, rows["process"].to_numpy(np.int32)
-        self.starts = rows["start"].to_numpy(np.int64)
-        self.ends = rows["end"].to_numpy(np.int64, na_value=NEVER)
-        # The latest end among a step and the earlier ones of its process.
-        self._latest_ends = pd.Series(self.ends).groupby(self._processes).cummax().to_numpy()
-        by_rank = rows["start"].groupby(ranks)
-        self.of_rank: dict[int, int] = dict(by_rank.size().items())  # type: ignore[arg-type]
+    def __init__(self, steps: Steps) -> None:
+        self._of_process: dict[int, tuple[int, StepSpans]] = {}
+        self.of_rank: Counter[int] = Counter()
         """The number of steps of each rank."""
-        self.is_first = np.zeros(len(rows), np.bool_)
+        earliest: dict[int, list[tuple[int, int]]] = {}
+        for process, own in steps.processes.items():
+            if own.chosen.any():
+                position, spans = self.of_rank.total(), own.chosen_spans()
+                self._of_process[process] = position, spans
+                self.of_rank[own.rank] += len(spans.starts)
+                earliest.setdefault(own.rank, []).append((spans.starts[0], position))
+        every = [StepSpans(), *(spans for _, spans in self._of_process.values())]
+        self.starts = np.concatenate([spans.starts for spans in every])
+        self.ends = np.concatenate([spans.ends for spans in every])
+        self.is_first = np.zeros(len(self.starts), np.bool_)
         """For each step, whether it is the first of its rank."""
-        self.is_first[by_rank.idxmin().to_numpy(np.intp)] = True
+        self.is_first[[min(firsts)[1] for firsts in earliest.values()]] = True
 
-    def holding(self, part: pd.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Return pairs of a step's number and the position of a row that it holds."""
-        process, times = part["process"].to_numpy()[0], part["time"].to_numpy()
-        first, end = (self._processes.searchsorted(process, side) for side in ("left", "right"))
-        end = first + self.starts[first:end].searchsorted(times.max(), "right")
-        first += self._latest_ends[first:end].searchsorted(times.min())
-        near = first + np.flatnonzero(self.ends[first:end] >= times.min())
-        # A command from the GPU has no thread, so any range that is open in its process holds it.
-        has_thread = part["tid"].notna().to_numpy()
-        steps, held = [near[:0]], [near[:0]]
-        for chosen in (has_thread, ~has_thread):
-            if len(near) and chosen.any():
-                ranges = self._rows.iloc[near]
-                ranges = ranges if chosen is has_thread else ranges.assign(kind="start")
-                which, rows = memberships(ranges, part if chosen.all() else part[chosen])
-                steps.append(near[which])
-                held.append(np.flatnonzero(chosen)[rows])
-        return np.concatenate(steps), np.concatenate(held)
-
-
-@dataclass(frozen=True)
-class _Occurrences:
-    name: str
-    columns = (*_KEPT, "name", "path")
-
-    def empty(self) -> list[pd.DataFrame]:
-        return []
-
-    def of_part(self, part: Columns) -> list[pd.DataFrame]:
-        return [occurrences(part.frame, self.name)[_KEPT]]
-
-    def merge(self, earlier: list[pd.DataFrame], later: list[pd.DataFrame]) -> list[pd.DataFrame]:
-        earlier += later
-        return earlier
+    def holding(self, part: Columns, table: str) -> tuple[Positions, Positions]:
+        """Return pairs of positions: of a step, and of a row that it holds."""
+        position, spans = self._of_process.get(part.process, (0, StepSpans()))
+        steps, rows = spans.pairs(part, table)
+        return position + steps, rows

@@ -2,6 +2,7 @@
 
 import shlex
 
+from rocproxy.gate.baseline import Baseline
 from rocproxy.gate.platform import Platform
 from rocproxy.text import first_few
 from rocproxy.trace import Trace
@@ -10,11 +11,13 @@ from rocproxy.trace.masking import MASK, masked_places
 _MOST_PLACES = 20
 
 
-def baseline_command(file: str, trace: Trace, platform: Platform, range_name: str | None) -> str:
+def baseline_command(file: str, trace: Trace, platform: Platform, baseline: Baseline) -> str:
     """Return the shell command that runs the program as `trace` did, and records its counts."""
     words = ["rocproxy", "baseline", file]
-    if range_name is not None:
-        words += ["--range", range_name]
+    if baseline.range is not None:
+        words += ["--range", baseline.range]
+    if baseline.steps is not None:
+        words += ["--steps", str(baseline.steps)]
     if trace.imported:
         return shlex.join([*words, "--trace", str(trace.path)])
     if simulator := trace.launches[0].simulator:

@@ -1,7 +1,7 @@
 """The parts of a table, checked and counted. A part can be sent to another machine to be read."""
 
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,9 @@ from rocproxy.trace.compute import arrays, workers
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.files import parts, seal, store
 from rocproxy.trace.files.parquet import ColumnStatistics, stored_statistics
+from rocproxy.trace.files.step_spans import StepSpans
 from rocproxy.trace.files.window import Window
+from rocproxy.trace.tables.schema import NEVER
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,9 +35,11 @@ class Part:
     stored: int | None
     """The number of its rows, or None if it is damaged."""
     rows: int
-    """The number of its rows that are in the window."""
+    """The number of its rows that are in the window and in the steps."""
     window: Window | None = None
     """None if all its rows are in the window."""
+    steps: StepSpans | None = None
+    """None if all its rows are in the chosen steps."""
 
     @property
     def process(self) -> int | None:
@@ -44,6 +48,13 @@ class Part:
 
     def read(self, schema: pa.Schema) -> pa.Table:
         """Return the columns in `schema`."""
+        if self.steps is not None:
+            placing = self.steps.columns(self.table)
+            rows = replace(self, steps=None).read(
+                parts.select(self.table, [*schema.names, *placing])
+            )
+            held = self.steps.holds(Columns(rows.select(placing), self.table), self.table)
+            return rows.filter(arrays.numbers(held, pa.bool_())).select(schema.names)
         if self.window is None:
             return parts.read_part(self.path, schema, self.stored)
         wider = parts.select(self.table, [*schema.names, *self.window.columns(self.table)])
@@ -74,6 +85,34 @@ def list_parts(
     survey = partial(_survey, table, window if Window.columns(table) else None)
     surveys = workers.run(survey, workers.runs_of(paths, _PARTS_A_TASK), scheduler)
     return [part for found in surveys for part in found]
+
+
+def within_steps(
+    found: Sequence[Part], steps: Mapping[int, StepSpans], scheduler: str | None
+) -> list[Part]:
+    """Return a table's parts with only the rows that the steps of their processes hold."""
+    if not found or not StepSpans.columns(found[0].table):
+        return [*found]
+    paired = [(part, steps.get(part.process or 0, StepSpans())) for part in found]
+    narrowed = workers.run(_narrow_all, workers.runs_of(paired, _MOST_JOINED), scheduler)
+    return [part for task in narrowed for part in task]
+
+
+def _narrow_all(task: Sequence[tuple[Part, StepSpans]]) -> list[Part]:
+    return [_narrow(part, steps) for part, steps in task]
+
+
+def _narrow(part: Part, steps: StepSpans) -> Part:
+    if not part.rows or not len(steps.starts):
+        return replace(part, rows=0)
+    last = int(steps.ends.max())
+    hull = Window(int(steps.starts[0]), None if last == NEVER else last + 1)
+    if not _examine(part.table, hull, part.path).rows:  # which mostly reads no row
+        return replace(part, rows=0)
+    rows = part.columns(parts.select(part.table, steps.columns(part.table)))
+    steps = steps.near(rows, part.table)
+    held = int(steps.holds(rows, part.table).sum())
+    return part if held == part.rows else replace(part, rows=held, steps=steps)
 
 
 def small_runs(found: Sequence[Part]) -> Iterator[list[Part]]:

@@ -40,13 +40,12 @@ def test_range_ignores_start_up_and_length_but_sees_each_addition(steps, tmp_pat
 
 
 @pytest.mark.runtimes("5.2")
-def test_only_a_start_stop_range_holds_a_workers_launches(steps, tmp_path):
+def test_either_kind_of_range_holds_a_workers_launches(steps, tmp_path):
     pushed, started = tmp_path / "pushed.toml", tmp_path / "started.toml"
     plain, worker = steps(3), steps(3, "worker")
     gate.update(pushed, [plain], range="step")
     gate.update(started, [plain], range="all threads")
-    assert gate.check(started, worker).status == "holds"
-    assert gate.check(pushed, worker).reasons[0].startswith('The range "step" holds no packet.')
+    assert gate.check(started, worker).status == gate.check(pushed, worker).status == "holds"
     assert gate.check(pushed, steps(0)).reasons[0].startswith('The range "step" never ran.')
 
 

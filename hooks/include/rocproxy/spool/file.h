@@ -24,8 +24,14 @@ struct LaunchCounters {
   // Processes that exited with the runtime in memory, without the runtime having called the shim:
   uint64_t never_attached;     // all of them: hsa_init failed, was not called, or skipped us
   uint64_t tools_lib_changed;  // those that had changed a variable that loads the shim
-  uint64_t unused[3];
+  // Only the launcher writes this. It has kPausedBit if the newest request was to pause, above that
+  // the number of requests, and from kPauseCountShift the number of those that were to pause.
+  uint64_t requests;
+  uint64_t unused[2];
 };
+
+inline constexpr uint64_t kPausedBit = 1;
+inline constexpr uint32_t kPauseCountShift = 32;
 
 enum class Ending : uint32_t {
   kUnknown,  // still running, or ended by a signal

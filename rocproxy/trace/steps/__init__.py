@@ -1,0 +1,1 @@
+"""Steps: the occurrences of a range, numbered from 0 in each process as they begin."""
