@@ -16,8 +16,8 @@ from .failures import guarding_verdict
 
 # In the order in which people use them. Each module defines a command of the same name.
 _MODULES = (
-    *("trace", "summary", "packets", "calls", "status", "shmem", "baseline", "check", "diff"),
-    *("report", "export", "import_", "recover", "doctor", "sim", "completion"),
+    *("trace", "summary", "packets", "calls", "status", "pause", "resume", "shmem", "baseline"),
+    *("check", "diff", "report", "export", "import_", "recover", "doctor", "sim", "completion"),
 )
 
 EXAMPLES = """\b

@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
-import rocproxy
-
 from ..call_options import call_filters
 from ..command import Command
 from ..options import full_names_option, trace_argument
+from ..subset import load_subset, range_option, steps_option
 from .packets import DEFAULT_LIMIT
 
 # The same as in rocproxy.trace.tables.calls, which cannot be imported without pyarrow.
@@ -38,6 +37,8 @@ Examples:
 )
 @call_filters
 @click.option("--rank", "ranks", type=int, multiple=True, metavar="N", help="A rank of the job.")
+@range_option
+@steps_option
 @click.option("--blocking", is_flag=True, help="Only calls in which the host waits for the GPU.")
 @click.option("--failed", is_flag=True, help="Only calls that returned an error.")
 @click.option(
@@ -50,7 +51,15 @@ Examples:
 @full_names_option
 @click.option("--json", "as_json", is_flag=True, help="Print every column, as a JSON array.")
 @trace_argument
-def calls(limit: int | None, full_names: bool, as_json: bool, path: Path, **filters: Any) -> None:
+def calls(
+    range_name: str | None,
+    steps: str | None,
+    limit: int | None,
+    full_names: bool,
+    as_json: bool,
+    path: Path,
+    **filters: Any,
+) -> None:
     """List HIP calls, with their times, streams and sizes.
 
     TRACE is a trace's folder; by default the newest under traces/. A call must pass every filter.
@@ -60,7 +69,7 @@ def calls(limit: int | None, full_names: bool, as_json: bool, path: Path, **filt
 
     from ..views.calls import list_view
 
-    trace = rocproxy.load(path)
+    trace = load_subset(path, range_name=range_name, steps=steps)
     if as_json:
         list_view.show_json(trace, CallFilter(**filters), limit or None)
     else:

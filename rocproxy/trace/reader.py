@@ -20,6 +20,7 @@ from rocproxy.trace.derived import Projection
 from rocproxy.trace.files import parts
 from rocproxy.trace.files.listing import Part, small_runs
 from rocproxy.trace.shmem import ShmemMembers
+from rocproxy.trace.steps.request import StepsLike
 from rocproxy.trace.stored import StoredTrace, schema_of
 from rocproxy.trace.tables import TABLES
 
@@ -176,19 +177,24 @@ def load(
     columns: Sequence[str] | None = None,
     ranks: Iterable[int] | None = None,
     window: Sequence[float | None] | None = None,
+    range: str | None = None,
+    steps: "StepsLike | None" = None,
     scheduler: str | None = None,
 ) -> Trace:
     """Open the trace in the folder `path`. Tables are read when used, and nothing is written.
 
-    If `ranks` or `window` leaves anything out, the trace is not `complete`, and says so.
+    If `ranks`, `window` or `range` leaves anything out, the trace is not `complete`, and says so.
 
     Args:
         columns: The columns of `packets`, in place of all.
         ranks: Only these ranks, in every table. A program without a launcher is rank 0.
         window: Only what has `start <= time < end`, in nanoseconds. None leaves a side open.
+        range: Only what any thread sends in the steps of the range with this name or path.
+        steps: Only these steps of each process, from 0: "40:50", (40, 50), range(40, 50) or 7.
         scheduler: The address of a Dask cluster, which then checks and aggregates the parts.
     """
-    return Trace(Path(path), columns=columns, ranks=ranks, window=window, scheduler=scheduler)
+    trace = Trace(Path(path), columns=columns, ranks=ranks, window=window, scheduler=scheduler)
+    return trace.select(range, steps)
 
 
 def read_rows(part: Path, table: str, first: int, end: int) -> pd.DataFrame:

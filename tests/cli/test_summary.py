@@ -14,7 +14,7 @@ EXPECTED = r"""rocproxy: app 'an argument' exited with status 0.
 Sent: 8 packets on 2 queues: 5 dispatch, 1 barrier_and, 1 barrier_value, 1 vendor.
 Complete: every packet is in the trace.
 Simulated GPU: 1 x gfx90a. Kernels computed nothing, and times mean nothing.
-Copies: 1 fill by HIP's own kernels, of unknown size.
+Fills: 1, of unknown size.
 Not decoded: vendor format 99 (1). Forwarded unchanged, and kept raw.
 
   Kind           Packets  Share

@@ -3,11 +3,13 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
-from capture.spools import Recording, dispatch, numbered, packets
+from capture.spools import BOOT, Recording, dispatch, numbered, packets
 
 from rocproxy.capture import recorder
 from rocproxy.errors import TraceError
+from rocproxy.text import short_kernel
 from rocproxy.trace import load
+from rocproxy.trace.derived import DERIVED, add_derived
 from rocproxy.trace.tables import TABLES
 
 
@@ -33,6 +35,7 @@ def test_packets_come_by_time_with_each_queue_in_index_order(trace):
 def test_pandas_alone_reads_the_same_values_and_types(trace):
     plain = pd.read_parquet(trace.path / "packets").drop(columns="rest")
     ours = trace.packets.sort_values(["queue", "index"], ignore_index=True)
+    ours = ours.drop(columns=[*DERIVED["packets"]])
     pd.testing.assert_frame_equal(plain, ours, check_categorical=False)
     assert plain["kernarg"].dtype == "UInt64"
 
@@ -42,8 +45,9 @@ def test_an_empty_run_has_the_same_columns_and_types(trace, tmp_path_factory, ta
     empty = Recording(tmp_path_factory.mktemp("empty")).finish()
     expected = getattr(trace, table).dtypes.astype(str).to_dict()
     assert not [name for name, dtype in expected.items() if "float" in dtype.lower()]
-    plain = pd.read_parquet(empty.path / table).drop(columns=["rest", "element"], errors="ignore")
+    plain = pd.read_parquet(empty.path / table).drop(columns=[*TABLES[table].hidden])
     ours = getattr(empty, table)
+    add_derived(plain, table)
     if table == "shmem":
         plain = plain.join(empty.kernel_ties.columns(plain))
     for frame in (ours, plain):
@@ -55,10 +59,46 @@ def test_scan_gives_the_columns_asked_for_and_names_a_wrong_one(trace):
     assert [part.to_dict("list") for part in trace.scan("packets", ["index", "queue"])] == [
         {"index": [0, 1, 2, 0, 1], "queue": [1, 1, 1, 2, 2]}
     ]
-    with pytest.raises(TraceError, match="packets has no column 'stream'"):
-        trace.scan("packets", ["stream"])
+    with pytest.raises(TraceError, match="packets has no column 'lane'"):
+        trace.scan("packets", ["lane"])
     with pytest.raises(TraceError, match="no table 'streams'"):
         trace.scan("streams")
+
+
+def test_derived_columns_come_like_stored_ones(tmp_path):
+    recording = Recording(tmp_path, features={"timing": True})
+    process = recording.process()
+    process.kernel(0x1000, "_Z3fooIiEvT_")
+    process.queue()
+    process.submit(packets(dispatch(), dispatch(0x2000)), ticks=[20, 40])
+    process.times(1, [0], BOOT + 100, BOOT + 350)
+    process.exit()
+    trace, names = recording.finish(), ["short_kernel", "duration"]
+    for rows in (
+        trace.packets[names],
+        trace.read("packets", names),
+        next(trace.scan("packets", names)),
+        load(trace.path, columns=names).packets,
+    ):
+        assert rows.astype(object).fillna(0).to_numpy().tolist() == [["foo", 250], [0, 0]]
+    assert (trace.kernels["short_name"].tolist(), trace.duration) == (["foo"], 340)
+
+
+@pytest.mark.parametrize(
+    ("name", "short"),
+    [
+        (
+            "void at::native::apply<4, F<float>, g(int)::{lambda()#1}>(int, F<float>)",
+            "at::native::apply",
+        ),
+        ("(anonymous namespace)::scale(float*) [clone .kd]", "scale"),
+        ("void Tile<8>::run<half>(half*)", "Tile::run"),
+        ("Cijk_Ailk_MT64x64", "Cijk_Ailk_MT64x64"),
+        ("<b>", "<b>"),
+    ],
+)
+def test_a_short_name_has_no_templates_or_parameters(name, short):
+    assert short_kernel(name) == short
 
 
 def test_the_repr_says_what_the_trace_is(trace):

@@ -73,8 +73,10 @@ def _show_apis(terminal: Terminal, apis: pd.DataFrame, top: int | None) -> None:
     if shown.empty:
         return
     table = pd.DataFrame({"Calls": shown["calls"]})
+    _add_if_any(table, "{:,}".format, Captured=shown["captured"])
     _add(table, duration, Total=shown["total_ns"], Mean=shown["mean_ns"], Max=shown["max_ns"])
-    _add_if_any(table, duration, Blocking=shown["blocked_ns"])
+    if terminal.width >= _ROOMY:
+        _add_if_any(table, duration, Blocking=shown["blocked_ns"])
     _add_if_any(table, "{:,}".format, Packets=shown["packets"])
     terminal.table(table, names=[*shown["api"]], title="HIP function")
     terminal.more(len(apis) - len(shown), "function")

@@ -15,7 +15,8 @@ from rocproxy.trace import Trace
 from ..terminal import Terminal
 from .listing import absence, call_width, print_json, show_verdict, with_progress
 
-_API_WIDTH = 22
+_API_WIDTH = 24
+_ROOMY = 100  # the terminal width from which handles are shown
 _SITE_INDENT = 7
 # The values of hipError_t that programs meet most.
 _ERRORS = {
@@ -106,6 +107,8 @@ class _Listing:
             "Duration": None if call["duration"] is None else duration(call["duration"]),
             "Stream": call["stream"],
         }
+        if self._terminal.width < _ROOMY:
+            call["handle"] = None
         yield from self._laid_out(numbers, call["api"], ", ".join(_details(call)))
         if call["site"]:
             site = self._terminal.kernel(call["site"], _SITE_INDENT)

@@ -16,6 +16,7 @@ from rocproxy.trace import Trace
 from rocproxy.trace.tables.schema import NEVER
 
 GAPS = 20
+_NEARLY_ALL = 0.9
 _COLUMNS = {
     **dict.fromkeys(["start", "end", "duration"], "int64"),
     "idle": "boolean",
@@ -67,7 +68,10 @@ def gap_table(trace: Trace, of_packets: Activity | None, limit: int = GAPS) -> p
             tid = max(callers, default=(0, tid))[1]
         inside = covering.get((gap, tid)) or covering.get((gap, NO_THREAD))
         row |= {"tid": None if tid == NO_THREAD else tid, "range": inside and inside[2]}
-        row |= _cause(gap, row["sent"], own.get(tid))
+        cause = _cause(gap, row["sent"], own.get(tid))
+        is_own_code = cause.get("cause") == "program"
+        if trace.complete or not is_own_code or threads.are_adjacent(gap, own[tid].longest):
+            row |= cause
         row["explanation"] = explain(row)
     # Calls that were left out can have sent work to a queue of which the trace has no other sign.
     kept = [row for gap, row in rows.items() if trace.complete or threads.has_all_calls(gap)]
@@ -131,8 +135,11 @@ def _cause(gap: Gap, sent: int, doings: Doings | None) -> dict[str, Any]:
         return {}
     own_code = length - doings.ns.total()
     if doings.ns and (key := doings.ns.most_common(1)[0][0]) and doings.ns[key] >= own_code:
-        counts = {"cause_ns": doings.ns[key], "calls": doings.calls[key]}
-        return {"cause": "call", "api": key[0], "site": key[1], **counts}
+        ns, calls = doings.ns[key], doings.calls[key]
+        # A gap also touches the end of the call before it, and the start of the one after it.
+        if doings.longest_call[0] >= _NEARLY_ALL * ns:
+            calls = min(calls, doings.longest_call[1])
+        return {"cause": "call", "api": key[0], "site": key[1], "cause_ns": ns, "calls": calls}
     ns, previous, next_ = doings.longest
     if next_ is None:
         return {}

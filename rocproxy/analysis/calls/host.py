@@ -51,6 +51,8 @@ class Doings:
     ns: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     """The time in calls, by function and site."""
     calls: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    longest_call: tuple[int, int] = 0, 0
+    """The most time in one row of `calls`, and the calls in that row: polls share one."""
     last_start: int = 0
     longest: Between = field(default=Between(0, None, None))
 
@@ -80,6 +82,13 @@ class Threads:
             return True
         lowest, highest, counts = zip(*self.numbers[gap], strict=True)
         return bool(max(highest) - min(lowest) < sum(counts))
+
+    def are_adjacent(self, gap: Gap, between: Between) -> bool:
+        """Say whether all calls that are numbered between two of a thread are in the trace."""
+        if between.previous is None or between.next is None:
+            return False
+        touching = sum(count for *_, count in self.numbers.get(gap, ()))
+        return between.next.call - between.previous.call <= touching + 1
 
 
 class _GapIndex:
@@ -145,6 +154,7 @@ class CallsInGaps:
             doings = earlier.doings[key]
             doings.ns.update(more.ns)
             doings.calls.update(more.calls)
+            doings.longest_call = max(doings.longest_call, more.longest_call)
             doings.last_start = max(doings.last_start, more.last_start)
             doings.offer(more.longest)
         for gap, numbers in later.numbers.items():
@@ -191,7 +201,9 @@ def _add_calls(
     doings, apis, sites = found.doings[gap, tid], part.texts("api"), part.texts("site")
     keys = apis.codes[rows].astype(np.int64) << 32 | sites.codes[rows].astype(np.int64) + 1
     _, examples, groups = np.unique(keys, return_index=True, return_inverse=True)
-    ns, calls = np.bincount(groups, times), np.bincount(groups, part.numbers("polls", 1)[rows])
+    polls = part.numbers("polls", 1)[rows]
+    ns, calls = np.bincount(groups, times), np.bincount(groups, polls)
+    doings.longest_call = int(times.max()), int(polls[times.argmax()])
     for group, row in enumerate(rows[examples].tolist()):
         key = str(apis.at(row)), sites.at(row)
         doings.ns[key] += int(ns[group])

@@ -10,8 +10,8 @@ _DRIVER = Path("/dev/kfd")
 
 
 def explain_emptiness(trace: StoredTrace) -> str | None:
-    """Return why a complete trace has no packets, and what to do about it."""
-    if trace.count("packets") or not trace.complete:
+    """Return why a complete trace has no packets and no copies, and what to do about it."""
+    if trace.count("packets") or trace.count("copies") or not trace.complete:
         return None
     if queues := trace.count("queues"):
         return f"The program created {plural(queues, 'queue')}, but wrote no packet."

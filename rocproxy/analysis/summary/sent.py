@@ -16,6 +16,8 @@ _COUNTED = {
     "missing_changes",
     "other_ranks",
     "outside_window",
+    "outside_steps",
+    "no_steps",
     # Those that are about the rows of other tables.
     *(table.unrecorded_column for table in TABLES.values() if table.unrecorded_column),
     *(loss.column for table in TABLES.values() for loss in table.losses),
@@ -34,7 +36,9 @@ def count_sent(trace: StoredTrace) -> int | None:
         unrecorded += sum(queue[column] or 0 for column in _LEFT_OUT)
     without_spool = sum(launch.tally.unrecorded_packets for launch in trace.launches)
     # Nothing says when an unrecorded packet was sent, nor which rank a process without a spool had.
-    if "outside_window" in causes and unrecorded + without_spool:
+    if trace.selection is not None and len(trace.selection.only_whole()) == len(trace.selection):
+        unrecorded -= sum(one.count for one in trace.problems if one.cause in _LEFT_OUT[1:])
+    if ("outside_window" in causes or trace.selection is not None) and unrecorded + without_spool:
         return None
     if "other_ranks" in causes and without_spool:
         return None

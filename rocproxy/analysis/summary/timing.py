@@ -138,7 +138,7 @@ class TimeSums:
         return Timing(
             simulated=self._simulated,
             untimed={name: sums.untimed[name] for name in ("dispatches", "barriers")}
-            | {"copies": int((copies["copies"] - copies["timed"]).sum())},
+            | {"copies": int(copies["untimed"].sum())},
             latency={"mean_ns": latency.mean, "min_ns": latency.min, "max_ns": latency.max},
             kernels=_kernel_table(kernels, sums),
             queues=owners.assign(

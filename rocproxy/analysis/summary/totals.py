@@ -12,11 +12,12 @@ from rocproxy.analysis.counts import TOTALS, PacketCounter, PacketCounts, is_kno
 from rocproxy.analysis.findings.examine import conclude, copy_survey, survey
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.analysis.summary.call_sites import CallSites
-from rocproxy.analysis.summary.copies import CopySums, by_direction
+from rocproxy.analysis.summary.copies import by_direction, fills_of, moved_in
 from rocproxy.analysis.summary.headline import QUEUE_FACTS, Headline
 from rocproxy.analysis.summary.ranges import RangeCounts
 from rocproxy.analysis.summary.sent import count_sent
 from rocproxy.analysis.summary.timing import TimeSums, Timing
+from rocproxy.analysis.transfers import TransferCounter, count_transfers
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.packets import TRANSFERS
 
@@ -44,9 +45,11 @@ class Summary(Answers):
     ranges: pd.DataFrame
     """range, packets, dispatches, barriers. Packets outside any range are left out."""
     copies: pd.DataFrame
-    """direction, copies, bytes; and timed, timed_bytes, total_ns for those that have a time"""
+    """direction, copies, bytes, unsized, timed, timed_bytes, total_ns, untimed: docs/timeline.md"""
+    fills: pd.DataFrame
+    """The same for fills, in at most one row and with no direction."""
     transfer_kernels: dict[str, int]
-    """How many dispatches were a `copy` or a `fill` by HIP. These are not among `copies`."""
+    """How many dispatches were a `copy` or a `fill` by HIP."""
     timing: Timing | None
     """None unless the trace is `timed`."""
     findings: pd.DataFrame
@@ -64,18 +67,17 @@ class Summary(Answers):
 
     def headline(self) -> Headline:
         """Return the figures that close a run."""
-        kernels, sizes = _rows(self.kernels), self.copies["bytes"]
+        kernels = _rows(self.kernels)
         return Headline(
             packets=self.packets,
             sent=self.sent,
             kinds=dict(self.kinds.itertuples(index=False)),
             kernels={(row["kernel"], row["origin"]): row["dispatches"] for row in kernels},
             unknown_formats=dict(self.unknown_formats.itertuples(index=False)),
-            transfer_kernels=self.transfer_kernels,
             queues=_rows(self.queues),
             ranks=len(self.ranks),
-            copies=int(self.copies["copies"].sum()),
-            copied_bytes=None if sizes.hasnans else int(sizes.sum()),
+            copies=moved_in(self.copies, "copies"),
+            fills=moved_in(self.fills, "fills"),
         )
 
 
@@ -84,6 +86,7 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
     times = TimeSums(trace) if trace.timed else None
     wanted: dict[str, Aggregate[Any] | None] = {
         "counts": PacketCounter(),
+        "transfers": TransferCounter("packets", trace.timed),
         "ranges": RangeCounts(),
         "sites": CallSites() if trace.count("stacks") else None,
         "times": times,
@@ -96,8 +99,9 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
     )
     counts: PacketCounts = states["counts"]
     copy_rules = copy_survey(trace, rules, states["findings"])
-    copy_sums, copy_tallies = aggregate(trace, "copies", [CopySums(), copy_rules])
-    kernels, queues, copies = _kernels(counts), _queues(trace, counts), by_direction(copy_sums)
+    [copy_tallies] = aggregate(trace, "copies", [copy_rules])
+    transfers = count_transfers(trace, packets=states["transfers"])
+    kernels, queues, copies = _kernels(counts), _queues(trace, counts), by_direction(transfers)
     return Summary(
         packets=counts.queue_and_kind.total(),
         sent=count_sent(trace),
@@ -109,6 +113,7 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
         call_sites=CallSites.table(states.get("sites", {})),
         ranges=_with_unknown_barriers(trace, RangeCounts.table(states["ranges"])),
         copies=copies,
+        fills=fills_of(transfers),
         transfer_kernels={verb: counts.transfers[verb] for verb in TRANSFERS},
         timing=times.timing(states["times"], kernels, queues, copies) if times else None,
         **vars(answer(trace, states)),

@@ -1,0 +1,60 @@
+"""Functions, graphs and unseen calls, in traces whose calls are scripted."""
+
+import pytest
+from analysis.calls.scripted import rows
+
+from rocproxy.analysis.calls import api_times, graph_use, unseen_packets
+
+
+def test_a_doorbell_counts_once_whatever_it_carries(script):
+    run = script()
+    graph = run.call("hipGraphLaunch", 10, 50, stream=1)
+    for time in (20, 30, 40):
+        run.send(time, call=graph, doorbell=0)
+        run.cut()
+    run.launch(100)
+    run.launch(200, queue=2)
+    assert rows(
+        graph_use(run.finish()), "launched", "calls", "kernels", "doorbells", "host_ns"
+    ) == [
+        ("in graphs", 1, 3, 1, 40),
+        ("outside graphs", 2, 2, 2, 40),
+    ]
+
+
+def test_polls_failures_and_open_calls_are_told_apart(script):
+    run = script()
+    run.call("hipEventQuery", 10, 1010, bytes=40, result=600)
+    run.call("hipMalloc", 2000, 2030, 8, handle=1)
+    run.call("hipMalloc", 3000, 3010, 1 << 50, result=2)
+    run.call("hipDeviceSynchronize", 4000, 0)
+    columns = "api", "calls", "failed", "unfinished", "total_ns", "mean_ns", "max_ns", "bytes"
+    assert rows(api_times(run.finish()), *columns) == [
+        ("hipEventQuery", 40, 0, 0, 1000, None, 1000, None),
+        ("hipMalloc", 2, 1, 0, 40, 20, 30, 8),
+        ("hipDeviceSynchronize", 1, 0, 1, None, None, None, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("variables", "by_another_thread"),
+    [([], "other_thread"), (["AMD_DIRECT_DISPATCH=0"], "no_direct_dispatch")],
+)
+def test_packets_without_a_call_are_counted_by_cause(script, variables, by_another_thread):
+    run = script(variables=variables)
+    run.launch(100)
+    for count, fields in enumerate([{}, {"queue": 2}, {"tid": 8}], 1):
+        for _ in range(count):
+            run.send(200, **fields)
+    assert rows(unseen_packets(run.finish()), "cause", "packets") == [
+        (by_another_thread, 3),
+        ("other_queue", 2),
+        ("other_function", 1),
+    ]
+
+
+@pytest.mark.parametrize(("calls", "expected"), [(True, [("not_hip", 1)]), (False, [])])
+def test_a_call_is_missed_only_if_calls_were_recorded(script, calls, expected):
+    run = script(features={"calls": calls})
+    run.send(200)
+    assert rows(unseen_packets(run.finish()), "cause", "packets") == expected
