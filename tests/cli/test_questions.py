@@ -15,8 +15,8 @@ MIB = 1 << 20
 
 
 @pytest.fixture(scope="module")
-def trace(run_traced):
-    return run_traced("questions", stacks=True).trace
+def trace(run_traced, build):
+    return run_traced(build("questions", "-g"), stacks=True).trace
 
 
 @pytest.fixture(scope="module")
@@ -107,8 +107,8 @@ def test_a_call_is_listed_with_its_details_and_site(trace):
 
 
 @pytest.mark.runtimes("5.2")
-def test_a_trace_without_calls_says_so_and_has_no_such_section(run_traced):
-    trace = run_traced("questions", calls=False).trace
+def test_a_trace_without_calls_says_so_and_has_no_such_section(run_traced, build):
+    trace = run_traced(build("questions", "-g"), calls=False).trace
     assert run("calls", trace.path).stderr.endswith("it was recorded with --no-calls.\n")
     text = run("summary", trace.path).stdout
     assert "range load" in text

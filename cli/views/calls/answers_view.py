@@ -73,7 +73,8 @@ def _show_apis(terminal: Terminal, apis: pd.DataFrame, top: int | None) -> None:
     if shown.empty:
         return
     table = pd.DataFrame({"Calls": shown["calls"]})
-    _add_if_any(table, "{:,}".format, Captured=shown["captured"])
+    if terminal.width >= _ROOMY:
+        _add_if_any(table, "{:,}".format, Captured=shown["captured"])
     _add(table, duration, Total=shown["total_ns"], Mean=shown["mean_ns"], Max=shown["max_ns"])
     if terminal.width >= _ROOMY:
         _add_if_any(table, duration, Blocking=shown["blocked_ns"])
@@ -83,7 +84,8 @@ def _show_apis(terminal: Terminal, apis: pd.DataFrame, top: int | None) -> None:
 
 
 def _show_streams(terminal: Terminal, trace: Trace, streams: pd.DataFrame, top: int | None) -> None:
-    work = streams[[*_WORK]].drop(columns="synchronizations").sum(axis="columns")
+    counts = streams[["launches", *_WORK]].drop(columns="synchronizations")
+    work = counts.fillna(0).astype("int64").sum(axis="columns")
     used = streams[work > 0]
     if not used["stream"].any():
         return  # The other tables say all there is about a program that has only the null stream.
@@ -92,6 +94,8 @@ def _show_streams(terminal: Terminal, trace: Trace, streams: pd.DataFrame, top: 
     if len({gpu for gpus in used["gpus"] for gpu in gpus}) > 1:
         table["GPU"] = shown["gpus"].map(_listed)
     table["Queues"] = shown["queues"].map(_listed)
+    if shown["kernels"].hasnans:
+        table["Launches"] = shown["launches"]
     _add_if_any(table, "{:,}".format, **{title: shown[name] for name, title in _WORK.items()})
     if terminal.width >= _ROOMY:
         _add_if_any(table, size, Copied=shown["copied_bytes"])
@@ -111,9 +115,11 @@ def _show_graphs(terminal: Terminal, graphs: pd.DataFrame, apis: pd.DataFrame) -
     if graphs.empty or not (prepared or graphs["calls"].iloc[0]):
         return
     table = graphs[["launched", "calls", "kernels", "packets", "doorbells"]]
-    table = table.rename(columns=str.capitalize)
-    each = graphs["host_ns"] / graphs["kernels"].where(graphs["kernels"] > 0)
-    _add(table, duration, **{"Host time": graphs["host_ns"], "Per kernel": each})
+    table = table.dropna(axis="columns").rename(columns=str.capitalize)
+    each = graphs["host_ns"] / graphs["kernels"].mask(graphs["kernels"].fillna(0) == 0)
+    _add(table, duration, **{"Host time": graphs["host_ns"]})
+    if terminal.width >= _ROOMY and each.notna().any():
+        _add(table, duration, **{"Per kernel": each})
     # The first launch of a kernel can load its code, and outweigh all the others.
     _add(table, duration, Longest=graphs["max_ns"].where(graphs["calls"] > 0))
     terminal.table(table)

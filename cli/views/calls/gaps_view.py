@@ -30,7 +30,7 @@ def show(terminal: Terminal, trace: Trace, gaps: pd.DataFrame, top: int | None) 
         for gap in rows
     ]
     if not trace.timed:
-        title = "in which no work was sent. --timing tells whether the GPU was idle"
+        title = "in which no work was sent (--timing shows the idle GPU)"
     elif all(gap["idle"] for gap in rows):
         title = "in which no kernel or copy ran"
     else:

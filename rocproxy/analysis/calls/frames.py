@@ -12,8 +12,12 @@ OWNER = {"process": "int64", "pid": "Int32", "rank": "Int32"}
 
 def typed(rows: Iterable[Mapping[str, Any]], dtypes: Mapping[str, str]) -> pd.DataFrame:
     """Return a table with just these columns. A value that a row lacks is null."""
-    cells = [[row.get(name) for name in dtypes] for row in rows]
-    return pd.DataFrame(cells, columns=[*dtypes], dtype=object).astype(dtypes)
+    listed = [*rows]
+    columns = {
+        name: pd.Series([row.get(name) for row in listed], dtype=dtype)
+        for name, dtype in dtypes.items()
+    }
+    return pd.DataFrame(columns, copy=False)
 
 
 def owned(

@@ -11,11 +11,12 @@ from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.calls.activity import NO_THREAD, Activity, ActivityFinder, gap_lengths
 from rocproxy.analysis.calls.frames import owned
 from rocproxy.analysis.calls.host import CallsInGaps, Doings, Gap, RangesInGaps
-from rocproxy.text import plural, short_kernel
+from rocproxy.text import clip, plural, short_kernel
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.schema import NEVER
 
 GAPS = 20
+_LONGEST_NAME = 60
 _NEARLY_ALL = 0.9
 _COLUMNS = {
     **dict.fromkeys(["start", "end", "duration"], "int64"),
@@ -36,7 +37,7 @@ def longest_gaps(trace: Trace, limit: int = GAPS) -> pd.DataFrame:
     it is one in which the process sent none.
     """
     finder = activity_finder(trace)
-    return gap_table(trace, finder and aggregate(trace, "packets", [finder])[0], limit)
+    return gap_table(trace, aggregate(trace, "packets", [finder])[0] if finder else None, limit)
 
 
 def activity_finder(trace: Trace) -> ActivityFinder | None:
@@ -98,7 +99,7 @@ def explain(gap: Mapping[str, Any]) -> str:
             return f"the program's own code, between {call('previous_')} and {call('next_')}"
         case "program" if gap.get("next_api"):
             return f"the program's own code, before {call('next_')}"
-    following = short_kernel(gap["next_kernel"]) if gap["next_kernel"] else "the next work"
+    following = clip(short_kernel(gap["next_kernel"] or "the next work"), _LONGEST_NAME)
     return f"unknown: no HIP call was recorded before {following}"
 
 

@@ -130,7 +130,8 @@ class CallsInGaps:
             # A call that an exception left has no end, but is over when the next one begins.
             ended = np.minimum(ends.take(rows), np.r_[begun[1:], NEVER])
             for gap in gaps:
-                low, high = ended.searchsorted(gap.start), begun.searchsorted(gap.end, "right")
+                low = int(ended.searchsorted(gap.start))
+                high = int(begun.searchsorted(gap.end, "right"))
                 if low < high:
                     times = np.minimum(ended[low:high], gap.end)
                     times -= np.maximum(begun[low:high], gap.start)

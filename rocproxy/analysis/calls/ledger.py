@@ -135,12 +135,10 @@ class Ledger:
         return rows
 
     def _freed_by_reset(self, reset: np.void) -> Changes:
-        freed = self.live[self.live["memory"] == 0]
-        # The call does not say which GPU it resets, nor whose the host's memory is.
-        if len({gpu for _, gpu in self._held if gpu >= 0}) > 1:
-            self.is_whole = self.is_whole and not len(self.live)
-        else:
-            freed = self.live.copy()
+        freed = self.live.copy()
+        if len(freed) and len({gpu for _, gpu in self._held if gpu >= 0}) > 1:
+            self.is_whole = False  # The call does not say which GPU it resets.
+            return freed[:0]
         freed["allocates"] = freed["is_mapping"] = False
         freed["time"], freed["call"] = reset["time"], reset["call"]
         self._mapped.clear()
@@ -182,7 +180,7 @@ class Ledger:
         self.live = both[order[allocates & np.r_[~is_same, True][: len(both)]]]
         is_kept = both["allocates"].copy()
         is_kept[frees] = True
-        changes = both[old:][is_kept[old:]]
+        changes: Changes = both[old:][is_kept[old:]]
         for place, own in self.by_place(changes):
             held = self._held[place] + changes["bytes"][own].cumsum()
             changes["held"][own], self._held[place] = held, int(held[-1])
@@ -213,4 +211,5 @@ def ledgers(trace: Trace, sightings: Sightings | None = None) -> Iterator[Ledger
 def _changes_memory(part: Columns) -> Mask:
     chosen = part.texts("kind").among("allocate", "free") & part.known("handle")
     chosen |= part.texts("api").among(_RESET)
-    return chosen & (part.numbers("result", 1) == 0) & ~part.numbers("captured")
+    chosen &= (part.numbers("result", 1) == 0) & ~part.numbers("captured")
+    return chosen

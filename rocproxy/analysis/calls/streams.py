@@ -7,11 +7,19 @@ from typing import Any
 import pandas as pd
 
 from rocproxy.analysis.calls.frames import owned
-from rocproxy.analysis.calls.sums import CallKey, PacketKey, Sums, call_sums, packet_sums
+from rocproxy.analysis.calls.sums import (
+    CallKey,
+    PacketKey,
+    Sums,
+    call_sums,
+    packet_sums,
+    untied_processes,
+)
 from rocproxy.trace import Trace
 
 # The column that counts each kind of call.
 _COUNTED = {
+    "launch": "launches",
     "graph_launch": "graph_launches",
     "copy": "copies",
     "fill": "fills",
@@ -25,7 +33,7 @@ _COLUMNS = {
     "stream": "int64",
     **dict.fromkeys(["gpus", "queues"], "object"),
     **dict.fromkeys(_COUNTS, "int64"),
-    **dict.fromkeys(["copied_bytes", "kernel_ns"], "Int64"),
+    **dict.fromkeys(["packets", "kernels", "copied_bytes", "kernel_ns"], "Int64"),
     "kernel": "object",
 }
 
@@ -73,10 +81,10 @@ def stream_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -
         if sender.stream is not None:
             _add_packets(streams[sender.process, sender.stream], sender, sums)
     gpu_of_queue = {row["queue"]: row["gpu"] for row in trace.rows("queues", ["queue", "gpu"])}
-    rows = (
-        {"process": process, "stream": number, **streams[process, number].row(gpu_of_queue)}
-        for process, number in sorted(streams)
-    )
+    rows, untied = [], untied_processes(calls, packets)
+    for process, number in sorted(streams):
+        row = {"process": process, "stream": number, **streams[process, number].row(gpu_of_queue)}
+        rows.append(row | dict.fromkeys(["packets", "kernels"] if process in untied else ()))
     return owned(trace, rows, _COLUMNS)
 
 

@@ -176,6 +176,16 @@ def packet_sums(trace: Trace) -> Sums[PacketKey]:
     return aggregate(trace, "packets", [PacketSums(trace)])[0] if trace.has_calls else Sums()
 
 
+def untied_processes(calls: Sums[CallKey], packets: Sums[PacketKey]) -> set[int]:
+    """Return the processes that launch through HIP, but none of whose kernels has a call.
+
+    What each of their calls sent is unknown, and not zero.
+    """
+    launching = {key.process for key, _ in calls if key.kind in ("launch", "graph_launch")}
+    kernels = {(sender.process, sender.seen) for sender, _ in packets if sender.is_kernel}
+    return {one for one in launching if (one, False) in kernels and (one, True) not in kernels}
+
+
 def _added(codes: Integers, size: int, values: Integers) -> Integers:
     sums = np.zeros(size, np.int64)
     np.add.at(sums, codes, values)

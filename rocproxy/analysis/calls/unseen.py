@@ -31,7 +31,8 @@ def unseen_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -
     """Return what `unseen_packets` does."""
     processes = trace.rows("processes", ["process", "hip_version", "variables"])
     seen = [sender for sender, _ in packets if sender.seen]
-    threads = {(key.process, key.tid) for key in (*calls.groups, *seen)}
+    threads = {(key.process, key.tid) for key, _ in calls}
+    threads |= {(sender.process, sender.tid) for sender in seen}
     queues = {sender.queue for sender in seen}
     with_hip = {process for process, _ in threads}
     with_hip |= {row["process"] for row in processes if row["hip_version"]}

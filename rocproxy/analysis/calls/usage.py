@@ -5,18 +5,28 @@ from collections import Counter, defaultdict
 import pandas as pd
 
 from rocproxy.analysis.calls.frames import typed
-from rocproxy.analysis.calls.sums import CallKey, PacketKey, Sums, call_sums, packet_sums
+from rocproxy.analysis.calls.sums import (
+    CallKey,
+    PacketKey,
+    Sums,
+    call_sums,
+    packet_sums,
+    untied_processes,
+)
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.trace import Trace
 
 _APIS = {
     **dict.fromkeys(["api", "kind"], "object"),
-    **dict.fromkeys(["calls", "captured", "failed", "unfinished", "packets"], "int64"),
-    **dict.fromkeys(["total_ns", "mean_ns", "max_ns", "blocked_ns", "bytes"], "Int64"),
+    **dict.fromkeys(["calls", "captured", "failed", "unfinished"], "int64"),
+    **dict.fromkeys(["packets", "total_ns", "mean_ns", "max_ns", "blocked_ns", "bytes"], "Int64"),
 }
+_SENT = ["kernels", "packets", "doorbells"]
 _GRAPHS = {
     "launched": "object",
-    **dict.fromkeys(["calls", "kernels", "packets", "doorbells", "host_ns", "max_ns"], "int64"),
+    "calls": "int64",
+    **dict.fromkeys(_SENT, "Int64"),
+    **dict.fromkeys(["host_ns", "max_ns"], "int64"),
 }
 _WAYS = {"graph_launch": "in graphs", "launch": "outside graphs"}
 
@@ -46,9 +56,11 @@ def api_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
     sent: Counter[str | None] = Counter()
     for sender, sums in packets:
         sent[sender.api] += sums["packets"] * sender.seen
-    rows = []
+    rows, is_untied = [], bool(untied_processes(calls, packets))
     for (api, kind), own in sorted(totals.items()):
         row: dict[str, object] = {**own, "api": api, "kind": kind, "packets": sent[api]}
+        if is_untied:
+            row["packets"] = None
         if not own["done"] or own["sized"] < own["done"]:
             row["bytes"] = None
         returned = own["calls"] - own["unfinished"]
@@ -77,5 +89,6 @@ def graph_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
             own = totals[kinds[sender.api]]
             own.update(packets=sums["packets"], doorbells=sums["doorbells"])
             own["kernels"] += sums["packets"] * sender.is_kernel
-    rows = [{"launched": _WAYS[kind], **own} for kind, own in totals.items()]
+    unknown = dict.fromkeys(_SENT if untied_processes(calls, packets) else ())
+    rows = [{"launched": _WAYS[kind], **own, **unknown} for kind, own in totals.items()]
     return typed(rows if kinds else [], _GRAPHS)

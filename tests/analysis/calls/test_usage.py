@@ -3,7 +3,7 @@
 import pytest
 from analysis.calls.scripted import rows
 
-from rocproxy.analysis.calls import api_times, graph_use, unseen_packets
+from rocproxy.analysis.calls import api_times, graph_use, stream_use, unseen_packets
 
 
 def test_a_doorbell_counts_once_whatever_it_carries(script):
@@ -20,6 +20,16 @@ def test_a_doorbell_counts_once_whatever_it_carries(script):
         ("in graphs", 1, 3, 1, 40),
         ("outside graphs", 2, 2, 2, 40),
     ]
+
+
+def test_kernels_that_have_no_call_leave_the_counts_unknown(script):
+    run = script(variables=["AMD_DIRECT_DISPATCH=0"])
+    run.call("hipGraphLaunch", 10, 50, stream=1)
+    run.send(60, tid=8)
+    trace = run.finish()
+    assert rows(graph_use(trace), "calls", "kernels") == [(1, None), (0, None)]
+    assert rows(stream_use(trace), "graph_launches", "kernels") == [(1, None)]
+    assert rows(api_times(trace), "packets") == [(None,)]
 
 
 def test_polls_failures_and_open_calls_are_told_apart(script):
