@@ -57,6 +57,7 @@ def show_full(terminal: Terminal, trace: Trace, summary: Summary, top: int | Non
     """Print every table, with at most `top` kernels of each origin and `top` other rows."""
     headline = summary.headline()
     _show_overview(terminal, trace, summary, headline)
+    answers_view.show_unseen(terminal, summary)
     if summary.packets:
         share = summary.kinds["packets"] / summary.packets
         _show_table(terminal, summary.kinds.assign(share=share))
@@ -105,7 +106,7 @@ def as_json(trace: Trace, summary: Summary) -> str:
 
 def _show_overview(terminal: Terminal, trace: Trace, summary: Summary, headline: Headline) -> None:
     headline_view.show_overview(terminal, trace, headline)
-    answers_view.show_lines(terminal, summary)
+    answers_view.show_calls(terminal, summary)
     shmem_view.show_line(terminal, trace)
     timeline_view.show_line(terminal, summary, bool(trace.imported))
 

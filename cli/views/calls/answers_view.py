@@ -31,23 +31,28 @@ _PREPARATIONS = {
 }
 
 
-def show_lines(terminal: Terminal, answers: Answers) -> None:
-    """Print HIP's version and the number of its calls, and the packets that have no call."""
-    apis, unseen = answers.apis, answers.unseen
+def show_calls(terminal: Terminal, answers: Answers) -> None:
+    """Print HIP's version and the number of its calls, if there are any."""
+    apis = answers.apis
     if apis.empty:
-        return  # Nothing is missing from the trace of a program that does not use HIP.
+        return
     said = [f"version {', '.join(answers.hip_versions)}"] if answers.hip_versions else []
     said.append(plural(int(apis["calls"].sum()), "call"))
     for column, words in (("failed", "failed"), ("unfinished", "never returned")):
         if len(names := apis["api"][apis[column] > 0]):
             said.append(f"{apis[column].sum():,} {words} ({first_few(names, len(names), 3)})")
     terminal.sentence(f"{', '.join(said)}.", label="HIP:", style="bold")
+
+
+def show_unseen(terminal: Terminal, answers: Answers) -> None:
+    """Print how many packets have no call, and why."""
+    unseen = answers.unseen
     if len(unseen):
         causes = " ".join(
             f"{plural(packets, 'packet')} {reason}."
             for packets, reason in zip(unseen["packets"], unseen["reason"], strict=True)
         )
-        style = "bold yellow" if unseen["dispatches"].any() else "bold"
+        style = "bold yellow" if len(answers.apis) and unseen["dispatches"].any() else "bold"
         terminal.sentence(causes, label="Call not seen:", style=style)
 
 

@@ -11,12 +11,14 @@ from ..terminal import Terminal
 from .answers_view import owner_columns
 
 _MOST_GAPS = 5
+_LONG_NS = 10_000_000  # A shorter gap is shown only if something is known about it.
 _LONGEST_RANGE = 80
 
 
 def show(terminal: Terminal, trace: Trace, gaps: pd.DataFrame, top: int | None) -> None:
     """Print the longest gaps, or with no `top` all that the summary has."""
-    shown = gaps.iloc[: top and min(top, _MOST_GAPS)]
+    is_explained = gaps["cause"].notna() | gaps["range"].notna()
+    shown = gaps[is_explained | (gaps["duration"] >= _LONG_NS)].iloc[: top and min(top, _MOST_GAPS)]
     if shown.empty:
         return
     started = trace.processes.set_index("process")["started"].dropna().to_dict()
