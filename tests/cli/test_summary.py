@@ -16,7 +16,8 @@ Complete: every packet is in the trace.
 Simulated GPU: 1 x gfx90a. Kernels computed nothing, and times mean nothing.
 Fills: 1, of unknown size.
 Not decoded: vendor format 99 (1). Forwarded unchanged, and kept raw.
-Call not seen: 8 packets from a process that made no HIP call, as with OpenCL, OpenMP or HSA.
+Call not seen: 8 packets from a process that made no HIP call, as with OpenCL, OpenMP
+or HSA.
 
   Kind           Packets  Share
   dispatch             5  62.5%

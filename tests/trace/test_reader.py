@@ -59,8 +59,8 @@ def test_scan_gives_the_columns_asked_for_and_names_a_wrong_one(trace):
     assert [part.to_dict("list") for part in trace.scan("packets", ["index", "queue"])] == [
         {"index": [0, 1, 2, 0, 1], "queue": [1, 1, 1, 2, 2]}
     ]
-    with pytest.raises(TraceError, match="packets has no column 'lane'"):
-        trace.scan("packets", ["lane"])
+    with pytest.raises(TraceError, match="packets has no column 'warp'"):
+        trace.scan("packets", ["warp"])
     with pytest.raises(TraceError, match="no table 'streams'"):
         trace.scan("streams")
 
