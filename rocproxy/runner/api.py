@@ -19,6 +19,7 @@ from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.simulator import Simulator
 from rocproxy.runner.waiting import wait_for_trace
 from rocproxy.trace.masking import mask_text
+from rocproxy.trace.steps.request import StepRequest, StepsLike
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -55,6 +56,9 @@ class RunOptions(TypedDict, total=False):
     delay: float | None
     duration: float | None
     keep_last: int | None
+    range: str | None
+    steps: "StepsLike | None"
+    paused: bool
     on_submit: "Callable[[DataFrame], object] | None"
 
 
@@ -89,6 +93,9 @@ def run(command: Sequence[PathLike], **options: Unpack[RunOptions]) -> "trace.Tr
         delay: Seconds from the program's start before anything is recorded.
         duration: Seconds, after `delay`, for which to record. The program runs on.
         keep_last: Keep only each process's newest packets, copies and ranges: this many of each.
+        range: Record only what is sent in the steps of the range with this name or path.
+        steps: Only these steps, as for `load`.
+        paused: Record nothing until `resume_trace` is called, or the program resumes.
         on_submit: Gets DataFrames of packets while the program runs, on the caller's thread. It
             cannot slow the program. What it raises is raised once the program has ended.
 
@@ -158,6 +165,8 @@ def _settings(options: RunOptions) -> Settings:
             options.get("on_hang", log_hang),
             options.get("on_idle", log_hang),
         ),
+        steps=StepRequest.to_record(options.get("range"), options.get("steps")),
+        paused=options.get("paused", False),
         features=Features(
             calls=options.get("calls", True),
             timing=options.get("timing", False),

@@ -80,7 +80,7 @@ def test_the_gate_agrees_with_the_counter_on_a_whole_run(trace):
 
 
 def test_the_steps_of_the_gate_add_up_to_the_whole_run(job):
-    per_step = count_trace(job, "step", []).ranks
+    per_step = count_trace(job, job.steps_of("step"), []).ranks
     assert per_step[1]["kinds.dispatch"] == Observed(STEP - 1, STEP - 1, STEP - 1)
     assert count_ranks(job) == {
         rank: {key: STEPS * count.usual for key, count in counts.items()}

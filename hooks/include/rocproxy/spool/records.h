@@ -102,11 +102,11 @@ enum class RangeKind : uint8_t { kPush, kStart, kMark, kEnd, kText };
 // but the end of a start/stop range may be in another thread's chunk, and be read first.
 struct RangeRecord {
   RangeKind kind;
-  uint8_t unrecorded;  // kMark, kEnd: 1 if all of it fell in a pause or outside the window
+  uint8_t unrecorded;  // kMark, kEnd: 1 if all of it was left out on request, 2 if some of it was
   uint16_t depth;
   uint32_t tid;
   uint64_t id;      // never repeats in a process
-  uint64_t parent;  // the pushed range around it, or 0
+  uint64_t parent;  // the pushed range around it, or 0. kEnd: with --range, a step's number plus 1
   uint64_t ticks;
 };
 
