@@ -3,7 +3,8 @@
 The field numbers are those of perfetto_trace.proto.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -41,10 +42,15 @@ COUNT, BYTES = 2, 3
 
 
 class Events:
-    """One trace file. A track belongs to a process, and is made when it is first used."""
+    """One trace file. A track belongs to a process, and is made when it is first used.
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    `scratch` is an empty file, for the events that are `deferred`.
+    """
+
+    def __init__(self, file: BinaryIO, scratch: BinaryIO) -> None:
+        self._file = self._output = file
+        self._scratch = scratch
+        self._deferred: list[tuple[int, int, int]] = []  # level, offset and size
         self._tracks: dict[tuple[Any, ...], int] = {}
         self._lanes: dict[tuple[Any, ...], Lanes] = {}
         self._next_id = 1
@@ -55,8 +61,27 @@ class Events:
         """Direct what follows to a process. Texts interned so far are dropped, to save memory."""
         described = pb.nested(_PROCESS, pb.number(_PID, pid), pb.nested(_PROCESS_NAME, name))
         self._process = self._track(("process", process), lambda: described + _CHILDREN_BY_NAME)
-        self._offset, self._next_id = clock_offset, 1
-        self._write_one(_FORGET_INTERNED)
+        self._offset = clock_offset
+        self._forget_interned()
+
+    @contextmanager
+    def deferred(self, level: int) -> Iterator[None]:
+        """Hold events back until `write_deferred`. Their fields must be made inside, too."""
+        self._file, offset = self._scratch, self._scratch.tell()
+        self._forget_interned()
+        yield
+        self._deferred.append((level, offset, self._scratch.tell() - offset))
+        self._file = self._output
+        self._forget_interned()
+
+    def write_deferred(self) -> None:
+        """Write the events that were held back, the lowest level first."""
+        for _, offset, size in sorted(self._deferred):
+            self._scratch.seek(offset)
+            self._file.write(self._scratch.read(size))
+        self._deferred.clear()
+        self._scratch.seek(0)
+        self._scratch.truncate()
 
     def named(self, names: "pd.Series[Any]", category: str) -> Fields:
         """Return the fields that give events their names, of which none is null."""
@@ -118,6 +143,20 @@ class Events:
             content(both if in_order else both.take(np.lexsort((ends, starts, ~ended))))
         )
 
+    def nested_slices(self, track: str, starts: Integers, ends: Integers, fields: Fields) -> None:
+        """Write slices that nest with all others of their track. Call it inside `deferred`.
+
+        Events of one moment keep the order of the file, where ends must precede starts, and an
+        outer slice an inner one. So the ends are written at once, and only the starts wait.
+        """
+        on_track = pb.number(_TRACK, self._child(track))
+        lasts = ends > starts
+        if (closed := lasts & (ends != NEVER)).any():
+            self._output.write(content(self._events(_END, ends[closed], on_track)))
+        opening = self._events(np.where(lasts, _BEGIN, _INSTANT), starts, on_track, fields)
+        in_order = (np.diff(starts) > 0).all()
+        self._file.write(content(opening if in_order else opening.take(np.lexsort((ends, starts)))))
+
     def instants(self, track: str, times: Integers, *fields: Fields) -> None:
         """Write events without a duration."""
         on_track = pb.number(_TRACK, self._child(track))
@@ -138,11 +177,12 @@ class Events:
             self._write_one(time, pb.nested(_EVENT, *event))
 
     def _events(
-        self, kind: int, times: Integers, *fields: Fields, present: Mask | None = None
+        self, kind: int | Integers, times: Integers, *fields: Fields, present: Mask | None = None
     ) -> Fields:
         times = times + self._offset
         self._earliest = min(self._earliest, int(times.min(initial=NEVER)))
-        event = pb.delimited(_EVENT, pb.number(_TYPE, kind), *fields)
+        type_ = pb.number(_TYPE, kind) if isinstance(kind, int) else pb.numbers(_TYPE, kind)
+        event = pb.delimited(_EVENT, type_, *fields)
         return pb.messages(
             _PACKET, pb.numbers(_TIMESTAMP, times), _SEQUENCE, *event, present=present
         )
@@ -156,8 +196,13 @@ class Events:
     def _track(self, key: tuple[Any, ...], describe: Callable[[], bytes]) -> int:
         if key not in self._tracks:
             uuid = self._tracks[key] = len(self._tracks) + 1
-            self._write_one(pb.nested(_DESCRIPTOR, pb.number(_UUID, uuid), describe()))
+            descriptor = pb.nested(_DESCRIPTOR, pb.number(_UUID, uuid), describe())
+            self._output.write(pb.nested(_PACKET, _SEQUENCE, descriptor))
         return self._tracks[key]
+
+    def _forget_interned(self) -> None:
+        self._next_id = 1
+        self._write_one(_FORGET_INTERNED)
 
     def _intern(self, table: int, texts: "pd.Series[Any]") -> Integers:
         picks, values = pd.factorize(texts)

@@ -30,11 +30,14 @@ class Tracks:
     def batches(self, table: str, columns: list[str]) -> Iterator[tuple[int, pd.DataFrame]]:
         """Yield each batch and the position of its first row, and direct events to its process."""
         for rows in self._task.batches(table, columns):
-            process = int(rows["process"].iloc[0])
-            unlisted = (_SPARE_PIDS + process, f"{_mark(self._task)}process {process}", 0)
-            self.events.begin_batch(process, *self._processes.get(process, unlisted))
+            self.begin_batch(int(rows["process"].iloc[0]))
             yield self._task.written[table], rows
             self._task.written[table] += len(rows)
+
+    def begin_batch(self, process: int) -> None:
+        """Direct events to a process."""
+        unlisted = (_SPARE_PIDS + process, f"{_mark(self._task)}process {process}", 0)
+        self.events.begin_batch(process, *self._processes.get(process, unlisted))
 
     def fields(
         self, names: "pd.Series[Any]", category: str, arguments: Mapping[str, "pd.Series[Any]"]

@@ -14,15 +14,15 @@ from rocproxy.analysis.statistics import Integers, integers
 from rocproxy.formats.export.columns import blocks, distinct, spans
 from rocproxy.formats.export.task import ExportTask, counted
 from rocproxy.formats.perfetto import protobuf as pb
-from rocproxy.formats.perfetto import shmem
-from rocproxy.formats.perfetto.arrows import Arrows
+from rocproxy.formats.perfetto import shmem, threads
+from rocproxy.formats.perfetto.arrows import WORK_TABLES, Arrows
 from rocproxy.formats.perfetto.events import COUNT, Events, flows
 from rocproxy.formats.perfetto.protobuf import Fields
-from rocproxy.formats.perfetto.tracks import Tracks, columns_of, groups, positions, thread_name
+from rocproxy.formats.perfetto.tracks import Tracks, columns_of, positions, thread_name
 from rocproxy.text import plural
 from rocproxy.trace.compute.arrays import Mask
 from rocproxy.trace.tables.packets import SHAPE
-from rocproxy.trace.tables.schema import DEP_SIGNALS, NEVER
+from rocproxy.trace.tables.schema import DEP_SIGNALS
 
 NOTES_TRACK = "rocproxy: about this trace"
 
@@ -34,34 +34,39 @@ _BROWSER_BYTES = 500 << 20
 
 _WORK = ["process", "time", "start", "end", "tid"]
 _SIGNALS = ["completion_signal", *DEP_SIGNALS]
-_CONTEXT = ["range", "api", "site"]
+_CONTEXT = ["range", "api", "stream", "site"]
 # Arguments that many rows share, and those of a single row.
 _PACKET_SHARED = ["kind", "barrier", "acquire", "release", "origin", "lds", "scratch", *_CONTEXT]
-_PACKET_OWN = ["index", *_SIGNALS, "wait_value"]
+_PACKET_SHARED += ["direction"]
+_PACKET_OWN = ["index", "call", "bytes", *_SIGNALS, "wait_value"]
 _COPY_ARGUMENTS = ["index", "bytes", "source_gpu", "destination_gpu", "source", "destination"]
 
 
 def write(task: ExportTask, path: Path) -> None:
     """Write the file `path`."""
-    tables = ["packets", "copies", "ranges", *(module.TABLE for module in _OTHER_TRACKS)]
-    task.expect("packets", "copies", *tables)  # Arrows reads those two in a pass of its own.
+    tables = [*WORK_TABLES, *threads.TABLES, *(module.TABLE for module in _OTHER_TRACKS)]
+    task.expect(*Arrows.passes(task), *tables)
     task.leave_out_all_but(*tables)
-    with path.open("wb") as file, TemporaryFile(dir=task.scratch) as spill:
-        events = Events(file)
-        tracks = Tracks(task, events)
-        main = _MainTracks(task, tracks, Arrows(task, spill))
-        main.write_packets()
-        main.write_copies()
-        main.write_ranges()
+    with (
+        path.open("wb") as file,
+        TemporaryFile(dir=task.scratch) as for_events,
+        TemporaryFile(dir=task.scratch) as for_arrows,
+    ):
+        events = Events(file, for_events)
+        tracks, arrows = Tracks(task, events), Arrows(task, for_arrows)
+        threads.ThreadTracks(task, tracks, arrows).write()
+        work = _WorkTracks(task, tracks, arrows)
+        work.write_packets()
+        work.write_copies()
         for module in _OTHER_TRACKS:
             module.write(tracks)
-        task.notes += _notes(task, main.untimed, file.tell())
+        task.notes += _notes(task, work.untimed, file.tell())
         lost = [f"Left out: {counted(task.left_out)}."] if task.left_out.total() else []
         events.notes(NOTES_TRACK, task.notes + lost)
 
 
-class _MainTracks:
-    """Writes packets, copies and ranges onto their tracks."""
+class _WorkTracks:
+    """Writes packets and copies onto their tracks."""
 
     def __init__(self, task: ExportTask, tracks: Tracks, arrows: Arrows) -> None:
         self._tracks, self._events, self._arrows = tracks, tracks.events, arrows
@@ -80,6 +85,7 @@ class _MainTracks:
                 names, "packet", _shapes(kinds) | columns_of(kinds, _PACKET_SHARED)
             )
             own = self._events.arguments(columns_of(rows, _PACKET_OWN))
+            own.append(self._arrows.to_work("packets", first, rows))
             arrows = self._arrows.of_rows("packets", first, len(rows))
             queues = integers(rows["queue"])
             track_names = {q: self._queues.get(q, f"Queue {q}") for q in pd.unique(queues).tolist()}
@@ -87,33 +93,20 @@ class _MainTracks:
             self._write_depths(rows, queues, track_names)
 
     def write_copies(self) -> None:
-        shown = [*_COPY_ARGUMENTS, *_SIGNALS, *_CONTEXT]
+        shown = [*_COPY_ARGUMENTS, "call", *_SIGNALS, *_CONTEXT]
         for first, rows in self._tracks.batches("copies", [*_WORK, "direction", *shown]):
             names = rows["direction"].cat.rename_categories(lambda name: name.replace("_", " "))
             names = names.cat.add_categories("unknown direction").fillna("unknown direction")
-            fields = self._tracks.fields(names, "copy", columns_of(rows, shown))
+            fields = [
+                self._tracks.fields(names, "copy", columns_of(rows, shown)),
+                self._arrows.to_work("copies", first, rows),
+            ]
             track_names = {
                 code: f"Copies, {name}" for code, name in enumerate(names.cat.categories)
             }
             arrows = self._arrows.of_rows("copies", first, len(rows))
-            self._write_work(rows, integers(names.cat.codes), track_names, [fields], arrows)
+            self._write_work(rows, integers(names.cat.codes), track_names, fields, arrows)
             self._tracks.write_total("Copies, bytes so far", rows)
-
-    def write_ranges(self) -> None:
-        columns = ["process", "kind", "name", "path", "depth", "tid", "start", "end"]
-        for _, rows in self._tracks.batches("ranges", columns):
-            fields = self._tracks.fields(rows["name"], "range", columns_of(rows, ["path"]))
-            starts = integers(rows["start"])
-            ends = np.maximum(integers(rows["end"], NEVER), starts)
-            # A range is stored after those inside it. That is fine: each depth has its lanes.
-            for (tid, kind, depth), at in groups(rows, "tid", "kind", "depth"):
-                if kind == "mark":
-                    self._events.instants(f"{thread_name(tid)} marks", starts[at], fields.take(at))
-                else:
-                    track = (
-                        f"{thread_name(tid)} {'ranges' if kind == 'push' else 'start/stop ranges'}"
-                    )
-                    self._events.slices(track, starts[at], ends[at], fields.take(at), b"", depth)
 
     def _write_work(
         self,

@@ -4,11 +4,16 @@
 KERNEL_FILE = "kernel_trace"
 COPY_FILE = "memory_copy_trace"
 MARKER_FILE = "marker_api_trace"
+HIP_FILE = "hip_api_trace"
+ALLOCATION_FILE = "memory_allocation_trace"
 AGENT_FILE = "agent_info"
 STATS_FILE = "kernel_stats"
+HIP_STATS_FILE = "hip_api_stats"
 
 KERNEL_KIND = "KERNEL_DISPATCH"
 COPY_KIND = "MEMORY_COPY"  # A direction is this, `_`, and one of DIRECTIONS in capitals.
+ALLOCATION_KIND = "MEMORY_ALLOCATION"
+HIP_DOMAIN = "HIP_RUNTIME_API"
 MARKER_DOMAINS = ("MARKER_CORE_API", "MARKER_CORE_RANGE_API")
 
 TIMES = ("Start_Timestamp", "End_Timestamp")
@@ -33,6 +38,11 @@ COPY_COLUMNS = {
     "6.2": ("Kind", "Direction", *_COPY),
     "7.0": ("Kind", "Direction", "Stream_Id", *_COPY),
 }
+
+ALLOCATION_COLUMNS = (
+    *("Kind", "Operation", "Agent_Id", "Allocation_Size", "Address"),
+    *("Correlation_Id", *TIMES),
+)
 
 # Also those of the HIP and HSA API traces. For a marker, Function is its message.
 MARKER_COLUMNS = ("Domain", "Function", "Process_Id", "Thread_Id", "Correlation_Id", *TIMES)

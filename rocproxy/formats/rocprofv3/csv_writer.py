@@ -16,11 +16,16 @@ from rocproxy.formats.export.task import ExportTask
 from rocproxy.formats.export.text_rows import Piece, picked, quoted
 from rocproxy.formats.rocprofv3 import columns
 from rocproxy.formats.rocprofv3 import records as rocprofv3_records
-from rocproxy.formats.rocprofv3.records import DIRECTIONS, SHAPE, ExportedProcess, Records
+from rocproxy.formats.rocprofv3.records import (
+    DIRECTIONS,
+    MEMORY_OPERATIONS,
+    SHAPE,
+    ExportedProcess,
+    Records,
+)
 
 _VERSION = "7.0"
 _LDS_BLOCK = 512
-_NO_STREAM = "0"  # HIP's streams cannot be seen from its queues.
 
 Batch = tuple[list[Piece], int]  # cells, and the number of rows
 
@@ -29,6 +34,7 @@ def write(task: ExportTask, folder: Path) -> None:
     """Write every process's files into `folder`."""
     for process in rocprofv3_records.processes(task):
         durations: dict[str, _Durations] = {}
+        call_durations: dict[str, _Durations] = {}
         files = [
             (
                 columns.KERNEL_FILE,
@@ -38,6 +44,9 @@ def write(task: ExportTask, folder: Path) -> None:
             (columns.STATS_FILE, columns.STATS_COLUMNS, _statistics(durations)),
             (columns.COPY_FILE, columns.COPY_COLUMNS[_VERSION], _copies(process)),
             (columns.MARKER_FILE, columns.MARKER_COLUMNS, _markers(process)),
+            (columns.HIP_FILE, columns.MARKER_COLUMNS, _calls(process, call_durations)),
+            (columns.HIP_STATS_FILE, columns.STATS_COLUMNS, _statistics(call_durations)),
+            (columns.ALLOCATION_FILE, columns.ALLOCATION_COLUMNS, _allocations(process)),
             (columns.AGENT_FILE, (*columns.AGENT_COLUMNS, "Product_Name"), _agents(process)),
         ]
         for kind, names, batches in files:
@@ -58,7 +67,7 @@ def _write_file(path: Path, names: Sequence[str], batches: Iterable[Batch]) -> N
 
 @dataclass
 class _Durations:
-    """The durations of one kernel."""
+    """The durations of one kernel or function."""
 
     calls: int = 0
     total: int = 0
@@ -85,8 +94,9 @@ def _dispatches(process: ExportedProcess, durations: dict[str, _Durations]) -> I
         lds = np.array([-(-size["lds"] // _LDS_BLOCK) * _LDS_BLOCK for size in sizes])
         registers = [f"{size['vgprs']},{size['agprs']},{size['sgprs']}" for size in sizes]
         cells = [
-            *(f'"{columns.KERNEL_KIND}"', _agent(records["agent"]), records["queue"], _NO_STREAM),
-            *(records["tid"], records["id"], records["kernel"], picked(_quoted(names), picks)),
+            *(f'"{columns.KERNEL_KIND}"', _agent(records["agent"]), records["queue"]),
+            *(records["stream"], records["tid"], records["id"], records["kernel"]),
+            picked(_quoted(names), picks),
             *(records["correlation"], records["start"], records["end"]),
             *(lds[picks], records["scratch"], picked(registers, picks)),
             *(records[name] for name in SHAPE),
@@ -97,7 +107,7 @@ def _dispatches(process: ExportedProcess, durations: dict[str, _Durations]) -> I
 def _add_durations(
     durations: dict[str, _Durations], names: list[str], picks: Integers, records: Records
 ) -> None:
-    timed = records["timed"]
+    timed = records.get("timed", slice(None))
     groups = pd.Series((records["end"] - records["start"])[timed]).groupby(picks[timed])
     calls = groups.size()
     sums = (calls, groups.sum(), groups.min(), groups.max(), groups.var(ddof=0) * calls)
@@ -130,8 +140,8 @@ def _copies(process: ExportedProcess) -> Iterator[Batch]:
     directions = _quoted(DIRECTIONS)
     for records in process.copies():
         cells = [
-            *(f'"{columns.COPY_KIND}"', picked(directions, records["direction"]), _NO_STREAM),
-            *(_agent(records["source"]), _agent(records["destination"])),
+            *(f'"{columns.COPY_KIND}"', picked(directions, records["direction"])),
+            *(records["stream"], _agent(records["source"]), _agent(records["destination"])),
             *(records["correlation"], records["start"], records["end"]),
         ]
         yield cells, len(records["start"])
@@ -139,9 +149,34 @@ def _copies(process: ExportedProcess) -> Iterator[Batch]:
 
 def _markers(process: ExportedProcess) -> Iterator[Batch]:
     for records in process.markers():
+        yield _api_rows(process, columns.MARKER_DOMAINS[0], records["name"], records)
+
+
+def _calls(process: ExportedProcess, durations: dict[str, _Durations]) -> Iterator[Batch]:
+    for records in process.calls():
+        names = records["api"].cat
+        _add_durations(durations, names.categories.tolist(), names.codes.to_numpy(), records)
+        yield _api_rows(process, columns.HIP_DOMAIN, records["api"], records)
+
+
+def _api_rows(
+    process: ExportedProcess, domain: str, functions: "pd.Series[str]", records: Records
+) -> Batch:
+    cells = [
+        *(f'"{domain}"', text_rows.rewritten(functions, quoted)),
+        *(str(process.row["pid"]), records["tid"]),
+        *(records["correlation"], records["start"], records["end"]),
+    ]
+    return cells, len(functions)
+
+
+def _allocations(process: ExportedProcess) -> Iterator[Batch]:
+    operations = _quoted(MEMORY_OPERATIONS)
+    for records in process.allocations():
+        agents = _agent(np.where(records["frees"], -1, records["agent"]))
         cells = [
-            *(f'"{columns.MARKER_DOMAINS[0]}"', text_rows.rewritten(records["name"], quoted)),
-            *(str(process.row["pid"]), records["tid"]),
+            *(f'"{columns.ALLOCATION_KIND}"', picked(operations, records["operation"])),
+            *(agents, records["bytes"], records["address"]),
             *(records["correlation"], records["start"], records["end"]),
         ]
         yield cells, len(records["start"])
@@ -154,7 +189,8 @@ def _agents(process: ExportedProcess) -> Iterator[Batch]:
 
 
 def _agent(agents: Integers) -> Piece:
-    return picked([f'"Agent {number}"' for number in range(agents.max() + 1)], agents)
+    """Return the agents' names, which are empty for -1."""
+    return picked(['""', *(f'"Agent {number}"' for number in range(agents.max() + 1))], agents + 1)
 
 
 def _quoted(texts: Sequence[str]) -> pa.Array:

@@ -15,10 +15,16 @@ from rocproxy.formats.export import text_rows
 from rocproxy.formats.export.task import ExportTask
 from rocproxy.formats.rocprofv3 import columns
 from rocproxy.formats.rocprofv3 import records as rocprofv3_records
-from rocproxy.formats.rocprofv3.records import DIRECTIONS, ExportedProcess, KernelSymbol, Records
+from rocproxy.formats.rocprofv3.records import (
+    DIRECTIONS,
+    MEMORY_OPERATIONS,
+    ExportedProcess,
+    KernelSymbol,
+    Records,
+)
 
 # A record's `kind` is a position in strings.buffer_records, and `operation` one in that entry.
-_MARKER, _COPY, _DISPATCH = 7, 10, 11
+_CALL, _MARKER, _COPY, _DISPATCH, _ALLOCATION = 5, 7, 10, 11, 16
 _KINDS = {
     _MARKER: (
         columns.MARKER_DOMAINS[0],
@@ -29,6 +35,7 @@ _KINDS = {
         columns.KERNEL_KIND,
         [f"{columns.KERNEL_KIND}_{name}" for name in ("NONE", "ENQUEUE", "COMPLETE")],
     ),
+    _ALLOCATION: (columns.ALLOCATION_KIND, MEMORY_OPERATIONS),
 }
 _MARKER_OPERATIONS = np.array([1, 3, 0])  # in the order of RANGE_KINDS
 _AGENT_TYPES = {"CPU": 1, "GPU": 2}
@@ -59,7 +66,7 @@ _DISPATCH_RECORD = _template(
         "workgroup_size": {axis: f"$workgroup_{axis}" for axis in "xyz"},
         "grid_size": {axis: f"$grid_{axis}" for axis in "xyz"},
     },
-    stream_id={"handle": 0},
+    stream_id={"handle": "$stream"},
 )
 _COPY_RECORD = _template(
     kind=_COPY,
@@ -68,8 +75,18 @@ _COPY_RECORD = _template(
     dst_agent_id={"handle": "$destination"},
     src_agent_id={"handle": "$source"},
     bytes="$bytes",
-    stream_id={"handle": 0},
+    stream_id={"handle": "$stream"},
 )
+_ALLOCATION_RECORD = _template(
+    kind=_ALLOCATION,
+    operation="$operation",
+    **_COMMON,
+    agent_id={"handle": "$agent"},
+    address="$address",
+    allocation_size="$bytes",
+    stream_id={"handle": "$stream"},
+)
+_CALL_RECORD = _template(kind=_CALL, operation="$operation", **_COMMON)
 _MARKER_RECORD = _template(kind=_MARKER, operation="$operation", **_COMMON)
 _MESSAGE = _template(key="$correlation", value="$message")
 
@@ -105,19 +122,23 @@ class _Entry:
     def __init__(self, task: ExportTask, process: ExportedProcess, file: BinaryIO) -> None:
         self._task, self._process, self._file = task, process, file
         self._times: list[int] = []
+        self._functions: dict[str, int] = {}  # HIP's, each with its `operation`
         self._left_out_before = task.left_out.copy()
 
     def write(self) -> None:
         file, process = self._file, self._process
         with TemporaryFile(dir=self._task.scratch) as messages:
-            file.write(b'{"buffer_records":{"hip_api":[],"hsa_api":[]')
+            file.write(b'{"buffer_records":{"hsa_api":[]')
             self._write_list("kernel_dispatch", _DISPATCH_RECORD, process.dispatches())
             self._write_list("memory_copy", _COPY_RECORD, process.copies())
             self._write_list("marker_api", _MARKER_RECORD, self._markers(messages))
+            self._write_list("hip_api", _CALL_RECORD, self._calls())
+            self._write_list("memory_allocation", _ALLOCATION_RECORD, process.allocations())
             file.write(b'},\n"strings":{"marker_api":[')
             messages.seek(1)  # past the first comma
             shutil.copyfileobj(messages, file)
-        kinds = [_KINDS.get(kind, ("NONE", [])) for kind in range(max(_KINDS) + 1)]
+        known = _KINDS | {_CALL: (columns.HIP_DOMAIN, [*self._functions])}
+        kinds = [known.get(kind, ("NONE", [])) for kind in range(max(known) + 1)]
         names = [{"kind": kind, "operations": operations} for kind, operations in kinds]
         file.write(f'],"buffer_records":{json.dumps(names)}}},\n'.encode())
         file.write(json.dumps(self._description()).removeprefix("{").encode())
@@ -137,6 +158,12 @@ class _Entry:
             message = text_rows.rewritten(records["name"], _json_strings)
             _write_records(messages, _MESSAGE, records | {"message": message})
             yield records | {"operation": _MARKER_OPERATIONS[records["kind"]]}
+
+    def _calls(self) -> Iterator[Records]:
+        for records in self._process.calls():
+            names, known = records["api"].cat, self._functions
+            operations = np.array([known.setdefault(name, len(known)) for name in names.categories])
+            yield records | {"operation": operations[names.codes.to_numpy()]}
 
     def _description(self) -> dict[str, Any]:
         task, process = self._task, self._process

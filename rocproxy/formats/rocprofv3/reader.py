@@ -17,7 +17,7 @@ from rocproxy.trace.tables.copies import DIRECTIONS
 
 __all__ = ["read", "recognise"]
 
-_API_FILES = ("hip_api_trace", "hsa_api_trace")
+_API_FILES = (names.HIP_FILE, "hsa_api_trace")
 _BESIDE = (names.COPY_FILE, names.MARKER_FILE, names.AGENT_FILE, *_API_FILES)
 _NEEDED = ("Agent_Id", "Queue_Id", "Kernel_Name", *names.TIMES, *names.SIZES)
 _OF_PACKETS = {

@@ -8,34 +8,50 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from rocproxy.analysis.statistics import Integers, integers
 from rocproxy.formats.export.columns import distinct, records, spans
 from rocproxy.formats.export.task import ExportTask, other_tables
-from rocproxy.formats.rocprofv3.columns import COPY_KIND
+from rocproxy.formats.export.text_rows import hexadecimal
+from rocproxy.formats.rocprofv3.columns import ALLOCATION_KIND, COPY_KIND
 from rocproxy.text import plural
 from rocproxy.trace.files import store
 from rocproxy.trace.tables.copies import DIRECTIONS as OUR_DIRECTIONS
 
 SHAPE = [f"{size}_{axis}" for size in ("workgroup", "grid") for axis in "xyz"]
 DIRECTIONS = [f"{COPY_KIND}_{name.upper()}" for name in ("none", *OUR_DIRECTIONS)]
+MEMORY_OPERATIONS = [
+    f"{ALLOCATION_KIND}_{name}"
+    for name in ("NONE", "ALLOCATE", "VMEM_ALLOCATE", "FREE", "VMEM_FREE")
+]
 UNKNOWN_KERNEL = "unknown kernel"
 SIMULATED = "Simulated by rocproxy: times mean nothing"
 """The product name of a simulated GPU."""
 
 _RESOURCES = ["vgprs", "agprs", "sgprs", "lds", "scratch", "kernarg_size"]
-_WORK = ["process", "pid", "tid", "time", "start", "end"]
+_CALL = ["process", "pid", "tid", "start", "end", "call", "stream"]
+_WORK = [*_CALL, "time", "bytes"]
 _COLUMNS = {
     "kernels": ["process", "symbol", "name", "gpu", *_RESOURCES],
     "packets": [*_WORK, "queue", "kind", "kernel", "symbol", "lds", "scratch", *SHAPE],
-    "copies": [*_WORK, "direction", "source_gpu", "destination_gpu", "bytes"],
+    "copies": [*_WORK, "direction", "source_gpu", "destination_gpu"],
     "ranges": ["process", "pid", "tid", "kind", "name", "start", "end"],
+    "calls": [*_CALL, "api", "polls"],
 }
+_ALLOCATION_COLUMNS = [*_CALL, "api", "kind", "bytes", "gpu", "handle", "result", "captured"]
+_VIRTUAL = ["hipMemMap", "hipMemUnmap"]
+_ONLY_PINNING = ["hipHostRegister", "hipHostUnregister"]  # The program allocated that memory.
 
 LEFT_OUT_TABLES = other_tables(_COLUMNS)
 
 Records = dict[str, Any]
-"""Columns of equal length. All have `tid`, `correlation`, `start` and `end`."""
+"""Columns of equal length. All have `tid`, `correlation`, `start` and `end`.
+
+A call and what it sent have the call's number as their `correlation`. Any other record has one of
+its own, above those.
+"""
 
 
 @dataclass(frozen=True)
@@ -48,7 +64,7 @@ class KernelSymbol:
 
 
 class ExportedProcess:
-    """One process's records. Take `dispatches`, `copies` and `markers` in turn, each to its end."""
+    """One process's records. Take each kind in turn, and to its end."""
 
     def __init__(
         self, task: ExportTask, row: dict[Any, Any], name: str, tables: dict[str, Any]
@@ -57,7 +73,7 @@ class ExportedProcess:
         self.kernels: list[KernelSymbol] = []
         self.untimed = 0
         self._task, self._tables = task, tables
-        self._correlations = self._dispatches = 0
+        self._last_correlation, self._dispatches = tables["last_call"], 0
         self._kernel_ids: dict[tuple[str, str, int], int] = {}
         self._loaded: dict[tuple[str, int], list[int]] = {}
         self._gpus = {queue: gpu for queue, gpu, _ in tables["queues"]}
@@ -82,6 +98,7 @@ class ExportedProcess:
             self._task.left_out["other_packets"] += len(packets) - len(rows)
             if rows.empty:
                 continue
+            self._task.left_out["transfer_sizes"] += int(rows["bytes"].count())
             # A queue's packets must keep their order, even where their times go backwards.
             sent = rows.groupby("queue")["time"].cummax()
             if not sent.is_monotonic_increasing:
@@ -120,14 +137,54 @@ class ExportedProcess:
                     "name": rows["name"],
                 }
 
+    def calls(self) -> Iterator[Records]:
+        """Yield the HIP calls that returned. A run of polls is one record."""
+        for calls in self._tables["calls"]:
+            rows = calls[calls["end"].notna()]
+            self._task.left_out.update(
+                open_calls=len(calls) - len(rows),
+                call_arguments=len(rows),
+                repeated_polls=int((integers(rows["polls"], 1) - 1).sum()),
+            )
+            if len(rows):
+                yield self._of_calls(rows, "calls") | {"api": rows["api"]}
+
+    def allocations(self) -> Iterator[Records]:
+        """Yield what was allocated and freed. `operation` is a position in MEMORY_OPERATIONS.
+
+        As in rocprofv3, a free has no size and no agent.
+        """
+        for calls in self._tables["allocations"]:
+            rows = calls[calls["kind"].isin(["allocate", "free"])]
+            worked = (
+                (integers(rows["result"], -1) == 0) & rows["handle"].notna() & ~rows["captured"]
+            )
+            rows = rows[worked & ~rows["api"].isin(_ONLY_PINNING)]
+            if len(rows):
+                frees = (rows["kind"] == "free").to_numpy()
+                yield self._of_calls(rows, "allocations") | {
+                    "frees": frees,
+                    "operation": 1 + 2 * frees + rows["api"].isin(_VIRTUAL).to_numpy(),
+                    "agent": np.where(frees, 0, integers(rows["gpu"], -1) + 1),
+                    "bytes": np.where(frees, 0, integers(rows["bytes"])),
+                    "address": _addresses(rows["handle"]),
+                }
+
+    def _of_calls(self, rows: pd.DataFrame, what: str) -> Records:
+        return self._numbered(rows, what) | {
+            name: integers(rows[name]) for name in ("start", "end", "stream")
+        }
+
     def _work(self, rows: pd.DataFrame, what: str) -> Records:
         starts, ends, timed = spans(rows)
         self.untimed += int((~timed).sum())
-        return self._numbered(rows, what) | {"start": starts, "end": ends, "timed": timed}
+        times = {"start": starts, "end": ends, "timed": timed}
+        return self._numbered(rows, what) | times | {"stream": integers(rows["stream"])}
 
     def _numbered(self, rows: pd.DataFrame, what: str) -> Records:
-        correlations = self._correlations + 1 + np.arange(len(rows))
-        self._correlations += len(rows)
+        calls = integers(rows["call"]) if "call" in rows else np.zeros(len(rows), np.int64)
+        correlations = np.where(calls == 0, self._last_correlation + np.cumsum(calls == 0), calls)
+        self._last_correlation = max(self._last_correlation, int(correlations.max()))
         self._task.written[what] += len(rows)
         return {"tid": integers(rows["tid"]), "correlation": correlations}
 
@@ -162,10 +219,12 @@ class _Cursor:
 
 
 def processes(task: ExportTask) -> Iterator[ExportedProcess]:
-    """Yield each process that has packets, copies or ranges; an empty one if there is none."""
-    task.expect(*_COLUMNS)
+    """Yield each process that has any record; an empty one if there is none."""
+    task.expect(*_COLUMNS, "calls")
     task.leave_out_all_but(*_COLUMNS)
     cursors = {table: _Cursor(task.batches(table, names)) for table, names in _COLUMNS.items()}
+    cursors["allocations"] = _Cursor(task.batches("calls", _ALLOCATION_COLUMNS))
+    last_calls = _last_calls(task)
     rows = {row["process"]: row for row in records(task.trace.processes)}
     queues = _queues(task)
     seen: Counter[int] = Counter()
@@ -179,12 +238,15 @@ def processes(task: ExportTask) -> Iterator[ExportedProcess]:
             name = f"simulated_{name}"
         tables = {table: cursor.until(number) for table, cursor in cursors.items()}
         row = rows.get(number, {}) | {"pid": pid}
-        process = ExportedProcess(task, row, name, tables | {"queues": queues.get(number, [])})
+        known = {"queues": queues.get(number, []), "last_call": last_calls[number]}
+        process = ExportedProcess(task, row, name, tables | known)
         yield process
         untimed += process.untimed
     task.written["processes"] = seen.total()
     if untimed:
         task.notes.append(untimed_note(task, untimed))
+    if task.left_out["repeated_polls"]:
+        task.notes.append("Polls: a run of polls is one HIP call, from the first to the last.")
 
 
 def untimed_note(task: ExportTask, count: int) -> str:
@@ -193,6 +255,21 @@ def untimed_note(task: ExportTask, count: int) -> str:
         f"No GPU times: for {plural(count, 'dispatch or copy', 'dispatches and copies')}. Each "
         f"starts and ends at the time of its submission.{task.timing_advice('durations')}"
     )
+
+
+def _addresses(handles: "pd.Series[Any]") -> pa.Array:
+    """Return addresses as text in quotes, with 16 digits."""
+    digits = pc.utf8_slice_codeunits(hexadecimal(handles).cast(pa.string()), len("0x"))
+    return pc.binary_join_element_wise('"0x', pc.ascii_lpad(digits, 16, "0"), '"', "")
+
+
+def _last_calls(task: ExportTask) -> Counter[int]:
+    """Return each process's highest number of a call. Work can name a call that has no row."""
+    last: Counter[int] = Counter()
+    for table in ("calls", "packets", "copies") if task.trace.has_calls else ():
+        for part in task.trace.scan_columns(table, ["process", "call"]):
+            last[part.process] = max(last[part.process], int(part.numbers("call").max()))
+    return last
 
 
 def _next_process(cursors: dict[str, _Cursor]) -> tuple[int, int] | None:
