@@ -3,9 +3,11 @@
 Each export is a whole command, timed in CPU seconds. Beside it, on one part of the same packets:
 Perfetto's own Python builder, pandas' to_csv, and json.dumps of flat records.
 
-    python benchmarks/export.py [--packets N]... [--to FORMAT]... [--untimed] [--folder DIR]
+    python benchmarks/export.py [--packets N]... [--to FORMAT]... [--untimed] [--no-calls]
+                                [--folder DIR]
 
-The output is written to DIR, and takes up to 400 bytes a packet.
+A HIP call sends each packet, and the peers write its row too. The output is written to DIR, and
+takes up to 700 bytes a packet.
 """
 
 import argparse
@@ -47,14 +49,15 @@ def export(trace: Path, to: str, folder: Path) -> tuple[float, int, int]:
     return user + system, int(peak_kib) << 10, json.loads(done.stdout)["bytes"]
 
 
-def peer(to: str, packets: pd.DataFrame) -> float:
-    """Return the CPU seconds that the usual way takes for a packet."""
+def peer(to: str, packets: pd.DataFrame, calls: pd.DataFrame) -> float:
+    """Return the CPU seconds that the usual way takes for a packet and its call."""
     shown = packets[["queue", "tid", "index", "kernel", "time", "lds", "scratch", *SHAPE]]
+    shown_calls = calls[["api", "pid", "tid", "call", "start", "end"]]
     with Path(os.devnull).open("wb") as sink:
         began = time.process_time()
         if to == "perfetto":
             builder = StreamingTraceProtoBuilder(sink)
-            for moment in packets["time"].tolist():
+            for moment in packets["time"].tolist() + calls["start"].tolist():
                 for kind in (1, 2):  # the start and end of a slice with no arguments
                     packet = builder.create_packet()
                     packet.timestamp, packet.trusted_packet_sequence_id = moment, 1
@@ -62,9 +65,11 @@ def peer(to: str, packets: pd.DataFrame) -> float:
                     event.type, event.track_uuid, event.name_iid = kind, 1, 1
                     builder.write_packet(packet)
         elif to == "rocprofv3-json":
-            sink.write(json.dumps(shown.to_dict("records")).encode())
+            for rows in (shown, shown_calls):
+                sink.write(json.dumps(rows.to_dict("records")).encode())
         else:
-            (packets if to == "csv" else shown).to_csv(sink, index=False)
+            for rows in (packets, calls) if to == "csv" else (shown, shown_calls):
+                rows.to_csv(sink, index=False)
         return (time.process_time() - began) / len(packets)
 
 
@@ -73,19 +78,21 @@ def main() -> None:
     parser.add_argument("--packets", type=int, action="append")
     parser.add_argument("--to", choices=FORMATS, action="append")
     parser.add_argument("--untimed", action="store_true")
+    parser.add_argument("--no-calls", action="store_true")
     parser.add_argument("--folder", type=Path)
     options = parser.parse_args()
     print("format              packets   CPU s  us/packet  peer us  ratio  peak MiB  B/packet")
     for wanted in options.packets or [1_000_000, 10_000_000]:
         with tempfile.TemporaryDirectory(dir=options.folder) as name:
             folder, parts = Path(name), max(wanted // PART_ROWS, 1)
-            path = write_job(
-                folder, ranks=1, parts_each=parts, rows=PART_ROWS, timing=not options.untimed
-            )
-            count, sample = parts * PART_ROWS, next(rocproxy.load(path).scan("packets"))
+            features = {"timing": not options.untimed, "calls": not options.no_calls}
+            path = write_job(folder, ranks=1, parts_each=parts, rows=PART_ROWS, **features)
+            trace, count = rocproxy.load(path), parts * PART_ROWS
+            packets = next(trace.scan("packets"))
+            calls = trace.calls if options.no_calls else next(trace.scan("calls"))
             for to in options.to or FORMATS:
                 seconds, peak, size = export(path, to, folder)
-                ours, theirs = 1e6 * seconds / count, 1e6 * peer(to, sample)
+                ours, theirs = 1e6 * seconds / count, 1e6 * peer(to, packets, calls)
                 print(
                     f"{to:14}  {count:11,}  {seconds:6.1f}  {ours:9.2f}  {theirs:7.2f}  "
                     f"{ours / theirs:5.2f}  {peak >> 20:8}  {size // count:8}",

@@ -6,7 +6,16 @@ import numpy as np
 from capture.spools import BOOT, Recording, packets
 from shmem.pes import Pe, element
 
+from rocproxy.capture.decode.calls import (
+    CALL_RECORD,
+    NO_STREAM,
+    CallFlag,
+    CallKind,
+    Direction,
+    HostMemory,
+)
 from rocproxy.capture.decode.ranges import RANGE_RECORD, RangeKind
+from rocproxy.capture.spool.layout import EventKind, FactKey
 
 SIMULATOR = {"arch": "gfx90a", "gpus": 1}
 HALF = "_Z4gemmIDF16_EvPT_"
@@ -71,13 +80,86 @@ def record_scene(folder, timed=True, **settings):
     process.records("COPIES", 1, ticks=2 * 605, **copy)
     if timed:
         process.times(0, [0], BOOT + 640, BOOT + 880)
-    for kind, id_, parent, time, label in RANGES:
+    _record_ranges(recording, process, RANGES)
+    sent = pe.send([element("put", 1, 64), element("get", 1, 8), element("put_nbi", 1, 32)])
+    pe.complete(sent[:2], [2500, 3500])
+    process.exit()
+    return recording.finish()
+
+
+def _record_ranges(recording, process, ranges):
+    for kind, id_, parent, time, label in ranges:
         record = np.array([(kind, 0, int(parent != 0), 7, id_, parent, 2 * time)], RANGE_RECORD)
         text = bytes([RangeKind.TEXT]) + label.ljust(31, b"\0") if label else b""
         process.append("RANGES", record.tobytes() + text)
         recording.collector.drain()
-    sent = pe.send([element("put", 1, 64), element("get", 1, 8), element("put_nbi", 1, 32)])
-    pe.complete(sent[:2], [2500, 3500])
+
+
+DEVICE, PINNED = 0x7F00_0000_1000, 0x2000
+_UPLOAD = {"direction": Direction.HOST_TO_DEVICE, "host_memory": HostMemory.PINNED}
+# Function, kind, start, end, and other fields. They are numbered from 1.
+CALLS = [
+    ("hipMalloc", "allocate", 10, 20, {"bytes": 4096, "handle": DEVICE, "gpu": 0}),
+    ("hipHostMalloc", "allocate", 20, 30, {"bytes": 512, "handle": PINNED, "host_memory": 2}),
+    ("hipMalloc", "allocate", 30, 40, {"bytes": 1 << 50, "result": 2}),
+    ("hipMemcpyAsync", "copy", 100, 120, {"bytes": 512, "stream": 1, "context": 2, **_UPLOAD}),
+    ("hipLaunchKernel", "launch", 120, 150, {"stream": 1, "context": 2}),
+    ("hipGraphLaunch", "graph_launch", 155, 200, {"stream": 2, "context": 1}),
+    ("hipStreamQuery", "poll", 210, 400, {"stream": 2, "bytes": 40}),
+    ("hipFree", "free", 1000, 9_000_000, {"handle": DEVICE, "flags": CallFlag.BLOCKING}),
+    ("hipLaunchKernel", "launch", 9_000_100, 9_000_200, {"stream": 0}),
+    ("hipStreamSynchronize", "synchronize", 140, None, {"stream": 1, "tid": 8, "flags": 1}),
+]
+# Call, queue, packet, and its time, start and end.
+SENT = [
+    (5, 1, launch(HALF), 120, 300, 400),
+    (6, 2, launch(JIT), 160, 310, 320),
+    (6, 2, launch(JIT), 170, 320, 330),
+    (6, 2, barrier(), 180, 330, 340),
+    (None, 1, launch(JIT), 500, 510, 520),
+    (9, 1, launch(HALF), 9_000_150, 9_000_300, 9_000_400),
+]
+# Both ranges start with the copy, and each ends with a call.
+CALL_RANGES = [
+    (RangeKind.PUSH, 1, 0, 100, b"=step"),
+    (RangeKind.PUSH, 2, 1, 100, b"inner"),
+    (RangeKind.END, 2, 0, 150, b""),
+    (RangeKind.END, 1, 0, 200, b""),
+]
+
+
+def record_calls(folder, timed=True):
+    """Return a trace with HIP's calls, whose times count from BOOT."""
+    recording = Recording(folder, features={"timing": timed})
+    process = recording.process()
+    functions = sorted({name for name, *_ in CALLS})
+    process.event(EventKind.FACT, " ".join(functions), key=FactKey.HIP_FUNCTIONS)
+    process.header["calls"] = len(CALLS)
+    for number, symbol in enumerate(SYMBOLS, 1):
+        process.kernel(0x1000 * number, symbol)
+    process.queue(1)
+    process.queue(2)
+    _record_ranges(recording, process, CALL_RANGES)
+
+    tags = {None: 0}
+    for number, (name, kind, start, end, more) in enumerate(CALLS, 1):
+        fields = {"call": number, "api": functions.index(name) + 1, "kind": CallKind[kind.upper()]}
+        fields |= {"ticks": 2 * start, "end_ticks": 2 * (end or 0), "tid": 7, "gpu": -1}
+        has_bytes = "bytes" in more and kind != "poll"
+        fields |= {"stream": NO_STREAM, "flags": CallFlag.HAS_BYTES * has_bytes} | more
+        record = tuple(fields.get(name, 0) for name in CALL_RECORD.names)
+        process.append("CALLS", np.array([record], CALL_RECORD).tobytes())
+        tags[number] = number | fields["api"] << 32 | fields["stream"] << 40
+        recording.collector.drain()
+    for call, queue, packet, time, *span in SENT:
+        index = process.next_index[queue]
+        process.submit(packets(packet), queue, ticks=2 * time, call=tags[call])
+        if timed:
+            process.times(queue, [index], *(BOOT + np.array(span)))
+        recording.collector.drain()
+    process.records("COPIES", 1, ticks=2 * 110, bytes=512, source_gpu=-1, tid=7, call=tags[4])
+    if timed:
+        process.times(0, [0], BOOT + 130, BOOT + 290)
     process.exit()
     return recording.finish()
 

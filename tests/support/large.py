@@ -17,16 +17,28 @@ STEP = 100  # packets, of which the last is a barrier
 PERIOD = 4000  # ns from one packet to the next, give or take JITTER
 JITTER = 1000
 _BARRIER = struct.pack("<H6x7Q", 0x1503, 0, 0, 0, 0, 0, 0, 0xC0)
-_RISING = {"index", "time", "doorbell", "start", "end", "id", "kernarg", "queue", "depth"}
+_RISING = {"index", "time", "doorbell", "start", "end", "id", "kernarg", "queue", "depth", "call"}
+_STEP_CALLS = STEP + 2
+_APIS = ["hipLaunchKernel", "hipStreamSynchronize", "hipMalloc", "hipFree"]
 
 
 def write_job(
-    folder, *, ranks, parts_each, rows, kernels=60, timing=False, steps=True, numbered_steps=False
+    folder,
+    *,
+    ranks,
+    parts_each,
+    rows,
+    kernels=60,
+    timing=False,
+    steps=True,
+    numbered_steps=False,
+    calls=False,
 ):
     """Return the folder of a complete trace. `rows`, those of a part, is a multiple of STEP.
 
     The queues take turns, step by step. With `steps`, each step is a range, named "step" or else
-    for its number, with a copy in it.
+    for its number, with a copy in it. With `calls`, a HIP call sends each packet, and each step
+    ends by allocating and freeing.
     """
     seed = _record_seed(folder, rows, kernels, timing)
     path = folder / "job"
@@ -54,11 +66,15 @@ def write_job(
             if timing:
                 start = time + 5000 + random.integers(0, JITTER, rows)
                 columns |= {"start": start, "end": start + random.integers(500, 2500, rows)}
+            if calls:
+                sent_by = {"call": _call_numbers(part * rows + order), "stream": queue}
+                columns |= sent_by | {"api": arrays.texts(_APIS, (order % STEP + 1) // STEP)}
+                _write_calls(path, who, part, rows)
             changed = _table("packets", columns, rows)
             _write(path, "packets", rank, part, parquet.with_columns(file, changed, _RISING))
         if steps:
             _write_steps(path, who, parts_each * rows // STEP, numbered_steps)
-        _write_small_tables(path, small, who, parts_each, rows, steps)
+        _write_small_tables(path, small, who, parts_each, rows, steps, calls)
     return path
 
 
@@ -107,7 +123,33 @@ def _beside_packets(steps, names):
     }
 
 
-def _write_small_tables(path, small, who, parts_each, rows, has_steps):
+def _call_numbers(packets):
+    return packets // STEP * _STEP_CALLS + packets % STEP + 1
+
+
+def _write_calls(path, who, part, rows):
+    count = rows // STEP * _STEP_CALLS
+    numbers = part * count + np.arange(count)
+    step, place = divmod(numbers, _STEP_CALLS)
+    api = np.maximum(place - STEP + 2, 0)
+    late = np.maximum(api - 1, 0)  # hipMalloc and hipFree follow the step's last packet
+    start = (step * STEP + place - late) * PERIOD + late * JITTER
+    columns = {"call": numbers + 1, "tid": 7, "start": start, "end": start + JITTER - 1}
+    columns |= {
+        "api": arrays.texts(_APIS, api),
+        "kind": arrays.texts(["launch", "synchronize", "allocate", "free"], api),
+        "stream": arrays.numbers(step % QUEUES + 1, pa.int32(), late == 0),
+        "bytes": arrays.numbers(np.full(count, 1 << 20), pa.int64(), late == 1),
+        "gpu": arrays.numbers(np.zeros(count), pa.int32(), late == 1),
+        "handle": arrays.numbers(np.full(count, 0x20000), pa.uint64(), late > 0),
+    }
+    columns |= {"blocking": api % 2 == 1, "captured": False, "result": 0}
+    table = _by_name(_table("calls", who | columns, count))
+    whole = arrays.table_of(TABLES["calls"].schema, table, count)
+    _write(path, "calls", who["process"], part, parquet.encode(whole, _RISING))
+
+
+def _write_small_tables(path, small, who, parts_each, rows, has_steps, has_calls):
     rank, steps = who["rank"], parts_each * rows // STEP * has_steps
     sent = small["queues"]["recorded"].to_numpy() * parts_each
     own = {
@@ -116,6 +158,7 @@ def _write_small_tables(path, small, who, parts_each, rows, has_steps):
         | {"created": 0},
         "kernels": {},
         "processes": {"packets": parts_each * rows, "ranges": steps, "copies": steps}
+        | {"calls": parts_each * rows // STEP * _STEP_CALLS * has_calls}
         | {"launch": arrays.texts([f"{rank:012x}"]), "started": 0},
     }
     for name, table in small.items():

@@ -7,6 +7,7 @@ from rocproxy.analysis.statistics import integers
 from rocproxy.formats.export.columns import distinct
 from rocproxy.formats.export.task import ExportTask
 from rocproxy.formats.perfetto import protobuf as pb
+from rocproxy.formats.perfetto.answers import Answers
 from rocproxy.formats.perfetto.arrows import Arrows
 from rocproxy.formats.perfetto.protobuf import Fields
 from rocproxy.formats.perfetto.tracks import Tracks, columns_of, groups, positions, thread_name
@@ -29,8 +30,9 @@ _CALL_COLUMNS = ["process", "tid", "start", "end", "api", "captured", *_CALL_SHA
 class ThreadTracks:
     """Writes ranges and calls. This must precede the packets, where the calls' arrows end."""
 
-    def __init__(self, task: ExportTask, tracks: Tracks, arrows: Arrows) -> None:
+    def __init__(self, task: ExportTask, tracks: Tracks, arrows: Arrows, answers: Answers) -> None:
         self._task, self._tracks, self._events, self._arrows = task, tracks, tracks.events, arrows
+        self._answers = answers
         shown = {"ranges": task.trace.count("ranges"), "HIP calls": task.trace.count("calls")}
         self._content = " and ".join(name for name, count in shown.items() if count)
 
@@ -45,6 +47,8 @@ class ThreadTracks:
         never_returned = 0
         for _, calls in self._tracks.batches("calls", _CALL_COLUMNS):
             self._write_calls(calls)
+            starts = integers(calls["start"])
+            self._answers.extend_streams(calls, starts, np.maximum(integers(calls["end"]), starts))
             never_returned += int(calls["end"].isna().sum())
         self._events.write_deferred()
         if never_returned:

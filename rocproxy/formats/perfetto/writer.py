@@ -15,6 +15,7 @@ from rocproxy.formats.export.columns import blocks, distinct, spans
 from rocproxy.formats.export.task import ExportTask, counted
 from rocproxy.formats.perfetto import protobuf as pb
 from rocproxy.formats.perfetto import shmem, threads
+from rocproxy.formats.perfetto.answers import Answers
 from rocproxy.formats.perfetto.arrows import WORK_TABLES, Arrows
 from rocproxy.formats.perfetto.events import COUNT, Events, flows
 from rocproxy.formats.perfetto.protobuf import Fields
@@ -54,22 +55,25 @@ def write(task: ExportTask, path: Path) -> None:
     ):
         events = Events(file, for_events)
         tracks, arrows = Tracks(task, events), Arrows(task, for_arrows)
-        threads.ThreadTracks(task, tracks, arrows).write()
-        work = _WorkTracks(task, tracks, arrows)
+        answers = Answers(task, tracks)
+        threads.ThreadTracks(task, tracks, arrows, answers).write()
+        work = _WorkTracks(task, tracks, arrows, answers)
         work.write_packets()
         work.write_copies()
         for module in _OTHER_TRACKS:
             module.write(tracks)
+        answers.write()
         task.notes += _notes(task, work.untimed, file.tell())
         lost = [f"Left out: {counted(task.left_out)}."] if task.left_out.total() else []
-        events.notes(NOTES_TRACK, task.notes + lost)
+        events.notes(NOTES_TRACK, task.notes + lost + answers.graph_notes)
 
 
 class _WorkTracks:
     """Writes packets and copies onto their tracks."""
 
-    def __init__(self, task: ExportTask, tracks: Tracks, arrows: Arrows) -> None:
+    def __init__(self, task: ExportTask, tracks: Tracks, arrows: Arrows, answers: Answers) -> None:
         self._tracks, self._events, self._arrows = tracks, tracks.events, arrows
+        self._answers = answers
         self.untimed = 0
         self._queues = _queue_names(task)
         self._shows_submits = "submit_times" not in task.trace.lacks
@@ -118,6 +122,7 @@ class _WorkTracks:
     ) -> None:
         """Write packets or copies: a slice where the GPU's times are known, else an instant."""
         starts, ends, timed = spans(rows)
+        self._answers.extend_streams(rows, starts, ends)
         self.untimed += int((~timed).sum())
         if timed.any() and self._shows_submits:
             fields = [*fields, self._write_submits(rows, starts, timed)]
