@@ -21,9 +21,9 @@ from pathlib import Path
 
 import pandas as pd
 from perfetto.trace_builder.proto_builder import StreamingTraceProtoBuilder
-from rocproxy.cli.commands.export import FORMATS
 
 import rocproxy
+from rocproxy.formats import EXPORTERS
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.large import write_job
@@ -76,7 +76,7 @@ def peer(to: str, packets: pd.DataFrame, calls: pd.DataFrame) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--packets", type=int, action="append")
-    parser.add_argument("--to", choices=FORMATS, action="append")
+    parser.add_argument("--to", choices=EXPORTERS, action="append")
     parser.add_argument("--untimed", action="store_true")
     parser.add_argument("--no-calls", action="store_true")
     parser.add_argument("--folder", type=Path)
@@ -90,7 +90,7 @@ def main() -> None:
             trace, count = rocproxy.load(path), parts * PART_ROWS
             packets = next(trace.scan("packets"))
             calls = trace.calls if options.no_calls else next(trace.scan("calls"))
-            for to in options.to or FORMATS:
+            for to in options.to or EXPORTERS:
                 seconds, peak, size = export(path, to, folder)
                 ours, theirs = 1e6 * seconds / count, 1e6 * peer(to, packets, calls)
                 print(

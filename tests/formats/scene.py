@@ -109,6 +109,7 @@ CALLS = [
     ("hipFree", "free", 1000, 9_000_000, {"handle": DEVICE, "flags": CallFlag.BLOCKING}),
     ("hipLaunchKernel", "launch", 9_000_100, 9_000_200, {"stream": 0}),
     ("hipStreamSynchronize", "synchronize", 140, None, {"stream": 1, "tid": 8, "flags": 1}),
+    ("hipEventSynchronize", "synchronize", 9_000_220, None, {"context": 3}),  # left by an exception
 ]
 # Call, queue, packet, and its time, start and end.
 SENT = [
@@ -119,12 +120,14 @@ SENT = [
     (None, 1, launch(JIT), 500, 510, 520),
     (9, 1, launch(HALF), 9_000_150, 9_000_300, 9_000_400),
 ]
-# Both ranges start with the copy, and each ends with a call.
+# The first two start with the copy, and each ends with a call.
 CALL_RANGES = [
     (RangeKind.PUSH, 1, 0, 100, b"=step"),
     (RangeKind.PUSH, 2, 1, 100, b"inner"),
     (RangeKind.END, 2, 0, 150, b""),
     (RangeKind.END, 1, 0, 200, b""),
+    (RangeKind.PUSH, 3, 0, 9_000_210, b"last"),
+    (RangeKind.END, 3, 0, 9_000_230, b""),
 ]
 
 

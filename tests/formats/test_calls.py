@@ -15,7 +15,7 @@ from rocproxy.trace.files import parts
 SAMPLES = Path(__file__).with_name("data")
 GEMM, JIT, *_ = NAMES
 RETURNED = [(n, name, start, end) for n, (name, _, start, end, _) in enumerate(CALLS, 1) if end]
-LEFT_OUT = {"other_packets": 1, "open_calls": 1, "call_arguments": 9, "repeated_polls": 39}
+LEFT_OUT = {"other_packets": 1, "open_calls": 2, "call_arguments": 9, "repeated_polls": 39}
 QUERIES = {
     "threads": f"""select track.name, parent.name, s.name, s.ts - {BOOT}, s.dur from slice s
         join track on track.id = s.track_id left join slice parent on parent.id = s.parent_id
@@ -66,6 +66,8 @@ def test_calls_nest_in_their_threads_ranges_even_if_they_share_a_moment(perfetto
         (main, None, "hipStreamQuery", 210, 190),
         (main, None, "hipFree", 1000, 8_999_000),
         (main, None, "hipLaunchKernel", 9_000_100, 100),
+        (main, None, "last", 9_000_210, 20),
+        (main, None, "hipEventSynchronize", 9_000_220, -1),
         (other, None, "hipStreamSynchronize", 140, -1),
     ]
     assert perfetto["export"].left_out == {}
@@ -91,7 +93,7 @@ def test_a_call_has_its_arguments_and_says_if_it_never_returned(perfetto):
         "blocking": "true",
         "never_returned": "true",
     }
-    assert perfetto["export"].notes[0].startswith("Never returned: 1 HIP call.")
+    assert perfetto["export"].notes[0].startswith("Never returned: 2 HIP calls.")
 
 
 def test_arrows_lead_from_a_call_to_all_that_it_sent(perfetto):
@@ -138,7 +140,7 @@ def test_an_untimed_window_keeps_its_arrows_and_claims_no_memory_held(tmp_path):
 def test_the_csv_joins_packets_to_calls_and_keeps_labels_text(trace, tmp_path):
     folder = rocproxy.export(trace, "csv", tmp_path).path
     calls, packets = (pd.read_csv(folder / f"{table}.csv") for table in ("calls", "packets"))
-    assert calls["call"][calls["duration"].isna()].tolist() == [10]
+    assert calls["call"][calls["duration"].isna()].tolist() == [10, 11]
     joined = packets.merge(calls, on=["process", "call", "api", "stream"], suffixes=("_sent", ""))
     assert sorted(joined[["call", "duration", "range"]].fillna("").to_numpy().tolist()) == [
         [5, 30, "'=step/inner"],
@@ -164,9 +166,9 @@ def test_rocprofv3s_csv_joins_work_to_its_call_and_shares_no_other_id(trace, tmp
         ),
     ]
     ids = "Correlation_Id", "Stream_Id"
-    assert read("kernel_trace", *ids) == [[5, 1], [6, 2], [6, 2], [11, 0], [9, 0]]
+    assert read("kernel_trace", *ids) == [[5, 1], [6, 2], [6, 2], [12, 0], [9, 0]]
     assert read("memory_copy_trace", *ids) == [[4, 1]]
-    assert read("marker_api_trace", "Correlation_Id") == [[12], [13]]
+    assert read("marker_api_trace", "Correlation_Id") == [[13], [14], [15]]
     assert '"hipLaunchKernel",2,130,65.000000,1.445e-03,30,100,49.497475' in lines("hip_api_stats")
     kind = '"MEMORY_ALLOCATION","MEMORY_ALLOCATION'
     assert lines("memory_allocation_trace") == [
@@ -194,7 +196,7 @@ def test_rocprofv3s_json_names_each_call_and_allocation(trace, tmp_path):
     ] == RETURNED
     work = records["memory_copy"] + records["kernel_dispatch"]
     streams = [(identity(one)[0], one["stream_id"]["handle"]) for one in work]
-    assert streams == [(4, 1), (5, 1), (6, 2), (6, 2), (11, 0), (9, 0)]
+    assert streams == [(4, 1), (5, 1), (6, 2), (6, 2), (12, 0), (9, 0)]
     assert [
         (*identity(one), one["agent_id"]["handle"], one["address"], one["allocation_size"])
         for one in records["memory_allocation"]

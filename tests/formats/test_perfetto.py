@@ -184,3 +184,7 @@ def test_a_hip_programs_packets_and_copies_all_arrive(run_traced, build, tmp_pat
         expected = sorted(zip(starts - BOOT, lengths, strict=True))
         assert [(start, length) for *_, start, length in slices(found, category)] == expected
     assert len(slices(found, "packet")) >= 40
+    calls = trace.calls.sort_values("start")
+    expected = zip(calls["api"], calls["start"] - BOOT, calls["end"] - calls["start"], strict=True)
+    assert [row[1:] for row in slices(found, "call")] == [*expected]
+    assert sum(flow[0] == "hipLaunchKernel" for flow in found["flows"]) >= 40

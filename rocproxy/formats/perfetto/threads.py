@@ -33,6 +33,7 @@ class ThreadTracks:
     def __init__(self, task: ExportTask, tracks: Tracks, arrows: Arrows, answers: Answers) -> None:
         self._task, self._tracks, self._events, self._arrows = task, tracks, tracks.events, arrows
         self._answers = answers
+        self._last_pops: dict[tuple[int, int], int] = {}  # by process and thread
         shown = {"ranges": task.trace.count("ranges"), "HIP calls": task.trace.count("calls")}
         self._content = " and ".join(name for name, count in shown.items() if count)
 
@@ -61,7 +62,7 @@ class ThreadTracks:
         for depth, at in positions(integers(ranges["depth"])):
             rows = ranges.iloc[at]
             with self._events.deferred(depth):
-                self._write_nested(rows, self._range_fields(rows))
+                self._write_nested(rows, self._range_fields(rows), are_calls=False)
 
     def _write_other_ranges(self, rows: pd.DataFrame) -> None:
         fields, starts = self._range_fields(rows), integers(rows["start"])
@@ -85,14 +86,24 @@ class ThreadTracks:
             shared = columns_of(kinds, _CALL_SHARED) | if_set
             common = self._tracks.fields(kinds["api"], "call", shared).take(picks)
             own = self._events.arguments(columns_of(rows, _CALL_OWN))
-            self._write_nested(rows, pb.joined(common, *own, self._arrows.from_calls(rows)))
+            fields = pb.joined(common, *own, self._arrows.from_calls(rows))
+            self._write_nested(rows, fields, are_calls=True)
 
-    def _write_nested(self, rows: pd.DataFrame, fields: Fields) -> None:
+    def _write_nested(self, rows: pd.DataFrame, fields: Fields, are_calls: bool) -> None:
         starts = integers(rows["start"])
         ends = np.maximum(integers(rows["end"], NEVER), starts)
+        process, is_open = int(rows["process"].iloc[0]), ends == NEVER
         for tid, at in positions(integers(rows["tid"])):
-            slices = (f"{thread_name(tid)} {self._content}", starts[at], ends[at], fields.take(at))
-            if tid:
-                self._events.nested_slices(*slices)
-            else:  # These may be of several threads, and then they do not nest.
-                self._events.slices(*slices, b"", level=0)
+            track, thread = f"{thread_name(tid)} {self._content}", (process, tid)
+            # The rows of an unknown thread may be of several, and then they do not nest.
+            nests = np.full(len(at), tid != 0)
+            if are_calls:
+                # A call that an exception left would take the end of the range around it.
+                nests &= ~is_open[at] | (starts[at] >= self._last_pops.get(thread, 0))
+            else:
+                last = self._last_pops.get(thread, 0)
+                self._last_pops[thread] = int(ends[at].max(initial=last, where=~is_open[at]))
+            if len(some := at[nests]):
+                self._events.nested_slices(track, starts[some], ends[some], fields.take(some))
+            if len(some := at[~nests]):
+                self._events.slices(track, starts[some], ends[some], fields.take(some), b"", 0)
