@@ -49,7 +49,7 @@ class _Buckets:
             for offset, size in self._runs.get((key, bucket), ()):
                 self._file.seek(offset)
                 run = np.frombuffer(bytearray(self._file.read(size)), self._dtype)
-                run["row"] = wanted.get_indexer_for(run["row"])
+                run["row"] = wanted.get_indexer_for(pd.Index(run["row"]))
                 found.append(run[run["row"] >= 0])
         records = np.concatenate(found)
         return records[np.argsort(records["row"], kind="stable")]
