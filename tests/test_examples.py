@@ -30,7 +30,7 @@ def test_the_training_example_has_a_finding_that_its_flag_mends(run_traced, buil
         rocproxy.findings(run_traced(program, *flags).trace).set_index("finding")["range"].to_dict()
         for flags in ([], ["--gather"])
     )
-    assert before == {"tiny_copies": "step/read norms", "graph_candidate": "step/learn"}
+    assert before == {"tiny_copies": "step/read norms"}
     assert "tiny_copies" not in after
 
 

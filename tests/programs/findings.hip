@@ -15,6 +15,11 @@
 __global__ void produce(float* data) { data[threadIdx.x] = 1; }
 __global__ void refine(float* data) { data[threadIdx.x] *= 2; }
 __global__ void consume(float* data) { data[threadIdx.x] += 1; }
+__global__ void spill(float* data) {
+  volatile float local[1000];
+  for (int i = 0; i < 1000; ++i) local[i] = data[i];
+  data[0] = local[threadIdx.x];
+}
 
 namespace {
 
@@ -30,17 +35,30 @@ struct Lane {
     CHECK(hipEventCreate(&event));
   }
 
-  void launch(void (*kernel)(float*) = produce, int blocks = 1) const {
-    hipLaunchKernelGGL(kernel, blocks, 64, 0, stream, device);
+  void launch(void (*kernel)(float*) = produce, int blocks = 1, int threads = 64) const {
+    hipLaunchKernelGGL(kernel, blocks, threads, 0, stream, device);
     CHECK(hipGetLastError());
   }
-  void step() const {
-    for (const auto kernel : {produce, refine, refine, refine, consume}) launch(kernel);
+  void step(int blocks = 1) const {
+    for (const auto kernel : {produce, refine, refine, refine, consume}) launch(kernel, blocks);
   }
   void upload(size_t bytes) const {
     CHECK(hipMemcpyAsync(device, pinned, bytes, hipMemcpyHostToDevice, stream));
   }
   void download() const { CHECK(hipMemcpy(pinned, device, kBytes, hipMemcpyDeviceToHost)); }
+  void read_value() const {
+    float value;
+    CHECK(hipMemcpyAsync(&value, device, sizeof value, hipMemcpyDeviceToHost, stream));
+    sync();
+  }
+  void upload_pageable() const {
+    static const std::vector<char> data(kBytes / 4);
+    CHECK(hipMemcpyAsync(device, data.data(), data.size(), hipMemcpyHostToDevice, stream));
+  }
+  void upload_rows(size_t width) const {
+    CHECK(
+        hipMemcpy2DAsync(device, width, pinned, width, width, 100, hipMemcpyHostToDevice, stream));
+  }
   void move(size_t bytes) const {
     CHECK(hipMemcpyAsync(device + kBytes / 4, device, bytes, hipMemcpyDeviceToDevice, stream));
   }
@@ -107,11 +125,57 @@ Scene threads(int streams, int blocks) {
   };
 }
 
-Scene streams(int used) {
+// One thread launches the first half of each step, and another the second.
+void handed_over() {
+  const Lane lane;
+  for (int i = 0; i < 2; ++i) {
+    for (int layer = 0; layer < kSteps; ++layer) lane.launch(produce);
+    std::thread([&] {
+      for (int layer = 0; layer < kSteps; ++layer) lane.launch(consume);
+    }).join();
+  }
+}
+
+// HIP has four queues for the streams.
+Scene streams(int made, int used, int turn = 1) {
   return [=] {
-    const std::vector<Lane> lanes(4);
+    const std::vector<Lane> lanes(made);
     for (const Lane& lane : lanes) lane.record();
-    for (int i = 0; i < kSteps; ++i) lanes[i % used].launch();
+    for (int i = 0; i < used * kSteps; ++i) {
+      for (const auto kernel : {produce, consume}) lanes[i / turn % used].launch(kernel);
+    }
+  };
+}
+
+void temporary(const Lane& lane) {
+  void* memory;
+  CHECK(hipMalloc(&memory, kBytes / 2));
+  lane.step();
+  CHECK(hipFree(memory));
+}
+
+// The set-up allocates, uploads and waits between its launches. The steps do none of that.
+void busy_set_up() {
+  const Lane lane;
+  for (int i = 0; i < 20; ++i) {
+    void* memory;
+    CHECK(hipMalloc(&memory, kBytes));
+    lane.upload_pageable();
+    lane.launch(refine);
+    lane.read_value();
+  }
+  for (int i = 0; i < kSteps; ++i) lane.step(1024);
+}
+
+// Loads the code object that MODULE names, before one of the steps.
+Scene load_before(int step) {
+  return [=] {
+    const Lane lane;
+    for (int i = 0; i < kSteps; ++i) {
+      hipModule_t module;
+      if (i == step) CHECK(hipModuleLoad(&module, getenv("MODULE")));
+      lane.step(1024);
+    }
   };
 }
 
@@ -124,7 +188,6 @@ std::map<std::string, Scene> scenes() {
       {"flushed_launches", [=] { setenv("AMD_OPT_FLUSH", "0", 1), loop(launch)(); }},
       {"small_queue", [=] { setenv("ROC_AQL_QUEUE_SIZE", "64", 1), loop(launch, 400)(); }},
       {"sync_each", loop([](const Lane& lane) { lane.launch(), lane.sync(); })},
-      {"sync_pairs", loop([](const Lane& lane) { lane.launch(), lane.launch(), lane.sync(); })},
       {"record_each", loop([](const Lane& lane) { lane.launch(), lane.record(); })},
       {"upload_each", loop([](const Lane& lane) { lane.upload(kBytes), lane.launch(); })},
       {"many_records", records(6)},
@@ -144,8 +207,23 @@ std::map<std::string, Scene> scenes() {
       {"shared_stream", threads(1, 1)},
       {"shared_stream_large", threads(1, 1024)},
       {"own_streams", threads(2, 1)},
-      {"unused_streams", streams(1)},
-      {"used_streams", streams(4)},
+      {"handed_over", handed_over},
+      {"unused_streams", streams(4, 1)},
+      {"many_streams", streams(8, 8)},
+      {"streams_in_sequence", streams(8, 8, kSteps)},
+      {"large_steps", loop([](const Lane& lane) { lane.step(1024), lane.sync(); })},
+      {"value_steps", loop([](const Lane& lane) { lane.step(), lane.read_value(); })},
+      {"pageable_steps", loop([](const Lane& lane) { lane.upload_pageable(), lane.step(); })},
+      {"temporaries", loop(temporary)},
+      {"busy_set_up", busy_set_up},
+      {"odd_rows", loop([](const Lane& lane) { lane.upload_rows(1042), lane.sync(); }, 3)},
+      {"even_rows", loop([](const Lane& lane) { lane.upload_rows(1044), lane.sync(); }, 3)},
+      {"spills", loop([](const Lane& lane) { lane.launch(spill); })},
+      {"lone_threads", loop([](const Lane& lane) { lane.launch(produce, 256, 1); })},
+      {"one_thread", loop([](const Lane& lane) { lane.launch(produce, 1, 1); })},
+      {"early_load", load_before(1)},
+      {"late_load", load_before(kSteps / 2)},
+      {"blocking_launches", [=] { setenv("AMD_SERIALIZE_KERNEL", "2", 1), loop(launch)(); }},
   };
 }
 

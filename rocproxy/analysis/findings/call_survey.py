@@ -23,6 +23,8 @@ from rocproxy.trace.compute.groups import runs_by
 TINY_BYTES = 8192
 """Up to this size a copy's cost is its overhead. HIP's copy kernels move it with a tiny grid."""
 
+_SCALAR_BYTES = 256  # a larger result that is fetched into pinned memory is a step's real output
+
 
 class Action(IntEnum):
     """What a call does, as far as the rules care."""
@@ -69,6 +71,7 @@ class CallTotals:
     """The intervals that have one of those. This can miss one at the start of each part."""
     synchronized: int = 0
     """The read-backs with a synchronisation next to them, whose time is in `time_ns`."""
+    most_bytes: int = 0
     example: Spot = field(default_factory=Spot)
 
     def __add__(self, later: "CallTotals") -> "CallTotals":
@@ -79,7 +82,8 @@ class CallTotals:
             self.in_steps + later.in_steps,
             self.intervals + later.intervals,
             self.synchronized + later.synchronized,
-            later.example if later.calls > self.calls else self.example,
+            max(self.most_bytes, later.most_bytes),
+            self.example if self.calls else later.example,
         )
 
 
@@ -130,11 +134,7 @@ class CallSurvey:
         for process, groups in later.items():
             ours = earlier.setdefault(process, {})
             for group, totals in groups.items():
-                if group in ours:
-                    # The earlier example stays, so that the grouping of the parts cannot matter.
-                    ours[group] = replace(ours[group] + totals, example=ours[group].example)
-                else:
-                    ours[group] = totals
+                ours[group] = ours.get(group, CallTotals()) + totals
         return earlier
 
     def _totals(
@@ -148,13 +148,15 @@ class CallSurvey:
         apis = part.texts("api")
         sites = part.codes("site")[rows] if "site" in self.texts else np.zeros(len(rows), np.int8)
 
-        reads = (actions == Action.READ_BACK) & (blocking | (classes == 1))
+        reads = (actions == Action.READ_BACK) & (blocking | (sizes <= _SCALAR_BYTES))
         synchronized = _fold_synchronisations(actions, reads, intervals, times)
         in_steps = np.ones(len(rows), bool)
         if loop := self.loops.get(part.process):
             in_steps = (starts >= loop.span[0]) & (starts <= loop.span[1])
             is_warm = (starts > loop.warm[0]) & (starts < loop.warm[1])
             actions[(actions == Action.LOAD) & is_warm] = Action.LATE_LOAD
+            # A memory pool grows during the first steps, and that is no fault.
+            in_steps &= is_warm | ((actions != Action.ALLOCATE) & (actions != Action.FREE))
 
         keys = (sites.astype(np.int64) + 1) * len(apis.names) + apis.codes[rows]
         keys = (((keys * 16 + actions) * 64 + classes) * 2 + blocking) * 2 + pageable
@@ -167,6 +169,7 @@ class CallSurvey:
         counts = np.diff(firsts, append=len(rows))
         columns = times[order], sizes[order], in_steps[order], is_new, synchronized[order]
         sums = [np.add.reduceat(one, firsts, dtype=np.int64).tolist() for one in columns]
+        sums.append(np.maximum.reduceat(sizes[order], firsts).tolist())
 
         groups = {}
         middles = order[firsts + counts // 2]  # the first calls often belong to the set-up

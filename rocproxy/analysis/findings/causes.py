@@ -16,7 +16,8 @@ _LAUNCHES_PER_GRAPH = 16  # a guess: calls do not say how large a graph is
 _LAUNCHES_PER_SYNC = 4
 _SYNCS_PER_STEP = 2  # one in each step is how a program paces itself
 _RARE_LAUNCHES = 200  # a call that comes once in more launches, and not in most steps, is cheap
-_LEAST_INTERVALS = 3
+_LEAST_IN_LOOP = 7  # intervals; so many are left of ten steps after the warm-up
+_LEAST_INTERVALS = 3  # of one group
 _BUNCH = 2.5  # tiny copies in one interval, on average
 _TINY_SHARE = 0.5
 _MOST_LISTED = 3
@@ -56,7 +57,7 @@ def _causes(groups: ProcessCalls, loop: Loop | None) -> Iterator[tuple[Cause, Ca
         return sum(totals.calls for group, totals in groups.items() if group.action in actions)
 
     launches = calls(Action.LAUNCH) + _LAUNCHES_PER_GRAPH * calls(Action.GRAPH_LAUNCH)
-    least = OFTEN if loop else MANY
+    least = _LEAST_IN_LOOP if loop else MANY
     often = max(least, min(launches / _RARE_LAUNCHES, loop.repeats / 2 if loop else launches))
     needless_syncs = max(
         2 * OFTEN if loop else MANY,
@@ -82,13 +83,17 @@ def _causes(groups: ProcessCalls, loop: Loop | None) -> Iterator[tuple[Cause, Ca
         return chosen
 
     copies = sum(totals.in_steps for group, totals in groups.items() if group.action in _COPIES)
+    # A single copy in each step has nothing to be gathered with, but an upload can be an argument.
+    many_tiny = max(MANY, _TINY_SHARE * copies)
+    several_in_step = max(many_tiny, 2 * loop.repeats if loop else 0)
     claims = [
         (Cause.STALL, claim(_is_blocking_read, intervals=often)),
         (Cause.TINY, claim(_is_bunched, count=MANY)),
         (Cause.PAGEABLE, claim(_is_pageable, intervals=often)),
         (Cause.STALL, claim(_waits_in_passing, intervals=often)),
         (Cause.STALL, claim(_is_synchronisation, intervals=needless_syncs)),
-        (Cause.TINY, claim(_is_tiny, count=max(MANY, _TINY_SHARE * copies))),
+        (Cause.TINY, claim(_is_tiny, count=several_in_step)),
+        (Cause.TINY, claim(_is_tiny_upload, count=many_tiny)),
         (Cause.ALLOCATION, claim(_is_allocation, intervals=often)),
     ]
     if launches < OFTEN:  # the program does little but copy
@@ -108,6 +113,10 @@ def _is_waited_for(totals: CallTotals) -> bool:
 
 def _is_tiny(group: CallGroup, _: CallTotals) -> bool:
     return group.is_tiny_copy
+
+
+def _is_tiny_upload(group: CallGroup, _: CallTotals) -> bool:
+    return group.is_tiny_copy and group.action is Action.UPLOAD
 
 
 def _is_bunched(group: CallGroup, totals: CallTotals) -> bool:
@@ -176,7 +185,7 @@ def _line_in_words(line: list[Calls], *, with_time: bool) -> str:
     text = group.api + (f" at {place_in_words(group.site)}" if group.site else "")
     amount = ""
     if totals.bytes:
-        is_even = totals.bytes % totals.calls == 0
+        is_even = totals.bytes == totals.calls * totals.most_bytes
         amount = f" {'' if is_even else 'about '}{size(totals.bytes / totals.calls)}"
     text += {
         Action.READ_BACK: f" reads back{amount}",

@@ -103,6 +103,8 @@ class Finding:
     def where(self) -> str:
         """The PEs, ranks or queues that show the pattern, and the place of one example."""
         example = self.example.in_words()
+        if self.example.api and not self.example.site:
+            example += " (--stacks gives the line)"
         if self.pes:
             return numbered("PE", self.pes)
         if len(self.ranks) > 1:

@@ -27,7 +27,7 @@ _TINY_COPY_GRID = 512
 
 _MUCH_SCRATCH = 256  # bytes for each work-item; many tuned kernels spill a few registers
 _SMALL_WORKGROUP = 16  # at most half of the narrowest wavefront
-_MANY_WORKGROUPS = 64
+_MANY_WORKGROUPS = 64  # for each work-item in one; with fewer, the GPU has lanes to spare anyway
 
 # These calls end in a barrier with a signal, as a synchronisation does, but return at once.
 _NOT_WAITING = re.compile(r"hip\w*(EventRecord|WaitEvent|Query|Launch|Callback|Async)")
@@ -158,7 +158,7 @@ def _traits(
         Is.MUCH_SCRATCH: sizes["scratch"] >= _MUCH_SCRATCH,
         Is.SMALL_WORKGROUPS: (workgroup > 0)
         & (workgroup <= _SMALL_WORKGROUP)
-        & (grid >= _MANY_WORKGROUPS * workgroup),
+        & (grid >= _MANY_WORKGROUPS * workgroup * workgroup),
     }
     if "end" in kept:
         masks[Is.WAITING] = part.numbers("dep_signal_0") != 0

@@ -8,9 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from capture.spools import Recording, dispatch, packets
+from support.runtimes import NEWEST_TREE
 
 import rocproxy
 from rocproxy.analysis.findings.examine import examine
+from rocproxy.capture.spool.layout import EventKind, FactKey
+from rocproxy.text import duration, numbered
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
 
@@ -21,10 +25,13 @@ REAL_GPU = Path(__file__).parents[2] / "formats/data/llamacpp_kernel_trace.csv"
 TIMED_RULES = ["full_queue", "launch_bound", "idle_time"]
 
 SCENES = (
-    *("sync_each", "sync_pairs", "record_each", "upload_each", "flushed_launches"),
+    *("sync_each", "record_each", "upload_each", "flushed_launches", "blocking_launches"),
     *("many_records", "few_records", "tiny_uploads", "large_uploads", "tiny_moves", "large_moves"),
-    *("device_steps", "copy_steps", "graph", "shuffled"),
-    *("shared_stream", "shared_stream_large", "own_streams", "unused_streams", "used_streams"),
+    *("device_steps", "large_steps", "graph", "shuffled"),
+    *("copy_steps", "value_steps", "pageable_steps", "temporaries", "busy_set_up"),
+    *("odd_rows", "even_rows", "spills", "lone_threads", "one_thread", "early_load", "late_load"),
+    *("shared_stream", "shared_stream_large", "own_streams", "handed_over"),
+    *("unused_streams", "many_streams", "streams_in_sequence"),
 )
 
 
@@ -56,50 +63,112 @@ def in_order(index, every, takes):
     return time, start, start + takes, index - index[0] - (start + takes).searchsorted(time + 5001)
 
 
-@pytest.mark.runtimes("5.2", "6.3")
-def test_each_pattern_is_found_where_it_is_and_nowhere_else(run_traced, runtime):
-    trace = run_traced("findings", *SCENES).trace
-    # An older HIP sends the same packets for these, and only a stack tells them apart.
+def test_each_pattern_is_found_where_it_is_and_nowhere_else(run_traced, build):
+    trace = run_traced("findings", *SCENES, env={"MODULE": str(build("kernels"))}).trace
     assert scenes_found(trace, SCENES) == {
-        "sync_after_each_launch": ["sync_each", *["record_each"] * (runtime.version < (6, 0))],
+        "host_stalls": ["sync_each", "copy_steps", "value_steps", "temporaries"],
+        "pageable_copies": ["pageable_steps"],
+        "allocations_in_steps": ["temporaries"],
+        "sync_after_each_launch": ["blocking_launches"],
         "system_fences": ["flushed_launches"],
         "barrier_runs": ["many_records"],
         "tiny_copies": ["tiny_uploads", "tiny_moves"],
-        "graph_candidate": ["device_steps", "copy_steps", *["graph"] * (runtime.version < (6, 3))],
-        "serialised_queue": ["shared_stream", "unused_streams"],
+        "split_copies": ["odd_rows"],
+        "scratch_use": ["spills"],
+        "small_workgroups": ["lone_threads"],
+        "late_code_load": ["late_load"],
+        "graph_candidate": ["device_steps"],
+        "streams_share_queue": ["many_streams"],
+        "serialised_queue": ["shared_stream"],
     }
-    found, examination = by_name(trace), examine(trace)
-    sizes = found["size"][["system_fences", "tiny_copies", "serialised_queue"]]
-    assert sizes.tolist() == [60, 120, 180]
+    examination = examine(trace)
+    found = examination.findings.set_index("finding")
+    sizes = found["size"][["host_stalls", "pageable_copies", "allocations_in_steps", "tiny_copies"]]
+    assert sizes.tolist() == [240, 60, 60, 120]
     assert found["where"]["system_fences"] == (
-        "rank 4, queue 4001, packets 0-59, kernel produce(float*)"
+        "rank 3, queue 3001, packets 0-59, kernel produce(float*)"
     )
-    (step,) = examination.steps[examination.steps["length"] > 1].itertuples()
-    assert (step.repeats, step.launches, step.ranks) == (60, 900, [11, 12, 13])
-    assert step.kernels == ["produce(float*)", *["refine(float*)"] * 3, "consume(float*)"]
+    evidence = found["evidence"]
+    assert evidence["split_copies"] == (
+        "3 calls of hipMemcpy2DAsync became 300 copies, 100 each on average."
+    )
+    assert evidence["pageable_copies"].endswith("hipMemcpyAsync uploads 256 KiB, 60 times.")
+    assert evidence["scratch_use"].startswith("spill(float*) has 4,016 B of scratch")
+    assert evidence["small_workgroups"].startswith("produce(float*) has a workgroup of 1, in 60 ")
+    assert found["api"]["late_code_load"] == "hipModuleLoad"
+    assert found["time_ns"].dropna().is_monotonic_decreasing
+
+    sent = trace.packets.query(f"rank == {SCENES.index('many_streams')} and origin == 'user'")
+    for queue, streams in sent.groupby("queue")["stream"].unique().items():
+        text = f"queue {queue} has {numbered('stream', sorted(streams))}"
+        assert (text in evidence["streams_share_queue"]) == (len(streams) > 1)
+
+    steps = examination.steps[examination.steps["length"].isin([2, 5])]
+    assert steps[["length", "repeats"]].to_numpy().tolist() == [[5, 60], [2, 60]]
+    assert steps["streams"].iloc[1] == [*range(1, 9)]
     assert examination.not_judged["finding"].tolist() == TIMED_RULES
 
 
-@one_runtime
-def test_stacks_give_the_line_and_tell_calls_with_the_same_packets_apart(
-    run_traced, build, run_cli
-):
-    scenes = ("sync_each", "record_each", "upload_each", "steps", "graph")
-    trace = run_traced(build("findings", "-gdwarf-4"), *scenes, stacks=True).trace
+@pytest.mark.runtimes("6.3")
+def test_without_calls_the_packets_show_what_they_can(run_traced):
+    scenes = ("sync_each", "record_each", "tiny_uploads", "tiny_moves", "steps", "graph", "spills")
+    trace = run_traced("findings", *scenes, calls=False).trace
     assert scenes_found(trace, scenes) == {
         "sync_after_each_launch": ["sync_each"],
+        "tiny_copies": ["tiny_uploads", "tiny_moves"],
         "graph_candidate": ["steps"],
+        "scratch_use": ["spills"],
     }
-    launch, wait = trace.packets.iloc[:2].itertuples()
-    assert wait.site.startswith("findings.hip:")
-    assert wait.site != launch.site
-    first = json.loads(run_cli("summary", trace.path, "--json", check=True).stdout)["findings"][0]
-    assert (first["size"], first["unit"], first["queue"]) == (60, "launches", 1)
-    assert (first["start"], first["end"], first["site"]) == (launch.time, wait.time, wait.site)
-    text = run_cli("summary", trace.path, check=True).stdout
-    assert "\nA synchronisation after each launch: 60 of 60 launches (100%) " in text
-    place = f"rank 0, queue 1, packets 0-118, kernel produce(float*), from {wait.site}"
-    assert f"\n  Where: {place}\n  Try: Launch the whole batch" in text
+    reasons = dict(examine(trace).not_judged.to_numpy())
+    assert reasons["host_stalls"] == "the trace has no HIP calls"
+
+
+@one_runtime
+def test_a_stall_has_its_call_its_line_and_the_time_waited(run_traced, build, run_cli):
+    run = run_traced(build("findings", "-gdwarf-4"), "value_steps", stacks=True, kernel_us=200)
+    calls = run.trace.calls
+    waits = calls[calls["api"].isin(["hipMemcpyAsync", "hipStreamSynchronize"])]
+    waited, site = (waits["end"] - waits["start"]).sum(), waits["site"].iloc[0]
+    assert site.startswith("findings.hip:")
+    (stall,) = json.loads(run_cli("summary", run.trace.path, "--json").stdout)["findings"]
+    assert [stall[name] for name in ("finding", "size", "time_ns", "api", "site")] == [
+        *("host_stalls", 60, waited, "hipMemcpyAsync", site)
+    ]
+    assert stall["evidence"] == (
+        f"It waits for the GPU in 60 calls, for {duration(waited)} (simulated GPU) in all: "
+        f"hipMemcpyAsync at {site} reads back 4 B with a synchronisation, 60 times."
+    )
+    text = run_cli("summary", run.trace.path, check=True).stdout
+    assert f"\n  Where: rank 0, hipMemcpyAsync, from {site}\n  Try: Keep the result on" in text
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        (["./app", "python"], "If their arguments stay the same"),
+        (["/opt/my env/bin/python3.13t", "app.py"], "If the shapes stay the same"),
+        (["python", "-m", "app"], "If the shapes stay the same"),
+    ],
+)
+def test_advice_is_in_the_terms_of_the_program(tmp_path, command, advice):
+    recording = Recording(tmp_path)
+    process = recording.process()
+    process.event(EventKind.FACT, "".join(f"{word}\0" for word in command), key=FactKey.COMMAND)
+    for kernel in range(5):
+        process.kernel(0x1000 + 64 * kernel, f"kernel{kernel}")
+    process.queue()
+    process.submit(packets(*[dispatch(0x1000 + 64 * kernel, 0x0B02) for kernel in range(5)] * 20))
+    process.exit()
+    assert by_name(recording.finish())["advice"]["graph_candidate"].startswith(advice)
+
+
+@pytest.mark.newest_only(reason="Debian 12 has no OpenCL for AMD GPUs")
+def test_an_opencl_flush_is_no_synchronisation(run_traced, build):
+    env = {"OCL_ICD_VENDORS": str(NEWEST_TREE / "etc" / "OpenCL" / "vendors")}
+    examination = examine(run_traced(build("opencl_flushes", "-lOpenCL"), env=env).trace)
+    (finding,) = examination.findings.itertuples()
+    assert (finding.finding, finding.size) == ("small_workgroups", 60)
+    assert "clEnqueueNDRangeKernel" in finding.advice
 
 
 @pytest.mark.runtimes("6.3")
@@ -107,7 +176,7 @@ def test_stacks_give_the_line_and_tell_calls_with_the_same_packets_apart(
 def test_the_speed_of_the_simulator_changes_nothing(run_traced, speed):
     scenes = ("sync_each", "upload_each", "large_uploads", "small_queue")
     trace = run_traced("findings", *scenes, **speed).trace
-    assert scenes_found(trace, scenes) == {"sync_after_each_launch": ["sync_each"]}
+    assert scenes_found(trace, scenes) == {"host_stalls": ["sync_each"]}
     assert examine(trace).idle.empty
 
 

@@ -24,11 +24,11 @@ _POOL = Advice(
 )
 _STALL_ADVICE = {
     Action.READ_BACK: Advice(
-        hip="Keep the result on the GPU and read it less often. Or copy it to pinned memory with "
-        "hipMemcpyAsync, send the next step, and only then wait for an event after the copy.",
-        python="Look for .item(), float(), .get(), .cpu(), .numpy(), or a GPU value in an `if` or "
-        "a print. Keep such values on the GPU, and read them after the loop or every so many "
-        "steps.",
+        hip="Keep the result on the GPU and read it less often. Or send the next step before you "
+        "wait for it: hipMemcpyAsync to pinned memory, with an event that is checked later.",
+        python="Look for .item(), float(), .get(), .cpu(), .numpy(), or a GPU value in a "
+        "condition or a print. Keep such values on the GPU, and read them after the loop or "
+        "every so many steps.",
     ),
     Action.UPLOAD: Advice(
         hip="Upload with hipMemcpyAsync, on the stream of the kernels that need the data.",

@@ -67,12 +67,14 @@ def _count(block: Block, tally: PatternTally, trait: Is, column: str) -> None:
         values * len(names) + codes[rows], return_index=True, return_inverse=True
     )
     counts, grids = np.bincount(groups), np.bincount(groups, block["grid"][rows])
+    lasts = np.zeros(len(firsts), np.int64)
+    np.maximum.at(lasts, groups, block["index"][rows])
     for group, first in enumerate(firsts.tolist()):
         row = int(rows[first])
         key = _Launches(column, names[codes[row]], int(values[first]))
         tally.counts[key] += int(counts[group])
         tally.counts[key, "work_items"] += int(grids[group])
-        tally.offer(key, Example(0, block.spot(row, row)))
+        tally.offer(key, Example(0, replace(block.spot(row, row), last_index=int(lasts[group]))))
 
 
 def _count_scratch(block: Block, tally: PatternTally) -> None:
@@ -133,7 +135,11 @@ def _judge_scratch(evidence: Evidence) -> Iterator[Finding]:
 
 def _judge_workgroups(evidence: Evidence) -> Iterator[Finding]:
     kernels = _Kernels(evidence, "workgroup")
-    keys = [key for key, work_items in kernels.work_items.items() if work_items >= _HUGE_GRID]
+    keys = [
+        key
+        for key, launches in kernels.launches.items()
+        if launches >= OFTEN or kernels.work_items[key] >= _HUGE_GRID
+    ]
     if keys:
         keys.sort(key=lambda key: -kernels.work_items[key] / key.value)
         place = kernels.place(keys)

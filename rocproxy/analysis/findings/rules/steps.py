@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.findings.block import Block
+from rocproxy.analysis.findings.causes import Cause, calls_by_cause
 from rocproxy.analysis.findings.evidence import Evidence
 from rocproxy.analysis.findings.finding import MANY, OFTEN, Advice, Finding
 from rocproxy.analysis.findings.loops import Step, steps_of
 from rocproxy.analysis.findings.repeats import SHORTEST_RUN, Cycle, cycles
 from rocproxy.analysis.findings.rows import SMALL_GRID, UNKNOWN, Is
 from rocproxy.analysis.findings.rule import Rule
-from rocproxy.analysis.findings.senders import SenderCounts, place_of
+from rocproxy.analysis.findings.senders import SenderCounts, place_of, total
 from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.analysis.statistics import Integers
 from rocproxy.text import duration, plural
@@ -33,8 +34,8 @@ _GRAPH_ADVICE = Advice(
     hip="If their arguments stay the same, capture one step (hipStreamBeginCapture) and replay it "
     "(hipGraphLaunch), with any synchronisation outside the graph. Or fuse the kernels.",
     python="If the shapes stay the same, capture one step and replay it (torch.cuda.graph, CuPy's "
-    "Stream.begin_capture, or the library's JIT). Or fuse the operations.",
-    opencl="Fuse the kernels, or give each launch more work.",
+    "Stream.begin_capture, or the library's JIT). Or give each launch more work: fuse operations, "
+    "or use a larger batch.",
 )
 
 
@@ -144,27 +145,31 @@ def _launches_are_the_cost(step: Step) -> bool:
         return False
     if 2 * step.by_stream("replayed").total() >= step.by_stream().total():
         return False
-    if 2 * step.total("behind") >= step.launches:
+    if 2 * max(step.total("behind"), total(step.senders, "synced")) >= step.launches:
         return False
     if timed := step.total("timed"):
         return step.total("kernel_ns") <= _LAUNCH_NS * timed
     return step.total("small") >= _SMALL_SHARE * step.launches
 
 
-def _judge(evidence: Evidence) -> Iterator[Finding]:
+def _candidates(evidence: Evidence) -> list[Step]:
     simulators = [launch.simulator or {} for launch in evidence.trace.launches]
     if any(1000 * one.get("kernel_us", 0) > _LAUNCH_NS for one in simulators):
-        return  # the user has said that the kernels are long
-    chosen = [
-        step
-        for ours in evidence.grouped("process")
-        for step in steps_of(ours)
-        if _launches_are_the_cost(step)
-    ]
+        return []  # the user has said that the kernels are long
+    # Such calls cost more than the launches do, and a graph cannot hold them.
+    causes = calls_by_cause(evidence)
+    held_up = {one.process for cause in causes if cause is not Cause.TINY for one in causes[cause]}
     queues: dict[Hashable, list[SenderCounts]] = {}
-    for one in chosen:
-        queues.setdefault(one.key, []).extend(one.senders)
-    if not (steps := [Step(key, senders) for key, senders in queues.items()]):
+    for ours in evidence.grouped("process"):
+        if ours[0].process in held_up or evidence.kernels[ours[0].process].is_opencl:
+            continue
+        for step in filter(_launches_are_the_cost, steps_of(ours)):
+            queues.setdefault(step.key, []).extend(step.senders)
+    return [Step(key, senders) for key, senders in queues.items()]
+
+
+def _judge(evidence: Evidence) -> Iterator[Finding]:
+    if not (steps := _candidates(evidence)):
         return
     step = max(steps, key=lambda one: one.launches)
     text = f"The same {len(step.kernels):,} kernels are launched in order {step.repeats:,} times, "
@@ -178,8 +183,7 @@ def _judge(evidence: Evidence) -> Iterator[Finding]:
     place = place_of(step.senders, step.key)
     process = place["example"].process
     advice = evidence.advise(_GRAPH_ADVICE, process)
-    is_known = process in evidence.calls or evidence.trace.count("stacks")
-    if not is_known and not evidence.kernels[process].is_opencl:
+    if process not in evidence.calls and not evidence.trace.count("stacks"):
         advice += " Without HIP's calls, the trace may not show that this is a graph already."
     yield Finding(
         name=GRAPH_CANDIDATE.name,
@@ -189,8 +193,6 @@ def _judge(evidence: Evidence) -> Iterator[Finding]:
         unit="launches",
         cost=2,
         advice=advice,
-        # These cost more than the launches do, and a graph cannot hold them.
-        explained_by=["host_stalls", "pageable_copies", "allocations_in_steps"],
         **place,
     )
 

@@ -1,9 +1,8 @@
-// opencl_waits flush|finish WORKGROUP: 60 launches, each followed by that call and by other work.
+// 60 launches with workgroups of one work-item. Each is flushed, and the host waits only once.
 #define CL_TARGET_OPENCL_VERSION 200
 #include <CL/cl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define CHECK(call) check((call), #call)
@@ -14,8 +13,7 @@ static void check(cl_int status, const char* call) {
   exit(1);
 }
 
-int main(int argc, char** argv) {
-  if (argc != 3) return 2;
+int main(void) {
   cl_platform_id platform;
   cl_device_id gpu;
   cl_int status;
@@ -32,11 +30,11 @@ int main(int argc, char** argv) {
   cl_kernel kernel = clCreateKernel(program, "nothing", &status);
   CHECK(status);
 
-  const size_t grid = 4096, workgroup = strtoul(argv[2], NULL, 10);
+  const size_t grid = 4096, workgroup = 1;
   for (int i = 0; i < 60; ++i) {
     CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &grid, &workgroup, 0, NULL, NULL));
-    CHECK(strcmp(argv[1], "flush") == 0 ? clFlush(queue) : clFinish(queue));
-    usleep(2000);
+    CHECK(clFlush(queue));
+    usleep(2000);  // so that the runtime sends each launch as a batch of its own
   }
   CHECK(clFinish(queue));
 }
