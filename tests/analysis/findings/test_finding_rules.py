@@ -63,6 +63,7 @@ def in_order(index, every, takes):
     return time, start, start + takes, index - index[0] - (start + takes).searchsorted(time + 5001)
 
 
+@pytest.mark.runtimes("5.2", "6.3")
 def test_each_pattern_is_found_where_it_is_and_nowhere_else(run_traced, build):
     trace = run_traced("findings", *SCENES, env={"MODULE": str(build("kernels"))}).trace
     assert scenes_found(trace, SCENES) == {
