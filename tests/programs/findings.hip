@@ -103,11 +103,21 @@ void graph() {
   }
 }
 
+void load_module() {
+  hipModule_t module;
+  CHECK(hipModuleLoad(&module, getenv("MODULE")));
+}
+
 // The same kernels as `steps`, in an order that never settles.
-void shuffled() {
-  const Lane lane;
-  const std::vector kernels = {produce, refine, consume};
-  for (int i = 0; i < 5 * kSteps; ++i) lane.launch(kernels[__builtin_popcount(i) % 3]);
+Scene shuffled(bool with_loads) {
+  return [=] {
+    const Lane lane;
+    const std::vector kernels = {produce, refine, consume};
+    for (int i = 0; i < 5 * kSteps; ++i) {
+      if (with_loads && i % 5 == 4) load_module();
+      lane.launch(kernels[__builtin_popcount(i) % 3]);
+    }
+  };
 }
 
 Scene threads(int streams, int blocks) {
@@ -167,13 +177,11 @@ void busy_set_up() {
   for (int i = 0; i < kSteps; ++i) lane.step(1024);
 }
 
-// Loads the code object that MODULE names, before one of the steps.
 Scene load_before(int step) {
   return [=] {
     const Lane lane;
     for (int i = 0; i < kSteps; ++i) {
-      hipModule_t module;
-      if (i == step) CHECK(hipModuleLoad(&module, getenv("MODULE")));
+      if (i == step) load_module();
       lane.step(1024);
     }
   };
@@ -203,7 +211,8 @@ std::map<std::string, Scene> scenes() {
        })},
       {"copy_steps", loop([](const Lane& lane) { lane.step(), lane.download(); })},
       {"graph", graph},
-      {"shuffled", shuffled},
+      {"shuffled", shuffled(false)},
+      {"shuffled_loads", shuffled(true)},
       {"shared_stream", threads(1, 1)},
       {"shared_stream_large", threads(1, 1024)},
       {"own_streams", threads(2, 1)},

@@ -10,6 +10,7 @@ from rocproxy.analysis.findings.tally import Example
 
 _LEAST_REPEATS = 10
 _MAIN_SHARE = 0.1  # of a process's launches; a step with fewer can be a loop of the set-up
+_PHASE_SHARE = 0.4  # a step with so many is no set-up, even if it comes before the main one
 _COVERED_SHARE = 0.5
 
 
@@ -71,7 +72,7 @@ class Loop:
     span: tuple[int, int]
     """From the first launch of any of the steps to the last."""
     warm: tuple[int, int]
-    """The time of the main step and its variants, without the first two repeats."""
+    """The same, without the set-up's loops and the first two repeats."""
 
 
 def loop_of(senders: list[SenderCounts]) -> Loop | None:
@@ -82,12 +83,14 @@ def loop_of(senders: list[SenderCounts]) -> Loop | None:
         return None
     if sum(step.repeats for step in steps) < _LEAST_REPEATS:
         return None
-    variants = [step for step in steps if not {*step.kernels}.isdisjoint(steps[0].kernels)]
-    return Loop(
-        repeats=steps[0].repeats,
-        span=_span(one for step in steps for one in step.examples(step.key)),
-        warm=_span(one for step in variants for one in step.examples((step.key, "warm"))),
-    )
+    proper = [
+        step
+        for step in steps
+        if step.launches >= _PHASE_SHARE * launches or {*step.kernels} & {*steps[0].kernels}
+    ]
+    first, last = _span(one for step in steps for one in step.examples(step.key))
+    warm, _ = _span(one for step in proper for one in step.examples((step.key, "warm")))
+    return Loop(repeats=steps[0].repeats, span=(first, last), warm=(warm, last))
 
 
 def _span(examples: Iterable[Example]) -> tuple[int, int]:

@@ -163,6 +163,27 @@ def test_advice_is_in_the_terms_of_the_program(tmp_path, command, advice):
     assert by_name(recording.finish())["advice"]["graph_candidate"].startswith(advice)
 
 
+@pytest.mark.parametrize("is_opencl", [False, True])
+def test_a_barrier_after_each_launch_proves_no_wait_in_opencl(tmp_path, is_opencl):
+    recording = Recording(tmp_path)
+    process = recording.process()
+    process.kernel(0x1000, "work")
+    process.kernel(0x2000, "__amd_rocclr_scheduler" if is_opencl else "__amd_rocclr_initHeap")
+    process.queue()
+    barrier = (0x1503).to_bytes(56, "little") + (0xC0).to_bytes(8, "little")
+    process.submit(packets(*[dispatch(0x1000, 0x0B02), barrier] * 60))
+    process.exit()
+    found = examine(recording.finish())
+    assert found.findings["finding"].tolist() == ["sync_after_each_launch"] * (not is_opencl)
+    assert ("sync_after_each_launch" in found.not_judged["finding"].tolist()) == is_opencl
+
+
+@pytest.mark.runtimes("6.3")
+def test_loads_are_found_where_no_step_repeats(run_traced, build):
+    trace = run_traced("findings", "shuffled_loads", env={"MODULE": str(build("kernels"))}).trace
+    assert by_name(trace)["size"].to_dict() == {"late_code_load": 60}
+
+
 @pytest.mark.newest_only(reason="Debian 12 has no OpenCL for AMD GPUs")
 def test_an_opencl_flush_is_no_synchronisation(run_traced, build):
     env = {"OCL_ICD_VENDORS": str(NEWEST_TREE / "etc" / "OpenCL" / "vendors")}
@@ -223,6 +244,8 @@ def test_launches_set_the_pace_if_kernels_are_shorter(run_traced, timing):
     }
     assert found["size"].tolist() == [60 * 24_000, 59 * 14_000, 60]
     assert found["evidence"]["launch_bound"].endswith("than they run: 354 us in all.")
+    # Where one finding names the cause of all the idle time, that is not reported again.
+    assert by_name(rocproxy.load(trace.path, ranks=[0])).index.tolist() == ["launch_bound"]
 
 
 @pytest.mark.runtimes("6.3")
