@@ -14,7 +14,7 @@ from rocproxy.analysis.summary.timing import TimeSums
 from rocproxy.gate.counting.counts import Observed, count_trace
 from rocproxy.gate.counting.per_step import StepCounter
 from rocproxy.gate.counting.rows import RowChooser
-from rocproxy.gate.counting.steps import Steps
+from rocproxy.gate.counting.steps import CountedSteps
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
 from rocproxy.trace.shmem_kernels import KernelTies
@@ -89,7 +89,7 @@ def test_states_do_not_grow_with_the_rows(tmp_path):
     for rows in (2 * STEP, 40 * STEP):
         (folder := tmp_path / str(rows)).mkdir()
         trace = rocproxy.load(write_job(folder, ranks=1, parts_each=10, rows=rows, timing=True))
-        steps = Steps(trace, "step")
+        steps = CountedSteps(trace.steps_of("step"))
         counter = StepCounter(trace, RowChooser("packets", (), steps, [], {}), steps)
         states = aggregate(trace, "packets", [TimeSums(trace), counter])
         sizes.append(np.array([len(pickle.dumps(state)) for state in states]))

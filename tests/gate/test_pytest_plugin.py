@@ -142,3 +142,24 @@ def test_each_check_has_its_own_baseline_beside_the_test(pytester, suite):
     start = f"There is no baseline {pytester.path}/baselines/test_app/TestSteps.test_case["
     ends = {text.removeprefix(start).partition(".toml")[0] for text in failures.values()}
     assert sorted(end[:-9] for end in ends) == [".._a].warm", ".._a].warm", "a" * 80]
+
+
+def test_the_fixtures_accept_steps_that_are_whole(pytester, suite, build, monkeypatch):
+    monkeypatch.setenv("APP", str(build("numbered_steps")))
+    pytester.makepyfile("""
+        import os
+
+        PAUSING = [os.environ["APP"], "pause"]
+
+        def test_check(rocproxy_check):
+            rocproxy_check(PAUSING, range="step", steps="4:")
+
+        def test_whole(rocproxy_trace):
+            assert len(rocproxy_trace(PAUSING, range="step", steps="4:6").copies) == 2
+
+        def test_in_part(rocproxy_trace):
+            rocproxy_trace(PAUSING, range="step", steps="7:9")
+    """)
+    result, failures = suite("--rocproxy-sim", "--rocproxy-update")
+    assert [*failures] == ["test_in_part"]
+    result.stdout.fnmatch_lines(['*Counted: steps 4:8 of "step".'])

@@ -43,7 +43,7 @@ class RangeProgress:
     """What a checkpoint keeps."""
 
     carried: str = ""  # in hex: records whose other end has not come
-    carried_numbers: list[int] = field(default_factory=list)  # by name and by path, in turn
+    carried_numbers: list[int] = field(default_factory=list)  # all by name, then all by path
     names: dict[str, int] = field(default_factory=dict)  # how many ranges have begun
     paths: dict[str, int] = field(default_factory=dict)
 
@@ -169,23 +169,24 @@ class _MatchedRanges:
         self.ended = self._last >= 0
         self._left_out = records["unrecorded"][self._last]
         self.unrecorded = self.ended & (self._left_out == LeftOut.ALL.value)
-        self._numbers = np.full((len(self._begins), 2), UNKNOWN)
+        self._numbers = np.full((2, len(self._begins)), UNKNOWN)  # by name, and by path
 
         self._name_codes, self._names = self._read_names()
         self.paths = self._join_paths()
 
     def number(self, progress: RangeProgress) -> None:
         """Number the ranges that are new, and keep the numbers of those that stay open."""
-        carried = np.reshape(progress.carried_numbers, (-1, 2))
-        self._numbers[: len(carried)] = carried
+        carried = np.reshape(progress.carried_numbers, (2, -1))
+        known = carried.shape[1]
+        self._numbers[:, :known] = carried
         new = np.flatnonzero(self._last != self._begins)  # all but the marks
-        new = new[new >= len(carried)]
-        if len(new):
-            new = new[np.argsort(self._records["ticks"][self._begins[new]], kind="stable")]
-            paths = self.paths
-            self._numbers[new, 0] = next_numbers(progress.names, self._name_codes[new], self._names)
-            self._numbers[new, 1] = next_numbers(progress.paths, paths.codes[new], paths.texts)
-        progress.carried_numbers = self._numbers[~self.ended].ravel().tolist()
+        new = new[new >= known]
+        new = new[np.argsort(self._records["ticks"][self._begins[new]], kind="stable")]
+        self._numbers[0, new] = next_numbers(progress.names, self._name_codes[new], self._names)
+        nested = new[self.paths.codes[new] >= len(self._names)]
+        codes = self.paths.codes[nested]
+        self._numbers[1, nested] = next_numbers(progress.paths, codes, self.paths.texts)
+        progress.carried_numbers = self._numbers[:, ~self.ended].ravel().tolist()
 
     def _read_names(self) -> tuple[_Integers, list[str]]:
         pieces = self._cells[self._is_text, 1:]
@@ -221,7 +222,7 @@ class _MatchedRanges:
         """Return some of the ranges as rows."""
         first, ended = self._records.take(self._begins[rows]), self.ended[rows]
         end_ticks = np.where(ended, self._records["ticks"][self._last[rows]], first["ticks"])
-        by_name, by_path = self._numbers[rows].T
+        by_name, by_path = self._numbers[0, rows], self._numbers[1, rows]
         columns = process.identity_columns(len(rows)) | {
             "id": arrays.numbers(first["id"], pa.int64()),
             "parent": arrays.numbers(first["parent"], pa.int64(), first["parent"] != 0),

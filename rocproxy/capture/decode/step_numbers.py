@@ -18,6 +18,8 @@ def next_numbers(counts: dict[str, int], codes: NDArray[Any], texts: Sequence[st
 
     A text that `counts` has no room for gets UNKNOWN.
     """
+    if not len(codes):
+        return np.empty(0, np.int64)
     picks, used = arrays.factorize(codes)
     sizes = np.bincount(picks)
     firsts = np.full(len(used), UNKNOWN)
@@ -28,6 +30,7 @@ def next_numbers(counts: dict[str, int], codes: NDArray[Any], texts: Sequence[st
             counts[text] = first + int(sizes[at])
     numbers = np.empty(len(codes), np.int64)
     numbers[np.argsort(picks, kind="stable")] = np.arange(len(codes))
-    return np.where(
-        firsts[picks] == UNKNOWN, UNKNOWN, numbers + (firsts - sizes.cumsum() + sizes)[picks]
-    )
+    numbers += (firsts - sizes.cumsum() + sizes).take(picks)
+    if UNKNOWN in firsts:
+        numbers[firsts.take(picks) == UNKNOWN] = UNKNOWN
+    return numbers

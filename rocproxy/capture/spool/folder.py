@@ -19,7 +19,7 @@ DEFAULT_SPOOL_LIMIT = 1 << 40  # In effect, the room on the disk is the limit.
 
 COUNTERS_FILE = "tally"
 COUNTERS = struct.Struct("<5Q24x")
-_REQUESTS_OFFSET, _PAUSE_COUNT_SHIFT = 40, 32  # LaunchCounters::requests
+REQUESTS_OFFSET, PAUSE_COUNT_SHIFT = 40, 32  # LaunchCounters::requests
 # It exists until the collector's last pass. A process that does not find it has started late.
 COLLECTING_NAME = "collecting"
 _PROGRAM_NAME = "program"
@@ -73,10 +73,11 @@ def request_pause(folder: Path, paused: bool) -> None:
     with (
         (folder / COUNTERS_FILE).open("r+b") as file,
         mmap.mmap(file.fileno(), COUNTERS.size) as tally,
-        memoryview(tally)[_REQUESTS_OFFSET:].cast("Q") as words,
+        memoryview(tally)[REQUESTS_OFFSET:].cast("Q") as words,
     ):
-        # One aligned store, so that the shim never reads half of it.
-        words[0] = (words[0] | 1) + 1 + paused + (paused << _PAUSE_COUNT_SHIFT)
+        # Adding to the word with its paused bit set clears that bit, and counts the request.
+        # It is one aligned store, so that the shim never reads half of it.
+        words[0] = (words[0] | 1) + 1 + paused + (paused << PAUSE_COUNT_SHIFT)
 
 
 def note_program(folder: Path, pid: int) -> None:

@@ -38,4 +38,5 @@ def test_open_ranges_and_early_stops_survive_a_killed_collector(tmp_path):
     assert trace.ranges["path"].tolist() == ["outer", "outer/closed", "overtaken", "outer/mark"]
     assert (trace.ranges["end"] - BOOT).fillna(-1).tolist() == [-1, 30, 60, 70]
     assert trace.packets["range"].dropna().tolist() == ["outer/closed", "outer", "overtaken"]
+    assert trace.ranges["number"].fillna(-1).tolist() == [0, 0, 0, -1]
     assert trace.complete
