@@ -99,8 +99,8 @@ uint64_t log_beginning(RangeKind kind, const char* name, uint64_t parent, uint32
   return commit(record, name, name != nullptr ? strnlen(name, kMostNameBytes) : 0) ? id : 0;
 }
 
-void log_end(uint64_t id, LeftOut left_out) noexcept {
-  commit({RangeKind::kEnd, static_cast<uint8_t>(left_out), 0, 0, id, 0, 0}, nullptr, 0);
+void log_end(uint64_t id, LeftOut left_out, uint64_t step) noexcept {
+  commit({RangeKind::kEnd, static_cast<uint8_t>(left_out), 0, 0, id, step, 0}, nullptr, 0);
 }
 
 void forget_log() {

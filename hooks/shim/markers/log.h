@@ -14,7 +14,8 @@ enum class LeftOut : uint8_t { kNothing, kAll, kSome };
 uint64_t log_beginning(spool::RangeKind kind, const char* name, uint64_t parent, uint32_t depth,
                        LeftOut left_out = LeftOut::kNothing) noexcept;
 
-void log_end(uint64_t id, LeftOut left_out) noexcept;
+// `step` is as in steps.h.
+void log_end(uint64_t id, LeftOut left_out, uint64_t step = 0) noexcept;
 
 // In a forked child.
 void forget_log();

@@ -97,15 +97,15 @@ Coverage coverage(bool is_of_thread) {
   if (first.pauses != kLeavingOut && first.pauses == last.pauses) left_out = LeftOut::kNothing;
   // A step is open from before its first record until after its last, so that the trace has all
   // that was sent between the two.
-  log_end(range.id, left_out);
-  if (step != Step::kNone) end_step(step, is_pushed);
+  log_end(range.id, left_out, step);
+  if (step != kNoStep) end_step(step, is_pushed);
 }
 
 [[gnu::noinline]] Coverage push_while_selective(const char* name, uint32_t level) {
   if (has_steps()) {
     const Match match = match_step(name, level == 0 ? 0 : stack.levels[level - 1].rest);
     stack.levels[level].rest = match.rest;
-    stack.levels[level].step = match.is_step ? begin_step(true) : Step::kNone;
+    stack.levels[level].step = match.is_step ? begin_step(true) : kNoStep;
   }
   return coverage_while_selective(true);
 }
@@ -163,7 +163,7 @@ int push(const char* name) noexcept {
     pushed.range.id = log_beginning(RangeKind::kPush, name, stack.innermost, level);
     if (pushed.range.id != 0) {
       enter(pushed.range.id);
-    } else if (pushed.step != Step::kNone) {
+    } else if (pushed.step != kNoStep) {
       end_step(pushed.step, true);
     }
   }
@@ -195,12 +195,12 @@ void start(const char* name, Handle handle) noexcept {
   }
   if (!lock) return spool::count_lost_event();
   const bool is_step = is_selective() && has_steps() && match_step(name, 0).is_step;
-  const Step step = is_step ? begin_step(false) : Step::kNone;
+  const Step step = is_step ? begin_step(false) : kNoStep;
   const Coverage first = coverage(false);
   const uint64_t id = log_beginning(RangeKind::kStart, name, 0, 0);
   if (id != 0 && add_started(handle, {id, first}, step)) return;
   if (id != 0) spool::count_lost_event();
-  if (step != Step::kNone) end_step(step, false);
+  if (step != kNoStep) end_step(step, false);
 }
 
 void stop(Handle handle) noexcept {

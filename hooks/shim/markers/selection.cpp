@@ -184,15 +184,15 @@ bool set_paused(uint64_t tid, bool paused) {
 
 Step begin_step(bool is_pushed) noexcept {
   const Lock lock(pauses.mutex);
-  if (!lock) return Step::kNone;
-  const Step step = step_numbered(steps.begun++);
+  if (!lock) return kNoStep;
+  const Step step = ++steps.begun;
   if (is_pushed) {
     own_steps.has_any = true;
     if (own_steps.open++ == 0 && steps.stepping_threads++ != 0) {
       steps.are_side_by_side.store(true, kRelaxed);
     }
   }
-  if (step == Step::kSkipped) return step;
+  if (!is_chosen(step)) return step;
   chosen_begun.fetch_add(1, kRelaxed);
   steps.chosen_open.fetch_add(1, kRelaxed);
   if (is_pushed) {
@@ -208,7 +208,7 @@ void end_step(Step step, bool is_pushed) noexcept {
   const Lock lock(pauses.mutex);
   if (!lock) return;
   if (is_pushed && --own_steps.open == 0) --steps.stepping_threads;
-  if (step == Step::kSkipped) return;
+  if (!is_chosen(step)) return;
   if (is_pushed) {
     --own_steps.chosen_open;
   } else {

@@ -10,7 +10,9 @@
 
 namespace rocproxy::markers {
 
-enum class Step : uint8_t { kNone, kSkipped, kChosen };
+// The number of a step plus one, or kNoStep for any other range.
+using Step = uint64_t;
+inline constexpr Step kNoStep = 0;
 
 inline bool has_steps() noexcept { return settings().step_range[0] != '\0'; }
 
@@ -35,9 +37,8 @@ inline Match match_step(const char* name, uint32_t from) noexcept {
   return {false, goes_on ? static_cast<uint32_t>(from + own.size() + 1) : kOffPath};
 }
 
-inline Step step_numbered(uint64_t number) noexcept {
-  const bool is_chosen = number >= settings().first_step && number < settings().end_step;
-  return is_chosen ? Step::kChosen : Step::kSkipped;
+inline bool is_chosen(Step step) noexcept {
+  return step > settings().first_step && step <= settings().end_step;
 }
 
 }  // namespace rocproxy::markers

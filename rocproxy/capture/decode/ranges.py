@@ -83,6 +83,8 @@ class RangeDecoder(TableDecoder):
         ranges = _MatchedRanges(np.concatenate([self._carried(), records.view(np.uint8)]))
         self._latest = ranges.paths
         ranges.number(self._progress)
+        if self._wanted is not None:
+            ranges.take_step_numbers(self._wanted)
         self._progress.carried = ranges.unmatched().hex()
         self.count_unrecorded(int(np.count_nonzero(ranges.unrecorded)))
         self._append(ranges, ranges.ended & ~ranges.unrecorded)
@@ -187,6 +189,14 @@ class _MatchedRanges:
         codes = self.paths.codes[nested]
         self._numbers[1, nested] = next_numbers(progress.paths, codes, self.paths.texts)
         progress.carried_numbers = self._numbers[:, ~self.ended].ravel().tolist()
+
+    def take_step_numbers(self, wanted: str) -> None:
+        """Prefer the numbers by which the shim chose steps. Racing threads can change the order."""
+        has_end_record = self.ended & (self._last != self._begins)
+        told = np.where(has_end_record, self._records["parent"][self._last], 0)
+        steps = np.flatnonzero(told)
+        is_by_path = np.array([name != wanted for name in self._names], np.intp)
+        self._numbers[is_by_path[self._name_codes[steps]], steps] = told[steps] - 1
 
     def _read_names(self) -> tuple[_Integers, list[str]]:
         pieces = self._cells[self._is_text, 1:]

@@ -40,3 +40,14 @@ def test_open_ranges_and_early_stops_survive_a_killed_collector(tmp_path):
     assert trace.packets["range"].dropna().tolist() == ["outer/closed", "outer", "overtaken"]
     assert trace.ranges["number"].fillna(-1).tolist() == [0, 0, 0, -1]
     assert trace.complete
+
+
+def test_a_step_keeps_the_number_by_which_the_shim_chose_it(tmp_path):
+    recording = Recording(tmp_path, features={"range": "step", "steps": "1:2"})
+    process = recording.process()
+    write(process, RangeKind.START, 1, 10, b"step")  # counted second, and quicker to the clock
+    write(process, RangeKind.START, 2, 11, b"step")
+    write(process, RangeKind.END, 1, 20, parent=2)
+    write(process, RangeKind.END, 2, 21, parent=1)
+    process.exit()
+    assert recording.finish().ranges["number"].tolist() == [1, 0]

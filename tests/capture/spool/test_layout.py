@@ -84,6 +84,8 @@ def expectations():
             yield f"sizeof({name}::{field})", type_.itemsize
             yield f"std::is_signed_v<decltype({name}::{field})>", int(type_.kind == "i")
     yield "sizeof(LaunchCounters)", folder.COUNTERS.size
+    yield "offsetof(LaunchCounters, requests)", folder.REQUESTS_OFFSET
+    yield "kPauseCountShift", folder.PAUSE_COUNT_SHIFT
     for position, field in enumerate(dataclasses.fields(LaunchCounters)):
         yield f"offsetof(LaunchCounters, {field.name})", 8 * position
 
