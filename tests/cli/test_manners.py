@@ -114,7 +114,7 @@ def test_a_closed_pipe_is_quiet_and_changes_no_verdict(sample, tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_is_never_taken_for_a_difference(monkeypatch, number):
-    monkeypatch.setattr(rocproxy, "load", lambda _: signal.raise_signal(number))
+    monkeypatch.setattr(rocproxy, "load", lambda *_, **__: signal.raise_signal(number))
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     done = invoke("diff", "a", "b")
     signal.signal(signal.SIGINT, before)
@@ -173,7 +173,7 @@ def test_bash_completes_commands_flags_choices_and_folders():
     done
     """
     expected = {
-        "rocproxy re": "recover report",
+        "rocproxy re": "recover report resume",
         "rocproxy trace --ti": "--timing",
         "rocproxy export --to rocprofv3": "rocprofv3-csv rocprofv3-json",
         "rocproxy sim --sim-arch gfx95": "gfx950",
