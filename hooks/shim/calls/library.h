@@ -6,14 +6,13 @@
 
 namespace rocproxy::calls {
 
-// Each function has a plain and a `_spt` symbol, and two have C++ names as well.
-inline constexpr uint32_t kMostSymbols = 512;
-
 struct Export {
   const Api* api;
   uint8_t number;      // of the function, as in a record
   bool is_per_thread;  // a null stream means the thread's own
 };
+
+extern redirect::Family family;
 
 // Both are filled when HIP is first loaded, and have the same order.
 extern Export exports[kMostSymbols];

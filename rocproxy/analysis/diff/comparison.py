@@ -17,6 +17,7 @@ from rocproxy.analysis.diff.script import Script, edit_script
 from rocproxy.analysis.diff.sides import BINS, Rank, Side, ranks_of
 from rocproxy.analysis.diff.steps import comparable_steps
 from rocproxy.analysis.diff.times import compare_times
+from rocproxy.analysis.transfers import blind_spots
 from rocproxy.errors import TraceError
 from rocproxy.text import numbered
 from rocproxy.trace import Trace
@@ -78,7 +79,7 @@ def compare(trace_a: Trace, trace_b: Trace) -> Diff:
     _require_intact(trace_a)
     _require_intact(trace_b)
     (trace_a, trace_b), on_steps = comparable_steps([trace_a, trace_b])
-    unknown = trace_a.lacks | trace_b.lacks
+    unknown = trace_a.lacks | trace_b.lacks | (blind_spots(trace_a) ^ blind_spots(trace_b))
     a, b = Side(trace_a, unknown), Side(trace_b, unknown)
     diff = Diff(a, b, [*on_steps, *notes.of_pair(a, b)])
     recorded_once = [
