@@ -7,10 +7,19 @@ from typing import Any
 
 import click
 
-from rocproxy.capture.features import Features
+from rocproxy.capture.features import Features, checked_user_code
 from rocproxy.capture.plugins import checked
 
 from .options import complete_file
+
+user_code_option = click.option(
+    "--user-code",
+    multiple=True,
+    metavar="PATH",
+    shell_complete=complete_file,
+    callback=lambda _context, _option, paths: checked_user_code(paths),
+    help="With --stacks, take call sites from this file or folder. Repeat it for more.",
+)
 
 
 def feature_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -19,6 +28,7 @@ def feature_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--calls/--no-calls", default=True, help="Record HIP's calls and streams.")
     @click.option("--timing", is_flag=True, help="Record when the GPU ran each packet and copy.")
     @click.option("--stacks", is_flag=True, help="Record the call site of each packet and copy.")
+    @user_code_option
     @click.option("--shmem/--no-shmem", default=True, help="Record rocSHMEM's commands and calls.")
     @click.option(
         "--shmem-api",

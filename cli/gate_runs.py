@@ -19,6 +19,7 @@ from rocproxy.runner.simulator import Simulator
 
 from .command import USAGE, Command
 from .failures import CANNOT_JUDGE
+from .feature_options import user_code_option
 from .options import FOLDER, NEEDS_SIM, optional_simulator, program_argument, scheduler_option
 
 
@@ -30,6 +31,7 @@ class TraceSource:
     command: tuple[str, ...]
     simulator: Simulator | None
     stacks: bool
+    user_code: tuple[str, ...]
     timeout: float | None
     program_to_stderr: bool
     scheduler: str | None
@@ -45,6 +47,7 @@ class TraceSource:
             env=inherited_environment(),
             stdout=sys.stderr if self.program_to_stderr else None,
             stacks=self.stacks,
+            user_code=self.user_code,
             timeout=self.timeout,
             hang_after=patience(self.timeout),
             on_hang=_report_stall,
@@ -82,6 +85,7 @@ def gate_options(callback: Callable[..., None]) -> Callable[..., None]:
     )
     @scheduler_option
     @click.option("--stacks", is_flag=True, help="Record call sites, to name those of a change.")
+    @user_code_option
     @click.option(
         "--timeout",
         type=click.FloatRange(0, min_open=True),
@@ -99,6 +103,7 @@ def gate_options(callback: Callable[..., None]) -> Callable[..., None]:
         free: bool,
         simulator: Simulator | None,
         stacks: bool,
+        user_code: tuple[str, ...],
         timeout: float | None,
         scheduler: str | None,
         **options: Any,
@@ -107,6 +112,8 @@ def gate_options(callback: Callable[..., None]) -> Callable[..., None]:
             raise click.UsageError("Give either a program, after --, or --trace DIR.")
         if recorded and (simulator or stacks or timeout):
             raise click.UsageError("--trace runs nothing: leave out --sim, --stacks and --timeout.")
+        if recorded and user_code:
+            raise click.UsageError("Call sites are chosen while recording: leave out --user-code.")
         if scheduler is not None and not recorded:
             raise click.UsageError("--scheduler needs --trace, with a folder that the workers see.")
         if free and not simulator:
@@ -116,7 +123,7 @@ def gate_options(callback: Callable[..., None]) -> Callable[..., None]:
                 raise click.UsageError("Give only one of --sim-eager and --no-sim-eager.")
             simulator = replace(simulator, eager=not free and simulator.harsh is None)
         source = TraceSource(
-            recorded, command, simulator, stacks, timeout, options["as_json"], scheduler
+            recorded, command, simulator, stacks, user_code, timeout, options["as_json"], scheduler
         )
         try:
             callback(source=source, **options)

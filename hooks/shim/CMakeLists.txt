@@ -64,6 +64,11 @@ add_preloaded_library(rocproxy_shim
   spool/writer.cpp
   stacks/frame_rule.cpp
   stacks/objects.cpp
+  stacks/python/codes.cpp
+  stacks/python/interpreter.cpp
+  stacks/python/layout.cpp
+  stacks/python/reader.cpp
+  stacks/python/shutdown.cpp
   stacks/stacks.cpp
   stacks/unwinder.cpp
   status/callbacks.cpp
@@ -92,6 +97,8 @@ list(APPEND per_packet
   plugins/expansion.cpp
   shmem/transport/pickups.cpp
   shmem/transport/submits.cpp
+  stacks/python/codes.cpp
+  stacks/python/reader.cpp
   stacks/stacks.cpp
   stacks/unwinder.cpp
   timing/gpu_clock.cpp

@@ -3,7 +3,9 @@
 This module runs before the traced program starts, so it uses the standard library only.
 """
 
+import os
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -19,6 +21,7 @@ class Features:
     calls: bool = True
     timing: bool = False
     stacks: bool = False
+    user_code: tuple[str, ...] = ()  # as `checked_user_code` gives them
     shmem_api: bool = False
     shmem: bool = True
     plugins: tuple[str, ...] = ()  # as `plugins.checked` gives them
@@ -36,6 +39,8 @@ class Features:
                 f"--duration must be above 0 and at most {_MOST_SECONDS:,} seconds, "
                 f"not {self.duration}."
             )
+        if self.user_code and not self.stacks:
+            raise RocproxyError("--user-code chooses among call sites, so it needs --stacks.")
         if self.shmem_api and not self.shmem:
             raise RocproxyError("--shmem-api and --no-shmem contradict each other. Give only one.")
         if self.keep_last is not None and (type(self.keep_last) is not int or self.keep_last < 1):
@@ -63,3 +68,15 @@ class Features:
         """Return the fields that differ from their defaults, for the launch's record."""
         usual = asdict(Features())
         return {name: value for name, value in asdict(self).items() if value != usual[name]}
+
+
+def checked_user_code(paths: Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
+    """Return the real paths of these files and folders, which must exist."""
+    if isinstance(paths, str | bytes | os.PathLike):
+        raise RocproxyError(f"user_code must be a list such as ['src'], not {paths!r}.")
+    for path in paths:
+        if not os.path.exists(path):
+            raise RocproxyError(
+                f"--user-code takes a file or a folder, and there is none at {os.fspath(path)!r}."
+            )
+    return tuple(os.path.realpath(path) for path in paths)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypedDict, Unpack
 
 from rocproxy import trace
-from rocproxy.capture.features import Features
+from rocproxy.capture.features import Features, checked_user_code
 from rocproxy.capture.plugins import checked
 from rocproxy.capture.spool.folder import DEFAULT_SPOOL_LIMIT
 from rocproxy.errors import RocproxyError
@@ -49,6 +49,7 @@ class RunOptions(TypedDict, total=False):
     calls: bool
     timing: bool
     stacks: bool
+    user_code: Sequence[PathLike]
     shmem_api: bool
     shmem: bool
     plugins: Sequence[PathLike]
@@ -83,6 +84,8 @@ def run(command: Sequence[PathLike], **options: Unpack[RunOptions]) -> "trace.Tr
         calls: False leaves HIP alone: its calls are not recorded, and no packet names one.
         timing: Record when the GPU started and ended each packet and copy.
         stacks: Record the call site of each packet and copy.
+        user_code: Files and folders to take call sites from, where a stack passes through one. By
+            default the user's code is all that is not installed.
         shmem_api: Patch rocSHMEM's functions, to record host calls by name and when commands end.
         shmem: False leaves rocSHMEM alone: it is not looked for, and nothing of it is recorded.
         plugins: Libraries that may change each packet before the GPU sees it, or inject others.
@@ -162,6 +165,7 @@ def _settings(options: RunOptions) -> Settings:
             calls=options.get("calls", True),
             timing=options.get("timing", False),
             stacks=options.get("stacks", False),
+            user_code=checked_user_code(options.get("user_code", ())),
             shmem_api=options.get("shmem_api", False),
             shmem=options.get("shmem", True),
             plugins=checked(options.get("plugins", ())),

@@ -23,9 +23,9 @@ Symbols::Symbols(const Object& object)
   }
 }
 
-Symbol* Symbols::find_function(const char* name) const {
-  if (gnu_hash_ != nullptr) return find_by_gnu_hash(name);
-  return plain_hash_ != nullptr ? find_by_plain_hash(name) : nullptr;
+Symbol* Symbols::find(const char* name, int type) const {
+  if (gnu_hash_ != nullptr) return find_by_gnu_hash(name, type);
+  return plain_hash_ != nullptr ? find_by_plain_hash(name, type) : nullptr;
 }
 
 void* Symbols::address_of(const Symbol& symbol) const {
@@ -49,16 +49,16 @@ std::string_view Symbols::file_name(std::string_view path) {
   return path;
 }
 
-bool Symbols::is_function(size_t number, const char* name) const {
+bool Symbols::is_export(size_t number, const char* name, int type) const {
   const Symbol& symbol = symbols_[number];
-  return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
+  return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == type &&
          (versions_ == nullptr || (versions_[number] & kOldVersion) == 0) &&
          std::strcmp(names_ + symbol.st_name, name) == 0;
 }
 
 // The table has four words of header, a filter of 64-bit words, the buckets, and the hash of each
 // symbol from `first_hashed` on. An odd hash ends a bucket.
-Symbol* Symbols::find_by_gnu_hash(const char* name) const {
+Symbol* Symbols::find_by_gnu_hash(const char* name, int type) const {
   const uint32_t bucket_count = gnu_hash_[0];
   const uint32_t first_hashed = gnu_hash_[1];
   if (bucket_count == 0) return nullptr;
@@ -68,14 +68,14 @@ Symbol* Symbols::find_by_gnu_hash(const char* name) const {
   for (const unsigned char letter : std::string_view(name)) hash = hash * 33 + letter;
   for (uint32_t number = buckets[hash % bucket_count]; number != 0; ++number) {
     const uint32_t stored = hashes[number - first_hashed];
-    if ((stored | 1) == (hash | 1) && is_function(number, name)) return &symbols_[number];
+    if ((stored | 1) == (hash | 1) && is_export(number, name, type)) return &symbols_[number];
     if (stored % 2 != 0) break;
   }
   return nullptr;
 }
 
 // The table has two words of header, the buckets, and for each symbol the next one of its bucket.
-Symbol* Symbols::find_by_plain_hash(const char* name) const {
+Symbol* Symbols::find_by_plain_hash(const char* name, int type) const {
   const uint32_t bucket_count = plain_hash_[0];
   if (bucket_count == 0) return nullptr;
   const uint32_t* buckets = plain_hash_ + 2;
@@ -86,7 +86,7 @@ Symbol* Symbols::find_by_plain_hash(const char* name) const {
     hash = (hash ^ ((hash >> 24) & 0xf0)) & 0x0fffffff;
   }
   for (uint32_t number = buckets[hash % bucket_count]; number != 0; number = next[number]) {
-    if (is_function(number, name)) return &symbols_[number];
+    if (is_export(number, name, type)) return &symbols_[number];
   }
   return nullptr;
 }

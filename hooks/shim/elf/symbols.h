@@ -17,8 +17,9 @@ class Symbols {
  public:
   explicit Symbols(const Object& object);
 
-  // The function of this name that the object exports, or null.
-  [[nodiscard]] Symbol* find_function(const char* name) const;
+  // The function or the variable of this name that the object exports, or null.
+  [[nodiscard]] Symbol* find_function(const char* name) const { return find(name, STT_FUNC); }
+  [[nodiscard]] Symbol* find_variable(const char* name) const { return find(name, STT_OBJECT); }
 
   // The address that the loader gives to whoever asks for `symbol`, and a way to change it.
   [[nodiscard]] void* address_of(const Symbol& symbol) const;
@@ -52,9 +53,10 @@ class Symbols {
 
  private:
   static std::string_view file_name(std::string_view path);
-  [[nodiscard]] bool is_function(size_t number, const char* name) const;
-  [[nodiscard]] Symbol* find_by_gnu_hash(const char* name) const;
-  [[nodiscard]] Symbol* find_by_plain_hash(const char* name) const;
+  [[nodiscard]] Symbol* find(const char* name, int type) const;
+  [[nodiscard]] bool is_export(size_t number, const char* name, int type) const;
+  [[nodiscard]] Symbol* find_by_gnu_hash(const char* name, int type) const;
+  [[nodiscard]] Symbol* find_by_plain_hash(const char* name, int type) const;
   [[nodiscard]] std::array<std::span<const ElfW(Rela)>, 2> relocations() const;
 
   Object object_;

@@ -199,14 +199,18 @@ uint32_t describe_return_address(uintptr_t pc) noexcept {
   });
 }
 
-uint64_t unloads() noexcept {
-  uint64_t count = 0;
+uint32_t describe_object(uintptr_t address) noexcept {
+  return number_of(object_at(address), address);
+}
+
+LoaderCounts loader_counts() noexcept {
+  LoaderCounts counts;
   const auto visit_first = [](dl_phdr_info* info, size_t /*size*/, void* into) {
-    *static_cast<uint64_t*>(into) = info->dlpi_subs;
+    *static_cast<LoaderCounts*>(into) = {info->dlpi_adds, info->dlpi_subs};
     return 1;
   };
-  dl_iterate_phdr(visit_first, &count);
-  return count;
+  dl_iterate_phdr(visit_first, &counts);
+  return counts;
 }
 
 void forget_objects() noexcept {

@@ -9,6 +9,10 @@ namespace rocproxy::stacks {
 // Like `this_producer`, with the stack. `hsa_call` is a literal: the function that we stand in for.
 Producer producer(const char* hsa_call) noexcept;
 
+// The same at the start of a HIP call. The packets that the call sends then walk only the frames
+// below it, and take the rest from here.
+Producer call_producer(const char* hip_call) noexcept;
+
 // The thread's own id, whether or not the producer has a stack.
 uint32_t thread_of(Producer producer) noexcept;
 

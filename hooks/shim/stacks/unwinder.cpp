@@ -39,24 +39,31 @@ Unwinder::Unwinder() noexcept {
   stack_start_ = stack_end_ - std::min(bytes, kTrustedBytes);
 }
 
-size_t Unwinder::walk(Registers registers, std::span<uint32_t> addresses) noexcept {
+Unwinder::Walk Unwinder::walk(Registers registers, uint64_t unloads, uintptr_t entry,
+                              std::span<Frame> frames) noexcept {
   // Once is enough: code that is on our stack cannot be unloaded during the walk.
-  if (const uint64_t now = unloads(); now != unloads_) [[unlikely]] {
-    unloads_ = now;
+  if (unloads != unloads_) [[unlikely]] {
+    unloads_ = unloads;
     clear();
   }
-  const bool on_own_stack = stack_start_ <= registers.sp && registers.sp < stack_end_;
   readable_start_ = registers.sp;
-  readable_end_ = on_own_stack ? stack_end_ : (registers.sp | (cpu::kPageBytes - 1)) + 1;
+  readable_end_ = stack_end(registers.sp);
+  if (readable_end_ == 0) readable_end_ = (registers.sp | (cpu::kPageBytes - 1)) + 1;
 
   size_t count = 0;
-  while (count < addresses.size() && registers.pc != 0) {
+  while (count < frames.size() && registers.pc != 0) {
     const Known* known = find(registers.pc);
     if (known == nullptr) break;
-    if (known->address != kOwnCode) addresses[count++] = known->address;
-    if (!step(known->rule, registers)) break;
+    const uintptr_t bottom = registers.sp;
+    const bool has_caller = step(known->rule, registers);
+    if (known->address != kOwnCode) {
+      frames[count++] = {known->address, has_caller ? registers.sp : 0};
+    } else if (bottom <= entry && entry <= registers.sp) {
+      return {count, true};
+    }
+    if (!has_caller) break;
   }
-  return count;
+  return {count, false};
 }
 
 inline Unwinder::Known& Unwinder::slot_of(uintptr_t pc) noexcept {

@@ -15,9 +15,25 @@ class Unwinder {
   // On the thread that will use it.
   Unwinder() noexcept;
 
-  // Stores the numbers of the return addresses outside the shim, innermost first, and returns how
-  // many. It stops at a frame whose caller is unknown or unreadable.
-  size_t walk(Registers registers, std::span<uint32_t> addresses) noexcept;
+  struct Frame {
+    uint32_t address;  // the number of its ReturnAddress event
+    uintptr_t top;     // where its part of the stack ends; 0 if that is unknown
+  };
+
+  struct Walk {
+    size_t frames = 0;
+    bool has_met_entry = false;
+  };
+
+  // Stores the frames outside the shim, innermost first. It stops at a frame whose caller is unknown
+  // or unreadable, and after a frame of the shim that reaches up to `entry`, unless that is 0.
+  Walk walk(Registers registers, uint64_t unloads, uintptr_t entry,
+            std::span<Frame> frames) noexcept;
+
+  // The end of the thread's stack, or 0 if `sp` is on another stack, such as a coroutine's.
+  [[nodiscard]] uintptr_t stack_end(uintptr_t sp) const noexcept {
+    return stack_start_ <= sp && sp < stack_end_ ? stack_end_ : 0;
+  }
 
  private:
   static constexpr int kSlotBits = 12;

@@ -4,7 +4,7 @@ When a collector resumes, the process has taken the journal's events again. The 
 already, so each decoder begins by discarding them.
 """
 
-from rocproxy.capture.decode.base import Batch, SharedState, TableDecoder
+from rocproxy.capture.decode.base import Batch, Row, SharedState, TableDecoder
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.tables import kernels, stacks
 
@@ -32,9 +32,14 @@ class StackDecoder(TableDecoder):
 
     def __init__(self, shared: SharedState) -> None:
         super().__init__(shared)
+        self.process.stacks.user_code = tuple(shared.features.get("user_code", ()))
         self.process.stacks.mark_stored()
 
     def decode(self, batch: Batch) -> None:
         """Append the frames of the stacks that are new."""
         if rows := self.process.stacks.take_rows(self.process.identity()):
             self.appender.append(arrays.table_of_rows(self.table.schema, rows))
+
+    def process_columns(self, final: bool) -> Row:
+        """Return the count of its frames, and why any lack Python's lines."""
+        return super().process_columns(final) | {"stack_notes": self.process.stacks.notes()}

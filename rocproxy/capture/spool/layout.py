@@ -30,7 +30,7 @@ FactKey = IntEnum(
 EventKind = IntEnum(
     "EventKind",
     "ANCHOR FACT AGENT QUEUE_CREATED QUEUE_PRIORITY QUEUE_ERROR QUEUE_DESTROYED CODE_OBJECT KERNEL"
-    " HOST_OBJECT RETURN_ADDRESS STACK SENDER SHMEM",
+    " HOST_OBJECT RETURN_ADDRESS STACK SENDER SHMEM PYTHON PYTHON_CODE",
 )
 
 
@@ -139,6 +139,17 @@ PAYLOADS: dict[int, np.dtype[np.void]] = {
     ),
     EventKind.STACK: structure(stack="u4", unused="u4"),
     EventKind.SENDER: structure(sender="u4", tid="u4", stack="u4", unused="u4"),
+    EventKind.PYTHON: structure(object="u4", version="u4", is_readable="u4", unused="u4"),
+    EventKind.PYTHON_CODE: structure(
+        code="u4",
+        first_line="i4",
+        file_bytes="u4",
+        name_bytes="u4",
+        table_bytes="u4",
+        file_width="u1",
+        name_width="u1",
+        minor="u2",
+    ),
     EventKind.SHMEM: structure(
         state="u4",
         layout="u4",

@@ -20,6 +20,8 @@ enum class EventKind : uint32_t {
   kStack,
   kSender,
   kShmem,
+  kPython,
+  kPythonCode,
 };
 
 // Followed by the structure of its kind, then `text_bytes` of text, then padding to `bytes`.
@@ -116,7 +118,7 @@ struct Kernel {  // text: its symbol, as the runtime spells it
   uint8_t descriptor[64];
 };
 
-// The next four are numbered from 1, each kind by itself, and come before what refers to them.
+// The next five are numbered from 1, each kind by itself, and come before what refers to them.
 
 struct HostObject {  // an executable or a library. text: its path, as /proc/self/maps has it
   uint32_t object;
@@ -137,7 +139,22 @@ struct ReturnAddress {  // text: in HIP, the name under which its function logs,
   uint32_t unused;
 };
 
-struct Stack {  // text: the HSA call, then its ReturnAddresses from the innermost, with spaces
+// text: a code object's file, name and line table, as they lie in memory
+struct PythonCode {
+  uint32_t code;
+  int32_t first_line;
+  uint32_t file_bytes;
+  uint32_t name_bytes;
+  uint32_t table_bytes;
+  uint8_t file_width;  // the bytes in a character: 1, 2 or 4
+  uint8_t name_width;
+  uint16_t minor;  // the 12 of Python 3.12
+};
+
+// text: the function that was called, then the frames from the innermost, with spaces. A frame is a
+// ReturnAddress, or a PythonCode, a colon and an instruction. A last word `^N` stands for all the
+// frames of stack N.
+struct Stack {
   uint32_t stack;
   uint32_t unused;
 };
@@ -146,6 +163,13 @@ struct Sender {
   uint32_t sender;
   uint32_t tid;
   uint32_t stack;
+  uint32_t unused;
+};
+
+struct Python {      // the process has CPython
+  uint32_t object;   // the HostObject that holds it
+  uint32_t version;  // PY_VERSION_HEX; 0 before 3.10
+  uint32_t is_readable;
   uint32_t unused;
 };
 
