@@ -97,7 +97,6 @@ list(APPEND per_packet
   plugins/expansion.cpp
   shmem/transport/pickups.cpp
   shmem/transport/submits.cpp
-  stacks/python/codes.cpp
   stacks/python/reader.cpp
   stacks/stacks.cpp
   stacks/unwinder.cpp

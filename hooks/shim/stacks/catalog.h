@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 #include "base/atomic.h"
@@ -19,39 +20,24 @@ class Catalog {
   static constexpr size_t kMaxBytes = size_t{32} << 20;
   static constexpr size_t kMaxKeys = kMaxBytes / 16;  // each takes more than its Node
 
-  struct Node {  // followed by its key
-    const Node* next;
-    uint32_t number;
-    uint32_t words;
-
-    [[nodiscard]] Key key() const { return {reinterpret_cast<const uint32_t*>(this + 1), words}; }
-  };
-  static_assert(sizeof(Node) * kMaxKeys >= kMaxBytes);
-
   // The key's number, from 1; 0 if the catalog is full. A new number is given to `announce` before
   // any other thread can learn it.
   uint32_t number(Key key, auto announce) noexcept {
-    const Node* found = node(key, announce);
-    return found != nullptr ? found->number : 0;
-  }
-
-  // Like `number`, with the stored key. It is never freed.
-  const Node* node(Key key, auto announce) noexcept {
     const Node*& bucket = buckets_[hash(key)];
-    if (const Node* known = find(bucket, key)) return known;
+    if (const uint32_t known = find(bucket, key)) return known;
     const Lock lock(mutex_);
-    if (!lock) return nullptr;
-    if (const Node* known = find(bucket, key)) return known;
+    if (!lock) return 0;
+    if (const uint32_t known = find(bucket, key)) return known;
     const size_t bytes = sizeof(Node) + key.size_bytes();
-    if (bytes_ + bytes > kMaxBytes) return nullptr;
-    auto* added = reinterpret_cast<Node*>(try_allocate<std::byte>(bytes).release());
-    if (added == nullptr) return nullptr;
+    if (bytes_ + bytes > kMaxBytes) return 0;
+    auto* node = reinterpret_cast<Node*>(try_allocate<std::byte>(bytes).release());
+    if (node == nullptr) return 0;
     bytes_ += bytes;
-    *added = {bucket, ++count_, static_cast<uint32_t>(key.size())};
-    std::ranges::copy(key, reinterpret_cast<uint32_t*>(added + 1));
-    announce(added->number);
-    shared(bucket).store(added, kRelease);  // pairs with the load in `find`
-    return added;
+    *node = {bucket, ++count_, static_cast<uint32_t>(key.size())};
+    std::ranges::copy(key, reinterpret_cast<uint32_t*>(node + 1));
+    announce(node->number);
+    shared(bucket).store(node, kRelease);  // pairs with the load in `find`
+    return node->number;
   }
 
   // In a forked child.
@@ -65,19 +51,30 @@ class Catalog {
  private:
   static constexpr int kBucketBits = 15;
 
+  struct Node {  // followed by its key
+    const Node* next;
+    uint32_t number;
+    uint32_t words;
+  };
+  static_assert(sizeof(Node) * kMaxKeys >= kMaxBytes);
+
   // Two words at a time, since each multiplication waits for the one before.
   static size_t hash(Key key) noexcept {
     uint64_t mixed = key.size() % 2 != 0 ? mix(key.back() + uint64_t{1}) : 0;
     for (size_t i = 0; i + 1 < key.size(); i += 2) {
-      mixed = mix(mixed + (uint64_t{key[i + 1]} << 32 | key[i]) + 1);
+      uint64_t pair = 0;
+      std::memcpy(&pair, &key[i], sizeof pair);
+      mixed = mix(mixed + pair + 1);
     }
     return mixed >> (64 - kBucketBits);
   }
 
-  static const Node* find(const Node*& bucket, Key key) noexcept {
-    const Node* node = shared(bucket).load(kAcquire);
-    while (node != nullptr && !std::ranges::equal(key, node->key())) node = node->next;
-    return node;
+  static uint32_t find(const Node*& bucket, Key key) noexcept {
+    for (const Node* node = shared(bucket).load(kAcquire); node != nullptr; node = node->next) {
+      const Key known(reinterpret_cast<const uint32_t*>(node + 1), node->words);
+      if (std::ranges::equal(key, known)) return node->number;
+    }
+    return 0;
   }
 
   Mutex mutex_;

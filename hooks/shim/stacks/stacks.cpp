@@ -15,8 +15,8 @@ constexpr size_t kMaxFrames = 128;
 constexpr size_t kMaxPythonFrames = 256;
 constexpr size_t kMaxWords = 1 + kMaxFrames + 2 * kMaxPythonFrames + 1;
 
-// A stack's key is the function that was called, and then its frames. A word without either of these
-// bits is a return address.
+// A stack's key is the function that was called, and then its frames. A word without either of
+// these bits is a return address.
 constexpr uint32_t kPythonCodeBit = 1U << 31;  // the next word is the instruction
 constexpr uint32_t kOuterStackBit = 1U << 30;
 static_assert(Catalog::kMaxKeys < kOuterStackBit);

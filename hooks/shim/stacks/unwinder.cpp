@@ -51,8 +51,9 @@ Unwinder::Walk Unwinder::walk(Registers registers, uint64_t unloads, uintptr_t e
   if (readable_end_ == 0) readable_end_ = (registers.sp | (cpu::kPageBytes - 1)) + 1;
 
   size_t count = 0;
+  Known* known = nullptr;
   while (count < frames.size() && registers.pc != 0) {
-    const Known* known = find(registers.pc);
+    known = find(registers.pc, known);
     if (known == nullptr) break;
     const uintptr_t bottom = registers.sp;
     const bool has_caller = step(known->rule, registers);
@@ -72,12 +73,17 @@ inline Unwinder::Known& Unwinder::slot_of(uintptr_t pc) noexcept {
   return known_[slot];
 }
 
-inline const Unwinder::Known* Unwinder::find(uintptr_t pc) noexcept {
-  const Known& known = slot_of(pc);
-  return known.pc == pc ? &known : learn(pc);
+inline Unwinder::Known* Unwinder::find(uintptr_t pc, Known* callee) noexcept {
+  if (callee != nullptr && callee->caller != nullptr && callee->caller->pc == pc) [[likely]] {
+    return callee->caller;
+  }
+  Known& known = slot_of(pc);
+  if (known.pc != pc) return learn(pc);
+  if (callee != nullptr) callee->caller = &known;
+  return &known;
 }
 
-const Unwinder::Known* Unwinder::learn(uintptr_t pc) noexcept {
+Unwinder::Known* Unwinder::learn(uintptr_t pc) noexcept {
   const PreserveErrno preserve_errno;
   const uint32_t address = describe_return_address(pc);
   if (address == 0) return nullptr;

@@ -25,8 +25,9 @@ class Unwinder {
     bool has_met_entry = false;
   };
 
-  // Stores the frames outside the shim, innermost first. It stops at a frame whose caller is unknown
-  // or unreadable, and after a frame of the shim that reaches up to `entry`, unless that is 0.
+  // Stores the frames outside the shim, innermost first. It stops at a frame whose caller is
+  // unknown or unreadable, and after a frame of the shim that reaches up to `entry`, unless that is
+  // 0.
   Walk walk(Registers registers, uint64_t unloads, uintptr_t entry,
             std::span<Frame> frames) noexcept;
 
@@ -42,10 +43,11 @@ class Unwinder {
     uintptr_t pc = 0;
     uint32_t address = 0;
     FrameRule rule;
+    Known* caller = nullptr;  // in the last walk; a guess that spares waiting for the hash
   };
 
-  const Known* find(uintptr_t pc) noexcept;
-  [[gnu::cold]] const Known* learn(uintptr_t pc) noexcept;
+  Known* find(uintptr_t pc, Known* callee) noexcept;
+  [[gnu::cold]] Known* learn(uintptr_t pc) noexcept;
   Known& slot_of(uintptr_t pc) noexcept;
   void clear() noexcept;
 

@@ -3,12 +3,15 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/guest.h"
 #include "stacks/python/shutdown.h"
 
 namespace rocproxy::stacks::python {
 namespace {
 
 constexpr uintptr_t kOutermost = UINTPTR_MAX;
+
+constinit Mutex preparation;
 
 // For memory that another thread may free: 0 if it is gone.
 uintptr_t load_through_kernel(uintptr_t address) {
@@ -40,7 +43,8 @@ uintptr_t load_through_kernel(uintptr_t address) {
 }
 
 // The start of the bytecode that a frame is running.
-uintptr_t bytecode_of(const Layout& layout, uintptr_t frame, uintptr_t code) {
+[[gnu::always_inline]] inline uintptr_t bytecode_of(const Layout& layout, uintptr_t frame,
+                                                    uintptr_t code) {
   const uint32_t copy =
       layout.code_bytecode_copies != 0 ? load<uint32_t>(frame + layout.frame_bytecode_copy) : 0;
   if (copy == 0) return code + layout.code_bytecode;
@@ -49,13 +53,14 @@ uintptr_t bytecode_of(const Layout& layout, uintptr_t frame, uintptr_t code) {
   const auto array = shared(*reinterpret_cast<uintptr_t*>(code + layout.code_bytecode_copies));
   while (true) {
     const uintptr_t copies = array.load(kAcquire);  // pairs with Python's store of a new array
-    auto* entries = reinterpret_cast<uintptr_t*>(copies) + 1;  // after the array's size
+    auto* entries = reinterpret_cast<uintptr_t*>(copies) + 1;      // after the array's size
     const uintptr_t start = shared(entries[copy]).load(kAcquire);  // before the second load
     if (array.load(kRelaxed) == copies) return start;
   }
 }
 
-uint32_t instruction_of(const Layout& layout, uintptr_t frame, uintptr_t code) {
+[[gnu::always_inline]] inline uint32_t instruction_of(const Layout& layout, uintptr_t frame,
+                                                      uintptr_t code) {
   const uintptr_t field = frame + layout.frame_instruction;
   const intptr_t index =
       layout.minor == 10
@@ -71,16 +76,19 @@ size_t Reader::read(LoaderCounts loader, LiveStack stack, std::span<Frame> frame
       (!interpreter_ && loader.loads != searched_at_.loads)) [[unlikely]] {
     searched_at_ = loader;
     interpreter_ = find_interpreter();
-    delays_shutdown_ = false;
+    is_prepared_ = false;
   }
   if (!interpreter_) return 0;
   const Interpreter& python = *interpreter_;
   const uintptr_t state = thread_state(stack);
   if (state == 0) return 0;
-  if (!delays_shutdown_) [[unlikely]] {
-    if (python.is_finalizing() != 0) return 0;
+  if (!is_prepared_) [[unlikely]] {
+    const Lock lock(preparation);
+    if (!lock || python.is_finalizing() != 0) return 0;
     delay_shutdown_for_readers(python);
-    delays_shutdown_ = true;
+    count_deaths_of_code(python);
+    codes_.clear();
+    is_prepared_ = true;
   }
   const Reading reading(python);
   if (!reading) return 0;
@@ -113,23 +121,20 @@ size_t Reader::walk(uintptr_t frame, uintptr_t c_frame, LiveStack stack,
                     std::span<Frame> frames) noexcept {
   constexpr uint8_t kOwnedByEvaluator = 3;
   constexpr uintptr_t kReferenceTag = 3;
-  const Layout& layout = interpreter_->layout;
+  const Layout layout = interpreter_->layout;  // a copy, which no store can change
   size_t count = 0;
   size_t placed = 0;
   const auto place_at = [&](uintptr_t mark) {
     for (; placed < count; ++placed) frames[placed].place = mark;
   };
-  uintptr_t last_code = 0;
-  uint32_t number = 0;
   for (; frame != 0 && count < frames.size(); frame = load(frame + layout.frame_previous)) {
     if (layout.minor >= 12 && load<uint8_t>(frame + layout.frame_owner) >= kOwnedByEvaluator) {
       place_at(frame);
       continue;
     }
     const uintptr_t code = load(frame + layout.frame_code) & ~kReferenceTag;
-    if (code == 0 || load(code + layout.object_type) != interpreter_->code_type) continue;
-    if (code != last_code) number = codes_.number(layout, code);
-    last_code = code;
+    const uint32_t number = code != 0 ? codes_.number(*interpreter_, code) : Codes::kNotCode;
+    if (number == Codes::kNotCode) continue;
     frames[count++] = {number, instruction_of(layout, frame, code), kOutermost};
     if (layout.minor == 10 || (layout.minor == 11 && load<bool>(frame + layout.frame_is_entry))) {
       place_at(c_frame);
@@ -142,6 +147,7 @@ size_t Reader::walk(uintptr_t frame, uintptr_t c_frame, LiveStack stack,
 }
 
 void forget() noexcept {
+  preparation = {};
   forget_interpreters();
   forget_readers();
   forget_codes();

@@ -1,7 +1,7 @@
 // Reads the calling thread's Python frames, with or without the GIL.
 //
 // The thread is in native code, so its frames stand still, and each keeps its code object alive.
-// Nothing here writes to a Python object or runs Python code.
+// No Python code runs, and no reference count changes.
 #pragma once
 
 #include <cstdint>
@@ -42,7 +42,7 @@ class Reader {
 
   LoaderCounts searched_at_;
   std::optional<Interpreter> interpreter_;
-  bool delays_shutdown_ = false;
+  bool is_prepared_ = false;
   Codes codes_;
 };
 

@@ -15,7 +15,6 @@ struct ArenaAllocator {  // PyObjectArenaAllocator
 };
 
 struct Shutdown {
-  Mutex mutex;
   std::atomic<int (*)()> has_begun{nullptr};
   ArenaAllocator original{};
   alignas(64) std::atomic<uint32_t> readers{0};
@@ -43,13 +42,14 @@ void free_arena(void* context, void* memory, size_t bytes) {
 }  // namespace
 
 void delay_shutdown_for_readers(const Interpreter& interpreter) noexcept {
-  const Lock lock(shutdown.mutex);
-  // Only once: the program may have wrapped our function since, and the two would call each other.
-  if (!lock || shutdown.has_begun.load() == interpreter.is_finalizing) return;
-  interpreter.get_arena_allocator(&shutdown.original);
+  ArenaAllocator wrapped{};
+  interpreter.get_arena_allocator(&wrapped);
+  // The program may have wrapped our function since, and the two must not call each other.
+  const bool is_known = shutdown.has_begun.load() == interpreter.is_finalizing;
+  if (is_known && wrapped.free != shutdown.original.free) return;
+  shutdown.original = wrapped;
   shutdown.has_begun.store(interpreter.is_finalizing);
   // A single word changes, so a thread that allocates meanwhile sees a whole allocator.
-  ArenaAllocator wrapped = shutdown.original;
   wrapped.free = free_arena;
   interpreter.set_arena_allocator(&wrapped);
 }
@@ -61,9 +61,6 @@ Reading::Reading(const Interpreter& interpreter) noexcept {
 
 Reading::~Reading() { shutdown.readers.fetch_sub(1, kRelease); }
 
-void forget_readers() noexcept {
-  shutdown.mutex = {};
-  shutdown.readers.store(0, kRelaxed);
-}
+void forget_readers() noexcept { shutdown.readers.store(0, kRelaxed); }
 
 }  // namespace rocproxy::stacks::python

@@ -9,7 +9,7 @@
 
 namespace rocproxy::stacks::python {
 
-// Call it before the first Reading, once the interpreter has started.
+// Call it before the first Reading, once the interpreter has started. One thread at a time.
 void delay_shutdown_for_readers(const Interpreter& interpreter) noexcept;
 
 // While it lives and is true, the frames stay mapped. It is false once shutdown has begun.
