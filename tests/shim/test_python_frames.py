@@ -2,11 +2,14 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
 from support.programs import PROGRAMS
 from support.pythons import installed_pythons
+
+import rocproxy
 
 pytestmark = [pytest.mark.mode("plain"), pytest.mark.runtimes("5.2")]
 
@@ -106,3 +109,23 @@ def test_an_unknown_python_gives_native_frames_and_says_so(run_cli, build):
     assert done.returncode == 0
     assert re.search(r"hipLaunchKernel +call_sites.hip:\d+ in main", done.stderr)
     assert "Python 3.99.0a2 has a layout that this rocproxy" in " ".join(done.stderr.split())
+
+
+def test_the_gate_and_diff_name_the_line_in_the_chosen_code(run_cli, build, tmp_path):
+    packages = tmp_path / "site-packages"
+    packages.mkdir()
+    source = (PROGRAMS / "ctypes_hip.py").read_text()
+    (packages / "library.py").write_text(source)
+    launch = 'call("hipModuleLaunchKernel", kernel, 99, 1, 1, 64, 1, 1, 0, None, arguments, None)'
+    (tmp_path / "app.py").write_text(
+        f"from library import *\nif sys.argv[2:]: {launch}\ncall('hipDeviceSynchronize')\n"
+    )
+    app = ["--", sys.executable, "app.py", build("kernels")]
+    env = {"PYTHONPATH": str(packages)}
+    run_cli("trace", "--sim", "--stacks", "--user-code", packages, "-o", "a", *app, env=env)
+    run_cli("trace", "--sim", "--stacks", "-o", "b", *app, "more", env=env)
+    inside = sites(rocproxy.load(tmp_path / "a"))
+    assert {site.split(":")[0] for site in inside.values()} == {"library.py"}
+    assert "app.py:2 in <module>" in run_cli("diff", "a", "b").stdout
+    run_cli("baseline", "app.toml", "--trace", "a", check=True)
+    assert re.search(r"app.py:\d in <module>", run_cli("check", "app.toml", "--trace", "b").stdout)
