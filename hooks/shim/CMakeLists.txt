@@ -68,7 +68,6 @@ add_preloaded_library(rocproxy_shim
   stacks/python/interpreter.cpp
   stacks/python/layout.cpp
   stacks/python/reader.cpp
-  stacks/python/shutdown.cpp
   stacks/stacks.cpp
   stacks/unwinder.cpp
   status/callbacks.cpp

@@ -75,7 +75,7 @@ def checked_user_code(paths: Sequence[str | os.PathLike[str]]) -> tuple[str, ...
     if isinstance(paths, str | bytes | os.PathLike):
         raise RocproxyError(f"user_code must be a list such as ['src'], not {paths!r}.")
     for path in paths:
-        if not os.path.exists(path):
+        if not os.access(path, os.F_OK):
             raise RocproxyError(
                 f"--user-code takes a file or a folder, and there is none at {os.fspath(path)!r}."
             )

@@ -21,7 +21,7 @@ extern "C" [[gnu::noinline]] void launch(int grid) {
 
 extern "C" void launch_on_a_thread(int grid) { std::thread(launch, grid).join(); }
 
-// For a daemon thread, whose frames Python frees under it.
+// For a daemon thread, whose state Python frees under it.
 extern "C" void poll_forever() {
   for (;; ++polls) (void)hipStreamQuery(nullptr);
 }

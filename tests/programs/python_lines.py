@@ -1,7 +1,7 @@
 """Launches a kernel from many kinds of Python frame, and reports what Python says of each stack.
 
-The arguments are a code object and a folder for files. Each launch has a grid of its own. The folder
-gets `stacks.json`, with each launch's scene, its grid, and its frames from the innermost.
+The arguments are a code object and a folder for files. Each launch has a grid of its own. The
+folder gets `stacks.json`, with each launch's scene, its grid, and its frames from the innermost.
 """
 
 import asyncio

@@ -50,9 +50,7 @@ std::optional<Interpreter> find_interpreter() noexcept {
                            (bind_export(found.is_finalizing, "Py_IsFinalizing") ||
                             bind_export(found.is_finalizing, "_Py_IsFinalizing")) &&
                            bind_export(found.newest_interpreter, "PyInterpreterState_Head") &&
-                           bind_export(found.main_interpreter, "PyInterpreterState_Main") &&
-                           bind_export(found.get_arena_allocator, "PyObject_GetArenaAllocator") &&
-                           bind_export(found.set_arena_allocator, "PyObject_SetArenaAllocator");
+                           bind_export(found.main_interpreter, "PyInterpreterState_Main");
   const uint32_t object = describe_object(reinterpret_cast<uintptr_t>(found.this_thread_state));
   // Threads that come at once all write it, so that it precedes the stacks of each.
   if (announced_object.load(kAcquire) != object) {  // pairs with the store below

@@ -16,8 +16,6 @@ struct Interpreter {
   int (*is_finalizing)();
   uintptr_t (*newest_interpreter)();
   uintptr_t (*main_interpreter)();
-  void (*get_arena_allocator)(void*);
-  void (*set_arena_allocator)(void*);
 };
 
 // None if there is no CPython, or if its layout is unknown. The spool is told of either kind, once.

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/guest.h"
-#include "stacks/python/shutdown.h"
 
 namespace rocproxy::stacks::python {
 namespace {
@@ -81,17 +80,14 @@ size_t Reader::read(LoaderCounts loader, LiveStack stack, std::span<Frame> frame
   if (!interpreter_) return 0;
   const Interpreter& python = *interpreter_;
   const uintptr_t state = thread_state(stack);
-  if (state == 0) return 0;
+  if (state == 0 || python.is_finalizing() != 0) return 0;
   if (!is_prepared_) [[unlikely]] {
     const Lock lock(preparation);
-    if (!lock || python.is_finalizing() != 0) return 0;
-    delay_shutdown_for_readers(python);
+    if (!lock) return 0;
     count_deaths_of_code(python);
     codes_.clear();
     is_prepared_ = true;
   }
-  const Reading reading(python);
-  if (!reading) return 0;
 
   const Layout& layout = python.layout;
   uintptr_t c_frame = 0;
@@ -101,8 +97,9 @@ size_t Reader::read(LoaderCounts loader, LiveStack stack, std::span<Frame> frame
   }
   const bool is_in_c_frame = layout.minor == 11 || layout.minor == 12;
   const uintptr_t frame = load((is_in_c_frame ? c_frame : state) + layout.current_frame);
-  // At shutdown 3.10 frees a state without waiting for us. It leaves the frames alone.
-  if (layout.minor == 10 && python.is_finalizing() != 0) return 0;
+  // At shutdown Python frees the states of daemon threads, so ours may just have gone. It never
+  // frees their frames.
+  if (python.is_finalizing() != 0) return 0;
   return walk(frame, c_frame, stack, frames);
 }
 
@@ -149,7 +146,6 @@ size_t Reader::walk(uintptr_t frame, uintptr_t c_frame, LiveStack stack,
 void forget() noexcept {
   preparation = {};
   forget_interpreters();
-  forget_readers();
   forget_codes();
 }
 

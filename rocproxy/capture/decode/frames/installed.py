@@ -1,6 +1,5 @@
 """Tells the files that a package manager installed from those that the user works on."""
 
-import os
 import re
 from contextlib import suppress
 from functools import lru_cache
@@ -31,15 +30,21 @@ def is_installed(path: str) -> bool:
     return any(_is_package(part) for part in (place, *place.parents) if part.name)
 
 
+def _exists(place: PurePath) -> bool:
+    with suppress(OSError):  # such as a folder that we may not enter
+        return Path(place).exists()
+    return False
+
+
 def _is_environment(folder: PurePath) -> bool:
-    return any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+    return any(_exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 @lru_cache(maxsize=4096)
 def _is_package(place: PurePath) -> bool:
-    if place.name in _CONDA_FOLDERS and os.path.isdir(place.parent / "conda-meta"):
+    if place.name in _CONDA_FOLDERS and _exists(place.parent / "conda-meta"):
         return True
-    if any(os.path.exists(place / mark) for mark in _PREFIX_MARKS):
+    if any(_exists(place / mark) for mark in _PREFIX_MARKS):
         return True
     return place.name in _installed_by_pip(place.parent)
 

@@ -124,7 +124,7 @@ def _is_named(frame: Frame, user_code: tuple[str, ...]) -> bool:
 @lru_cache(maxsize=4096)
 def _lies_in(path: str, user_code: tuple[str, ...]) -> bool:
     """Naming a project's folder does not name the packages in its virtual environment."""
-    if not os.path.isabs(path) or "\0" in path:
+    if not path.startswith("/") or "\0" in path:
         return False
     real = os.path.realpath(path)
     roots = [root for root in user_code if PurePath(real).is_relative_to(root)]
