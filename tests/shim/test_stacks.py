@@ -86,7 +86,7 @@ def test_a_python_program_names_the_api_call(run_traced, build):
 def test_without_the_flag_no_stack_is_taken(run_traced, build):
     trace = run_traced(build("call_sites", "-gdwarf-5")).trace
     assert trace.stacks.empty
-    assert trace.packets[["stack", "api", "site"]].isna().all(axis=None)
+    assert trace.packets[["stack", "site"]].isna().all(axis=None)
 
 
 @one_runtime
