@@ -4,7 +4,8 @@ When a collector resumes, the process has taken the journal's events again. The 
 already, so each decoder begins by discarding them.
 """
 
-from rocproxy.capture.decode.base import Batch, Row, SharedState, TableDecoder
+from rocproxy.capture.decode.base import Batch, SharedState, TableDecoder
+from rocproxy.capture.decode.process import Row
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.tables import kernels, stacks
 

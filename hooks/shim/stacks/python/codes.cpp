@@ -10,7 +10,7 @@ namespace {
 
 // Together they fit in an event. Lines beyond the end of a table that is cut are unknown.
 constexpr size_t kMostCharacters = 4096;
-constexpr size_t kMostTableBytes = 192 * 1024;
+constexpr size_t kMostTableBytes = size_t{192} * 1024;
 
 constinit Catalog known_codes;  // a key is a PythonCode without its number, and then its text
 

@@ -41,6 +41,14 @@ uintptr_t load_through_kernel(uintptr_t address) {
   return found;
 }
 
+uintptr_t thread_state(const Interpreter& python, LiveStack stack) {
+  if (python.layout.minor < 12 && python.newest_interpreter() != python.main_interpreter() &&
+      stack.start != kUnknownStack.start) [[unlikely]] {
+    if (const uintptr_t state = innermost_state(python, stack)) return state;
+  }
+  return python.this_thread_state();
+}
+
 // The start of the bytecode that a frame is running.
 [[gnu::always_inline]] inline uintptr_t bytecode_of(const Layout& layout, uintptr_t frame,
                                                     uintptr_t code) {
@@ -79,7 +87,7 @@ size_t Reader::read(LoaderCounts loader, LiveStack stack, std::span<Frame> frame
   }
   if (!interpreter_) return 0;
   const Interpreter& python = *interpreter_;
-  const uintptr_t state = thread_state(stack);
+  const uintptr_t state = thread_state(python, stack);
   if (state == 0 || python.is_finalizing() != 0) return 0;
   if (!is_prepared_) [[unlikely]] {
     const Lock lock(preparation);
@@ -100,25 +108,16 @@ size_t Reader::read(LoaderCounts loader, LiveStack stack, std::span<Frame> frame
   // At shutdown Python frees the states of daemon threads, so ours may just have gone. It never
   // frees their frames.
   if (python.is_finalizing() != 0) return 0;
-  return walk(frame, c_frame, stack, frames);
-}
-
-uintptr_t Reader::thread_state(LiveStack stack) const noexcept {
-  const Interpreter& python = *interpreter_;
-  if (python.layout.minor < 12 && python.newest_interpreter() != python.main_interpreter() &&
-      stack.start != kUnknownStack.start) [[unlikely]] {
-    if (const uintptr_t state = innermost_state(python, stack)) return state;
-  }
-  return python.this_thread_state();
+  return walk(python, frame, c_frame, stack, frames);
 }
 
 // One call of the evaluator runs one or more frames, and leaves a mark on the native stack: its C
 // frame until 3.11, and later a frame without code that comes after them.
-size_t Reader::walk(uintptr_t frame, uintptr_t c_frame, LiveStack stack,
+size_t Reader::walk(const Interpreter& python, uintptr_t frame, uintptr_t c_frame, LiveStack stack,
                     std::span<Frame> frames) noexcept {
   constexpr uint8_t kOwnedByEvaluator = 3;
   constexpr uintptr_t kReferenceTag = 3;
-  const Layout layout = interpreter_->layout;  // a copy, which no store can change
+  const Layout layout = python.layout;  // a copy, which no store can change
   size_t count = 0;
   size_t placed = 0;
   const auto place_at = [&](uintptr_t mark) {
@@ -130,7 +129,7 @@ size_t Reader::walk(uintptr_t frame, uintptr_t c_frame, LiveStack stack,
       continue;
     }
     const uintptr_t code = load(frame + layout.frame_code) & ~kReferenceTag;
-    const uint32_t number = code != 0 ? codes_.number(*interpreter_, code) : Codes::kNotCode;
+    const uint32_t number = code != 0 ? codes_.number(python, code) : Codes::kNotCode;
     if (number == Codes::kNotCode) continue;
     frames[count++] = {number, instruction_of(layout, frame, code), kOutermost};
     if (layout.minor == 10 || (layout.minor == 11 && load<bool>(frame + layout.frame_is_entry))) {

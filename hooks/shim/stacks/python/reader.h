@@ -36,8 +36,7 @@ class Reader {
   size_t read(LoaderCounts loader, LiveStack stack, std::span<Frame> frames) noexcept;
 
  private:
-  [[nodiscard]] uintptr_t thread_state(LiveStack stack) const noexcept;
-  size_t walk(uintptr_t frame, uintptr_t c_frame, LiveStack stack,
+  size_t walk(const Interpreter& python, uintptr_t frame, uintptr_t c_frame, LiveStack stack,
               std::span<Frame> frames) noexcept;
 
   LoaderCounts searched_at_;
