@@ -3,7 +3,7 @@
 import pandas as pd
 
 from rocproxy.analysis.summary.totals import Summary
-from rocproxy.text import duration
+from rocproxy.text import duration, first_few
 
 from .terminal import Terminal
 
@@ -45,6 +45,10 @@ def _show_steps(terminal: Terminal, steps: pd.DataFrame, top: int | None) -> Non
         headings = {"queue": "Queue", "length": "Kernels", "repeats": "Repeats"}
         if shown["replays"].any():
             headings["replays"] = "As a graph"
+        if shown["streams"].map(any).any():
+            headings["streams"] = "Streams"
+            listed = (first_few(map(str, own), len(own), 4) or "-" for own in shown["streams"])
+            shown = shown.assign(streams=[*listed])
         table = shown[[*headings]].rename(columns=headings)
         terminal.table(table, names=[*shown["kernel"]], title="Repeated step, from")
     terminal.more(len(steps) - len(shown), "step")

@@ -54,11 +54,12 @@ def kernel_columns(terminal: Terminal, shown: pd.DataFrame, others: pd.DataFrame
 
 
 def show_copies(terminal: Terminal, summary: Summary) -> None:
-    """Print the asynchronous copies by direction."""
+    """Print the copies by direction."""
     copies = summary.copies
     if copies.empty:
         return
     table = copies[["direction", "copies", "bytes"]].rename(columns=str.capitalize)
+    table["Bytes"] = table["Bytes"].where(copies["unsized"] == 0)
     if summary.timing:
         _add(table, duration, Time=copies["total_ns"])
         seconds = copies["total_ns"].where(copies["total_ns"] > 0) / 1e9

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 import pyarrow as pa
 
+from rocproxy.analysis.calls.selection import containing
 from rocproxy.trace import Trace, aql
 from rocproxy.trace.files import parts
 from rocproxy.trace.tables.packets import PACKETS
@@ -21,6 +22,10 @@ class Filter:
     origins: Collection[str] = ()
     queues: Collection[int] = ()
     ranks: Collection[int] = ()
+    calls: Collection[int] = ()
+    streams: Collection[int] = ()
+    apis: Collection[str] = ()
+    """Plain text to find in the name of the HIP function."""
 
     def apply(self, packets: pd.DataFrame) -> pd.DataFrame:
         """Return the rows of `packets` that match."""
@@ -29,18 +34,19 @@ class Filter:
             ("kind", self.kinds),
             ("origin", self.origins),
             ("queue", self.queues),
+            ("call", self.calls),
+            ("stream", self.streams),
         ):
             if values:
                 keep &= packets[column].isin(values)
         if self.ranks:  # A program without a launcher is rank 0.
             keep &= packets["rank"].fillna(0).isin(self.ranks)
         if self.kernels:
-            keep &= self._named(packets["kernel"]) | self._named(packets["symbol"])
+            names, symbols = packets["kernel"], packets["symbol"]
+            keep &= containing(names, self.kernels) | containing(symbols, self.kernels)
+        if self.apis:
+            keep &= containing(packets["api"], self.apis)
         return packets[keep]
-
-    def _named(self, names: "pd.Series[str]") -> "pd.Series[bool]":
-        known = names.cat.categories
-        return names.isin([name for name in known if any(text in name for text in self.kernels)])
 
 
 def select(

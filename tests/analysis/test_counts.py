@@ -64,8 +64,8 @@ def test_the_headline_and_the_summary_agree_with_the_counter(trace):
     for shown in (headline(trace), summary.headline()):
         assert shown.kinds == kinds
         assert {name: n for (name, _), n in shown.kernels.items()} == kernels
-        assert shown.copies == sum(in_all_ranks(trace, "copies").values())
-        assert shown.copied_bytes == sum(in_all_ranks(trace, "bytes").values())
+        assert shown.copies.count == sum(in_all_ranks(trace, "copies").values())
+        assert shown.copies.bytes == sum(in_all_ranks(trace, "bytes").values())
     assert summary.ranks[["rank", "dispatches", "barriers"]].to_numpy().tolist() == [
         [rank, counts["kinds.dispatch"], counts["kinds.barrier_and"]]
         for rank, counts in sorted(count_ranks(trace).items())
@@ -80,7 +80,7 @@ def test_the_gate_agrees_with_the_counter_on_a_whole_run(trace):
 
 
 def test_the_steps_of_the_gate_add_up_to_the_whole_run(job):
-    per_step = count_trace(job, "step", []).ranks
+    per_step = count_trace(job, job.steps_of("step"), []).ranks
     assert per_step[1]["kinds.dispatch"] == Observed(STEP - 1, STEP - 1, STEP - 1)
     assert count_ranks(job) == {
         rank: {key: STEPS * count.usual for key, count in counts.items()}
