@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 #include "base/atomic.h"
@@ -57,9 +58,14 @@ class Catalog {
   };
   static_assert(sizeof(Node) * kMaxKeys >= kMaxBytes);
 
+  // Two words at a time, since each multiplication waits for the one before.
   static size_t hash(Key key) noexcept {
-    uint64_t mixed = 0;
-    for (const uint32_t word : key) mixed = mix(mixed + word + 1);
+    uint64_t mixed = key.size() % 2 != 0 ? mix(key.back() + uint64_t{1}) : 0;
+    for (size_t i = 0; i + 1 < key.size(); i += 2) {
+      uint64_t pair = 0;
+      std::memcpy(&pair, &key[i], sizeof pair);
+      mixed = mix(mixed + pair + 1);
+    }
     return mixed >> (64 - kBucketBits);
   }
 
