@@ -162,7 +162,7 @@ CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
 [[gnu::always_inline]] inline CallRecord draft_of(const Export& called,
                                                   const streams::Entry* stream) {
   const Producer producer =
-      with_stacks.load(kRelaxed) ? stacks::producer(called.api->name) : this_producer();
+      with_stacks.load(kRelaxed) ? stacks::call_producer(called.api->name) : this_producer();
   return {.call = 0,
           .ticks = producer.ticks,
           .end_ticks = 0,
