@@ -4,7 +4,7 @@ The peer is plain pandas, which reads the same parts one by one and only counts 
 kind, queue and range. It checks no file and looks for no findings. Each is a whole command. Memory
 is the peak of all its processes together, with shared pages counted once.
 
-    python benchmarks/scale.py [--packets N] [--ranks N] [--timing] [--only NAME ...]
+    python benchmarks/scale.py [--packets N] [--ranks N] [--timing] [--calls] [--only NAME ...]
 """
 
 import argparse
@@ -81,7 +81,7 @@ def commands(folder: Path) -> dict[str, list[str | Path]]:
 def run(packets: int, options: argparse.Namespace, folder: Path) -> dict[str, Cost]:
     rows = min(options.part_rows, packets // options.ranks) // 200 * 200
     shape = {"ranks": options.ranks, "parts_each": packets // options.ranks // rows, "rows": rows}
-    kind = {"timing": options.timing, "numbered_steps": options.numbered_steps}
+    kind = {name: getattr(options, name) for name in ("timing", "calls", "numbered_steps")}
     make = [sys.executable, "-c", MAKE, folder, json.dumps(shape | kind)]
     subprocess.run(make, check=True, env=os.environ | {"PYTHONPATH": str(TESTS)})
     packets, costs = options.ranks * shape["parts_each"] * rows, {}
@@ -114,6 +114,7 @@ def main() -> None:
     parser.add_argument("--ranks", type=int, default=2)
     parser.add_argument("--part-rows", type=int, default=100_000)
     parser.add_argument("--timing", action="store_true", help="give the packets GPU times")
+    parser.add_argument("--calls", action="store_true", help="give each packet a HIP call")
     parser.add_argument("--numbered-steps", action="store_true", help="a new range name each step")
     parser.add_argument("--only", nargs="+", choices=[*commands(Path())])
     options = parser.parse_args()

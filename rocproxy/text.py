@@ -22,8 +22,8 @@ def plural(count: int, noun: str, nouns: str | None = None) -> str:
 
 def first_few(names: Iterable[str], total: int, most: int = 8) -> str:
     """Return the first `most` of `total` names as "a, b and 3 more"."""
-    listed = ", ".join(islice(names, most))
-    return f"{listed} and {total - most:,} more" if total > most else listed
+    text = ", ".join(islice(names, most))
+    return f"{text} and {total - most:,} more" if total > most else text
 
 
 def ending(returncode: int) -> str:
@@ -33,11 +33,15 @@ def ending(returncode: int) -> str:
 
 def numbered(noun: str, numbers: Sequence[int], most: int = 8) -> str:
     """Return rising numbers as "PE 3" or "PEs 0-2, 5", with at most `most` runs."""
+    return f"{noun}{'s' if len(numbers) > 1 else ''} {listed(numbers, most)}"
+
+
+def listed(numbers: Sequence[int], most: int = 4) -> str:
+    """Return rising numbers as "0-2, 5", with at most `most` runs, or "-" if there are none."""
     runs = [[n for _, n in run] for _, run in groupby(enumerate(numbers), lambda at: at[1] - at[0])]
-    listed = ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:most])
+    text = ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:most])
     others = sum(map(len, runs[most:]))
-    text = f"{noun}s {listed}" if len(numbers) > 1 else f"{noun} {listed}"
-    return f"{text} and {others:,} more" if others else text
+    return f"{text} and {others:,} more" if others else text or "-"
 
 
 def elapsed(nanoseconds: float) -> str:
@@ -98,6 +102,13 @@ def shorten_kernel(name: str, width: int) -> str:
     if len(outline) + 8 <= width and outline.count("<...>") == 1 and outline.endswith("<...>"):
         return f"{folded[: width - 4]}...>"
     return clip(outline, width)
+
+
+def shorten_site(site: str, width: int) -> str:
+    """Fit a call site into `width`. A C++ function gives way as a kernel's name does."""
+    place, word, function = printable(site).partition(" in ")
+    function = shorten_kernel(function, max(width - len(place + word), width // 3))
+    return clip(place + word + function, width)
 
 
 def short_kernel(name: str) -> str:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from rocproxy.analysis.summary.totals import Summary
-from rocproxy.text import duration, first_few
+from rocproxy.text import duration, listed
 
 from .terminal import Terminal
 
@@ -42,13 +42,13 @@ def show(terminal: Terminal, summary: Summary, top: int | None) -> None:
 def _show_steps(terminal: Terminal, steps: pd.DataFrame, top: int | None) -> None:
     shown = steps.iloc[:top]
     if len(shown):
-        headings = {"queue": "Queue", "length": "Kernels", "repeats": "Repeats"}
+        shown = shown.assign(queues=shown["queues"].map(listed))
+        headings = {"queues": "On queue", "length": "Kernels", "repeats": "Repeats"}
         if shown["replays"].any():
             headings["replays"] = "As a graph"
         if shown["streams"].map(any).any():
-            headings["streams"] = "Streams"
-            listed = (first_few(map(str, own), len(own), 4) or "-" for own in shown["streams"])
-            shown = shown.assign(streams=[*listed])
+            headings["streams"] = "In stream"
+            shown = shown.assign(streams=shown["streams"].map(listed))
         table = shown[[*headings]].rename(columns=headings)
         terminal.table(table, names=[*shown["kernel"]], title="Repeated step, from")
     terminal.more(len(steps) - len(shown), "step")

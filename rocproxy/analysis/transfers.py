@@ -8,7 +8,7 @@ moves for its own ends, as during a first launch, is left out. Nothing here impo
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.trace.compute.columns import NULL, Columns
-from rocproxy.trace.stored import StoredTrace
+from rocproxy.trace.stored import StoredTrace, schema_of
 from rocproxy.trace.tables.packets import TRANSFERS
 
 WITHOUT_CALLS, WITHOUT_KERNELS = "calls", "kernel_sizes"
@@ -114,6 +114,14 @@ class TransferCounter:
             earlier[key] += moved
         return earlier
 
+    def copies_in(self, part: Columns, roles: Collection[_Role]) -> NDArray[np.intp]:
+        """Return the rows that are copies of a known size, and have one of these roles."""
+        rows = self._transfer_rows(part)
+        rows = rows[np.isin(self._roles(part, rows), [role.value for role in roles])]
+        if self._verb:
+            rows = rows[part.among(self._verb[0], "copy")[rows]]
+        return rows[part.known("bytes")[rows]]
+
     def _transfer_rows(self, part: Columns) -> NDArray[np.intp]:
         if self.table == "copies":
             return np.arange(len(part))
@@ -182,19 +190,43 @@ def add_up(trace: StoredTrace, states: Iterable[TransferSums], by_calls: bool) -
     """Join the states of `transfer_counters`, so that each transfer counts once."""
     sums = [(*key, moved) for state in states for key, moved in state.items()]
     transfers: defaultdict[Way, Moved] = defaultdict(Moved)
+    counting = _counting_roles(trace, [key[:3] for key in sums], by_calls)
+    for process, role, way, moved in sums:
+        if role in counting[process] and way.verb in TRANSFERS:
+            transfers[way] += moved
+        elif role is not _Role.CALL:
+            transfers[way] += moved.times_only()
+    return dict(transfers)
+
+
+def copied_bytes(trace: StoredTrace) -> Iterator[tuple[int, NDArray[np.int64], NDArray[np.int64]]]:
+    """Yield a process, times and sizes for the copies that `count_transfers` counts, unordered."""
+    [of_calls] = aggregate(trace, "calls", [TransferCounter("calls")])
+    counting = _counting_roles(trace, of_calls, trace.has_calls)
+    for counter in transfer_counters(trace):
+        time = "start" if counter.table == "calls" else "time"
+        schema = schema_of(counter.table, [*counter.columns, time])
+        for stored in trace.parts(counter.table):
+            part = stored.columns(schema)
+            if len(rows := counter.copies_in(part, counting[part.process])):
+                yield part.process, part.numbers(time)[rows], part.numbers("bytes")[rows]
+
+
+def _counting_roles(
+    trace: StoredTrace, seen: Iterable[tuple[int, _Role, Way]], by_calls: bool
+) -> defaultdict[int, set[_Role]]:
+    """Return for each process the roles whose rows count as a transfer each."""
+    pieces = {_Role.PIECE_OF_CALL, _Role.PIECE_ALONE}
+    if not by_calls:
+        return defaultdict(lambda: pieces)
     # Where HIP's own threads send the work, no piece has a call. The calls then count for them
     # all, unless some may be a graph's. In that case only the pieces can be counted.
-    by_workers = _dispatching_by_workers(trace)
-    by_pieces = by_workers & {process for process, _, way, _ in sums if way.verb == "graph_launch"}
-    for process, role, way, moved in sums:
-        if not by_calls or process in by_pieces:
-            if role is not _Role.CALL:
-                transfers[way] += moved
-        elif role is _Role.PIECE_OF_CALL or (role is not _Role.CALL and process in by_workers):
-            transfers[way] += moved.times_only()
-        elif way.verb in TRANSFERS:
-            transfers[way] += moved
-    return dict(transfers)
+    with_graphs = {process for process, _, way in seen if way.verb == "graph_launch"}
+    by_workers = {
+        process: pieces if process in with_graphs else {_Role.CALL}
+        for process in _dispatching_by_workers(trace)
+    }
+    return defaultdict(lambda: {_Role.CALL, _Role.PIECE_ALONE}, by_workers)
 
 
 def _dispatching_by_workers(trace: StoredTrace) -> set[int]:

@@ -1,12 +1,12 @@
 """The summary's parts on HIP's calls: time by function, graphs, streams and memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
 from rocproxy.analysis.calls.answers import Answers
-from rocproxy.text import clip, duration, first_few, plural, printable, size
+from rocproxy.text import duration, first_few, listed, plural, shorten_site, size
 from rocproxy.trace import Trace
 
 from ..terminal import Terminal, spelled
@@ -97,8 +97,8 @@ def _show_streams(terminal: Terminal, trace: Trace, streams: pd.DataFrame, top: 
     shown = used.loc[work[used.index].nlargest(top or len(used)).index].sort_index()
     table = owner_columns(trace, shown).assign(Stream=shown["stream"].astype(str))
     if len({gpu for gpus in used["gpus"] for gpu in gpus}) > 1:
-        table["GPU"] = shown["gpus"].map(_listed)
-    table["Queues"] = shown["queues"].map(_listed)
+        table["GPU"] = shown["gpus"].map(listed)
+    table["On queue"] = shown["queues"].map(listed)
     if shown["kernels"].hasnans:
         table["Launches"] = shown["launches"]
     _add_if_any(table, "{:,}".format, **{title: shown[name] for name, title in _WORK.items()})
@@ -165,7 +165,7 @@ def _show_never_freed(terminal: Terminal, left: pd.DataFrame, top: int | None) -
         table.assign(Allocations=shown["allocations"], Call=shown["api"]),
         names=[*shown["site"]],
         title="Call site",
-        fit=lambda site, used: clip(printable(site), max(terminal.width - used, 16)),
+        fit=lambda site, used: shorten_site(site, max(terminal.width - used, 16)),
     )
     terminal.more(len(sites) - len(shown), "call site")
 
@@ -180,10 +180,6 @@ def _left(count: Any, bytes_: Any) -> str:
     if pd.isna(count):
         return "-"
     return f"{count:,}" if pd.isna(bytes_) or not count else f"{size(bytes_)} in {count:,}"
-
-
-def _listed(numbers: Sequence[int]) -> str:
-    return first_few(map(str, numbers), len(numbers), 4) or "-"
 
 
 def _add(table: pd.DataFrame, spell: Callable[[Any], str], **columns: "pd.Series[Any]") -> None:

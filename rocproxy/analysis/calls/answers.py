@@ -1,4 +1,4 @@
-"""All the tables of this package at once, for the summary, which shares its pass over `packets`."""
+"""All the tables of this package at once, for the summary, which shares its passes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from rocproxy.analysis.aggregate import Aggregate, aggregate
+from rocproxy.analysis.aggregate import Aggregate
 from rocproxy.analysis.calls.gaps import activity_finder, gap_table
 from rocproxy.analysis.calls.ledger import ChangeFinder
 from rocproxy.analysis.calls.memory import follow_memory
@@ -37,10 +37,15 @@ def packet_aggregates(trace: Trace) -> dict[str, Aggregate[Any] | None]:
     return {"senders": senders, "activity": activity_finder(trace)}
 
 
+def call_aggregates() -> dict[str, Aggregate[Any] | None]:
+    """Return the aggregates of `calls` whose states `answer` needs."""
+    return {"call_sums": CallSums(), "sightings": ChangeFinder()}
+
+
 def answer(trace: Trace, states: Mapping[str, Any]) -> Answers:
-    """Return the tables, given the states of `packet_aggregates` under the same names."""
-    calls, sightings = aggregate(trace, "calls", [CallSums(), ChangeFinder()])
-    packets, memory = states.get("senders", Sums()), follow_memory(trace, sightings)
+    """Return the tables, given the states of those aggregates under the same names."""
+    calls, packets = states["call_sums"], states.get("senders", Sums())
+    memory = follow_memory(trace, states["sightings"])
     versions = {row["hip_version"] for row in trace.rows("processes", ["hip_version"])}
     return Answers(
         hip_versions=sorted(versions - {None}),

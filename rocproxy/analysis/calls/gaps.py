@@ -11,12 +11,13 @@ from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.calls.activity import NO_THREAD, Activity, ActivityFinder, gap_lengths
 from rocproxy.analysis.calls.frames import owned
 from rocproxy.analysis.calls.host import CallsInGaps, Doings, Gap, RangesInGaps
-from rocproxy.text import clip, plural, short_kernel
+from rocproxy.text import clip, plural, short_kernel, shorten_site
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.schema import NEVER
 
 GAPS = 20
 _LONGEST_NAME = 60
+_LONGEST_SITE = 80
 _NEARLY_ALL = 0.9
 _COLUMNS = {
     **dict.fromkeys(["start", "end", "duration"], "int64"),
@@ -84,7 +85,7 @@ def explain(gap: Mapping[str, Any]) -> str:
 
     def call(prefix: str) -> str:
         api, site = gap.get(f"{prefix}api"), gap.get(f"{prefix}site")
-        return f"{api} at {site}" if site else str(api)
+        return f"{api} at {shorten_site(site, _LONGEST_SITE)}" if site else str(api)
 
     match gap.get("cause"):
         case "queued":

@@ -35,6 +35,11 @@ class Call(NamedTuple):
     api: str
     site: str | None
 
+    @property
+    def last_seen(self) -> int:
+        """Its end, or its start if it has none."""
+        return self.start if self.end == NEVER else self.end
+
 
 class Between(NamedTuple):
     """The time of a gap that passed between two calls of a thread. None is no call at all."""
@@ -108,7 +113,11 @@ class _GapIndex:
 
 
 class CallsInGaps:
-    """The aggregate of `calls` that gives Threads. A thread's calls are stored in order."""
+    """The aggregate of `calls` that gives Threads. A thread's calls are stored in order.
+
+    A call with no end takes no time, because an exception has left it if another call follows.
+    `finish` adds those that nothing follows.
+    """
 
     columns = ("process", "tid", "polls", *Call._fields)
 
@@ -120,15 +129,14 @@ class CallsInGaps:
 
     def of_part(self, part: Columns) -> Threads:
         found = Threads()
-        starts, ends = part.numbers("start"), part.numbers("end", NEVER)
+        starts, ends = part.numbers("start"), part.numbers("end")
         for tid, rows in _threads(part):
             first, last = _calls(part, rows[[0, -1]])
             found.edges[part.process, tid] = first, last
-            if not (gaps := self._index.touching(part.process, first.start, last.end)):
+            if not (gaps := self._index.touching(part.process, first.start, last.last_seen)):
                 continue
             begun = starts.take(rows)
-            # A call that an exception left has no end, but is over when the next one begins.
-            ended = np.minimum(ends.take(rows), np.r_[begun[1:], NEVER])
+            ended = np.clip(ends.take(rows), begun, np.r_[begun[1:], NEVER])
             for gap in gaps:
                 low = int(ended.searchsorted(gap.start))
                 high = int(begun.searchsorted(gap.end, "right"))
@@ -163,15 +171,23 @@ class CallsInGaps:
         return earlier
 
     def finish(self, found: Threads) -> Threads:
-        """Add the time before each thread's first call."""
-        for thread, (first, _) in found.edges.items():
-            for gap in self._index.touching(thread[0], first.start, first.start):
-                found.doings[gap, thread[1]].offer(Between(first.start - gap.start, None, first))
+        """Add the time before each thread's first call, and in a last one that never returned."""
+        for (process, tid), (first, last) in found.edges.items():
+            for gap in self._index.touching(process, first.start, first.start):
+                found.doings[gap, tid].offer(Between(first.start - gap.start, None, first))
+            if last.end != NEVER:
+                continue
+            for gap in self._index.touching(process, last.start, NEVER):
+                doings, ns = found.doings[gap, tid], gap.overlap(last.start, NEVER)
+                doings.ns[last.api, last.site] += ns
+                doings.calls[last.api, last.site] += last.start < gap.start  # or it is counted
+                doings.longest_call = max(doings.longest_call, (ns, 1))
+                doings.last_start = last.start
         return found
 
     def _offer(self, found: Threads, process: int, tid: int, previous: Call, next_: Call) -> None:
-        for gap in self._index.touching(process, previous.end, next_.start):
-            ns = gap.overlap(previous.end, next_.start)
+        for gap in self._index.touching(process, previous.last_seen, next_.start):
+            ns = gap.overlap(previous.last_seen, next_.start)
             found.doings[gap, tid].offer(Between(ns, previous, next_))
 
 

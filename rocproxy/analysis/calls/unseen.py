@@ -7,6 +7,7 @@ import pandas as pd
 from rocproxy.analysis.calls.frames import typed
 from rocproxy.analysis.calls.sums import CallKey, PacketKey, Sums, call_sums, packet_sums
 from rocproxy.trace import Trace
+from rocproxy.trace.tables.packets import BARRIERS
 
 CAUSES = {
     "not_hip": "from a process that made no HIP call, as with OpenCL, OpenMP or HSA",
@@ -14,7 +15,8 @@ CAUSES = {
     "no_thread": "written to the ring without the runtime, by an unknown thread",
     "other_queue": "on a queue that no HIP call used, probably ROCr's or another library's",
     "other_thread": "from a thread that made no HIP call, probably one of HIP's own",
-    "other_function": "probably from a HIP function that is not recorded, or sent at exit",
+    "other_function": "probably from a HIP function that is not recorded",
+    "own_barrier": "with no work: HIP sends such barriers by itself, as a thread or process ends",
 }
 """Each cause, and the words that follow "3 packets"."""
 
@@ -34,6 +36,7 @@ def unseen_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -
     threads = {(key.process, key.tid) for key, _ in calls}
     threads |= {(sender.process, sender.tid) for sender in seen}
     queues = {sender.queue for sender in seen}
+    foreign = {sender.queue for sender, _ in packets if sender.kind == "dispatch"} - queues
     with_hip = {process for process, _ in threads}
     with_hip |= {row["process"] for row in processes if row["hip_version"]}
     indirect = {
@@ -50,6 +53,8 @@ def unseen_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -
             return "no_direct_dispatch"
         if sender.tid is None:
             return "no_thread"
+        if sender.kind in BARRIERS and sender.queue not in foreign:
+            return "own_barrier"
         if sender.queue not in queues:
             return "other_queue"
         return "other_function" if is_caller else "other_thread"

@@ -14,14 +14,12 @@ from numpy.typing import NDArray
 
 from rocproxy.analysis.findings.finding import Spot
 from rocproxy.analysis.findings.loops import Loop
+from rocproxy.analysis.findings.rows import TINY_BYTES
 from rocproxy.analysis.statistics import Integers
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.compute.arrays import Mask
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import runs_by
-
-TINY_BYTES = 8192
-"""Up to this size a copy's cost is its overhead. HIP's copy kernels move it with a tiny grid."""
 
 _SCALAR_BYTES = 256  # a larger result that is fetched into pinned memory is a step's real output
 

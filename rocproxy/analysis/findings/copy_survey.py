@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rocproxy.analysis.findings.call_survey import TINY_BYTES, Action
+from rocproxy.analysis.findings.call_survey import Action
 from rocproxy.analysis.findings.finding import MANY, Spot
+from rocproxy.analysis.findings.rows import TINY_BYTES
 from rocproxy.analysis.findings.tally import Example, PatternTally
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups

@@ -30,6 +30,8 @@ class Evidence:
     """The counts of `packets` and `copies`."""
     other_counts: dict[Callable[[Trace], Any], Any] = field(default_factory=dict)
     """The counts of other tables, by the function that made them."""
+    surveyed_calls: dict[int | None, ProcessCalls] | None = None
+    """The state of `call_survey`, if the caller has read `calls` anyway."""
 
     def counted(self, count: Callable[[Trace], Counts]) -> Counts:
         """Return `count(trace)`. It is called once, however many rules ask for it."""
@@ -51,13 +53,18 @@ class Evidence:
         found = {ours[0].process: loop_of(ours) for ours in self.grouped("process")}
         return {process: loop for process, loop in found.items() if loop}
 
+    def call_survey(self) -> CallSurvey:
+        """Return the Aggregate that counts `calls` for the rules."""
+        texts = {"range": "ranges", "site": "stacks"}
+        present = [column for column, table in texts.items() if self.trace.count(table)]
+        return CallSurvey(self.loops, present)
+
     @cached_property
     def calls(self) -> dict[int | None, ProcessCalls]:
         """The totals of each process whose HIP calls were recorded."""
-        texts = {"range": "ranges", "site": "stacks"}
-        present = [column for column, table in texts.items() if self.trace.count(table)]
-        survey = CallSurvey(self.loops, present)
-        calls: dict[int | None, ProcessCalls] = aggregate(self.trace, "calls", [survey])[0]
+        calls = self.surveyed_calls
+        if calls is None:
+            [calls] = aggregate(self.trace, "calls", [self.call_survey()])
         return calls
 
     @cached_property

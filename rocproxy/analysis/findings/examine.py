@@ -46,11 +46,11 @@ def examine(trace: Trace) -> Examination:
     rules = survey(trace)
     [progress] = aggregate(trace, "packets", [rules])
     [copies] = aggregate(trace, "copies", [copy_survey(trace, rules, progress)])
-    return conclude(trace, rules, progress, copies)
+    return conclude(gather(trace, rules, progress, copies))
 
 
 def survey(trace: Trace) -> Survey:
-    """Return the Aggregate that counts `packets` for the rules. Pass its state to `conclude`."""
+    """Return the Aggregate that counts `packets` for the rules. Pass its state to `gather`."""
     kept, unusable = ["index", "time", "tid", "kernel"], unusable_in(trace)
     # Simulated times and depths are left out of the blocks, so that no rule can use them.
     if "gpu_times" not in unusable:
@@ -90,12 +90,17 @@ def copy_survey(trace: Trace, rules: Survey, progress: SurveyState) -> CopySurve
     return CopySurvey(windows, texts, with_calls="stream" in rules.kept)
 
 
-def conclude(
+def gather(
     trace: Trace, rules: Survey, progress: SurveyState, copies: dict[int, PatternTally]
-) -> Examination:
-    """Judge what `survey` and `copy_survey` have counted. Rules may read other tables too."""
+) -> Evidence:
+    """Put together what `survey` and `copy_survey` have counted."""
     senders = [*_queues(trace, rules.tallies(progress)), *_copying_processes(trace, copies)]
-    evidence = Evidence(trace, senders)
+    return Evidence(trace, senders)
+
+
+def conclude(evidence: Evidence) -> Examination:
+    """Judge the evidence. Rules may read other tables too."""
+    trace = evidence.trace
     not_judged = [(rule.name, reason) for rule in RULES if (reason := rule.why_not_judged(trace))]
     not_judged += barriers.not_judged(evidence)
     return Examination(

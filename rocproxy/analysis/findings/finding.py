@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 
 import pandas as pd
 
-from rocproxy.text import clip, numbered, printable, shorten_kernel
+from rocproxy.text import clip, numbered, printable, shorten_kernel, shorten_site
 
 MANY = 50
 """How often a pattern must occur to be worth reading about."""
@@ -13,6 +13,7 @@ OFTEN = 10
 """The same for a costly pattern, or one that is known to belong to the program's loop."""
 
 _NAME_WIDTH = 60
+_SITE_WIDTH = 100
 
 
 def kernel_in_words(name: str | None) -> str:
@@ -22,7 +23,7 @@ def kernel_in_words(name: str | None) -> str:
 
 def place_in_words(site: str) -> str:
     """Return a call site as a finding shows it."""
-    return clip(printable(site), 2 * _NAME_WIDTH)
+    return shorten_site(site, _SITE_WIDTH)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,7 +22,11 @@ UNKNOWN = -1
 SMALL_GRID = 16384
 """A grid of at most this many work-items leaves most of any recent GPU unused."""
 
-# HIP's copy kernels move at most 16 bytes per work-item, and round the grid up to 256 or 512.
+TINY_BYTES = 8192
+"""Up to this size a copy's cost is its overhead."""
+
+# For a copy of unknown size: HIP's copy kernels move at most 16 bytes per work-item, and round the
+# grid up to 256 or 512.
 _TINY_COPY_GRID = 512
 
 _MUCH_SCRATCH = 256  # bytes for each work-item; many tuned kernels spill a few registers
@@ -56,11 +60,15 @@ class Is(IntEnum):
     ORDERING = 15  # a barrier from a call that makes the host or a stream wait
     FOR_COPY = 16  # sent by a call that copies or fills
     FOR_LAUNCH = 17  # sent by a call that launches
+    SIZED_COPY = 18
+    UPLOAD = 19
+    READ_BACK = 20
+    MOVE = 21  # a copy between device buffers
 
 
 _TRAIT_COLUMNS = (
     *("kind", "origin", "transfer", "header", "completion_signal"),
-    *("scratch", *SHAPE),
+    *("scratch", "bytes", "direction", *SHAPE),
 )
 
 
@@ -154,12 +162,22 @@ def _traits(
         Is.SYSTEM: header & 0x1400 != 0,  # the high bit of each scope
         Is.SMALL: (grid > 0) & (grid <= SMALL_GRID),
         Is.COPY: copy,
-        Is.TINY_COPY: copy & (grid > 0) & (grid <= _TINY_COPY_GRID),
         Is.MUCH_SCRATCH: sizes["scratch"] >= _MUCH_SCRATCH,
         Is.SMALL_WORKGROUPS: (workgroup > 0)
         & (workgroup <= _SMALL_WORKGROUP)
         & (grid >= _MANY_WORKGROUPS * workgroup * workgroup),
     }
+    if copy.any():
+        sized, directions = part.known("bytes"), part.texts("direction")
+        has_tiny_grid = (grid > 0) & (grid <= _TINY_COPY_GRID)
+        masks |= {
+            Is.SIZED_COPY: copy & sized,
+            Is.TINY_COPY: copy
+            & np.where(sized, part.numbers("bytes") <= TINY_BYTES, has_tiny_grid),
+            Is.UPLOAD: directions.among("host_to_device"),
+            Is.READ_BACK: directions.among("device_to_host"),
+            Is.MOVE: directions.among("device_to_device"),
+        }
     if "end" in kept:
         masks[Is.WAITING] = part.numbers("dep_signal_0") != 0
     if "site" in kept or "stream" in kept:

@@ -1,15 +1,15 @@
 """Counts of a trace's packets. They are taken part by part, so memory does not grow with them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
 from rocproxy.analysis.aggregate import Aggregate, aggregate
-from rocproxy.analysis.calls.answers import Answers, answer, packet_aggregates
+from rocproxy.analysis.calls.answers import Answers, answer, call_aggregates, packet_aggregates
 from rocproxy.analysis.counts import TOTALS, PacketCounter, PacketCounts, is_known
-from rocproxy.analysis.findings.examine import conclude, copy_survey, survey
+from rocproxy.analysis.findings.examine import conclude, copy_survey, gather, survey
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.analysis.summary.call_sites import CallSites
 from rocproxy.analysis.summary.copies import by_direction, fills_of, moved_in
@@ -20,6 +20,8 @@ from rocproxy.analysis.summary.timing import TimeSums, Timing
 from rocproxy.analysis.transfers import TransferCounter, count_transfers
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.packets import TRANSFERS
+
+_Aggregates = dict[str, Aggregate[Any] | None]
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Summary(Answers):
 def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None) -> Summary:
     """Count the packets of `trace`. `on_progress` is told how many have been dealt with so far."""
     times = TimeSums(trace) if trace.timed else None
-    wanted: dict[str, Aggregate[Any] | None] = {
+    of_packets: _Aggregates = {
         "counts": PacketCounter(),
         "transfers": TransferCounter("packets", trace.timed),
         "ranges": RangeCounts(),
@@ -93,14 +95,18 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
         "findings": (rules := survey(trace)),
         **packet_aggregates(trace),
     }
-    used = {name: one for name, one in wanted.items() if one is not None}
-    states = dict(
-        zip(used, aggregate(trace, "packets", [*used.values()], on_progress), strict=True)
-    )
+    states = _in_one_pass(trace, "packets", of_packets, on_progress)
     counts: PacketCounts = states["counts"]
     copy_rules = copy_survey(trace, rules, states["findings"])
-    [copy_tallies] = aggregate(trace, "copies", [copy_rules])
-    transfers = count_transfers(trace, packets=states["transfers"])
+    copy_tallies, copied = aggregate(
+        trace, "copies", [copy_rules, TransferCounter("copies", trace.timed)]
+    )
+    evidence = gather(trace, rules, states["findings"], copy_tallies)
+    of_calls: _Aggregates = {"called": TransferCounter("calls"), "causes": evidence.call_survey()}
+    states |= _in_one_pass(trace, "calls", of_calls | call_aggregates())
+    transfers = count_transfers(
+        trace, packets=states["transfers"], copies=copied, calls=states["called"]
+    )
     kernels, queues, copies = _kernels(counts), _queues(trace, counts), by_direction(transfers)
     return Summary(
         packets=counts.queue_and_kind.total(),
@@ -117,8 +123,18 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
         transfer_kernels={verb: counts.transfers[verb] for verb in TRANSFERS},
         timing=times.timing(states["times"], kernels, queues, copies) if times else None,
         **vars(answer(trace, states)),
-        **vars(conclude(trace, rules, states["findings"], copy_tallies)),
+        **vars(conclude(replace(evidence, surveyed_calls=states["causes"]))),
     )
+
+
+def _in_one_pass(
+    trace: Trace,
+    table: str,
+    wanted: _Aggregates,
+    on_progress: Callable[[int], None] = lambda _: None,
+) -> dict[str, Any]:
+    used = {name: one for name, one in wanted.items() if one is not None}
+    return dict(zip(used, aggregate(trace, table, [*used.values()], on_progress), strict=True))
 
 
 def _rows(table: pd.DataFrame) -> list[Any]:

@@ -1,5 +1,6 @@
-"""The tracks that answer a question about a whole run: its gaps, streams, graphs and memory."""
+"""The tracks that answer a question about a whole run: its gaps, streams, copies and memory."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from rocproxy.analysis import calls
 from rocproxy.analysis.statistics import Integers, integers
+from rocproxy.analysis.transfers import copied_bytes
 from rocproxy.formats.export.task import ExportTask
 from rocproxy.formats.perfetto.events import BYTES
 from rocproxy.formats.perfetto.tracks import Tracks, columns_of, groups, positions
@@ -15,6 +17,7 @@ from rocproxy.text import plural
 
 _GAP_ARGUMENTS = ["cause", "cause_ns", "calls", "api", "site", "range", "tid", "next_kernel"]
 _NOT_STREAM_ARGUMENTS = ["process", "pid", "rank", "gpus", "queues"]
+_MOST_POINTS = 1 << 20  # of the counters of copied bytes, over all processes
 
 
 class Answers:
@@ -37,6 +40,7 @@ class Answers:
     def write(self) -> None:
         """Write the tracks, and set `graph_notes`."""
         self._write_gaps()
+        self._write_copied_bytes()
         if self._task.trace.count("calls"):
             streams = calls.stream_use(self._task.trace)
             self._write_streams(streams)
@@ -53,6 +57,21 @@ class Answers:
             )
             starts, ends = integers(gaps["start"]), integers(gaps["end"])
             self._events.slices("Longest gaps", starts, ends, fields, b"", 0)
+
+    def _write_copied_bytes(self) -> None:
+        """Write a counter that ends at the summary's total. Its copies come from three tables."""
+        pieces: defaultdict[int, list[Integers]] = defaultdict(list)
+        points = 0
+        for process, times, sizes in copied_bytes(self._task.trace):
+            pieces[process].append(np.stack([times, sizes]))
+            if (points := points + len(times)) > _MOST_POINTS:
+                for own in pieces.values():
+                    own[:] = [_in_pairs(_in_order(own))]
+                points = sum(own[0].shape[1] for own in pieces.values())
+        for process, own in pieces.items():
+            times, sizes = _in_order(own)
+            self._tracks.begin_batch(process)
+            self._events.counts("Copies, bytes so far", BYTES, times, sizes.cumsum())
 
     def _write_streams(self, streams: pd.DataFrame) -> None:
         for rows in self._by_process(streams):
@@ -86,6 +105,19 @@ class Answers:
             yield rows
 
 
+def _in_order(pieces: list[Integers]) -> Integers:
+    """Join arrays of times over sizes, in order of time."""
+    joined = np.concatenate(pieces, axis=1)
+    return joined[:, joined[0].argsort(kind="stable")]
+
+
+def _in_pairs(points: Integers) -> Integers:
+    """Halve times over sizes: each pair becomes its sum, at the later time."""
+    firsts = np.arange(0, points.shape[1], 2)
+    lasts = np.minimum(firsts + 1, points.shape[1] - 1)
+    return np.stack([points[0, lasts], np.add.reduceat(points[1], firsts)])
+
+
 def _stream_name(stream: int, queues: list[int]) -> str:
     name = f"Stream {stream}" if stream else "Null stream"
     if not queues:
@@ -98,7 +130,8 @@ def _counter(memory: str, gpu: Any) -> str:
 
 
 def _graph_notes(use: pd.DataFrame) -> Iterator[str]:
-    for row in use.to_dict("records"):
+    # What the calls sent is unknown where HIP's own threads send the work.
+    for row in use.dropna().to_dict("records"):
         yield (
             f"Launches {row['launched']}: {plural(row['calls'], 'call')} sent "
             f"{plural(row['kernels'], 'kernel')} in {plural(row['packets'], 'packet')}, with "

@@ -110,7 +110,6 @@ class _WorkTracks:
             }
             arrows = self._arrows.of_rows("copies", first, len(rows))
             self._write_work(rows, integers(names.cat.codes), track_names, fields, arrows)
-            self._tracks.write_total("Copies, bytes so far", rows)
 
     def _write_work(
         self,

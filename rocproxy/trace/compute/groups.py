@@ -64,9 +64,13 @@ def _codes(rows: Columns, column: str) -> tuple[NDArray[Any], int]:
     if rows.is_text(column):
         codes = rows.codes(column) + 1  # Their type has room for one more.
         return codes, int(codes.max(initial=0)) + 1
-    values, known = rows.numbers(column).astype(np.int64, copy=False), rows.known(column)
+    values, known = rows.numbers(column), rows.known(column)
     low, high = (int(values.min()), int(values.max())) if len(values) else (0, 0)
-    codes, size = (values - low, high - low + 1) if high - low < _CLOSE else _dense(values)
+    if low == high:  # as for the thread and the stream in most parts
+        return known, 1 if known.all() or not known.any() else 2
+    values = values.astype(np.int64, copy=False)
+    is_close = high - low < _CLOSE
+    codes, size = (values - values.min(), high - low + 1) if is_close else _dense(values)
     return (codes, size) if known.all() else (codes * 2 + ~known, size * 2)
 
 

@@ -24,6 +24,7 @@ from rocproxy.text import plural
 
 _SHARE = 0.5
 _COPY_US = 8
+_ACTIONS = {Is.UPLOAD: Action.UPLOAD, Is.READ_BACK: Action.READ_BACK, Is.MOVE: Action.MOVE}
 
 _SAME_COST = "A copy costs about the same up to this size."
 _ADVICE = {
@@ -50,7 +51,11 @@ _ADVICE = {
 def _count(block: Block, tally: PatternTally) -> None:
     if copies := block.count(block.are(Is.COPY)):
         tally.counts["sized"] += copies
-        tally.mark("tiny", block, block.are(Is.TINY_COPY))
+        tiny = block.are(Is.TINY_COPY)
+        tally.mark("tiny", block, tiny)
+        tally.counts["tiny", "guessed"] += block.count(tiny & ~block.are(Is.SIZED_COPY))
+        for trait, action in _ACTIONS.items():
+            tally.counts["tiny", action] += block.count(tiny & block.are(trait))
 
 
 def _judge_tiny(evidence: Evidence) -> Iterator[Finding]:
@@ -87,7 +92,7 @@ def _tiny_transfers(evidence: Evidence, senders: list[SenderCounts]) -> Finding:
     found = [sender for sender in senders if sender["tiny"]]
     size, place = total(found, "tiny"), place_of(found, "tiny")
     text = f"{share(size, total(senders, 'sized'), 'copies')} move at most 8 KiB."
-    if kernels := total((one for one in found if one.queue is not None), "tiny"):
+    if kernels := total(found, ("tiny", "guessed")):
         text += f" {kernels:,} of them are the runtime's copy kernels, judged by their grid."
     action = next((one for one in _ADVICE if 2 * total(found, ("tiny", one)) > size), Action.OTHER)
     return Finding(

@@ -43,6 +43,8 @@ def _count_sharing(block: Block, tally: PatternTally) -> None:
     streams = np.where(block.are(Is.LAUNCH)[rows], streams[rows], UNKNOWN)
     earlier, later = streams[:-1], streams[1:]
     switches = (earlier != later) & (earlier != UNKNOWN) & (later != UNKNOWN)
+    # The wait may be among packets that were left out.
+    switches &= np.diff(block["index"][rows]) == np.diff(rows)
     switches &= (rows[1:] >= block.own.start) & (rows[1:] < block.own.stop)
     behind = np.zeros(len(block), bool)
     behind[rows[1:][switches]] = True
