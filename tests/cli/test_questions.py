@@ -73,7 +73,7 @@ def test_the_text_has_each_answer(trace):
     for expected in (
         ", 37 calls.",
         "in graphs 4 20 ",
-        "Making the graphs took 1 capture, 1 instantiation (",
+        "To make the graphs: 1 capture, 1 instantiation (",
         "GPU 0 4 10.0 MiB 4.00 MiB 7.00 MiB 4.00 MiB in 1 pinned host 1 ",
         "4.00 MiB 1 hipMalloc questions.hip:33 in main",
         "range load: the program's own code, between hipDeviceSynchronize at",

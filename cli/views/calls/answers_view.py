@@ -61,8 +61,11 @@ def show(terminal: Terminal, trace: Trace, answers: Answers, top: int | None) ->
     _show_apis(terminal, answers.apis, top)
     _show_streams(terminal, trace, answers.streams, top)
     _show_graphs(terminal, answers.graphs, answers.apis)
-    _show_memory(terminal, trace, answers.memory, top)
-    _show_never_freed(terminal, answers.never_freed, top and min(top, _MOST_SITES))
+    # A process that still runs, or was killed, has had no chance to free its memory.
+    have_exited = all(row["ending"] == "exited" for row in trace.rows("processes", ["ending"]))
+    held = "Never freed" if have_exited else "Still held"
+    _show_memory(terminal, trace, answers.memory, held, top)
+    _show_never_freed(terminal, answers.never_freed, held, top and min(top, _MOST_SITES))
 
 
 def owner_columns(trace: Trace, rows: pd.DataFrame) -> pd.DataFrame:
@@ -121,18 +124,20 @@ def _show_graphs(terminal: Terminal, graphs: pd.DataFrame, apis: pd.DataFrame) -
         return
     table = graphs[["launched", "calls", "kernels", "packets", "doorbells"]]
     table = table.dropna(axis="columns").rename(columns=str.capitalize)
-    each = graphs["host_ns"] / graphs["kernels"].mask(graphs["kernels"].fillna(0) == 0)
-    _add(table, duration, **{"Host time": graphs["host_ns"]})
+    # The first launch of a kernel can load its code, and outweigh all the others in a mean.
+    kernels = graphs["kernels"].mask(graphs["kernels"].fillna(0) == 0)
+    each = graphs["median_ns"] * graphs["calls"] / kernels
+    _add(table, duration, **{"Host time": graphs["host_ns"], "Median call": graphs["median_ns"]})
     if terminal.width >= _ROOMY and each.notna().any():
         _add(table, duration, **{"Per kernel": each})
-    # The first launch of a kernel can load its code, and outweigh all the others.
-    _add(table, duration, Longest=graphs["max_ns"].where(graphs["calls"] > 0))
     terminal.table(table)
     if prepared:
-        terminal.sentence(f"  Making the graphs took {', '.join(prepared)}.")
+        terminal.sentence(f"  To make the graphs: {', '.join(prepared)}.")
 
 
-def _show_memory(terminal: Terminal, trace: Trace, memory: pd.DataFrame, top: int | None) -> None:
+def _show_memory(
+    terminal: Terminal, trace: Trace, memory: pd.DataFrame, held: str, top: int | None
+) -> None:
     if memory.empty:
         return
     sizes = memory["peak_bytes"].fillna(memory["allocated_bytes"]).fillna(0)
@@ -143,7 +148,7 @@ def _show_memory(terminal: Terminal, trace: Trace, memory: pd.DataFrame, top: in
     _add(table, size, Total=shown["allocated_bytes"], Largest=shown["largest_bytes"])
     if shown["never_freed"].notna().any():
         _add(table, size, Peak=shown["peak_bytes"])
-        table["Never freed"] = [
+        table[held] = [
             _left(*one)
             for one in zip(shown["never_freed"], shown["never_freed_bytes"], strict=True)
         ]
@@ -153,14 +158,14 @@ def _show_memory(terminal: Terminal, trace: Trace, memory: pd.DataFrame, top: in
         terminal.sentence("  The peak and what is never freed are known only with every call.")
 
 
-def _show_never_freed(terminal: Terminal, left: pd.DataFrame, top: int | None) -> None:
+def _show_never_freed(terminal: Terminal, left: pd.DataFrame, held: str, top: int | None) -> None:
     if left["site"].isna().all():
         return
     # The ranks of a job mostly allocate at the same sites.
     groups = left.fillna({"site": "no frame of the program"}).groupby(["api", "site"], sort=False)
     sites = groups[["allocations", "bytes"]].sum(min_count=1).reset_index()
     shown = sites.sort_values("bytes", ascending=False, kind="stable").iloc[:top]
-    table = pd.DataFrame({"Never freed": spelled(shown["bytes"], size)}, shown.index)
+    table = pd.DataFrame({held: spelled(shown["bytes"], size)}, shown.index)
     terminal.table(
         table.assign(Allocations=shown["allocations"], Call=shown["api"]),
         names=[*shown["site"]],

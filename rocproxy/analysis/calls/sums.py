@@ -16,6 +16,8 @@ from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups, runs_by
 
 NOT_READY = 600  # hipErrorNotReady, which is a poll's answer and no failure
+LAUNCH_KINDS = ("graph_launch", "launch")
+_DROPPED_BITS = 17  # of a float32's 23, which leaves a time that is right to within 2%
 
 
 class CallKey(NamedTuple):
@@ -69,6 +71,8 @@ class Sums(Generic[Key]):
     groups: dict[Key, Counter[str]] = field(default_factory=dict)
     longest: dict[Key, int] = field(default_factory=dict)
     """The longest call that returned."""
+    launch_times: Counter[tuple[str, int]] = field(default_factory=Counter)
+    """How many calls of each of LAUNCH_KINDS took each time, rounded down."""
     doorbells: dict[int, tuple[int, Key, int]] = field(default_factory=dict)
     """For each queue: its first doorbell, the group that counted it, and its last doorbell."""
 
@@ -89,6 +93,7 @@ class _Summing(ABC, Generic[Key]):
                 earlier.groups[key].update(sums)
         for key, longest in later.longest.items():
             earlier.longest[key] = max(longest, earlier.longest.get(key, 0))
+        earlier.launch_times.update(later.launch_times)
         for queue, (first, key, last) in later.doorbells.items():
             if before := earlier.doorbells.get(queue):
                 # One doorbell can carry packets of two parts, and each has counted it.
@@ -119,7 +124,13 @@ class CallSums(_Summing[CallKey]):
             "bytes": _added(codes, size, part.numbers("bytes")),
             "sized": np.bincount(codes[part.known("bytes")], minlength=size),
         }
-        return Sums(_by_key(keys, totals), dict(zip(keys, longest.tolist(), strict=True)))
+        found = Sums(_by_key(keys, totals), dict(zip(keys, longest.tolist(), strict=True)))
+        for kind in LAUNCH_KINDS:
+            chosen = [key.kind == kind and key.result == 0 and not key.captured for key in keys]
+            if any(chosen):
+                rounded = _rounded(times[np.array(chosen).take(codes)])
+                found.launch_times.update({(kind, time): count for time, count in rounded})
+        return found
 
 
 class PacketSums(_Summing[PacketKey]):
@@ -177,13 +188,24 @@ def packet_sums(trace: Trace) -> Sums[PacketKey]:
 
 
 def untied_processes(calls: Sums[CallKey], packets: Sums[PacketKey]) -> set[int]:
-    """Return the processes that launch through HIP, but none of whose kernels has a call.
+    """Return the processes with kernels that have no call, and launches that seem to send none.
 
     What each of their calls sent is unknown, and not zero.
     """
-    launching = {key.process for key, _ in calls if key.kind in ("launch", "graph_launch")}
-    kernels = {(sender.process, sender.seen) for sender, _ in packets if sender.is_kernel}
-    return {one for one in launching if (one, False) in kernels and (one, True) not in kernels}
+    launching = {
+        (key.process, key.api) for key, _ in calls if key.kind in LAUNCH_KINDS and key.took_effect
+    }
+    tied = {(sender.process, sender.api) for sender, _ in packets if sender.seen}
+    unseen = {sender.process for sender, _ in packets if sender.is_kernel and not sender.seen}
+    return unseen & {process for process, _ in launching - tied}
+
+
+def _rounded(times: Integers) -> Iterator[tuple[int, int]]:
+    """Yield times, rounded down so that few are distinct, and how often each occurs."""
+    counts = np.bincount(np.maximum(times, 0).astype(np.float32).view(np.int32) >> _DROPPED_BITS)
+    used = np.flatnonzero(counts)
+    values = (used.astype(np.int32) << _DROPPED_BITS).view(np.float32).astype(np.int64)
+    return zip(values.tolist(), counts[used].tolist(), strict=True)
 
 
 def _added(codes: Integers, size: int, values: Integers) -> Integers:

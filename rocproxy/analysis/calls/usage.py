@@ -27,6 +27,7 @@ _GRAPHS = {
     "calls": "int64",
     **dict.fromkeys(_SENT, "Int64"),
     **dict.fromkeys(["host_ns", "max_ns"], "int64"),
+    "median_ns": "Int64",
 }
 _WAYS = {"graph_launch": "in graphs", "launch": "outside graphs"}
 
@@ -90,5 +91,17 @@ def graph_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
             own.update(packets=sums["packets"], doorbells=sums["doorbells"])
             own["kernels"] += sums["packets"] * sender.is_kernel
     unknown = dict.fromkeys(_SENT if untied_processes(calls, packets) else ())
-    rows = [{"launched": _WAYS[kind], **own, **unknown} for kind, own in totals.items()]
+    rows = [
+        {"launched": _WAYS[kind], **own, **unknown, "median_ns": _median(calls, kind)}
+        for kind, own in totals.items()
+    ]
     return typed(rows if kinds else [], _GRAPHS)
+
+
+def _median(calls: Sums[CallKey], kind: str) -> int | None:
+    counts = {time: count for (own, time), count in calls.launch_times.items() if own == kind}
+    left = sum(counts.values()) / 2
+    for time in sorted(counts):
+        if (left := left - counts[time]) <= 0:
+            return time
+    return None

@@ -6,6 +6,7 @@ from analysis.calls.scripted import MS, rows
 from capture.spools import BOOT
 
 from rocproxy.analysis.calls import activity, longest_gaps
+from rocproxy.analysis.calls.gaps import explain
 
 TIMED = {"features": {"timing": True}}
 
@@ -112,3 +113,31 @@ def test_parts_that_overlap_give_the_gaps_of_the_whole(script, monkeypatch, kept
     trace = run.finish()
     assert len(trace.parts("packets")) > 9
     assert longest_gaps(trace, 10)["duration"].tolist() == sorted(lengths, reverse=True)[:10]
+
+
+@pytest.mark.parametrize("in_parts", [False, True])
+def test_a_call_with_no_end_explains_gaps_only_if_no_other_follows(script, in_parts):
+    run = script()
+    cut = run.cut if in_parts else lambda: None
+    run.launch(1 * MS)
+    run.call("hipMalloc", 2 * MS, 0)  # an exception leaves it
+    cut()
+    run.launch(50 * MS)
+    cut()
+    run.launch(90 * MS)
+    run.call("hipDeviceSynchronize", 91 * MS, 0)
+    cut()
+    run.send(120 * MS, tid=8)
+    run.send(140 * MS, tid=8)
+    assert longest_gaps(run.finish())["explanation"].tolist() == [
+        "the program's own code, between hipMalloc and hipLaunchKernel",
+        "the program's own code, between hipLaunchKernel and hipLaunchKernel",
+        "hipDeviceSynchronize",
+        "hipDeviceSynchronize",
+    ]
+
+
+def test_a_site_in_a_template_is_shortened_like_a_kernel():
+    site = f"lib.so+0x20e47f in void launch<half, 1>({', '.join(['long'] * 30)})"
+    said = explain({"cause": "call", "calls": 1, "api": "hipLaunchKernel", "site": site})
+    assert said == "hipLaunchKernel at lib.so+0x20e47f in launch<half, 1>"

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from analysis.calls.scripted import PAUSED, rows
 
 from rocproxy.analysis.calls import memory_changes, memory_use, never_freed
@@ -81,3 +82,11 @@ def test_a_free_that_was_left_out_is_not_taken_for_a_leak(script):
     trace = run.finish()
     assert rows(memory_use(trace), *TOTALS) == [("device", 0, 1, None, None, None)]
     assert never_freed(trace).empty
+
+
+@pytest.mark.parametrize(("ending", "heading"), [("exit", "Never freed"), ("kill", "Still held")])
+def test_what_a_killed_process_held_is_not_called_never_freed(script, run_cli, ending, heading):
+    run = script()
+    run.call("hipMalloc", 10, 11, 100, handle=1, gpu=0)
+    getattr(run.process, ending)()
+    assert f"Peak  {heading}\n" in run_cli("summary", run.recording.finish().path).stdout

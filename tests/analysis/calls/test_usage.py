@@ -2,7 +2,10 @@
 
 import pytest
 from analysis.calls.scripted import rows
+from capture.spools import packets
+from formats.scene import barrier
 
+import rocproxy
 from rocproxy.analysis.calls import api_times, graph_use, stream_use, unseen_packets
 
 
@@ -68,3 +71,48 @@ def test_a_call_is_missed_only_if_calls_were_recorded(script, calls, expected):
     run = script(features={"calls": calls})
     run.send(200)
     assert rows(unseen_packets(run.finish()), "cause", "packets") == expected
+
+
+def test_barriers_with_no_call_are_hips_own_unless_their_queue_is_anothers(script):
+    run = script()
+    run.launch(100)
+    run.send(200, queue=2)
+    for queue, tid in (1, 7), (1, 8), (2, 7):
+        run.process.submit(packets(barrier()), queue, ticks=600, tid=tid)
+    assert sorted(rows(unseen_packets(run.finish()), "cause", "packets")) == [
+        ("other_queue", 2),
+        ("own_barrier", 2),
+    ]
+
+
+def test_launches_are_unknown_even_if_a_graphs_kernels_have_their_call(script, tmp_path):
+    run = script(variables=["AMD_DIRECT_DISPATCH=0"])
+    run.send(20, call=run.call("hipGraphLaunch", 10, 50, stream=1))
+    run.call("hipLaunchKernel", 60, 70, stream=1)
+    run.send(80, tid=8)
+    trace = run.finish()
+    assert rows(graph_use(trace), "calls", "kernels") == [(1, None), (1, None)]
+    assert rocproxy.export(trace, "perfetto", tmp_path / "out").written["packets"] == 2
+
+
+def test_a_launch_that_loads_code_does_not_move_the_median(script):
+    run = script()
+    for number, time in enumerate([90_000_000, 5000, 4000, 7000, 3000], 1):
+        run.call("hipLaunchKernel", number * 10**8, number * 10**8 + time, stream=0)
+        run.cut()
+    in_graphs, outside = rows(graph_use(run.finish()), "median_ns")
+    assert (in_graphs, outside) == ((None,), (pytest.approx(5000, rel=0.02),))
+
+
+@pytest.mark.parametrize(("wait_left_out", "expected"), [(False, True), (True, False)])
+def test_streams_do_not_take_turns_across_packets_that_were_left_out(
+    script, wait_left_out, expected
+):
+    run = script()
+    for number in range(1, 31):
+        time = 100 * number
+        run.send(time, call=run.call("hipLaunchKernel", time, time + 1, stream=1 + number % 2))
+        if wait_left_out:
+            run.launch_in_a_pause(time + 50, 1)
+    found = rocproxy.findings(run.finish())["finding"].tolist()
+    assert ("streams_share_queue" in found) == expected

@@ -120,6 +120,7 @@ def test_without_calls_the_packets_show_what_they_can(run_traced):
         "graph_candidate": ["steps"],
         "scratch_use": ["spills"],
     }
+    assert by_name(trace)["evidence"]["tiny_copies"].endswith("move at most 8 KiB.")
     reasons = dict(examine(trace).not_judged.to_numpy())
     assert reasons["host_stalls"] == "the trace has no HIP calls"
 
