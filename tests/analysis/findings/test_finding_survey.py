@@ -13,7 +13,7 @@ from support.large import write_job
 
 import rocproxy
 from rocproxy.analysis.findings import survey as blocks
-from rocproxy.analysis.findings.examine import conclude, examine, survey
+from rocproxy.analysis.findings.examine import conclude, examine, gather, survey
 from rocproxy.analysis.findings.repeats import cycles
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.files import parts
@@ -77,7 +77,7 @@ def test_parts_can_be_cut_anywhere_and_merged_in_any_grouping(trace, monkeypatch
         part = part.sort_by("index") if seed % 3 else part
         cuts = [0, *sorted(chance.sample(range(len(part)), 8)), len(part)]
         states += [rules.of_part(Columns(part[first:end])) for first, end in pairwise(cuts)]
-    found = conclude(trace, rules, merged(rules, states, chance), {})
+    found = conclude(gather(trace, rules, merged(rules, states, chance), {}))
     for name, table in vars(examine(trace)).items():
         pd.testing.assert_frame_equal(getattr(found, name), table)
 
