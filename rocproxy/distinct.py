@@ -4,14 +4,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 
-from rocproxy.text import printable, shorten_kernel, without_parameters
+from rocproxy.text import printable, shorten_kernel
 
 _QUALIFIER = re.compile(r"(?<![\w:])(?:\w+::|\(anonymous namespace\)::)+")
 _CALL_OF_LAMBDA = re.compile(r"::operator\(\)\(\) const(?=::)")
+_LINKAGE_NOTE = re.compile(r" (?:\(\.[\w.]+\)|\[clone [\w.]+\])$")
 _HEAD = re.compile(r"[^<(]*")
 _WORD = re.compile(r"(\w{1,48}|^)(\W*)")
 _PART_OF_WORD = re.compile(r"([^\W_]{1,24}|^)([\W_]*)")
-_MOST_MISFITS = 8
+_MOST_TELLING = 3
 
 
 def distinct_names(names: Iterable[str], width: int) -> dict[str, str]:
@@ -24,7 +25,7 @@ def distinct_names(names: Iterable[str], width: int) -> dict[str, str]:
     texts = whole
     if any(len(text) > width for text in whole.values()):
         texts = _unless_alike(texts, lambda text: text.removeprefix("void "))
-        texts = _unless_alike(texts, without_parameters)
+        texts = _unless_alike(texts, _without_parameters)
         texts = _unless_alike(texts, lambda text: _bare(text) if len(text) > width else text)
         texts = _fitted(texts, width)
     for spell in (printable, ascii):
@@ -46,6 +47,19 @@ def _unless_alike(texts: Mapping[str, str], shorten: Callable[[str], str]) -> di
     short = {name: shorten(text) for name, text in texts.items()}
     uses = Counter(short.values())
     return {name: text if uses[text] == 1 else texts[name] for name, text in short.items()}
+
+
+def _without_parameters(text: str) -> str:
+    signature = _LINKAGE_NOTE.sub("", text)
+    if signature.endswith(")"):
+        depth = 0
+        for bracket in reversed(list(re.finditer(r"[()]", signature))):
+            depth += 1 if bracket[0] == ")" else -1
+            if depth == 0:
+                before = signature[: bracket.start()]
+                # After a space, the parentheses hold a remark, such as "(new)".
+                return before if before[-1:].strip() else text
+    return text
 
 
 def _bare(text: str) -> str:
@@ -99,18 +113,19 @@ class _Excerpt:
 
     def filled(self, uses: Mapping[str, int], everyone: int) -> str:
         """Return the text, with as many more words as fit: the telling ones, then the first."""
-        for places in (self._telling(uses, everyone), range(len(self.words))):
-            misfits = 0
-            for place in places:
-                if place in self.kept:
-                    continue
-                if len(self._text(self.kept | {place})) <= self._width:
-                    self.kept.add(place)
-                    continue
-                misfits += 1
-                if misfits == _MOST_MISFITS or isinstance(places, range):
-                    break
+        for place in self._telling(uses, everyone)[:_MOST_TELLING]:
+            if not self.words[place][:1].isdigit():  # A number says nothing out of its context.
+                self._keep_if_it_fits(place)
+        for place in range(len(self.words)):
+            if place not in self.kept and not self._keep_if_it_fits(place):
+                break
         return self._text(self.kept)
+
+    def _keep_if_it_fits(self, place: int) -> bool:
+        fits = len(self._text(self.kept | {place})) <= self._width
+        if fits:
+            self.kept.add(place)
+        return fits
 
     def _telling(self, uses: Mapping[str, int], everyone: int) -> list[int]:
         """Return the first place of each word that not everyone has, the most telling first."""

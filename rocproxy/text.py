@@ -100,11 +100,6 @@ def shorten_kernel(name: str, width: int) -> str:
     return clip(outline, width)
 
 
-def without_parameters(name: str) -> str:
-    """Return a kernel's name without its parameters."""
-    return _fold(_NAME_TOKENS.findall(name), len(name)).rstrip() or name
-
-
 def short_kernel(name: str) -> str:
     """Return a kernel's name without its return type, template arguments and parameters."""
     outline = _fold(_NAME_TOKENS.findall(name.removeprefix("void ")), 0)
