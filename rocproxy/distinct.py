@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 
-from rocproxy.text import printable, shorten_kernel
+from rocproxy.text import clip, printable, shorten_kernel
 
 _QUALIFIER = re.compile(r"(?<![\w:])(?:\w+::|\(anonymous namespace\)::)+")
 _CALL_OF_LAMBDA = re.compile(r"::operator\(\)\(\) const(?=::)")
@@ -13,6 +13,8 @@ _HEAD = re.compile(r"[^<(]*")
 _WORD = re.compile(r"(\w{1,48}|^)(\W*)")
 _PART_OF_WORD = re.compile(r"([^\W_]{1,24}|^)([\W_]*)")
 _MOST_TELLING = 3
+_SHORTEST_TELLING = 8
+_SHORTEST_HEAD = 12
 
 
 def distinct_names(names: Iterable[str], width: int) -> dict[str, str]:
@@ -80,18 +82,24 @@ def _fitted(texts: Mapping[str, str], width: int) -> dict[str, str]:
     for family in _groups(texts, lambda name: heads[name][: 4 if is_long[name] else None]):
         if all(len(texts[name]) <= width for name in family):
             continue
-        if len(family) == 1:
+        if len(family) == 1 and (is_long[family[0]] or not texts[family[0]].endswith(">")):
             fitted[family[0]] = shorten_kernel(texts[family[0]], width)
             continue
         excerpts = {name: _Excerpt(texts[name], heads[name], width) for name in family}
         uses = Counter(word for excerpt in excerpts.values() for word in set(excerpt.words))
         for excerpt in excerpts.values():
-            excerpt.keep_rarest(uses, len(family))
+            excerpt.rank(uses, len(family))
         _keep_differences(excerpts)
         for name, excerpt in excerpts.items():
             if len(texts[name]) > width:
-                fitted[name] = excerpt.filled(uses, len(family))
-    return fitted
+                fitted[name] = excerpt.filled()
+
+    def with_less_head(text: str) -> str:
+        if len(text) <= width or not (head := _head(text)).isidentifier():
+            return text
+        return text.replace(head, clip(head, max(len(head) + width - len(text), _SHORTEST_HEAD)), 1)
+
+    return _unless_alike(fitted, with_less_head)
 
 
 class _Excerpt:
@@ -103,17 +111,29 @@ class _Excerpt:
         self.pieces: list[tuple[str, str]] = (_PART_OF_WORD if is_cut else _WORD).findall(text)
         self.words = [word for word, _ in self.pieces]
         self._end = "" if self._is_plain else text[-1]
-        self.kept = {self.words.index(head) if head in self.words else 0}
+        self._head_place = self.words.index(head) if head in self.words else 0
+        self.kept = {self._head_place}
+        self._telling: list[int] = []
         if not self.words[0]:
             self.kept.add(min(1, len(self.words) - 1))
 
-    def keep_rarest(self, uses: Mapping[str, int], everyone: int) -> None:
-        """Keep the word that says most about this name, among `everyone` in its family."""
-        self.kept.update(self._telling(uses, everyone)[:1])
+    def rank(self, uses: Mapping[str, int], everyone: int) -> None:
+        """Find the words that say most about this name, among `everyone` in its family."""
+        first = {word: place for place, word in reversed(list(enumerate(self.words)))}
+        if everyone == 1:
+            places = sorted(at for word, at in first.items() if len(word) >= _SHORTEST_TELLING)
+        else:
+            places = sorted(at for word, at in first.items() if uses[word] < everyone)
+        if not self._is_plain:
+            # A functor's name says more than a number or a type, and it is longer.
+            places.sort(key=lambda at: uses[self.words[at]] / (1 + len(self.words[at])) ** 2)
+        self._telling = [at for at in places if at not in self.kept][:_MOST_TELLING]
+        if everyone > 1:
+            self.kept.update(self._telling[:1])
 
-    def filled(self, uses: Mapping[str, int], everyone: int) -> str:
+    def filled(self) -> str:
         """Return the text, with as many more words as fit: the telling ones, then the first."""
-        for place in self._telling(uses, everyone)[:_MOST_TELLING]:
+        for place in self._telling:
             if not self.words[place][:1].isdigit():  # A number says nothing out of its context.
                 self._keep_if_it_fits(place)
         for place in range(len(self.words)):
@@ -127,23 +147,14 @@ class _Excerpt:
             self.kept.add(place)
         return fits
 
-    def _telling(self, uses: Mapping[str, int], everyone: int) -> list[int]:
-        """Return the first place of each word that not everyone has, the most telling first."""
-        first = {word: place for place, word in reversed(list(enumerate(self.words)))}
-        places = sorted(place for word, place in first.items() if uses[word] < everyone)
-        if self._is_plain:
-            return places
-        # A functor's name says more than a number or a type, and it is longer.
-        return sorted(places, key=lambda at: uses[self.words[at]] / (1 + len(self.words[at])) ** 2)
-
     def _text(self, kept: set[int]) -> str:
         last = len(self.pieces) - 1
         parts = [] if 0 in kept else ["..."]
         for place in sorted(kept):
             word, after = self.pieces[place]
             if place < last and place + 1 not in kept:
-                after = f"{after if after.endswith(('<', '(')) else after.partition(',')[0]}..."
-                after = "..." if after[0] in "_: " else after
+                opens = place == self._head_place and after.startswith(("<", "("))
+                after = f"{after[0]}..." if opens else "..."
             parts += [word, after]
         return "".join(parts) + ("" if last in kept else self._end)
 

@@ -19,7 +19,8 @@ def show_call_sites(terminal: Terminal, sites: pd.DataFrame, top: int | None) ->
     shown, others = sites.iloc[:top], sites.iloc[top or len(sites) :]
     table = shown[["packets", "barriers"]].rename(columns=str.capitalize)
     names = [*shown["site"].fillna("no frame of the program")]
-    terminal.table(table.assign(Call=shown["api"]), names=names, title="Call site")
+    table = table.assign(Call=shown["api"])
+    terminal.table(table, names=names, title="Call site", fit=terminal.kernel)
     packets = plural(int(others["packets"].sum()), "packet")
     terminal.more(len(others), "call site", f", with {packets}")
 

@@ -40,8 +40,11 @@ def show(terminal: Terminal, diff: Diff, top: int | None) -> None:
     terminal.sentence(_verdict(diff), label=f"{diff.verdict.capitalize()}:", style="bold")
     names = _kernel_names(diff)
     groups = diff.groups[: _MOST_SHOWN if top else None]
+    # In a sequence the name matters most, so it keeps half the width even if the details then wrap.
+    every = [name for side in (diff.a, diff.b) for name in side.kernels] if groups else []
+    short = terminal.kernels(every, terminal.width // 2)
     for group in groups:
-        _show_group(terminal, group, names, top)
+        _show_group(terminal, group, names, short, top)
     terminal.more(len(diff.groups) - len(groups), "rank group", _ALL)
     if diff.times is not None and len(diff.times):
         _show_times(terminal, diff, diff.times, names, top)
@@ -132,7 +135,9 @@ def _verdict(diff: Diff) -> str:
     return f"B (+) departs from A (-){where}.{agreeing}"
 
 
-def _show_group(terminal: Terminal, group: Group, names: dict[str, str], top: int | None) -> None:
+def _show_group(
+    terminal: Terminal, group: Group, names: dict[str, str], short: dict[str, str], top: int | None
+) -> None:
     if ranks := [rank for rank in group.ranks if rank != NO_RANK]:
         terminal.blank()
         terminal.lines([numbered("Rank", ranks)], "bold underline")
@@ -147,7 +152,7 @@ def _show_group(terminal: Terminal, group: Group, names: dict[str, str], top: in
         terminal.sentence("The counts agree. Packets differ in order, queue or size.")
     sequences = group.sequences[: _MOST_SHOWN if top else None]
     for sequence, lines in zip(sequences, lines_of(sequences, top), strict=True):
-        _show_sequence(terminal, sequence, lines, sequence is sequences[0], top)
+        _show_sequence(terminal, sequence, lines, short, sequence is sequences[0], top)
     terminal.more(len(group.sequences) - len(sequences), "sequence", _ALL)
 
 
@@ -157,7 +162,12 @@ def _departure(sequence: Sequence) -> dict[str, Packet | None]:
 
 
 def _show_sequence(
-    terminal: Terminal, sequence: Sequence, lines: Iterator[Line], first: bool, top: int | None
+    terminal: Terminal,
+    sequence: Sequence,
+    lines: Iterator[Line],
+    short: dict[str, str],
+    first: bool,
+    top: int | None,
 ) -> None:
     script = sequence.script
     terminal.blank()
@@ -168,12 +178,12 @@ def _show_sequence(
         style="bold",
     )
     for name, packet in _departure(sequence).items():
-        place = _place(terminal, packet) if packet else "no more packets"
+        place = _place(packet, short) if packet else "no more packets"
         terminal.outline([f"  {name.upper()}: {place}"])
     terminal.blank()
     terminal.lines([f"  {'Index':>9}  Packet"], "bold")
     for line in islice(lines, top):
-        text = _line(terminal, line)
+        text = _line(line, short)
         indent = len(text) - len(text.lstrip())
         terminal.lines(terminal.wrap(text, _INDEX_WIDTH - indent), _STYLES[line.sign])
     if next(lines, None):
@@ -187,14 +197,19 @@ def _show_sequence(
         )
 
 
-def _place(terminal: Terminal, packet: Packet) -> str:
+def _name(packet: Packet, short: dict[str, str]) -> str:
+    name: str = packet["kernel"] or packet["kind"]
+    return short.get(name, name)
+
+
+def _place(packet: Packet, short: dict[str, str]) -> str:
     place = f"queue {packet['queue']}, index {packet['index']:,}"
     place += f", in range {packet['range']}" if packet["range"] else ""
     place += f", from {packet['site']}" if packet["site"] else ""
-    return f"{place}: {terminal.kernel(packet['kernel'] or packet['kind'], len(place) + 7)}"
+    return f"{place}: {_name(packet, short)}"
 
 
-def _line(terminal: Terminal, line: Line) -> str:
+def _line(line: Line, short: dict[str, str]) -> str:
     indent, packet = "| " * line.depth, line.packet
     if packet is None:
         skipped = f"... {plural(line.times, 'equal packet')}"
@@ -204,11 +219,7 @@ def _line(terminal: Terminal, line: Line) -> str:
     rest = f"  x{line.times:,}" if line.times > 1 else ""
     if line.sign != " ":
         rest += f"  [{_details(packet)}]" + (f"  {packet['site']}" if packet["site"] else "")
-    # The name matters most, so it keeps half the width even if the details then wrap.
-    name = terminal.kernel(
-        packet["kernel"] or packet["kind"], min(len(lead + rest), terminal.width // 2)
-    )
-    return lead + name + rest
+    return lead + _name(packet, short) + rest
 
 
 def _details(packet: Packet) -> str:

@@ -1,8 +1,8 @@
 """Shows packets as they are read. Rows go to standard output, and remarks to standard error."""
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import click
 import pandas as pd
@@ -67,12 +67,20 @@ def _batches(trace: Trace, wanted: Filter, limit: int | None, raw: bool) -> Iter
     return with_progress(trace, "packets", partial(select, trace, wanted, limit=limit, raw=raw))
 
 
+class _Row(NamedTuple):
+    packet: dict[Any, Any]
+    start: str
+    kernel: str
+    """Empty for a packet that is no dispatch."""
+    details: str
+
+
 class _Listing:
     """Prints packets in columns, whose widths are fixed before any row is read."""
 
     def __init__(self, trace: Trace, terminal: Terminal) -> None:
         self._terminal = terminal
-        self._kernel = lru_cache(4096)(terminal.kernel)
+        self._kernels: dict[str, str] = {}
         self._started = trace.processes.set_index("process")["started"].dropna().to_dict()
         indices = trace.queues["submitted"].fillna(trace.queues["recorded"])
         self._widths = {
@@ -91,9 +99,26 @@ class _Listing:
         if with_heading:
             heading = self._start({name: name for name in self._widths}, "Sync")
             self._terminal.lines(self._laid_out(heading, "Kind", "Details"), "bold")
-        lines = [line for packet in packets.to_dict("records") for line in self._lines(packet)]
+        rows = [self._row(packet) for packet in packets.to_dict("records")]
+        self._name_kernels([row for row in rows if row.kernel])
+        lines = [line for row in rows for line in self._lines(row)]
         if lines:
             click.echo("\n".join(lines))
+
+    def _name_kernels(self, dispatches: list[_Row]) -> None:
+        """Shorten the names that are new, against all so far. A name once shown stays as it is."""
+        new = {row.kernel: None for row in dispatches if row.kernel not in self._kernels}
+        if not new:
+            return
+        used = max(len(row.start + row.details) for row in dispatches) + _KIND_WIDTH + 3
+        # The name matters most, so the line may wrap to keep it readable.
+        used = min(used, self._terminal.width - _NAME_WIDTH)
+        short, taken = (
+            self._terminal.kernels([*self._kernels, *new], used),
+            {*self._kernels.values()},
+        )
+        for name in new:
+            self._kernels[name] = printable(name if short[name] in taken else short[name])
 
     def _start(self, numbers: dict[str, Any], sync: str) -> str:
         cells = (
@@ -107,7 +132,7 @@ class _Listing:
         lines = [start.rstrip(), f"{_INDENT}{kind} {details}".rstrip()]
         return [piece for line in lines for piece in self._terminal.wrap(line, hang=0)]
 
-    def _lines(self, packet: dict[Any, Any]) -> Iterator[str]:
+    def _row(self, packet: dict[Any, Any]) -> _Row:
         started = self._started.setdefault(packet["process"], packet["time"])
         numbers = {
             "Rank": "-" if packet["rank"] is None else packet["rank"],
@@ -120,17 +145,20 @@ class _Listing:
         }
         start = self._start(numbers, _sync(packet))
         details = " ".join(_details(packet))
-        has_site = isinstance(packet["site"], str)
-        if isinstance(packet["api"], str) and not has_site:
+        if isinstance(packet["api"], str) and not isinstance(packet["site"], str):
             details = f"{details}  by {printable(packet['api'])}".lstrip()
+        name = ""
         if packet["kind"] == "dispatch":
             known = isinstance(packet["kernel"], str)
             name = packet["kernel"] if known else f"kernel at {packet['kernel_object']:#x}"
-            # The name matters most, so the line may wrap to keep it readable.
-            used = min(len(start + details) + _KIND_WIDTH + 3, self._terminal.width - _NAME_WIDTH)
-            details = f"{printable(self._kernel(name, used))}  {details}"
+        return _Row(packet, start, name, details)
+
+    def _lines(self, row: _Row) -> Iterator[str]:
+        packet, start, kernel, details = row
+        if kernel:
+            details = f"{self._kernels[kernel]}  {details}"
         yield from self._laid_out(start, packet["kind"], details)
-        if has_site:
+        if isinstance(packet["site"], str):
             yield from call_site_lines(self._terminal, packet)
         if "raw" in packet:
             raw = bytes.fromhex(packet["raw"])

@@ -81,6 +81,8 @@ def _refreshes(path: Path) -> Iterator[tuple[Status, dict[int, float]]]:
 def _show(terminal: Terminal, found: Status, rates: Mapping[int, float]) -> None:
     # A line that wraps is better than a name that is too short to recognise.
     used = min(_BESIDE_A_NAME, terminal.width // 2)
-    report = Report(lambda name: terminal.kernel(name, used), rates)
+    names: dict[str, str] = {}  # A first pass learns which kernels the report names.
+    Report(lambda name: names.setdefault(name, name), rates).lines(found)
+    report = Report(terminal.kernels(names, used).__getitem__, rates)
     for tone, lines in groupby(report.lines(found), lambda line: line.tone):
         terminal.outline((line.text for line in lines), _STYLES[tone])

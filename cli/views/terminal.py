@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.text import Text
 
+from rocproxy.distinct import distinct_names
 from rocproxy.text import plural, printable, shorten_kernel
 
 if TYPE_CHECKING:
@@ -79,10 +80,16 @@ class Terminal:
         return wrap(line, self.width, len(line) - len(line.lstrip()) + hang)
 
     def kernel(self, name: str, used: int) -> str:
-        """Return a kernel's name as it fits on a line of which `used` columns are taken."""
+        """Return one C++ name as it fits on a line of which `used` columns are taken."""
         if self._full_names:
             return name
         return shorten_kernel(name, max(self.width - used, _MIN_NAME_WIDTH))
+
+    def kernels(self, names: Iterable[str], used: int) -> dict[str, str]:
+        """Return how to show kernels together, no two alike, beside `used` columns."""
+        if self._full_names:
+            return {name: name for name in names}
+        return distinct_names(names, max(self.width - used, _MIN_NAME_WIDTH))
 
     def table(
         self,
@@ -96,9 +103,9 @@ class Terminal:
     ) -> None:
         """Print a table, after a `gap`, with `names` in a last column, `title`.
 
-        `fit` shortens a name, as `kernel` does by default. Names that have no room go under their
-        rows, and columns that have none go into a further table. Names that are `wrapped` stay
-        whole, and go on in further lines.
+        `fit` shortens a name, where `kernels` would not suit. Names that have no room go under
+        their rows, and columns that have none go into a further table. Names that are `wrapped`
+        stay whole, and go on in further lines.
         """
         columns = [_column(str(heading), values) for heading, values in table.items()]
         for number, part in enumerate(self._parts(columns)):
@@ -109,7 +116,7 @@ class Terminal:
                     for (line,), name in zip(rows, [title, *names], strict=True)
                 ]
             elif names:
-                rows = self._named(rows, title, names, fit or self.kernel)
+                rows = self._named(rows, title, names, fit)
             if gap or number:
                 self.blank()
             self.lines(map(str.rstrip, rows[0]), "bold")
@@ -140,15 +147,19 @@ class Terminal:
         rows: list[list[str]],
         title: str,
         names: Sequence[str],
-        fit: Callable[[str, int], str],
+        fit: Callable[[str, int], str] | None,
     ) -> list[list[str]]:
+        def fitted(used: int) -> list[str]:
+            shown = {name: fit(name, used) for name in names} if fit else self.kernels(names, used)
+            return [title, *(shown[name] for name in names)]
+
         used = len(rows[0][0] + _GAP)
         needed = max(len(title), min(max(map(len, names)), _MIN_NAME_WIDTH))
         if used + needed <= self.width:
-            last = [title, *(fit(name, used) for name in names)]
+            last = fitted(used)
             return [[line + _GAP + name] for (line,), name in zip(rows, last, strict=True)]
         indent = 2 * _GAP
-        last = [title, *(fit(name, len(indent)) for name in names)]
+        last = fitted(len(indent))
         return [[line, indent + name] for (line,), name in zip(rows, last, strict=True)]
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from rocproxy.analysis.statistics import Integers
-from rocproxy.text import clip, printable, shorten_kernel
+from rocproxy.distinct import distinct_names
+from rocproxy.text import clip, printable
 from rocproxy.trace.tables.packets import KINDS
 
 PLAIN = tuple(kind for kind in KINDS if kind != "dispatch")
@@ -20,15 +21,14 @@ class Names:
 
     def __init__(self) -> None:
         self._numbers = {text: number for number, text in enumerate(PLAIN)}
-        self._short: dict[int, str] = {}
+        self._kernels: dict[str, int] = {}
 
     def number(self, text: str, kernel: bool = False) -> int:
-        """Return the number of a text. A `kernel` is shortened as C++."""
-        if text not in self._numbers:
-            number = self._numbers[text] = len(self._numbers)
-            if len(shown := printable(text)) > _WIDTH:
-                self._short[number] = (shorten_kernel if kernel else clip)(shown, _WIDTH)
-        return self._numbers[text]
+        """Return the number of a text. A `kernel` is shortened against the other kernels."""
+        number = self._numbers.setdefault(text, len(self._numbers))
+        if kernel:
+            self._kernels[text] = number
+        return number
 
     def numbers(self, codes: Integers, texts: Sequence[str], kernel: bool = False) -> Integers:
         """Return the number of `texts[code]` for each code. Unused texts are not stored."""
@@ -39,4 +39,9 @@ class Names:
 
     def content(self) -> dict[str, Any]:
         """Return what the page needs."""
-        return {"full": [*map(printable, self._numbers)], "short": self._short, "plain": len(PLAIN)}
+        full = [*map(printable, self._numbers)]
+        shown = [clip(text, _WIDTH) for text in full]
+        for name, text in distinct_names(self._kernels, _WIDTH).items():
+            shown[self._kernels[name]] = text
+        short = {number: text for number, text in enumerate(shown) if text != full[number]}
+        return {"full": full, "short": short, "plain": len(PLAIN)}

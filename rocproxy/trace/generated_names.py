@@ -61,7 +61,7 @@ def pair_generated(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, 
     """Return the old symbol of each new one that is the same kernel under another name.
 
     Each value is a tuple of integers that describes a kernel's use, such as its launches. A symbol
-    of both runs can be in the result, if ordinals have shifted. To rename, use `old_names`.
+    of both runs can be in the result, if ordinals have shifted. To rename, use `renaming`.
     """
     if old.keys() == new.keys():
         return {}
@@ -77,13 +77,13 @@ def pair_generated(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, 
     }
 
 
-def old_names(pairs: Mapping[str, str], new: Iterable[str]) -> dict[str, str]:
-    """Return a renaming of the `new` symbols by `pairs`, under which no two become one.
+def renaming(pairs: Mapping[str, str], symbols: Iterable[str], mark: str = "new") -> dict[str, str]:
+    """Return a renaming of one run's `symbols` by `pairs`, under which no two become one.
 
-    An added kernel can have the symbol that another kernel used to have. It gets " (new)" added.
+    A kernel with no partner can have the symbol that another is renamed to. It gets the `mark`.
     """
     taken = set(pairs.values())
-    return {symbol: f"{symbol} (new)" for symbol in new if symbol in taken} | dict(pairs)
+    return {symbol: f"{symbol} ({mark})" for symbol in symbols if symbol in taken} | dict(pairs)
 
 
 class _Parts(NamedTuple):

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from capture.spools import Recording, dispatch, packets
+from capture.spools import Recording, barrier, dispatch, packets
 from click.testing import CliRunner
 from rocproxy.cli.main import main
 
@@ -60,6 +60,32 @@ def test_addresses_numbers_and_interleaving_are_ignored(tmp_path, bursts):
     a = record(tmp_path / "a", [(1, 1, "abab"), (2, 2, "ccc")])
     status, result = diff(a, record(tmp_path / "b", bursts, base=0x3000), "--json")
     assert (status, result["verdict"], result["groups"]) == (0, "same", [])
+
+
+def test_generated_names_are_paired_in_counts_and_sequences(tmp_path):
+    def run(folder, file, lines):
+        folder.mkdir()
+        recording = Recording(folder)
+        process = recording.process(1)
+        for line in set(lines):
+            process.kernel(0x1000 * line, f"__omp_offloading_fe01_{file}_main_l{line}")
+        process.queue(1)
+        process.submit(packets(*(dispatch(0x1000 * line) for line in lines), barrier()), 1)
+        process.exit()
+        return recording.finish().path
+
+    before = run(tmp_path / "before", "a1", [10, 20, 20])
+    status, found = diff(before, run(tmp_path / "moved", "b2", [20, 30, 30]), "--json")
+    assert (status, found["notes"][0][:17]) == (0, "Paired 2 kernels ")
+
+    status, found = diff(before, run(tmp_path / "added", "a1", [10, 20, 30, 30]), "--json")
+    [group] = found["groups"]
+    assert (status, [index for _, _, index in changes(group)]) == (1, [1])
+
+    # The first region is gone, and the second has landed on its line.
+    status, found = diff(before, run(tmp_path / "removed", "a1", [10, 10]), "--json")
+    counts = [one for one in found["groups"][0]["counts"] if one["what"] == "kernel"]
+    assert [(one["label"][-10:], one["a"], one["b"]) for one in counts] == [("l10 (in A)", 1, 0)]
 
 
 def test_a_change_of_order_differs_though_the_counts_agree(tmp_path):

@@ -19,7 +19,7 @@ from rocproxy.analysis.diff.steps import comparable_steps
 from rocproxy.analysis.diff.times import compare_times
 from rocproxy.analysis.transfers import blind_spots
 from rocproxy.errors import TraceError
-from rocproxy.text import numbered
+from rocproxy.text import numbered, plural
 from rocproxy.trace import Trace
 from rocproxy.trace.problems import SPARE_WHOLE_STEPS, Problem
 
@@ -82,6 +82,11 @@ def compare(trace_a: Trace, trace_b: Trace) -> Diff:
     unknown = trace_a.lacks | trace_b.lacks | (blind_spots(trace_a) ^ blind_spots(trace_b))
     a, b = Side(trace_a, unknown), Side(trace_b, unknown)
     diff = Diff(a, b, [*on_steps, *notes.of_pair(a, b)])
+    if paired := a.adopt_symbols(b):
+        diff.notes.append(
+            f"Paired {plural(paired, 'kernel')} whose generated name differs only in an id, a line "
+            "or a counter. Counts and times use B's names."
+        )
     recorded_once = [
         what
         for what, subject in SUBJECTS.items()
@@ -98,7 +103,7 @@ def compare(trace_a: Trace, trace_b: Trace) -> Diff:
     numbers = sorted({*ranks_a, *ranks_b})
     _fill(diff, {n: (ranks_a.get(n, absent), ranks_b.get(n, absent)) for n in numbers}, bins)
     if trace_a.timed and trace_b.timed:
-        diff.times = compare_times(trace_a, trace_b, unknown)
+        diff.times = compare_times(a, b)
     return diff
 
 

@@ -1,7 +1,7 @@
 """Gives the counter's keys the names under which a comparison shows them."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from rocproxy.analysis.counts import count_ranks
@@ -52,7 +52,7 @@ _USUAL_ORDER = {name: place for place, name in enumerate((*KINDS, *DIRECTIONS))}
 
 
 def counts_by_rank(
-    trace: Trace, unknown: Collection[str], left_out: Collection[str]
+    trace: Trace, unknown: Collection[str], left_out: Collection[str], renamed: Mapping[str, str]
 ) -> dict[int, Counts]:
     """Count a trace, except for what is `unknown` and the subjects that are `left_out`."""
     ranks = {}
@@ -63,7 +63,10 @@ def counts_by_rank(
                 continue
             names = [key[len(subject.prefix) :] for key in by_key if key.startswith(subject.prefix)]
             for name in sorted(names, key=lambda name: _USUAL_ORDER.get(name, 0)):
-                shown = comparable(name) if what == "kernel" and "symbols" in unknown else name
+                shown = name
+                if what == "kernel":
+                    symbol = comparable(name) if "symbols" in unknown else name
+                    shown = renamed.get(symbol, symbol)
                 counts[what, shown] += by_key[subject.prefix + name]
     return ranks
 

@@ -3,9 +3,9 @@
 Equal packets get the same number, their token. The few rows that are shown are read again later.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -85,6 +85,13 @@ class Scanned:
     kernel_names: dict[str, str]
     """The readable name of each symbol."""
     has_dispatches: bool
+    launches: Counter[str] = field(default_factory=Counter)
+    work_items: Counter[str] = field(default_factory=Counter)
+    """The sum over each symbol's launches."""
+
+    def uses(self) -> dict[str, tuple[int, int]]:
+        """Return the launches and the work-items of each symbol."""
+        return {symbol: (count, self.work_items[symbol]) for symbol, count in self.launches.items()}
 
 
 class PacketScanner:
@@ -92,8 +99,10 @@ class PacketScanner:
 
     columns = ("process", "rank", "tid", "queue", "kernel", *COMPARED, *PLACES)
 
-    def __init__(self, compared: Sequence[str], unknown: Collection[str]) -> None:
-        self._compared, self._unknown = list(compared), unknown
+    def __init__(
+        self, compared: Sequence[str], unknown: Collection[str], renamed: Mapping[str, str]
+    ) -> None:
+        self._compared, self._unknown, self._renamed = list(compared), unknown, renamed
 
     def empty(self) -> Scanned:
         return Scanned([], set(), {}, has_dispatches=False)
@@ -106,6 +115,11 @@ class PacketScanner:
         rows = examples.frame[["kernel", *COMPARED]]
         if "symbols" in self._unknown:
             rows = rows.assign(symbol=rows["kernel"].map(comparable, na_action="ignore"))
+        symbols = rows["symbol"]
+        if self._renamed:
+            symbols = symbols.map(lambda name: self._renamed.get(name, name), na_action="ignore")
+        # Both sides need one type, because the hash of a null depends on it.
+        rows = rows.assign(symbol=symbols.astype("category"))
         hashes = np.asarray(
             pd.util.hash_pandas_object(rows[self._compared], index=False), np.uint64
         )
@@ -117,12 +131,15 @@ class PacketScanner:
             | {name for name in PLACES if part.known(name).any()},
             dict(zip(named["symbol"], named["kernel"], strict=True)),
             bool(examples.texts("kind").among("dispatch").any()),
+            *_uses(rows, np.bincount(picks, minlength=len(rows))),
         )
 
     def merge(self, earlier: Scanned, later: Scanned) -> Scanned:
         earlier.parts += later.parts
         earlier.filled |= later.filled
         earlier.has_dispatches |= later.has_dispatches
+        earlier.launches.update(later.launches)
+        earlier.work_items.update(later.work_items)
         for symbol, name in later.kernel_names.items():
             earlier.kernel_names.setdefault(symbol, name)
         return earlier
@@ -167,6 +184,17 @@ class ProcessRows:
 
     def _read(self, part: Part, columns: Sequence[str]) -> Columns:
         return _comparable_rows(part.columns(schema_of("packets", columns)), self._unknown)
+
+
+def _uses(rows: pd.DataFrame, repeats: Numbers) -> tuple[Counter[str], Counter[str]]:
+    """Return each symbol's launches and work-items, from distinct rows and how often they occur."""
+    grids = rows[["grid_x", "grid_y", "grid_z"]].to_numpy(np.float64, na_value=0).prod(axis=1)
+    codes, symbols = pd.factorize(rows["symbol"])
+    launches, work_items = (
+        Counter(dict(zip(symbols, map(int, np.bincount(codes + 1, weights)[1:]), strict=True)))
+        for weights in (repeats, repeats * grids)
+    )
+    return launches, work_items
 
 
 def _comparable_rows(part: Columns, unknown: Collection[str]) -> Columns:

@@ -20,6 +20,8 @@ from rocproxy.analysis.diff.packets import (
     Scanned,
 )
 from rocproxy.trace import Trace
+from rocproxy.trace.generated_names import pair_generated, renaming
+from rocproxy.trace.names import demangle
 
 # The columns that cannot be compared if a trace has one of these names in `Trace.lacks`.
 COLUMNS_OF = {"headers": ("barrier", "acquire", "release"), "names": ("symbol",), "lds": ("lds",)}
@@ -49,7 +51,11 @@ class Side:
         self.trace, self.unknown = trace, unknown
         self.unknown_columns = {name for lack in unknown for name in COLUMNS_OF.get(lack, ())}
         self._compared = [name for name in COMPARED if name not in self.unknown_columns]
+        self.renamed: dict[str, str] = {}
+        """The symbols that are compared under another name."""
         self.scanned = self._scan()
+        self.kernels = [*self.scanned.kernel_names.values()]
+        """The kernels' readable names, as the trace has them."""
         self.is_empty = not any(len(part.hashes.codes) for part in self.scanned.parts)
 
     def lacks(self, column: str) -> bool:
@@ -64,10 +70,24 @@ class Side:
             self.scanned.parts.clear()
             self.scanned = self._scan()
 
+    def adopt_symbols(self, later: "Side") -> int:
+        """Give generated kernels the symbols that they have in `later`, and return how many."""
+        uses = self.scanned.uses()
+        pairs = {old: new for new, old in pair_generated(uses, later.scanned.uses()).items()}
+        if pairs:
+            self.renamed = renaming(pairs, uses, "in A")
+            self.scanned.parts.clear()
+            self.scanned = self._scan()
+            names = self.scanned.kernel_names
+            for symbol in self.renamed.keys() - pairs:
+                names[self.renamed[symbol]] = f"{demangle(symbol)} (in A)"
+        return len(pairs)
+
     def take_ranks(self, numbering: Numbering, left_out: Collection[str]) -> dict[int, Rank]:
         """Return each rank, and free the scanned parts. See `counts_by_rank` for `left_out`."""
         ranks = defaultdict(Rank, {number: Rank() for number in self._listed_ranks() or [NO_RANK]})
-        for number, counts in counts_by_rank(self.trace, self.unknown, left_out).items():
+        counted = counts_by_rank(self.trace, self.unknown, left_out, self.renamed)
+        for number, counts in counted.items():
             ranks[number].counts = counts
         by_process = defaultdict(list)
         for file, part in zip(self.trace.parts("packets"), self.scanned.parts, strict=True):
@@ -83,7 +103,7 @@ class Side:
         return dict(sorted(ranks.items()))
 
     def _scan(self) -> Scanned:
-        scanner = PacketScanner(self._compared, self.unknown)
+        scanner = PacketScanner(self._compared, self.unknown, self.renamed)
         scanned: Scanned = aggregate(self.trace, "packets", [scanner])[0]
         return scanned
 

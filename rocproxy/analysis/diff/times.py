@@ -1,36 +1,35 @@
 """Compares the GPU time of each kernel in two timed traces."""
 
 from collections import Counter
-from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from rocproxy.analysis.aggregate import aggregate
-from rocproxy.trace import Trace
+from rocproxy.analysis.diff.sides import Side
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups
 from rocproxy.trace.names import comparable
 
 
-def compare_times(a: Trace, b: Trace, unknown: Collection[str]) -> pd.DataFrame:
+def compare_times(a: Side, b: Side) -> pd.DataFrame:
     """Return the table `Diff.times`."""
-    in_a, in_b = _kernel_times(a, unknown), _kernel_times(b, unknown)
+    in_a, in_b = _kernel_times(a), _kernel_times(b)
     times = in_a.add_suffix("_a").join(in_b.add_suffix("_b"), how="outer")
     times["change_ns"] = times["total_ns_b"].fillna(0) - times["total_ns_a"].fillna(0)
     times = times.sort_values("change_ns", key=abs, ascending=False, kind="stable")
     return times.rename_axis("symbol").reset_index()
 
 
-def _kernel_times(trace: Trace, unknown: Collection[str]) -> pd.DataFrame:
-    [(timed, total_ns)] = aggregate(trace, "packets", [_TimeAdder("symbols" in unknown)])
+def _kernel_times(side: Side) -> pd.DataFrame:
+    [(timed, total_ns)] = aggregate(side.trace, "packets", [_TimeAdder("symbols" in side.unknown)])
     times = pd.DataFrame(
         {
             "timed": pd.array([*timed.values()], "Int64"),
             "total_ns": pd.array([total_ns[symbol] for symbol in timed], "Int64"),
         },
-        pd.Index([*timed], dtype=str),
+        pd.Index([side.renamed.get(symbol, symbol) for symbol in timed], dtype=str),
     )
     return times.assign(mean_ns=times["total_ns"] / times["timed"])
 

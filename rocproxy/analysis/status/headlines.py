@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from rocproxy.analysis.status import calls_text
 from rocproxy.analysis.status.model import Place, ProcessStatus, QueueStatus, Status, Work
-from rocproxy.text import elapsed, first_few, shorten_kernel
+from rocproxy.distinct import distinct_names
+from rocproxy.text import elapsed, first_few
 
 _NAMED = 3
 _NAME_WIDTH = 80
@@ -50,7 +51,7 @@ def _name(place: Place, process: ProcessStatus, among_several: bool) -> str:
         text += f" of pid {process.pid}" if process.rank is None else f" of rank {process.rank}"
     for queue in process.queues:
         if (place.kind, place.number) == ("queue", queue.queue) and queue.unfinished:
-            text += " at " + " or ".join(map(_packet, _suspects(queue)))
+            text += " at " + _one_of(_suspects(queue))
     return text
 
 
@@ -64,8 +65,9 @@ def _suspects(queue: QueueStatus) -> list[Work]:
     return kernels[-2:] or queue.unfinished[:1]
 
 
-def _packet(work: Work) -> str:
-    return f"packet {work.index} ({shorten_kernel(work.ref.name, _NAME_WIDTH)})"
+def _one_of(suspects: Sequence[Work]) -> str:
+    names = distinct_names((work.ref.name for work in suspects), _NAME_WIDTH)
+    return " or ".join(f"packet {work.index} ({names[work.ref.name]})" for work in suspects)
 
 
 def _callback(status: Status) -> str:

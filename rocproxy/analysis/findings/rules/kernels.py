@@ -11,15 +11,18 @@ from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.call_survey import Action
 from rocproxy.analysis.findings.causes import Calls, place_of_calls, summed, time_in_words
 from rocproxy.analysis.findings.evidence import Evidence
-from rocproxy.analysis.findings.finding import MANY, OFTEN, Advice, Finding, kernel_in_words
+from rocproxy.analysis.findings.finding import MANY, OFTEN, Advice, Finding
 from rocproxy.analysis.findings.rows import Is
 from rocproxy.analysis.findings.rule import Rule
 from rocproxy.analysis.findings.senders import FindingPlace, SenderCounts, place_of
 from rocproxy.analysis.findings.tally import Example, PatternTally
+from rocproxy.distinct import distinct_names
 from rocproxy.text import plural
 
 _HUGE_SCRATCH = 4096  # bytes for each work-item; one such launch is worth a finding
 _HUGE_GRID = 65536
+_UNNAMED = "a kernel with no name"
+_NAME_WIDTH = 60
 _MOST_LISTED = 3
 _LOAD_US = 1000
 
@@ -105,8 +108,9 @@ class _Kernels:
 
     def in_words(self, keys: list[_Launches], value: str) -> str:
         """List some of the kernels. `value` is the format of their value."""
+        names = distinct_names((key.kernel or _UNNAMED for key in keys[:_MOST_LISTED]), _NAME_WIDTH)
         texts = [
-            f"{kernel_in_words(key.kernel)} has {value.format(key.value)}, in "
+            f"{names[key.kernel or _UNNAMED]} has {value.format(key.value)}, in "
             + plural(self.launches[key], "launch", "launches")
             for key in keys[:_MOST_LISTED]
         ]
