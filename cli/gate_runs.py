@@ -84,7 +84,11 @@ def gate_options(callback: Callable[..., None]) -> Callable[..., None]:
         help="Use this trace, and run nothing.",
     )
     @scheduler_option
-    @click.option("--stacks", is_flag=True, help="Record call sites, to name those of a change.")
+    @click.option(
+        "--stacks/--no-stacks",
+        default=None,
+        help="Record call sites, to name those of a change. This is the default.",
+    )
     @user_code_option
     @click.option(
         "--timeout",
@@ -102,7 +106,7 @@ def gate_options(callback: Callable[..., None]) -> Callable[..., None]:
         command: tuple[str, ...],
         free: bool,
         simulator: Simulator | None,
-        stacks: bool,
+        stacks: bool | None,
         user_code: tuple[str, ...],
         timeout: float | None,
         scheduler: str | None,
@@ -123,7 +127,14 @@ def gate_options(callback: Callable[..., None]) -> Callable[..., None]:
                 raise click.UsageError("Give only one of --sim-eager and --no-sim-eager.")
             simulator = replace(simulator, eager=not free and simulator.harsh is None)
         source = TraceSource(
-            recorded, command, simulator, stacks, user_code, timeout, options["as_json"], scheduler
+            recorded,
+            command,
+            simulator,
+            stacks is not False,
+            user_code,
+            timeout,
+            options["as_json"],
+            scheduler,
         )
         try:
             callback(source=source, **options)

@@ -66,9 +66,11 @@ def baseline(
 
 
 def _run(source: TraceSource, runs: int) -> "list[rocproxy.Trace]":
+    from rocproxy.gate.examine import is_empty
+
     traces = []
     for number in range(1, runs + 1):
         traces.append(source.run(f"run-{number}"))
-        if traces[-1].returncode or not traces[-1].count("packets"):
+        if traces[-1].returncode or is_empty(traces[-1]):
             break
     return traces

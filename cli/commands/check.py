@@ -18,7 +18,6 @@ from ..views.gate_reports import junit_option, markdown_option, reserve_reports
 EXAMPLES = """\b
 Examples:
   rocproxy check app.toml --sim -- ./app
-  rocproxy check app.toml --sim --stacks -- ./app    # also name the call sites
   rocproxy check app.toml --trace traces/nightly
 """
 
@@ -40,8 +39,9 @@ def check(
     """Run a program, and compare what it sends to the GPU with the baseline FILE.
 
     Exits with 0 if every count holds, and 1 if one changed, up or down. 2 is a mistake in the
-    command line or in FILE. 3 means that it cannot judge: the program failed, the trace is empty or
-    incomplete, the range never ran, FILE has no section for this platform, or rocproxy failed.
+    command line or in FILE. 3 means that it cannot judge: the program failed or its ending is
+    unknown, the trace is empty or incomplete, the range never ran, FILE has no section for this
+    platform, or rocproxy failed.
     """
     if len(source.recorded) > 1:
         raise click.UsageError("Give --trace once: a check judges one trace.")

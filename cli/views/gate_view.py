@@ -9,12 +9,13 @@ _STYLES = {"holds": "bold green", "changed": "bold red", "cannot_judge": "bold y
 
 
 def show_verdict(verdict: Verdict) -> None:
-    """Print a verdict. Its command stays on one line, so that it can be copied."""
+    """Print a verdict. A change or a command stays on one line, to be searched for or copied."""
     terminal = Terminal()
     headline, *rest = verdict.text().split("\n")
     terminal.outline([headline], _STYLES[verdict.status])
     for line in rest:
-        show = terminal.lines if line.startswith("  rocproxy ") else terminal.outline
+        is_whole = line.startswith("  ") and (verdict.changes or line.startswith("  rocproxy "))
+        show = terminal.lines if is_whole else terminal.outline
         show([line])
 
 

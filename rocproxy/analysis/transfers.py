@@ -184,7 +184,7 @@ def add_up(trace: StoredTrace, states: Iterable[TransferSums], by_calls: bool) -
     transfers: defaultdict[Way, Moved] = defaultdict(Moved)
     # Where HIP's own threads send the work, no piece has a call. The calls then count for them
     # all, unless some may be a graph's. In that case only the pieces can be counted.
-    by_workers = _dispatching_by_workers(trace)
+    by_workers = dispatching_by_workers(trace)
     by_pieces = by_workers & {process for process, _, way, _ in sums if way.verb == "graph_launch"}
     for process, role, way, moved in sums:
         if not by_calls or process in by_pieces:
@@ -197,7 +197,8 @@ def add_up(trace: StoredTrace, states: Iterable[TransferSums], by_calls: bool) -
     return dict(transfers)
 
 
-def _dispatching_by_workers(trace: StoredTrace) -> set[int]:
+def dispatching_by_workers(trace: StoredTrace) -> set[int]:
+    """Return the processes in which HIP's own threads send the work, so that it has no call."""
     rows = trace.rows("processes", ["process", "variables"])
     return {
         row["process"]

@@ -1,26 +1,27 @@
 """`check` compares a trace with a baseline file, and `update` records traces in one."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rocproxy.analysis.counts import UNKNOWN_KEYS, split
+from rocproxy.analysis.counts import split
+from rocproxy.analysis.transfers import WITHOUT_CALLS
 from rocproxy.errors import CannotJudgeError
-from rocproxy.gate import imported, keys
-from rocproxy.gate.baseline import Baseline, Section, read_baseline
+from rocproxy.gate import blind_spots, examine, keys
+from rocproxy.gate.baseline import FORMAT_VERSION, Baseline, Section, read_baseline
 from rocproxy.gate.baseline.runs import moved_counts, section_of
 from rocproxy.gate.baseline.writer import new_baseline, write_section
-from rocproxy.gate.compare import OVER_CEILING, Comparison, compare
-from rocproxy.gate.counting.counts import TraceCounts, count_trace
+from rocproxy.gate.comparing.compare import Comparison, compare, why_barriers_vary
+from rocproxy.gate.counting.counts import TraceCounts
+from rocproxy.gate.examine import UnsoundError
+from rocproxy.gate.kernel_pairs import named_as, uses_in_section, uses_in_trace
 from rocproxy.gate.output.accept import baseline_command, masking_note
 from rocproxy.gate.platform import Platform, platform_of
-from rocproxy.gate.verdict import Update, Verdict
-from rocproxy.text import ending, plural
+from rocproxy.gate.verdict import OVER_CEILING, Update, Verdict
 from rocproxy.trace import Trace
 from rocproxy.trace.names import demangle
-from rocproxy.trace.problems import SPARE_WHOLE_STEPS
-from rocproxy.trace.steps.request import Numbers, StepRequest, StepsLike
+from rocproxy.trace.steps.request import StepsLike
 
 
 def check(
@@ -44,50 +45,67 @@ def check(
     path = Path(file)
     baseline = read_baseline(path, range, steps)
     verdict = Verdict("cannot_judge", path, trace.path, range=baseline.range)
-    verdict = replace(verdict, notes=tuple(imported.notes(trace, ())))
-    counts, reasons = _examine(trace, baseline)
-    if counts is None:
-        return replace(verdict, reasons=reasons)
+    verdict = replace(verdict, notes=tuple(blind_spots.notes(trace, (), None)))
+    try:
+        examine.require_sound(trace, baseline)
+        return _judge(verdict, trace, baseline, accept)
+    except UnsoundError as error:
+        return replace(verdict, reasons=error.args)
+
+
+def _judge(verdict: Verdict, trace: Trace, baseline: Baseline, accept: str | None) -> Verdict:
     platform = platform_of(trace)
-    accept_note = None if accept else masking_note(trace)
-    accept = accept or baseline_command(str(path), trace, platform, baseline)
-    verdict = replace(verdict, stack=str(platform), occurrences=counts.occurrences)
-    section = imported.section_for(baseline, platform)
+    verdict = replace(
+        verdict,
+        stack=str(platform),
+        accept=accept or baseline_command(str(verdict.file), trace, platform, baseline),
+        accept_note=None if accept else masking_note(trace),
+    )
+    section = blind_spots.section_for(baseline, platform)
     if section is None:
-        others = (f"It has one for: {other}." for other in baseline.sections)
-        reasons = ("The baseline has no section for this platform.", *others)
-        if replace(platform, simulator="eager") in baseline.sections and trace.simulated:
-            reasons += ("To be judged by that, record with --sim-eager.",)
-        return replace(verdict, reasons=reasons, accept=accept, accept_note=accept_note)
+        return replace(verdict, reasons=tuple(_why_no_section(trace, baseline, platform)))
     if "ranks" in trace.lacks and section.ranks > 1:
-        reason = "The baseline is by rank, and the trace has no ranks. Import it with --as-ranks."
-        return replace(verdict, reasons=(reason,))
-    lacks = trace.lacks | section.lacks
-    counts = imported.narrowed(counts, lacks)
-    comparison = _compare(baseline, section, counts, lacks)
+        raise UnsoundError(
+            "The baseline is by rank, and the trace has no ranks. Import it with --as-ranks."
+        )
+    if blind_spots.has_calls(section) and not all(
+        one.features.get("calls", True) for one in trace.launches
+    ):
+        raise UnsoundError("The baseline has HIP's calls. Record the trace without --no-calls.")
+    lacks = blind_spots.lacks_of(trace) | section.lacks
+    counts, comparison = _compare(baseline, section, examine.count(trace, baseline, lacks), lacks)
     if not comparison.gated:
-        reason = 'Only barriers were sent, and they are not gated. Set barriers = "gate".'
-        return replace(verdict, reasons=(reason,))
+        raise UnsoundError(
+            'Only barriers were sent, and they are not gated. Set barriers = "gate".'
+        )
     notes = [
         *counts.notes,
-        *imported.notes(trace, lacks),
-        *_notes(baseline, section.platform, counts, comparison),
+        *blind_spots.notes(trace, lacks, section),
+        *_notes(baseline, section, counts, comparison),
     ]
     if platform not in baseline.sections:
         notes.append(f"Held against stack.{section.label}, whose runtime and switches may differ.")
-    lacks_sites = any(change.places and not change.site for change in comparison.changes)
-    if lacks_sites and not trace.imported and not trace.count("stacks"):
-        notes.append("Add --stacks to see call sites.")
-    can_accept = any(change.detail != OVER_CEILING for change in comparison.changes)
+    if comparison.changes and not trace.imported and not trace.count("stacks"):
+        notes.append("Record with --stacks to see call sites.")
+    causes = [change for change in comparison.changes if not change.follows]
+    if all(change.detail == OVER_CEILING for change in causes):
+        verdict = replace(verdict, accept=None, accept_note=None)
     return replace(
         verdict,
         status="changed" if comparison.changes else "holds",
+        occurrences=counts.occurrences,
         gated=comparison.gated,
         changes=tuple(comparison.changes),
+        work=comparison.work,
         notes=tuple(notes),
-        accept=accept if can_accept else None,
-        accept_note=accept_note if can_accept else None,
     )
+
+
+def _why_no_section(trace: Trace, baseline: Baseline, platform: Platform) -> Iterator[str]:
+    yield "The baseline has no section for this platform."
+    yield from (f"It has one for: {other}." for other in baseline.sections)
+    if replace(platform, simulator="eager") in baseline.sections and trace.simulated:
+        yield "To be judged by that, record with --sim-eager."
 
 
 def update(
@@ -109,33 +127,47 @@ def update(
     """
     path = Path(file)
     baseline = open_baseline(path, range, steps)
-    runs = []
-    for trace in traces:
-        counts, reasons = _examine(trace, baseline)
-        if counts is None:
-            raise CannotJudgeError(" ".join([*reasons, f"The trace is in {trace.path}"]))
-        runs.append(counts)
+    lacks = frozenset(lack for trace in traces for lack in blind_spots.lacks_of(trace))
+    runs = [_count_run(trace, baseline, lacks) for trace in traces]
     platforms = {platform_of(trace) for trace in traces}
     if len(platforms) != 1 or len({tuple(counts.ranks) for counts in runs}) != 1:
         raise CannotJudgeError(
             "A baseline needs one or more runs with the same platform and ranks."
         )
-    lacks = frozenset(lack for trace in traces for lack in trace.lacks if lack in UNKNOWN_KEYS)
     if len({"symbols" in trace.lacks for trace in traces}) > 1:
         raise CannotJudgeError("Some of these traces have mangled names, and some do not.")
-    runs = [imported.narrowed(counts, lacks) for counts in runs]
-    platform, first = platforms.pop(), runs[0]
+    platform = platforms.pop()
     old = baseline.sections.get(platform)
+    if old and "symbols" not in old.lacks ^ lacks:  # so that generated names change no line
+        runs[0] = named_as(uses_in_section(old), runs[0], lacks)
+    first, known = runs[0], uses_in_trace(runs[0]) if runs[1:] else {}
+    runs[1:] = [named_as(known, counts, lacks) for counts in runs[1:]]
     section = replace(section_of(platform, runs, old), lacks=lacks)
     changes = []
     if old:
         either = lacks | old.lacks
-        changes = _compare(baseline, old, imported.narrowed(first, either), either).changes
-    if old and old.order and not changes:
-        # The order can vary with timing, and an update that accepts nothing should change no line.
-        section.order = old.order
+        as_before = first if either == lacks else _count_run(traces[0], baseline, either)
+        changes = _compare(baseline, old, as_before, either)[1].changes
+    if (
+        old
+        and old.format == FORMAT_VERSION
+        and (old.shared, old.by_rank) == (section.shared, section.by_rank)
+        and (old.sites or not traces[0].count("stacks"))
+    ):
+        # Places move with each edit, and an update that accepts nothing should change no line.
+        section.sites, section.after = old.sites, old.after
+    else:
+        section.sites = first.places.by_site()
+        section.after = {} if section.sites else first.places.by_kernel()
     write_section(path, baseline, section, first.kernels)
     comparison = compare(baseline, section, first)
+    notes = [*first.notes, *blind_spots.notes(traces[0], lacks, None)]
+    if (
+        WITHOUT_CALLS not in lacks
+        and any(own.streams for own in first.ranks.values())
+        and not _has_streams(section)
+    ):
+        notes.append("Streams are not gated, because the runs used them in different ways.")
     return Update(
         file=path,
         stack=str(platform),
@@ -145,13 +177,21 @@ def update(
         counts=comparison.gated,
         new=old is None,
         changes=tuple(change for change in changes if change.detail != OVER_CEILING),
-        moved=tuple(moved_counts(runs, baseline.gates_barriers(platform))),
-        notes=(
-            *first.notes,
-            *imported.notes(traces[0], lacks),
-            *_notes(baseline, platform, first, comparison),
-        ),
+        moved=tuple(moved_counts(runs, why_barriers_vary(baseline, section, first) is None)),
+        notes=(*notes, *_notes(baseline, section, first, comparison)),
     )
+
+
+def _count_run(trace: Trace, baseline: Baseline, lacks: frozenset[str]) -> TraceCounts:
+    try:
+        examine.require_sound(trace, baseline)
+        return examine.count(trace, baseline, lacks)
+    except UnsoundError as error:
+        raise CannotJudgeError(" ".join([*error.args, f"The trace is in {trace.path}"])) from None
+
+
+def _has_streams(section: Section) -> bool:
+    return any(key.startswith("streams.") for key in section.of_rank(0))
 
 
 def open_baseline(file: Path, range_name: str | None, steps: "StepsLike | None") -> Baseline:
@@ -162,81 +202,42 @@ def open_baseline(file: Path, range_name: str | None, steps: "StepsLike | None")
     return new_baseline(range_name, steps)
 
 
-def _examine(trace: Trace, baseline: Baseline) -> tuple[TraceCounts | None, tuple[str, ...]]:
-    """Count a trace, or say why its counts would prove nothing."""
-    spared = () if baseline.range is None else SPARE_WHOLE_STEPS
-    faults = [problem for problem in trace.problems if problem.cause not in spared]
-    reasons = [f"The trace is incomplete: {problem.message}" for problem in faults]
-    if faults and {fault.cause for fault in faults} <= SPARE_WHOLE_STEPS and trace.count("ranges"):
-        reasons.append("A baseline that is made with --range NAME judges the steps that are whole.")
-    reasons += imported.obstacles(trace, baseline.range)
-    if code := trace.returncode:
-        reasons.insert(0, f"The program failed, with {ending(code)}.")
-    # A program that finds no GPU usually fails too, so a failure alone does not explain an empty
-    # trace, unless the GPU was simulated.
-    is_explained = trace.problems or (reasons and trace.simulated)
-    if not trace.count("packets") and not is_explained:
-        advice = "" if trace.simulated else " On a machine without an AMD GPU, add --sim."
-        reasons.append(f"The trace is empty: the program sent no packet to a GPU.{advice}")
-    if reasons:
-        return None, tuple(reasons)
-    whole, notes = None, []
-    if baseline.range is not None:
-        wanted = StepRequest(baseline.range, baseline.steps or Numbers())
-        found = trace.steps_of(wanted.name)
-        if not (chosen := found.among(wanted.numbers)):
-            lack = f"The trace has none of {wanted}."
-            if not found and not trace.has_omissions:
-                lack = f'The range "{wanted.name}" never ran.'
-            return None, (f"{lack} {trace.explain_steps(found)}",)
-        whole = chosen.only_whole()
-        if reason := trace.why_no_whole_step(whole):
-            return None, (reason,)
-        if baseline.steps or trace.has_omissions or len(whole) < len(chosen):
-            notes.append(f"Counted: {whole}.")
-        if partial := len(chosen) - len(whole):
-            notes.append(f"Not counted: {plural(partial, 'step')} recorded only in part.")
-    counts = replace(count_trace(trace, whole, baseline.ignore), notes=tuple(notes))
-    if any(counts.ranks.values()):
-        return counts, ()
-    if counts.ignored:
-        return None, ("The patterns in `ignore` leave nothing to count.",)
-    return None, (f'The range "{baseline.range}" holds no packet.',)
-
-
 def _compare(
-    baseline: Baseline, section: Section, counts: TraceCounts, lacks: Collection[str]
-) -> Comparison:
-    section = imported.narrowed_section(section, counts, lacks)
+    baseline: Baseline, section: Section, counts: TraceCounts, lacks: frozenset[str]
+) -> tuple[TraceCounts, Comparison]:
+    """Compare what both know. Return the counts too, with kernels named as in the section."""
+    known = uses_in_section(section)
+    section, counts = blind_spots.narrowed(section, named_as(known, counts, lacks), lacks)
     # A kernel that was removed from the program is not in the trace to give its name.
-    for by_key in (section.shared, *section.by_rank.values()):
-        for group, symbol in map(split, by_key):
-            if group == "kernels" and symbol not in counts.kernels:
-                counts.kernels[symbol] = demangle(symbol)
-    return compare(baseline, section, counts)
+    counts.kernels.update({symbol: demangle(symbol) for symbol in known.keys() - counts.kernels})
+    return counts, compare(baseline, section, counts)
 
 
 def _notes(
-    baseline: Baseline, platform: Platform, counts: TraceCounts, comparison: Comparison
+    baseline: Baseline, section: Section, counts: TraceCounts, comparison: Comparison
 ) -> Iterator[str]:
-    seen = {key for by_key in counts.ranks.values() for key in by_key}
-    if not baseline.gates_barriers(platform) and any(map(keys.is_barrier, seen)):
-        usual = [
-            n.usual
-            for by_key in counts.ranks.values()
-            for key, n in by_key.items()
-            if key.startswith("kinds.barrier_")
-        ]
-        why = 'the file has barriers = "report"'
-        if baseline.barriers == "auto":
-            why = 'their number depends on timing here. To gate them, set barriers = "gate"'
-        yield f"Barriers ({sum(usual):,}) are not gated: {why}."
+    ranks = counts.ranks.values()
+    seen = {key for own in ranks for key in own.observed}
+    barriers = [key for key in seen if key.startswith("kinds.barrier_")]
+    if barriers and (why := why_barriers_vary(baseline, section, counts)):
+        usual = sum(own.of(key).quartile for own in ranks for key in barriers)
+        if blind_spots.has_calls(section):
+            why += ". The calls that cause them are"
+        elif baseline.barriers == "auto":
+            why += '. To gate them, set barriers = "gate"'
+        yield f"Barriers ({usual:,}) are not gated: {why}."
     for change in comparison.ungated:
-        if change.key.startswith("kinds."):
+        if keys.group_of(change.key) != "fences":
             yield f"Not gated: {change.text()}."
     for change in comparison.changes:
         if change.detail == OVER_CEILING:
             yield f"No update lifts a ceiling. To allow {change.found:,} {change.name}, edit it."
+    if (
+        baseline.range is not None
+        and not any(own.later[""] for own in ranks)
+        and any(key.startswith("occurrences.") for key in section.shared)
+    ):
+        yield "The run has only one step, so the later steps of the baseline were not judged."
     seen |= counts.ignored
     for pattern in dict.fromkeys([*baseline.ignore, *baseline.tolerance, *baseline.ceiling]):
         has_free_names = split(pattern)[0] not in keys.KNOWN_NAMES

@@ -1,60 +1,138 @@
-"""How the gate matches, relates and words the keys that `analysis.counts` defines."""
+"""The gate's keys: those of `analysis.counts`, and more on calls and on the shapes of launches.
+
+    calls.hipMalloc         HIP calls, other than launches; `calls.captured` only built a graph
+    pageable.host_to_device the copies that touch pageable memory
+    fills.all, bytes.filled fills, and their size
+    items._Z5saxpyPf        a kernel's work-items over all its launches; likewise `workgroups`
+                            and `scratch`
+    between.KEY             the same, for what is sent between two steps
+
+Stored baselines hold these keys, so they cannot change.
+"""
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from itertools import product
 
-from rocproxy.analysis.counts import GROUPS, SIZE_GROUPS, fence_name, split
+from rocproxy.analysis import counts
+from rocproxy.analysis.counts import fence_name, split
+from rocproxy.trace.names import origin_of
 from rocproxy.trace.tables.copies import DIRECTIONS
 from rocproxy.trace.tables.packets import KINDS, SCOPES
 
-_MOST_CHOICES = 10
+BETWEEN = "between."
+CAPTURED, GRAPH_LAUNCHES = "calls.captured", "calls.hipGraphLaunch"
+FILLS, FILLED = "fills.all", "bytes.filled"
+UNORDERED = "fences.unordered dispatches"
 
+SHAPES = {
+    "items": "work-items of {}",
+    "workgroups": "workgroups of {}",
+    "scratch": "bytes of scratch of {}",
+}
+GROUPS = {
+    "calls": "{} calls",
+    **counts.GROUPS,
+    "pageable": "{} copies of pageable memory",
+    "fills": "fills",
+    **SHAPES,
+}
+"""Each group, and how one of its counts is put in words."""
+
+BY_KERNEL = ("kernels", *SHAPES)
+"""The groups whose names are kernels."""
+
+_WAYS = (*DIRECTIONS, "unknown")
 KNOWN_NAMES = {
     "kinds": KINDS,
-    "fences": tuple(fence_name(*one) for one in product(KINDS, SCOPES, SCOPES, (True, False))),
-    "copies": DIRECTIONS,
-    "bytes": DIRECTIONS,
+    "fences": (
+        *(fence_name(*one) for one in product(KINDS, SCOPES, SCOPES, (True, False))),
+        split(UNORDERED)[1],
+    ),
+    "copies": _WAYS,
+    "pageable": _WAYS,
+    "fills": (split(FILLS)[1],),
+    "bytes": (*_WAYS, split(FILLED)[1]),
 }
 """Every name that can occur, for the groups whose names do not depend on the program."""
 
+_OWN_WORDS = {
+    CAPTURED: "calls captured into graphs",
+    GRAPH_LAUNCHES: "graph launches",
+    FILLED: "bytes filled",
+    UNORDERED: "dispatches without the barrier bit",
+}
+_MOST_CHOICES = 10
+
+
+def unscoped(key: str) -> str:
+    """Return a key without its prefix BETWEEN."""
+    return key.removeprefix(BETWEEN)
+
+
+def scope_of(key: str) -> str:
+    """Return BETWEEN, or nothing for a key of the steps themselves."""
+    return BETWEEN if key.startswith(BETWEEN) else ""
+
+
+def group_of(key: str) -> str:
+    """Return the group of a key of any scope."""
+    return split(unscoped(key))[0]
+
+
+def kernel_of(key: str) -> str | None:
+    """Return the symbol in a key, if it is about a kernel."""
+    group, name = split(unscoped(key))
+    return name if group in BY_KERNEL else None
+
+
+def renamed(key: str, symbols: Mapping[str, str]) -> str:
+    """Return a key with its kernel's symbol replaced, if `symbols` has another."""
+    symbol = kernel_of(key)
+    return key.removesuffix(symbol) + symbols[symbol] if symbol and symbol in symbols else key
+
 
 def readable(key: str, kernels: Mapping[str, str]) -> str:
-    """Return a key in words. `kernels` gives the demangled name of each symbol."""
-    group, name = split(key)
-    return GROUPS[group].format(kernels.get(name, name) if group == "kernels" else name)
+    """Return a key in words. `kernels` gives the name to show for each symbol."""
+    group, name = split(key := unscoped(key))
+    shown = kernels.get(name, name) if group in BY_KERNEL else name
+    return _OWN_WORDS.get(key) or GROUPS[group].format(shown)
+
+
+def is_size(key: str) -> bool:
+    """Say whether a key adds up a column. Any other key counts rows."""
+    return counts.is_size(unscoped(key)) or group_of(key) in SHAPES
 
 
 def is_barrier(key: str) -> bool:
     """Say whether a key counts barrier packets, whose number can depend on timing."""
-    return key.startswith(("kinds.barrier_", "fences.barrier_"))
+    return unscoped(key).startswith(("kinds.barrier_", "fences.barrier_"))
 
 
-def has_extremes(key: str) -> bool:
-    """Say whether a key is judged in every single occurrence, and not only in the usual one.
-
-    Barriers and fences are not, because HIP sends a barrier of its own every so often.
-    """
-    return not is_barrier(key) and not key.startswith("fences.")
+def is_poll(key: str) -> bool:
+    """Say whether a key counts runs of polls, whose number can depend on timing too."""
+    return group_of(key) == "calls" and key.endswith("Query")
 
 
-def follows_from(key: str, other: str) -> bool:
-    """Say whether `key` counts the same things as `other`, so that it moves when that does."""
-    (group, name), (other_group, other_name) = split(key), split(other)
-    kind = name.partition(" ")[0]
-    if other_group == "kernels":
-        return group in ("kinds", "fences") and kind == "dispatch"
-    if other_group == "kinds":
-        return group == "fences" and kind == other_name
-    return (group, name) == (SIZE_GROUPS.get(other_group), other_name)
+def is_transfer_call(key: str) -> bool:
+    """Say whether a key counts a function that copies or fills."""
+    return unscoped(key).startswith(("calls.hipMemcpy", "calls.hipDrvMemcpy", "calls.hipMemset"))
+
+
+def is_runtimes(key: str) -> bool:
+    """Say whether a key counts what the runtime makes of the program's work, and not the work."""
+    group, name = split(key := unscoped(key))
+    if group == "kernels":
+        return origin_of(name) == "runtime"
+    return group in ("kinds", "fences") and key != UNORDERED
 
 
 def matches(pattern: str, key: str, kernels: Mapping[str, str]) -> bool:
     """Match with `*` and `?`. A kernel matches by symbol, by whole name, or by its bare name."""
-    group, name = split(key)
+    group, name = split(unscoped(key))
     names = {name}
-    if group == "kernels" and name in kernels:
+    if group in BY_KERNEL and name in kernels:
         names |= {kernels[name], kernels[name].removeprefix("void ").partition("(")[0]}
     return any(fnmatchcase(f"{group}.{one}", pattern.replace("[", "[[]")) for one in names)
 

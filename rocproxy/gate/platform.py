@@ -49,11 +49,14 @@ class Platform:
 
 
 def platform_of(trace: Trace) -> Platform:
-    """Return the platform of the processes that had a queue."""
+    """Return the platform of the processes that had a queue, or else of those that copied."""
     gpu = "+".join(sorted(set(trace.queues["agent"].dropna())))
     if trace.imported:
         return Platform(UNKNOWN, gpu or UNKNOWN, "off", (), trace.imported)
     processes = trace.processes[trace.processes["queues"] > 0]
+    if processes.empty:
+        processes = trace.processes[trace.processes["copies"] > 0]
+        gpu = "+".join(sorted({name for names in processes["gpu_names"] for name in names}))
     runtimes = processes["runtime_version"].astype(object).fillna(UNKNOWN)
     simulators = [launch.simulator for launch in trace.launches if launch.simulator is not None]
     is_eager = all(simulator.get("eager") for simulator in simulators)

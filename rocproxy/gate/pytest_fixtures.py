@@ -92,6 +92,7 @@ class Checker:
             _fail(f"There is no baseline {path}. To record it:", f"  {self._accept()}")
         with _errors_as_failures():
             options["sim"] = _repeatable(options.get("sim", self._tracer.sim))
+            options.setdefault("stacks", True)
             if updating:
                 trace = self._update(path, command, range, steps, options)
             else:
@@ -185,7 +186,7 @@ def _faults(trace: Trace, spared: Container[str]) -> Iterator[str]:
 def _with_our_options(verdict: str) -> str:
     """Replace the flags of `rocproxy check`, which pytest does not take."""
     verdict = verdict.replace("add --sim.", "add --rocproxy-sim.")
-    return verdict.replace("Add --stacks ", "Pass stacks=True ")
+    return verdict.replace("with --stacks ", "with stacks=True ")
 
 
 @contextmanager

@@ -1,18 +1,27 @@
 """What a check or an update found, as data and as plain text."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from rocproxy.text import plural, printable, shorten_kernel
 
 Status = Literal["holds", "changed", "cannot_judge"]
+Work = Literal["more", "less", "mixed", "same"]
 
+OVER_CEILING = "over the ceiling"
 EXIT_CODES: dict[Status, int] = {"holds": 0, "changed": 1, "cannot_judge": 3}
 _MOST_CHANGES_SHOWN = 40
 _PLACE_WIDTH = 80
-_NAME_WIDTH = 160
+_WORK_IN_WORDS: dict[Work | None, str] = {
+    "more": " This is more work.",
+    "less": " This is less work.",
+    "mixed": " Some of it is more work, and some less.",
+    "same": " This is as much work, sent in another way.",
+    None: "",
+}
+_SINGULARS = {"launches": "launch", "copies": "copy", "fills": "fill", "packets": "packet"}
 
 
 @dataclass(frozen=True)
@@ -24,11 +33,14 @@ class Place:
     site: str | None = None
 
     def text(self) -> str:
-        """Return "after scale(float*), by hipMemcpy at step (app.hip:12)"."""
-        after, site = (shorten_kernel(name or "", _PLACE_WIDTH) for name in (self.after, self.site))
-        start = f"after {after}" if self.after else "before any kernel"
-        call = (f" by {self.api}" if self.api else "") + (f" at {site}" if site else "")
-        return f"{start},{call}" if call else start
+        """Return "by hipMemcpy at app.hip:12 in step". Without a site, it names the kernel."""
+        if self.site:
+            where = f"at {shorten_kernel(self.site, _PLACE_WIDTH)}"
+        elif self.after:
+            where = f"after {shorten_kernel(self.after, _PLACE_WIDTH)}"
+        else:
+            where = "before any kernel"
+        return f"by {self.api} {where}" if self.api else where
 
 
 @dataclass(frozen=True)
@@ -51,9 +63,15 @@ class Change:
     site: str | None = None
     """The call site, likewise. It needs a trace with call stacks."""
     places: tuple[Place, ...] = ()
-    """The places that are new since the baseline or, if none is, the busiest ones."""
+    """The places whose counts changed, the largest change first."""
     detail: str = ""
     """Such as "over the ceiling"."""
+    when: str = ""
+    """Such as "a step", "between steps" or "in 2 of 9 steps". It is empty for a whole run."""
+    label: str = ""
+    """`name`, with the kernel's name as short as tells it from the others."""
+    follows: bool = False
+    """Whether another change explains it."""
 
     @property
     def difference(self) -> int:
@@ -62,10 +80,54 @@ class Change:
 
     def text(self) -> str:
         """Return the change in one line, without its places."""
-        rank = "" if self.rank is None else f" on rank {self.rank}"
-        name = shorten_kernel(self.name, _NAME_WIDTH)
-        detail = f" ({self.detail})" if self.detail else ""
-        return f"{name}{rank}: {self.expected:,} -> {self.found:,}{detail}"
+        remarks = ", ".join(filter(None, [self.when if self.when != "a step" else "", self.detail]))
+        if self.key.startswith("streams."):
+            return f"{self.label}{self._rank}: {remarks}"
+        text = f"{self.label or self.name}{self._rank}: {self._amounts}"
+        return f"{text} ({remarks})" if remarks else text
+
+    def review(self) -> str:
+        """Return it as "+1 hipMalloc a step, at train.py:41 in evaluate (0 -> 1)"."""
+        label, when = self.label or self.name, f" {self.when}" if self.when else ""
+        remarks = [self._amounts, self.detail]
+        if self.key.startswith("streams."):
+            what, remarks = f"{label} {self.detail}", []
+            if self.expected != self.found:
+                remarks = [f"streams: {self._amounts}"]
+        elif label in ("graph launches", "ranks"):
+            what, remarks = f"{label} {self._amounts}{when}", [self.detail]
+        else:
+            what = f"{self.difference:+,} {_noun(label, abs(self.difference))}{when}"
+        # A launch needs no word on its call, and a call is named already.
+        places = (
+            replace(place, api=None)
+            if (place.api or "") in label or "LaunchKernel" in (place.api or "")
+            else place
+            for place in self.places
+        )
+        where = " and ".join(place.text() for place in places)
+        remark = "; ".join(filter(None, remarks))
+        return (
+            what + self._rank + (f", {where}" if where else "") + (f" ({remark})" if remark else "")
+        )
+
+    @property
+    def _rank(self) -> str:
+        return "" if self.rank is None else f" on rank {self.rank}"
+
+    @property
+    def _amounts(self) -> str:
+        return f"{self.expected:,} -> {self.found:,}"
+
+
+def _noun(label: str, count: int) -> str:
+    """Return a count's label as it reads after a number."""
+    if label.startswith("hip"):
+        return label.removesuffix(" calls")
+    words, joint, kernel = label.partition(" of ")
+    if count == 1:
+        words = " ".join(_SINGULARS.get(word, word) for word in words.split(" "))
+    return words + joint + kernel
 
 
 @dataclass(frozen=True)
@@ -85,6 +147,9 @@ class Verdict:
     reasons: tuple[str, ...] = ()
     """Why it cannot judge, in sentences."""
     changes: tuple[Change, ...] = ()
+    """The causes, and then what follows from them."""
+    work: Work | None = None
+    """Whether the causes are more work, less, some of each, or the same work sent otherwise."""
     notes: tuple[str, ...] = ()
     """Sentences that do not affect the status, such as barriers that are not gated."""
     accept: str | None = None
@@ -105,7 +170,8 @@ class Verdict:
         scope = scope_text(self.range, self.occurrences)
         if self.status == "holds":
             return f"Holds: {plural(self.gated, 'count')} as in {self.file}, {scope}."
-        return f"Changed: {plural(len(self.changes), 'count')} not as in {self.file}, {scope}."
+        causes = plural(sum(not change.follows for change in self.changes), "count")
+        return f"Changed: {causes} not as in {self.file}, {scope}.{_WORK_IN_WORDS[self.work]}"
 
     def text(self) -> str:
         """Return the whole verdict as lines that are safe to print."""
@@ -122,9 +188,9 @@ class Verdict:
     def _lines(self) -> Iterator[str]:
         yield self.headline
         yield from (f"  {reason}" for reason in self.reasons)
+        yield from change_lines(self.changes)
         if self.stack:
             yield f"Platform: {self.stack}"
-        yield from change_lines(self.changes)
         yield from (f"Note: {note}" for note in self.notes)
         if self.trace and self.status != "holds":
             yield f"The trace is in {self.trace}"
@@ -173,17 +239,13 @@ def scope_text(range_name: str | None, occurrences: int) -> str:
 
 
 def change_lines(changes: tuple[Change, ...]) -> Iterator[str]:
-    """Yield changes as a block, each with its places."""
-    shown = changes[:_MOST_CHANGES_SHOWN]
-    if not shown:
-        return
-    width = max(len(f"{change.difference:+,}") for change in shown)
-    yield ""
-    for change in shown:
-        yield f"  {change.difference:>+{width},}  {change.text()}"
-        for number, place in enumerate(change.places):
-            text = f"or {place.text()}" if number else place.text()
-            yield " " * (width + 6) + text
-    if len(changes) > len(shown):
-        yield f"  ... and {len(changes) - len(shown):,} more; --json lists them all"
-    yield ""
+    """Yield the causes with their places, and then what follows from them."""
+    causes = [change.review() for change in changes if not change.follows]
+    effects = [f"{one.difference:+,} {one.text()}" for one in changes if one.follows]
+    for heading, lines in (([], causes), (["What follows from that:"], effects)):
+        if lines:
+            yield from ("", *heading, *(f"  {line}" for line in lines[:_MOST_CHANGES_SHOWN]))
+        if (hidden := len(lines) - _MOST_CHANGES_SHOWN) > 0:
+            yield f"  ... and {hidden:,} more; --json lists them all"
+    if changes:
+        yield ""

@@ -1,23 +1,47 @@
 """Reads a baseline file. A mistake in it is an error, so that no setting is silently ignored."""
 
 import re
-from collections.abc import Iterable, Iterator
+import tomllib
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-
-from rocproxy.analysis.counts import GROUPS, UNKNOWN_KEYS, split
+from rocproxy.analysis.counts import UNKNOWN_KEYS, split
+from rocproxy.analysis.transfers import WITHOUT_CALLS, WITHOUT_KERNELS
 from rocproxy.errors import BaselineError, RocproxyError
 from rocproxy.gate import keys
-from rocproxy.gate.baseline.model import FORMAT_VERSION, Baseline, Expected, Section
+from rocproxy.gate.baseline.document import as_toml
+from rocproxy.gate.baseline.model import (
+    FORMAT_VERSION,
+    OCCURRENCES,
+    STREAMS,
+    Baseline,
+    Bounds,
+    Expected,
+    Section,
+)
+from rocproxy.gate.counting.places import Amount, PlaceTable
+from rocproxy.gate.counting.row_keys import WITHOUT_SHAPES
 from rocproxy.gate.platform import MODES, Platform, known_switches
 from rocproxy.trace.steps.request import Numbers, StepsLike
 
+SHAPES = "shapes"
+"""The table that has a line for each kernel, with the groups of `keys.SHAPES`."""
+
+TABLES_OF_COUNTS = (
+    OCCURRENCES,
+    *(group for group in keys.GROUPS if group not in keys.SHAPES),
+    SHAPES,
+    STREAMS,
+)
+SECTION_TABLES = (*TABLES_OF_COUNTS, "between", "rank", "sites", "after")
+KNOWN_LACKS = (*UNKNOWN_KEYS, WITHOUT_CALLS, WITHOUT_KERNELS)
+
 _SETTINGS = ("format", "range", "steps", "barriers", "ignore", "tolerance", "ceiling", "stack")
 _REQUIRED = ("runtime", "gpu", "simulator")
-_OPTIONAL = ("switches", "source", "lacks", "ranks", *GROUPS, "rank", "after")
+_OPTIONAL = ("switches", "source", "lacks", "ranks", "format", *SECTION_TABLES)
+_PARTS = ("usual", "first", "least", "most", "departs", "early", "total")
+_NAMES = {**keys.KNOWN_NAMES, OCCURRENCES: ("later", "between")}
 _BARRIERS = ("auto", "gate", "report")
 
 
@@ -26,15 +50,14 @@ def read_baseline(
 ) -> Baseline:
     """Read and check a file, which must be for `range_name`. `steps` replaces its own choice."""
     try:
-        document = tomlkit.parse(file.read_text(encoding="utf-8-sig"))
-        baseline = _baseline(document)
+        baseline = _baseline(file.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         raise BaselineError(f"There is no baseline {file}. `rocproxy baseline` makes it.") from None
     except OSError as error:
         raise BaselineError(f"Cannot read the baseline {file}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise BaselineError(f"{file} is not UTF-8, which TOML requires. Save it as that.") from None
-    except TOMLKitError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BaselineError(f"{file} is not valid TOML: {error}") from None
     except BaselineError as error:
         raise BaselineError(f"{file}: {error}") from None
@@ -50,21 +73,22 @@ def read_baseline(
                 f"{file} is for the whole run. Leave out --steps, or use another file."
             )
         if baseline.steps != (numbers := Numbers.of(steps)):
-            baseline.steps, baseline.document["steps"] = numbers, str(numbers)
+            baseline.steps, baseline.has_other_steps = numbers, True
     return baseline
 
 
-def _baseline(document: tomlkit.TOMLDocument) -> Baseline:
-    content = document.unwrap()
+def _baseline(text: str) -> Baseline:
+    content = tomllib.loads(text)
     version = content.get("format")
     if type(version) is int and version > FORMAT_VERSION:
         _fail(
-            "format", f"is {version}, and this rocproxy reads {FORMAT_VERSION}. Upgrade rocproxy."
+            "format",
+            f"is {version}, and this rocproxy reads up to {FORMAT_VERSION}. Upgrade rocproxy.",
         )
     _table(content, "", _SETTINGS)
-    if type(version) is not int or version != FORMAT_VERSION:
+    if type(version) is not int or version < 1:
         _fail("format", f"is missing or wrong. Begin the file with `format = {FORMAT_VERSION}`.")
-    baseline = Baseline(document)
+    baseline = Baseline(text)
     if "range" in content:
         baseline.range = _text(content["range"], "range")
     if "steps" in content:
@@ -84,14 +108,14 @@ def _baseline(document: tomlkit.TOMLDocument) -> Baseline:
     for pattern, value in _rules(content, "ceiling"):
         baseline.ceiling[pattern] = _whole(value, f'ceiling."{pattern}"')
     for label, table in _table(content.get("stack", {}), "stack").items():
-        section = _section(label, table)
+        section = _section(label, table, version)
         if twin := baseline.sections.get(section.platform):
             _fail(f"stack.{label}", f"is for the same platform as stack.{twin.label}. Delete one.")
         baseline.sections[section.platform] = section
     return baseline
 
 
-def _section(label: str, value: object) -> Section:
+def _section(label: str, value: object, version: int) -> Section:
     where = f"stack.{label}"
     table = _table(value, where, (*_REQUIRED, *_OPTIONAL))
     for name in _REQUIRED:
@@ -106,41 +130,84 @@ def _section(label: str, value: object) -> Section:
     )
     section = Section(label, platform, _whole(table.get("ranks", 1), f"{where}.ranks"))
     lacks = _texts(table.get("lacks", []), f"{where}.lacks")
-    section.lacks = frozenset(_choice(one, f"{where}.lacks", (*UNKNOWN_KEYS,)) for one in lacks)
+    section.lacks = frozenset(_choice(one, f"{where}.lacks", KNOWN_LACKS) for one in lacks)
+    section.format = min(_whole(table.get("format", version), f"{where}.format"), version)
+    if section.format < FORMAT_VERSION:
+        section.lacks |= {WITHOUT_CALLS, WITHOUT_KERNELS, WITHOUT_SHAPES}
     section.shared = _counts(table, where)
     for rank, own in _table(table.get("rank", {}), f"{where}.rank").items():
         at = f"{where}.rank.{rank}"
         if not re.fullmatch(r"0|[1-9][0-9]{0,8}", rank) or int(rank) >= section.ranks:
             _fail(at, f"is no rank of this section. Choose 0 to {section.ranks - 1}.")
-        section.by_rank[int(rank)] = _counts(_table(own, at, GROUPS), at)
-    for symbol, names in _table(table.get("after", {}), f"{where}.after").items():
-        section.order[symbol] = _texts(names, f"{where}.after.{symbol}")
+        section.by_rank[int(rank)] = _counts(_table(own, at, (*TABLES_OF_COUNTS, "between")), at)
+    section.sites = _places(table.get("sites", {}), f"{where}.sites")
+    section.after = _places(table.get("after", {}), f"{where}.after")
     return section
 
 
-def _counts(table: dict[str, Any], where: str) -> dict[str, Expected]:
+def _counts(table: dict[str, Any], where: str, scope: str = "") -> dict[str, Expected]:
     counts = {}
-    for group in GROUPS:
+    for group in TABLES_OF_COUNTS:
         at = f"{where}.{group}"
-        for name, value in _table(table.get(group, {}), at, keys.KNOWN_NAMES.get(group)).items():
-            counts[f"{group}.{name}"] = _expected(value, f"{at}.{name}")
+        for name, value in _table(table.get(group, {}), at, _NAMES.get(group)).items():
+            if group != SHAPES:
+                counts[f"{scope}{group}.{name}"] = _expected(value, f"{at}.{name}")
+                continue
+            for shape, one in _table(value, f"{at}.{name}", keys.SHAPES).items():
+                counts[f"{scope}{shape}.{name}"] = _expected(one, f"{at}.{name}.{shape}")
+    if "between" in table:
+        at = f"{where}.between"
+        counts |= _counts(_table(table["between"], at, TABLES_OF_COUNTS), at, keys.BETWEEN)
     return counts
 
 
 def _expected(value: object, where: str) -> Expected:
-    parts = _table(value, where, ("usual", "least", "most")) if isinstance(value, dict) else None
-    if parts is not None and "usual" not in parts:
+    if not isinstance(value, dict):
+        return Expected.within(*_bounds(value, where))
+    parts = _table(value, where, _PARTS)
+    if "usual" not in parts:
         _fail(f"{where}.usual", "is missing. Write the count like { usual = 2, most = 3 }.")
-    usual = parts["usual"] if parts else value
-    ends = usual if isinstance(usual, list) and len(usual) == 2 else [usual, usual]
+    low, high = _bounds(parts["usual"], where)
+    least, most, early = (
+        _whole(parts.get(name, default), f"{where}.{name}")
+        for name, default in (("least", low), ("most", high), ("early", 0))
+    )
+    if least > low or most < high:
+        _fail(where, "is impossible. Keep least <= usual <= most.")
+    departs, first = (
+        _bounds(parts[name], f"{where}.{name}") if name in parts else None
+        for name in ("departs", "first")
+    )
+    total = _whole(parts["total"], f"{where}.total") if "total" in parts else None
+    if (least, most) == (low, high):
+        departs = 0, 0
+    return Expected(low, high, least, most, departs, early, total, first)
+
+
+def _bounds(value: object, where: str) -> Bounds:
+    ends = value if isinstance(value, list) and len(value) == 2 else [value, value]
     low, high = (_whole(end, where, "2, or a range such as [2, 4]") for end in ends)
     if low > high:
         _fail(where, f"is [{low}, {high}], which no count is in. Did you mean [{high}, {low}]?")
-    least = _whole((parts or {}).get("least", low), f"{where}.least")
-    most = _whole((parts or {}).get("most", high), f"{where}.most")
-    if least > low or most < high:
-        _fail(where, "is impossible. Keep least <= usual <= most.")
-    return Expected(low, high, least, most)
+    return low, high
+
+
+def _places(value: object, where: str) -> PlaceTable:
+    places: PlaceTable = {}
+    for place, amounts in _table(value, where).items():
+        at = f"{where}.{place}"
+        if isinstance(amounts, list):  # as in format 1
+            places[place] = dict.fromkeys(_texts(amounts, at))
+        else:
+            places[place] = {k: _amount(one, f"{at}.{k}") for k, one in _table(amounts, at).items()}
+    return places
+
+
+def _amount(value: object, where: str) -> Amount:
+    both = value if isinstance(value, list) and len(value) == 2 else [value, value]
+    if not all(type(one) in (int, float) for one in both):
+        _fail(where, f"is {_shown(value)}. Write a number, or delete the line.")
+    return Amount(*both)
 
 
 def _rules(content: dict[str, Any], name: str) -> Iterator[tuple[str, Any]]:
@@ -154,14 +221,14 @@ def _rules(content: dict[str, Any], name: str) -> Iterator[tuple[str, Any]]:
 
 def _pattern(pattern: str, where: str) -> str:
     group, name = split(pattern)
-    groups = [one for one in GROUPS if keys.matches(f"{group}.", f"{one}.", {})]
+    groups = [one for one in keys.GROUPS if keys.matches(f"{group}.", f"{one}.", {})]
     fixed = [f"{group}.{name}" for group, names in keys.KNOWN_NAMES.items() for name in names]
     if pattern == "*":
         return pattern
     if not groups or not name:
         rest = name or (pattern if not groups else "*")
         guesses = [key for key in fixed if split(key)[1] == rest] if not name else []
-        guesses = guesses or [f"{one}.{rest}" for one in GROUPS if name or one == "kernels"]
+        guesses = guesses or [f"{one}.{rest}" for one in keys.GROUPS if name or one == "kernels"]
         advice = keys.suggestion(pattern, [f"{groups[0]}.*"] if groups else guesses)
         _fail(where, f'has "{pattern}", which is not of the form GROUP.NAME. {advice}')
     is_fixed = set(groups) <= set(keys.KNOWN_NAMES)
@@ -172,7 +239,7 @@ def _pattern(pattern: str, where: str) -> str:
     return pattern
 
 
-def _table(value: object, where: str, names: Iterable[str] | None = None) -> dict[str, Any]:
+def _table(value: object, where: str, names: Collection[str] | None = None) -> dict[str, Any]:
     if not isinstance(value, dict):
         _fail(where, f"is {_shown(value)}. Write a table, headed [{where}].")
     for name in value:
@@ -210,7 +277,7 @@ def _choice(value: object, where: str, choices: tuple[str, ...]) -> str:
 
 
 def _shown(value: Any) -> str:
-    return "a table" if isinstance(value, dict) else tomlkit.item(value).as_string().strip()
+    return "a table" if isinstance(value, dict) else as_toml(value)
 
 
 def _fail(where: str, problem: str) -> NoReturn:

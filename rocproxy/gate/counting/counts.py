@@ -1,16 +1,17 @@
 """Counts what a trace holds, part by part: for the whole run, or per occurrence of a range."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-
-import numpy as np
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from rocproxy.analysis.aggregate import aggregate
-from rocproxy.analysis.counts import COUNTED_TABLES
-from rocproxy.gate.counting.per_step import StepCounter
+from rocproxy.analysis.transfers import dispatching_by_workers
+from rocproxy.gate import keys
+from rocproxy.gate.counting.observed import Observed, Seen
+from rocproxy.gate.counting.per_step import StepAmounts, count_steps
 from rocproxy.gate.counting.places import Places
+from rocproxy.gate.counting.row_keys import RowKeys, counted_tables
 from rocproxy.gate.counting.rows import RowChooser
 from rocproxy.gate.counting.steps import CountedSteps
 from rocproxy.trace import Trace
@@ -19,90 +20,136 @@ from rocproxy.trace.compute.groups import Groups
 from rocproxy.trace.steps.found import Steps
 
 
-@dataclass(frozen=True)
-class Observed:
-    """How many an occurrence usually sends, and the extremes over all occurrences."""
+class Stream(NamedTuple):
+    """What a stream was used for: its launches and calls by key. Its number does not repeat."""
 
-    usual: int = 0
-    least: int = 0
-    most: int = 0
+    is_null: bool
+    work: Mapping[str, int]
+
+
+@dataclass
+class RankCounts:
+    """What one rank sent."""
+
+    later: dict[str, int]
+    """By scope, the number of steps after the first, and of gaps."""
+    observed: dict[str, Observed] = field(default_factory=dict)
+    streams: list[Stream] = field(default_factory=list)
+
+    def of(self, key: str) -> Observed:
+        """Return the amounts of any key."""
+        return self.observed.get(key) or Observed.of((0, 0), (), self.later[keys.scope_of(key)], 0)
+
+    def renamed(self, symbols: Mapping[str, str]) -> "RankCounts":
+        """Return the same counts, with some kernels under other symbols."""
+        return RankCounts(
+            self.later,
+            {keys.renamed(key, symbols): one for key, one in self.observed.items()},
+            [
+                Stream(is_null, {keys.renamed(key, symbols): n for key, n in work.items()})
+                for is_null, work in self.streams
+            ],
+        )
 
 
 @dataclass
 class TraceCounts:
-    """The counts of one trace, by rank and key. A program without a launcher is rank 0."""
+    """The counts of one trace. A program without a launcher is rank 0."""
 
     kernels: dict[str, str]
     """The readable name of each symbol."""
     occurrences: int
-    ranks: dict[int, dict[str, Observed]]
+    ranks: dict[int, RankCounts]
     ignored: set[str]
     """The keys that occurred, and that a pattern in `ignore` matched."""
+    set_up: set[str]
+    """The keys of calls that allocate, load, create or destroy."""
+    has_threads: bool
+    """Whether several threads of a process sent work through HIP."""
+    shares_a_stream: bool
     places: Places
     notes: tuple[str, ...] = ()
     """Which steps were counted, if not all."""
 
+    def renamed(self, symbols: Mapping[str, str]) -> "TraceCounts":
+        """Return the same counts, with some kernels under other symbols."""
+        if not symbols:
+            return self
+        names = {old: self.kernels.get(new, new) for new, old in symbols.items()}
+        return replace(
+            self,
+            kernels=self.kernels | names,
+            ranks={rank: own.renamed(symbols) for rank, own in self.ranks.items()},
+            places=self.places.renamed(symbols),
+        )
 
-def count_trace(trace: Trace, chosen: Steps | None, ignore: Sequence[str]) -> TraceCounts:
-    """Count a trace, or its `chosen` steps, without what the patterns in `ignore` match."""
+
+def count_trace(
+    trace: Trace, chosen: Steps | None, ignore: Sequence[str], lacks: Collection[str]
+) -> TraceCounts:
+    """Count a trace or its `chosen` steps, without what `ignore` matches or `lacks` hides."""
     [kernels] = aggregate(trace, "kernels", [_KernelNames()])
-    steps = None if chosen is None else CountedSteps(chosen)
-    choosers = [RowChooser(table, trace.lacks, steps, ignore, kernels) for table in COUNTED_TABLES]
-    found: defaultdict[int, dict[str, Observed]] = defaultdict(dict)
-    ignored: set[str] = set()
-    for chooser in choosers:
-        if steps:
-            observed = _per_step(trace, chooser, steps, ignored)
-        else:
-            observed = _whole_run(trace, chooser, ignored)
-        for (rank, key), count in observed.items():
-            if count != Observed():
-                found[rank][key] = count
+    has_gaps = trace.recorded_steps is None and trace.selection is None
+    steps = None if chosen is None else CountedSteps(chosen, has_gaps)
+    by_workers = dispatching_by_workers(trace)
+    choosers = [
+        RowChooser(RowKeys(table, lacks, by_workers), steps, ignore, kernels)
+        for table in counted_tables(lacks)
+    ]
+    amounts = count_steps(trace, choosers, steps)
+
     seen = sorted(set(trace.processes["rank"].fillna(0).tolist()))
     # A lone process becomes rank 0, whatever rank its environment gave it. In a job, a rank that
     # left no record is listed as having sent nothing.
     numbers = range(seen[-1] + 1) if len(seen) > 1 else seen
-    ranks = dict(enumerate(found[rank] for rank in numbers))
-    occurrences = sum(steps.of_rank.values()) if steps else len(seen)
-    return TraceCounts(kernels, occurrences, ranks, ignored, Places(trace, choosers))
+    later = steps.later if steps else {"": Counter[int](), keys.BETWEEN: Counter[int]()}
+    ranks = {rank: RankCounts({scope: n[rank] for scope, n in later.items()}) for rank in numbers}
+    for rank, key, observed in _observed(amounts, steps, ranks):
+        ranks[rank].observed[key] = observed
+    for rank, stream in _streams(amounts, ranks):
+        ranks[rank].streams.append(stream)
+    threads = {(process, tid) for process, _, tid in amounts.senders}
+    streams = {(process, stream) for process, stream, _ in amounts.senders}
+    return TraceCounts(
+        kernels=kernels,
+        occurrences=steps.firsts.total() + later[""].total() if steps else len(seen),
+        ranks=dict(enumerate(ranks.values())),
+        ignored=amounts.ignored,
+        set_up=amounts.set_up,
+        has_threads=len(threads) > len({process for process, _ in threads}),
+        shares_a_stream=len(amounts.senders) > len(streams),
+        places=Places(trace, choosers, steps),
+    )
 
 
-def _whole_run(
-    trace: Trace, chooser: RowChooser, ignored: set[str]
-) -> dict[tuple[int, str], Observed]:
-    amounts: Counter[tuple[int, str]] = Counter()
-    ranks = chooser.counter.count(trace, partial(chooser.unignored, ignored=ignored))
-    for rank, by_key in ranks.items():
-        for key, amount in by_key.items():
-            amounts[rank or 0, key] += amount
-    return {rank_and_key: Observed(n, n, n) for rank_and_key, n in amounts.items()}
+def _observed(
+    amounts: StepAmounts, steps: CountedSteps | None, ranks: Mapping[int, RankCounts]
+) -> Iterator[tuple[int, str, Observed]]:
+    firsts: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
+    later: defaultdict[tuple[int, str], list[Seen]] = defaultdict(list)
+    for (rank, key, _), amount in amounts.first.items():
+        firsts[rank, key].append(amount)
+    for (rank, key, _), seen in amounts.later.items():
+        later[rank, key].append(seen)
+    for rank, key in {**firsts, **later}:
+        first = firsts[rank, key]
+        least = min(first) if first and len(first) == (steps.firsts[rank] if steps else 1) else 0
+        count, largest = ranks[rank].later[keys.scope_of(key)], amounts.largest[keys.unscoped(key)]
+        yield (
+            rank,
+            key,
+            Observed.of((least, max(first, default=0)), later[rank, key], count, largest),
+        )
 
 
-def _per_step(
-    trace: Trace, chooser: RowChooser, steps: CountedSteps, ignored: set[str]
-) -> dict[tuple[int, str], Observed]:
-    [amounts] = aggregate(trace, chooser.counter.table, [StepCounter(trace, chooser, steps)])
-    ignored.update(amounts.ignored)
-    later = defaultdict(Counter, {rank_and_key: Counter[int]() for rank_and_key in amounts.first})
-    for (rank, key, amount), size in amounts.later.items():
-        later[rank, key][amount] = size
-    return {
-        (rank, key): _observed(amounts.first[rank, key], by_amount, steps.of_rank[rank])
-        for (rank, key), by_amount in later.items()
-    }
-
-
-def _observed(first: int, later: Counter[int], steps: int) -> Observed:
-    """Sum up a key's steps. `later` says how many steps after the first had each amount."""
-    if steps == 1:
-        return Observed(first, first, first)
-    later[0] += steps - 1 - later.total()
-    amounts = sorted(amount for amount, size in later.items() if size > 0)
-    # The first step warms up, so the usual amount is the lower quartile of the others. That skips
-    # HIP's periodic barriers. Unlike the median, it is also the same for an odd and an even number
-    # of steps that alternate between two amounts.
-    usual = np.cumsum([later[amount] for amount in amounts]).searchsorted((steps - 2) // 4, "right")
-    return Observed(amounts[usual], min(first, amounts[0]), max(first, amounts[-1]))
+def _streams(amounts: StepAmounts, ranks: Mapping[int, RankCounts]) -> Iterator[tuple[int, Stream]]:
+    """Yield the streams of the later steps, or of the first if there is no other."""
+    found: defaultdict[tuple[int, int, int], dict[str, int]] = defaultdict(dict)
+    for (rank, process, stream, key, is_first), rows in amounts.streams.items():
+        if is_first != bool(ranks[rank].later[""]):
+            found[rank, process, stream][key] = rows
+    for (rank, _, stream), work in found.items():
+        yield rank, Stream(stream == 0, work)
 
 
 class _KernelNames:

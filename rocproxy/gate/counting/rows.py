@@ -1,28 +1,32 @@
 """Which rows of a table the gate counts: those inside its range, less what it ignores."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rocproxy.analysis.counts import KeyCounter, Keys
+from rocproxy.analysis.counts import Keys
 from rocproxy.analysis.statistics import Integers
 from rocproxy.gate import keys
-from rocproxy.gate.counting.steps import STEP_COLUMNS, CountedSteps
+from rocproxy.gate.counting.row_keys import Row, RowKeys
+from rocproxy.gate.counting.steps import CountedSteps
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups
+from rocproxy.trace.files.step_spans import StepSpans
 
 
 @dataclass(frozen=True)
 class ChosenRows:
-    """The rows of a part that count. A row comes once for each step that holds it."""
+    """The rows of a part that count. A row comes once for each step or gap that holds it."""
 
     rows: Integers
-    steps: Integers
+    spans: Integers
     groups: Integers
     """Each row's position in `keys`. Rows of one group count towards the same keys."""
     keys: list[Keys]
     """The keys of each group. An ignored group has none."""
+    examples: list[Row]
+    """The values that the rows of each group share."""
     ignored: set[str]
 
 
@@ -31,34 +35,42 @@ class RowChooser:
 
     def __init__(
         self,
-        table: str,
-        lacks: Collection[str],
+        row_keys: RowKeys,
         steps: CountedSteps | None,
         ignore: Sequence[str],
         kernels: Mapping[str, str],
     ) -> None:
-        self.counter = KeyCounter(table, lacks)
-        self.columns = [*self.counter.columns, *(STEP_COLUMNS if steps else ())]
-        self._steps, self._ignore, self._kernels = steps, ignore, kernels
+        self.row_keys, self.table, self.steps = row_keys, row_keys.table, steps
+        self.columns = ["process", "rank", *row_keys.columns]
+        if steps:
+            self.columns += StepSpans.columns(self.table)
+        self._ignore, self._kernels = ignore, kernels if ignore else {}
         self._matched: dict[str, bool] = {}
 
     def choose(self, part: Columns) -> ChosenRows:
-        """Return the rows of a part that count. Without a range, all are in step 0."""
-        groups = Groups(part, self.counter.key_columns)
-        if self._steps:
-            steps, rows = self._steps.holding(part, self.counter.table)
+        """Return the rows of a part that count. Without a range, all are in span 0."""
+        if self.steps:
+            spans, rows = self.steps.holding(part, self.table)
         else:
-            steps, rows = np.zeros(len(part), np.int64), np.arange(len(part))
-        codes, ignored = groups.codes()[rows], set[str]()
-        sizes = np.bincount(codes, minlength=len(groups.sizes)).tolist()
-        group_keys = [
-            self.unignored(self.counter.keys(values), ignored) if size else ()
-            for values, size in zip(groups.labels(), sizes, strict=True)
+            spans, rows = np.zeros(len(part), np.int64), np.arange(len(part))
+        columns = self.row_keys.key_columns
+        groups = Groups(part, columns)
+        codes = groups.codes() * 2 + (part.known("call") if "call" in part else 0)
+        is_used = np.bincount(codes[rows], minlength=1) > 0
+        labels, ignored = groups.labels(), set[str]()
+        examples = [
+            dict(zip(columns, labels[code // 2], strict=True))
+            | {"has_call": code % 2 == 1, "process": part.process}
+            for code in np.flatnonzero(is_used).tolist()
         ]
-        return ChosenRows(rows, steps, codes, group_keys, ignored)
+        group_keys = [self._unignored(self.row_keys.keys(row), ignored) for row in examples]
+        numbers = (is_used.cumsum() - 1)[codes[rows]]
+        return ChosenRows(rows, spans, numbers, group_keys, [*examples], ignored)
 
-    def unignored(self, row_keys: Keys, ignored: set[str]) -> Keys:
+    def _unignored(self, row_keys: Keys, ignored: set[str]) -> Keys:
         """Return those of a row's keys that count, and add the matched ones to `ignored`."""
+        if not self._ignore or not row_keys:
+            return row_keys
         # An ignored kernel must leave the totals too, or ignoring it would achieve nothing.
         if self._is_ignored(row_keys[0]):
             ignored.add(row_keys[0])

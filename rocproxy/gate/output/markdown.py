@@ -38,12 +38,15 @@ def _blocks(verdict: Verdict) -> Iterator[str]:
 
 def _row(change: Change) -> str:
     rank = "" if change.rank is None else f" on rank {change.rank}"
+    remarks = ", ".join(filter(None, [change.when, change.detail]))
     cells = (
         f"{change.difference:+,}",
-        _code(change.name) + rank + (f" ({_code(change.detail)})" if change.detail else ""),
+        _code(change.label or change.name) + rank + (f" ({_code(remarks)})" if remarks else ""),
         f"{change.expected:,}",
         f"{change.found:,}",
-        " or ".join(_code(place.text()) for place in change.places),
+        "follows from the above"
+        if change.follows
+        else " and ".join(_code(place.text()) for place in change.places),
     )
     # A pipe ends a cell even inside code.
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"

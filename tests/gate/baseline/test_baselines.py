@@ -118,7 +118,7 @@ def test_barriers_that_depend_on_timing_are_gated_only_on_request(file, sent, de
         "holds",
         "Not gated: barrier_and packets: 1 -> 2.",
     )
-    edit(file, "format = 1", 'format = 1\nbarriers = "gate"')
+    edit(file, "format = 2", 'format = 2\nbarriers = "gate"')
     assert changes(gate.check(file, more))[0] == ("kinds.barrier_and", 1, 2)
 
 
@@ -176,8 +176,8 @@ def test_windows_editor_changes_no_verdict(file, sent):
 def test_mistakes_are_named_with_a_suggestion(file, sent):
     trace, good = sent("acc|"), file.read_text()
     for old, new, message in [
-        ("format = 1", "format = 2", "format is 2, .* Upgrade"),
-        ("format = 1", "", "format is missing"),
+        ("format = 2", "format = 3", "format is 3, .* Upgrade"),
+        ("format = 2", "", "format is missing"),
         ("[tolerance]", "[tolerence]", 'tolerence is not a known key. Did you mean "tolerance"'),
         ("ignore = []", 'ignore = "x"', 'ignore is "x". Write a list'),
         ("ignore = []", 'ignore = ["kernel.x"]', 'Did you mean "kernels.x"'),

@@ -1,0 +1,175 @@
+"""Compares counts with a section, using the file's tolerances and ceilings."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from rocproxy.analysis.transfers import WITHOUT_CALLS
+from rocproxy.gate import keys
+from rocproxy.gate.baseline import FORMAT_VERSION, Baseline, Expected, Section
+from rocproxy.gate.baseline.model import LATER, OCCURRENCES, STREAMS
+from rocproxy.gate.comparing import streams
+from rocproxy.gate.comparing.allowances import Allowances, Move, move_of, source_of, stage_of
+from rocproxy.gate.comparing.explain import Finding, explain
+from rocproxy.gate.comparing.limits import Breach, Leeway, Rules
+from rocproxy.gate.counting.counts import RankCounts, TraceCounts
+from rocproxy.gate.counting.observed import Observed
+from rocproxy.gate.verdict import OVER_CEILING, Change, Work
+
+# HIP sends a barrier of its own after so many packets, at the most.
+_PACKETS_FOR_A_BARRIER = 100
+_STEPS_FOR_A_QUARTILE = 4
+
+
+@dataclass
+class Comparison:
+    """The changes that fail a check, those only reported, and how many counts are gated."""
+
+    changes: list[Change] = field(default_factory=list)
+    ungated: list[Change] = field(default_factory=list)
+    gated: int = 0
+    work: Work | None = None
+
+
+def why_barriers_vary(baseline: Baseline, section: Section, counts: TraceCounts) -> str | None:
+    """Return why barriers are not gated, or None if they are."""
+    if baseline.barriers != "auto":
+        return 'the file has barriers = "report"' if baseline.barriers == "report" else None
+    if section.platform.simulator != "eager":
+        return "their number depends on timing here"
+    return "their number depends on the timing of threads" if counts.has_threads else None
+
+
+def compare(baseline: Baseline, section: Section, counts: TraceCounts) -> Comparison:
+    """Compare every count that either side has. A count that one side does not list is 0 there."""
+    gated: set[str] = set()
+    ranks_of: defaultdict[Finding, list[int]] = defaultdict(list)
+    for rank, found in counts.ranks.items():
+        comparer = _RankComparer(baseline, section, counts, section.of_rank(rank), found)
+        for finding in comparer.findings():
+            ranks_of[finding].append(rank)
+        gated |= comparer.gated
+    findings = [
+        replace(finding, rank=rank)
+        for finding, ranks in ranks_of.items()
+        for rank in ([None] if len(ranks) == len(counts.ranks) else ranks)
+    ]
+    changes, ungated, work = explain(findings, baseline.range, section, counts)
+    if len(counts.ranks) != section.ranks:
+        changes.insert(0, Change("ranks", "ranks", section.ranks, len(counts.ranks)))
+    return Comparison(changes, ungated, len(gated), work)
+
+
+class _RankComparer:
+    def __init__(
+        self,
+        baseline: Baseline,
+        section: Section,
+        counts: TraceCounts,
+        expected: Mapping[str, Expected],
+        found: RankCounts,
+    ) -> None:
+        self._baseline, self._counts, self._found = baseline, counts, found
+        self._streams = {key: one for key, one in expected.items() if keys.group_of(key) == STREAMS}
+        self._expected = {
+            key: one
+            for key, one in expected.items()
+            if keys.group_of(key) not in (STREAMS, OCCURRENCES)
+        }
+        recorded = {scope: expected.get(key, Expected()).high for scope, key in LATER.items()}
+        self._rules = Rules(
+            recorded if section.format == FORMAT_VERSION else None,
+            are_same_steps=not baseline.has_other_steps and not counts.notes,
+            set_up=counts.set_up,
+        )
+        self._has_calls = WITHOUT_CALLS not in section.lacks
+        self._gates_barriers = why_barriers_vary(baseline, section, counts) is None
+        self._is_eager = section.platform.simulator == "eager"
+        self._allowances = Allowances(self._has_calls)
+        self._steady: set[str] = set()  # the keys that hold, and may not move
+        self.gated: set[str] = set()
+
+    def findings(self) -> Iterator[Finding]:
+        """Yield each count that differs."""
+        for key in self._counts.ignored:
+            if keys.group_of(key) in ("calls", "copies", "fills"):
+                for scope in LATER:  # Their packets remain, and nothing tells how many there were.
+                    self._allowances.note(scope + key, Move(0, 1), float("inf"))
+        for key in sorted({*self._expected, *self._found.observed}, key=stage_of):
+            expected, found = self._expected.get(key, Expected()), self._found.of(key)
+            if self._matching(self._baseline.ignore, key):
+                before = max(expected.most, *(expected.first or (0,)))
+                self._allowances.note(key, Move(before, 0), before)
+            elif finding := self._judge(key, expected, found):
+                yield finding
+        if self._streams and self._rules.recorded is not None:
+            steps = self._rules.recorded[""]
+            for moved in streams.moves(self._streams, steps, self._found, self._steady):
+                yield Finding(moved.key, Breach(moved.before, moved.now), moved=moved)
+
+    def _judge(self, key: str, expected: Expected, found: Observed) -> Finding | None:
+        baseline = self._baseline
+        ceilings = [baseline.ceiling[one] for one in self._matching(baseline.ceiling, key)]
+        tolerances = [baseline.tolerance[one] for one in self._matching(baseline.tolerance, key)]
+        is_gated = self._is_gated(key, expected)
+        if is_gated:
+            self.gated.add(key)
+        if ceilings and found.most > min(ceilings):
+            return Finding(key, Breach(min(ceilings), found.most), OVER_CEILING)
+        leeway = Leeway(tolerances[-1] if tolerances else 0)
+        is_free = bool(ceilings) and not tolerances
+        breach = None if is_free else self._rules.breach(key, expected, found, leeway)
+        if breach is None:
+            if ceilings or tolerances or expected.low != expected.high:
+                move = move_of(expected, found, None if is_free else leeway)
+                source = source_of(key) if keys.is_size(key) else None
+                self._allowances.note(
+                    key, move, self._found.of(source).most if source else sum(move)
+                )
+            else:
+                self._steady.add(keys.unscoped(key))
+            return None
+        accounted = self._allowances.accounted(key, expected, found)
+        if any(accounted):
+            leeway = Leeway(leeway.tolerance, *accounted)
+            if (breach := self._rules.breach(key, expected, found, leeway)) is None:
+                return None
+        detail = f"beyond the tolerance of {leeway.tolerance}" if leeway.of(breach.expected) else ""
+        finding = Finding(key, breach, detail, is_new=key not in self._expected, is_gated=is_gated)
+        if noise := self._noise(key):
+            wider = Leeway(leeway.tolerance, leeway.down + noise, leeway.up + noise)
+            if self._rules.breach(key, expected, found, wider) is None:
+                return replace(finding, is_noise=True)
+        return finding
+
+    def _is_gated(self, key: str, expected: Expected) -> bool:
+        if keys.is_barrier(key):
+            return self._gates_barriers
+        # A loop that polls is a synchronisation, but how often it runs depends on timing.
+        return self._is_eager or not keys.is_poll(key) or not expected.most
+
+    def _noise(self, key: str) -> int:
+        """Return by how much HIP itself can move a count of its packets, in one step."""
+        if self._rules.recorded is None or not keys.is_runtimes(key):
+            return 0
+        if not keys.is_barrier(key):
+            # A fence follows from the call before it on the stream, whichever thread made that.
+            return self._calls if self._counts.shares_a_stream else 0
+        if self._baseline.range is None:
+            return 0
+        steps = min(self._rules.recorded[keys.scope_of(key)], self._found.later[keys.scope_of(key)])
+        is_short = self._calls > 0 and steps < _STEPS_FOR_A_QUARTILE
+        packets = self._found.of(f"{keys.scope_of(key)}kinds.dispatch").usual + self._calls
+        return packets // _PACKETS_FOR_A_BARRIER + is_short
+
+    @cached_property
+    def _calls(self) -> int:
+        """The most calls that a step can have, besides launches."""
+        observed = self._found.observed
+        return sum(
+            one.extremes[1] for key, one in observed.items() if keys.group_of(key) == "calls"
+        )
+
+    def _matching(self, patterns: Iterable[str], key: str) -> list[str]:
+        return [pattern for pattern in patterns if keys.matches(pattern, key, self._counts.kernels)]

@@ -1,0 +1,82 @@
+"""Says why a trace's counts would prove nothing, or else counts it."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from rocproxy.analysis.counts import COUNTED_TABLES
+from rocproxy.gate import blind_spots
+from rocproxy.gate.baseline import Baseline
+from rocproxy.gate.counting.counts import TraceCounts, count_trace
+from rocproxy.text import ending, plural
+from rocproxy.trace import Trace
+from rocproxy.trace.problems import SPARE_WHOLE_STEPS
+from rocproxy.trace.steps.found import Steps
+from rocproxy.trace.steps.request import Numbers, StepRequest
+
+
+class UnsoundError(Exception):
+    """A trace cannot be judged. The arguments are the reasons, as sentences."""
+
+
+def is_empty(trace: Trace) -> bool:
+    """Say whether a trace has no packet, copy or rocSHMEM command."""
+    return not any(map(trace.count, COUNTED_TABLES))
+
+
+def require_sound(trace: Trace, baseline: Baseline) -> None:
+    """Raise UnsoundError unless the program ran to its end, and the trace has what it sent."""
+    if reasons := [*_faults(trace, baseline)]:
+        raise UnsoundError(*reasons)
+
+
+def _faults(trace: Trace, baseline: Baseline) -> Iterator[str]:
+    spared = () if baseline.range is None else SPARE_WHOLE_STEPS
+    faults = [problem for problem in trace.problems if problem.cause not in spared]
+    if code := trace.returncode:
+        yield f"The program failed, with {ending(code)}."
+    elif code is None and not trace.imported:
+        yield "It is unknown how the program ended, so it may have been cut short."
+    yield from (f"The trace is incomplete: {problem.message}" for problem in faults)
+    if faults and {fault.cause for fault in faults} <= SPARE_WHOLE_STEPS and trace.count("ranges"):
+        yield "A baseline that is made with --range NAME judges the steps that are whole."
+    yield from blind_spots.obstacles(trace, baseline.range)
+    # A program that finds no GPU usually fails too, so a failure alone does not explain an empty
+    # trace, unless the GPU was simulated.
+    is_explained = trace.problems or (code != 0 and trace.simulated)
+    if is_empty(trace) and not is_explained:
+        advice = "" if trace.simulated else " On a machine without an AMD GPU, add --sim."
+        yield f"The trace is empty: the program sent no packet to a GPU.{advice}"
+
+
+def count(trace: Trace, baseline: Baseline, lacks: Collection[str]) -> TraceCounts:
+    """Count what a baseline is for. Raises UnsoundError if that is nothing."""
+    steps, notes = (
+        (None, ())
+        if baseline.range is None
+        else _whole_steps(trace, baseline.range, baseline.steps)
+    )
+    counts = replace(count_trace(trace, steps, baseline.ignore, lacks), notes=notes)
+    if any(own.observed for own in counts.ranks.values()):
+        return counts
+    if counts.ignored:
+        raise UnsoundError("The patterns in `ignore` leave nothing to count.")
+    raise UnsoundError(f'The range "{baseline.range}" holds no packet.')
+
+
+def _whole_steps(trace: Trace, name: str, numbers: Numbers | None) -> tuple[Steps, tuple[str, ...]]:
+    """Return the steps to count, and notes on them if they are not all."""
+    wanted, found = StepRequest(name, numbers or Numbers()), trace.steps_of(name)
+    if not (chosen := found.among(wanted.numbers)):
+        lack = f"The trace has none of {wanted}."
+        if not found and not trace.has_omissions:
+            lack = f'The range "{name}" never ran.'
+        raise UnsoundError(f"{lack} {trace.explain_steps(found)}")
+    whole = chosen.only_whole()
+    if reason := trace.why_no_whole_step(whole):
+        raise UnsoundError(reason)
+    notes = []
+    if numbers or trace.has_omissions or len(whole) < len(chosen):
+        notes.append(f"Counted: {whole}.")
+    if partial := len(chosen) - len(whole):
+        notes.append(f"Not counted: {plural(partial, 'step')} recorded only in part.")
+    return whole, tuple(notes)
