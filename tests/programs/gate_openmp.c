@@ -33,7 +33,7 @@ static void residual(void) {
 static void step(int number) {
   const int teams = setting("teams=", 4), threads = setting("threads=", 256);
   const int width = setting("halo=", 1024);
-#pragma omp target update to(halo[0 : width])
+#pragma omp target update to(halo [0:width])
   relax(1, teams, threads);
   relax(setting("red_twice=", 0), teams, threads);
   if (number % setting("residual_every=", 10) == 0) residual();

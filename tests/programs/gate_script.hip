@@ -1,11 +1,11 @@
 // Makes the HIP calls that the variable SCRIPT lists, as words of the form NAME[=NUMBER][*TIMES].
 //
-// Lines run in order. Neighbouring lines that begin with `&` run side by side, each on a new thread.
+// Lines run in order. Neighbouring lines that begin with `&` run side by side, on new threads.
 // A thread uses stream 1 until `on=N` picks another, and 0 is the null stream.
 // With -DEDITED the program does the same, but its lambdas have other numbers, and its lines too.
 #include <dlfcn.h>
-#include <hip/hip_runtime.h>
 #include <hip/hip_ext.h>
+#include <hip/hip_runtime.h>
 #include <unistd.h>
 
 #include <functional>
@@ -159,7 +159,8 @@ const Actions actions = {
     {"download", [](size_t bytes) { copy(pinned, device, bytes, hipMemcpyDeviceToHost); }},
     {"move", [](size_t bytes) { copy(other_device, device, bytes, hipMemcpyDeviceToDevice); }},
     {"upload_pageable", [](size_t n) { copy(device, pageable.data(), n, hipMemcpyHostToDevice); }},
-    {"download_pageable", [](size_t n) { copy(pageable.data(), device, n, hipMemcpyDeviceToHost); }},
+    {"download_pageable",
+     [](size_t n) { copy(pageable.data(), device, n, hipMemcpyDeviceToHost); }},
     {"upload_rows", copy_rows},
     {"read", [](size_t n) { CHECK(hipMemcpy(pageable.data(), device, n, hipMemcpyDeviceToHost)); }},
     {"write", [](size_t n) { CHECK(hipMemcpy(device, pinned, n, hipMemcpyHostToDevice)); }},
