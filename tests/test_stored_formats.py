@@ -5,6 +5,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -90,15 +91,22 @@ def test_every_table_column_row_and_packet_byte_reads_as_it_did(path, expected):
         assert {name: found[part].get(name) for name in entries} == entries, part
 
 
-def test_the_baseline_holds_and_an_update_leaves_it_as_it_is(path):
+def test_the_baseline_holds_before_and_after_an_update_and_keeps_its_edits(path):
     file = path.with_suffix(".toml")
     stored = file.read_text()
-    run("check", file, "--trace", path)
-    run("baseline", file, "--trace", path)
-    assert file.read_text() == stored
-
-    file.write_text(stored.replace("\ndispatch = ", "\ndispatch = 9"))
+    assert ("of format 1" in run("check", file, "--trace", path)) == ("\nformat = 1" in stored)
+    file.write_text(stored.replace("\ndispatch = ", "\ndispatch = 9", 1))
     assert "dispatch" in run("check", file, "--trace", path, status=1)
+
+    edit = "# It may grow.\ndispatch = [0, 9000]  # mine"
+    file.write_text(re.sub("(?m)^dispatch = .*", edit, stored, count=1))
+    run("baseline", file, "--trace", path)
+    updated = file.read_text()
+    assert edit in updated
+    assert f"\nformat = {baseline.FORMAT_VERSION}\n" in updated
+    assert "of format 1" not in run("check", file, "--trace", path)
+    run("baseline", file, "--trace", path)
+    assert file.read_text() == updated
 
 
 def test_every_command_reads_it(path, expected, tmp_path):

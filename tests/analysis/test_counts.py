@@ -11,8 +11,11 @@ from rocproxy.analysis.counts import GROUPS, count_ranks, split
 from rocproxy.analysis.diff.counts import SUBJECTS
 from rocproxy.analysis.summary import summarize
 from rocproxy.analysis.summary.headline import headline
-from rocproxy.gate.compare import GROUP_ORDER
-from rocproxy.gate.counting.counts import Observed, count_trace
+from rocproxy.gate import keys
+from rocproxy.gate.blind_spots import lacks_of
+from rocproxy.gate.comparing.explain import GROUP_ORDER
+from rocproxy.gate.counting.counts import count_trace
+from rocproxy.gate.counting.row_keys import WITHOUT_SHAPES
 from rocproxy.trace.names import demangle
 
 HALO = Path(__file__).parents[2] / "traces" / "halo-standin"
@@ -72,18 +75,24 @@ def test_the_headline_and_the_summary_agree_with_the_counter(trace):
     ]
 
 
+def gate_counts(trace, steps):
+    ranks = count_trace(trace, steps, [], {*lacks_of(trace), WITHOUT_SHAPES}).ranks
+    return {rank: own.observed for rank, own in ranks.items()}
+
+
 def test_the_gate_agrees_with_the_counter_on_a_whole_run(trace):
-    assert count_trace(trace, None, []).ranks == {
-        rank: {key: Observed(n, n, n) for key, n in counts.items()}
-        for rank, counts in count_ranks(trace).items()
-    }
+    counted = count_ranks(trace)
+    for rank, observed in gate_counts(trace, None).items():
+        shared = {key: one.usual for key, one in observed.items() if split(key)[0] in GROUPS}
+        shared.pop("bytes.filled", None)
+        assert shared == counted[rank]
 
 
 def test_the_steps_of_the_gate_add_up_to_the_whole_run(job):
-    per_step = count_trace(job, job.steps_of("step"), []).ranks
-    assert per_step[1]["kinds.dispatch"] == Observed(STEP - 1, STEP - 1, STEP - 1)
+    per_step = gate_counts(job, job.steps_of("step"))
+    assert per_step[1]["kinds.dispatch"].extremes == (STEP - 1, STEP - 1)
     assert count_ranks(job) == {
-        rank: {key: STEPS * count.usual for key, count in counts.items()}
+        rank: {key: count.first[0] + count.total for key, count in counts.items()}
         for rank, counts in per_step.items()
     }
 
@@ -122,4 +131,4 @@ def test_without_symbols_kernels_are_counted_by_name():
 
 def test_diff_and_the_gate_show_every_group_that_is_counted():
     assert {split(subject.prefix)[0] for subject in SUBJECTS.values()} == set(GROUPS)
-    assert set(GROUP_ORDER) == set(GROUPS)
+    assert set(GROUP_ORDER) == set(keys.GROUPS) > set(GROUPS)

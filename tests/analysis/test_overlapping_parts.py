@@ -1,6 +1,7 @@
 """Aggregates are exact when parts overlap in time, and keep little when they do not."""
 
 import pickle
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ import rocproxy
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.summary import summarize
 from rocproxy.analysis.summary.timing import TimeSums
-from rocproxy.gate.counting.counts import Observed, count_trace
+from rocproxy.gate.counting.counts import count_trace
 from rocproxy.gate.counting.per_step import StepCounter
+from rocproxy.gate.counting.row_keys import RowKeys
 from rocproxy.gate.counting.rows import RowChooser
 from rocproxy.gate.counting.steps import CountedSteps
 from rocproxy.trace.compute import arrays
@@ -53,17 +55,16 @@ def test_busy_time_is_that_of_the_whole_table(smeared):
 
 
 def test_counts_per_step_are_those_of_the_whole_table(smeared):
-    counts, steps = count_trace(smeared, smeared.steps_of("step"), []), PARTS * ROWS // STEP
+    counts, steps = count_trace(smeared, smeared.steps_of("step"), [], ()), PARTS * ROWS // STEP
     assert counts.occurrences == 2 * steps
     for rank, rows in smeared.packets.groupby("rank"):
         for column, group in (("kind", "kinds"), ("symbol", "kernels")):
             for name, alike in rows.groupby(column, observed=True):
                 each = np.bincount(alike["time"] // (STEP * PERIOD), minlength=steps)[:steps]
-                usual = np.sort(each[1:])[(steps - 2) // 4]
-                assert counts.ranks[rank][f"{group}.{name}"] == Observed(
-                    usual, each.min(), each.max()
-                )
-        assert counts.ranks[rank]["bytes.host_to_device"] == Observed(1 << 20, 1 << 20, 1 << 20)
+                observed = counts.ranks[rank].of(f"{group}.{name}")
+                assert observed.first == (each[0], each[0])
+                assert {one.amount: one.steps for one in observed.later} == Counter(each[1:])
+        assert counts.ranks[rank].of("bytes.host_to_device").extremes == (1 << 20, 1 << 20)
 
 
 def test_an_untimed_kernel_may_have_run_until_the_next_part(tmp_path):
@@ -89,8 +90,8 @@ def test_states_do_not_grow_with_the_rows(tmp_path):
     for rows in (2 * STEP, 40 * STEP):
         (folder := tmp_path / str(rows)).mkdir()
         trace = rocproxy.load(write_job(folder, ranks=1, parts_each=10, rows=rows, timing=True))
-        steps = CountedSteps(trace.steps_of("step"))
-        counter = StepCounter(trace, RowChooser("packets", (), steps, [], {}), steps)
+        steps = CountedSteps(trace.steps_of("step"), has_gaps=True)
+        counter = StepCounter(trace, RowChooser(RowKeys("packets", (), ()), steps, [], {}))
         states = aggregate(trace, "packets", [TimeSums(trace), counter])
         sizes.append(np.array([len(pickle.dumps(state)) for state in states]))
     assert (sizes[1] < 1.2 * sizes[0]).all()

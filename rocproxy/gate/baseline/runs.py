@@ -123,15 +123,10 @@ def _learnt(key: str, runs: Sequence[Observed], rules: Rules) -> Expected:
         quartiles = [run.quartile for run in later]
         return Expected.within(min(quartiles), max(quartiles))
     expected = _exactly(longest)
-    # One run cannot show that sizes which differ from step to step will come again.
-    is_doubtful = (
-        len(later) == 1
-        and keys.is_size(key)
-        and 2 * (expected.departs or (0, 0))[1] > longest.steps
-    )
-    if is_doubtful or any(
-        run != longest and rules.of_later(key, expected, run, Leeway()) for run in later
-    ):
+    # Sizes that differ in most steps come from the data, which may come in another order.
+    wanders = keys.is_size(key) and 2 * (expected.departs or (0, 0))[1] > longest.steps
+    others = (run for run in later if run != longest)
+    if wanders or any(rules.of_later(key, expected, run, Leeway()) for run in others):
         expected = _varying(key, later, expected)
     return _with_first(key, expected, runs, rules)
 

@@ -1,5 +1,6 @@
 """The gate's rules and its file, on traces with chosen contents."""
 
+import re
 import struct
 import tomllib
 
@@ -206,3 +207,48 @@ def test_a_baseline_that_cannot_be_written_is_a_baseline_error(tmp_path, sent):
     # This name is the longest there is, so the hidden one beside it is too long, even for root.
     with pytest.raises(BaselineError, match=r"Cannot write .*: File name too long"):
         gate.update(tmp_path / ("a" * 255), [sent("a")])
+
+
+def test_update_takes_tables_however_they_are_written(file, sent):
+    edit(file, "_Z3addPf = 1  # add(float*)", "_Z3addPf = [\n  # adaptive\n  1,\n  4,\n]")
+    edit(file, "_Z4cropPf = 2  # crop(float*)", "_Z4cropPf.usual = 2\n_Z4cropPf.most = 2")
+    kinds = re.search(r"\[.*kinds\]\n.*\n.*\n", file.read_text())[0]
+    edit(file, kinds, "")
+    edit(file, "gpu =", "kinds = { barrier_and = 1, dispatch = 3 }\ngpu =")
+    assert gate.check(file, sent("acc|")).status == "holds"
+
+    gate.update(file, [sent("aaccc|")])
+
+    (section,) = tomllib.loads(file.read_text())["stack"].values()
+    assert section["kernels"] == {"_Z3addPf": [1, 4], "_Z4cropPf": 3}
+    assert section["kinds"] == {"barrier_and": 1, "dispatch": 5}
+    assert "  # adaptive\n" in file.read_text()
+
+
+FORMAT_1 = """format = 1
+[stack.old]
+runtime = "{runtime}"
+gpu = "gfx90a"
+simulator = "eager"
+[stack.old.kinds]
+dispatch = 3
+[stack.old.kernels]
+_Z3addPf = [1, 2]
+_Z4cropPf = 2
+[stack.old.fences]
+{fences}
+"""
+
+
+def test_an_upgrade_leaves_other_platforms_in_format_1(file, sent):
+    (section,) = tomllib.loads(file.read_text())["stack"].values()
+    (fence,) = (name for name in section["fences"] if name.startswith("dispatch"))
+    file.write_text(FORMAT_1.format(runtime=section["runtime"], fences=f'"{fence}" = 3'))
+
+    gate.update(file, [sent("a", variables=["HIP_LAUNCH_BLOCKING=1"])])
+
+    assert "format = 2" in file.read_text()
+    verdict = gate.check(file, sent("aacc"))
+    assert (verdict.status, len(verdict.notes)) == ("holds", 1)
+    assert verdict.notes[0].startswith("This baseline is of format 1.")
+    assert gate.check(file, sent("acc|")).status == "changed"

@@ -9,6 +9,7 @@ import pytest
 import rocproxy
 from rocproxy import gate
 
+LINES = {"launch": 22, "sync": 23, "copy": 24}
 pytestmark = pytest.mark.mode("plain")
 
 
@@ -24,19 +25,19 @@ def steps(run_traced, app):
 
 def test_range_ignores_start_up_and_length_but_sees_each_addition(steps, tmp_path):
     file = tmp_path / "app.toml"
-    gate.update(file, [steps(5)], range="step")
+    gate.update(file, [steps(5, stacks=True)], range="step")
     # Long enough for HIP's periodic barriers.
     verdict = gate.check(file, steps(1500, "startup"))
     assert (verdict.status, verdict.occurrences) == ("holds", 1500), verdict.text()
     for change, key, call in [
         ("launch", "kernels._Z5scalePf", "hipLaunchKernel"),
         ("copy", "copies.device_to_host", "hipMemcpy"),
-        ("sync", "kinds.barrier_and", "hipDeviceSynchronize"),
+        ("sync", "calls.hipDeviceSynchronize", "hipDeviceSynchronize"),
     ]:
         first = gate.check(file, steps(8, change, stacks=True)).changes[0]
         assert (first.key, first.difference, first.range) == (key, 1, "step")
         assert (first.after, first.places[0].api) == ("scale(float*)", call)
-        assert first.site.startswith("gate_steps.hip:")
+        assert [place.site for place in first.places] == [f"gate_steps.hip:{LINES[change]} in step"]
 
 
 @pytest.mark.runtimes("5.2")
@@ -54,7 +55,7 @@ def test_warm_up_is_gated_apart_from_the_usual_step(steps, tmp_path):
     file, warm = tmp_path / "app.toml", steps(4, "warmup")
     gate.update(file, [steps(3)], range="step")
     first = gate.check(file, warm).changes[0]
-    assert (first.name, first.detail) == ("launches of prepare(float*)", "in some occurrences")
+    assert (first.name, first.when) == ("launches of prepare(float*)", "in the first step")
     gate.update(file, [warm])
     assert gate.check(file, steps(9, "warmup")).status == "holds"
     first = gate.check(file, steps(4, "uncached")).changes[0]
