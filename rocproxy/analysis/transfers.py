@@ -224,12 +224,13 @@ def _counting_roles(
     with_graphs = {process for process, _, way in seen if way.verb == "graph_launch"}
     by_workers = {
         process: pieces if process in with_graphs else {_Role.CALL}
-        for process in _dispatching_by_workers(trace)
+        for process in dispatching_by_workers(trace)
     }
     return defaultdict(lambda: {_Role.CALL, _Role.PIECE_ALONE}, by_workers)
 
 
-def _dispatching_by_workers(trace: StoredTrace) -> set[int]:
+def dispatching_by_workers(trace: StoredTrace) -> set[int]:
+    """Return the processes in which HIP's own threads send the work, so that it has no call."""
     rows = trace.rows("processes", ["process", "variables"])
     return {
         row["process"]
