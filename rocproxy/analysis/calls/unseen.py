@@ -6,6 +6,7 @@ import pandas as pd
 
 from rocproxy.analysis.calls.frames import typed
 from rocproxy.analysis.calls.sums import CallKey, PacketKey, Sums, call_sums, packet_sums
+from rocproxy.analysis.transfers import dispatching_by_workers
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.packets import BARRIERS
 
@@ -20,7 +21,6 @@ CAUSES = {
 }
 """Each cause, and the words that follow "3 packets"."""
 
-_DIRECT_DISPATCH_OFF = {"amd_direct_dispatch=0", "amd_direct_dispatch=false"}
 _COLUMNS = {"cause": "object", "packets": "int64", "dispatches": "int64", "reason": "object"}
 
 
@@ -31,7 +31,7 @@ def unseen_packets(trace: Trace) -> pd.DataFrame:
 
 def unseen_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
     """Return what `unseen_packets` does."""
-    processes = trace.rows("processes", ["process", "hip_version", "variables"])
+    processes = trace.rows("processes", ["process", "hip_version"])
     seen = [sender for sender, _ in packets if sender.seen]
     threads = {(key.process, key.tid) for key, _ in calls}
     threads |= {(sender.process, sender.tid) for sender in seen}
@@ -39,11 +39,7 @@ def unseen_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -
     foreign = {sender.queue for sender, _ in packets if sender.kind == "dispatch"} - queues
     with_hip = {process for process, _ in threads}
     with_hip |= {row["process"] for row in processes if row["hip_version"]}
-    indirect = {
-        row["process"]
-        for row in processes
-        if _DIRECT_DISPATCH_OFF.intersection(map(str.lower, row["variables"] or ()))
-    }
+    indirect = dispatching_by_workers(trace)
 
     def cause_of(sender: PacketKey) -> str:
         is_caller = (sender.process, sender.tid) in threads
