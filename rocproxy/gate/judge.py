@@ -10,7 +10,7 @@ from rocproxy.analysis.transfers import WITHOUT_CALLS
 from rocproxy.errors import CannotJudgeError
 from rocproxy.gate import blind_spots, examine, keys
 from rocproxy.gate.baseline import FORMAT_VERSION, Baseline, Section, read_baseline
-from rocproxy.gate.baseline.runs import moved_counts, section_of
+from rocproxy.gate.learning import moved_counts, section_of
 from rocproxy.gate.baseline.writer import new_baseline, write_section
 from rocproxy.gate.comparing.compare import Comparison, compare, why_barriers_vary
 from rocproxy.gate.counting.counts import TraceCounts

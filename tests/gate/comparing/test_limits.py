@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rocproxy.gate.baseline.runs import section_of
+from rocproxy.gate.learning import section_of
 from rocproxy.gate.comparing.limits import Leeway, Rules
 from rocproxy.gate.counting.counts import RankCounts, TraceCounts
 from rocproxy.gate.counting.observed import Observed, Seen
