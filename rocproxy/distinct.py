@@ -9,6 +9,7 @@ from rocproxy.text import clip, printable, shorten_kernel
 _QUALIFIER = re.compile(r"(?<![\w:])(?:\w+::|\(anonymous namespace\)::)+")
 _CALL_OF_LAMBDA = re.compile(r"::operator\(\)\(\) const(?=::)")
 _LINKAGE_NOTE = re.compile(r" (?:\(\.[\w.]+\)|\[clone [\w.]+\])$")
+_OPENMP_IDS = re.compile(r"(?<=^__omp)_offloading_[0-9a-f]+_[0-9a-f]+(?=_)")
 _HEAD = re.compile(r"[^<(]*")
 _WORD = re.compile(r"(\w{1,48}|^)(\W*)")
 _PART_OF_WORD = re.compile(r"([^\W_]{1,24}|^)([\W_]*)")
@@ -23,11 +24,12 @@ def distinct_names(names: Iterable[str], width: int) -> dict[str, str]:
     Names lose their parameters, all together, then their namespaces, and then whatever they have in
     common with their namesakes. What tells two names apart stays, even if it exceeds the width.
     """
-    whole = {name: printable(name) for name in names}
-    texts = whole
-    if any(len(text) > width for text in whole.values()):
+    texts = {name: printable(name) for name in names}
+    too_long = [text for text in texts.values() if len(text) > width]
+    if any(text.startswith("void ") or _without_parameters(text) != text for text in too_long):
         texts = _unless_alike(texts, lambda text: text.removeprefix("void "))
         texts = _unless_alike(texts, _without_parameters)
+    if too_long:
         texts = _unless_alike(texts, lambda text: _bare(text) if len(text) > width else text)
         texts = _fitted(texts, width)
     for spell in (printable, ascii):
@@ -65,6 +67,7 @@ def _without_parameters(text: str) -> str:
 
 
 def _bare(text: str) -> str:
+    text = _OPENMP_IDS.sub("...", text)
     return _CALL_OF_LAMBDA.sub("", _QUALIFIER.sub("", text)).replace(" >", ">")
 
 

@@ -47,6 +47,10 @@ def test_a_plain_name_keeps_the_part_that_differs():
     assert shown(names, 20) == ["Cijk_AB...MT16x16...", "Cijk_AB...MT32x64..."]
 
 
+def test_an_openmp_region_keeps_its_function_and_line():
+    assert shown(["__omp_offloading_fe00_1a2b3c_relax_l12"], 20) == ["__omp..._relax_l12"]
+
+
 def test_namespaces_stay_where_only_they_differ():
     names = [f"{space}::step<{'int, ' * 20}int>()" for space in ("fluid", "solid")]
     assert [text[:12] for text in shown(names, 30)] == ["fluid::step<", "solid::step<"]

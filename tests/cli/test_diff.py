@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from capture.spools import Recording, barrier, dispatch, packets
+from capture.spools import Recording, dispatch, packets
 from click.testing import CliRunner
 from rocproxy.cli.main import main
 
@@ -63,6 +63,8 @@ def test_addresses_numbers_and_interleaving_are_ignored(tmp_path, bursts):
 
 
 def test_generated_names_are_paired_in_counts_and_sequences(tmp_path):
+    barrier = b"\x03".ljust(64, b"\0")
+
     def run(folder, file, lines):
         folder.mkdir()
         recording = Recording(folder)
@@ -70,7 +72,7 @@ def test_generated_names_are_paired_in_counts_and_sequences(tmp_path):
         for line in set(lines):
             process.kernel(0x1000 * line, f"__omp_offloading_fe01_{file}_main_l{line}")
         process.queue(1)
-        process.submit(packets(*(dispatch(0x1000 * line) for line in lines), barrier()), 1)
+        process.submit(packets(*(dispatch(0x1000 * line) for line in lines), barrier), 1)
         process.exit()
         return recording.finish().path
 
