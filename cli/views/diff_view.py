@@ -22,6 +22,9 @@ _INDEX_WIDTH = 13
 _ALL = ". --top 0 shows all."
 _STYLES = {"-": "red", "+": "green", " ": ""}
 
+_ShortNames = dict[tuple[str, str], str]
+"""How a sequence shows a kernel, by the side ("a" or "b") and the name that it has there."""
+
 
 def show(terminal: Terminal, diff: Diff, top: int | None) -> None:
     """Print the comparison, with at most `top` lines in each table and sequence."""
@@ -40,9 +43,7 @@ def show(terminal: Terminal, diff: Diff, top: int | None) -> None:
     terminal.sentence(_verdict(diff), label=f"{diff.verdict.capitalize()}:", style="bold")
     names = _kernel_names(diff)
     groups = diff.groups[: _MOST_SHOWN if top else None]
-    # In a sequence the name matters most, so it keeps half the width even if the details then wrap.
-    every = [name for side in (diff.a, diff.b) for name in side.kernels] if groups else []
-    short = terminal.kernels(every, terminal.width // 2)
+    short = _short_names(terminal, diff, names) if groups else {}
     for group in groups:
         _show_group(terminal, group, names, short, top)
     terminal.more(len(diff.groups) - len(groups), "rank group", _ALL)
@@ -115,6 +116,16 @@ def _kernel_names(diff: Diff) -> dict[str, str]:
     return diff.a.scanned.kernel_names | diff.b.scanned.kernel_names
 
 
+def _short_names(terminal: Terminal, diff: Diff, names: dict[str, str]) -> _ShortNames:
+    # The name matters most, so it keeps half the width even if a line's details then wrap.
+    short = terminal.kernels(names.values(), terminal.width // 2)
+    return {
+        (letter, name): short[names[side.renamed.get(symbol, symbol)]]
+        for letter, side in (("a", diff.a), ("b", diff.b))
+        for symbol, name in side.kernels.items()
+    }
+
+
 def _label(count: Count, names: dict[str, str]) -> str:
     return names.get(count.name, count.name) if count.what == "kernel" else count.name
 
@@ -136,7 +147,7 @@ def _verdict(diff: Diff) -> str:
 
 
 def _show_group(
-    terminal: Terminal, group: Group, names: dict[str, str], short: dict[str, str], top: int | None
+    terminal: Terminal, group: Group, names: dict[str, str], short: _ShortNames, top: int | None
 ) -> None:
     if ranks := [rank for rank in group.ranks if rank != NO_RANK]:
         terminal.blank()
@@ -165,7 +176,7 @@ def _show_sequence(
     terminal: Terminal,
     sequence: Sequence,
     lines: Iterator[Line],
-    short: dict[str, str],
+    short: _ShortNames,
     first: bool,
     top: int | None,
 ) -> None:
@@ -178,7 +189,7 @@ def _show_sequence(
         style="bold",
     )
     for name, packet in _departure(sequence).items():
-        place = _place(packet, short) if packet else "no more packets"
+        place = _place(packet, name, short) if packet else "no more packets"
         terminal.outline([f"  {name.upper()}: {place}"])
     terminal.blank()
     terminal.lines([f"  {'Index':>9}  Packet"], "bold")
@@ -197,19 +208,19 @@ def _show_sequence(
         )
 
 
-def _name(packet: Packet, short: dict[str, str]) -> str:
+def _name(packet: Packet, side: str, short: _ShortNames) -> str:
     name: str = packet["kernel"] or packet["kind"]
-    return short.get(name, name)
+    return short.get((side, name), name)
 
 
-def _place(packet: Packet, short: dict[str, str]) -> str:
+def _place(packet: Packet, side: str, short: _ShortNames) -> str:
     place = f"queue {packet['queue']}, index {packet['index']:,}"
     place += f", in range {packet['range']}" if packet["range"] else ""
     place += f", from {packet['site']}" if packet["site"] else ""
-    return f"{place}: {_name(packet, short)}"
+    return f"{place}: {_name(packet, side, short)}"
 
 
-def _line(line: Line, short: dict[str, str]) -> str:
+def _line(line: Line, short: _ShortNames) -> str:
     indent, packet = "| " * line.depth, line.packet
     if packet is None:
         skipped = f"... {plural(line.times, 'equal packet')}"
@@ -219,7 +230,7 @@ def _line(line: Line, short: dict[str, str]) -> str:
     rest = f"  x{line.times:,}" if line.times > 1 else ""
     if line.sign != " ":
         rest += f"  [{_details(packet)}]" + (f"  {packet['site']}" if packet["site"] else "")
-    return lead + _name(packet, short) + rest
+    return lead + _name(packet, "a" if line.sign == "-" else "b", short) + rest
 
 
 def _details(packet: Packet) -> str:

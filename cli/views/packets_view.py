@@ -110,7 +110,11 @@ class _Listing:
         new = {row.kernel: None for row in dispatches if row.kernel not in self._kernels}
         if not new:
             return
-        used = max(len(row.start + row.details) for row in dispatches) + _KIND_WIDTH + 3
+        beside = ((len(row.start + row.details) + _KIND_WIDTH + 3, row) for row in dispatches)
+        used = max(
+            (taken for taken, row in beside if taken + len(row.kernel) > self._terminal.width),
+            default=0,
+        )
         # The name matters most, so the line may wrap to keep it readable.
         used = min(used, self._terminal.width - _NAME_WIDTH)
         short, taken = (

@@ -85,7 +85,7 @@ def compare(trace_a: Trace, trace_b: Trace) -> Diff:
     if paired := a.adopt_symbols(b):
         diff.notes.append(
             f"Paired {plural(paired, 'kernel')} whose generated name differs only in an id, a line "
-            "or a counter. Counts and times use B's names."
+            "or a counter. They are shown under B's names."
         )
     recorded_once = [
         what

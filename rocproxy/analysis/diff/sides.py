@@ -54,8 +54,8 @@ class Side:
         self.renamed: dict[str, str] = {}
         """The symbols that are compared under another name."""
         self.scanned = self._scan()
-        self.kernels = [*self.scanned.kernel_names.values()]
-        """The kernels' readable names, as the trace has them."""
+        self.kernels = self.scanned.kernel_names
+        """The readable name of each symbol, before any is renamed."""
         self.is_empty = not any(len(part.hashes.codes) for part in self.scanned.parts)
 
     def lacks(self, column: str) -> bool:
