@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, fields
 
 import pandas as pd
 
-from rocproxy.text import clip, numbered, printable, shorten_kernel, shorten_site
+from rocproxy.distinct import distinct_names
+from rocproxy.text import clip, numbered, printable, shorten_site
 
 MANY = 50
 """How often a pattern must occur to be worth reading about."""
@@ -18,7 +19,7 @@ _SITE_WIDTH = 100
 
 def kernel_in_words(name: str | None) -> str:
     """Return a kernel's name as a finding shows it."""
-    return shorten_kernel(name, _NAME_WIDTH) if name else "a kernel with no name"
+    return distinct_names([name], _NAME_WIDTH)[name] if name else "a kernel with no name"
 
 
 def place_in_words(site: str) -> str:
