@@ -57,10 +57,10 @@ ANY_DIRECTION = "any direction"
 _OTHER_KINDS = [kind for kind in KINDS if kind != "dispatch"]
 UNKNOWN_KEYS = {
     "barriers": tuple(f"{group}.{kind}" for group in ("kinds", "fences") for kind in _OTHER_KINDS),
-    "headers": ("fences.",),
-    "names": ("kernels.",),
+    "headers": ("fences.", "unordered."),
+    "names": ("kernels.", "items.", "workgroups.", "scratch.", "unordered."),
     "symbols": (),  # Kernels are counted by their demangled names instead.
-    "copies": ("copies.", "bytes."),
+    "copies": ("copies.", "bytes.", "fills."),
     "copy_directions": ("copies.", "bytes."),
     "copy_sizes": ("bytes.",),
     "shmem": ("shmem.", "shmem_bytes."),

@@ -3,8 +3,8 @@
     calls.hipMalloc         HIP calls, other than launches; `calls.captured` only built a graph
     pageable.host_to_device the copies that touch pageable memory
     fills.all, bytes.filled fills, and their size
-    items._Z5saxpyPf        a kernel's work-items over all its launches; likewise `workgroups`
-                            and `scratch`
+    items._Z5saxpyPf        a kernel's work-items over all its launches; likewise `workgroups`,
+                            `scratch`, and the launches that are `unordered`
     between.KEY             the same, for what is sent between two steps
 
 Stored baselines hold these keys, so they cannot change.
@@ -24,12 +24,12 @@ from rocproxy.trace.tables.packets import KINDS, SCOPES
 BETWEEN = "between."
 CAPTURED, GRAPH_LAUNCHES = "calls.captured", "calls.hipGraphLaunch"
 FILLS, FILLED = "fills.all", "bytes.filled"
-UNORDERED = "fences.unordered dispatches"
 
 SHAPES = {
     "items": "work-items of {}",
     "workgroups": "workgroups of {}",
     "scratch": "bytes of scratch of {}",
+    "unordered": "launches without the barrier bit of {}",
 }
 GROUPS = {
     "calls": "{} calls",
@@ -46,10 +46,7 @@ BY_KERNEL = ("kernels", *SHAPES)
 _WAYS = (*DIRECTIONS, "unknown")
 KNOWN_NAMES = {
     "kinds": KINDS,
-    "fences": (
-        *(fence_name(*one) for one in product(KINDS, SCOPES, SCOPES, (True, False))),
-        split(UNORDERED)[1],
-    ),
+    "fences": tuple(fence_name(*one) for one in product(KINDS, SCOPES, SCOPES, (True, False))),
     "copies": _WAYS,
     "pageable": _WAYS,
     "fills": (split(FILLS)[1],),
@@ -61,7 +58,6 @@ _OWN_WORDS = {
     CAPTURED: "calls captured into graphs",
     GRAPH_LAUNCHES: "graph launches",
     FILLED: "bytes filled",
-    UNORDERED: "dispatches without the barrier bit",
 }
 _MOST_CHOICES = 10
 
@@ -122,10 +118,10 @@ def is_transfer_call(key: str) -> bool:
 
 def is_runtimes(key: str) -> bool:
     """Say whether a key counts what the runtime makes of the program's work, and not the work."""
-    group, name = split(key := unscoped(key))
+    group, name = split(unscoped(key))
     if group == "kernels":
         return origin_of(name) == "runtime"
-    return group in ("kinds", "fences") and key != UNORDERED
+    return group in ("kinds", "fences")
 
 
 def matches(pattern: str, key: str, kernels: Mapping[str, str]) -> bool:

@@ -41,7 +41,7 @@ def move_of(expected: Expected, found: Observed, tolerance: Leeway | None) -> Mo
 def stage_of(key: str) -> int:
     """Return a number that is higher for a key than for any that it follows from."""
     group = keys.group_of(key)
-    if keys.is_runtimes(key) or key.endswith(keys.UNORDERED):
+    if keys.is_runtimes(key):
         return 2 + ("kernels", "kinds", "fences").index(group)
     return int(source_of(key) is not None or keys.is_transfer_call(key))
 
@@ -55,14 +55,14 @@ def source_of(key: str) -> str | None:
         return scope + keys.FILLS
     if group in _COUNT_OF_SIZE or group == "pageable":
         return f"{scope}{_COUNT_OF_SIZE.get(group, 'copies')}.{name}"
-    if group == "fences" and key != scope + keys.UNORDERED:
+    if group == "fences":
         return f"{scope}kinds.{name.partition(' ')[0]}"
     return None
 
 
 def is_of_dispatches(key: str) -> bool:
     """Say whether a key counts dispatches of any kernel."""
-    return keys.unscoped(key).startswith(("kinds.dispatch", "fences.dispatch", keys.UNORDERED))
+    return keys.unscoped(key).startswith(("kinds.dispatch", "fences.dispatch"))
 
 
 class Allowances:

@@ -20,7 +20,7 @@ from rocproxy.trace.names import demangle
 
 GROUP_ORDER = (
     *("kernels", "copies", "fills", "pageable", "calls", "shmem"),
-    *("items", "workgroups", "scratch", "bytes", "shmem_bytes", "kinds", "fences"),
+    *("items", "workgroups", "scratch", "unordered", "bytes", "shmem_bytes", "kinds", "fences"),
 )
 _OF_GRAPHS = ("calls.hipGraph", "calls.hipStreamBeginCapture", "calls.hipStreamEndCapture")
 _NAME_WIDTH = 100
@@ -127,8 +127,8 @@ class _Relations:
             (*_OF_GRAPHS, keys.CAPTURED)
         ):
             return scope + keys.GRAPH_LAUNCHES in self._keys
-        if is_of_dispatches(key) and keys.is_runtimes(key):
-            return (scope, "kernels") in self._groups
+        if is_of_dispatches(key):
+            return not self._groups.isdisjoint({(scope, "kernels"), (scope, "unordered")})
         return False
 
     def workgroup_sizes(self, one: Finding) -> tuple[int, int] | None:
@@ -190,7 +190,7 @@ def _work(causes: Sequence[Finding]) -> Work | None:
         is_more = one.difference > 0
         if keys.unscoped(one.key) == keys.GRAPH_LAUNCHES and is_more not in launches:
             signs.add(not is_more)  # The same kernels take more launches without a graph.
-        elif not one.moved and keys.group_of(one.key) != "fences":
+        elif not one.moved and keys.group_of(one.key) not in ("fences", "unordered"):
             signs.add(is_more)
     if len(signs) == 1:
         return "more" if signs.pop() else "less"

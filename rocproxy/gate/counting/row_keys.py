@@ -73,8 +73,9 @@ class RowKeys:
                 if (grid > 1).any():
                     items *= grid
                     workgroups *= -(-grid // part.numbers(f"workgroup_{axis}", 1).clip(1))
-            scratch = part.numbers("scratch").astype(np.int64)
-            sizes |= {"items": items, "workgroups": workgroups, "scratch": scratch}
+            sizes |= {"items": items, "workgroups": workgroups}
+            sizes["scratch"] = part.numbers("scratch").astype(np.int64)
+            sizes["unordered"] = (~part.numbers("barrier", True)).astype(np.int64)
         return sizes
 
     def is_set_up(self, row: Row) -> bool:
@@ -94,8 +95,6 @@ class RowKeys:
         found: Keys = ()
         if self._has_shapes and row["origin"] == "user":
             found = tuple(f"{group}.{keys.kernel_of(kernel_key)}" for group in keys.SHAPES)
-            if row["barrier"] is False:
-                found += (keys.UNORDERED,)
         if row["transfer"] and WITHOUT_KERNELS not in self._lacks and self._is_alone(row):
             found += _transfer_keys(row["transfer"], row["direction"])
         return found
