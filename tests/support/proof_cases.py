@@ -60,8 +60,8 @@ def setting(table, line):
     """Return an edit that adds a line to [tolerance] or [ceiling]."""
 
     def edit(text):
-        header = f"\n[{table}]\n"
-        return (text if header in text else text + header).replace(header, f"{header}{line}\n")
+        edited, count = re.subn(rf"(?m)^\[{table}\].*\n", rf"\g<0>{line}\n", text)
+        return edited if count else f"{text}\n[{table}]\n{line}\n"
 
     return edit
 
