@@ -15,7 +15,7 @@ from pathlib import Path
 
 import rocproxy
 from rocproxy import gate
-from rocproxy.errors import CannotJudgeError
+from rocproxy.errors import BaselineError, CannotJudgeError
 from rocproxy.runner.environment import with_simulator
 
 from .launch import ROCPROXY
@@ -127,7 +127,10 @@ class Bench:
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         file = folder / "app.toml"
         file.write_text(case.edit(baseline) if case.edit else baseline)
-        verdict = gate.check(file, self._trace(case.checked, folder / "trace"))
+        try:
+            verdict = gate.check(file, self._trace(case.checked, folder / "trace"))
+        except BaselineError as error:
+            return Outcome(False, (), f"The baseline was refused: {error}")
         text = verdict.text().replace(str(folder), "FOLDER")
         shutil.rmtree(folder)
         wrong = [f"lacks {words}" for words in case.says if not re.search(words, text, re.I)]

@@ -73,7 +73,7 @@ def allow_two_probes(text):
 
 
 def ignore_probes(text):
-    return 'ignore = ["kernels.probe"]\n' + text
+    return 'ignore = ["kernels.probe"]\n' + re.sub(r"(?m)^ignore = .*\n", "", text)
 
 
 STREAM_SYNC, DEVICE_SYNC = "hipStreamSynchronize", "hipDeviceSynchronize"
