@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <csignal>
+#include <utility>
 
 #include "base/guest.h"
 #include "base/settings.h"
@@ -55,7 +57,7 @@ std::atomic<bool> with_stacks{false};
   } else if (api.kind != CallKind::kCopy && api.kind != CallKind::kFill) {
     return nullptr;
   }
-  return &streams::find(is_per_thread && handle == streams::kNull ? streams::kPerThread : handle);
+  return &streams::find(is_per_thread && handle <= streams::kLegacy ? streams::kPerThread : handle);
 }
 
 // What is known before the call. Whatever it frees is forgotten now, because another thread can get
@@ -95,7 +97,8 @@ void describe_allocation(const Arguments& arguments, CallRecord& record) {
   // hipMalloc3D stores the pitch after the pointer.
   const bool is_box = api.traits.shape != Shape::kNone;
   if (const uint64_t pitch = is_box ? arguments[kMade] + sizeof(void*) : arguments[kPitch]) {
-    set_bytes(record, word_at(pitch) * size_of(arguments));
+    // HIP stores no pitch for an empty allocation.
+    set_bytes(record, record.handle != 0 ? word_at(pitch) * size_of(arguments) : 0);
   }
   if (record.handle == 0) return;
   if (api.traits.is_listed) memory::list(record.handle, record.bytes, record.host_memory);
@@ -112,15 +115,15 @@ void describe_allocation(const Arguments& arguments, CallRecord& record) {
   constexpr int kWrongThread = 908;  // hipErrorStreamCaptureWrongThread
   const Api& api = arguments.api;
   if (api.kind == CallKind::kCapture && stream != nullptr) {
-    // A capture that has failed ends too, unless the wrong stream or thread asks.
-    const bool ends = api.has(kMade);
-    if (ends && record.result != kUnmatched && record.result != kWrongThread) {
+    // A capture that has failed ends too, unless the wrong stream or thread asks, or the graph has
+    // nowhere to go.
+    if (arguments[kMade] != 0 && record.result != kUnmatched && record.result != kWrongThread) {
       streams::end_capture(*stream);
     }
-    if (!ends && record.result == 0) streams::begin_capture(*stream);
+    if (!api.has(kMade) && record.result == 0) streams::begin_capture(*stream);
   }
   if (record.result == kInvalidValue) set(record, CallFlag::kBlocking, false);
-  if (record.result != 0) return;
+  if (record.result != 0) return set(record, CallFlag::kCaptured, false);
   if (api.has(kMade)) record.handle = word_at(arguments[kMade]);
   if (api.has(kNewStream)) record.stream = streams::created(word_at(arguments[kNewStream]));
   if (api.kind == CallKind::kAllocate) describe_allocation(arguments, record);
@@ -218,6 +221,39 @@ CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
   return result;
 }
 
+// For a call from a signal handler or a callback, while the thread's open call may still return.
+// That call's record must stay pending and mapped, so this one goes to another chunk.
+int record_inner_call(void* function, const Export& called, const Arguments& arguments) {
+  const ThreadState outer = this_thread;
+  if (outer.log == nullptr) return record_call(function, called, arguments);
+  spool::Writer& writer = outer.log->writer(spool::ChunkKind::kCalls);
+  const spool::Writer of_outer = std::exchange(writer, std::exchange(outer.log->inner_calls, {}));
+  const int result = record_call(function, called, arguments);
+  std::exchange(outer.log->inner_calls, std::exchange(writer, of_outer)).close();
+  this_thread.call = outer.call;
+  this_thread.call_frame = outer.call_frame;
+  stacks::forget_call();
+  return result;
+}
+
+bool is_on_signal_stack() {
+  const PreserveErrno preserve_errno;
+  stack_t stack{};
+  return sigaltstack(nullptr, &stack) == 0 && (stack.ss_flags & SS_ONSTACK) != 0;
+}
+
+// For a thread whose last call has not returned.
+[[gnu::cold, gnu::noinline]] int call_while_open(void* function, const Export& called,
+                                                 const Arguments& arguments, const void* caller) {
+  if (arguments.stack < this_thread.call_frame) {
+    if (is_hips_own_call(called, caller)) return pass_on(function, arguments);
+  } else if (!is_on_signal_stack()) {
+    // The open call is no further up the stack, so an exception or a long jump has left it.
+    return record_call(function, called, arguments);
+  }
+  return record_inner_call(function, called, arguments);
+}
+
 }  // namespace
 
 extern "C" [[gnu::used]] int rocproxy_hip_call(uint64_t first, uint64_t second, uint64_t third,
@@ -229,10 +265,8 @@ extern "C" [[gnu::used]] int rocproxy_hip_call(uint64_t first, uint64_t second, 
   const uint64_t registers[] = {first, second, third, fourth, fifth, sixth};
   const Arguments arguments{*called.api, registers, stack.words};
 
-  // HIP calls some of its own exports. An open call that is no further up the stack was left by an
-  // exception or a long jump.
-  if (arguments.stack < this_thread.call_frame) [[unlikely]] {
-    return pass_on(function, arguments);
+  if (this_thread.call_frame != nullptr) [[unlikely]] {
+    return call_while_open(function, called, arguments, __builtin_return_address(0));
   }
   uint64_t* calls = counter.load(kAcquire);  // pairs with the store in `start`
   if (called.api->kind != CallKind::kLaunch || calls == nullptr || streams::is_any_captured()) {

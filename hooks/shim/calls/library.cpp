@@ -4,6 +4,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "base/atomic.h"
 #include "base/guest.h"
 #include "base/settings.h"
 #include "calls/entries_x86_64.h"
@@ -33,6 +34,9 @@ constexpr Alias kAliases[] = {
 static_assert(2 * kMostApis + std::size(kAliases) <= kMostSymbols);
 
 char per_thread_names[kMostApis][kMostNameBytes];
+
+// For each symbol, the last place from which HIP called it. Relaxed: it only spares a search.
+std::atomic<const void*> own_callers[kMostSymbols];
 
 void* entry_of(const redirect::Function& function, redirect::Library library) {
   return entry_point(library * kMostSymbols + static_cast<uint32_t>(&function - functions));
@@ -108,9 +112,21 @@ constinit redirect::Function functions[kMostSymbols]{};
 
 constinit redirect::Family family{
     .functions = {},
-    .if_missed =
-        "A copy of HIP could not be followed, so some of HIP's calls are not recorded.",
+    .if_missed = "A copy of HIP could not be followed, so some of HIP's calls are not recorded.",
     .is_library = is_hip};
+
+bool is_hips_own_call(const Export& called, const void* caller) {
+  const ptrdiff_t number = &called - exports;
+  if (own_callers[number].load(kRelaxed) == caller) return true;
+  const bool is_own = elf::for_each_object([&](const elf::Object& object) {
+    // After a tail call from HIP, the caller is the shim.
+    return elf::contains(object, caller) &&
+           (elf::contains(object, &family) ||
+            elf::Symbols(object).find_function(functions[number].name) != nullptr);
+  });
+  if (is_own) own_callers[number].store(caller, kRelaxed);
+  return is_own;
+}
 
 void announce_functions() {
   const Buffer<char> text = try_allocate<char>(kMostApis * kMostNameBytes);

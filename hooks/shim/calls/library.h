@@ -18,6 +18,10 @@ extern redirect::Family family;
 extern Export exports[kMostSymbols];
 extern redirect::Function functions[kMostSymbols];
 
+// Whether a call that returns to `caller` is one that HIP makes to its own export, directly or
+// through a tool that wraps the function.
+bool is_hips_own_call(const Export& called, const void* caller);
+
 // Writes the names of the functions to the spool.
 void announce_functions();
 

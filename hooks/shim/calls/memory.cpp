@@ -30,8 +30,8 @@ std::atomic<bool> has_blocks{false};
 int compare(const void* left, const void* right) {
   const auto* first = static_cast<const Block*>(left);
   const auto* second = static_cast<const Block*>(right);
-  return static_cast<int>(first->start >= second->end) -
-         static_cast<int>(first->end <= second->start);
+  if (first->start >= second->end) return 1;  // also if a bad address has made the end wrap around
+  return first->end <= second->start ? -1 : 0;
 }
 
 // The caller holds the lock.

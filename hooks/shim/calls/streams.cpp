@@ -24,6 +24,7 @@ constinit thread_local Entry own_stream{};
 std::atomic<uint64_t> numbered{0};
 std::atomic<uint32_t> captures_begun{0};
 std::atomic<uint32_t> captures[1024];  // each open capture, at its number modulo the size
+std::atomic<const Entry*> origins[std::size(captures)];  // the stream on which each began
 
 uint32_t next_number() {
   return std::min<uint64_t>(numbered.fetch_add(1, kRelaxed) + 1, spool::kNoStream);
@@ -81,6 +82,8 @@ uint32_t created(uint64_t handle) noexcept {
 
 void destroyed(Entry& stream) noexcept {
   if (&stream == &unknown || &stream == &own_stream) return;
+  const uint32_t capture = stream.capture.load(kRelaxed);
+  if (origins[capture % std::size(origins)].load(kRelaxed) == &stream) end_capture(stream);
   stream.capture.store(0, kRelaxed);
   stream.number.store(0, kRelaxed);
 }
@@ -93,6 +96,7 @@ void begin_capture(Entry& stream) noexcept {
   if (captures[capture % std::size(captures)].exchange(capture, kRelaxed) == 0) {
     detail::open_captures.fetch_add(1, kRelaxed);
   }
+  origins[capture % std::size(origins)].store(&stream, kRelaxed);
   stream.capture.store(capture, kRelaxed);
 }
 

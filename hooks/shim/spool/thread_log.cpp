@@ -19,6 +19,9 @@ bool has_thread_end = false;
 void give_back(void* /*unused*/) {
   const Lock lock(unused.mutex);
   if (ThreadLog* log = std::exchange(this_thread.log, nullptr)) {
+    // A thread that has ended is no longer polling, nor in the call in which it was cancelled.
+    log->writer(ChunkKind::kCalls).commit();
+    log->inner_calls.commit();
     log->next_unused = std::exchange(unused.first, log);
   }
 }
@@ -38,7 +41,7 @@ ThreadLog* take_log() {
 Writer* detail::make_room(ChunkKind kind, size_t bytes) noexcept {
   if (this_thread.log == nullptr) this_thread.log = take_log();
   if (this_thread.log == nullptr) return nullptr;
-  Writer& writer = this_thread.log->writers[static_cast<size_t>(kind)];
+  Writer& writer = this_thread.log->writer(kind);
   if (writer.has_room(bytes)) return &writer;
   // Most threads write little, so each begins with a small chunk.
   bool& has_written = this_thread.log->has_written[static_cast<size_t>(kind)];

@@ -11,7 +11,10 @@ namespace rocproxy::spool {
 // When its thread ends, a log goes to the next new thread with its chunks still open. So the spool
 // grows with the threads alive at one time, not with all that ever ran.
 struct ThreadLog {
+  Writer& writer(ChunkKind kind) { return writers[static_cast<size_t>(kind)]; }
+
   Writer writers[kChunkKinds];
+  Writer inner_calls;  // for the HIP calls that are made while another is open
   bool has_written[kChunkKinds] = {};
   ThreadLog* next_unused = nullptr;
 };
@@ -24,7 +27,7 @@ namespace detail {
 // The calling thread's writer as it is, or null if the thread has none yet.
 inline Writer* current_writer(ChunkKind kind) noexcept {
   ThreadLog* log = this_thread.log;
-  return log != nullptr ? &log->writers[static_cast<size_t>(kind)] : nullptr;
+  return log != nullptr ? &log->writer(kind) : nullptr;
 }
 
 // Like `make_room`, without a call while there is room.

@@ -142,6 +142,10 @@ Producer producer_at(const char* function, const Registers& registers, bool star
   return producer_at(hip_call, caller_registers(), true);
 }
 
+void forget_call() noexcept {
+  if (walker != nullptr) walker->call_stack = 0;
+}
+
 uint32_t thread_of(Producer producer) noexcept {
   const bool is_sender = (producer.tid & spool::kSenderBit) != 0;
   return is_sender ? sender_threads[producer.tid & ~spool::kSenderBit] : producer.tid;

@@ -13,6 +13,9 @@ Producer producer(const char* hsa_call) noexcept;
 // below it, and take the rest from here.
 Producer call_producer(const char* hip_call) noexcept;
 
+// The thread is back in a call whose stack another call has replaced.
+void forget_call() noexcept;
+
 // The thread's own id, whether or not the producer has a stack.
 uint32_t thread_of(Producer producer) noexcept;
 
