@@ -12,6 +12,8 @@
 
 #include "hip_program.h"
 
+__device__ char table[64];
+
 namespace {
 
 char* device;
@@ -96,6 +98,7 @@ void refusals() {
   CHECK(hipEventRecord(event, origin));
   CHECK(hipStreamWaitEvent(stream, event, 0));
   CHECK(hipStreamDestroy(origin));
+  static_cast<void>(hipStreamSynchronize(origin));
   CHECK(hipMemsetAsync(device, 0, 16, stream));
 
   using Fill = hipError_t (*)(void*, int, size_t, hipStream_t);
@@ -110,6 +113,26 @@ void last_poll() {
   hold_stream();
   std::thread([] { static_cast<void>(hipStreamQuery(stream)); }).join();
   _exit(0);
+}
+
+// HIP makes this copy by calling its own hipMemcpyAsync.
+void nested() {
+  for (int round = 0; round < 2; ++round) {
+    CHECK(
+        hipMemcpyFromSymbolAsync(device, HIP_SYMBOL(table), 8, 0, hipMemcpyDeviceToDevice, stream));
+  }
+  CHECK(hipStreamSynchronize(stream));
+}
+
+void polls_in_turn() {
+  hold_stream();
+  CHECK(hipEventRecord(event, stream));
+  for (int round = 0; round < 5000; ++round) {
+    static_cast<void>(hipEventQuery(event));
+    static_cast<void>(hipStreamQuery(stream));
+  }
+  is_released = true;
+  CHECK(hipStreamSynchronize(stream));
 }
 
 // 20,000 calls.
@@ -128,5 +151,7 @@ int main(int, char** arguments) {
   if (scene == "jump") jump();
   if (scene == "refusals") refusals();
   if (scene == "last_poll") last_poll();
+  if (scene == "polls_in_turn") polls_in_turn();
+  if (scene == "nested") nested();
   if (scene == "many") many();
 }

@@ -26,6 +26,7 @@ using spool::CallKind;
 using spool::CallRecord;
 
 constexpr int kNotReady = 600;        // hipErrorNotReady
+constexpr int kUnknownStream = 709;   // hipErrorContextIsDestroyed
 constexpr size_t kConfigStream = 32;  // the stream's offset in both kinds of launch configuration
 
 // The spool's count of calls. It is null until the first call has started the recording.
@@ -107,10 +108,20 @@ void describe_allocation(const Arguments& arguments, CallRecord& record) {
   }
 }
 
+// Whether HIP turned the call down before it did anything. After another error it may have waited.
+bool is_refusal(int result) {
+  constexpr int kInvalidValue = 1;
+  constexpr int kInvalidDirection = 21;
+  constexpr int kInvalidHandle = 400;
+  constexpr int kFirstOfCapture = 900;
+  constexpr int kLastOfCapture = 908;
+  return result == kInvalidValue || result == kInvalidDirection || result == kInvalidHandle ||
+         result == kUnknownStream || (result >= kFirstOfCapture && result <= kLastOfCapture);
+}
+
 // What is known once the call has returned.
 [[gnu::noinline]] void describe_outcome(const Arguments& arguments, streams::Entry* stream,
                                         CallRecord& record) {
-  constexpr int kInvalidValue = 1;   // hipErrorInvalidValue
   constexpr int kUnmatched = 903;    // hipErrorStreamCaptureUnmatched
   constexpr int kWrongThread = 908;  // hipErrorStreamCaptureWrongThread
   const Api& api = arguments.api;
@@ -122,7 +133,8 @@ void describe_allocation(const Arguments& arguments, CallRecord& record) {
     }
     if (!api.has(kMade) && record.result == 0) streams::begin_capture(*stream);
   }
-  if (record.result == kInvalidValue) set(record, CallFlag::kBlocking, false);
+  if (record.result == kUnknownStream) record.stream = spool::kNoStream;
+  if (is_refusal(record.result)) set(record, CallFlag::kBlocking, false);
   if (record.result != 0) return set(record, CallFlag::kCaptured, false);
   if (api.has(kMade)) record.handle = word_at(arguments[kMade]);
   if (api.has(kNewStream)) record.stream = streams::created(word_at(arguments[kNewStream]));
@@ -130,16 +142,24 @@ void describe_allocation(const Arguments& arguments, CallRecord& record) {
 }
 
 // The run of polls that `poll` continues, or null. A loop may ask several streams or events in
-// turn, and the run then names none of them.
+// turn, and the run then names none of them. A poll by another function or from another line gets a
+// row of its own, until that has happened so often that it must be such a loop.
 CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
+  constexpr uint8_t kMostTurns = 8;
+  static constinit thread_local uint8_t turns = 0;
   auto* run = reinterpret_cast<CallRecord*>(writer.last_uncommitted(sizeof(CallRecord)));
-  if (run == nullptr || run->api != poll.api || run->tid != poll.tid ||
-      run->context != poll.context || run->end_ticks == 0) {
+  if (run == nullptr || run->context != poll.context || run->end_ticks == 0) {
+    turns = 0;
+    return nullptr;
+  }
+  const bool is_alike = run->api == poll.api && run->tid == poll.tid;
+  if (!is_alike && turns < kMostTurns) {
+    ++turns;
     return nullptr;
   }
   if (run->stream != poll.stream || run->handle != poll.handle) {
     const bool is_mixed = run->stream == spool::kNoStream && run->handle == 0;
-    if (!is_mixed && run->result != kNotReady) return nullptr;
+    if (is_alike && !is_mixed && run->result != kNotReady) return nullptr;
     run->stream = spool::kNoStream;
     run->handle = 0;
   }

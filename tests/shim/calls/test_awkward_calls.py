@@ -1,5 +1,6 @@
 """Calls that are interrupted, refused or too many for the spool get right rows, or are counted."""
 
+import pandas as pd
 import pytest
 
 import rocproxy
@@ -39,6 +40,16 @@ def test_a_call_that_hip_refuses_does_not_change_how_later_ones_are_read(run_tra
     assert fills.loc[4, "host_memory"] == "managed"
     assert fills.index[fills["captured"]].tolist() == [8]
     assert fills.loc[[20, 24], "stream"].tolist() == [3, 3]
+    [of_destroyed] = calls.query("api == 'hipStreamSynchronize'").itertuples()
+    assert not of_destroyed.blocking
+    assert pd.isna(of_destroyed.stream)
+
+
+@pytest.mark.runtimes("5.2")
+def test_a_call_that_hip_makes_to_itself_has_no_row(run_traced):
+    copies = run_traced("hip_awkward_calls", "nested").trace.calls.query("kind == 'copy'")
+
+    assert copies["api"].tolist() == ["hipMemcpyFromSymbolAsync"] * 2
 
 
 def test_a_thread_that_has_ended_is_not_polling(run_traced):
@@ -46,6 +57,13 @@ def test_a_thread_that_has_ended_is_not_polling(run_traced):
 
     assert trace.calls.query("kind == 'poll'")["result"].tolist() == [600]
     assert [call for process in status(trace.path).processes for call in process.calls] == []
+
+
+def test_a_loop_that_polls_with_two_functions_becomes_one_row(run_traced):
+    polls = run_traced("hip_awkward_calls", "polls_in_turn").trace.calls.query("kind == 'poll'")
+
+    assert polls["polls"].tolist() == [1] * 8 + [9992]
+    assert polls[["stream", "handle"]].iloc[-1].isna().all()
 
 
 def test_calls_that_find_no_room_are_counted_exactly(run_cli, build, runtime, tmp_path):
