@@ -220,6 +220,7 @@ CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
                                   const Arguments& arguments) {
   uint64_t* calls = counter.load(kAcquire);  // pairs with the store in `start`
   if (calls == nullptr) calls = start(function);
+  const uint64_t streams_before = streams::count();
   streams::Entry* stream = stream_of(arguments, called.is_per_thread);
   CallRecord draft = draft_of(called, stream);
   describe(arguments, stream, draft);
@@ -237,6 +238,7 @@ CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
   }
   const int result = make_call(function, arguments, spool::call_tag(draft), *record);
   describe_outcome(arguments, stream, *record);
+  if (result == kUnknownStream && stream != nullptr) streams::refused(*stream, streams_before);
   if (writer != nullptr && !is_poll) writer->commit();
   return result;
 }

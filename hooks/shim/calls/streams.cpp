@@ -88,6 +88,15 @@ void destroyed(Entry& stream) noexcept {
   stream.number.store(0, kRelaxed);
 }
 
+uint64_t count() noexcept { return numbered.load(kRelaxed); }
+
+void refused(Entry& stream, uint64_t before) noexcept {
+  uint64_t number = stream.number.load(kRelaxed);
+  if (number == before + 1 && numbered.compare_exchange_strong(number, before, kRelaxed)) {
+    stream.number.store(0, kRelaxed);
+  }
+}
+
 bool is_captured(const Entry& stream) noexcept { return is_open(stream.capture.load(kRelaxed)); }
 
 void begin_capture(Entry& stream) noexcept {

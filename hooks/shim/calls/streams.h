@@ -43,6 +43,11 @@ inline Entry& find(uint64_t handle) noexcept {
 uint32_t created(uint64_t handle) noexcept;
 void destroyed(Entry& stream) noexcept;
 
+// How many numbers have been given out.
+uint64_t count() noexcept;
+// Takes back the number of a handle that HIP does not know, if it is the only one since `before`.
+void refused(Entry& stream, uint64_t before) noexcept;
+
 inline bool is_any_captured() noexcept { return detail::open_captures.load(kRelaxed) != 0; }
 bool is_captured(const Entry& stream) noexcept;
 void begin_capture(Entry& stream) noexcept;
