@@ -25,9 +25,9 @@ constexpr Traits kAcross{.direction = Direction::kDeviceToDevice};
 constexpr Traits k16{.element_bytes = 2};
 constexpr Traits k32{.element_bytes = 4};
 
-consteval Traits shaped(Shape shape) { return {.shape = shape}; }
-consteval Traits listed(HostMemory memory) { return {.allocates = memory, .is_listed = true}; }
-consteval Traits waiting(Traits traits) {
+constexpr Traits shaped(Shape shape) { return {.shape = shape}; }
+constexpr Traits listed(HostMemory memory) { return {.allocates = memory, .is_listed = true}; }
+constexpr Traits waiting(Traits traits) {
   traits.waits = true;
   return traits;
 }

@@ -9,7 +9,12 @@ from support.runtimes import NEWEST, NEWEST_TREE
 HEADERS = (NEWEST_TREE if NEWEST else Path("/")) / "usr/include/hip"
 REGISTERS = 6
 IN_REGISTERS = {"dim3": 2}
-ON_THE_STACK = {"hipPitchedPtr": 4, "hipExtent": 3, "hipIpcEventHandle_t": 8, "hipIpcMemHandle_t": 8}
+ON_THE_STACK = {
+    "hipPitchedPtr": 4,
+    "hipExtent": 3,
+    "hipIpcEventHandle_t": 8,
+    "hipIpcMemHandle_t": 8,
+}
 TYPES = {
     "kStream": r"hipStream_t",
     "kNewStream": r"hipStream_t\*",
