@@ -25,9 +25,9 @@ constexpr Traits kAcross{.direction = Direction::kDeviceToDevice};
 constexpr Traits k16{.element_bytes = 2};
 constexpr Traits k32{.element_bytes = 4};
 
-consteval Traits shaped(Shape shape) { return {.shape = shape}; }
-consteval Traits listed(HostMemory memory) { return {.allocates = memory, .is_listed = true}; }
-consteval Traits waiting(Traits traits) {
+constexpr Traits shaped(Shape shape) { return {.shape = shape}; }
+constexpr Traits listed(HostMemory memory) { return {.allocates = memory, .is_listed = true}; }
+constexpr Traits waiting(Traits traits) {
   traits.waits = true;
   return traits;
 }
@@ -178,6 +178,8 @@ constexpr Api kApis[] = {
   {"hipExtStreamCreateWithCUMask", kCreate, {kNewStream, _, _}},
   {"hipEventCreate", kCreate, {kMade}},
   {"hipEventCreateWithFlags", kCreate, {kMade, _}},
+  {"hipIpcOpenEventHandle", kCreate, {kMade, _, _, _, _, _, _, _, _, _, _, _, _, _}},
+  {"hipIpcOpenMemHandle", kCreate, {kMade, _, _, _, _, _, _, _, _, _, _, _, _, _}},
   {"hipGraphCreate", kCreate, {kMade, _}},
   {"hipGraphClone", kCreate, {kMade, _}},
   {"hipGraphInstantiate", kCreate, {kMade, _, _, _, _}},
@@ -190,6 +192,7 @@ constexpr Api kApis[] = {
   {"hipEventDestroy", kDestroy, {kHandle}},
   {"hipGraphDestroy", kDestroy, {kHandle}},
   {"hipGraphExecDestroy", kDestroy, {kHandle}},
+  {"hipIpcCloseMemHandle", kDestroy, {kHandle}, kWaits},
   {"hipMemRelease", kDestroy, {kHandle}},
   {"hipModuleUnload", kDestroy, {kHandle}},
   {"hipLibraryUnload", kDestroy, {kHandle}},

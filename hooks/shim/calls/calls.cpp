@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <csignal>
+#include <utility>
 
 #include "base/guest.h"
 #include "base/settings.h"
@@ -24,6 +26,7 @@ using spool::CallKind;
 using spool::CallRecord;
 
 constexpr int kNotReady = 600;        // hipErrorNotReady
+constexpr int kUnknownStream = 709;   // hipErrorContextIsDestroyed
 constexpr size_t kConfigStream = 32;  // the stream's offset in both kinds of launch configuration
 
 // The spool's count of calls. It is null until the first call has started the recording.
@@ -55,7 +58,7 @@ std::atomic<bool> with_stacks{false};
   } else if (api.kind != CallKind::kCopy && api.kind != CallKind::kFill) {
     return nullptr;
   }
-  return &streams::find(is_per_thread && handle == streams::kNull ? streams::kPerThread : handle);
+  return &streams::find(is_per_thread && handle <= streams::kLegacy ? streams::kPerThread : handle);
 }
 
 // What is known before the call. Whatever it frees is forgotten now, because another thread can get
@@ -95,7 +98,8 @@ void describe_allocation(const Arguments& arguments, CallRecord& record) {
   // hipMalloc3D stores the pitch after the pointer.
   const bool is_box = api.traits.shape != Shape::kNone;
   if (const uint64_t pitch = is_box ? arguments[kMade] + sizeof(void*) : arguments[kPitch]) {
-    set_bytes(record, word_at(pitch) * size_of(arguments));
+    // HIP stores no pitch for an empty allocation.
+    set_bytes(record, record.handle != 0 ? word_at(pitch) * size_of(arguments) : 0);
   }
   if (record.handle == 0) return;
   if (api.traits.is_listed) memory::list(record.handle, record.bytes, record.host_memory);
@@ -104,39 +108,58 @@ void describe_allocation(const Arguments& arguments, CallRecord& record) {
   }
 }
 
+// Whether HIP turned the call down before it did anything. After another error it may have waited.
+bool is_refusal(int result) {
+  constexpr int kInvalidValue = 1;
+  constexpr int kInvalidDirection = 21;
+  constexpr int kInvalidHandle = 400;
+  constexpr int kFirstOfCapture = 900;
+  constexpr int kLastOfCapture = 908;
+  return result == kInvalidValue || result == kInvalidDirection || result == kInvalidHandle ||
+         result == kUnknownStream || (result >= kFirstOfCapture && result <= kLastOfCapture);
+}
+
 // What is known once the call has returned.
 [[gnu::noinline]] void describe_outcome(const Arguments& arguments, streams::Entry* stream,
                                         CallRecord& record) {
-  constexpr int kInvalidValue = 1;   // hipErrorInvalidValue
   constexpr int kUnmatched = 903;    // hipErrorStreamCaptureUnmatched
   constexpr int kWrongThread = 908;  // hipErrorStreamCaptureWrongThread
   const Api& api = arguments.api;
   if (api.kind == CallKind::kCapture && stream != nullptr) {
-    // A capture that has failed ends too, unless the wrong stream or thread asks.
-    const bool ends = api.has(kMade);
-    if (ends && record.result != kUnmatched && record.result != kWrongThread) {
+    // A capture that has failed ends too, unless the wrong stream or thread asks, or the graph has
+    // nowhere to go.
+    if (arguments[kMade] != 0 && record.result != kUnmatched && record.result != kWrongThread) {
       streams::end_capture(*stream);
     }
-    if (!ends && record.result == 0) streams::begin_capture(*stream);
+    if (!api.has(kMade) && record.result == 0) streams::begin_capture(*stream);
   }
-  if (record.result == kInvalidValue) set(record, CallFlag::kBlocking, false);
-  if (record.result != 0) return;
+  if (record.result == kUnknownStream) record.stream = spool::kNoStream;
+  if (is_refusal(record.result)) set(record, CallFlag::kBlocking, false);
+  if (record.result != 0) return set(record, CallFlag::kCaptured, false);
   if (api.has(kMade)) record.handle = word_at(arguments[kMade]);
   if (api.has(kNewStream)) record.stream = streams::created(word_at(arguments[kNewStream]));
   if (api.kind == CallKind::kAllocate) describe_allocation(arguments, record);
 }
 
 // The run of polls that `poll` continues, or null. A loop may ask several streams or events in
-// turn, and the run then names none of them.
+// turn, and the run then names none of them. A poll by another function or from another line gets a
+// row of its own, until that has happened so often that it must be such a loop.
 CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
+  constexpr uint8_t kMostTurns = 8;
+  static constinit thread_local uint8_t turns = 0;
   auto* run = reinterpret_cast<CallRecord*>(writer.last_uncommitted(sizeof(CallRecord)));
-  if (run == nullptr || run->api != poll.api || run->tid != poll.tid ||
-      run->context != poll.context || run->end_ticks == 0) {
+  if (run == nullptr || run->context != poll.context || run->end_ticks == 0) {
+    turns = 0;
+    return nullptr;
+  }
+  const bool is_alike = run->api == poll.api && run->tid == poll.tid;
+  if (!is_alike && turns < kMostTurns) {
+    ++turns;
     return nullptr;
   }
   if (run->stream != poll.stream || run->handle != poll.handle) {
     const bool is_mixed = run->stream == spool::kNoStream && run->handle == 0;
-    if (!is_mixed && run->result != kNotReady) return nullptr;
+    if (is_alike && !is_mixed && run->result != kNotReady) return nullptr;
     run->stream = spool::kNoStream;
     run->handle = 0;
   }
@@ -197,6 +220,7 @@ CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
                                   const Arguments& arguments) {
   uint64_t* calls = counter.load(kAcquire);  // pairs with the store in `start`
   if (calls == nullptr) calls = start(function);
+  const uint64_t streams_before = streams::count();
   streams::Entry* stream = stream_of(arguments, called.is_per_thread);
   CallRecord draft = draft_of(called, stream);
   describe(arguments, stream, draft);
@@ -214,8 +238,42 @@ CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
   }
   const int result = make_call(function, arguments, spool::call_tag(draft), *record);
   describe_outcome(arguments, stream, *record);
+  if (result == kUnknownStream && stream != nullptr) streams::refused(*stream, streams_before);
   if (writer != nullptr && !is_poll) writer->commit();
   return result;
+}
+
+// For a call from a signal handler or a callback, while the thread's open call may still return.
+// That call's record must stay pending and mapped, so this one goes to another chunk.
+int record_inner_call(void* function, const Export& called, const Arguments& arguments) {
+  const ThreadState outer = this_thread;
+  if (outer.log == nullptr) return record_call(function, called, arguments);
+  spool::Writer& writer = outer.log->writer(spool::ChunkKind::kCalls);
+  const spool::Writer of_outer = std::exchange(writer, std::exchange(outer.log->inner_calls, {}));
+  const int result = record_call(function, called, arguments);
+  std::exchange(outer.log->inner_calls, std::exchange(writer, of_outer)).close();
+  this_thread.call = outer.call;
+  this_thread.call_frame = outer.call_frame;
+  stacks::forget_call();
+  return result;
+}
+
+bool is_on_signal_stack() {
+  const PreserveErrno preserve_errno;
+  stack_t stack{};
+  return sigaltstack(nullptr, &stack) == 0 && (stack.ss_flags & SS_ONSTACK) != 0;
+}
+
+// For a thread whose last call has not returned.
+[[gnu::cold, gnu::noinline]] int call_while_open(void* function, const Export& called,
+                                                 const Arguments& arguments, const void* caller) {
+  if (arguments.stack < this_thread.call_frame) {
+    if (is_hips_own_call(called, caller)) return pass_on(function, arguments);
+  } else if (!is_on_signal_stack()) {
+    // The open call is no further up the stack, so an exception or a long jump has left it.
+    return record_call(function, called, arguments);
+  }
+  return record_inner_call(function, called, arguments);
 }
 
 }  // namespace
@@ -229,10 +287,8 @@ extern "C" [[gnu::used]] int rocproxy_hip_call(uint64_t first, uint64_t second, 
   const uint64_t registers[] = {first, second, third, fourth, fifth, sixth};
   const Arguments arguments{*called.api, registers, stack.words};
 
-  // HIP calls some of its own exports. An open call that is no further up the stack was left by an
-  // exception or a long jump.
-  if (arguments.stack < this_thread.call_frame) [[unlikely]] {
-    return pass_on(function, arguments);
+  if (this_thread.call_frame != nullptr) [[unlikely]] {
+    return call_while_open(function, called, arguments, __builtin_return_address(0));
   }
   uint64_t* calls = counter.load(kAcquire);  // pairs with the store in `start`
   if (called.api->kind != CallKind::kLaunch || calls == nullptr || streams::is_any_captured()) {
