@@ -56,7 +56,9 @@ def platform_of(trace: Trace) -> Platform:
     processes = trace.processes[trace.processes["queues"] > 0]
     if processes.empty:
         processes = trace.processes[trace.processes["copies"] > 0]
-        gpu = "+".join(sorted({name for names in processes["gpu_names"] for name in names}))
+        gpu = "+".join(
+            sorted({name for names in processes["gpu_names"] for name in names.split(", ")})
+        )
     runtimes = processes["runtime_version"].astype(object).fillna(UNKNOWN)
     simulators = [launch.simulator for launch in trace.launches if launch.simulator is not None]
     is_eager = all(simulator.get("eager") for simulator in simulators)
