@@ -82,6 +82,7 @@ def test_a_real_set_of_files_gives_its_values_and_nulls_for_the_rest(tmp_path):
         **{"origin": "user", "grid_x": 1032, "grid_y": 520, "grid_z": 1, "lds": 0, "scratch": 0},
         **{"workgroup_x": 8, "workgroup_y": 8, "workgroup_z": 1},
         **{"time": 3271053936973, "start": 3271053936973, "end": 3271058450875},
+        **{"duration": 4513902, "short_kernel": "mat_mult"},
     }
     copies = trace.copies
     assert copies["direction"].tolist() == ["host_to_device", "host_to_device", "device_to_host"]
