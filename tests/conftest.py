@@ -9,10 +9,9 @@ from rocproxy.runner.simulator import Simulator
 
 pytest.register_assert_rewrite("support")
 
-from support import launch, programs  # noqa: E402
+from support import launch, matrix, programs  # noqa: E402
+from support.matrix import MODES  # noqa: E402
 from support.runtimes import NEWEST, RUNTIMES  # noqa: E402
-
-MODES = ("plain", "harsh")
 
 
 def pytest_addoption(parser):
@@ -23,11 +22,13 @@ def pytest_addoption(parser):
         help="test on this ROCm version only (may be repeated)",
     )
     parser.addoption("--mode", choices=MODES, help="test in this mode of the simulator only")
+    parser.addoption("--full-matrix", action="store_true", help="test each version in each mode")
     parser.addoption("--harsh-seed", type=int, default=1, help="the seed of the harsh mode")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "runtimes(*names): run on these ROCm versions only")
+    config.addinivalue_line("markers", "every_runtime: run on ROCm 6.1 too")
     config.addinivalue_line("markers", "mode(name): run in this mode of the simulator only")
     config.addinivalue_line("markers", "newest_only(reason): run under scripts/test-newest only")
     if missing_runtimes(config) and (os.environ.get("CI") == "true" or config.option.runtime):
@@ -37,6 +38,8 @@ def pytest_configure(config):
 def pytest_terminal_summary(terminalreporter, config):
     if missing_runtimes(config):
         terminalreporter.line(f"Not tested: {missing_message(config)}", yellow=True)
+    if not wants_full_matrix(config):
+        terminalreporter.line("--full-matrix runs every ROCm version in both simulator modes.")
     if not NEWEST:
         terminalreporter.line("Tests marked newest_only run under scripts/test-newest alone.")
 
@@ -59,19 +62,26 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("simulator", modes, indirect=True, scope="session")
 
 
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(config, items):
-    """Deselect the tests whose markers leave them no runtime or no mode in this run."""
-    left_out = [item for item in items if is_left_out(item)]
+    deselect(config, items, [item for item in items if matrix.is_impossible(item)])
+    if not wants_full_matrix(config):
+        deselect(config, items, matrix.redundant(items))
+    # One worker runs a whole file, so that the runs which its tests share are made once.
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
+
+
+def deselect(config, items, left_out):
     config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if not is_left_out(item)]
+    unwanted = set(left_out)
+    items[:] = [item for item in items if item not in unwanted]
 
 
-def is_left_out(item):
-    choices = {"runtime": RUNTIMES, "simulator": MODES}
-    return any(
-        name in item.fixturenames and item.callspec.params[name] not in known
-        for name, known in choices.items()
-    )
+def wants_full_matrix(config):
+    """Whoever names a version or a mode gets every case of it."""
+    return config.option.full_matrix or config.option.runtime or config.option.mode
 
 
 def wanted_runtimes(config):

@@ -8,7 +8,6 @@ import os
 import re
 import shutil
 import sys
-import sysconfig
 import tarfile
 import tomllib
 import venv
@@ -21,7 +20,7 @@ from support.programs import PROGRAMS, ROOT
 from support.runtimes import CACHE, RUNTIMES, SYSTEM
 
 BUILD_SECONDS = 900
-COMPILER = ("c++", "g++", "as", "ld", "ar", "ranlib", "strip", "sh", "uname", "git")
+BUILD_TOOLS = ("as", "ld", "ar", "ranlib", "strip", "sh", "uname", "git")
 GPU_HEADERS = ("hsa/*.h", "hip/*.h", "libdrm/*.h", "xf86drm.h", "linux/kfd_ioctl.h")
 GLIBC = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"}
 TOOLCHAIN = CACHE / "manylinux_2_28"
@@ -42,7 +41,6 @@ TESTS_OF_THE_WHEEL = (
 )
 
 pytestmark = pytest.mark.timeout(BUILD_SECONDS)
-shares_the_wheel = pytest.mark.xdist_group("wheel")
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +62,7 @@ def compiler_only_environment(folder):
     """Return variables under which there is no CMake or make, and any GPU header is an error."""
     tools, headers = folder / "bin", folder / "include"
     tools.mkdir()
-    for tool in COMPILER:
+    for tool in BUILD_TOOLS:
         (tools / tool).symlink_to(shutil.which(tool))
     for header in (path for pattern in GPU_HEADERS for path in SYSTEM.headers.glob(pattern)):
         trap = headers / header.relative_to(SYSTEM.headers)
@@ -108,10 +106,10 @@ def libraries(wheel):
     }
 
 
-def install(prefix, *requirement, env=None):
+def install(prefix, *requirement):
     venv.create(prefix, symlinks=True)
     pip = [sys.executable, "-P", "-m", "pip", "--python", prefix / "bin" / "python"]
-    run_process([*pip, "install", "--no-compile", *requirement], env=env, timeout=BUILD_SECONDS)
+    run_process([*pip, "install", "--no-compile", *requirement], timeout=BUILD_SECONDS)
 
 
 def assert_traces_the_example(prefix, program):
@@ -136,7 +134,6 @@ def example(build):
     return build(ROOT / "examples" / "round_trip.hip")
 
 
-@shares_the_wheel
 def test_one_wheel_serves_every_python_and_holds_only_the_package(wheel):
     assert wheel.name.endswith("-py3-none-manylinux_2_28_x86_64.whl")
     with zipfile.ZipFile(wheel) as archive:
@@ -149,7 +146,6 @@ def test_one_wheel_serves_every_python_and_holds_only_the_package(wheel):
     assert sum(name.endswith("/licenses/LICENSE") for name in names) == 1
 
 
-@shares_the_wheel
 def test_the_sdist_holds_the_source_the_manual_and_the_examples_alone(wheel):
     (sdist,) = wheel.parent.glob("*.tar.gz")
     with tarfile.open(sdist) as archive:
@@ -160,7 +156,6 @@ def test_the_sdist_holds_the_source_the_manual_and_the_examples_alone(wheel):
     assert names == sources | {"CHANGELOG.md", "LICENSE", "PKG-INFO", "README.md", "pyproject.toml"}
 
 
-@shares_the_wheel
 @pytest.mark.parametrize("name", ["shim", "sim"])
 def test_a_library_links_only_glibc(libraries, name):
     dynamic = run_process(["objdump", "--private-headers", libraries[name]]).stdout
@@ -173,7 +168,6 @@ def exports(library):
     return set(run_process(command).stdout.split())
 
 
-@shares_the_wheel
 def test_the_shim_exports_only_the_tool_interface_and_what_it_interposes(libraries):
     roctx = (
         "MarkA RangePushA RangePop RangeStartA RangeStop ProfilerPause ProfilerResume GetThreadId "
@@ -188,18 +182,15 @@ def test_the_shim_exports_only_the_tool_interface_and_what_it_interposes(librari
     assert exports(libraries["shim"]) == tool | {f"roctx{name}" for name in roctx.split()}
 
 
-@shares_the_wheel
 def test_the_simulator_exports_only_what_it_interposes(libraries):
     listed = re.findall(r"\b(\w+);", (ROOT / "hooks" / "sim" / "exports.map").read_text())
     assert exports(libraries["sim"]) == set(listed)
 
 
-@shares_the_wheel
 def test_installed_from_the_wheel_under_a_path_with_a_space_it_traces(installed, example):
     assert_traces_the_example(installed, example)
 
 
-@shares_the_wheel
 def test_the_wheel_traces_a_program_that_runs_on_glibc_2_28(installed, build, tmp_path):
     runtime = next(runtime for runtime in RUNTIMES if runtime.name == "6.1")
     (glibc,) = TOOLCHAIN.glob("*/sysroot/lib64")
@@ -217,7 +208,6 @@ def test_the_wheel_traces_a_program_that_runs_on_glibc_2_28(installed, build, tm
     assert (summary["complete"], summary["user_dispatches"]) == (True, 2000)
 
 
-@shares_the_wheel
 def test_the_wheel_passes_tests_of_the_shim_the_simulator_and_each_dependency(installed, tmp_path):
     # Comes after the tests that show that the wheel needs nothing but its own dependencies.
     install(installed, "hypothesis", "psutil", "pytest", "pytest-timeout", "pytest-xdist")
@@ -226,15 +216,6 @@ def test_the_wheel_passes_tests_of_the_shim_the_simulator_and_each_dependency(in
     run_process(
         [*command, "--runtime=5.2", "--mode=plain", *tests], cwd=ROOT, timeout=BUILD_SECONDS
     )
-
-
-def test_built_from_a_git_url_with_a_compiler_alone_it_traces(source, example, tmp_path):
-    prefix = tmp_path / "tools"
-    install(prefix, "--no-deps", f"git+{source.as_uri()}", env=compiler_only_environment(tmp_path))
-    # The wheel's test proves the list of dependencies; borrowing ours saves a second download.
-    (packages,) = prefix.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    assert_traces_the_example(prefix, example)
 
 
 @pytest.fixture(scope="module")
@@ -246,15 +227,15 @@ def newest_python(tmp_path_factory):
     return prefix
 
 
-@pytest.mark.xdist_group("newest")
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
-def test_built_strictly_by_the_newest_compilers_it_traces_on_the_newest_python(
-    compiler, newest_python, source, example
+def test_built_from_a_git_url_by_a_new_compiler_alone_it_traces_on_the_newest_python(
+    compiler, newest_python, source, example, tmp_path
 ):
     strict = "--config-settings=cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON"
-    # From a folder, pip builds and installs again although the version is there already.
-    command = [newest_python / "bin" / "pip", "install", "--no-compile", strict, source]
-    variables = os.environ | {"CXX": str(NEWEST_TOOLS / "bin" / compiler)}
+    pip = newest_python / "bin" / "pip"
+    variables = compiler_only_environment(tmp_path) | {"CXX": str(NEWEST_TOOLS / "bin" / compiler)}
+    run_process([pip, "uninstall", "--yes", "rocproxy"])  # the other compiler's build
+    command = [pip, "install", "--no-compile", strict, f"git+{source.as_uri()}"]
     run_process(command, env=variables, timeout=BUILD_SECONDS)
     shutil.rmtree(newest_python.parent / "a trace", ignore_errors=True)
     assert_traces_the_example(newest_python, example)

@@ -1,5 +1,9 @@
 """HIP's stream-ordered allocator, and HIP on two GPUs."""
 
+import pytest
+
+pytestmark = pytest.mark.every_runtime
+
 
 def user_grids(packets):
     return packets.query("origin == 'user'")["grid_x"].value_counts().to_dict()

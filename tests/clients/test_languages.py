@@ -5,6 +5,8 @@ from support.runtimes import NEWEST_TREE
 
 from rocproxy.analysis.summary import summarize
 
+pytestmark = pytest.mark.every_runtime
+
 SUM = f"{sum(range(1024))}\n"
 
 

@@ -5,6 +5,8 @@ import shutil
 import pytest
 from support.launch import run_process
 
+pytestmark = pytest.mark.every_runtime
+
 
 @pytest.mark.parametrize("soname", ["libhsa-runtime64.so.1", "libhsa-runtime64-5f3a9c1e.so.1"])
 def test_a_privately_loaded_copy_is_traced_whole(run_traced, runtime, tmp_path, soname):

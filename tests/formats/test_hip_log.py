@@ -6,7 +6,7 @@ import pytest
 import rocproxy
 from rocproxy.analysis.diff import compare
 
-pytestmark = pytest.mark.mode("plain")
+pytestmark = [pytest.mark.mode("plain"), pytest.mark.every_runtime]
 
 LOGGED = [
     *("pid", "kind", "header", "barrier", "acquire", "release", "kernel", "origin", "transfer"),

@@ -8,6 +8,8 @@ from support.launch import run_process
 
 from rocproxy.hsa import abi
 
+pytestmark = pytest.mark.every_runtime
+
 ENUM_PREFIXES = {
     abi.AgentInfo: "HSA_AGENT_INFO_",
     abi.AmdAgentInfo: "HSA_AMD_AGENT_INFO_",

@@ -11,6 +11,8 @@ from support.scenario import on_simulator, run_scenario
 
 from rocproxy import hsa
 
+pytestmark = pytest.mark.every_runtime
+
 PRODUCERS, EACH = 4, 300
 
 

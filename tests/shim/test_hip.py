@@ -2,6 +2,10 @@
 
 import re
 
+import pytest
+
+pytestmark = pytest.mark.every_runtime
+
 LOGGED_PACKET = re.compile(r"Header = (0x\w+).*completion_signal=(0x\w+)")
 LOGGED_DISPATCH = re.compile(r"grid=\[(\d+), (\d+), (\d+)\].*kernarg_address=(0x\w+)")
 OUTPUT = f"round trip {sum(range(1 << 18))}\ngraph {0x01010101 << 18}\n"

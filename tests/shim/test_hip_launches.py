@@ -1,7 +1,10 @@
 """HIP's graphs, its own kernels, and launches that nobody waits for."""
 
 import numpy as np
+import pytest
 from shim.scenes import said
+
+pytestmark = pytest.mark.every_runtime
 
 GRAPHS = [255, 256, 2000]
 

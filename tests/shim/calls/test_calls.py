@@ -10,7 +10,7 @@ from support.launch import run_process
 from support.programs import PROGRAMS
 from support.runtimes import RUNTIMES
 
-pytestmark = pytest.mark.mode("plain")
+pytestmark = [pytest.mark.mode("plain"), pytest.mark.every_runtime]
 
 LOGGED = re.compile(
     r"\x1b\[32m ?(hip\w+) \((.*)\)|\b(hip\w+): Returned (hip\w+)|\w+ ?Header = (0x\w+)"

@@ -6,6 +6,8 @@ from shim.scenes import said
 
 from rocproxy.analysis.summary import summarize
 
+pytestmark = pytest.mark.every_runtime
+
 UP, DOWN = "host_to_device", "device_to_host"
 # Direction, bytes, source GPU and destination GPU.
 EXPECTED = {

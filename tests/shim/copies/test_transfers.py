@@ -11,7 +11,7 @@ from rocproxy.analysis.summary import summarize
 from rocproxy.analysis.summary.headline import headline
 from rocproxy.analysis.transfers import Moved
 
-pytestmark = pytest.mark.mode("plain")
+pytestmark = [pytest.mark.mode("plain"), pytest.mark.every_runtime]
 
 UP, DOWN, WITHIN = "host_to_device", "device_to_host", "device_to_device"
 SIZES, BOXES = 4 + 13 + 100_000 + (5 << 20) + 3, (47 + 48) * 9

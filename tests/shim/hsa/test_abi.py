@@ -4,7 +4,10 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
 from support.programs import ROOT
+
+pytestmark = pytest.mark.every_runtime
 
 SHIM = ROOT / "hooks" / "shim"
 DECLARATION = re.compile(r"^inline (Core|Amd)<.*> (\w+)\{\};$", re.MULTILINE)

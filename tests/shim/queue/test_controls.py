@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from shim.scenes import logged, packets_of, queue_of, said
 
+pytestmark = pytest.mark.every_runtime
+
 INVALID_ARGUMENT, INVALID_PACKET_FORMAT = 0x1001, 0x1009
 NORMAL_PRIORITY = 7
 

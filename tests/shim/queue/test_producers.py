@@ -1,6 +1,9 @@
 """Many threads on one small ring."""
 
 import numpy as np
+import pytest
+
+pytestmark = pytest.mark.every_runtime
 
 
 def test_eight_producers_send_a_million_packets_through_64_slots(run_traced):

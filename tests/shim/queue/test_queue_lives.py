@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from shim.scenes import assert_numbered, assert_ran, logged, queue_of, said, tool_beneath
 
+pytestmark = pytest.mark.every_runtime
+
 VENDOR_TYPE = 0
 
 

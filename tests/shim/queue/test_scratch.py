@@ -1,5 +1,9 @@
 """The runtime's scratch handler finds its packet through the real queue, behind the proxy."""
 
+import pytest
+
+pytestmark = pytest.mark.every_runtime
+
 SIZES = [256, 64, 4096, 65536, 512]
 
 

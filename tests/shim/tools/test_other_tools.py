@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.every_runtime
+
 GRIDS = list(range(1, 101))
 
 
