@@ -11,6 +11,8 @@
 namespace rocproxy {
 
 std::atomic<uint32_t> kernels::detail::epoch;
+std::atomic<uint64_t> blits::detail::table[size_t{1} << blits::detail::kTableBits];
+std::optional<blits::Moved> blits::moved_by(const spool::PacketRecord&) noexcept { return {}; }
 uint32_t markers::why_unrecorded(uint32_t) noexcept { return 0; }
 void spool::count_lost_packet() {}
 void spool::close_chunk(const OpenChunk&) {}
