@@ -17,6 +17,10 @@ LACKS = {
     "lds": "the LDS of each launch",
     "threads": "threads",  # tid is null
     "submit_times": "submit times",  # `time` repeats `start`, and no packet has a `range`
+    "calls": "HIP calls",  # the table is empty, and `call` is null
+    "call_arguments": "the arguments of calls",  # `handle` is null, and most sizes
+    "call_results": "the results of calls",
+    "streams": "streams",
     "gpu_times": "GPU times",
     "depth": "queue depth",  # null in some rows or all
     "doorbells": "doorbells",

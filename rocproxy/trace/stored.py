@@ -223,7 +223,9 @@ class StoredTrace:
         """Whether HIP's calls were recorded. If not, `calls` is empty whatever the program did."""
         counted = self._every_process["calls"]
         is_on = all(launch.features.get("calls", True) for launch in self.launches)
-        return is_on and not self.imported and not counted.null_count
+        if self.imported:
+            return any(counted.to_pylist())
+        return is_on and not counted.null_count
 
     @property
     def returncode(self) -> int | None:

@@ -1,17 +1,21 @@
 """What importers share while they read: blocks of lines, and a record of what is missing."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rocproxy.formats.import_.opening import open_binary, open_text
 from rocproxy.text import clip, plural
 from rocproxy.trace.imported import Flaw
 from rocproxy.trace.masking import mask_text
+
+__all__ = ["ImportedProcess", "Reading", "excerpt", "lines_of", "open_text"]
 
 _BLOCK = 1 << 23  # characters
 
@@ -22,6 +26,12 @@ class ImportedProcess:
 
     `queue` is any number that ties `packets` to `queues`. A kernel's name, mangled or
     not, is in the column `kernel` of `packets` and `kernels`.
+
+    Leave out a column, or leave a cell null, if the source does not tell it. That includes `time`,
+    the moment of submission. `call` in `packets` and `copies` is the source's id of the call, which
+    then gives them `api`, and any `time`, `tid`, `stream` and `stack` that they lack. `range` and
+    the call site are worked out where they are not given. Ids and times must never pass through
+    floats, which round them: use Int64 where they can be null.
     """
 
     file: Path
@@ -30,6 +40,12 @@ class ImportedProcess:
     kernels: pd.DataFrame
     copies: pd.DataFrame = field(default_factory=pd.DataFrame)
     ranges: pd.DataFrame = field(default_factory=pd.DataFrame)
+    calls: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Needs `api` and `start`. `call` is the source's id. A function that a recording leaves out
+    is dropped. `kind`, `blocking`, `captured` and `polls` are worked out."""
+    stacks: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """`stack`, `frame`, `function`, `file` and `line`. `role` and `language` (by default Python)
+    are optional."""
     pid: int | None = None
     rank: int | None = None
     gpu_names: list[str] = field(default_factory=list)
@@ -45,7 +61,7 @@ class Reading:
         self.lacks: set[str] = set()
         self.notes: list[str] = []
         self.simulated = False
-        self.expected = 0  # bytes in all files, for reporting progress
+        self.expected = 0  # stored bytes in all files, for reporting progress
         self.first_unread = ""
         self._first_place: tuple[Path, int] | None = None
         self._flaws: dict[str, tuple[int, str]] = {}
@@ -53,10 +69,21 @@ class Reading:
 
     def blocks(self, file: TextIO) -> Iterator[str]:
         """Yield the rest of a file, in blocks that end where a line does."""
+        position = 0
         while block := file.read(_BLOCK):
-            self._done += len(block)
-            self._on_progress(self._done / max(self.expected, self._done))
+            before, position = position, os.lseek(file.fileno(), 0, os.SEEK_CUR)
+            self.advance(position - before)
             yield block if block.endswith("\n") else block + file.readline()
+
+    def open_binary(self, path: Path) -> BinaryIO:
+        """Open a file's content, unpacked if need be. Reading it reports progress."""
+        return open_binary(path, self.advance)
+
+    def advance(self, amount: int) -> None:
+        """Report that so much more of `expected` has been read."""
+        if amount > 0:
+            self._done += amount
+            self._on_progress(self._done / max(self.expected, self._done))
 
     def flaw(self, cause: str, count: int, message: str) -> None:
         """Count a sign that the source is not whole. Only a cause's first message is kept."""
@@ -84,11 +111,6 @@ class Reading:
             Flaw(cause, count, f"{plural(count, leads[cause][0])} {leads[cause][1]} {message}")
             for cause, (count, message) in self._flaws.items()
         ]
-
-
-def open_text(path: Path, newline: str | None = None) -> TextIO:
-    """Open another tool's file. Bytes that are not UTF-8 appear as in a recorded trace."""
-    return path.open(encoding="utf-8-sig", errors="backslashreplace", newline=newline)
 
 
 def lines_of(block: str) -> pa.Array:

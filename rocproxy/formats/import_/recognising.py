@@ -1,9 +1,12 @@
 """The sample by which importers recognise a file, and what to do with files that none can read."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
+
+from rocproxy.errors import SourceError
+from rocproxy.formats.import_.opening import GZIP, open_binary
 
 RECORD = "Record with `rocprofv3 --kernel-trace -f csv -- app`, or with `rocproxy trace -- app`."
 _SAVE = "Save it as CSV in UTF-8, or import the file as it was first written."
@@ -15,7 +18,7 @@ _MAGIC = {
     b"\xd0\xcf\x11\xe0": f"is a workbook. {_SAVE}",
     b"\xff\xfe": f"is UTF-16 text. {_SAVE}",
     b"\xfe\xff": f"is UTF-16 text. {_SAVE}",
-    b"\x1f\x8b": "is compressed with gzip. Unpack it first.",
+    GZIP: "is compressed with gzip, but cut short, damaged or compressed twice.",
     b"\x28\xb5\x2f\xfd": "is compressed with zstd. Unpack it first.",
     b"\xfd7zXZ": "is compressed with xz. Unpack it first.",
     b"PAR1": "is a Parquet file. If it is part of a trace, name that folder to `rocproxy summary`.",
@@ -35,12 +38,16 @@ _DATABASES = {
 
 
 class Sample:
-    """The start of a file, read once for all importers."""
+    """The start of a file's content, read once for all importers."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         with path.open("rb") as file:
             self.head = file.read(_HEAD_BYTES)
+        self.is_gzip = self.head.startswith(GZIP)
+        if self.is_gzip:
+            with suppress(SourceError), open_binary(path) as content:
+                self.head = content.read(_HEAD_BYTES)
 
     @property
     def is_text(self) -> bool:
@@ -55,7 +62,7 @@ class Sample:
     @cached_property
     def database_tables(self) -> set[str]:
         """The names of its tables, if it is an SQLite database that can be read."""
-        if not self.head.startswith(_SQLITE):
+        if self.is_gzip or not self.head.startswith(_SQLITE):
             return set()
         try:
             uri = f"{self.path.absolute().as_uri()}?immutable=1"
@@ -72,7 +79,11 @@ def refusal(sample: Sample) -> str | None:
     """
     if not sample.head:
         return "is empty. HIP writes its log to standard error: keep it with `2> FILE`."
+    if sample.is_gzip and sample.head[257:262] == b"ustar":
+        return "is a tar archive. Unpack it first."
     if sample.head.startswith(_SQLITE):
+        if sample.is_gzip:
+            return "is a database that is compressed with gzip. Unpack it first."
         for table, sentence in _DATABASES.items():
             if table in sample.database_tables:
                 return sentence

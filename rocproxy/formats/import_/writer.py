@@ -10,7 +10,10 @@ import pandas as pd
 import pyarrow as pa
 
 from rocproxy.errors import SourceError
+from rocproxy.formats.import_.calls import column_of, link_calls
+from rocproxy.formats.import_.ranges import paths_at
 from rocproxy.formats.import_.reading import ImportedProcess, Reading
+from rocproxy.formats.import_.sites import add_sites
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
 from rocproxy.trace.imported import ALWAYS_LACKING, Origin
@@ -21,7 +24,7 @@ from rocproxy.trace.tables.schema import TEXT, loosened
 _PART_ROWS = 4 * parts.FULL_PART_ROWS
 _DESCRIPTOR_SUFFIX = re.compile(r"(\.kd| \(\.kd\)| \[clone \.kd\])$")
 _NO_LOSS = ("lost", "paused", "before_delay", "after_duration", "dropped", "missing", "surplus")
-_UNKNOWN_WITHOUT = {"start": "gpu_times", "end": "gpu_times", "range": "submit_times"}
+_UNKNOWN_WITHOUT = {"start": "gpu_times", "end": "gpu_times", "call": "calls"}
 _NULLS_MEAN = {
     "depth": ("packets", "depth"),
     "copy_sizes": ("copies", "bytes"),
@@ -38,6 +41,12 @@ def write(
 ) -> None:
     """Write a trace, in place of the one in `output` if there is one."""
     lacks = reading.lacks | ALWAYS_LACKING
+    for process in processes:
+        link_calls(process)
+        add_sites(process)
+    lacks |= _lacks_of_calls(processes)
+    for process in processes:
+        _place_in_time(process, lacks)
     names = {name for process in processes for name in process.kernels["kernel"].unique()}
     # A plain name may be a symbol or a shortened C++ name. It is a symbol if others are mangled.
     if any("(" in name for name in names) or not any(name.startswith("_Z") for name in names):
@@ -79,6 +88,36 @@ def write(
     store.write_launch(output, launch)
 
 
+def _lacks_of_calls(processes: Sequence[ImportedProcess]) -> set[str]:
+    """Return what the processes cannot tell of their calls, and of when they sent their work."""
+    working = [process for process in processes if len(process.packets)]
+    lacks = set()
+    if not all(len(process.calls) for process in working):
+        lacks.add("calls")
+    for lack, column in (("streams", "stream"), ("submit_times", "time")):
+        if not all(column_of(one.packets, column, "Int64").notna().any() for one in working):
+            lacks.add(lack)
+    for lack, column in (("call_results", "result"), ("call_arguments", "handle")):
+        if "calls" not in lacks and not all(column in one.calls for one in working):
+            lacks.add(lack)
+    return lacks
+
+
+def _place_in_time(process: ImportedProcess, lacks: set[str]) -> None:
+    """Give each row its `range`, and a place in time even if its submission is unknown."""
+    has_ranges = len(process.ranges) > 0
+    if has_ranges and len(process.calls) and "range" not in process.calls:
+        began = process.calls.rename(columns={"start": "time"})
+        process.calls["range"] = paths_at(process.ranges, began)
+    for rows in (process.packets, process.copies):
+        if not len(rows):
+            continue
+        rows["time"] = column_of(rows, "time", "Int64")
+        if has_ranges and "range" not in rows and "submit_times" not in lacks:
+            rows["range"] = paths_at(process.ranges, rows)
+        rows["time"] = rows["time"].fillna(column_of(rows, "start", "Int64"))
+
+
 def _frames(number: int, process: ImportedProcess, lacks: set[str]) -> dict[str, pd.DataFrame]:
     packets, queues = process.packets, process.queues
     counts = packets["queue"].value_counts()
@@ -102,6 +141,8 @@ def _frames(number: int, process: ImportedProcess, lacks: set[str]) -> dict[str,
         "kernels": kernels.assign(name=kernels["kernel"]),
         "copies": process.copies.assign(index=np.arange(len(process.copies))),
         "ranges": process.ranges,
+        "calls": pd.DataFrame() if "calls" in lacks else process.calls,
+        "stacks": process.stacks,
         **process.other_tables,
     }
     # What one process lacks is left out of all, so that ranks can be compared.

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from rocproxy.formats.import_.ranges import ranges_of
 from rocproxy.formats.import_.reading import ImportedProcess, Reading
 from rocproxy.formats.rocprofv3 import columns as names
 from rocproxy.formats.rocprofv3 import round_trip
 from rocproxy.formats.rocprofv3.csv_table import read_table
-from rocproxy.formats.rocprofv3.ranges import paths_at, ranges_of
 from rocproxy.formats.rocprofv3.recognising import recognise
 from rocproxy.trace.tables.copies import DIRECTIONS
 
@@ -28,6 +28,7 @@ _OF_PACKETS = {
     "Scratch_Size": "scratch",
     **{name: name.replace("_Size", "").lower() for name in names.SIZES},
 }
+_OF_CALLS = {"Thread_Id": "tid", "Start_Timestamp": "start", "End_Timestamp": "end"}
 _OF_KERNELS = {"VGPR_Count": "vgprs", "Accum_VGPR_Count": "agprs", "SGPR_Count": "sgprs"}
 _SPREADSHEET_DIGITS = 15
 _COARSEST_USEFUL = 100  # ns
@@ -219,10 +220,6 @@ def _add_ranges(process: ImportedProcess, path: Path, reading: Reading) -> None:
         reading.lacks.add("ranges")
     elif len(markers):
         markers["Function"] = round_trip.labels(path, markers["Function"])
-        process.ranges = ranges_of(markers)
+        process.ranges = ranges_of(markers.rename(columns=_OF_CALLS | {"Function": "name"}))
         if "Process_Id" in markers:
             process.pid = int(markers["Process_Id"].iloc[0])
-        for rows in (process.packets, process.copies):
-            # The GPU starts a kernel long after its range may have ended.
-            if len(rows) and "submit_times" not in reading.lacks:
-                rows["range"] = paths_at(process.ranges, rows)

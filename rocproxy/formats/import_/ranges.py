@@ -1,4 +1,4 @@
-"""ROCTx ranges from rocprofv3's marker file, which does not say how they nest."""
+"""Ranges from a source that does not say how they nest, or what was sent inside them."""
 
 from collections import defaultdict
 from typing import Any
@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rocproxy.analysis.ranges import positions
+from rocproxy.analysis.ranges import memberships
 
 _DEEPEST = 256  # as in a recorded trace
 
 
 def ranges_of(markers: pd.DataFrame) -> pd.DataFrame:
-    """Return the table `ranges`. A range counts as pushed if it nests within its thread."""
-    columns = {"Function": "name", "Thread_Id": "tid", "Start_Timestamp": "start"}
-    rows = markers.rename(columns=columns | {"End_Timestamp": "end"})[[*columns.values(), "end"]]
+    """Return the table `ranges`. A range counts as pushed if it nests within its thread.
+
+    `markers` has `name`, `tid`, `start` and `end`. A `tid` of 0 is no thread.
+    """
+    rows = markers[["name", "tid", "start", "end"]]
     rows = rows.sort_values(["start", "end"], ascending=[True, False], ignore_index=True)
     stacks: defaultdict[int, list[tuple[int, int, str]]] = defaultdict(list)
     found: list[tuple[int, int | None, str, str, int]] = []
@@ -37,10 +39,15 @@ def ranges_of(markers: pd.DataFrame) -> pd.DataFrame:
 
 def paths_at(ranges: pd.DataFrame, rows: pd.DataFrame) -> "pd.Series[Any]":
     """Return each row's `range`: the innermost pushed one, or else the latest that was started."""
-    chosen = np.full(len(rows), -1)
+    ranges = ranges.sort_values(["start", "depth"], kind="stable", ignore_index=True)
+    known = rows.reindex(columns=["time", "tid"]).dropna(subset="time")
+    known = known.astype({"time": "int64", "tid": "Int64"}).assign(process=0)
+    chosen = np.full(len(known), -1)
     for kind in ("start", "push"):
-        # In order of start, so that an inner range overwrites the one around it.
-        named = ranges[ranges["kind"] == kind].assign(process=0)
-        for label, held in positions(named, rows.assign(process=0)):
-            chosen[held] = label
-    return ranges["path"].astype("category").reindex(chosen).set_axis(rows.index)
+        named = np.flatnonzero(ranges["kind"] == kind)
+        which, held = memberships(ranges.iloc[named].assign(process=0), known)
+        latest = np.full(len(known), -1)
+        np.maximum.at(latest, held, named[which])
+        chosen = np.where(latest >= 0, latest, chosen)
+    paths = ranges["path"].astype("category").reindex(chosen).set_axis(known.index)
+    return paths.reindex(rows.index)

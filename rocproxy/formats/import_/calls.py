@@ -1,0 +1,140 @@
+"""Makes the table `calls` from a source's calls, and ties packets and copies to them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rocproxy.formats.import_.hip_functions import HipFunction, hip_function
+from rocproxy.formats.import_.reading import ImportedProcess
+
+_NUMBERS = ("end", "tid", "stream", "bytes", "stack")
+_TEXTS = ("direction", "host_memory")
+_CAPTURABLE = ("launch", "graph_launch", "copy", "fill", "record", "wait", "callback")
+_TRANSFERS = ("copy", "fill")
+
+
+def link_calls(process: ImportedProcess) -> None:
+    """Number a process's calls, and let each share what it knows with the work that it sent."""
+    given = process.calls
+    if not len(given):
+        process.packets = process.packets.drop(columns="call", errors="ignore")
+        process.copies = process.copies.drop(columns="call", errors="ignore")
+        return
+    given = given.sort_values("start", kind="stable", ignore_index=True)
+    given = given.assign(
+        **{name: column_of(given, name, "Int64") for name in ("call", *_NUMBERS)},
+        **{name: column_of(given, name, object) for name in _TEXTS},
+    )
+    calls = _folded_polls(_described(given))
+    calls["number"] = np.arange(1, len(calls) + 1)
+    process.packets = _tied(process.packets, given, calls)
+    process.copies = _tied(process.copies, given, calls)
+    calls = calls.drop(columns="call").rename(columns={"number": "call"})
+    calls = calls.set_index("call", drop=False).rename_axis(None)
+    sent = [rows for rows in (process.packets, process.copies) if len(rows)]
+    if sent:
+        _learn_from_work(calls, sent)
+    if "captured" not in calls:
+        calls["captured"] = _captured(calls, sent)
+    if "blocking" not in calls:
+        calls["blocking"] = _blocking(calls)
+    process.calls = calls.drop(columns="waits").reset_index(drop=True)
+
+
+def column_of(rows: pd.DataFrame, name: str, dtype: Any) -> "pd.Series[Any]":
+    """Return a column as a type that can be null. An absent one is null in every row."""
+    values = rows[name] if name in rows else pd.Series(None, rows.index, dtype)
+    return values.astype(dtype)
+
+
+def _described(given: pd.DataFrame) -> pd.DataFrame:
+    """Return the calls that a recorded trace would have, with what their names tell."""
+    names = given["api"].astype("category")
+    known = {at: one for at, name in enumerate(names.cat.categories) if (one := hip_function(name))}
+    functions = pd.DataFrame(known.values(), list(known), HipFunction._fields)
+    functions = functions.astype({"api": "category", "kind": "category", "waits": bool})
+    calls = given[names.cat.codes.isin(known)]
+    own = functions.loc[names.cat.codes[calls.index]].set_axis(calls.index)
+    direction = calls["direction"].where(calls["direction"].notna(), own["direction"])
+    calls = calls.assign(api=own["api"], kind=own["kind"], waits=own["waits"], direction=direction)
+    return calls.reset_index(drop=True)
+
+
+def _folded_polls(calls: pd.DataFrame) -> pd.DataFrame:
+    """Make one row of each thread's run of polls, with the end and the result of the last."""
+    is_poll = calls["kind"] == "poll"
+    if "polls" in calls or not is_poll.any():
+        return calls
+    threads = calls["tid"].fillna(0)
+    runs = calls[is_poll].groupby([threads, (~is_poll).groupby(threads).cumsum()])
+    first = runs.cumcount().reindex(calls.index, fill_value=0) == 0
+    changed = {"polls": runs["start"].transform("size").astype("Int64")}
+    for name in calls.columns.intersection(["end", "result"]):
+        changed[name] = runs[name].transform("last")
+    for name in calls.columns.intersection(["stream", "handle"]):
+        changed[name] = calls[name][is_poll].where(runs[name].transform("nunique") == 1)
+    folded = calls.assign(polls=changed.pop("polls"))
+    for name, values in changed.items():
+        folded.loc[is_poll, name] = values
+    return folded[first].reset_index(drop=True)
+
+
+def _by_id(calls: pd.DataFrame, ids: "pd.Series[Any]") -> pd.DataFrame:
+    """Return the call for each id. An id that several calls have names none of them."""
+    unique = calls[calls["call"].notna() & ~calls["call"].duplicated(keep=False)]
+    unique = unique.astype(dict.fromkeys(unique.columns.intersection(["start", "number"]), "Int64"))
+    return unique.set_index("call").reindex(ids).set_axis(ids.index)
+
+
+def _tied(rows: pd.DataFrame, given: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
+    """Give packets or copies their call, and from it what they do not say themselves."""
+    if "call" not in rows:
+        return rows
+    ids = rows["call"].astype("Int64")
+    # Any function tells when and where the work was sent, even one that is no row of `calls`.
+    sender = _by_id(given[["call", "start", "tid", "stream", "stack"]], ids)
+    call = _by_id(calls[["call", "number", "api"]], ids)
+    taken = {"time": "start", "tid": "tid", "stream": "stream", "stack": "stack"}
+    filled = {own: column_of(rows, own, "Int64").fillna(sender[its]) for own, its in taken.items()}
+    return rows.assign(**filled, call=call["number"], api=call["api"])
+
+
+def _learn_from_work(calls: pd.DataFrame, sent: list[pd.DataFrame]) -> None:
+    """Give calls the stream, the direction and the size on which their packets and copies agree."""
+    types = {"call": "Int64", "stream": "Int64", "bytes": "Int64", "direction": "category"}
+    work = pd.concat(
+        [
+            pd.DataFrame({name: column_of(rows, name, types[name]) for name in types})
+            for rows in sent
+        ]
+    )
+    by_call = work.astype(types).groupby("call")
+    kinds = calls["kind"]
+    for name, wanted in (("stream", kinds != "graph_launch"), ("direction", kinds == "copy")):
+        agreed = by_call[name].first()[by_call[name].nunique() == 1].astype(calls[name].dtype)
+        missing = wanted & calls[name].isna()
+        calls[name] = calls[name].mask(missing, agreed.reindex(calls.index))
+    sizes = by_call["bytes"].sum()[by_call["bytes"].count() == by_call.size()]
+    missing = kinds.isin(_TRANSFERS) & calls["bytes"].isna()
+    calls["bytes"] = calls["bytes"].mask(missing, sizes.reindex(calls.index))
+
+
+def _captured(calls: pd.DataFrame, sent: list[pd.DataFrame]) -> "pd.Series[bool]":
+    """A call only added a node if its thread was capturing a graph, and it sent nothing."""
+    edges = calls["api"][calls["kind"] == "capture"].astype(str).str.contains("Begin")
+    state = edges.astype(float).reindex(calls.index).groupby(calls["tid"].fillna(0)).ffill()
+    captured = (state == 1) & calls["kind"].isin(_CAPTURABLE)
+    for rows in sent:
+        captured &= ~calls["call"].isin(column_of(rows, "call", "Int64").dropna())
+    return captured
+
+
+def _blocking(calls: pd.DataFrame) -> "pd.Series[Any]":
+    """Say whether the host waited. It is null where that depends on memory that is not known."""
+    waits, memory = calls["waits"], calls["host_memory"]
+    is_copy, is_fill = calls["kind"] == "copy", calls["kind"] == "fill"
+    on_device = calls["direction"] == "device_to_device"
+    blocking = (waits | (is_copy & (memory == "pageable"))).astype("boolean")
+    unsure = (is_copy & (waits == on_device)) | (is_fill & waits)
+    return blocking.mask(unsure & memory.isna()).mask(calls["captured"], False)
