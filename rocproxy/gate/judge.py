@@ -1,7 +1,9 @@
 """`check` compares a trace with a baseline file, and `update` records traces in one."""
 
+import gc
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,6 +26,19 @@ from rocproxy.trace.names import demangle
 from rocproxy.trace.steps.request import StepsLike
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Pause Python's search for cycles, which would take a third of the time and find none."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collecting()
 def check(
     file: str | os.PathLike[str],
     trace: Trace,
@@ -108,6 +123,7 @@ def _why_no_section(trace: Trace, baseline: Baseline, platform: Platform) -> Ite
         yield "To be judged by that, record with --sim-eager."
 
 
+@_without_collecting()
 def update(
     file: str | os.PathLike[str],
     traces: Sequence[Trace],

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from rocproxy.analysis.counts import split
 from rocproxy.gate import keys
 from rocproxy.gate.baseline import Section
 from rocproxy.gate.counting.counts import TraceCounts
@@ -39,7 +40,8 @@ def named_as(known: Uses, counts: TraceCounts, lacks: Collection[str]) -> TraceC
 def _uses(amounts: Iterable[tuple[str, int]]) -> Uses:
     uses: dict[str, list[int]] = {}
     for key, amount in amounts:
-        if symbol := keys.kernel_of(key):
+        group, symbol = split(keys.unscoped(key))
+        if group in keys.BY_KERNEL:
             own = uses.setdefault(symbol, [0] * len(keys.BY_KERNEL))
-            own[keys.BY_KERNEL.index(keys.group_of(key))] += amount
+            own[keys.BY_KERNEL.index(group)] += amount
     return {symbol: tuple(own) for symbol, own in uses.items()}

@@ -18,6 +18,8 @@ _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 def as_toml(value: Any) -> str:
     """Return a value as TOML writes it on one line."""
+    if type(value) is int:
+        return str(value)
     if isinstance(value, dict):
         pairs = ", ".join(f"{_key(name)} = {as_toml(one)}" for name, one in value.items())
         return f"{{ {pairs} }}"

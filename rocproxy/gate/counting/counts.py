@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 from rocproxy.analysis.aggregate import aggregate
@@ -131,15 +132,13 @@ def _observed(
         firsts[rank, key].append(amount)
     for (rank, key, _), seen in amounts.later.items():
         later[rank, key].append(seen)
+    # Most kernels are sent alike, and so can share one value.
+    shared = cache(Observed.of)
     for rank, key in {**firsts, **later}:
-        first = firsts[rank, key]
-        least = min(first) if first and len(first) == (steps.firsts[rank] if steps else 1) else 0
+        first = firsts.get((rank, key), [0])
+        least = min(first) if len(first) == (steps.firsts[rank] if steps else 1) else 0
         count, largest = ranks[rank].later[keys.scope_of(key)], amounts.largest[keys.unscoped(key)]
-        yield (
-            rank,
-            key,
-            Observed.of((least, max(first, default=0)), later[rank, key], count, largest),
-        )
+        yield rank, key, shared((least, max(first)), (*later.get((rank, key), ()),), count, largest)
 
 
 def _streams(amounts: StepAmounts, ranks: Mapping[int, RankCounts]) -> Iterator[tuple[int, Stream]]:

@@ -24,6 +24,7 @@ LAUNCHES, PACKETS, SIZE = "launches", "packets", "size"
 
 # Of each table. Places only explain a change, so the start of a long run is enough.
 _MOST_ROWS = 500_000
+_MOST_PLACES = 1000
 _COLUMNS = ["process", "tid", "time", "api", "site"]
 
 
@@ -88,14 +89,14 @@ class Places:
     def by_site(self) -> PlaceTable:
         """Return the amounts of each call site. HIP's own packets are left to their calls."""
         amounts = []
-        for one in self.senders:
-            if one.site and not (one.what == PACKETS and one.api.startswith("hip")):
+        for one in _few([one for one in self.senders if one.site], "site"):
+            if not (one.what == PACKETS and one.api.startswith("hip")):
                 amounts += [(one.site, one.what, one.rows), (one.site, SIZE, one.size)]
         return _table(amounts)
 
     def by_kernel(self) -> PlaceTable:
         """Return the amounts of what is sent right after each kernel."""
-        return _table([(one.after, one.name, one.rows) for one in self.senders])
+        return _table([(one.after, one.name, one.rows) for one in _few(self.senders, "after")])
 
     @cached_property
     def _by_key(self) -> dict[str, list[Sender]]:
@@ -183,6 +184,13 @@ class Places:
             }
             count += len(chosen.rows)
             yield part.frame.reindex(columns=_COLUMNS).iloc[chosen.rows].assign(**more)
+
+
+def _few(senders: list[Sender], place: str) -> list[Sender]:
+    """Leave out the launches if they come from so many places that a file would be too long."""
+    if len({getattr(one, place) for one in senders}) <= _MOST_PLACES:
+        return senders
+    return [one for one in senders if one.what != LAUNCHES]
 
 
 def _table(amounts: Sequence[tuple[str, str, Amount]]) -> PlaceTable:

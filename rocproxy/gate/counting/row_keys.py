@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rocproxy.analysis.counts import COUNTED_TABLES, KeyCounter, Keys, is_known
+from rocproxy.analysis.counts import COUNTED_TABLES, UNKNOWN_KEYS, KeyCounter, Keys, is_known
 from rocproxy.analysis.statistics import Integers
 from rocproxy.analysis.transfers import WITHOUT_CALLS, WITHOUT_KERNELS
 from rocproxy.gate import keys
@@ -34,6 +34,7 @@ class RowKeys:
 
     def __init__(self, table: str, lacks: Collection[str], by_workers: Collection[int]) -> None:
         self.table, self._lacks, self._by_workers = table, lacks, by_workers
+        self._hides = not UNKNOWN_KEYS.keys().isdisjoint(lacks)
         self._has_shapes = table == "packets" and WITHOUT_SHAPES not in lacks
         self._counter = KeyCounter(table, lacks) if table != "calls" else None
         sender = ["api", "stream", "tid"]
@@ -61,7 +62,7 @@ class RowKeys:
             return ()
         if self.table == "packets" and row["kind"] == "dispatch":
             found += self._dispatch_keys(row, found[0])
-        return tuple(key for key in found if is_known(key, self._lacks)) if self._lacks else found
+        return tuple(key for key in found if is_known(key, self._lacks)) if self._hides else found
 
     def sizes(self, part: Columns) -> dict[str, Integers]:
         """Return what each row adds to the keys of each group that adds up sizes."""
@@ -94,7 +95,8 @@ class RowKeys:
     def _dispatch_keys(self, row: Row, kernel_key: str) -> Keys:
         found: Keys = ()
         if self._has_shapes and row["origin"] == "user":
-            found = tuple(f"{group}.{keys.kernel_of(kernel_key)}" for group in keys.SHAPES)
+            symbol = kernel_key.removeprefix("kernels.")
+            found = tuple([f"{group}.{symbol}" for group in keys.SHAPES])
         if row["transfer"] and WITHOUT_KERNELS not in self._lacks and self._is_alone(row):
             found += _transfer_keys(row["transfer"], row["direction"])
         return found
