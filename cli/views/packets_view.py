@@ -11,6 +11,7 @@ from rocproxy.analysis.selection import Filter, select
 from rocproxy.analysis.summary.emptiness import explain_emptiness
 from rocproxy.text import duration, plural, printable
 from rocproxy.trace import Trace
+from rocproxy.trace.derived import has_stand_ins, submit_times
 from rocproxy.trace.aql import format_name
 
 from .call_sites_view import call_site_lines
@@ -30,7 +31,10 @@ _GRIDS = "Grids are in work-items; wg = workgroup."
 def show_json(trace: Trace, wanted: Filter, limit: int | None, raw: bool) -> None:
     """Print one JSON array, with a packet on each line."""
     _show_verdict(trace, wanted, raw)
-    print_json("packets", _batches(trace, wanted, limit, raw))
+    batches = _batches(trace, wanted, limit, raw)
+    if has_stand_ins("packets", trace.lacks):
+        batches = (rows.assign(time=submit_times(rows, trace.lacks)) for rows in batches)
+    print_json("packets", batches)
 
 
 def show_list(trace: Trace, wanted: Filter, limit: int | None, raw: bool, full_names: bool) -> None:
@@ -50,6 +54,8 @@ def show_list(trace: Trace, wanted: Filter, limit: int | None, raw: bool, full_n
     remarks.sentence(_GRIDS if "headers" in trace.lacks else f"{_SYNC} {_GRIDS}")
     if "submit_times" in trace.lacks:
         remarks.sentence("Time is when the GPU started it, and Index counts only the rows here.")
+    elif "some_submit_times" in trace.lacks:
+        remarks.sentence("Where a packet's submission is unknown, Time is when the GPU started it.")
     if limit and found > limit:
         remarks.sentence(f"More follow: -n 0 lists them all. The trace has {total}.")
 

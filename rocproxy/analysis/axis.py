@@ -24,7 +24,7 @@ class Axis:
         starts = [*self._processes["started"].dropna().items()] or [
             # An import does not tell when its processes started.
             (part["process"].iloc[0], part["time"].min())
-            for part in trace.scan("packets", ["process", "time"])
+            for part in trace.scan_stored("packets", ["process", "time"])
         ]
         moved = (int(time) + int(self._offsets.get(process, 0)) for process, time in starts)
         self._zero = min(moved, default=0)

@@ -66,7 +66,7 @@ def select(
     if raw:
         trace.require_bytes()
     done = 0
-    for part in trace.scan("packets", PACKETS.names):
+    for part in trace.scan_stored("packets", PACKETS.names):
         done += len(part)
         on_progress(done)
         batch = _by_time(wanted.apply(part)).iloc[:limit]

@@ -153,9 +153,14 @@ class TransferCounter:
         return moved
 
 
+def counts_by_calls(trace: StoredTrace) -> bool:
+    """Say whether a trace's calls can count for the pieces of their copies and fills."""
+    return trace.has_calls and "calls_of_copies" not in trace.lacks
+
+
 def blind_spots(trace: StoredTrace) -> set[str]:
     """Return what a trace cannot tell of its transfers: their calls, and their kernels' sizes."""
-    if trace.has_calls:
+    if counts_by_calls(trace):
         return set()
     is_old = any(row["calls"] is None for row in trace.rows("processes", ["calls"]))
     return {WITHOUT_CALLS, WITHOUT_KERNELS} if trace.imported or is_old else {WITHOUT_CALLS}
@@ -166,7 +171,7 @@ def transfer_counters(trace: StoredTrace, ignore: Collection[str] = ()) -> list[
     tables = ["copies"]
     if WITHOUT_KERNELS not in ignore:
         tables.append("packets")
-    if trace.has_calls and WITHOUT_CALLS not in ignore:
+    if counts_by_calls(trace) and WITHOUT_CALLS not in ignore:
         tables.append("calls")
     return [TransferCounter(table, trace.timed) for table in tables]
 
@@ -183,7 +188,7 @@ def count_transfers(
         counted[one.table] if one.table in counted else aggregate(trace, one.table, [one])[0]
         for one in transfer_counters(trace, ignore)
     ]
-    return add_up(trace, states, by_calls=trace.has_calls and WITHOUT_CALLS not in ignore)
+    return add_up(trace, states, by_calls=counts_by_calls(trace) and WITHOUT_CALLS not in ignore)
 
 
 def add_up(trace: StoredTrace, states: Iterable[TransferSums], by_calls: bool) -> Transfers:
@@ -202,7 +207,7 @@ def add_up(trace: StoredTrace, states: Iterable[TransferSums], by_calls: bool) -
 def copied_bytes(trace: StoredTrace) -> Iterator[tuple[int, NDArray[np.int64], NDArray[np.int64]]]:
     """Yield a process, times and sizes for the copies that `count_transfers` counts, unordered."""
     [of_calls] = aggregate(trace, "calls", [TransferCounter("calls")])
-    counting = _counting_roles(trace, of_calls, trace.has_calls)
+    counting = _counting_roles(trace, of_calls, counts_by_calls(trace))
     for counter in transfer_counters(trace):
         time = "start" if counter.table == "calls" else "time"
         schema = schema_of(counter.table, [*counter.columns, time])

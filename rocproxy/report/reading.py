@@ -13,6 +13,7 @@ from rocproxy.report.names import Names
 from rocproxy.report.records import pack_records, record_columns
 from rocproxy.report.sources import SOURCES, event_columns
 from rocproxy.trace import Trace
+from rocproxy.trace.derived import has_stand_ins, submit_times
 
 _MOST_BINS = 200_000
 
@@ -38,7 +39,10 @@ class EventReader:
             return self._binned(table)
         found, firsts = [np.empty(0, EVENT)], self.first_rows.setdefault(table, [])
         for first, rows in self._frames(table, record_columns(table)):
-            self.blocks[f"{table}-{len(firsts)}"] = pack_records(rows, self._names)
+            shown, lacks = rows, self._trace.lacks
+            if has_stand_ins(table, lacks):
+                shown = rows.assign(time=submit_times(rows, lacks))
+            self.blocks[f"{table}-{len(firsts)}"] = pack_records(shown, self._names)
             firsts.append(first)
             for batch in self._batches(table, rows):
                 batch.events["record"] += first

@@ -16,10 +16,14 @@ LACKS = {
     "symbols": "mangled names",  # symbol is null
     "lds": "the LDS of each launch",
     "threads": "threads",  # tid is null
-    "submit_times": "submit times",  # `time` repeats `start`, and no packet has a `range`
+    "submit_times": "submit times",  # `time` is stored as a copy of `start`, and read as null
+    "some_submit_times": "some submit times",  # likewise, in the rows where the two are equal
+    "some_packets": "some packets",  # so a gap between two rows need not be idle time
     "calls": "HIP calls",  # the table is empty, and `call` is null
     "call_arguments": "the arguments of calls",  # `handle` is null, and most sizes
     "call_results": "the results of calls",
+    "calls_of_copies": "the calls of some copies",  # so copies are counted by their pieces
+    "host_memory": "the kind of host memory",  # and so `blocking` of an asynchronous copy
     "streams": "streams",
     "gpu_times": "GPU times",
     "depth": "queue depth",  # null in some rows or all

@@ -101,6 +101,11 @@ class Trace(ShmemMembers, StoredTrace):
         wanted = self._requested(table, columns)
         return (wanted.of(part.frame(wanted.schema)) for part in self.parts(table))
 
+    def scan_stored(self, table: str, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
+        """Yield stored columns part by part. An import's start stands in for an unknown `time`."""
+        schema = schema_of(table, columns)
+        return (part.frame(schema) for part in self.parts(table))
+
     def scan_joined(self, table: str, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
         """Yield the same with small parts joined, so that a frame can have several processes."""
         schema = schema_of(table, columns)
@@ -114,7 +119,7 @@ class Trace(ShmemMembers, StoredTrace):
 
     def read(self, table: str, columns: Sequence[str]) -> pd.DataFrame:
         """Return some columns of a whole table, in the order of `scan`."""
-        wanted = Projection(table, columns)
+        wanted = Projection(table, columns, self.lacks)
         return wanted.of(to_frame(self._read(table, wanted.schema.names), table))
 
     def to_dask(self, table: str = "packets", columns: Sequence[str] | None = None) -> Any:
@@ -129,7 +134,7 @@ class Trace(ShmemMembers, StoredTrace):
             name for name in empty.select_dtypes("category") if name not in TABLES[table].categories
         ]
         meta = dask.utils.clear_known_categories(empty, own, index=False)
-        return dask.from_map(_partition, found, args=[wanted.names], meta=meta)
+        return dask.from_map(_partition, found, args=[wanted.names, self.lacks], meta=meta)
 
     @cached_property
     def _order(self) -> NDArray[np.intp] | None:
@@ -141,7 +146,7 @@ class Trace(ShmemMembers, StoredTrace):
         return None if time.is_monotonic_increasing else np.argsort(time.to_numpy(), kind="stable")
 
     def _packets(self, columns: Sequence[str] | None) -> pd.DataFrame:
-        wanted = Projection("packets", columns)
+        wanted = Projection("packets", columns, self.lacks)
         table = self._read("packets", wanted.schema.names)
         if self._order is not None and table.num_columns:
             table = table.take(self._order)
@@ -150,11 +155,11 @@ class Trace(ShmemMembers, StoredTrace):
     def _table(self, table: str) -> pd.DataFrame:
         if table in ("queues", "processes"):  # Their rows are kept, so the frame must not own them.
             return to_frame(self._queues if table == "queues" else self._processes, table).copy()
-        return Projection(table).of(to_sorted_frame(self._read(table), table))
+        return Projection(table, None, self.lacks).of(to_sorted_frame(self._read(table), table))
 
     def _requested(self, table: str, columns: Sequence[str] | None) -> Projection:
         return Projection(
-            table, self._columns if columns is None and table == "packets" else columns
+            table, self._columns if columns is None and table == "packets" else columns, self.lacks
         )
 
 
@@ -203,7 +208,9 @@ def read_rows(part: Path, table: str, first: int, end: int) -> pd.DataFrame:
     return wanted.of(to_frame(parts.read_part(part, wanted.schema, end)[first:], table))
 
 
-def _partition(part: Part, names: Sequence[str], columns: Sequence[str] | None = None) -> Any:
+def _partition(
+    part: Part, names: Sequence[str], lacks: frozenset[str], columns: Sequence[str] | None = None
+) -> Any:
     # Dask passes `columns` when a query needs only some.
-    wanted = Projection(part.table, names if columns is None else columns)
+    wanted = Projection(part.table, names if columns is None else columns, lacks)
     return wanted.of(part.frame(wanted.schema))

@@ -130,7 +130,7 @@ def _details(call: dict[str, Any]) -> Iterator[str]:
         yield plural(call["polls"], "poll")
     yield from (flag for flag in ("blocking", "captured") if call[flag])
     result = call["result"]
-    if result is None:
+    if call["end"] is None:
         yield "never returned"
     elif result == NOT_READY:
         yield "not ready"

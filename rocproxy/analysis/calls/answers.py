@@ -11,7 +11,7 @@ from rocproxy.analysis.calls.gaps import activity_finder, gap_table
 from rocproxy.analysis.calls.ledger import ChangeFinder
 from rocproxy.analysis.calls.memory import follow_memory
 from rocproxy.analysis.calls.streams import stream_table
-from rocproxy.analysis.calls.sums import CallSums, PacketSums, Sums
+from rocproxy.analysis.calls.sums import CallSums, PacketSums, Sums, knows_senders
 from rocproxy.analysis.calls.unseen import unseen_table
 from rocproxy.analysis.calls.usage import api_table, graph_table
 from rocproxy.trace import Trace
@@ -19,7 +19,7 @@ from rocproxy.trace import Trace
 
 @dataclass(frozen=True)
 class Answers:
-    """docs/python.md describes the tables. All but `gaps` are empty in a trace without calls."""
+    """docs/python.md describes the tables. Most are empty in a trace without calls."""
 
     hip_versions: list[str]
     apis: pd.DataFrame
@@ -33,7 +33,7 @@ class Answers:
 
 def packet_aggregates(trace: Trace) -> dict[str, Aggregate[Any] | None]:
     """Return the aggregates of `packets` whose states `answer` needs. None is not needed."""
-    senders = PacketSums(trace) if trace.has_calls else None
+    senders = PacketSums(trace) if knows_senders(trace) else None
     return {"senders": senders, "activity": activity_finder(trace)}
 
 

@@ -18,6 +18,7 @@ from rocproxy.trace.tables.schema import NEVER
 GAPS = 20
 _LONGEST_NAME = 60
 _LONGEST_SITE = 80
+_NEEDED_OF_IMPORTS = {"gpu_times", "copies", "some_packets", "submit_times", "some_submit_times"}
 _NEARLY_ALL = 0.9
 _COLUMNS = {
     **dict.fromkeys(["start", "end", "duration"], "int64"),
@@ -44,7 +45,8 @@ def longest_gaps(trace: Trace, limit: int = GAPS) -> pd.DataFrame:
 def activity_finder(trace: Trace) -> ActivityFinder | None:
     """Return the aggregate of `packets` whose state `gap_table` takes, if there can be gaps."""
     # An import cannot tell a gap from work that its source left out.
-    return None if trace.imported else ActivityFinder("packets", trace.timed)
+    is_partial = trace.imported and (not trace.has_calls or trace.lacks & _NEEDED_OF_IMPORTS)
+    return None if is_partial else ActivityFinder("packets", trace.timed)
 
 
 def gap_table(trace: Trace, of_packets: Activity | None, limit: int = GAPS) -> pd.DataFrame:

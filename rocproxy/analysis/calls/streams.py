@@ -82,10 +82,20 @@ def stream_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -
             _add_packets(streams[sender.process, sender.stream], sender, sums)
     gpu_of_queue = {row["queue"]: row["gpu"] for row in trace.rows("queues", ["queue", "gpu"])}
     rows, untied = [], untied_processes(calls, packets)
+    unknown = _unknown_columns(trace)
     for process, number in sorted(streams):
         row = {"process": process, "stream": number, **streams[process, number].row(gpu_of_queue)}
+        row |= dict.fromkeys(unknown)
         rows.append(row | dict.fromkeys(["packets", "kernels"] if process in untied else ()))
-    return owned(trace, rows, _COLUMNS)
+    return owned(trace, rows, _COLUMNS | dict.fromkeys(unknown, "Int64"))
+
+
+def _unknown_columns(trace: Trace) -> list[str]:
+    """Without its arguments, a call has a stream only if the work that it sent has one."""
+    if not trace.lacks & {"calls", "call_arguments"}:
+        return []
+    known = ["packets", "kernels", *(["launches", "graph_launches"] if trace.has_calls else [])]
+    return [name for name in (*_COUNTS, "copied_bytes") if name not in known]
 
 
 def _add_packets(stream: _Stream, sender: PacketKey, sums: Counter[str]) -> None:

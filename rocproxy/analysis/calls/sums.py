@@ -104,7 +104,7 @@ class _Summing(ABC, Generic[Key]):
 
 
 class CallSums(_Summing[CallKey]):
-    """The aggregate of `calls`: rows, calls, ns, blocked_ns, bytes and sized for each CallKey."""
+    """The aggregate of `calls`: the counts, times and sizes of each CallKey."""
 
     columns = (*CallKey._fields, "start", "end", "bytes", "polls", "blocking")
 
@@ -112,7 +112,8 @@ class CallSums(_Summing[CallKey]):
         groups = Groups(part, CallKey._fields[1:])
         keys = [CallKey(part.process, *label) for label in groups.labels()]
         codes, size = groups.codes(), len(keys)
-        times = np.where(part.known("end"), part.numbers("end") - part.numbers("start"), 0)
+        returned = part.known("end")
+        times = np.where(returned, part.numbers("end") - part.numbers("start"), 0)
         longest = np.zeros(size, np.int64)
         np.maximum.at(longest, codes, times)
         totals = {
@@ -123,12 +124,14 @@ class CallSums(_Summing[CallKey]):
             # The size of a failed call can be anything, but no table adds up those groups.
             "bytes": _added(codes, size, part.numbers("bytes")),
             "sized": np.bincount(codes[part.known("bytes")], minlength=size),
+            "unfinished": np.bincount(codes[~returned], minlength=size),
+            "may_block": np.bincount(codes[~part.known("blocking")], minlength=size),
         }
         found = Sums(_by_key(keys, totals), dict(zip(keys, longest.tolist(), strict=True)))
         for kind in LAUNCH_KINDS:
-            chosen = [key.kind == kind and key.result == 0 and not key.captured for key in keys]
+            chosen = [key.kind == kind and key.took_effect for key in keys]
             if any(chosen):
-                rounded = _rounded(times[np.array(chosen).take(codes)])
+                rounded = _rounded(times[np.array(chosen).take(codes) & returned])
                 found.launch_times.update({(kind, time): count for time, count in rounded})
         return found
 
@@ -159,6 +162,8 @@ class PacketSums(_Summing[PacketKey]):
             "packets": np.bincount(codes, minlength=size),
             "doorbells": np.bincount(senders[is_new], minlength=size),
         }
+        if part.is_imported:
+            totals["no_doorbell"] = totals["packets"]
         if "end" in self.columns:
             timed = part.known("end")
             totals["timed"] = np.bincount(codes[timed], minlength=size)
@@ -183,8 +188,13 @@ def call_sums(trace: Trace) -> Sums[CallKey]:
 
 
 def packet_sums(trace: Trace) -> Sums[PacketKey]:
-    """Read `packets`, and return its sums. There are none if calls were not recorded."""
-    return aggregate(trace, "packets", [PacketSums(trace)])[0] if trace.has_calls else Sums()
+    """Read `packets`, and return its sums. There are none unless it `knows_senders`."""
+    return aggregate(trace, "packets", [PacketSums(trace)])[0] if knows_senders(trace) else Sums()
+
+
+def knows_senders(trace: Trace) -> bool:
+    """Say whether packets have their calls or, as in some imports, at least their streams."""
+    return trace.has_calls or bool(trace.imported and "streams" not in trace.lacks)
 
 
 def untied_processes(calls: Sums[CallKey], packets: Sums[PacketKey]) -> set[int]:

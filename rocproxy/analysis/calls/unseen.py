@@ -11,6 +11,7 @@ from rocproxy.trace import Trace
 from rocproxy.trace.tables.packets import BARRIERS
 
 CAUSES = {
+    "not_in_source": "whose call is not in the source",
     "not_hip": "from a process that made no HIP call, as with OpenCL, OpenMP or HSA",
     "no_direct_dispatch": "from HIP's own threads, because AMD_DIRECT_DISPATCH is off",
     "no_thread": "written to the ring without the runtime, by an unknown thread",
@@ -43,6 +44,8 @@ def unseen_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -
 
     def cause_of(sender: PacketKey) -> str:
         is_caller = (sender.process, sender.tid) in threads
+        if trace.imported:
+            return "not_in_source"
         if sender.process not in with_hip:
             return "not_hip"
         if sender.process in indirect and not is_caller:
@@ -57,7 +60,7 @@ def unseen_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -
 
     counts, dispatches = Counter[str](), Counter[str]()
     for sender, sums in packets:
-        if not sender.seen:
+        if not sender.seen and trace.has_calls:
             counts[cause := cause_of(sender)] += sums["packets"]
             dispatches[cause] += sums["packets"] * (sender.kind == "dispatch")
     rows = (

@@ -50,7 +50,8 @@ def api_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
         own.update(calls=sums["calls"], total_ns=sums["ns"], blocked_ns=sums["blocked_ns"])
         own["captured"] += sums["rows"] * key.captured
         own["failed"] += sums["rows"] * key.failed
-        own["unfinished"] += sums["rows"] * (key.result is None)
+        own.update(unfinished=sums["unfinished"], may_block=sums["may_block"])
+        own["no_result"] += sums["rows"] * (key.result is None) - sums["unfinished"]
         own["max_ns"] = max(own["max_ns"], calls.longest[key])
         if key.took_effect:
             own.update(bytes=sums["bytes"], sized=sums["sized"], done=sums["rows"])
@@ -62,6 +63,10 @@ def api_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
         row: dict[str, object] = {**own, "api": api, "kind": kind, "packets": sent[api]}
         if is_untied:
             row["packets"] = None
+        if own["may_block"]:
+            row["blocked_ns"] = None
+        if own["no_result"] > 0:
+            row["failed"] = None
         if not own["done"] or own["sized"] < own["done"]:
             row["bytes"] = None
         returned = own["calls"] - own["unfinished"]
@@ -71,7 +76,9 @@ def api_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
         elif not returned:
             row |= dict.fromkeys(["total_ns", "max_ns", "blocked_ns"])
         rows.append(row)
-    return largest_first(typed(rows, _APIS), "total_ns")
+    has_results = all(row["failed"] is not None for row in rows)
+    dtypes = _APIS if has_results else _APIS | {"failed": "Int64"}
+    return largest_first(typed(rows, dtypes), "total_ns")
 
 
 def graph_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
@@ -91,6 +98,8 @@ def graph_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
             own.update(packets=sums["packets"], doorbells=sums["doorbells"])
             own["kernels"] += sums["packets"] * sender.is_kernel
     unknown = dict.fromkeys(_SENT if untied_processes(calls, packets) else ())
+    if any(sums["no_doorbell"] for _, sums in packets):
+        unknown["doorbells"] = None
     rows = [
         {"launched": _WAYS[kind], **own, **unknown, "median_ns": _median(calls, kind)}
         for kind, own in totals.items()

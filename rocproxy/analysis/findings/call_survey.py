@@ -21,6 +21,7 @@ from rocproxy.trace.compute.arrays import Mask
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import runs_by
 
+_FROM_POOL = ("hipMallocAsync", "hipMallocFromPoolAsync")
 _SCALAR_BYTES = 256  # a larger result that is fetched into pinned memory is a step's real output
 
 
@@ -200,7 +201,7 @@ def _actions(part: Columns) -> NDArray[np.uint8]:
         Action.UPLOAD: directions.among("host_to_device"),
         Action.MOVE: directions.among("device_to_device"),
         Action.FREE: kinds.among("free") & part.numbers("blocking"),
-        Action.ALLOCATE: kinds.among("allocate") & ~part.known("stream"),
+        Action.ALLOCATE: kinds.among("allocate") & ~part.texts("api").among(*_FROM_POOL),
         Action.LOAD: kinds.among("load"),
     }
     actions = np.zeros(len(part), np.uint8)

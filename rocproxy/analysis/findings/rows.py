@@ -64,6 +64,7 @@ class Is(IntEnum):
     UPLOAD = 19
     READ_BACK = 20
     MOVE = 21  # a copy between device buffers
+    IMPORTED = 22
 
 
 _TRAIT_COLUMNS = (
@@ -104,6 +105,8 @@ def by_queue(part: Columns, kept: Sequence[str]) -> Iterator[tuple[int, Rows]]:
     arrays = {name: _volume(part, name) for name in ("grid", "workgroup")}
     arrays["scratch"] = part.numbers("scratch").astype(np.float32)
     arrays["traits"] = _traits(part, kept, arrays)
+    if part.is_imported:
+        arrays["traits"] |= 1 << Is.IMPORTED
     names = {}
     for name in kept:
         if part.is_text(name):

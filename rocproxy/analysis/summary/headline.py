@@ -7,7 +7,14 @@ from typing import Any
 from rocproxy.analysis.aggregate import Aggregate
 from rocproxy.analysis.counts import TOTALS, KernelName, PacketCounter, PacketCounts
 from rocproxy.analysis.summary.sent import count_sent
-from rocproxy.analysis.transfers import Moved, Transfers, add_up, total_of, transfer_counters
+from rocproxy.analysis.transfers import (
+    Moved,
+    Transfers,
+    add_up,
+    counts_by_calls,
+    total_of,
+    transfer_counters,
+)
 from rocproxy.trace.records import Row
 from rocproxy.trace.stored import StoredTrace, schema_of
 
@@ -58,7 +65,7 @@ def _count(trace: StoredTrace) -> tuple[PacketCounts, Transfers]:
     if trace.count("calls") > MOST_COUNTED:
         return counts, {}
     others = [_read(trace, table, [counter])[0] for table, counter in counters.items()]
-    return counts, add_up(trace, [of_kernels, *others], by_calls=trace.has_calls)
+    return counts, add_up(trace, [of_kernels, *others], by_calls=counts_by_calls(trace))
 
 
 def _read(trace: StoredTrace, table: str, aggregates: Sequence[Aggregate[Any]]) -> list[Any]:

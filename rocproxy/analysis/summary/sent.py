@@ -28,7 +28,7 @@ _LEFT_OUT = ["missing", "paused", "before_delay", "after_duration", "dropped"]
 def count_sent(trace: StoredTrace) -> int | None:
     """Return the packets that were sent, recorded or not, or None if the trace cannot tell."""
     causes = {problem.cause for problem in trace.problems}
-    if not causes <= _COUNTED:
+    if not causes <= _COUNTED or "some_packets" in trace.lacks:
         return None
     processes = trace.rows("processes", ["lost_packets"])
     unrecorded = sum(process["lost_packets"] for process in processes)

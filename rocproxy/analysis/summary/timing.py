@@ -77,6 +77,7 @@ class TimeSums:
         self._gpu_of_queue = dict(zip(on_gpus["queue"].tolist(), _gpu_keys(on_gpus), strict=True))
         self._extents = Extents(trace, "packets", "start", "end")
         self._has_latency, self._simulated = "submit_times" not in trace.lacks, trace.simulated
+        self._has_all_work = "some_packets" not in trace.lacks
 
     def empty(self) -> Sums:
         return Sums()
@@ -99,8 +100,13 @@ class TimeSums:
         sums.durations.add(kernels, ends - starts)
         if self._has_latency:
             latencies = starts - part.numbers("time").take(work)
-            sums.kernel_latency.add(kernels, latencies)
-            sums.queue_latency.add_runs(queues, firsts, latencies)
+            if part.is_imported:
+                # Its submission may be unknown, or on a clock that is ahead of the GPU's.
+                kept, latencies = work[latencies > 0], latencies[latencies > 0]
+                _add_latencies(sums, part, kept, latencies)
+            else:
+                sums.kernel_latency.add(kernels, latencies)
+                sums.queue_latency.add_runs(queues, firsts, latencies)
         if extent:
             # A live trace can gain a time after the extents were read. Clipping it to its part's
             # extent makes sure that no moment is counted twice.
@@ -134,6 +140,7 @@ class TimeSums:
         gpus = owners.dropna(subset="gpu").drop(columns="queue").drop_duplicates()
         gpus = gpus.sort_values(["rank", "process", "gpu"], ignore_index=True)
         times = {key: time for busy in sums.processes.values() for key, time in busy.times.items()}
+        times = times if self._has_all_work else {}
         latency = sums.queue_latency.overall()
         return Timing(
             simulated=self._simulated,
@@ -166,6 +173,15 @@ class TimeSums:
     def _retire(self, process: int, busy: _Busy) -> None:
         for time in busy.times.values():
             time.retire(partial(self._extents.settled_disjoint, process, busy.seen))
+
+
+def _add_latencies(sums: Sums, part: Columns, rows: Integers, latencies: Integers) -> None:
+    """Add the latencies of some rows, which are in the order of their queues."""
+    if len(rows):
+        queues, (codes, names) = part.numbers("queue").take(rows), part.texts("kernel")
+        _, firsts = runs_by(queues)
+        sums.kernel_latency.add(LabelledRows.of(codes.take(rows), names), latencies)
+        sums.queue_latency.add_runs(queues[firsts].tolist(), firsts, latencies)
 
 
 def _gpu_keys(table: pd.DataFrame) -> list[Hashable]:

@@ -16,6 +16,7 @@ from rocproxy.formats.export.columns import blocks
 from rocproxy.formats.export.task import ExportTask
 from rocproxy.formats.export.text_rows import Piece
 from rocproxy.text import plural
+from rocproxy.trace.derived import has_stand_ins, submit_times
 from rocproxy.trace.tables import TABLES
 from rocproxy.trace.tables.table import Table
 
@@ -39,6 +40,8 @@ def write(task: ExportTask, folder: Path) -> None:
         with (folder / f"{table.name}.csv").open("wb") as file:
             file.write(text_rows.header(_column_names(table)))
             for rows in task.in_batches(task.trace.scan_joined(table.name, table.schema.names)):
+                if has_stand_ins(table.name, task.trace.lacks):
+                    rows["time"] = submit_times(rows, task.trace.lacks)
                 text_rows.write_rows(file, text_rows.separated(cells.of(table, rows)), len(rows))
                 task.written[table.name] += len(rows)
     task.notes += _notes(task, cells)

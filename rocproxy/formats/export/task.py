@@ -72,7 +72,7 @@ class ExportTask:
 
     def batches(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
         """Yield a table in the order of `Trace.scan`. Each batch has some rows of one process."""
-        return self.in_batches(self.trace.scan(table, columns))
+        return self.in_batches(self.trace.scan_stored(table, columns))
 
     def in_batches(self, frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         """Yield the frames of a scan in pieces of bounded length."""

@@ -23,14 +23,16 @@ def link_calls(process: ImportedProcess) -> None:
         return
     given = given.sort_values("start", kind="stable", ignore_index=True)
     given = given.assign(
+        row=given.index,
         **{name: column_of(given, name, "Int64") for name in ("call", *_NUMBERS)},
         **{name: column_of(given, name, object) for name in _TEXTS},
     )
     calls = _folded_polls(_described(given))
     calls["number"] = np.arange(1, len(calls) + 1)
+    given["owner"] = _owners(given, calls, [process.packets, process.copies])
     process.packets = _tied(process.packets, given, calls)
     process.copies = _tied(process.copies, given, calls)
-    calls = calls.drop(columns="call").rename(columns={"number": "call"})
+    calls = calls.drop(columns=["call", "row"]).rename(columns={"number": "call"})
     calls = calls.set_index("call", drop=False).rename_axis(None)
     sent = [rows for rows in (process.packets, process.copies) if len(rows)]
     if sent:
@@ -80,11 +82,27 @@ def _folded_polls(calls: pd.DataFrame) -> pd.DataFrame:
     return folded[first].reset_index(drop=True)
 
 
+def _owners(given: pd.DataFrame, calls: pd.DataFrame, sent: list[pd.DataFrame]) -> "pd.Series[Any]":
+    """Return the number in `calls` of each given call, or else of the call that it lies inside.
+
+    Where HSA is traced too, work has the id of the HSA function that HIP called for it.
+    """
+    owners = calls["number"].astype("Int64").set_axis(calls["row"]).reindex(given.index)
+    ids = pd.concat([column_of(rows, "call", "Int64") for rows in sent]).dropna()
+    inner = given.loc[owners.isna() & given["call"].isin(ids), ["tid", "start", "row"]].dropna()
+    outer = calls.loc[calls["kind"] != "poll", ["tid", "start", "end", "number"]]
+    if len(inner):
+        outer = outer.dropna().astype("int64").astype({"end": "Int64", "number": "Int64"})
+        found = pd.merge_asof(inner.astype("int64"), outer, on="start", by="tid")
+        found = found[found["start"] <= found["end"]]
+        owners.loc[found["row"].to_numpy()] = found["number"].array
+    return owners
+
+
 def _by_id(calls: pd.DataFrame, ids: "pd.Series[Any]") -> pd.DataFrame:
     """Return the call for each id. An id that several calls have names none of them."""
     unique = calls[calls["call"].notna() & ~calls["call"].duplicated(keep=False)]
-    unique = unique.astype(dict.fromkeys(unique.columns.intersection(["start", "number"]), "Int64"))
-    return unique.set_index("call").reindex(ids).set_axis(ids.index)
+    return unique.astype("Int64").set_index("call").reindex(ids).set_axis(ids.index)
 
 
 def _tied(rows: pd.DataFrame, given: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
@@ -93,11 +111,11 @@ def _tied(rows: pd.DataFrame, given: pd.DataFrame, calls: pd.DataFrame) -> pd.Da
         return rows
     ids = rows["call"].astype("Int64")
     # Any function tells when and where the work was sent, even one that is no row of `calls`.
-    sender = _by_id(given[["call", "start", "tid", "stream", "stack"]], ids)
-    call = _by_id(calls[["call", "number", "api"]], ids)
+    sender = _by_id(given[["call", "start", "tid", "stream", "stack", "owner"]], ids)
+    apis = calls["api"].set_axis(pd.Index(calls["number"], dtype="Int64"))
     taken = {"time": "start", "tid": "tid", "stream": "stream", "stack": "stack"}
     filled = {own: column_of(rows, own, "Int64").fillna(sender[its]) for own, its in taken.items()}
-    return rows.assign(**filled, call=call["number"], api=call["api"])
+    return rows.assign(**filled, call=sender["owner"], api=apis.reindex(sender["owner"]).array)
 
 
 def _learn_from_work(calls: pd.DataFrame, sent: list[pd.DataFrame]) -> None:
@@ -111,7 +129,7 @@ def _learn_from_work(calls: pd.DataFrame, sent: list[pd.DataFrame]) -> None:
     )
     by_call = work.astype(types).groupby("call")
     kinds = calls["kind"]
-    for name, wanted in (("stream", kinds != "graph_launch"), ("direction", kinds == "copy")):
+    for name, wanted in (("stream", kinds.isin(_CAPTURABLE)), ("direction", kinds == "copy")):
         agreed = by_call[name].first()[by_call[name].nunique() == 1].astype(calls[name].dtype)
         missing = wanted & calls[name].isna()
         calls[name] = calls[name].mask(missing, agreed.reindex(calls.index))

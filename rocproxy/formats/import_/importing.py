@@ -129,7 +129,9 @@ def _files(folder: Path) -> list[Path]:
     def walk(parent: Path) -> Iterator[Path]:
         for path in parent.glob("[!.]*"):
             if path.is_file():
-                yield path
+                # `gunzip --keep` leaves both, and they are one process's.
+                if path.suffix != ".gz" or not path.with_suffix("").is_file():
+                    yield path
             elif path.is_dir() and not path.is_symlink() and not store.is_trace(path):
                 yield from walk(path)
 
@@ -154,7 +156,7 @@ def _rank(source: Path, processes: list[ImportedProcess], as_ranks: bool, readin
         named = _RANK_IN_PATH.findall(str(process.file.relative_to(folder)))
         if as_ranks:
             process.rank = number
-        elif named:
+        elif named and process.rank is None:
             process.rank = int(named[-1])
     ranks = {process.rank for process in processes}
     if len(processes) > 1 and None in ranks:

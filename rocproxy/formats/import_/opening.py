@@ -30,6 +30,7 @@ def plain_name(path: Path) -> str:
 class _Content(io.RawIOBase):
     def __init__(self, path: Path, on_read: Callable[[int], None]) -> None:
         self._path, self._on_read, self._position = path, on_read, 0
+        self.name = str(path)
         self._stored = path.open("rb")
         is_packed = self._stored.peek(len(GZIP)).startswith(GZIP)
         self._content = gzip.GzipFile(fileobj=self._stored) if is_packed else self._stored

@@ -14,13 +14,15 @@ _DEEPEST = 256  # as in a recorded trace
 def ranges_of(markers: pd.DataFrame) -> pd.DataFrame:
     """Return the table `ranges`. A range counts as pushed if it nests within its thread.
 
-    `markers` has `name`, `tid`, `start` and `end`. A `tid` of 0 is no thread.
+    `markers` has `name`, `tid`, `start` and `end`. A `tid` of 0 is no thread. If it has `call`,
+    work with that id was sent inside the range.
     """
-    rows = markers[["name", "tid", "start", "end"]]
+    rows = markers.filter(["name", "tid", "start", "end", "call"])
     rows = rows.sort_values(["start", "end"], ascending=[True, False], ignore_index=True)
+    columns = (rows[name].tolist() for name in ("name", "tid", "start", "end"))
     stacks: defaultdict[int, list[tuple[int, int, str]]] = defaultdict(list)
     found: list[tuple[int, int | None, str, str, int]] = []
-    for number, (name, tid, start, end) in enumerate(rows.itertuples(index=False), 1):
+    for number, (name, tid, start, end) in enumerate(zip(*columns, strict=True), 1):
         stack = stacks[tid]
         while stack and stack[-1][1] <= start:
             stack.pop()
@@ -51,3 +53,10 @@ def paths_at(ranges: pd.DataFrame, rows: pd.DataFrame) -> "pd.Series[Any]":
         chosen = np.where(latest >= 0, latest, chosen)
     paths = ranges["path"].astype("category").reindex(chosen).set_axis(known.index)
     return paths.reindex(rows.index)
+
+
+def paths_by_id(ranges: pd.DataFrame, ids: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Return the `range` of work that has a range's id, as it does where calls are not traced."""
+    named = ranges[ranges["kind"] == "push"].drop_duplicates("call", keep=False)
+    paths = named["path"].astype("category").set_axis(pd.Index(named["call"], dtype="Int64"))
+    return paths.reindex(ids).set_axis(ids.index)

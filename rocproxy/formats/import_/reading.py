@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rocproxy.errors import SourceError
 from rocproxy.formats.import_.opening import open_binary, open_text
 from rocproxy.text import clip, plural
 from rocproxy.trace.imported import Flaw
@@ -18,6 +19,7 @@ from rocproxy.trace.masking import mask_text
 __all__ = ["ImportedProcess", "Reading", "excerpt", "lines_of", "open_text"]
 
 _BLOCK = 1 << 23  # characters
+_LONGEST_LINE = 1 << 26
 
 
 @dataclass
@@ -73,7 +75,7 @@ class Reading:
         while block := file.read(_BLOCK):
             before, position = position, os.lseek(file.fileno(), 0, os.SEEK_CUR)
             self.advance(position - before)
-            yield block if block.endswith("\n") else block + file.readline()
+            yield block if block.endswith("\n") else block + _rest_of_line(file)
 
     def open_binary(self, path: Path) -> BinaryIO:
         """Open a file's content, unpacked if need be. Reading it reports progress."""
@@ -111,6 +113,13 @@ class Reading:
             Flaw(cause, count, f"{plural(count, leads[cause][0])} {leads[cause][1]} {message}")
             for cause, (count, message) in self._flaws.items()
         ]
+
+
+def _rest_of_line(file: TextIO) -> str:
+    rest = file.readline(_LONGEST_LINE)
+    if len(rest) == _LONGEST_LINE:
+        raise SourceError(f"{file.name} has a line of over {_LONGEST_LINE >> 20} MiB.")
+    return rest
 
 
 def lines_of(block: str) -> pa.Array:

@@ -10,10 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from rocproxy.errors import SourceError
-from rocproxy.formats.import_.calls import column_of, link_calls
-from rocproxy.formats.import_.ranges import paths_at
+from rocproxy.formats.import_.completing import complete
 from rocproxy.formats.import_.reading import ImportedProcess, Reading
-from rocproxy.formats.import_.sites import add_sites
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.files import parts, store
 from rocproxy.trace.imported import ALWAYS_LACKING, Origin
@@ -40,13 +38,8 @@ def write(
     reading: Reading,
 ) -> None:
     """Write a trace, in place of the one in `output` if there is one."""
+    complete(processes, reading)
     lacks = reading.lacks | ALWAYS_LACKING
-    for process in processes:
-        link_calls(process)
-        add_sites(process)
-    lacks |= _lacks_of_calls(processes)
-    for process in processes:
-        _place_in_time(process, lacks)
     names = {name for process in processes for name in process.kernels["kernel"].unique()}
     # A plain name may be a symbol or a shortened C++ name. It is a symbol if others are mangled.
     if any("(" in name for name in names) or not any(name.startswith("_Z") for name in names):
@@ -86,36 +79,6 @@ def write(
             _write_table(output, name, shares)
         parts.write_empty_tables(output, launch.id)
     store.write_launch(output, launch)
-
-
-def _lacks_of_calls(processes: Sequence[ImportedProcess]) -> set[str]:
-    """Return what the processes cannot tell of their calls, and of when they sent their work."""
-    working = [process for process in processes if len(process.packets)]
-    lacks = set()
-    if not all(len(process.calls) for process in working):
-        lacks.add("calls")
-    for lack, column in (("streams", "stream"), ("submit_times", "time")):
-        if not all(column_of(one.packets, column, "Int64").notna().any() for one in working):
-            lacks.add(lack)
-    for lack, column in (("call_results", "result"), ("call_arguments", "handle")):
-        if "calls" not in lacks and not all(column in one.calls for one in working):
-            lacks.add(lack)
-    return lacks
-
-
-def _place_in_time(process: ImportedProcess, lacks: set[str]) -> None:
-    """Give each row its `range`, and a place in time even if its submission is unknown."""
-    has_ranges = len(process.ranges) > 0
-    if has_ranges and len(process.calls) and "range" not in process.calls:
-        began = process.calls.rename(columns={"start": "time"})
-        process.calls["range"] = paths_at(process.ranges, began)
-    for rows in (process.packets, process.copies):
-        if not len(rows):
-            continue
-        rows["time"] = column_of(rows, "time", "Int64")
-        if has_ranges and "range" not in rows and "submit_times" not in lacks:
-            rows["range"] = paths_at(process.ranges, rows)
-        rows["time"] = rows["time"].fillna(column_of(rows, "start", "Int64"))
 
 
 def _frames(number: int, process: ImportedProcess, lacks: set[str]) -> dict[str, pd.DataFrame]:

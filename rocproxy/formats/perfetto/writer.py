@@ -77,6 +77,7 @@ class _WorkTracks:
         self.untimed = 0
         self._queues = _queue_names(task)
         self._shows_submits = "submit_times" not in task.trace.lacks
+        self._has_stand_ins = "some_submit_times" in task.trace.lacks
 
     def write_packets(self) -> None:
         shared = ["kernel", *SHAPE, *_PACKET_SHARED]
@@ -142,11 +143,14 @@ class _WorkTracks:
     def _write_submits(self, rows: pd.DataFrame, starts: Integers, timed: Mask) -> Fields:
         """Mark on its thread when each row was sent. Return the ends of the arrows from there."""
         times = integers(rows["time"])
-        ids, tied = self._arrows.new_ids(len(rows)), timed & (times <= starts)
+        known = ~(timed & (times == starts) & self._has_stand_ins)
+        ids, tied = self._arrows.new_ids(len(rows)), known & timed & (times <= starts)
         name = self._events.all_named("submit", "submit")
         starting = flows(ids[tied], np.zeros(tied.sum(), bool), tied.astype(np.int64))
-        for tid, at in positions(integers(rows["tid"])):
-            self._events.instants(f"{thread_name(tid)} submits", times[at], name, starting.take(at))
+        for tid, own in positions(integers(rows["tid"])):
+            if len(at := own[known[own]]):
+                track = f"{thread_name(tid)} submits"
+                self._events.instants(track, times[at], name, starting.take(at))
         return flows(ids[tied], np.ones(tied.sum(), bool), tied.astype(np.int64))
 
     def _write_depths(

@@ -30,7 +30,7 @@ _QUOTED = r'"[^"]*(?:""[^"]*)*"'
 _NUMBER = re.compile(r"[0-9]{1,30}(?:[.,][0-9]{1,30})?(?:[eE]\+?[0-9]{1,2})?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([,.' \xa0\u202f])[0-9]{3}(?:\1[0-9]{3}){0,5}")
 _FREE_TEXT = ("Kernel_Name", "Function")
-_TEXT = (*_FREE_TEXT, "Direction", "Agent_Type", "Name")
+_TEXT = (*_FREE_TEXT, "Direction", "Agent_Type", "Name", "Domain", "Guid")
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,7 @@ def read_table(
     """Return columns as int64 or categories. Rows that cannot be read are counted in `reading`.
 
     `attrs["exponents"]` says whether a number had an exponent, which rocprofv3 never writes.
+    `attrs["agents_by_type"]` says whether agents are spelled "GPU 0". A CPU is then -1.
     """
     with _open(path) as file:
         header = find_header(file, needed) or Header([], ",", 0)
@@ -85,6 +86,7 @@ def read_table(
     reading.files.append(path)
     frame: pd.DataFrame = pa.concat_tables(pieces or [table.read("", io.StringIO())]).to_pandas()
     frame.attrs["exponents"] = table.exponents
+    frame.attrs["agents_by_type"] = table.agents_by_type
     return frame
 
 
@@ -100,7 +102,7 @@ class _Table:
         self._path, self._header, self._reading = path, header, reading
         self._places = {name: header.keys.index(key(name)) for name in columns}
         self._line = header.line + 1
-        self.exponents = False
+        self.exponents = self.agents_by_type = False
         mark, count = header.separator, len(header.keys)
         plain = f'[^{mark}"\r\n]*'
         cell, padded = f"(?:{plain}|{_QUOTED})", f"(?:{plain}| *{_QUOTED} *)"
@@ -203,7 +205,10 @@ class _Table:
             return texts.cast(pa.int64())
         distinct = texts.dictionary_encode()
         values = [text.strip() for text in distinct.dictionary.to_pylist()]
+        cpus = []
         if name.endswith("Agent_Id"):
+            self.agents_by_type |= any(value.upper().startswith("GPU") for value in values)
+            cpus = [at for at, value in enumerate(values) if value.upper().startswith("CPU")]
             values = [value.rpartition(" ")[2] for value in values]
         # 1.000 may be one or a thousand. Another value, such as 1.024, can tell.
         grouped = (
@@ -213,6 +218,8 @@ class _Table:
         if self._header.separator == ",":
             marks.add(",")
         numbers = [_whole(value, marks) for value in values]
+        for at in cpus:
+            numbers[at] = -1
         self.exponents |= any(n and "e" in v.lower() for n, v in zip(numbers, values, strict=True))
         return pa.array(numbers, pa.int64()).take(distinct.indices)
 

@@ -47,7 +47,12 @@ def _report(folder: Path) -> tuple[set[str], bool, list[str]]:
 def _restore_rows(process: ImportedProcess) -> None:
     for rows in (process.packets, process.copies):
         if "end" in rows:
-            rows.loc[rows["start"] == rows["end"], ["start", "end"]] = None
+            # Work with no GPU time was exported to start and end at its submission.
+            untimed = (rows["start"] == rows["end"]).fillna(False)
+            rows["time"] = rows["start"].where(untimed)
+            rows.loc[untimed, ["start", "end"]] = None
+        if "stream" in rows and not len(process.calls) and not rows["stream"].any():
+            del rows["stream"]  # An unknown stream was exported as 0.
     for rows in (process.packets, process.kernels):
         rows["kernel"] = _without_apostrophe(rows["kernel"])
 

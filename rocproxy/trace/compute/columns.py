@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.compute.arrays import Mask
+from rocproxy.trace.tables.schema import IMPORTED
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,6 +67,21 @@ class Columns:
     def process(self) -> int:
         """The process of the first row, and so of a whole part."""
         return int(self._arrays["process"][0].as_py())
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether the rows come from another tool."""
+        return IMPORTED in (self._rows.schema.metadata or ())
+
+    def has_submit_time(self) -> Mask:
+        """Say of each packet or copy whether `time` is its submission. It also needs `start`.
+
+        Where an imported source does not tell, `time` repeats `start`.
+        """
+        if not self.is_imported:
+            return np.ones(len(self), np.bool_)
+        found: Mask = self.numbers("time") != self.numbers("start", NULL)
+        return found
 
     def where(self, chosen: Mask) -> "Columns":
         """Return some of the rows."""

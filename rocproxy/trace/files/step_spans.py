@@ -18,6 +18,8 @@ from rocproxy.trace.tables.schema import NEVER
 Integers = NDArray[np.int64]
 Positions = NDArray[np.intp]
 
+_SUBMITTED = ("packets", "copies")
+
 
 def _none() -> Integers:
     return np.empty(0, np.int64)
@@ -42,6 +44,8 @@ class StepSpans:
         definition = TABLES[table]
         if table == "ranges":
             return ["start", "end", "tid", "kind", "id"]
+        if table in _SUBMITTED:
+            return ["time", "tid", "start"]
         has_thread = definition.window and "tid" in definition.schema.names
         return [*definition.window[:1], *(["tid"] if has_thread else [])]
 
@@ -95,6 +99,8 @@ def between(starts: Integers, ends: Integers, times: Integers) -> tuple[Position
 def _places(rows: Columns, table: str) -> tuple[Integers, Integers, Integers]:
     """Return each row's first time, last time and thread. A call belongs where it began."""
     firsts = rows.numbers(TABLES[table].window[0], -1)
+    if table in _SUBMITTED and rows.is_imported:
+        firsts = np.where(rows.has_submit_time(), firsts, -1)
     tids = rows.numbers("tid") if "tid" in rows else np.zeros(len(rows), np.int64)
     if table != "ranges":
         return firsts, firsts, tids

@@ -144,4 +144,4 @@ def _judge_split(evidence: Evidence) -> Iterator[Finding]:
 TINY_COPIES = Rule(
     name="tiny_copies", count_block=_count, judge=_judge_tiny, needs=["copies", "copy_sizes"]
 )
-SPLIT_COPIES = Rule(name="split_copies", judge=_judge_split, needs=["calls"])
+SPLIT_COPIES = Rule(name="split_copies", judge=_judge_split, needs=["calls", "copy_sizes"])

@@ -108,5 +108,7 @@ def _judge_allocations(evidence: Evidence) -> Iterator[Finding]:
 
 
 HOST_STALLS = Rule(name="host_stalls", judge=_judge_stalls, needs=["calls"])
-PAGEABLE_COPIES = Rule(name="pageable_copies", judge=_judge_pageable, needs=["calls"])
+PAGEABLE_COPIES = Rule(
+    name="pageable_copies", judge=_judge_pageable, needs=["calls", "host_memory"]
+)
 ALLOCATIONS_IN_STEPS = Rule(name="allocations_in_steps", judge=_judge_allocations, needs=["calls"])

@@ -49,6 +49,11 @@ _CAUSES = {
         "The packets were there, and the GPU took this long to start them. Use fewer and longer "
         "kernels.",
     ),
+    "queued": (
+        "launch latency, or waits for a copy or another queue",
+        "The kernels had been launched, and the source has no barriers to tell why they waited. "
+        "Record with `rocproxy trace --timing` to see that.",
+    ),
 }
 
 # The findings that say more exactly what is behind a cause.
@@ -56,6 +61,7 @@ _EXPLAINED_BY = {
     "sync": ("host_stalls", "sync_after_each_launch"),
     "host": ("launch_bound", "graph_candidate"),
     "latency": ("launch_bound", "graph_candidate"),
+    "queued": ("launch_bound", "graph_candidate"),
 }
 
 
@@ -77,11 +83,15 @@ def _count(block: Block, tally: PatternTally) -> None:
     known = (ends[low - 1 : high - 1] != UNKNOWN) & (ends[low:high] != UNKNOWN)
     if not block.adjacent.all():
         known &= block["index"][later] - block["index"][earlier] == later - earlier
-    starts = block["start"].take(later)
+    starts, is_imported = block["start"].take(later), block.are(Is.IMPORTED)[0]
+    if is_imported:
+        known &= block["time"].take(later) != starts  # which stands in for an unknown submission
     tally.counts["span_ns"] += int(np.maximum(ends[low:high] - free, 0).sum(where=known))
     gaps = np.where(known, np.maximum(starts - free, 0), 0)
     unsent = np.minimum(np.maximum(block["time"].take(later) - free, 0), gaps)
-    for cause, times, at in _causes(block, earlier, later, unsent, gaps - unsent):
+    for found, times, at in _causes(block, earlier, later, unsent, gaps - unsent):
+        # The imports that have GPU times have no barriers, which would show a wait.
+        cause = "queued" if is_imported and found == "latency" else found
         if idle := int(times.sum()):
             tally.counts[cause] += idle
             tally.counts[cause, "gaps"] += int(np.count_nonzero(times))
@@ -182,5 +192,8 @@ def idle_table(evidence: Evidence) -> pd.DataFrame:
 
 
 IDLE_TIME = Rule(
-    name="idle_time", count_block=_count, judge=_judge, needs=["gpu_times", "submit_times"]
+    name="idle_time",
+    count_block=_count,
+    judge=_judge,
+    needs=["gpu_times", "submit_times", "some_packets"],
 )

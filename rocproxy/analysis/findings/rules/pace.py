@@ -126,5 +126,6 @@ LAUNCH_BOUND = Rule(
     name="launch_bound",
     count_block=_count_bound,
     judge=_judge_bound,
+    needs=["some_packets"],
     needs_one_of=["gpu_times", "depth"],
 )

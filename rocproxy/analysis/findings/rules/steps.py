@@ -219,4 +219,6 @@ def steps_table(evidence: Evidence) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*dtypes], dtype=object).astype(dtypes)
 
 
-GRAPH_CANDIDATE = Rule(name="graph_candidate", count_block=_count, judge=_judge, needs=["names"])
+GRAPH_CANDIDATE = Rule(
+    name="graph_candidate", count_block=_count, judge=_judge, needs=["names", "some_packets"]
+)

@@ -138,7 +138,10 @@ def _judge_threads(evidence: Evidence) -> Iterator[Finding]:
 
 
 STREAMS_SHARE_QUEUE = Rule(
-    name="streams_share_queue", count_block=_count_sharing, judge=_judge_sharing, needs=["calls"]
+    name="streams_share_queue",
+    count_block=_count_sharing,
+    judge=_judge_sharing,
+    needs=["calls", "barriers"],
 )
 SERIALISED = Rule(
     name="serialised_queue", count_block=_count_threads, judge=_judge_threads, needs=["headers"]
