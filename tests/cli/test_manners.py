@@ -16,7 +16,7 @@ from support.launch import ROCPROXY, run_process
 
 import rocproxy
 
-SOURCE = Path(__file__).parents[1] / "formats/data/llamacpp_kernel_trace.csv"
+SOURCE = Path(__file__).parents[1] / "formats/data/layers_kernel_trace.csv"
 
 
 def invoke(*arguments, env=None):

@@ -159,7 +159,7 @@ def test_rocprofv3s_csv_joins_work_to_its_call_and_shares_no_other_id(trace, tmp
         return pd.read_csv(tmp_path / f"100_{kind}.csv")[[*columns]].to_numpy().tolist()
 
     assert lines("hip_api_trace") == [
-        (SAMPLES / "matmult_hip_api_trace.csv").read_text().splitlines()[0],
+        (SAMPLES / "blur_hip_api_trace.csv").read_text().splitlines()[0],
         *(
             f'"HIP_RUNTIME_API","{name}",100,7,{number},{BOOT + start},{BOOT + end}'
             for number, name, start, end in RETURNED

@@ -41,7 +41,7 @@ def as_rocprofv3(run, folder):
     return rocproxy.import_trace(folder.with_suffix(".csv"), folder)
 
 
-@pytest.mark.parametrize("source", ["matmult", "llamacpp", "log"])
+@pytest.mark.parametrize("source", ["blur", "layers", "log"])
 def test_every_command_says_that_the_trace_is_imported(runs, tmp_path, source):
     path, trace = DATA / f"{source}_kernel_trace.csv", tmp_path / "t"
     if source == "log":
@@ -109,9 +109,9 @@ def test_the_gate_refuses_what_an_import_cannot_prove(runs, tmp_path):
 
     file.unlink()
     gate.update(file, [log])
-    other_gpu = rocproxy.import_trace(DATA / "matmult_kernel_trace.csv", tmp_path / "m")
+    other_gpu = rocproxy.import_trace(DATA / "blur_kernel_trace.csv", tmp_path / "m")
     assert "no section for this platform" in call(
         "check", file, "--trace", other_gpu.path, status=3
     )
-    gaps = rocproxy.import_trace(DATA / "sdkdocs_kernel_trace.csv", tmp_path / "g")
+    gaps = rocproxy.import_trace(DATA / "filtered_kernel_trace.csv", tmp_path / "g")
     assert "Dispatch_Id has gaps" in call("check", file, "--trace", gaps.path, status=3)

@@ -50,10 +50,10 @@ def test_the_csv_files_have_rocprofv3s_headers_and_quoting(trace, tmp_path):
         "marker_api_trace": f'"MARKER_CORE_API","inner",100,7,8,{BOOT + 5},{BOOT + 60}',
     }
     for kind, row in first_rows.items():
-        real = lines(SAMPLES / f"sdkdocs_{kind}.csv")
+        real = lines(SAMPLES / f"filtered_{kind}.csv")
         assert lines(tmp_path / f"100_{kind}.csv")[:2] == [real[0], row]
     assert lines(tmp_path / "100_kernel_stats.csv")[:3] == [
-        lines(SAMPLES / "sdkdocs_hip_api_stats.csv")[0],
+        lines(SAMPLES / "filtered_hip_api_stats.csv")[0],
         f'"{GEMM}",2,300,150.000000,42.86,100,200,70.710678',
         '"triton$jit$1$, ""fused""",1,300,300.000000,42.86,300,300,0.00000000e+00',
     ]
@@ -146,8 +146,8 @@ def test_each_process_has_its_own_files_or_entry(tmp_path):
     assert done.notes[-1].startswith("Many processes: TraceLens reads only the first of these 2.")
 
 
-@pytest.mark.parametrize("sample", ["llamacpp", "matmult", "sdkdocs"])
-def test_a_real_gpus_trace_exports_in_every_format_and_imports_again(sample, tmp_path):
+@pytest.mark.parametrize("sample", ["layers", "blur", "filtered"])
+def test_an_imported_trace_exports_in_every_format_and_imports_again(sample, tmp_path):
     first = rocproxy.import_trace(SAMPLES / f"{sample}_kernel_trace.csv", tmp_path / "first")
     for to in ("perfetto", "csv", "rocprofv3-json", "rocprofv3-csv"):
         done = rocproxy.export(first, to, tmp_path / to)

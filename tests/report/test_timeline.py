@@ -143,7 +143,7 @@ def test_an_untimed_trace_shows_submit_times_across_parts(show, tmp_path):
 
 
 def test_an_imported_trace_shows_only_what_its_source_knew(show, tmp_path):
-    import_trace(ROOT / "tests/formats/data/llamacpp_kernel_trace.csv", tmp_path / "trace")
+    import_trace(ROOT / "tests/formats/data/layers_kernel_trace.csv", tmp_path / "trace")
     trace = rocproxy.load(tmp_path / "trace")
     page = show(trace)
     assert page.texts(".notice")[0].startswith("Imported from rocprofv3.")
@@ -158,7 +158,7 @@ def test_an_imported_trace_shows_only_what_its_source_knew(show, tmp_path):
 def test_an_import_names_no_direction_pid_or_host_that_it_lacks(show, tmp_path):
     columns = "Kind,Direction,Source_Agent_Id,Destination_Agent_Id,Start_Timestamp,End_Timestamp"
     (source := tmp_path / "source").mkdir()
-    kernels = ROOT / "tests/formats/data/llamacpp_kernel_trace.csv"
+    kernels = ROOT / "tests/formats/data/layers_kernel_trace.csv"
     for name in ("one", "two"):
         rows = f"{columns}\nMEMORY_COPY,MEMORY_COPY_NONE,0,1,1000,2000\n"
         (source / f"{name}_kernel_trace.csv").write_bytes(kernels.read_bytes())

@@ -202,7 +202,7 @@ def test_the_doctor_shows_no_secret():
 
 def test_an_import_does_not_carry_the_secret_in_a_line_that_it_quotes(tmp_path):
     source = tmp_path / "kernel_trace.csv"
-    rows = (ROOT / "tests/formats/data/llamacpp_kernel_trace.csv").read_text()
+    rows = (ROOT / "tests/formats/data/layers_kernel_trace.csv").read_text()
     source.write_text(f"{rows}+ app --api-key {SECRET}\n")
 
     trace = rocproxy.import_trace(source, tmp_path / "t")

@@ -49,9 +49,9 @@ def answer(trace: Trace, states: Mapping[str, Any]) -> Answers:
     versions = {row["hip_version"] for row in trace.rows("processes", ["hip_version"])}
     return Answers(
         hip_versions=sorted(versions - {None}),
-        apis=api_table(calls, packets),
+        apis=api_table(trace, calls, packets),
         gaps=gap_table(trace, states.get("activity")),
-        graphs=graph_table(calls, packets),
+        graphs=graph_table(trace, calls, packets),
         streams=stream_table(trace, calls, packets),
         memory=memory.totals,
         never_freed=memory.never_freed,

@@ -13,6 +13,7 @@ from rocproxy.analysis.calls.sums import (
     Sums,
     call_sums,
     packet_sums,
+    uncounted,
     untied_processes,
 )
 from rocproxy.trace import Trace
@@ -82,7 +83,7 @@ def stream_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -
             _add_packets(streams[sender.process, sender.stream], sender, sums)
     gpu_of_queue = {row["queue"]: row["gpu"] for row in trace.rows("queues", ["queue", "gpu"])}
     rows, untied = [], untied_processes(calls, packets)
-    unknown = _unknown_columns(trace)
+    unknown = [*_unknown_columns(trace), *(name for name in uncounted(trace) if name in _COLUMNS)]
     for process, number in sorted(streams):
         row = {"process": process, "stream": number, **streams[process, number].row(gpu_of_queue)}
         row |= dict.fromkeys(unknown)

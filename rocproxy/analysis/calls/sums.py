@@ -162,8 +162,6 @@ class PacketSums(_Summing[PacketKey]):
             "packets": np.bincount(codes, minlength=size),
             "doorbells": np.bincount(senders[is_new], minlength=size),
         }
-        if part.is_imported:
-            totals["no_doorbell"] = totals["packets"]
         if "end" in self.columns:
             timed = part.known("end")
             totals["timed"] = np.bincount(codes[timed], minlength=size)
@@ -195,6 +193,16 @@ def packet_sums(trace: Trace) -> Sums[PacketKey]:
 def knows_senders(trace: Trace) -> bool:
     """Say whether packets have their calls or, as in some imports, at least their streams."""
     return trace.has_calls or bool(trace.imported and "streams" not in trace.lacks)
+
+
+def uncounted(trace: Trace) -> list[str]:
+    """Return those of `packets`, `kernels` and `doorbells` that an import has too few of."""
+    hidden_by = {
+        "packets": {"barriers", "some_packets"},
+        "kernels": {"some_packets"},
+        "doorbells": {"doorbells"},
+    }
+    return [name for name, lacks in hidden_by.items() if lacks & trace.lacks]
 
 
 def untied_processes(calls: Sums[CallKey], packets: Sums[PacketKey]) -> set[int]:

@@ -11,6 +11,7 @@ from rocproxy.analysis.calls.sums import (
     Sums,
     call_sums,
     packet_sums,
+    uncounted,
     untied_processes,
 )
 from rocproxy.analysis.statistics import largest_first
@@ -34,15 +35,15 @@ _WAYS = {"graph_launch": "in graphs", "launch": "outside graphs"}
 
 def api_times(trace: Trace) -> pd.DataFrame:
     """Return a row for each HIP function that was called, the one with the most time first."""
-    return api_table(call_sums(trace), packet_sums(trace))
+    return api_table(trace, call_sums(trace), packet_sums(trace))
 
 
 def graph_use(trace: Trace) -> pd.DataFrame:
     """Return a row for the launches `in graphs`, and one for those `outside graphs`."""
-    return graph_table(call_sums(trace), packet_sums(trace))
+    return graph_table(trace, call_sums(trace), packet_sums(trace))
 
 
-def api_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
+def api_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
     """Return what `api_times` does."""
     totals: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for key, sums in calls:
@@ -61,7 +62,7 @@ def api_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
     rows, is_untied = [], bool(untied_processes(calls, packets))
     for (api, kind), own in sorted(totals.items()):
         row: dict[str, object] = {**own, "api": api, "kind": kind, "packets": sent[api]}
-        if is_untied:
+        if is_untied or "packets" in uncounted(trace):
             row["packets"] = None
         if own["may_block"]:
             row["blocked_ns"] = None
@@ -81,7 +82,7 @@ def api_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
     return largest_first(typed(rows, dtypes), "total_ns")
 
 
-def graph_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
+def graph_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
     """Return what `graph_use` does."""
     totals = {kind: Counter(dict.fromkeys([*_GRAPHS][1:], 0)) for kind in _WAYS}
     kinds: dict[str | None, str] = {}
@@ -98,8 +99,7 @@ def graph_table(calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:
             own.update(packets=sums["packets"], doorbells=sums["doorbells"])
             own["kernels"] += sums["packets"] * sender.is_kernel
     unknown = dict.fromkeys(_SENT if untied_processes(calls, packets) else ())
-    if any(sums["no_doorbell"] for _, sums in packets):
-        unknown["doorbells"] = None
+    unknown |= dict.fromkeys(uncounted(trace))
     rows = [
         {"launched": _WAYS[kind], **own, **unknown, "median_ns": _median(calls, kind)}
         for kind, own in totals.items()

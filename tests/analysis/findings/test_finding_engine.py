@@ -11,7 +11,7 @@ from rocproxy.analysis.findings.finding import Finding
 from rocproxy.analysis.findings.rule import Rule
 from rocproxy.analysis.shmem import summarize_shmem
 
-IMPORTED = Path(__file__).parents[2] / "formats/data/llamacpp_kernel_trace.csv"
+IMPORTED = Path(__file__).parents[2] / "formats/data/layers_kernel_trace.csv"
 SHMEM_RULES = ["tiny_puts", "quiet_after_each_put", "hot_pe"]
 
 

@@ -21,7 +21,7 @@ from rocproxy.trace.files import parts, store
 pytestmark = pytest.mark.mode("plain")
 one_runtime = pytest.mark.runtimes("5.2")
 
-REAL_GPU = Path(__file__).parents[2] / "formats/data/llamacpp_kernel_trace.csv"
+IMPORTED = Path(__file__).parents[2] / "formats/data/layers_kernel_trace.csv"
 TIMED_RULES = ["full_queue", "launch_bound", "idle_time"]
 
 SCENES = (
@@ -278,8 +278,8 @@ def test_idle_time_is_split_by_what_the_queue_waited_for(run_traced, run_cli):
     assert ["Queue", "Pause", "Sync", "Latency", "Host", "Barrier"] in lines
 
 
-def test_a_real_gpu_that_is_kept_busy_has_no_findings(tmp_path):
-    examination = examine(rocproxy.import_trace(REAL_GPU, tmp_path / "trace"))
+def test_an_imported_gpu_that_is_kept_busy_has_no_findings(tmp_path):
+    examination = examine(rocproxy.import_trace(IMPORTED, tmp_path / "trace"))
     assert examination.findings.empty
     reasons = dict(examination.not_judged.to_numpy())
     assert reasons["system_fences"] == "the source lacks fences"
