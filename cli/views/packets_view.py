@@ -11,8 +11,8 @@ from rocproxy.analysis.selection import Filter, select
 from rocproxy.analysis.summary.emptiness import explain_emptiness
 from rocproxy.text import duration, plural, printable
 from rocproxy.trace import Trace
-from rocproxy.trace.derived import has_stand_ins, submit_times
 from rocproxy.trace.aql import format_name
+from rocproxy.trace.derived import has_stand_ins, submit_times
 
 from .call_sites_view import call_site_lines
 from .calls.listing import absence, call_width, print_json, show_verdict, with_progress
