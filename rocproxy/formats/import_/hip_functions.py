@@ -47,7 +47,7 @@ _SIDES = {"H": "host", "D": "device", "A": "device"}
 
 def hip_function(name: str) -> HipFunction | None:
     """Describe a function, or return None for one that is no row of `calls`, as `hipGetDevice`."""
-    api = name.removesuffix("_spt")
+    api = name.strip().removesuffix("_spt")
     kinds = (kind for kind, pattern in _KINDS.items() if re.fullmatch(f"hip({pattern})", api))
     if (kind := next(kinds, None)) is None:
         return None

@@ -17,7 +17,7 @@ def add_sites(process: ImportedProcess) -> None:
     described = given.drop(columns=["stack", "frame"]).astype(object)
     distinct = described.drop_duplicates()
     # Both number the distinct frames in the order of their first appearance.
-    codes = described.groupby(list(described), dropna=False, sort=False).ngroup()
+    codes = described.groupby(list(described), dropna=False, sort=False).ngroup().to_numpy()
     cells = distinct.where(distinct.notna(), None).itertuples(index=False)
     frames = [_frame(**dict(zip(distinct.columns, row, strict=True))) for row in cells]
     stacks: defaultdict[int, list[roles.Frame]] = defaultdict(list)
@@ -33,7 +33,7 @@ def add_sites(process: ImportedProcess) -> None:
     ).astype({"site": "category", "function": "category", "file": "category", "line": "Int64"})
     for rows in (process.calls, process.packets, process.copies):
         if "stack" in rows:
-            rows[list(sites)] = sites.reindex(rows["stack"].astype("Int64")).set_axis(rows.index)
+            rows[sites.columns] = sites.reindex(rows["stack"].astype("Int64")).set_axis(rows.index)
 
 
 def _frame(

@@ -114,7 +114,7 @@ def _calls_and_markers(
     for kind in (names.MARKER_FILE, *_API_FILES):
         if (rows := tables.get(kind)) is None:
             continue
-        domains = rows.get("Domain", pd.Series("", rows.index)).astype("category").str
+        domains = rows.get("Domain", pd.Series("", rows.index)).astype(str).str
         # These are calls such as roctxProfilerPause, and no ranges.
         is_control = domains.startswith(("MARKER_CONTROL", "MARKER_NAME"))
         is_marker = domains.startswith("MARKER") | (kind == names.MARKER_FILE)

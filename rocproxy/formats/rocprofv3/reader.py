@@ -177,7 +177,7 @@ def _add_calls(process: ImportedProcess, rows: pd.DataFrame, reading: Reading) -
 
 def _add_ranges(process: ImportedProcess, rows: pd.DataFrame, reading: Reading) -> None:
     markers = rows.filter(["Function", *_OF_WORK]).rename(columns=_OF_WORK | {"Function": "name"})
-    if markers["name"].astype("category").str.fullmatch(_ROCTX_FUNCTION).all():
+    if all(re.fullmatch(_ROCTX_FUNCTION, name) for name in markers["name"].unique()):
         reading.notes.append(
             f"The ranges beside {process.file} are named after ROCTx's functions, because "
             "`rocpd convert` left their labels out. Import the database itself."
