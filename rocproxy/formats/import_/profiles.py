@@ -1,0 +1,262 @@
+"""Turns the records that AMD's profilers have in common into imported processes."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from rocproxy.errors import SourceError
+from rocproxy.formats.import_.arguments import by_text
+from rocproxy.formats.import_.calls import column_of
+from rocproxy.formats.import_.hip_functions import hip_function
+from rocproxy.formats.import_.ranges import ranges_of
+from rocproxy.formats.import_.reading import ImportedProcess, Reading
+from rocproxy.text import plural
+from rocproxy.trace.tables.packets import SHAPE
+
+FILL_KERNEL = "__amd_rocclr_fillBuffer"
+"""Stands for HIP's own kernel where a profiler says only that the GPU filled memory."""
+
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype()}
+_RANK_IN_NAME = re.compile(r"([0-9]{1,6})_results\.")
+_LONGEST_FROM_ZERO = 10**10  # ns. Work that starts at 0 and ends later than this has no true start.
+
+
+@dataclass
+class Profile:
+    """One process's records, with the columns of a trace's tables where the source has them."""
+
+    file: Path
+    pid: int | None
+    gpus: pd.DataFrame
+    """`gpu` and `agent` (its target), labelled by the source's id of each GPU."""
+    dispatches: pd.DataFrame
+    """Needs `agent_id`, `queue` and `kernel`. `number` is the profiler's count of dispatches."""
+    copies: pd.DataFrame
+    """Needs `direction`, `source_id` and `destination_id`, the last two of agents."""
+    calls: pd.DataFrame
+    """`call`, `api`, `tid`, `start` and `end`, of any API, and what `with_arguments` adds."""
+    markers: pd.DataFrame
+    """`name`, `tid`, `start` and `end`. Work that has a marker's `call` was sent inside it."""
+    kernels: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """What is known of each kernel, labelled by the dispatches' `kernel_id`."""
+    rank: int | None = None
+
+
+def frame_of(table: pa.Table) -> pd.DataFrame:
+    """Return a table's rows. Integers stay exact even if some are null."""
+    frame: pd.DataFrame = table.to_pandas(types_mapper=_NULLABLE.get, split_blocks=True)
+    return frame
+
+
+def looked_up(values: "pd.Series[Any]", ids: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Return the value that is labelled with each id, or null."""
+    values = values[values.index.notna() & ~values.index.duplicated()]
+    return values.reindex(ids).set_axis(ids.index)
+
+
+def gpus_of(agents: pd.DataFrame) -> pd.DataFrame:
+    """Return `Profile.gpus` from the `id`, `node`, `position` and `agent` of all GPUs of a host."""
+    agents = agents.dropna(subset="id").drop_duplicates("id").sort_values("node").set_index("id")
+    counted = pd.Series(range(len(agents)), agents.index, "Int64")
+    targets = by_text(agents["agent"], lambda name: name or None, object)
+    return pd.DataFrame({"gpu": agents["position"].fillna(counted), "agent": targets})
+
+
+def unlisted_gpus(ids: Collection[int], are_positions: bool, reading: Reading) -> pd.DataFrame:
+    """Return `Profile.gpus` for a source whose ids may count the CPUs too, which come first."""
+    used = sorted(set(ids))
+    if used and not are_positions and used[0] != 0:
+        listed = ", ".join(map(str, used))
+        reading.notes.append(
+            f"The source's GPU ids ({listed}) may count CPUs too, so `gpu` counts those in use."
+        )
+    positions = used if are_positions or 0 in used else range(len(used))
+    return pd.DataFrame({"gpu": pd.array(positions, "Int64"), "agent": None}, pd.Index(used))
+
+
+def processes_of(profiles: Sequence[Profile], reading: Reading) -> list[ImportedProcess]:
+    """Return the processes that used a GPU, and tell `reading` what they lack."""
+    reading.lacks |= {"barriers", "headers", "signals", "depth"}
+    for profile in profiles:
+        _drop_partial_rows(profile, reading)
+    if not any(len(profile.dispatches) for profile in profiles):
+        raise no_dispatch(reading)
+    working = [one for one in profiles if len(one.dispatches) or len(one.copies)]
+    if idle := len(profiles) - len(working):
+        reading.notes.append(f"Left out: {plural(idle, 'process', 'processes')} with no GPU work.")
+    processes = [_process(profile, reading) for profile in working]
+    for table in ("copies", "ranges"):
+        if not any(len(getattr(process, table)) for process in processes):
+            reading.lacks.add(table)
+    # A file's name starts with the pid by default, and with the rank after `-o %rank%`.
+    named = [int(one[1]) for own in processes if (one := _RANK_IN_NAME.match(own.file.name))]
+    if sorted(named) == list(range(len(processes))):
+        for process, rank in zip(processes, named, strict=True):
+            process.rank = rank if process.rank is None else process.rank
+    return processes
+
+
+def no_dispatch(reading: Reading) -> SourceError:
+    """Return the error for files in which no kernel ran."""
+    if flaws := reading.flaws():
+        return SourceError(f"No dispatch could be read. {flaws[0].message}")
+    return SourceError(
+        f"{reading.files[0]} has no dispatch. Either no kernel ran, or kernels were not traced: "
+        "rocprofv3 needs --kernel-trace, and rocprof --stats or --hip-trace."
+    )
+
+
+def _drop_partial_rows(profile: Profile, reading: Reading) -> None:
+    needs = {
+        "dispatches": ["agent_id", "queue", "kernel", "start", "end"],
+        "copies": ["start", "end"],
+        "calls": ["api", "start"],
+        "markers": ["name", "start", "end"],
+    }
+    for table, columns in needs.items():
+        rows = getattr(profile, table)
+        absent = rows.filter(columns).isna()
+        partial = absent.any(axis="columns")
+        if count := int(partial.sum()):
+            column = absent.any().idxmax().removesuffix("_id")
+            message = f"Some {table} in {profile.file} have no {column}."
+            reading.flaw("unread_records", count, message)
+            setattr(profile, table, rows[~partial])
+
+
+def _process(profile: Profile, reading: Reading) -> ImportedProcess:
+    rows, profile.dispatches = profile.dispatches, pd.DataFrame()  # to free it as it is replaced
+    is_numbered = "number" in rows and rows["number"].notna().all()
+    rows = _ordered(rows, "number" if is_numbered else "start")
+    if is_numbered and len(rows):
+        _check_numbers(profile.file, rows.pop("number"), reading)
+    copies = _ordered(profile.copies, "start")
+    calls = profile.calls.reset_index(drop=True)
+    for work in (rows, copies):
+        _tie_to_hip(work, calls)
+        _drop_false_times(profile.file, work, reading)
+    if "stream_handle" in calls:
+        calls["stream"] = _streams(calls, rows, copies)
+    if "direction" in calls:
+        # HIP goes by the addresses, whatever direction the program names.
+        is_seen = calls["call"].isin(copies["call"][copies["direction"].notna()].dropna())
+        calls["direction"] = calls["direction"].mask(is_seen)
+    if not (column_of(rows, "tid", "Int64").notna() | rows["call"].isin(calls["call"])).all():
+        reading.lacks.add("threads")
+    for lack, column in (("lds", "lds"), ("shapes", SHAPE[0])):
+        if column_of(rows, column, "Int64").isna().any():
+            reading.lacks.add(lack)
+
+    rows["kernel"] = rows["kernel"].astype("category").cat.remove_unused_categories()
+    rows["queue"] = rows.groupby(["agent_id", "queue"]).ngroup()
+    rows["kind"] = pd.Categorical(["dispatch"]).repeat(len(rows))
+    queues = rows[["queue", "agent_id"]].drop_duplicates("queue").sort_values("queue")
+    kernels = rows.filter(["kernel", "kernel_id", "agent_id"]).drop_duplicates()
+    for name in profile.kernels:
+        kernels[name] = looked_up(profile.kernels[name], kernels["kernel_id"])
+    process = ImportedProcess(
+        profile.file,
+        rows.drop(columns=["agent_id", "kernel_id"], errors="ignore"),
+        queues.join(profile.gpus, on="agent_id"),
+        kernels.join(profile.gpus, on="agent_id"),
+        _with_agents(copies, profile.gpus),
+        calls=calls,
+        pid=profile.pid,
+        rank=profile.rank,
+        gpu_names=profile.gpus["agent"].dropna().tolist(),
+    )
+    if len(profile.markers):
+        _add_ranges(process, profile.markers)
+    return process
+
+
+def _ordered(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    if column in rows and not rows[column].is_monotonic_increasing:
+        rows = rows.sort_values(column, kind="stable")
+    return rows.reset_index(drop=True)
+
+
+def _check_numbers(path: Path, numbers: "pd.Series[int]", reading: Reading) -> None:
+    """A profiler numbers a process's dispatches, whether or not they are in the file."""
+    first, last, distinct = int(numbers.iloc[0]), int(numbers.iloc[-1]), numbers.nunique()
+    if first > 1:
+        reading.notes.append(f"{path} starts at dispatch {first:,} of its process.")
+    if missing := last - first + 1 - distinct:
+        message = f"The dispatch ids in {path} have gaps: kernels were filtered, or rows removed."
+        reading.flaw("missing_packets", missing, message)
+    if repeated := len(numbers) - distinct:
+        reading.flaw("surplus_packets", repeated, f"Dispatch ids repeat in {path}.")
+
+
+def _tie_to_hip(work: pd.DataFrame, calls: pd.DataFrame) -> None:
+    """Work may name the HSA call that sent it, or only its time. Find the HIP call around that."""
+    work["call"] = column_of(work, "call", "Int64")
+    if not len(calls):
+        return
+    is_hip = by_text(calls["api"], lambda api: hip_function(api) is not None, "boolean")
+    beneath = calls[~is_hip].set_index("call")
+    sent = pd.DataFrame(
+        {
+            own: column_of(work, own, "Int64").fillna(looked_up(beneath[its], work["call"]))
+            for own, its in (("time", "start"), ("tid", "tid"))
+        }
+    )
+    sent = sent[~work["call"].isin(calls["call"][is_hip].dropna())].dropna().astype("int64")
+    if not len(sent):
+        return
+    around = calls.loc[is_hip, ["call", "tid", "start", "end"]].dropna()
+    around = around.astype({"tid": "int64", "start": "int64"}).sort_values("start")
+    sent = sent.sort_values("time")
+    found = pd.merge_asof(sent, around, left_on="time", right_on="start", by="tid")
+    found = found.set_axis(sent.index)
+    found = found[(found["time"] <= found["end"]).fillna(False)]
+    work["time"] = column_of(work, "time", "Int64").fillna(sent["time"].astype("Int64"))
+    work.loc[found.index, "call"] = found["call"]
+
+
+def _drop_false_times(path: Path, work: pd.DataFrame, reading: Reading) -> None:
+    """A profiler writes 0 for a time that it did not get."""
+    if "start" not in work:
+        return
+    is_false = ((work["end"] < work["start"]) | (work["end"] == 0)).fillna(False)
+    is_false |= (work["start"] == 0) & (work["end"] > _LONGEST_FROM_ZERO)
+    if count := int(is_false.sum()):
+        reading.notes.append(f"Records of {path} with impossible times ({count:,}) get no time.")
+        work.loc[is_false, ["start", "end"]] = None
+
+
+def _streams(calls: pd.DataFrame, *work: pd.DataFrame) -> "pd.Series[Any]":
+    """Number the calls' streams as their work does, or else in the order of their first use."""
+    handles = calls.pop("stream_handle")
+    numbered = [rows[["call", "stream"]] for rows in work if "stream" in rows]
+    pairs = pd.concat(numbered).dropna() if numbered else pd.DataFrame()
+    if len(pairs):
+        pairs["handle"] = looked_up(handles.set_axis(pd.Index(calls["call"])), pairs["call"])
+        # A handle that was used again, for a later stream, has no one number.
+        pairs = pairs[["handle", "stream"]].dropna().drop_duplicates()
+        numbers = pairs.drop_duplicates("handle", keep=False).set_index("handle")["stream"]
+    else:
+        used = handles[calls["start"].sort_values().index].dropna().unique()
+        used = used[used != 0]
+        numbers = pd.Series(range(1, len(used) + 1), used, "Int64")
+    return looked_up(numbers, handles).astype("Int64").mask((handles == 0).fillna(False), 0)
+
+
+def _with_agents(copies: pd.DataFrame, gpus: pd.DataFrame) -> pd.DataFrame:
+    for end, on_host in (("source", "host_to"), ("destination", "to_host")):
+        ids = copies.pop(f"{end}_id")
+        is_host = copies["direction"].astype("string").str.contains(on_host, na=False)
+        copies[f"{end}_gpu"] = looked_up(gpus["gpu"], ids).mask(is_host)
+        copies[f"{end}_agent"] = looked_up(gpus["agent"], ids).astype(object).mask(is_host, "host")
+    return copies
+
+
+def _add_ranges(process: ImportedProcess, markers: pd.DataFrame) -> None:
+    markers = markers.assign(tid=markers["tid"].fillna(0))
+    markers = markers.astype(dict.fromkeys(["tid", "start", "end"], "int64"))
+    process.ranges = ranges_of(markers)
