@@ -12,6 +12,7 @@ from rocproxy.formats.format import Format
 _FOLDERS = (
     "perfetto",
     "csv",
+    "kineto",
     "hip_log",
     "rocprofv3",
 )
