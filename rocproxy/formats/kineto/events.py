@@ -125,7 +125,7 @@ class Events:
                     why = f"has no {error}" if type(error) is KeyError else "has a wrong value"
                     where = f"{self.path}, event {count:,}: it {why}."
                     self._reading.first_unread = self._reading.first_unread or where
-                    self._reading.flaw("unread_events", 1, where)
+                    self._reading.flaw("unread_lines", 1, where)
 
     def _fact(self, place: str, value: Any) -> None:
         if place == "cupti_version":
