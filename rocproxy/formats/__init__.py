@@ -15,6 +15,9 @@ _FOLDERS = (
     "kineto",
     "hip_log",
     "rocprofv3",
+    "rocpd",
+    "rpd",
+    "rocprof_v1",
 )
 
 FORMATS: list[Format] = [import_module(f"{__name__}.{folder}").FORMAT for folder in _FOLDERS]

@@ -18,7 +18,7 @@ from rocproxy.formats.import_.reading import ImportedProcess, Reading
 from rocproxy.text import plural
 from rocproxy.trace.tables.packets import SHAPE
 
-FILL_KERNEL = "__amd_rocclr_fillBuffer"
+FILL_KERNEL = "__amd_rocclr_fillBufferAligned"
 """Stands for HIP's own kernel where a profiler says only that the GPU filled memory."""
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype()}
