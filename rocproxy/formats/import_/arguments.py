@@ -48,7 +48,9 @@ def in_texts(texts: "pd.Series[Any]", pattern: str) -> pd.DataFrame:
     for name in ARGUMENTS:
         search = re.compile(pattern.format(name)).search
         columns[name] = by_text(
-            texts, lambda text, search=search: (one := search(text)) and one[1], "category"  # type: ignore[misc]
+            texts,
+            lambda text, search=search: (one := search(text)) and one[1],
+            "category",  # type: ignore[misc]
         )
     return pd.DataFrame(columns)
 
@@ -64,7 +66,9 @@ def with_arguments(calls: pd.DataFrame, arguments: pd.DataFrame) -> pd.DataFrame
     arguments = arguments.reindex(calls.index, columns=ARGUMENTS)
     numbers = {name: by_text(arguments[name], number_in, "Int64") for name in ARGUMENTS}
     kinds = by_text(calls["api"], lambda api: (one := hip_function(api)) and one.kind, "category")
-    is_plane = by_text(calls["api"], lambda api: bool(re.match("hipMem(cpy|set)2D", api)), "boolean")
+    is_plane = by_text(
+        calls["api"], lambda api: bool(re.match("hipMem(cpy|set)2D", api)), "boolean"
+    )
     sizes = (numbers["width"] * numbers["height"]).where(is_plane)
     sizes = sizes.fillna(numbers["count"] * by_text(calls["api"], _word_bytes, "Int64"))
     handles = by_text(calls["api"], _implied_stream, "Int64")

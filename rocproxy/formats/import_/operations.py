@@ -5,9 +5,10 @@ import re
 import pandas as pd
 
 from rocproxy.formats.import_.arguments import by_text, direction_in
-from rocproxy.formats.import_.profiles import FILL_KERNEL, looked_up
+from rocproxy.formats.import_.profiles import looked_up
 from rocproxy.formats.import_.reading import Reading, excerpt
 
+_FILL_KERNEL = "__amd_rocclr_fillBufferAligned"  # HIP runs each fill as this kernel.
 _SORTS = {
     "kernel": re.compile("KernelExecution|Task|KERNEL_DISPATCH.*"),
     "copy": re.compile("(Copy|Memcpy|MEMORY_COPY).*"),
@@ -21,7 +22,9 @@ def split_operations(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return `Profile.dispatches` and `Profile.copies`. An operation has a `type` and a `name`."""
     sorts = by_text(operations["type"], _sort_of, "category")
-    if len(unknown := operations["type"][sorts.isna()]):
+    if untyped := int(operations["type"].isna().sum()):
+        reading.flaw("missing_packets", untyped, "Some operations have no type.")
+    if len(unknown := operations["type"][sorts.isna()].dropna()):
         reading.notes.append(
             f"Left out: operations that are neither kernels nor copies ({len(unknown):,}), such "
             f"as {excerpt(str(unknown.iloc[0]))}."
@@ -32,7 +35,8 @@ def split_operations(
     operations = operations.assign(
         bytes=looked_up(by_call["bytes"], operations["call"]).where(is_whole)
     )
-    names = operations["name"].astype(object).replace("", None).mask(sorts == "fill", FILL_KERNEL)
+    names = operations["name"].astype(object)
+    names = names.mask(names.isin(["", "KernelExecution"])).mask(sorts == "fill", _FILL_KERNEL)
     dispatches = operations.assign(kernel=names.astype("category"))[sorts.isin(["kernel", "fill"])]
     rows = operations[sorts == "copy"]
     direction = by_text(rows["type"], direction_in, object)
@@ -46,6 +50,12 @@ def split_operations(
         destination_id=rows["agent_id"].where(names_gpu & (direction == "host_to_device")),
     )
     return dispatches.drop(columns=["type", "name"]), copies
+
+
+def note_stream_queues(reading: Reading) -> None:
+    """What roctracer calls a queue is HIP's own queue of a stream, which may share the GPU's."""
+    reading.lacks.add("queues")
+    reading.notes.append("The profiler names no queue, so each stream stands for one.")
 
 
 def _sort_of(name: str) -> str | None:

@@ -12,14 +12,10 @@ import pyarrow as pa
 from rocproxy.errors import SourceError
 from rocproxy.formats.import_.arguments import by_text
 from rocproxy.formats.import_.calls import column_of
-from rocproxy.formats.import_.hip_functions import hip_function
 from rocproxy.formats.import_.ranges import ranges_of
 from rocproxy.formats.import_.reading import ImportedProcess, Reading
 from rocproxy.text import plural
 from rocproxy.trace.tables.packets import SHAPE
-
-FILL_KERNEL = "__amd_rocclr_fillBufferAligned"
-"""Stands for HIP's own kernel where a profiler says only that the GPU filled memory."""
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype()}
 _RANK_IN_NAME = re.compile(r"([0-9]{1,6})_results\.")
@@ -83,9 +79,9 @@ def processes_of(profiles: Sequence[Profile], reading: Reading) -> list[Imported
     """Return the processes that used a GPU, and tell `reading` what they lack."""
     reading.lacks |= {"barriers", "headers", "signals", "depth"}
     for profile in profiles:
-        _drop_partial_rows(profile, reading)
+        _check_records(profile, reading)
     if not any(len(profile.dispatches) for profile in profiles):
-        raise no_dispatch(reading)
+        raise _no_dispatch(reading)
     working = [one for one in profiles if len(one.dispatches) or len(one.copies)]
     if idle := len(profiles) - len(working):
         reading.notes.append(f"Left out: {plural(idle, 'process', 'processes')} with no GPU work.")
@@ -101,7 +97,7 @@ def processes_of(profiles: Sequence[Profile], reading: Reading) -> list[Imported
     return processes
 
 
-def no_dispatch(reading: Reading) -> SourceError:
+def _no_dispatch(reading: Reading) -> SourceError:
     """Return the error for files in which no kernel ran."""
     if flaws := reading.flaws():
         return SourceError(f"No dispatch could be read. {flaws[0].message}")
@@ -111,22 +107,29 @@ def no_dispatch(reading: Reading) -> SourceError:
     )
 
 
-def _drop_partial_rows(profile: Profile, reading: Reading) -> None:
+def _check_records(profile: Profile, reading: Reading) -> None:
+    """Refuse records that have no place or time, and count those that have no name."""
     needs = {
-        "dispatches": ["agent_id", "queue", "kernel", "start", "end"],
+        "dispatches": ["agent_id", "queue", "start", "end"],
         "copies": ["start", "end"],
-        "calls": ["api", "start"],
-        "markers": ["name", "start", "end"],
+        "calls": ["start"],
+        "markers": ["start", "end"],
     }
     for table, columns in needs.items():
-        rows = getattr(profile, table)
-        absent = rows.filter(columns).isna()
-        partial = absent.any(axis="columns")
-        if count := int(partial.sum()):
-            column = absent.any().idxmax().removesuffix("_id")
-            message = f"Some {table} in {profile.file} have no {column}."
-            reading.flaw("unread_records", count, message)
-            setattr(profile, table, rows[~partial])
+        absent = getattr(profile, table).filter(columns).isna().any()
+        if absent.any():
+            raise SourceError(
+                f"Some {table} in {profile.file} have no {absent.idxmax().removesuffix('_id')}. "
+                "The file is damaged, or of a version that this rocproxy cannot read."
+            )
+    if count := int(profile.dispatches["kernel"].isna().sum()):
+        unnamed = plural(count, "dispatch", "dispatches")
+        reading.notes.append(f"{profile.file} does not name the kernel of {unnamed}.")
+    if count := int(profile.calls["api"].isna().sum() + profile.markers["name"].isna().sum()):
+        unnamed = plural(count, "call or range", "calls and ranges")
+        reading.notes.append(f"Left out: {unnamed} that {profile.file} does not name.")
+        profile.calls = profile.calls.dropna(subset="api")
+        profile.markers = profile.markers.dropna(subset="name")
 
 
 def _process(profile: Profile, reading: Reading) -> ImportedProcess:
@@ -138,7 +141,7 @@ def _process(profile: Profile, reading: Reading) -> ImportedProcess:
     copies = _ordered(profile.copies, "start")
     calls = profile.calls.reset_index(drop=True)
     for work in (rows, copies):
-        _tie_to_hip(work, calls)
+        work["call"] = column_of(work, "call", "Int64")
         _drop_false_times(profile.file, work, reading)
     if "stream_handle" in calls:
         calls["stream"] = _streams(calls, rows, copies)
@@ -157,6 +160,7 @@ def _process(profile: Profile, reading: Reading) -> ImportedProcess:
     rows["kind"] = pd.Categorical(["dispatch"]).repeat(len(rows))
     queues = rows[["queue", "agent_id"]].drop_duplicates("queue").sort_values("queue")
     kernels = rows.filter(["kernel", "kernel_id", "agent_id"]).drop_duplicates()
+    kernels = kernels.dropna(subset="kernel")
     for name in profile.kernels:
         kernels[name] = looked_up(profile.kernels[name], kernels["kernel_id"])
     process = ImportedProcess(
@@ -170,8 +174,9 @@ def _process(profile: Profile, reading: Reading) -> ImportedProcess:
         rank=profile.rank,
         gpu_names=profile.gpus["agent"].dropna().tolist(),
     )
-    if len(profile.markers):
-        _add_ranges(process, profile.markers)
+    if len(markers := profile.markers):
+        markers = markers.assign(tid=markers["tid"].fillna(0))
+        process.ranges = ranges_of(markers.astype(dict.fromkeys(["tid", "start", "end"], "int64")))
     return process
 
 
@@ -191,32 +196,6 @@ def _check_numbers(path: Path, numbers: "pd.Series[int]", reading: Reading) -> N
         reading.flaw("missing_packets", missing, message)
     if repeated := len(numbers) - distinct:
         reading.flaw("surplus_packets", repeated, f"Dispatch ids repeat in {path}.")
-
-
-def _tie_to_hip(work: pd.DataFrame, calls: pd.DataFrame) -> None:
-    """Work may name the HSA call that sent it, or only its time. Find the HIP call around that."""
-    work["call"] = column_of(work, "call", "Int64")
-    if not len(calls):
-        return
-    is_hip = by_text(calls["api"], lambda api: hip_function(api) is not None, "boolean")
-    beneath = calls[~is_hip].set_index("call")
-    sent = pd.DataFrame(
-        {
-            own: column_of(work, own, "Int64").fillna(looked_up(beneath[its], work["call"]))
-            for own, its in (("time", "start"), ("tid", "tid"))
-        }
-    )
-    sent = sent[~work["call"].isin(calls["call"][is_hip].dropna())].dropna().astype("int64")
-    if not len(sent):
-        return
-    around = calls.loc[is_hip, ["call", "tid", "start", "end"]].dropna()
-    around = around.astype({"tid": "int64", "start": "int64"}).sort_values("start")
-    sent = sent.sort_values("time")
-    found = pd.merge_asof(sent, around, left_on="time", right_on="start", by="tid")
-    found = found.set_axis(sent.index)
-    found = found[(found["time"] <= found["end"]).fillna(False)]
-    work["time"] = column_of(work, "time", "Int64").fillna(sent["time"].astype("Int64"))
-    work.loc[found.index, "call"] = found["call"]
 
 
 def _drop_false_times(path: Path, work: pd.DataFrame, reading: Reading) -> None:
@@ -254,9 +233,3 @@ def _with_agents(copies: pd.DataFrame, gpus: pd.DataFrame) -> pd.DataFrame:
         copies[f"{end}_gpu"] = looked_up(gpus["gpu"], ids).mask(is_host)
         copies[f"{end}_agent"] = looked_up(gpus["agent"], ids).astype(object).mask(is_host, "host")
     return copies
-
-
-def _add_ranges(process: ImportedProcess, markers: pd.DataFrame) -> None:
-    markers = markers.assign(tid=markers["tid"].fillna(0))
-    markers = markers.astype(dict.fromkeys(["tid", "start", "end"], "int64"))
-    process.ranges = ranges_of(markers)

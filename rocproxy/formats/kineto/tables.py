@@ -56,7 +56,9 @@ def process_of(events: Events, work: pd.DataFrame, reading: Reading) -> Imported
         end=_nullable(calls["end"]).where(calls["end"] >= calls["start"]),
         **{name: _nullable(calls[name]) for name in ("call", "bytes", "stream")},
         direction=named(calls["direction"], DIRECTIONS),
-        host_memory=pd.Series("pinned", calls.index, "category").where(pinned & calls["api"].notna()),
+        host_memory=pd.Series("pinned", calls.index, "category").where(
+            pinned & calls["api"].notna()
+        ),
     )
     return ImportedProcess(
         events.path,

@@ -2,4 +2,6 @@
 
 from rocproxy.formats.format import Format, Importer
 
-FORMAT = Format(importers=(Importer(name="rocpd", source="a rocpd database", module=f"{__name__}.reader"),))
+FORMAT = Format(
+    importers=(Importer(name="rocpd", source="a rocpd database", module=f"{__name__}.reader"),)
+)

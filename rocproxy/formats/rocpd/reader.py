@@ -146,11 +146,15 @@ class _Run:
     def _regions(self, strings: "pd.Series[Any]") -> pd.DataFrame:
         """Return the calls and the markers. Those of no length are stored apart, as samples."""
         message = {"message": "nullif(e.extdata, '{}')"}
-        parts = [self._with_events("region", _OF_WORK | _OF_EVENTS | {"name": "t.name_id"}, message)]
+        parts = [
+            self._with_events("region", _OF_WORK | _OF_EVENTS | {"name": "t.name_id"}, message)
+        ]
         if f"rocpd_sample{self._suffix}" in self._database.tables:
             instant = {"track": "t.track_id", "start": "t.timestamp", "end": "t.timestamp"}
             samples = self._with_events("sample", instant | _OF_EVENTS, message)
-            tracks = self._listed("track", {"process": "t.pid", "thread": "t.tid", "name": "t.name_id"})
+            tracks = self._listed(
+                "track", {"process": "t.pid", "thread": "t.tid", "name": "t.name_id"}
+            )
             parts.append(samples.join(tracks, on="track").drop(columns="track"))
         for rows in parts:
             labels = by_text(rows.pop("message"), _message_in, object)

@@ -53,5 +53,7 @@ def _profiles(path: Path, records: tables.Records, reading: Reading) -> Iterator
     dispatches["kernel_id"] = by_kernel.ngroup()
     kernels = dispatches.drop_duplicates("kernel_id").set_index("kernel_id")[resources]
     for pid in sorted(pd.concat([dispatches["pid"], records.copies["pid"]]).dropna().unique()):
-        own, copies, calls, markers = (rows[rows["pid"].isin([pid])].drop(columns="pid") for rows in records)
+        own, copies, calls, markers = (
+            rows[rows["pid"].isin([pid])].drop(columns="pid") for rows in records
+        )
         yield Profile(path, int(pid) or None, gpus, own, copies, calls, markers, kernels)

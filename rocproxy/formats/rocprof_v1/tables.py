@@ -9,7 +9,7 @@ import pandas as pd
 from rocproxy.formats.import_ import arguments
 from rocproxy.formats.import_.arguments import by_text, number_in
 from rocproxy.formats.import_.database import Database
-from rocproxy.formats.import_.operations import split_operations
+from rocproxy.formats.import_.operations import note_stream_queues, split_operations
 from rocproxy.formats.import_.reading import Reading
 
 # `grd` and `wgr` are products of three sizes, and `lds` is rounded up, so those three are not read.
@@ -62,18 +62,31 @@ def of_database(database: Database, reading: Reading) -> Records:
     calls = arguments.with_arguments(calls, given)
     calls["stream"] = _streams(calls, labels).fillna(calls.pop("stream_handle"))
     dispatches, copies = _operations(database, calls, reading)
-    if present := database.columns("KERN"):
-        numbers = {name: name for name in KERNEL_COLUMNS if name in present}
-        rows = _table(database, "KERN", numbers, {"kernel": "KernelName"})
-        if len(rows):
-            rows["kernel"] = by_text(rows["kernel"], lambda name: name.strip('"'), "category")
-            dispatches = of_kernels(rows, reading).dispatches
+    present = database.columns("KERN")
+    numbers = {name: name for name in KERNEL_COLUMNS if name in present}
+    if len(rows := _table(database, "KERN", numbers, {"kernel": "KernelName"})):
+        rows["kernel"] = by_text(rows["kernel"], lambda name: name.strip('"'), "category")
+        dispatches = of_kernels(rows, reading).dispatches
+        calls = _with_submissions(calls, dispatches)
+    elif len(dispatches):
+        note_stream_queues(reading)
     if not len(copies):
         copies = _copies_of_hsa(database)
+        calls = _with_submissions(calls, copies)
     markers = _table(database, "rocTX", _SPAN | {"tid": "__lane"}, {"name": "Name"})
     # A mark is given a length of 1 ns.
     markers["end"] = markers["end"].mask(markers["end"] == markers["start"] + 1, markers["start"])
     return Records(dispatches, copies, calls, markers)
+
+
+def _with_submissions(calls: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
+    """Give each row of work a call at its submission, by which the HIP call around it is found."""
+    if not len(calls) or not {"tid", "time", "start"} <= set(work):
+        return calls
+    first = int(calls["call"].max()) + 1
+    work["call"] = pd.array(range(first, first + len(work)), "Int64")
+    sent = work[["pid", "tid", "call"]].assign(start=work["time"], end=work["time"], api="hsa")
+    return pd.concat([calls, sent.dropna()], ignore_index=True)
 
 
 def _no_rows(*columns: str) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The files of rocprofv3. Its CSV can be imported and exported, and its JSON exported."""
+"""The files of rocprofv3. Its CSV and its JSON can be imported and exported."""
 
 from rocproxy.formats.format import Exporter, Format, Importer
 
@@ -19,6 +19,9 @@ FORMAT = Format(
     importers=(
         Importer(
             name="rocprofv3", source="a kernel trace of rocprofv3", module=f"{__name__}.reader"
+        ),
+        Importer(
+            name="rocprofv3-json", source="rocprofv3's JSON", module=f"{__name__}.json_reader"
         ),
     ),
 )

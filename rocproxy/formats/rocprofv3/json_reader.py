@@ -78,7 +78,9 @@ def _profile(path: Path, pid: object, lists: dict[str, RecordList]) -> Profile:
     calls = _named(frame_of(hip.drop_columns("arguments")), names)
     calls = arguments.with_arguments(calls, _arguments(hip["arguments"]))
     beneath = _named(frame_of(lists["hsa"].take()), names)
-    beneath = beneath[beneath["call"].isin(dispatches["call"]) | beneath["call"].isin(copies["call"])]
+    beneath = beneath[
+        beneath["call"].isin(dispatches["call"]) | beneath["call"].isin(copies["call"])
+    ]
     return Profile(
         path,
         pid or None,

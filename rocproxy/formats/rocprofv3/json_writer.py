@@ -22,6 +22,7 @@ from rocproxy.formats.rocprofv3.records import (
     KernelSymbol,
     Records,
 )
+from rocproxy.formats.rocprofv3.sdk_records import KERNEL_RESOURCES
 
 # A record's `kind` is a position in strings.buffer_records, and `operation` one in that entry.
 _CALL, _MARKER, _COPY, _DISPATCH, _ALLOCATION = 5, 7, 10, 11, 16
@@ -179,7 +180,8 @@ class _Entry:
                 "init_time": first,
                 "fini_time": last,
                 "command": task.trace.command,
-                "rocproxy": about | {"left_out": self._left_out()},
+                "rocproxy": about
+                | {"left_out": self._left_out(), "lacks": sorted(task.trace.lacks)},
             },
             "agents": [_agent(number, *agent) for number, agent in enumerate(process.agents())],
             # rocprofv3's list starts with a blank, so that an id is also a position.
@@ -222,14 +224,6 @@ def _agent(number: int, kind: str, name: str, product: str) -> dict[str, Any]:
 
 
 def _symbol(number: int, kernel: KernelSymbol) -> dict[str, Any]:
-    sizes = {
-        "kernarg_segment_size": "kernarg_size",
-        "group_segment_size": "lds",
-        "private_segment_size": "scratch",
-        "sgpr_count": "sgprs",
-        "arch_vgpr_count": "vgprs",
-        "accum_vgpr_count": "agprs",
-    }
     return {
         "kernel_id": number,
         "kernel_name": kernel.symbol and f"{kernel.symbol}.kd",
@@ -237,5 +231,5 @@ def _symbol(number: int, kernel: KernelSymbol) -> dict[str, Any]:
         "demangled_kernel_name": kernel.name,
         # TraceLens prefers this one, and would add up all instances of a template.
         "truncated_kernel_name": kernel.name,
-        **{key: kernel.resources.get(name, 0) for key, name in sizes.items()},
+        **{key: kernel.resources.get(name, 0) for name, key in KERNEL_RESOURCES.items()},
     }

@@ -2,4 +2,6 @@
 
 from rocproxy.formats.format import Format, Importer
 
-FORMAT = Format(importers=(Importer(name="rpd", source="an rpd database", module=f"{__name__}.reader"),))
+FORMAT = Format(
+    importers=(Importer(name="rpd", source="an rpd database", module=f"{__name__}.reader"),)
+)

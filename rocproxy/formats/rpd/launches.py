@@ -7,6 +7,7 @@ import pandas as pd
 
 from rocproxy.formats.import_.arguments import by_text
 from rocproxy.formats.import_.database import Database
+from rocproxy.formats.import_.operations import note_stream_queues
 from rocproxy.formats.import_.profiles import looked_up
 from rocproxy.formats.import_.reading import Reading
 from rocproxy.trace.tables.packets import SHAPE
@@ -63,11 +64,15 @@ def add_sizes(
         for grid, workgroup in zip(_GRID, _WORKGROUP, strict=True):
             sizes[grid] = sizes[grid].mask(as_called, sizes[grid] * sizes[workgroup])
     texts = operations.pop("launch")
+    if is_of_packets is False:
+        note_stream_queues(reading)
     for name in columns:
         operations[name] = sizes[name].astype("Int64")
     for name in SHAPE:
         found = by_text(
-            texts, lambda text, name=name: (one := _OF_TRACE_LITE.search(text)) and int(one[name]), "Int64"  # type: ignore[misc]
+            texts,
+            lambda text, name=name: (one := _OF_TRACE_LITE.search(text)) and int(one[name]),
+            "Int64",  # type: ignore[misc]
         )
         operations[name] = operations[name].fillna(found)
 
