@@ -72,6 +72,7 @@ def of_database(database: Database, reading: Reading) -> Records:
         note_stream_queues(reading)
     if not len(copies):
         copies = _copies_of_hsa(database)
+        copies["direction"] = _directions(copies, calls)
         calls = _with_submissions(calls, copies)
     markers = _table(database, "rocTX", _SPAN | {"tid": "__lane"}, {"name": "Name"})
     # A mark is given a length of 1 ns.
@@ -157,7 +158,18 @@ def _copies_of_hsa(database: Database) -> pd.DataFrame:
         sent = sent.sort_values("time")
         sent["index"] = sent.groupby("pid").cumcount()
     copies = copies.merge(sent.drop_duplicates(["pid", "index"]), how="left", on=["pid", "index"])
-    return copies.drop(columns="index").assign(direction=None, source_id=None, destination_id=None)
+    return copies.drop(columns="index").assign(source_id=None, destination_id=None)
+
+
+def _directions(copies: pd.DataFrame, calls: pd.DataFrame) -> "pd.Series[Any]":
+    """Return the direction of the upload or download during which each of HSA's copies was sent."""
+    keys = dict.fromkeys(["pid", "tid", "start"], "int64")
+    sent = copies[["pid", "tid"]].assign(start=copies["time"]).dropna().astype(keys)
+    around = calls[calls["direction"].isin(["host_to_device", "device_to_host"])]
+    around = around[[*keys, "end", "direction"]].dropna().astype(keys)
+    sent, around = sent.sort_values("start"), around.sort_values("start")
+    found = pd.merge_asof(sent, around, on="start", by=["pid", "tid"]).set_axis(sent.index)
+    return found["direction"].where(found["start"] <= found["end"]).reindex(copies.index)
 
 
 def _size_of_hsa_copy(text: str) -> int | None:
