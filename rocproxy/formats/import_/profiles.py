@@ -15,6 +15,7 @@ from rocproxy.formats.import_.calls import column_of
 from rocproxy.formats.import_.ranges import ranges_of
 from rocproxy.formats.import_.reading import ImportedProcess, Reading
 from rocproxy.text import plural
+from rocproxy.trace.names import origin_of
 from rocproxy.trace.tables.packets import SHAPE
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype()}
@@ -116,7 +117,9 @@ def _check_records(profile: Profile, reading: Reading) -> None:
         "markers": ["start", "end"],
     }
     for table, columns in needs.items():
-        absent = getattr(profile, table).filter(columns).isna().any()
+        rows = getattr(profile, table)
+        unplaced = column_of(rows, "time", "Int64").isna()
+        absent = rows.filter(columns).isna()[unplaced].any()
         if absent.any():
             raise SourceError(
                 f"Some {table} in {profile.file} have no {absent.idxmax().removesuffix('_id')}. "
@@ -138,7 +141,8 @@ def _process(profile: Profile, reading: Reading) -> ImportedProcess:
     rows = _ordered(rows, "number" if is_numbered else "start")
     if is_numbered and len(rows):
         _check_numbers(profile.file, rows.pop("number"), reading)
-    copies = _ordered(profile.copies, "start")
+    is_placed = column_of(profile.copies, "time", "Int64").notna().all()
+    copies = _ordered(profile.copies, "time" if is_placed else "start")
     calls = profile.calls.reset_index(drop=True)
     for work in (rows, copies):
         work["call"] = column_of(work, "call", "Int64")
@@ -151,8 +155,9 @@ def _process(profile: Profile, reading: Reading) -> ImportedProcess:
         calls["direction"] = calls["direction"].mask(is_seen)
     if not (column_of(rows, "tid", "Int64").notna() | rows["call"].isin(calls["call"])).all():
         reading.lacks.add("threads")
+    is_users = by_text(rows["kernel"], origin_of, "category") != "runtime"
     for lack, column in (("lds", "lds"), ("shapes", SHAPE[0])):
-        if column_of(rows, column, "Int64").isna().any():
+        if (column_of(rows, column, "Int64").isna() & is_users).any():
             reading.lacks.add(lack)
 
     rows["kernel"] = rows["kernel"].astype("category").cat.remove_unused_categories()

@@ -100,7 +100,7 @@ class _Run:
     def identity(self) -> tuple[object, ...]:
         """Return what is equal in a merged database and in the one that the run came from."""
         [span] = self._select(
-            "kernel_dispatch", {"rows": "count(*)", "first": "min(t.start)"}
+            "kernel_dispatch", {"rows": "count(*)", "start": "min(t.start)"}
         ).to_dict("records")
         return self._guid, *self._processes["pid"], *span.values()
 

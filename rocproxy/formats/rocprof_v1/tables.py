@@ -72,7 +72,9 @@ def of_database(database: Database, reading: Reading) -> Records:
         note_stream_queues(reading)
     if not len(copies):
         copies = _copies_of_hsa(database)
-        copies["direction"] = _directions(copies, calls)
+        # A copy between GPUs may go through the host, so its pieces have other directions.
+        with_host = calls[calls["direction"].isin(["host_to_device", "device_to_host"])]
+        copies["direction"] = _of_call_around(copies, with_host, "direction")
         calls = _with_submissions(calls, copies)
     markers = _table(database, "rocTX", _SPAN | {"tid": "__lane"}, {"name": "Name"})
     # A mark is given a length of 1 ns.
@@ -84,6 +86,7 @@ def _with_submissions(calls: pd.DataFrame, work: pd.DataFrame) -> pd.DataFrame:
     """Give each row of work a call at its submission, by which the HIP call around it is found."""
     if not len(calls) or not {"tid", "time", "start"} <= set(work):
         return calls
+    work["stream"] = _of_call_around(work, calls, "stream")
     first = int(calls["call"].max()) + 1
     work["call"] = pd.array(range(first, first + len(work)), "Int64")
     sent = work[["pid", "tid", "call"]].assign(start=work["time"], end=work["time"], api="hsa")
@@ -161,15 +164,14 @@ def _copies_of_hsa(database: Database) -> pd.DataFrame:
     return copies.drop(columns="index").assign(source_id=None, destination_id=None)
 
 
-def _directions(copies: pd.DataFrame, calls: pd.DataFrame) -> "pd.Series[Any]":
-    """Return the direction of the upload or download during which each of HSA's copies was sent."""
+def _of_call_around(work: pd.DataFrame, calls: pd.DataFrame, column: str) -> "pd.Series[Any]":
+    """Return a column of the call during which each row of work was sent."""
     keys = dict.fromkeys(["pid", "tid", "start"], "int64")
-    sent = copies[["pid", "tid"]].assign(start=copies["time"]).dropna().astype(keys)
-    around = calls[calls["direction"].isin(["host_to_device", "device_to_host"])]
-    around = around[[*keys, "end", "direction"]].dropna().astype(keys)
+    sent = work[["pid", "tid"]].assign(start=work["time"]).dropna().astype(keys)
+    around = calls[[*keys, "end", column]].dropna().astype(keys)
     sent, around = sent.sort_values("start"), around.sort_values("start")
     found = pd.merge_asof(sent, around, on="start", by=["pid", "tid"]).set_axis(sent.index)
-    return found["direction"].where(found["start"] <= found["end"]).reindex(copies.index)
+    return found[column].where(found["start"] <= found["end"]).reindex(work.index)
 
 
 def _size_of_hsa_copy(text: str) -> int | None:

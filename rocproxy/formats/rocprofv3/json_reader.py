@@ -140,5 +140,7 @@ def _restore(
         has_stream = work["call"].isin(profile.calls["call"]) & ("streams" not in lacks)
         work["stream"] = work["stream"].where(has_stream | (work["stream"] != 0))
         # Work with no GPU time starts and ends at its submission.
-        work["time"] = work["start"].where(work["start"] == work["end"])
+        is_untimed = (work["start"] == work["end"]).fillna(False)
+        work["time"] = work["start"].where(is_untimed)
+        work.loc[is_untimed, ["start", "end"]] = None
     profile.kernels = profile.kernels.where((profile.kernels != 0).any(axis="columns"), axis=0)
