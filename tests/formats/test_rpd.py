@@ -65,7 +65,7 @@ def test_grids_count_work_items_and_work_is_tied_to_its_call(tmp_path):
         ("hipMemcpyAsync", 64, "device_to_host", 3, 1)
     ]
     assert rows(trace.calls, "api bytes")[-1] == ("hipMalloc", 512)
-    assert "shapes" not in trace.lacks
+    assert "grids" not in trace.lacks
 
 
 def test_each_process_of_a_file_keeps_its_own_work(tmp_path):
@@ -81,7 +81,7 @@ def test_a_grid_is_kept_if_it_is_the_packets_and_null_if_that_is_unclear(tmp_pat
         WHERE string IN ('CopyDeviceToHost', 'FillBuffer')"""
     trace = imported(tmp_path, tracer_tables(), script)
     assert rows(trace.packets, "grid_x") == [(grid,), (1024,)]
-    assert ("shapes" in trace.lacks) == (grid is None)
+    assert ("grids" in trace.lacks) == (grid is None)
 
 
 def test_rocm_trace_lite_keeps_sizes_and_ranges_among_its_operations(tmp_path):

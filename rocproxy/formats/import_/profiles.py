@@ -156,7 +156,7 @@ def _process(profile: Profile, reading: Reading) -> ImportedProcess:
     if not (column_of(rows, "tid", "Int64").notna() | rows["call"].isin(calls["call"])).all():
         reading.lacks.add("threads")
     is_users = by_text(rows["kernel"], origin_of, "category") != "runtime"
-    for lack, column in (("lds", "lds"), ("shapes", SHAPE[0])):
+    for lack, column in (("lds", "lds"), ("scratch", "scratch"), ("grids", SHAPE[0])):
         if (column_of(rows, column, "Int64").isna() & is_users).any():
             reading.lacks.add(lack)
 

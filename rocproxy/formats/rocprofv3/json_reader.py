@@ -131,7 +131,7 @@ def _restore(
         reading.lacks.add("gpu_times")
     elif not len(profile.calls):
         reading.lacks.add("submit_times")
-    zero_is_null = ["tid", *SHAPE, *reading.lacks & {"lds"}]
+    zero_is_null = ["tid", *SHAPE, *reading.lacks & {"lds", "scratch"}]
     if "copy_sizes" in lacks:
         zero_is_null.append("bytes")
     for work in (profile.dispatches, profile.copies):

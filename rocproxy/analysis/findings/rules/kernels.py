@@ -227,8 +227,10 @@ def _calls(evidence: Evidence, process: int | None, action: Action) -> list[Call
     return [Calls(process, group, one) for group, one in groups if group.action is action]
 
 
-SCRATCH_USE = Rule(name="scratch_use", count_block=_count_scratch, judge=_judge_scratch)
+SCRATCH_USE = Rule(
+    name="scratch_use", count_block=_count_scratch, judge=_judge_scratch, needs=["scratch"]
+)
 SMALL_WORKGROUPS = Rule(
-    name="small_workgroups", count_block=_count_workgroups, judge=_judge_workgroups
+    name="small_workgroups", count_block=_count_workgroups, judge=_judge_workgroups, needs=["grids"]
 )
 LATE_CODE_LOAD = Rule(name="late_code_load", judge=_judge_loads, needs=["loads"])
