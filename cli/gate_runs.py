@@ -20,7 +20,8 @@ from rocproxy.runner.simulator import Simulator
 from .command import USAGE, Command
 from .failures import CANNOT_JUDGE
 from .feature_options import user_code_option
-from .options import FOLDER, NEEDS_SIM, optional_simulator, program_argument, scheduler_option
+from .options import NEEDS_SIM, PATH, optional_simulator, program_argument, scheduler_option
+from .sources import as_trace
 
 
 @dataclass
@@ -56,7 +57,7 @@ class TraceSource:
 
     def load(self, path: Path) -> "rocproxy.Trace":
         """Open one of `recorded`."""
-        return rocproxy.load(path, scheduler=self.scheduler)
+        return rocproxy.load(as_trace(path, self.scheduler), scheduler=self.scheduler)
 
     def discard(self) -> None:
         """Delete the traces that `run` made."""
@@ -78,10 +79,10 @@ def gate_options(callback: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--trace",
         "recorded",
-        type=FOLDER,
+        type=PATH,
         multiple=True,
-        metavar="DIR",
-        help="Use this trace, and run nothing.",
+        metavar="TRACE",
+        help="Use this trace, or a profiler's file, and run nothing.",
     )
     @scheduler_option
     @click.option(

@@ -8,6 +8,8 @@ import click
 
 import rocproxy
 
+from .sources import as_trace
+
 Window = tuple[int | None, int | None]
 
 _NANOSECONDS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9}
@@ -63,9 +65,10 @@ def load_subset(
     range_name: str | None = None,
     steps: str | None = None,
 ) -> "rocproxy.Trace":
-    """Open a trace as those options ask."""
+    """Open a trace, or another tool's output, as those options ask."""
     from rocproxy.analysis.axis import Axis
 
+    path = as_trace(path, scheduler)
     times = window and Axis(path).on_clock(window, ranks)
     trace = rocproxy.load(path, ranks=ranks, window=times, scheduler=scheduler)
     return trace.select(range_name, steps)

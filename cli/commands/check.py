@@ -46,7 +46,9 @@ def check(
     if len(source.recorded) > 1:
         raise click.UsageError("Give --trace once: a check judges one trace.")
     # First of all, so that no failure leaves an older report in place.
-    write_reports = reserve_reports(junit, markdown, inputs=[file, *source.command])
+    write_reports = reserve_reports(
+        junit, markdown, inputs=[file, *source.command, *source.recorded]
+    )
     from rocproxy.gate.baseline import read_baseline
 
     from ..views.gate_view import show_verdict

@@ -18,6 +18,7 @@ EXAMPLES = """\b
 Examples:
   rocproxy diff before after
   rocproxy diff before after --range step --steps 2:
+  rocproxy diff old_results.db new_results.db
   rocproxy diff --ranks job
   rocproxy diff before after --json | jq '.groups[].counts'
 """

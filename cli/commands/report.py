@@ -54,7 +54,7 @@ def report(
 ) -> None:
     """Write one offline HTML page: findings, a timeline, kernels and more.
 
-    TRACE is a trace's folder; by default the newest under traces/.
+    TRACE is a trace's folder, or what `rocproxy import` reads; by default the newest under traces/.
     """
     from rocproxy.report import write_report
     from rocproxy.report.tracks import MAX_ROWS
@@ -62,6 +62,8 @@ def report(
     from ..views.terminal import Terminal
     from ..views.trust_view import show_problems, show_simulation, trust_facts
 
+    if output.is_file() and path.is_file() and output.samefile(path):
+        raise click.UsageError(f"{output} is the input. Name another file for the page.")
     trace = load_subset(path, ranks, window, scheduler, range_name=range_name, steps=steps)
     packets = trace.count("packets")
     with Progress("Writing the report", packets) as progress:

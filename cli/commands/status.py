@@ -6,11 +6,13 @@ import click
 
 from ..command import Command
 from ..options import full_names_option, trace_argument
+from ..sources import as_trace
 
 EXAMPLES = """\b
 Examples:
   rocproxy status
   rocproxy status run --watch
+  rocproxy status hip.log
   rocproxy status --json | jq '.processes[].cycles'
 """
 
@@ -25,8 +27,8 @@ Examples:
 def status(watch: bool, full_names: bool, as_json: bool, path: Path) -> None:
     """Show where each queue stands and why it waits, live or after death.
 
-    TRACE is a trace's folder; by default the newest under traces/.
+    TRACE is a trace's folder, or HIP's log of a crash; by default the newest under traces/.
     """
     from ..views import status_view
 
-    status_view.show(path, watch=watch, as_json=as_json, full_names=full_names)
+    status_view.show(as_trace(path), watch=watch, as_json=as_json, full_names=full_names)

@@ -45,7 +45,7 @@ def summary(
 
     A trace recorded with --timing adds kernel times, busy and idle time, and launch latency.
 
-    TRACE is a trace's folder; by default the newest under traces/.
+    TRACE is a trace's folder, or what `rocproxy import` reads; by default the newest under traces/.
     """
     from ..views import summary_view
     from ..views.terminal import Terminal

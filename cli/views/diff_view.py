@@ -11,6 +11,7 @@ from rocproxy.analysis.diff.counts import SUBJECTS, Count
 from rocproxy.analysis.diff.packets import NO_RANK, Packet
 from rocproxy.analysis.diff.sides import Side
 from rocproxy.text import duration, numbered, plural
+from rocproxy.trace.files.temporary import known_as
 
 from .diff_lines import Line, lines_of, shown_columns
 from .packets_view import shape
@@ -34,7 +35,7 @@ def show(terminal: Terminal, diff: Diff, top: int | None) -> None:
             facts += ", simulated GPU"
         if side.trace.imported:
             facts += ", imported"
-        terminal.sentence(f"{side.trace.path} ({facts})", label=f"{name}:", style="bold")
+        terminal.sentence(f"{known_as(side.trace)} ({facts})", label=f"{name}:", style="bold")
         for problem in doubts(side.trace):
             terminal.sentence(problem.message, label=f"{name} is incomplete:", style="bold red")
     for note in diff.notes:
@@ -56,7 +57,7 @@ def as_json(diff: Diff, top: int | None) -> str:
     names = _kernel_names(diff)
     sides = {
         name.lower(): {
-            "path": str(side.trace.path),
+            "path": str(known_as(side.trace)),
             "packets": side.trace.count("packets"),
             **trust_facts(side.trace),
         }

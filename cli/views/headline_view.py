@@ -10,6 +10,7 @@ from rocproxy.analysis.summary.emptiness import explain_emptiness
 from rocproxy.analysis.summary.headline import Headline
 from rocproxy.analysis.transfers import Moved
 from rocproxy.text import clip, plural, printable, size
+from rocproxy.trace.files.temporary import known_as
 from rocproxy.trace.stored import StoredTrace
 
 from .killed_view import show_killed
@@ -167,14 +168,16 @@ def show_queues(
 def show_next_steps(terminal: Terminal, trace: StoredTrace, command: str | None) -> None:
     """Print where the trace is and, with a `command`, how to look further."""
     here = Path.cwd()
-    inside = here in trace.path.parents
-    path = str(trace.path.relative_to(here) if inside else trace.path)
+    known = known_as(trace)
+    path = str(known.relative_to(here) if here in known.parents else known)
     path = f"./{path}" if path.startswith("-") else path
     lines = [f"Trace:   {path}"]
     if command:
-        if (trace.returncode or 0) < 0:
+        has_fault = trace.imported and any(row["error"] for row in trace.rows("queues", ["error"]))
+        if has_fault or (trace.returncode or 0) < 0:
             lines.append(f"Where:   rocproxy status {shlex.quote(path)}")
         lines.append(f"More:    rocproxy {command} {shlex.quote(path)}")
-        lines.append(f"Python:  rocproxy.load({path!r}).packets")
+        opening = f"load({path!r})" if known == trace.path else f"import_trace({path!r}, 'imported')"
+        lines.append(f"Python:  rocproxy.{opening}.packets")
     terminal.blank()
     terminal.lines(lines)

@@ -14,6 +14,7 @@ from rocproxy.analysis.summary.plugins import plugin_use
 from rocproxy.analysis.summary.totals import Summary, summarize
 from rocproxy.text import clip, printable
 from rocproxy.trace import Trace
+from rocproxy.trace.files.temporary import known_as
 
 from . import findings_view, headline_view, shmem_view, timeline_view
 from .call_sites_view import show_call_sites
@@ -82,7 +83,7 @@ def as_json(trace: Trace, summary: Summary) -> str:
     text = io.StringIO()
     json.dump(
         {
-            "path": str(trace.path),
+            "path": str(known_as(trace)),
             "command": trace.command,
             "returncode": trace.returncode,
             "killed": [asdict(one) for one in killed_processes(trace)],

@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from rocproxy.analysis.status import rows as status_rows
+from rocproxy.analysis.status.logged import logged_status
 from rocproxy.analysis.status.model import (
     Callback,
     OpenCall,
@@ -36,6 +37,8 @@ def status(path: str | os.PathLike[str], launch: str | None = None) -> Status:
     Only the parts that hold each queue's last packets are read.
     """
     trace = load(path)
+    if trace.imported and trace.queues["error"].notna().any():
+        return logged_status(trace)
     trace.require(
         "queue_state",
         "does not tell how far a queue got or what its signals held. To see why a program waits, "

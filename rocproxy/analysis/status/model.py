@@ -7,8 +7,8 @@ from rocproxy.analysis.status.shmem_model import PeStatus
 from rocproxy.trace.files.snapshots import Fault
 
 # queued: not consumed. unsignalled: consumed, and its completion signal is still up.
-# consumed: no signal shows whether it finished.
-Stage = Literal["queued", "unsignalled", "consumed"]
+# consumed: no signal shows whether it finished. logged: a log shows only that it was sent.
+Stage = Literal["queued", "unsignalled", "consumed", "logged"]
 State = Literal[
     "failed", "deadlocked", "waiting", "busy", "unfilled", "unconfirmed", "idle", "unproxied"
 ]
@@ -54,6 +54,16 @@ class HostWait:
     tids: list[int]
     signal: int
     owed_by: list[Ref]
+
+
+@dataclass(frozen=True)
+class LoggedFault:
+    """A fault as the runtime reported it in a log. What the report does not say is None."""
+
+    gpu: int | None
+    address: int | None
+    kernel: str | None  # only the newest HIP names it
+    message: str
 
 
 @dataclass(frozen=True)
@@ -137,14 +147,14 @@ class ProcessStatus:
     """One process. Each source of hangs has a list of its own."""
 
     process: int
-    pid: int
+    pid: int | None  # a log may tell neither this nor the host
     rank: int | None
-    host: str
+    host: str | None
     ending: str
     exit_status: int | None
     time: int | None  # of the snapshot, on the trace's clock
     wall_time: int | None
-    fault: Fault | None
+    fault: Fault | LoggedFault | None
     queues: list[QueueStatus]
     copies: list[Work]
     host_waits: list[HostWait]

@@ -7,7 +7,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 from rocproxy.analysis.status import calls_text, shmem_text
-from rocproxy.analysis.status.model import ProcessStatus, QueueStatus, Ref, Status, Work
+from rocproxy.analysis.status.model import (
+    LoggedFault,
+    ProcessStatus,
+    QueueStatus,
+    Ref,
+    Status,
+    Work,
+)
 from rocproxy.text import elapsed, first_few, plural, printable
 
 _LISTED = 10
@@ -25,6 +32,11 @@ _HEADLINES = {
     "unconfirmed": "all consumed, though no signal shows that all finished",
     "unproxied": "not proxied, so its packets are unknown",
     "idle": "idle",
+}
+_LOGGED_HEADLINES = {
+    "failed": "may have caused the fault",
+    "unconfirmed": "not the queue that failed",
+    "idle": "had finished its work",
 }
 
 
@@ -72,12 +84,16 @@ class Report:
 
     def _queues(self, process: ProcessStatus) -> Iterator[StatusLine]:
         if not process.queues:
-            yield StatusLine("  It has no queue.")
+            what = "It reported no fault." if process.ending == "unknown" else "It has no queue."
+            yield StatusLine(f"  {what}")
         for queue in sorted(process.queues, key=lambda queue: [*_HEADLINES].index(queue.state)):
             yield from self._queue(queue, process)
 
     def _queue(self, queue: QueueStatus, process: ProcessStatus) -> Iterator[StatusLine]:
         facts = [f"{queue.consumed:,} of {plural(queue.submitted, 'packet')} consumed"]
+        is_logged = isinstance(process.fault, LoggedFault)
+        if is_logged:
+            facts = [f"{plural(queue.submitted, 'packet')} logged before the fault"]
         if queue.queue in self.rates:
             facts.append(f"{self.rates[queue.queue]:,.0f} packets/s")
         # The snapshot of a process without work is not renewed, so its times stand still.
@@ -86,8 +102,9 @@ class Report:
         name = f"Queue {queue.queue}" + ("" if queue.gpu is None else f" on GPU {queue.gpu}")
         tone = "alarm" if queue.state in ("failed", "deadlocked") else "heading"
         yield StatusLine("")
-        yield StatusLine(f"  {name}: {_HEADLINES[queue.state]} ({', '.join(facts)})", tone)
-        if queue.error:
+        headline = (_LOGGED_HEADLINES if is_logged else _HEADLINES)[queue.state]
+        yield StatusLine(f"  {name}: {headline} ({', '.join(facts)})", tone)
+        if queue.error and not is_logged:
             yield StatusLine(f"    The runtime says: {queue.error}", "alarm")
         if queue.suspects:
             yield StatusLine(
@@ -126,7 +143,8 @@ class Report:
                 )
         if more := queue.more + sum(map(len, runs[resume + _LISTED :])):
             what = "more packet" if runs else "unrecorded packet"
-            yield StatusLine(f"    ... {plural(more, what)}, not consumed")
+            stage = "" if process.ending == "unknown" else ", not consumed"
+            yield StatusLine(f"    ... {plural(more, what)}{stage}")
 
     def _copies(self, process: ProcessStatus) -> Iterator[StatusLine]:
         if process.copies:
@@ -206,6 +224,8 @@ def _runs(works: list[Work]) -> list[list[Work]]:
 
 
 def _stage(work: Work) -> str:
+    if work.stage == "logged":
+        return "not known to be finished"
     if work.stage == "unsignalled":
         signal = f"its signal is still {work.completion_value}"
         return signal if work.queue is None else f"consumed, but {signal}"
@@ -214,6 +234,10 @@ def _stage(work: Work) -> str:
 
 def _heading(process: ProcessStatus) -> Iterator[StatusLine]:
     who = f"Process {process.process}" if process.rank is None else f"Rank {process.rank}"
+    if process.ending == "unknown":
+        pid = "" if process.pid is None else f" (pid {process.pid})"
+        yield StatusLine(f"{who}{pid}: as far as its log tells", "heading")
+        return
     ending = _ENDINGS.get(process.ending, f"exited with status {process.exit_status}")
     yield StatusLine(f"{who} (pid {process.pid} on {process.host}): {ending}", "heading")
     if not process.has_work and process.ending != "abrupt":
@@ -235,7 +259,13 @@ def _heading(process: ProcessStatus) -> Iterator[StatusLine]:
 
 
 def _fault(process: ProcessStatus) -> Iterator[StatusLine]:
-    if fault := process.fault:
+    if isinstance(fault := process.fault, LoggedFault):
+        yield StatusLine(f"  The runtime says: {fault.message}", "alarm")
+        if not any(queue.suspects for queue in process.queues):
+            yield StatusLine("  All packets had finished. A copy may be the cause.")
+        elif not fault.kernel and sum(len(queue.suspects) for queue in process.queues) > 1:
+            yield StatusLine("  To narrow the suspects down, run with AMD_SERIALIZE_KERNEL=3.")
+    elif fault:
         yield StatusLine(
             f"  Memory fault on GPU {fault.gpu}, at address {fault.address:#x}.", "alarm"
         )

@@ -9,10 +9,18 @@ from rocproxy.trace.tables.schema import DEP_SIGNALS
 
 UNKNOWN = (1 << 64) - 1  # stands for null among a packet's numbers
 
-# Arrow matches these two, as it skips the other lines far more quickly than Python can.
-ANY_LINE = r":[0-9]:[^:]*: *[0-9]+ *: [0-9]+d? us:"
+# Arrow matches these, as it skips the other lines far more quickly than Python can.
+LINE_START = r":[0-9]:[^:]*: *[0-9]+ *: [0-9]"
+ANY_LINE = rf"{LINE_START}[0-9]*d? us:"
+FIELDS = r"(?:workgroup|seg_size|kernel_obj|kernarg_address|_signal)=[\[0-9]"
+FAULT_START = re.compile(
+    r"Memory access fault by GPU|HW Exception by GPU|Memory critical error by|Memory Fault Error"
+    r"|HW Exception Error|(?:Callback: Queue \w+|\w+::callbackQueue) [aA]borting with"
+    r"|Queue error - HSA_STATUS"
+)
 RELEVANT_LINE = (
-    r"HWq=|Header = 0x|hader ?[nN]ame :|HSA [A-Za-z ]*[cC]opy|Gfx Major|Initializing [Hr]"
+    r"HWq=|Header = 0x|hader ?[nN]ame :|HSA [A-Za-z ]*[cC]opy|Gfx Major|Initi?alizing [Hr]"
+    rf"|gpu agent=|[ \]]hip\w+(?: \(|: Returned)|{FAULT_START.pattern}"
 )
 
 # The program's own output, or a launcher's tag, may come first on the line.
@@ -21,28 +29,29 @@ PREFIX = re.compile(
     r"(?:(?:\[pid:)?([0-9]{1,9}) *(?:: \[)?tid: ?(\w+)\] *)?"
 )
 # ROCr logs the packets of its internal queues, which are not the program's, without a level.
-RUNTIME_LINE = re.compile(r":amd_\w{1,64}\.cpp *:")
-RANK_TAG = re.compile(
-    r" *(?:\[[0-9]+,([0-9]{1,6})\]<std\w+>:|([0-9]{1,6}):|\[(?:rank)?([0-9]{1,6})\]:?) ?"
-)
+RUNTIME_LINE = re.compile(r":amd_\w{1,64}\.cpp *:|\[\*\*\*rocr\*\*\*\]")
 
 _HEX = "0x([0-9a-f]{1,16})"
 # Its groups are the ring, the queue's id, a dispatch's shared fields, its kernarg, a barrier's
 # shared fields, the signal, correlation, rptr and wptr. Shared fields repeat in many packets.
+# An extended dispatch also has a signal that it waits for, which `DEPENDENCY` finds.
 PACKET = re.compile(
     rf"(?:SWq=\w+, )?HWq={_HEX}, (?:id=([0-9]+), ?)?"
-    rf"(?:(.*), kernarg_address={_HEX}|(.*)), completion_signal={_HEX}"
+    rf"(?:(.*), kernarg_address={_HEX}(?:, dep_signal=\w+)?|(.*)), "
+    rf"completion_signal={_HEX}"
     r"(?:, correlation_id=([0-9]{1,19}))?(?:, rptr=([0-9]{1,18}), wptr=([0-9]{1,18}))?(?:, .*)? *"
 )
+DEPENDENCY = re.compile(r", dep_signal=0x[0-9a-f]{1,16}")
 # ROCm 5.2 prints no more than this of a barrier-value packet.
 BARE_PACKET = re.compile(rf"HWq={_HEX}, (BarrierValue Header = \w+ AmdFormat = \w+) *")
 NAME = re.compile(r"(?:Graph )?(?:ShaderName|shader name) : (.+?)(?:, device id : [0-9]+)? *")
 COPY = re.compile(r"HSA (?:Async |Asycn )?Copy .*completion_signal=")
 COPY_FAILED = "HSA copy failed"  # HIP then does it with a kernel.
 STAGED = re.compile(r"HSA Async Copy staged (H2D|D2H)")
-CREATED = re.compile(rf"Created SWq=\w+ to map on HWq={_HEX} with size ([0-9]{{1,9}})")
+CREATED = re.compile(rf"Created SWq=\w+ (?:to map on )?HWq={_HEX} (?:with )?size ([0-9]{{1,9}})")
+AGENT = re.compile(r"Numa selects .* gpu agent=(0x[0-9a-f]+)")
 TARGET = re.compile(r"Gfx Major/Minor/Stepping: ([0-9]{1,2})/([0-9]{1,2})/([0-9]{1,2})")
-STARTED = re.compile(r"Initializing (?:HSA|runtime) stack")
+STARTED = re.compile(r"Initi?alizing (?:HSA|runtime) stack")
 
 _FIELD = re.compile(r"(\w+) ?[=:] ?(\[[^\]]*\]|\w+)")
 _CONDITIONS = ("EQ", "NE", "LT", "GTE")
@@ -78,6 +87,8 @@ def packet_columns(text: str) -> dict[str, Any]:
         kind = aql.kind_of(0, columns["vendor_format"])
     if kind == "dispatch":
         columns |= _dispatch(fields)
+        if "dep_signal" in fields:
+            columns["dep_signal_0"] = _number(fields["dep_signal"], 64)
     elif "dep_signal" in fields:
         signals = _numbers(fields["dep_signal"], 5, 64)
         columns |= dict(zip(DEP_SIGNALS, signals, strict=True))

@@ -8,15 +8,19 @@ import numpy as np
 import pandas as pd
 
 from rocproxy.formats.hip_log import lines
+from rocproxy.formats.hip_log.calls import LoggedCalls
+from rocproxy.formats.hip_log.crash import Crash
 from rocproxy.formats.hip_log.lines import UNKNOWN
 from rocproxy.formats.import_.reading import ImportedProcess, Reading
+from rocproxy.trace.tables.calls import CALLS
 from rocproxy.trace.tables.copies import COPIES
 from rocproxy.trace.tables.packets import PACKETS
 
 _GATHERED = (
-    *("time", "tid", "queue", "shape", "name"),
+    *("time", "tid", "queue", "shape", "name", "call"),
     *("kernarg", "completion_signal", "correlation", "rptr", "wptr"),
 )
+_LAUNCHED = ("time", "tid", "shape", "name", "call")
 _LONGEST_NAME = 4000  # HIP cuts a message at 4,096 bytes.
 _LONGEST_MESSAGE = 4 * 4096  # Each may appear as \xNN.
 
@@ -27,7 +31,11 @@ class LoggedProcess:
     def __init__(self, pid: int | None, rank: int | None) -> None:
         self.pid, self.rank = pid, rank
         self.starts = 0
+        self.agents: list[str] = []
+        self.crash = Crash()
+        self._calls = LoggedCalls()
         self._rows = array("Q")
+        self._launches = array("Q")  # Until a packet is logged, names are all that there is.
         self._threads: dict[str | None, int] = {}
         self._queues: dict[tuple[str, str | None], int] = {}
         self._shape_numbers: dict[str, int] = {}
@@ -36,7 +44,7 @@ class LoggedProcess:
         self._next_names: dict[int, int] = {}
         self._staged: dict[int, str] = {}
         self._copies: dict[int, dict[str, Any]] = {}
-        self._copy_lines = 0
+        self._copy_lines = self._last_time = 0
         self._last_copies: dict[int, int] = {}  # by thread
         self._sizes: dict[str, int] = {}
         self._targets: list[str] = []
@@ -49,18 +57,27 @@ class LoggedProcess:
     @property
     def has_names(self) -> bool:
         """Whether a kernel's launch was logged, which takes a lower level than its packet."""
-        return bool(self._names)
+        return bool(self._launches)
+
+    def add_fault(self, text: str) -> None:
+        """Take the runtime's report of a fault. What is logged after it cannot be its cause."""
+        sent = len(self._rows) // len(_GATHERED) or len(self._launches) // len(_LAUNCHED)
+        self.crash.add(text, sent, self._last_time)
 
     def add(self, time: int, thread: str | None, message: str) -> bool:
         """Take a message. Return False if it is about a packet, and cannot be understood."""
         tid = self._threads.setdefault(thread, len(self._threads) + 1)
+        self._last_time = time
         if len(message) > _LONGEST_MESSAGE:
             return False
         try:
-            if found := lines.PACKET.fullmatch(message):
-                self._add_packet(time, tid, found.groups())
+            if message.startswith("hip"):
+                self._calls.add(time, tid, message, has_thread=thread is not None)
+            elif found := lines.PACKET.fullmatch(message):
+                waits = lines.DEPENDENCY.search(message) if "cluster_count" in message else None
+                self._add_packet(time, tid, found.groups(), waits[0] if waits else "")
             elif found := lines.NAME.fullmatch(message):
-                self._next_names[tid] = self._names.setdefault(found[1], len(self._names))
+                self._add_name(time, tid, found[1])
             elif found := lines.BARE_PACKET.fullmatch(message):
                 self._add_packet(time, tid, (found[1], None, found[2], *[None] * 6))
             elif message.startswith(("SWq=", "HWq=")):
@@ -71,9 +88,28 @@ class LoggedProcess:
             return False
         return True
 
-    def _add_packet(self, time: int, tid: int, groups: tuple[Any, ...]) -> None:
+    def _add_name(self, time: int, tid: int, name: str) -> None:
+        if name not in self._names and _is_cut(name):
+            raise ValueError(name)
+        self._next_names[tid] = number = self._names.setdefault(name, len(self._names))
+        if self._rows:
+            return
+        call = self._calls.open_in(tid)
+        if call and not call.sends_kernels:
+            return  # HIP also names the kernels of a graph as it builds their packets.
+        sizes = call.sizes if call and not name.startswith("__amd_rocclr_") else {}
+        if (shape := self._shape_numbers.get(key := str(sizes))) is None:
+            self._shapes.append({"kind": "dispatch", **sizes})
+            shape = self._shape_numbers[key] = len(self._shapes) - 1
+        self._launches.extend((time, tid, shape, number, call.number if call else UNKNOWN))
+
+    def _call_of(self, tid: int) -> int:
+        call = self._calls.open_in(tid)
+        return call.number if call else UNKNOWN
+
+    def _add_packet(self, time: int, tid: int, groups: tuple[Any, ...], more: str = "") -> None:
         ring, hsa_id, dispatch, kernarg, barrier, signal, correlation, rptr, wptr = groups
-        text = dispatch or barrier or ""
+        text = (dispatch or barrier or "") + more
         if (shape := self._shape_numbers.get(text)) is None:
             self._shapes.append(lines.packet_columns(text))
             shape = self._shape_numbers[text] = len(self._shapes) - 1
@@ -85,6 +121,7 @@ class LoggedProcess:
                 self._queues.setdefault((ring, hsa_id), len(self._queues) + 1),
                 shape,
                 self._next_names.pop(tid, UNKNOWN) if is_dispatch else UNKNOWN,
+                self._call_of(tid),
                 int(kernarg, 16) if kernarg and is_dispatch else UNKNOWN,
                 int(signal, 16) if signal else UNKNOWN,
                 int(correlation) if correlation and is_dispatch else UNKNOWN,
@@ -98,6 +135,8 @@ class LoggedProcess:
             self._staged[tid] = found[1]
         if lines.COPY.match(message):
             columns = lines.copy_columns(message, self._staged.pop(tid, None))
+            if call := self._calls.open_in(tid):
+                columns["call"] = call.number
             self._copy_lines += 1
             self._copies[self._copy_lines] = columns | {"time": time, "tid": tid}
             self._last_copies[tid] = self._copy_lines
@@ -107,46 +146,95 @@ class LoggedProcess:
             self._sizes[found[1]] = int(found[2])
         elif found := lines.TARGET.match(message):
             self._targets.append("gfx{}{:x}{:x}".format(*map(int, found.groups())))
+        elif found := lines.AGENT.match(message):
+            self.agents.append(found[1])
         elif lines.STARTED.match(message):
             self.starts += 1
+            self._calls.saw_start = True
 
     def finish(self, path: Path, reading: Reading) -> ImportedProcess:
         """Return the tables, and note in `reading` what they lack."""
-        raw = np.frombuffer(self._rows, np.uint64).reshape(-1, len(_GATHERED))
-        rows = pd.DataFrame(
-            {
-                name: pd.arrays.IntegerArray(column.copy(), column == UNKNOWN)
-                for name, column in zip(_GATHERED, raw.T, strict=True)
-            }
-        ).astype(dict.fromkeys(("time", "tid", "queue", "shape"), "int64"))
-        shapes = _frame(self._shapes, PACKETS, "kind", "kernel_object")
-        packets = rows.join(shapes.take(rows["shape"].to_numpy()).set_axis(rows.index))
-        packets["kernel"] = self._kernels(packets, reading)
-        packets["queue"] = self._true_queues(packets, path, reading)
-        packets = _in_ring_order(packets, path, reading)
-        packets["depth"] = (packets["wptr"].astype("Int64") - packets["rptr"].astype("Int64")).clip(
-            0
-        )
+        calls = self._call_rows(path, reading)
+        packets = self._packets(path, reading) if self._rows else self._named(calls, path, reading)
         copies = _frame([*self._copies.values()], COPIES)
+        if "call" in copies:
+            copies["call"] = self._senders(copies["call"])
         if None in self._threads:
             reading.lacks.add("threads")
             packets, copies = (
                 packets.drop(columns="tid"),
                 copies.drop(columns="tid", errors="ignore"),
             )
+            calls = calls.drop(columns="tid", errors="ignore")
         gpu = {"agent": self._targets[0]} if len(set(self._targets)) == 1 else {}
         queues = self._queue_rows(packets).assign(**gpu, gpu=0 if len(self._targets) == 1 else None)
+        if self.crash.reports:
+            on_one_gpu = len(self._targets) == 1 or not self._calls.changed_gpu
+            queues = self.crash.marked(queues, packets, calls, on_one_gpu=on_one_gpu)
         kernels = packets[["kernel", "kernel_object"]].dropna().drop_duplicates()
         return ImportedProcess(
             path,
-            packets,
+            packets.reset_index(drop=True),
             queues,
             kernels,
             copies,
+            calls=calls,
             pid=self.pid,
             rank=self.rank,
             gpu_names=self._targets,
         )
+
+    def _call_rows(self, path: Path, reading: Reading) -> pd.DataFrame:
+        if self._calls.are_mixed:
+            reading.notes.append(
+                f"HIP's calls are left out: in {path} several threads make them at once, and the "
+                "lines do not say which. AMD_LOG_LEVEL=5 names the threads."
+            )
+            return pd.DataFrame()
+        return _frame(self._calls.rows(), CALLS)
+
+    def _senders(self, calls: "pd.Series[int]") -> "pd.Series[int]":
+        return calls.map(self._calls.senders()).astype("Int64")
+
+    def _gathered(self, numbers: "array[int]", names: tuple[str, ...]) -> pd.DataFrame:
+        raw = np.frombuffer(numbers, np.uint64).reshape(-1, len(names))
+        rows = pd.DataFrame(
+            {
+                name: pd.arrays.IntegerArray(column.copy(), column == UNKNOWN)
+                for name, column in zip(names, raw.T, strict=True)
+            }
+        ).astype({"time": "int64", "tid": "int64", "shape": "int64", "call": "Int64"})
+        rows["call"] = self._senders(rows["call"])
+        shapes = _frame(self._shapes, PACKETS, "kind", "kernel_object")
+        return rows.join(shapes.take(rows["shape"].to_numpy()).set_axis(rows.index))
+
+    def _packets(self, path: Path, reading: Reading) -> pd.DataFrame:
+        """Return the packets in ring order. Their labels give the order of the log."""
+        packets = self._gathered(self._rows, _GATHERED).astype({"queue": "int64"})
+        packets["kernel"] = self._kernels(packets, reading)
+        packets["queue"] = self._true_queues(packets, path, reading)
+        packets = _in_ring_order(packets, path, reading)
+        depth = packets["wptr"].astype("Int64") - packets["rptr"].astype("Int64")
+        return packets.assign(depth=depth.clip(0))
+
+    def _named(self, calls: pd.DataFrame, path: Path, reading: Reading) -> pd.DataFrame:
+        """Return a dispatch for each name, from a log whose level is too low for packets."""
+        packets = self._gathered(self._launches, _LAUNCHED)
+        packets["kernel"] = self._kernels(packets, reading)
+        reading.lacks |= {"barriers", "headers", "signals", "lds", "queues", "copies"}
+        reading.notes.append(
+            "The log has kernels' names, but no packets. Each stream is shown as a queue, and a "
+            "launch has a size only if its call gives it. AMD_LOG_LEVEL=5 logs the packets."
+        )
+        self._copies.clear()
+        if not len(calls):
+            return packets.assign(queue=1)
+        graphs = calls[(calls["api"] == "hipGraphLaunch") & (calls["result"] == 0).fillna(False)]
+        if silent := int((~graphs["call"].isin(packets["call"].dropna())).sum()):
+            message = f"At least, since {path} does not name the kernels that graphs launch."
+            reading.flaw("missing_packets", silent, message)
+        streams = packets["call"].map(calls.set_index("call")["stream"])
+        return packets.assign(queue=pd.factorize(streams.fillna(0))[0] + 1)
 
     def _kernels(self, packets: pd.DataFrame, reading: Reading) -> Any:
         """A name is on the line before its dispatch. Without one, go by the kernel's address."""
@@ -187,12 +275,21 @@ class LoggedProcess:
 
     def _queue_rows(self, packets: pd.DataFrame) -> pd.DataFrame:
         used = set(packets["queue"].unique())
+        if not self._rows:
+            return pd.DataFrame({"queue": sorted(used), "ring": None})
         rows = [
             {"queue": n, "ring": int(ring, 16), "size": self._sizes.get(ring)}
             for (ring, _), n in self._queues.items()
             if n in used
         ]
         return pd.DataFrame(rows, columns=["queue", "ring", "size"], dtype=object)
+
+
+def _is_cut(name: str) -> bool:
+    """Say whether a name lost its end, or ran on into what a tool put after the line."""
+    if len(name) > _LONGEST_NAME:
+        return False
+    return name.count("(") != name.count(")") or '\\n"' in name
 
 
 def _frame(rows: list[dict[str, Any]], schema: Any, *always: str) -> pd.DataFrame:
@@ -228,4 +325,4 @@ def _in_ring_order(packets: pd.DataFrame, path: Path, reading: Reading) -> pd.Da
         elif (missing := int(known.max()) + 1 - logged) > 0:
             message = f"The indices have gaps in {path}. Was only a part of it kept?"
             reading.flaw("missing_packets", missing, message)
-    return packets.take(order).reset_index(drop=True)
+    return packets.take(order)

@@ -1,0 +1,32 @@
+"""Lets a command take another tool's output in place of a trace."""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+import rocproxy
+from rocproxy.text import printable
+from rocproxy.trace.files import temporary
+
+from .views.progress import Progress
+
+
+def as_trace(path: Path, scheduler: str | None = None) -> Path:
+    """Return the folder of a trace. Anything else is imported, until the command ends."""
+    if not temporary.may_be_source(path):
+        return path
+    if scheduler is not None:
+        raise click.UsageError(
+            f"--scheduler needs a trace that the workers see. Run `rocproxy import` on {path}."
+        )
+    holder = tempfile.TemporaryDirectory(prefix=temporary.PREFIX)
+    folder = Path(click.get_current_context().with_resource(holder)) / "trace"
+    try:
+        with Progress(f"Importing {printable(path.name)}") as progress:
+            rocproxy.import_trace(path, folder, on_progress=progress.share)
+    except rocproxy.SourceError as error:
+        raise rocproxy.TraceError(
+            f"{path} is not a trace, and cannot be imported. {error}"
+        ) from None
+    return folder
