@@ -17,7 +17,7 @@ def show_call_sites(terminal: Terminal, sites: pd.DataFrame, top: int | None) ->
     if sites.empty:
         return
     shown, others = sites.iloc[:top], sites.iloc[top or len(sites) :]
-    table = shown[["packets", "barriers"]].rename(columns=str.capitalize)
+    table = shown[["packets", "barriers"]].dropna(axis="columns").rename(columns=str.capitalize)
     names = [*shown["site"].fillna("no frame of the program")]
     table = table.assign(Call=shown["api"])
     terminal.table(table, names=names, title="Call site", fit=terminal.kernel)

@@ -142,8 +142,7 @@ def _files(folder: Path) -> list[Path]:
 
 def _why_not(source: Path, kinds: dict[Path, Importer | str | None]) -> str:
     if known := [f"{path} {kind}" for path, kind in kinds.items() if isinstance(kind, str)]:
-        # Of the files in a folder, name a rocpd database first: it can be converted and imported.
-        return min(known, key=lambda sentence: "is a rocpd database" not in sentence)
+        return known[0]
     verb = "holds" if source.is_dir() else "is"
     sources = " nor ".join(importer.source for importer in _by_preference())
     return f"{source} {verb} neither {sources}. {RECORD}"

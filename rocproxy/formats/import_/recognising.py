@@ -1,8 +1,6 @@
 """The sample by which importers recognise a file, and what to do with files that none can read."""
 
-import sqlite3
-from contextlib import closing, suppress
-from functools import cached_property
+from contextlib import suppress
 from pathlib import Path
 
 from rocproxy.errors import SourceError
@@ -22,18 +20,6 @@ _MAGIC = {
     b"\x28\xb5\x2f\xfd": "is compressed with zstd. Unpack it first.",
     b"\xfd7zXZ": "is compressed with xz. Unpack it first.",
     b"PAR1": "is a Parquet file. If it is part of a trace, name that folder to `rocproxy summary`.",
-}
-_JSON = {
-    b'"rocprofiler-sdk-tool"': f"is rocprofv3's JSON, and only its CSV can be imported. {RECORD}",
-    b'"traceEvents"': f"is a timeline for Perfetto or Chrome. {RECORD}",
-}
-_DATABASES = {
-    "rocpd_op": f"is an rpd database, from rocmProfileData or rocm-trace-lite. {RECORD}",
-    "rocpd_metadata": "is a rocpd database. Turn it into CSV with `rocpd convert -i FILE -f csv "
-    "-d DIR`, one database at a time, and import DIR.",
-    "HSA": f"is a database of rocprof v1. {RECORD}",
-    "KERN": f"is a database of rocprof v1. {RECORD}",
-    "HIP": f"is a database of rocprof v1. {RECORD}",
 }
 
 
@@ -59,18 +45,6 @@ class Sample:
         """Whether it starts as a JSON object does."""
         return self.head.lstrip().startswith(b"{")
 
-    @cached_property
-    def database_tables(self) -> set[str]:
-        """The names of its tables, if it is an SQLite database that can be read."""
-        if self.is_gzip or not self.head.startswith(_SQLITE):
-            return set()
-        try:
-            uri = f"{self.path.absolute().as_uri()}?immutable=1"
-            with closing(sqlite3.connect(uri, uri=True)) as database:
-                return {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
-        except sqlite3.Error:
-            return set()
-
 
 def refusal(sample: Sample) -> str | None:
     """Say what a file is and what to do instead, in a sentence that follows the file's name.
@@ -84,16 +58,12 @@ def refusal(sample: Sample) -> str | None:
     if sample.head.startswith(_SQLITE):
         if sample.is_gzip:
             return "is a database that is compressed with gzip. Unpack it first."
-        for table, sentence in _DATABASES.items():
-            if table in sample.database_tables:
-                return sentence
         return f"is an SQLite database of no known profiler, or a damaged one. {RECORD}"
     for magic, sentence in _MAGIC.items():
         if sample.head.startswith(magic):
             return sentence
-    for key, sentence in _JSON.items():
-        if sample.is_json and key in sample.head:
-            return sentence
+    if sample.is_json and b'"traceEvents"' in sample.head:
+        return f"is a timeline for Perfetto or Chrome, and not of PyTorch's profiler. {RECORD}"
     if sample.path.suffix in (".pftrace", ".otf2"):
         return f"is a timeline for a viewer. {RECORD}"
     return None

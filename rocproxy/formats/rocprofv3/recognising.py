@@ -12,8 +12,7 @@ _BESIDE = (
 _OTHER_TABLES = {
     ("Counter_Name", "Counter_Value"): f"is rocprofv3's table of counters. {_BESIDE}",
     ("Name", "Calls"): f"holds totals by name, and no single launches. {_BESIDE}",
-    ("KernelName", "gpu-id"): f"is the CSV of rocprof v1. {RECORD}",
-    ("Kernel_Name", "GPU_ID"): f"is the CSV of rocprof v1 or v2. {RECORD}",
+    ("Kernel_Name", "GPU_ID"): f"is the CSV of rocprof v2. {RECORD}",
     ("Domain", "Function"): f"is rocprofv3's trace of API calls or markers. {_BESIDE}",
     ("Kind", "Direction"): f"is rocprofv3's trace of copies. {_BESIDE}",
     ("Node_Id", "Agent_Type"): f"is rocprofv3's list of agents. {_BESIDE}",
