@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rocproxy.capture.decode.frames import roles
 from rocproxy.capture.decode.frames.python_code import PythonCode
-from rocproxy.capture.decode.frames.roles import Frame
-from rocproxy.capture.decode.frames.symbols import ObjectFile, Source
+from rocproxy.capture.decode.frames.symbols import ObjectFile
 from rocproxy.capture.spool.events import Event
 from rocproxy.capture.spool.layout import SENDER_BIT, EventKind
 from rocproxy.trace.compute import arrays
+from rocproxy.trace.sites import roles
+from rocproxy.trace.sites.roles import Frame, Source
 from rocproxy.trace.tables.schema import CALL_SITE
 
 Row = dict[str, Any]

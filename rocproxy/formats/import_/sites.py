@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import pandas as pd
 
-from rocproxy.capture.decode.frames import roles
-from rocproxy.capture.decode.frames.symbols import Source
 from rocproxy.formats.import_.reading import ImportedProcess
+from rocproxy.trace.sites import roles
+from rocproxy.trace.sites.roles import Source
 
 
 def add_sites(process: ImportedProcess) -> None:

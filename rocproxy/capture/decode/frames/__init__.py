@@ -1,1 +1,1 @@
-"""What the frames of a call stack are: their place in the source, and whose code they run."""
+"""Finds the place in the source of each frame of a call stack."""

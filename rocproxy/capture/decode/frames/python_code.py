@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from rocproxy.capture.decode.frames.symbols import Source
 from rocproxy.capture.spool import layout
 from rocproxy.capture.spool.events import Event
+from rocproxy.trace.sites.roles import Source
 
 # A run of instructions: how many there are, and how far their line is from the last one that was
 # known. They have no line if that is None.

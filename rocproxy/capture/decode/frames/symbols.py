@@ -9,17 +9,9 @@ from typing import Any, Self
 
 from rocproxy.capture.spool.events import Event
 from rocproxy.trace.names import demangle
+from rocproxy.trace.sites.roles import Source
 
 _DEBUG_FILES = Path("/usr/lib/debug/.build-id")
-
-
-@dataclass(frozen=True)
-class Source:
-    """A place in the source, as far as it is known."""
-
-    function: str | None = None
-    file: str | None = None
-    line: int | None = None
 
 
 @dataclass(frozen=True)

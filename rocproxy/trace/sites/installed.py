@@ -13,7 +13,7 @@ _PROGRAM_FOLDER = re.compile(r"/usr/(local/)?s?bin/")
 # Spack and EasyBuild leave one of these in each package's prefix.
 _PREFIX_MARKS = (".spack/spec.json", "easybuild/reprod")
 _CONDA_FOLDERS = ("lib", "lib64", "libexec", "include", "share")
-_OWN_PACKAGE = f"{Path(__file__).parents[3]}/"
+_OWN_PACKAGE = f"{Path(__file__).parents[2]}/"
 
 
 @lru_cache(maxsize=4096)

@@ -8,8 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import PurePath
 from typing import Any
 
-from rocproxy.capture.decode.frames.installed import is_installed
-from rocproxy.capture.decode.frames.symbols import Source
+from rocproxy.trace.sites.installed import is_installed
 
 _RUNTIME = re.compile(r"lib(amdhip64|hsa-runtime64|amdocl\w*|OpenCL|omptarget)[.-]")
 # These stand between the runtime's frames, as in pthread_once, or between it and a binding.
@@ -26,6 +25,15 @@ _STANDARD_LIBRARY = re.compile(
     r"^<frozen |/lib(64)?/python3\.?\d+t?(\.zip)?/(?!(site|dist)-packages/)"
 )
 _TYPED_IN = re.compile(r"<(stdin|console|python-input|ipython-input|doctest)")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A place in the source, as far as it is known."""
+
+    function: str | None = None
+    file: str | None = None
+    line: int | None = None
 
 
 @dataclass(frozen=True)

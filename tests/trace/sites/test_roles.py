@@ -3,8 +3,8 @@
 import pytest
 
 import rocproxy
-from rocproxy.capture.decode.frames import roles
-from rocproxy.capture.decode.frames.symbols import Source
+from rocproxy.trace.sites import roles
+from rocproxy.trace.sites.roles import Source
 
 PACKAGES = "/home/ada/job/.venv/lib/python3.12/site-packages"
 
