@@ -101,7 +101,7 @@ class Trace(ShmemMembers, StoredTrace):
         wanted = self._requested(table, columns)
         return (wanted.of(part.frame(wanted.schema)) for part in self.parts(table))
 
-    def scan_stored(self, table: str, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
+    def scan_stored(self, table: str, columns: Sequence[str] | None) -> Iterator[pd.DataFrame]:
         """Yield stored columns part by part. An import's start stands in for an unknown `time`."""
         schema = schema_of(table, columns)
         return (part.frame(schema) for part in self.parts(table))
