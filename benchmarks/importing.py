@@ -23,7 +23,7 @@ import pandas as pd
 
 from rocproxy.formats.import_.importing import import_trace
 
-SAMPLE = Path(__file__).parents[1] / "tests" / "formats" / "data" / "llamacpp_kernel_trace.csv"
+SAMPLE = Path(__file__).parents[1] / "tests" / "formats" / "data" / "layers_kernel_trace.csv"
 OTHER_LINES = 8  # for each packet, about as in a real log
 
 

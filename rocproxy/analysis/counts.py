@@ -63,6 +63,7 @@ UNKNOWN_KEYS = {
     "copies": ("copies.", "bytes.", "fills."),
     "copy_directions": ("copies.", "bytes."),
     "copy_sizes": ("bytes.",),
+    "host_memory": ("pageable.",),
     "shmem": ("shmem.", "shmem_bytes."),
 }
 """For each name in `Trace.lacks`, the prefixes of the keys whose counts are then unknown."""

@@ -16,7 +16,7 @@ from rocproxy.formats.rocprofv3.columns import KERNEL_COLUMNS, MARKER_COLUMNS
 from rocproxy.trace.imported import LACKS
 
 DATA = Path(__file__).with_name("data")
-LLAMA = DATA / "llamacpp_kernel_trace.csv"
+LAYERS = DATA / "layers_kernel_trace.csv"
 START = 1_550_151_853_029_637
 
 
@@ -73,30 +73,32 @@ def imported(tmp_path):
     return run
 
 
-def test_a_real_set_of_files_gives_its_values_and_nulls_for_the_rest(tmp_path):
-    trace = rocproxy.import_trace(DATA / "matmult_kernel_trace.csv", tmp_path / "t")
+def test_a_set_of_files_gives_its_values_and_nulls_for_the_rest(tmp_path):
+    trace = rocproxy.import_trace(DATA / "blur_kernel_trace.csv", tmp_path / "t")
     assert (trace.imported, trace.complete, trace.timed) == ("rocprofv3", True, True)
     assert trace.packets.iloc[0].dropna().to_dict() == {
-        **{"process": 0, "pid": 11789, "tid": 11789, "queue": 1, "index": 0, "kind": "dispatch"},
-        "kernel": "mat_mult(float*, float*, float*, unsigned long, unsigned long, unsigned long)",
-        **{"origin": "user", "grid_x": 1032, "grid_y": 520, "grid_z": 1, "lds": 0, "scratch": 0},
-        **{"workgroup_x": 8, "workgroup_y": 8, "workgroup_z": 1},
-        **{"time": 3271053936973, "start": 3271053936973, "end": 3271058450875},
-        **{"duration": 4513902, "short_kernel": "mat_mult"},
+        **{"process": 0, "pid": 4100, "tid": 4100, "queue": 1, "index": 0, "kind": "dispatch"},
+        "kernel": "blur(float*, float const*, unsigned long)",
+        **{"origin": "user", "grid_x": 640, "grid_y": 480, "grid_z": 1, "lds": 0, "scratch": 0},
+        **{"workgroup_x": 16, "workgroup_y": 4, "workgroup_z": 1},
+        **{"time": 2400000870001, "start": 2400000903117, "end": 2400003407951},
+        **{"duration": 2504834, "short_kernel": "blur", "call": 5, "api": "hipLaunchKernel"},
     }
     copies = trace.copies
     assert copies["direction"].tolist() == ["host_to_device", "host_to_device", "device_to_host"]
-    assert copies["source_agent"].tolist() == ["host", "host", "gfx1035"]
-    assert (copies["end"] - copies["start"]).tolist() == [63720, 84840, 73658]
+    assert copies["source_agent"].tolist() == ["host", "host", "gfx1100"]
+    assert (copies["end"] - copies["start"]).tolist() == [41207, 52309, 47111]
     assert copies["bytes"].isna().all()
-    assert {"barriers", "headers", "symbols", "copy_sizes", "submit_times"} <= trace.lacks
+    assert {"barriers", "headers", "symbols", "copy_sizes", "streams"} <= trace.lacks
     assert not trace.lacks & {"copies", "lds", "threads", "gpu_times"}
     assert pd.read_parquet(trace.path / "packets")["header"].isna().tolist() == [True]
 
 
-def test_llama_cpp_equals_what_a_plain_csv_reader_finds(tmp_path):
-    expected = pd.read_csv(LLAMA).sort_values("Dispatch_Id")
-    packets = rocproxy.import_trace(LLAMA, tmp_path / "t").read("packets", ["kernel", "end", "lds"])
+def test_an_import_equals_what_a_plain_csv_reader_finds(tmp_path):
+    expected = pd.read_csv(LAYERS).sort_values("Dispatch_Id")
+    packets = rocproxy.import_trace(LAYERS, tmp_path / "t").read(
+        "packets", ["kernel", "end", "lds"]
+    )
     assert packets["kernel"].tolist() == expected["Kernel_Name"].tolist()
     assert packets["end"].tolist() == expected["End_Timestamp"].tolist()
     assert packets["lds"].isna().all()  # 7.0 gives the kernel's static size, not the launch's
@@ -233,21 +235,19 @@ def database(table):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (database("rocpd_metadata"), "is a rocpd database. Turn it into CSV with `rocpd convert"),
-        (database("rocpd_op"), "is an rpd database"),
-        (database("HSA"), "is a database of rocprof v1"),
-        ('"Index","KernelName","gpu-id"\n0,"a",1\n', "is the CSV of rocprof v1"),
-        ((DATA / "sdkdocs_hip_api_stats.csv").read_bytes(), "holds totals by name"),
-        ((DATA / "matmult_hip_api_trace.csv").read_bytes(), "trace of API calls or markers"),
-        ('{"rocprofiler-sdk-tool": []}', "is rocprofv3's JSON"),
+        (database("notes"), "is an SQLite database of no known profiler"),
+        ('"Index","Kernel_Name","GPU_ID"\n0,"a",1\n', "is the CSV of rocprof v2"),
+        ((DATA / "filtered_hip_api_stats.csv").read_bytes(), "holds totals by name"),
+        ((DATA / "blur_hip_api_trace.csv").read_bytes(), "trace of API calls or markers"),
+        ('{"traceEvents": []}', "is a timeline for Perfetto or Chrome"),
         (raw(dispatches("a")).encode("utf-16"), "is UTF-16 text. Save it as CSV in UTF-8"),
         (raw(dispatches("a")).replace("Queue_Id", "Q"), "has no column Queue_Id"),
         (raw(dispatches("")), "has column names, but no dispatch"),
         (raw(dispatches("")) + "a,b\n", "No row could be understood"),
         ("", "is empty"),
-        ("hello\n", "neither a kernel trace of rocprofv3 nor an AMD_LOG_LEVEL log"),
+        ("hello\n", "neither .* a kernel trace of rocprofv3 .* an AMD_LOG_LEVEL log"),
     ],
-    ids=range(13),
+    ids=range(11),
 )
 def test_other_files_are_named_for_what_they_are(imported, tmp_path, content, words):
     with pytest.raises(rocproxy.SourceError, match=words):
@@ -256,9 +256,9 @@ def test_other_files_are_named_for_what_they_are(imported, tmp_path, content, wo
 
 
 def test_a_trace_is_replaced_only_on_request_and_only_by_a_good_import(tmp_path):
-    rocproxy.import_trace(LLAMA, tmp_path / "t")
+    rocproxy.import_trace(LAYERS, tmp_path / "t")
     with pytest.raises(rocproxy.TraceError, match="--force"):
-        rocproxy.import_trace(LLAMA, tmp_path / "t")
+        rocproxy.import_trace(LAYERS, tmp_path / "t")
     with pytest.raises(rocproxy.SourceError, match="No such file"):
         rocproxy.import_trace(tmp_path / "absent", tmp_path / "t", force=True)
     assert len(rocproxy.load(tmp_path / "t").packets) == 40
@@ -281,4 +281,4 @@ def test_the_axis_begins_with_the_earliest_process(imported):
     rows = dispatches(["k"])
     late = with_times(rows, lambda time: time + 5000)
     trace = imported({"0_kernel_trace.csv": raw(late), "1_kernel_trace.csv": raw(rows)})
-    assert (trace.packets["time"] + Axis(trace.path).shift(0)).tolist() == [0, 5000]
+    assert (trace.packets["start"] + Axis(trace.path).shift(0)).tolist() == [0, 5000]

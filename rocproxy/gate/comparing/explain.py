@@ -153,7 +153,13 @@ class _Names:
         if whole:
             # A kernel that has not changed must not be taken for one that has.
             stems = set(map(short_kernel, whole.values()))
-            whole |= {s: name for s, name in kernels.items() if short_kernel(name) in stems}
+            # Where a side lacks symbols, one kernel can be here under its name and its symbol.
+            changed = set(whole.values())
+            whole |= {
+                s: name
+                for s, name in kernels.items()
+                if short_kernel(name) in stems and name not in whole and s not in changed
+            }
         uses = Counter(whole.values())
         self.whole = {s: f"{name} [{s}]" if uses[name] > 1 else name for s, name in whole.items()}
         short = distinct_names(self.whole.values(), _NAME_WIDTH)
