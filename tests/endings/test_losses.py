@@ -9,6 +9,8 @@ import rocproxy
 from rocproxy.analysis.summary.sent import count_sent
 
 SENT = 12_001
+# Records of 104 bytes in 256 KiB, of which the last leaves room for the size of a copy.
+PER_CHUNK = 2519
 # The program's parent is rocproxy, which is stopped for as long as the program runs.
 STOPPED = 'kill -STOP $PPID; ({limit} exec "$0" 1 12000 64); s=$?; kill -CONT $PPID; exit $s'
 
@@ -26,9 +28,9 @@ def test_a_stopped_collector_costs_nothing(shell, tmp_path):
 @pytest.mark.parametrize(
     ("options", "limit", "disk", "recorded", "advice"),
     [
-        ("--spool-limit 1M", "", None, 8190, "raise --spool-limit"),
-        ("--spool .", "ulimit -f 3072;", None, 10920, "ulimit -f"),
-        ("--spool small", "", "1200k", 5460, "No space left on device"),
+        ("--spool-limit 1M", "", None, 3 * PER_CHUNK, "raise --spool-limit"),
+        ("--spool .", "ulimit -f 3072;", None, 4 * PER_CHUNK, "ulimit -f"),
+        ("--spool small", "", "1200k", 2 * PER_CHUNK, "No space left on device"),
         ("--spool small", "", "256k", 0, "No space left on device"),
     ],
     ids=["spool-limit", "ulimit", "full-disk", "room-for-the-tables-alone"],

@@ -89,14 +89,15 @@ def test_a_late_time_rewrites_its_own_part_and_changes_nothing_else(recording):
     process = five_parts(recording)
     paths = [store.part_path(recording.path, "packets", 0, part) for part in range(5)]
     files, before = [path.stat().st_ino for path in paths], load(recording.path)
-    others, raw = before.packets.drop(columns=["start", "end"]), before.packet_bytes()
+    times = ["start", "end", "duration"]
+    others, raw = before.packets.drop(columns=times), before.packet_bytes()
     send_times(process, 1, [7, 9999])  # the second has no row, as when its packet was lost
     process.exit()
     trace = recording.finish()
     same = [path.stat().st_ino == file for path, file in zip(paths, files, strict=True)]
     assert same == [False, True, True, True, True]
     assert timed_indices(trace.packets, 1) == [i for i in range(500) if i != 450]
-    assert trace.packets.drop(columns=["start", "end"]).equals(others)
+    assert trace.packets.drop(columns=times).equals(others)
     assert (trace.packet_bytes() == raw).all()
 
 
