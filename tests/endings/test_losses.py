@@ -9,7 +9,7 @@ import rocproxy
 from rocproxy.analysis.summary.sent import count_sent
 
 SENT = 12_001
-# Records of 104 bytes in 256 KiB, of which the last leaves room for the size of a copy.
+# A chunk of 256 KiB holds 2,520 records of 104 bytes. The last is kept for the size of a copy.
 PER_CHUNK = 2519
 # The program's parent is rocproxy, which is stopped for as long as the program runs.
 STOPPED = 'kill -STOP $PPID; ({limit} exec "$0" 1 12000 64); s=$?; kill -CONT $PPID; exit $s'
