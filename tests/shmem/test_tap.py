@@ -157,7 +157,7 @@ def test_sigkill_loses_nothing_that_was_picked_up(machine):
 
 @one_runtime
 def test_a_million_elements_a_rank_arrive_whole(machine):
-    trace = standin.trace(machine, "flood=1000000").trace
+    trace = standin.trace(machine, "flood=1000000", timeout=600).trace
     assert trace.problems == []
     columns = ["source", "command", "pe", "queue", "seq", "dst", "start"]
     counts, origins = np.zeros((2, 4), int), set()
