@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from support.sanitizers import ADDRESS, THREAD
 
+pytestmark = pytest.mark.every_runtime
+
 SUPPRESSIONS = Path(__file__).with_name("tsan.supp")
 OPTIONS = {
     "TSAN_OPTIONS": f"halt_on_error=1 suppressions='{SUPPRESSIONS}'",
