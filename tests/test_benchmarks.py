@@ -19,6 +19,7 @@ def test_the_peers_benchmark_counts_each_tracers_packets_against_those_sent():
         "intercept queue": "0 of 4,100",
         "AMD_LOG_LEVEL=5": "0 of 4,100",
         "rocproxy": "4,100 of 4,100",
+        "rocproxy --no-calls": "4,100 of 4,100",
         "rocproxy --timing": "4,100 of 4,100",
         "other": "7 of 4,100",
     }

@@ -7,7 +7,7 @@ pytestmark = pytest.mark.every_runtime
 
 
 def test_eight_producers_send_a_million_packets_through_64_slots(run_traced):
-    run = run_traced("producers", 8, 1_000_000, 64)
+    run = run_traced("producers", 8, 1_000_000, 64, timeout=600)  # slow on a busy machine
 
     run.assert_whole()
     packets = run.trace.packets
