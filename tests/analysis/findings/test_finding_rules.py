@@ -65,7 +65,8 @@ def in_order(index, every, takes):
 
 @pytest.mark.runtimes("5.2", "6.3")
 def test_each_pattern_is_found_where_it_is_and_nowhere_else(run_traced, build):
-    trace = run_traced("findings", *SCENES, env={"MODULE": str(build("kernels"))}).trace
+    env = {"MODULE": str(build("kernels"))}
+    trace = run_traced("findings", *SCENES, env=env, timeout=600).trace  # 34 processes in turn
     assert scenes_found(trace, SCENES) == {
         "host_stalls": ["sync_each", "copy_steps", "value_steps", "temporaries"],
         "pageable_copies": ["pageable_steps"],
