@@ -10,7 +10,6 @@ from rocproxy.gate.counting.counts import TraceCounts, count_trace
 from rocproxy.text import ending, plural
 from rocproxy.trace import Trace
 from rocproxy.trace.problems import SPARE_WHOLE_STEPS
-from rocproxy.trace.steps.found import Steps
 from rocproxy.trace.steps.request import Numbers, StepRequest
 
 
@@ -50,21 +49,24 @@ def _faults(trace: Trace, baseline: Baseline) -> Iterator[str]:
 
 def count(trace: Trace, baseline: Baseline, lacks: Collection[str]) -> TraceCounts:
     """Count what a baseline is for. Raises UnsoundError if that is nothing."""
-    steps, notes = (
-        (None, ())
-        if baseline.range is None
-        else _whole_steps(trace, baseline.range, baseline.steps)
-    )
-    counts = replace(count_trace(trace, steps, baseline.ignore, lacks), notes=notes)
+    if baseline.range is None:
+        counts = count_trace(trace, None, baseline.ignore, lacks)
+    else:
+        counts = _count_whole_steps(trace, baseline, baseline.range, lacks)
     if any(own.observed for own in counts.ranks.values()):
         return counts
     if counts.ignored:
         raise UnsoundError("The patterns in `ignore` leave nothing to count.")
+    if baseline.range is None:
+        raise UnsoundError("The trace holds nothing that the baseline can count.")
     raise UnsoundError(f'The range "{baseline.range}" holds no packet.')
 
 
-def _whole_steps(trace: Trace, name: str, numbers: Numbers | None) -> tuple[Steps, tuple[str, ...]]:
-    """Return the steps to count, and notes on them if they are not all."""
+def _count_whole_steps(
+    trace: Trace, baseline: Baseline, name: str, lacks: Collection[str]
+) -> TraceCounts:
+    """Count the steps that were recorded whole, with notes on them if they are not all."""
+    numbers = baseline.steps
     wanted, found = StepRequest(name, numbers or Numbers()), trace.steps_of(name)
     if not (chosen := found.among(wanted.numbers)):
         lack = f"The trace has none of {wanted}."
@@ -79,4 +81,5 @@ def _whole_steps(trace: Trace, name: str, numbers: Numbers | None) -> tuple[Step
         notes.append(f"Counted: {whole}.")
     if partial := len(chosen) - len(whole):
         notes.append(f"Not counted: {plural(partial, 'step')} recorded only in part.")
-    return whole, tuple(notes)
+    counts = count_trace(trace, whole, baseline.ignore, lacks)
+    return replace(counts, notes=tuple(notes), has_all_steps=not (trace.has_omissions or partial))

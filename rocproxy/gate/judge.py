@@ -10,15 +10,16 @@ from rocproxy.analysis.transfers import WITHOUT_CALLS
 from rocproxy.errors import CannotJudgeError
 from rocproxy.gate import blind_spots, examine, keys
 from rocproxy.gate.baseline import FORMAT_VERSION, Baseline, Section, read_baseline
-from rocproxy.gate.learning import moved_counts, section_of
+from rocproxy.gate.baseline.model import LATER, STREAMS
 from rocproxy.gate.baseline.writer import new_baseline, write_section
 from rocproxy.gate.comparing.compare import Comparison, compare, why_barriers_vary
 from rocproxy.gate.counting.counts import TraceCounts
 from rocproxy.gate.examine import UnsoundError
-from rocproxy.gate.kernel_pairs import named_as, uses_in_section, uses_in_trace
+from rocproxy.gate.kernel_pairs import named_alike, named_as, uses_in_section, uses_in_trace
+from rocproxy.gate.learning import moved_counts, section_of
 from rocproxy.gate.output.accept import baseline_command, masking_note
 from rocproxy.gate.platform import Platform, platform_of
-from rocproxy.gate.verdict import OVER_CEILING, Update, Verdict
+from rocproxy.gate.verdict import OVER_CEILING, Change, Update, Verdict
 from rocproxy.trace import Trace
 from rocproxy.trace.names import demangle
 from rocproxy.trace.steps.request import StepsLike
@@ -64,14 +65,7 @@ def _judge(verdict: Verdict, trace: Trace, baseline: Baseline, accept: str | Non
     section = blind_spots.section_for(baseline, platform)
     if section is None:
         return replace(verdict, reasons=tuple(_why_no_section(trace, baseline, platform)))
-    if "ranks" in trace.lacks and section.ranks > 1:
-        raise UnsoundError(
-            "The baseline is by rank, and the trace has no ranks. Import it with --as-ranks."
-        )
-    if blind_spots.has_calls(section) and not all(
-        one.features.get("calls", True) for one in trace.launches
-    ):
-        raise UnsoundError("The baseline has HIP's calls. Record the trace without --no-calls.")
+    _require_comparable(trace, section)
     lacks = blind_spots.lacks_of(trace) | section.lacks
     counts, comparison = _compare(baseline, section, examine.count(trace, baseline, lacks), lacks)
     if not comparison.gated:
@@ -99,6 +93,16 @@ def _judge(verdict: Verdict, trace: Trace, baseline: Baseline, accept: str | Non
         work=comparison.work,
         notes=tuple(notes),
     )
+
+
+def _require_comparable(trace: Trace, section: Section) -> None:
+    if "ranks" in trace.lacks and section.ranks > 1:
+        raise UnsoundError(
+            "The baseline is by rank, and the trace has no ranks. Import it with --as-ranks."
+        )
+    records_calls = all(launch.features.get("calls", True) for launch in trace.launches)
+    if blind_spots.has_calls(section) and not records_calls:
+        raise UnsoundError("The baseline has HIP's calls. Record the trace without --no-calls.")
 
 
 def _why_no_section(trace: Trace, baseline: Baseline, platform: Platform) -> Iterator[str]:
@@ -129,44 +133,21 @@ def update(
     baseline = open_baseline(path, range, steps)
     lacks = frozenset(lack for trace in traces for lack in blind_spots.lacks_of(trace))
     runs = [_count_run(trace, baseline, lacks) for trace in traces]
-    platforms = {platform_of(trace) for trace in traces}
-    if len(platforms) != 1 or len({tuple(counts.ranks) for counts in runs}) != 1:
-        raise CannotJudgeError(
-            "A baseline needs one or more runs with the same platform and ranks."
-        )
-    if len({"symbols" in trace.lacks for trace in traces}) > 1:
-        raise CannotJudgeError("Some of these traces have mangled names, and some do not.")
-    platform = platforms.pop()
+    platform = _common_platform(traces, runs)
     old = baseline.sections.get(platform)
-    if old and "symbols" not in old.lacks ^ lacks:  # so that generated names change no line
-        runs[0] = named_as(uses_in_section(old), runs[0], lacks)
-    first, known = runs[0], uses_in_trace(runs[0]) if runs[1:] else {}
-    runs[1:] = [named_as(known, counts, lacks) for counts in runs[1:]]
+    changes = _accepted_changes(baseline, old, traces[0], runs[0], lacks) if old else ()
+    if old and ("symbols" in old.lacks) == ("symbols" in lacks):
+        old, runs[0] = named_alike(old, runs[0], lacks)
+    first = runs[0]
+    if runs[1:]:
+        known = uses_in_trace(first)
+        runs[1:] = [named_as(known, counts, lacks) for counts in runs[1:]]
     section = replace(section_of(platform, runs, old), lacks=lacks)
-    changes = []
-    if old:
-        either = lacks | old.lacks
-        as_before = first if either == lacks else _count_run(traces[0], baseline, either)
-        changes = _compare(baseline, old, as_before, either)[1].changes
-    if (
-        old
-        and old.format == FORMAT_VERSION
-        and (old.shared, old.by_rank) == (section.shared, section.by_rank)
-        and (old.sites or not traces[0].count("stacks"))
-    ):
-        # Places move with each edit, and an update that accepts nothing should change no line.
-        section.sites, section.after = old.sites, old.after
-    else:
-        section.sites = first.places.by_site()
-        section.after = {} if section.sites else first.places.by_kernel()
+    _add_places(section, old, traces[0], first)
     write_section(path, baseline, section, first.kernels)
     comparison = compare(baseline, section, first)
     notes = [*first.notes, *blind_spots.notes(traces[0], lacks, None)]
-    if (
-        WITHOUT_CALLS not in lacks
-        and any(own.streams for own in first.ranks.values())
-        and not _has_streams(section)
-    ):
+    if _omits_streams(section, first):
         notes.append("Streams are not gated, because the runs used them in different ways.")
     return Update(
         file=path,
@@ -176,7 +157,7 @@ def update(
         runs=len(traces),
         counts=comparison.gated,
         new=old is None,
-        changes=tuple(change for change in changes if change.detail != OVER_CEILING),
+        changes=changes,
         moved=tuple(moved_counts(runs, why_barriers_vary(baseline, section, first) is None)),
         notes=(*notes, *_notes(baseline, section, first, comparison)),
     )
@@ -190,8 +171,46 @@ def _count_run(trace: Trace, baseline: Baseline, lacks: frozenset[str]) -> Trace
         raise CannotJudgeError(" ".join([*error.args, f"The trace is in {trace.path}"])) from None
 
 
-def _has_streams(section: Section) -> bool:
-    return any(key.startswith("streams.") for key in section.of_rank(0))
+def _common_platform(traces: Sequence[Trace], runs: Sequence[TraceCounts]) -> Platform:
+    """Return the platform of some runs. Raises CannotJudgeError if they are not comparable."""
+    platforms = {platform_of(trace) for trace in traces}
+    if len(platforms) != 1 or len({tuple(counts.ranks) for counts in runs}) != 1:
+        raise CannotJudgeError(
+            "A baseline needs one or more runs with the same platform and ranks."
+        )
+    if len({"symbols" in trace.lacks for trace in traces}) > 1:
+        raise CannotJudgeError("Some of these traces have mangled names, and some do not.")
+    return platforms.pop()
+
+
+def _accepted_changes(
+    baseline: Baseline, old: Section, trace: Trace, counts: TraceCounts, lacks: frozenset[str]
+) -> tuple[Change, ...]:
+    """Return what a check by the old section fails for, and one by the new will not."""
+    if not old.lacks <= lacks:
+        lacks |= old.lacks
+        counts = _count_run(trace, baseline, lacks)
+    _, comparison = _compare(baseline, old, counts, lacks)
+    return tuple(change for change in comparison.changes if change.detail != OVER_CEILING)
+
+
+def _add_places(section: Section, old: Section | None, trace: Trace, counts: TraceCounts) -> None:
+    """Places move with each edit, so an update that accepts nothing keeps the old ones."""
+    if old and old.format == FORMAT_VERSION:
+        is_unchanged = (old.shared, old.by_rank) == (section.shared, section.by_rank)
+        gains_sites = not old.sites and trace.count("stacks") > 0
+        if is_unchanged and not gains_sites:
+            section.sites, section.after = old.sites, old.after
+            return
+    section.sites = counts.places.by_site()
+    section.after = {} if section.sites else counts.places.by_kernel()
+
+
+def _omits_streams(section: Section, counts: TraceCounts) -> bool:
+    if WITHOUT_CALLS in section.lacks or not any(own.streams for own in counts.ranks.values()):
+        return False
+    tables = section.shared, *section.by_rank.values()
+    return not any(keys.group_of(key) == STREAMS for table in tables for key in table)
 
 
 def open_baseline(file: Path, range_name: str | None, steps: "StepsLike | None") -> Baseline:
@@ -232,11 +251,8 @@ def _notes(
     for change in comparison.changes:
         if change.detail == OVER_CEILING:
             yield f"No update lifts a ceiling. To allow {change.found:,} {change.name}, edit it."
-    if (
-        baseline.range is not None
-        and not any(own.later[""] for own in ranks)
-        and any(key.startswith("occurrences.") for key in section.shared)
-    ):
+    had_later_steps = LATER[""] in section.of_rank(0)
+    if had_later_steps and not any(own.later[""] for own in ranks):
         yield "The run has only one step, so the later steps of the baseline were not judged."
     seen |= counts.ignored
     for pattern in dict.fromkeys([*baseline.ignore, *baseline.tolerance, *baseline.ceiling]):

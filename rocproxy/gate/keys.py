@@ -13,6 +13,7 @@ Stored baselines hold these keys, so they cannot change.
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import product
 
 from rocproxy.analysis import counts
@@ -116,6 +117,11 @@ def is_transfer_call(key: str) -> bool:
     return unscoped(key).startswith(("calls.hipMemcpy", "calls.hipDrvMemcpy", "calls.hipMemset"))
 
 
+def is_of_calls(key: str) -> bool:
+    """Say whether a key is about calls other than launches, for which HIP picks the packets."""
+    return group_of(key) in ("calls", "copies", "fills", "bytes")
+
+
 def is_runtimes(key: str) -> bool:
     """Say whether a key counts what the runtime makes of the program's work, and not the work."""
     group, name = split(unscoped(key))
@@ -129,8 +135,20 @@ def matches(pattern: str, key: str, kernels: Mapping[str, str]) -> bool:
     group, name = split(unscoped(key))
     names = {name}
     if group in BY_KERNEL and name in kernels:
-        names |= {kernels[name], kernels[name].removeprefix("void ").partition("(")[0]}
+        bare = kernels[name].removeprefix("void ")
+        names |= {kernels[name], bare.partition("(")[0], _without_parameters(bare)}
     return any(fnmatchcase(f"{group}.{one}", pattern.replace("[", "[[]")) for one in names)
+
+
+@lru_cache(maxsize=1024)
+def _without_parameters(name: str) -> str:
+    """Drop the last pair of brackets. Earlier ones can be part of the name."""
+    depth = 0
+    for at in reversed(range(len(name))):
+        depth += {")": 1, "(": -1}.get(name[at], 0)
+        if depth == 0:
+            return name[:at] if name[at] == "(" else name
+    return name
 
 
 def suggestion(wrong: str, choices: Iterable[str]) -> str:

@@ -4,7 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from rocproxy.gate import keys
-from rocproxy.gate.baseline.model import FORMAT_VERSION, LATER, Bounds, Expected, Section
+from rocproxy.gate.baseline.model import (
+    FORMAT_VERSION,
+    IGNORED_CALLS,
+    LATER,
+    Bounds,
+    Expected,
+    Section,
+)
 from rocproxy.gate.comparing import streams
 from rocproxy.gate.comparing.limits import Leeway, Rules
 from rocproxy.gate.counting.counts import RankCounts, TraceCounts
@@ -83,6 +90,8 @@ def _of_rank(
             kept = _with_first(key, kept, found, rules)
             if not any(rules.breach(key, kept, one, Leeway()) for one in found):
                 expected = kept
+        if key in before and _has_loose_first(before[key], found) and runs[0].later[""]:
+            expected = expected._replace(first=before[key].first)
         if expected != Expected():
             counts[key] = expected
 
@@ -90,6 +99,10 @@ def _of_rank(
         return counts.get(key, Expected()).low == counts.get(key, Expected()).high
 
     occurrences = {LATER[scope]: Expected.within(n, n) for scope, n in runs[0].later.items() if n}
+    if ignored := max(run.ignored_calls for run in runs):
+        # It only grows, so that a change in what is ignored seldom changes the file.
+        ignored = max(ignored, before.get(IGNORED_CALLS, Expected()).high)
+        occurrences[IGNORED_CALLS] = Expected.within(ignored, ignored)
     return counts | occurrences | streams.record(runs, is_steady)
 
 
@@ -103,12 +116,18 @@ def _is_loose(
     """Say whether an old count allows more than one run could have shown."""
     if old.departs is not None:
         return old.low != old.high or (had_as_many and old.departs[0] != old.departs[1])
+    if not is_of_format_1:
+        return True
     # Format 1 itself wrote the extremes of all steps, the first among them.
     least = min(old.low, *(min(run.first[0], run.extremes[0]) for run in runs))
-    return not is_of_format_1 or (old.least, old.most) != (
-        least,
-        max(old.high, *(run.most for run in runs)),
-    )
+    most = max(old.high, *(run.most for run in runs))
+    return (old.least, old.most) != (least, most)
+
+
+def _has_loose_first(old: Expected, runs: Sequence[Observed]) -> bool:
+    """Say whether an old count has a range for the first step, and the runs are within it."""
+    low, high = old.first or (0, 0)
+    return low != high and all(low <= run.first[0] and run.first[1] <= high for run in runs)
 
 
 def _learnt(key: str, runs: Sequence[Observed], rules: Rules) -> Expected:

@@ -98,18 +98,11 @@ class Change:
             what, remarks = f"{label} {self._amounts}{when}", [self.detail]
         else:
             what = f"{self.difference:+,} {_noun(label, abs(self.difference))}{when}"
-        # A launch needs no word on its call, and a call is named already.
-        places = (
-            replace(place, api=None)
-            if (place.api or "") in label or "LaunchKernel" in (place.api or "")
-            else place
-            for place in self.places
-        )
-        where = " and ".join(place.text() for place in places)
+        line = what + self._rank
+        if self.places:
+            line += ", " + " and ".join(_place_text(place, label) for place in self.places)
         remark = "; ".join(filter(None, remarks))
-        return (
-            what + self._rank + (f", {where}" if where else "") + (f" ({remark})" if remark else "")
-        )
+        return f"{line} ({remark})" if remark else line
 
     @property
     def _rank(self) -> str:
@@ -118,6 +111,13 @@ class Change:
     @property
     def _amounts(self) -> str:
         return f"{self.expected:,} -> {self.found:,}"
+
+
+def _place_text(place: Place, label: str) -> str:
+    """Leave out the call where it is a launch, or where the label names it already."""
+    if place.api and (place.api in label or "LaunchKernel" in place.api):
+        place = replace(place, api=None)
+    return place.text()
 
 
 def _noun(label: str, count: int) -> str:

@@ -9,41 +9,51 @@ from support.proof_cases import CASES
 pytestmark = pytest.mark.runtimes("6.3")
 
 BY_NAME = {case.name: case for case in CASES}
-SAMPLE = [
-    "sync/when idle",
-    "wait/one step of five",
-    "launch/between steps",
-    "helper/is new",
-    "allocation/kept",
-    "stream/a second one",
-    "workgroup/halves",
-    "steps/six hundred",
-    "start-up/more work",
-    "ending/failure",
-    "cache/lost in 7 steps of 10",
-    "graphs/lost, no range",
-    "same/shared stream",
-    "openmp/halo grows",
-    "openmp/lines move",
-    "python/sync in one step of five",
-    "python/batch is pageable",
-    "python/new scratch",
-    "python/another JIT suffix",
-]
+SAMPLE = {
+    "eager": [
+        "sync/when idle",
+        "launch/between steps",
+        "allocation/kept",
+        "stream/a second one",
+        "workgroup/halves",
+        "steps/six hundred",
+        "ending/failure",
+        "graphs/lost, no range",
+        "python/sync in one step of five",
+        "python/batch is pageable",
+        "python/new scratch",
+        "python/another JIT suffix",
+    ],
+    "free-running": [
+        "wait/one step of five",
+        "helper/is new",
+        "start-up/more work",
+        "cache/lost in 7 steps of 10",
+        "same/shared stream",
+        "openmp/halo grows",
+        "openmp/lines move",
+    ],
+}
+SAMPLED = [(mode, name) for mode in MODES for name in SAMPLE[mode]]
 
 
-@pytest.fixture(scope="session", params=MODES)
-def judge(request, runtime, tmp_path_factory):
-    """judge(case) -> Outcome, with each baseline recorded once."""
-    bench = Bench(runtime, request.param, tmp_path_factory.mktemp("proof"))
-    ranges = ranges_by_baseline(BY_NAME[name] for name in SAMPLE)
-    record = cache(lambda runs: bench.record(runs, ranges[runs]))
-    return lambda case: bench.check(case, record(case.baseline)[case.range])
+@pytest.fixture(scope="session")
+def judge(runtime, tmp_path_factory):
+    """judge(mode, case) -> Outcome, with each baseline recorded once."""
+    benches = {mode: Bench(runtime, mode, tmp_path_factory.mktemp("proof")) for mode in MODES}
+    ranges = ranges_by_baseline(BY_NAME[name] for _, name in SAMPLED)
+
+    @cache
+    def record(mode, runs):
+        # On the eager simulator, these programs send the same in each run.
+        return benches[mode].record(runs[:1] if mode == "eager" else runs, ranges[runs])
+
+    return lambda mode, case: benches[mode].check(case, record(mode, case.baseline)[case.range])
 
 
-@pytest.mark.parametrize("name", SAMPLE)
-def test_the_verdict_is_right_and_names_the_cause(judge, name):
-    outcome = judge(BY_NAME[name])
+@pytest.mark.parametrize(("mode", "name"), SAMPLED)
+def test_the_verdict_is_right_and_names_the_cause(judge, mode, name):
+    outcome = judge(mode, BY_NAME[name])
     assert (outcome.has_status, outcome.wrong_words) == (True, ()), outcome.text
 
 

@@ -8,7 +8,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 TablePath = tuple[str, ...]
@@ -43,6 +43,12 @@ class _Entry:
     @classmethod
     def of(cls, name: str, value: Any, comment: str) -> "_Entry":
         return cls(name, value, f"{_key(name)} = {as_toml(value)}{comment}")
+
+    def with_value(self, value: Any) -> "_Entry":
+        """Return the entry with its comments, and as it was written if it has this value."""
+        if value == self.value:
+            return self
+        return replace(_Entry.of(self.name, value, self.comment()), above=self.above)
 
     def comment(self) -> str:
         """Return what follows the value."""
@@ -116,8 +122,15 @@ class Document:
 
     def set(self, path: TablePath, name: str, value: Any) -> None:
         """Set one key of a table. None removes it."""
-        values = {one.name: one.value for one in self._table(path).entries} | {name: value}
-        self._assign(self._table(path), {k: v for k, v in values.items() if v is not None}, {})
+        table = self._table(path)
+        if value is None:
+            table.entries = [entry for entry in table.entries if entry.name != name]
+            return
+        for at, entry in enumerate(table.entries):
+            if entry.name == name:
+                table.entries[at] = entry.with_value(value)
+                return
+        table.entries.append(_Entry.of(name, value, ""))
 
     def replace(
         self, path: TablePath, values: Mapping[str, Any], comments: Mapping[str, str]
@@ -138,11 +151,8 @@ class Document:
             if entry.name not in missing:
                 orphans += entry.above
                 continue
-            above, orphans = [*orphans, *entry.above], []
-            if (value := missing.pop(entry.name)) != entry.value:
-                entry = _Entry.of(entry.name, value, entry.comment())
-            entry.above = above
-            kept.append(entry)
+            entry.above, orphans = [*orphans, *entry.above], []
+            kept.append(entry.with_value(missing.pop(entry.name)))
         for name, value in missing.items():
             kept.append(_Entry.of(name, value, f"  # {comments[name]}" if name in comments else ""))
         table.entries = kept

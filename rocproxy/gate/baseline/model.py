@@ -33,12 +33,20 @@ class Expected(NamedTuple):
         """Return what allows every step any amount from `low` to `high`."""
         return cls(low, high, low, high)
 
+    @property
+    def greatest(self) -> int:
+        """The most of any step, the first among them."""
+        return max(self.most, *(self.first or (0,)))
+
 
 OCCURRENCES, STREAMS = "occurrences", "streams"
 """Two groups of a section that are not counts. comparing/streams.py describes the second."""
 
 LATER = {"": f"{OCCURRENCES}.later", "between.": f"{OCCURRENCES}.between"}
 """By scope, the key that says how many steps after the first, or gaps, were recorded."""
+
+IGNORED_CALLS = f"{OCCURRENCES}.ignored_calls"
+"""The most calls of one step that `ignore` left out. Their packets are still counted."""
 
 
 @dataclass

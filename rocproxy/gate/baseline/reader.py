@@ -41,8 +41,10 @@ _SETTINGS = ("format", "range", "steps", "barriers", "ignore", "tolerance", "cei
 _REQUIRED = ("runtime", "gpu", "simulator")
 _OPTIONAL = ("switches", "source", "lacks", "ranks", "format", *SECTION_TABLES)
 _PARTS = ("usual", "first", "least", "most", "departs", "early", "total")
-_NAMES = {**keys.KNOWN_NAMES, OCCURRENCES: ("later", "between")}
+_NAMES = {**keys.KNOWN_NAMES, OCCURRENCES: ("later", "between", "ignored_calls")}
+_FIXED_KEYS = [f"{group}.{name}" for group, names in keys.KNOWN_NAMES.items() for name in names]
 _BARRIERS = ("auto", "gate", "report")
+_LARGEST = 2**63 - 1  # of TOML's integers
 
 
 def read_baseline(
@@ -57,7 +59,7 @@ def read_baseline(
         raise BaselineError(f"Cannot read the baseline {file}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise BaselineError(f"{file} is not UTF-8, which TOML requires. Save it as that.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise BaselineError(f"{file} is not valid TOML: {error}") from None
     except BaselineError as error:
         raise BaselineError(f"{file}: {error}") from None
@@ -205,7 +207,7 @@ def _places(value: object, where: str) -> PlaceTable:
 
 def _amount(value: object, where: str) -> Amount:
     both = value if isinstance(value, list) and len(value) == 2 else [value, value]
-    if not all(type(one) in (int, float) for one in both):
+    if not all(type(one) in (int, float) and abs(one) <= _LARGEST for one in both):
         _fail(where, f"is {_shown(value)}. Write a number, or delete the line.")
     return Amount(*both)
 
@@ -220,23 +222,25 @@ def _rules(content: dict[str, Any], name: str) -> Iterator[tuple[str, Any]]:
 
 
 def _pattern(pattern: str, where: str) -> str:
-    group, name = split(pattern)
-    groups = [one for one in keys.GROUPS if keys.matches(f"{group}.", f"{one}.", {})]
-    fixed = [f"{group}.{name}" for group, names in keys.KNOWN_NAMES.items() for name in names]
     if pattern == "*":
         return pattern
+    group, name = split(pattern)
+    groups = [one for one in keys.GROUPS if keys.matches(f"{group}.", f"{one}.", {})]
     if not groups or not name:
-        rest = name or (pattern if not groups else "*")
-        guesses = [key for key in fixed if split(key)[1] == rest] if not name else []
-        guesses = guesses or [f"{one}.{rest}" for one in keys.GROUPS if name or one == "kernels"]
-        advice = keys.suggestion(pattern, [f"{groups[0]}.*"] if groups else guesses)
+        advice = keys.suggestion(pattern, [f"{groups[0]}.*"] if groups else _guesses(pattern))
         _fail(where, f'has "{pattern}", which is not of the form GROUP.NAME. {advice}')
-    is_fixed = set(groups) <= set(keys.KNOWN_NAMES)
-    if is_fixed and not any(keys.matches(pattern, key, {}) for key in fixed):
-        _fail(
-            where, f'has "{pattern}", which no count can match. {keys.suggestion(pattern, fixed)}'
-        )
+    has_fixed_names = set(groups) <= set(keys.KNOWN_NAMES)
+    if has_fixed_names and not any(keys.matches(pattern, key, {}) for key in _FIXED_KEYS):
+        advice = keys.suggestion(pattern, _FIXED_KEYS)
+        _fail(where, f'has "{pattern}", which no count can match. {advice}')
     return pattern
+
+
+def _guesses(pattern: str) -> list[str]:
+    """Return what may be meant by a pattern whose group is unknown or missing."""
+    if name := split(pattern)[1]:
+        return [f"{group}.{name}" for group in keys.GROUPS]
+    return [key for key in _FIXED_KEYS if split(key)[1] == pattern] or [f"kernels.{pattern}"]
 
 
 def _table(value: object, where: str, names: Collection[str] | None = None) -> dict[str, Any]:
@@ -253,7 +257,7 @@ def _table(value: object, where: str, names: Collection[str] | None = None) -> d
 
 
 def _whole(value: object, where: str, example: str = "2") -> int:
-    if type(value) is not int or value < 0:
+    if type(value) is not int or not 0 <= value <= _LARGEST:
         _fail(where, f"is {_shown(value)}. Write a whole number from 0, such as {example}.")
     return value
 

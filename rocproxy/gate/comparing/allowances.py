@@ -84,8 +84,13 @@ class Allowances:
             self._launches[scope] = self._launches[scope].plus(move)
         if group in ("copies", "fills"):
             self._transfers[scope] = self._transfers[scope].plus(move)
-        if self._has_calls and group in ("calls", "copies", "fills", "bytes") and any(move):
-            self._packets[scope] += _PACKETS_OF_A_CALL * rows
+        if keys.is_of_calls(key) and any(move):
+            self.note_calls(scope, rows)
+
+    def note_calls(self, scope: str, calls: float) -> None:
+        """Note that the packets of so many calls may differ."""
+        if self._has_calls:
+            self._packets[scope] += _PACKETS_OF_A_CALL * calls
 
     def accounted(self, key: str, expected: Expected, found: Observed) -> Move:
         """Return how far the moves so far can have taken a count."""
@@ -93,7 +98,7 @@ class Allowances:
         move = self._moves.get(source_of(key) or "", Move())
         if keys.is_size(key):
             # One more is no larger than those that there were, and one less may have been them all.
-            before = max(expected.most, *(expected.first or (0,)))
+            before = expected.greatest
             return Move(move.down * before, move.up * min(found.largest, before or found.largest))
         if is_of_dispatches(key):
             move = move.plus(self._launches[scope])

@@ -8,10 +8,11 @@ from functools import cached_property
 from rocproxy.analysis.transfers import WITHOUT_CALLS
 from rocproxy.gate import keys
 from rocproxy.gate.baseline import FORMAT_VERSION, Baseline, Expected, Section
-from rocproxy.gate.baseline.model import LATER, OCCURRENCES, STREAMS
+from rocproxy.gate.baseline.model import IGNORED_CALLS, LATER, OCCURRENCES, STREAMS
 from rocproxy.gate.comparing import streams
 from rocproxy.gate.comparing.allowances import Allowances, Move, move_of, source_of, stage_of
-from rocproxy.gate.comparing.explain import Finding, explain
+from rocproxy.gate.comparing.differences import Difference
+from rocproxy.gate.comparing.explain import explain
 from rocproxy.gate.comparing.limits import Breach, Leeway, Rules
 from rocproxy.gate.counting.counts import RankCounts, TraceCounts
 from rocproxy.gate.counting.observed import Observed
@@ -44,18 +45,18 @@ def why_barriers_vary(baseline: Baseline, section: Section, counts: TraceCounts)
 def compare(baseline: Baseline, section: Section, counts: TraceCounts) -> Comparison:
     """Compare every count that either side has. A count that one side does not list is 0 there."""
     gated: set[str] = set()
-    ranks_of: defaultdict[Finding, list[int]] = defaultdict(list)
+    ranks_of: defaultdict[Difference, list[int]] = defaultdict(list)
     for rank, found in counts.ranks.items():
         comparer = _RankComparer(baseline, section, counts, section.of_rank(rank), found)
-        for finding in comparer.findings():
-            ranks_of[finding].append(rank)
+        for one in comparer.differences():
+            ranks_of[one].append(rank)
         gated |= comparer.gated
-    findings = [
-        replace(finding, rank=rank)
-        for finding, ranks in ranks_of.items()
+    differences = [
+        replace(one, rank=rank)
+        for one, ranks in ranks_of.items()
         for rank in ([None] if len(ranks) == len(counts.ranks) else ranks)
     ]
-    changes, ungated, work = explain(findings, baseline.range, section, counts)
+    changes, ungated, work = explain(differences, baseline.range, section, counts)
     if len(counts.ranks) != section.ranks:
         changes.insert(0, Change("ranks", "ranks", section.ranks, len(counts.ranks)))
     return Comparison(changes, ungated, len(gated), work)
@@ -80,35 +81,34 @@ class _RankComparer:
         recorded = {scope: expected.get(key, Expected()).high for scope, key in LATER.items()}
         self._rules = Rules(
             recorded if section.format == FORMAT_VERSION else None,
-            are_same_steps=not baseline.has_other_steps and not counts.notes,
+            are_same_steps=not baseline.has_other_steps and counts.has_all_steps,
             set_up=counts.set_up,
         )
-        self._has_calls = WITHOUT_CALLS not in section.lacks
         self._gates_barriers = why_barriers_vary(baseline, section, counts) is None
         self._is_eager = section.platform.simulator == "eager"
-        self._allowances = Allowances(self._has_calls)
+        self._allowances = Allowances(has_calls=WITHOUT_CALLS not in section.lacks)
+        ignored_calls = expected.get(IGNORED_CALLS, Expected()).high + found.ignored_calls
+        for scope in LATER:
+            self._allowances.note_calls(scope, ignored_calls)
         self._steady: set[str] = set()  # the keys that hold, and may not move
         self.gated: set[str] = set()
 
-    def findings(self) -> Iterator[Finding]:
+    def differences(self) -> Iterator[Difference]:
         """Yield each count that differs."""
-        for key in self._counts.ignored:
-            if keys.group_of(key) in ("calls", "copies", "fills"):
-                for scope in LATER:  # Their packets remain, and nothing tells how many there were.
-                    self._allowances.note(scope + key, Move(0, 1), float("inf"))
         for key in sorted({*self._expected, *self._found.observed}, key=stage_of):
             expected, found = self._expected.get(key, Expected()), self._found.of(key)
             if self._matching(self._baseline.ignore, key):
-                before = max(expected.most, *(expected.first or (0,)))
-                self._allowances.note(key, Move(before, 0), before)
-            elif finding := self._judge(key, expected, found):
-                yield finding
+                # The totals of the baseline still have it.
+                rows = self._expected.get(source_of(key) or key, Expected()).greatest
+                self._allowances.note(key, Move(expected.greatest, 0), rows)
+            elif difference := self._judge(key, expected, found):
+                yield difference
         if self._streams and self._rules.recorded is not None:
             steps = self._rules.recorded[""]
             for moved in streams.moves(self._streams, steps, self._found, self._steady):
-                yield Finding(moved.key, Breach(moved.before, moved.now), moved=moved)
+                yield Difference(moved.key, Breach(moved.before, moved.now), moved=moved)
 
-    def _judge(self, key: str, expected: Expected, found: Observed) -> Finding | None:
+    def _judge(self, key: str, expected: Expected, found: Observed) -> Difference | None:
         baseline = self._baseline
         ceilings = [baseline.ceiling[one] for one in self._matching(baseline.ceiling, key)]
         tolerances = [baseline.tolerance[one] for one in self._matching(baseline.tolerance, key)]
@@ -116,17 +116,13 @@ class _RankComparer:
         if is_gated:
             self.gated.add(key)
         if ceilings and found.most > min(ceilings):
-            return Finding(key, Breach(min(ceilings), found.most), OVER_CEILING)
+            return Difference(key, Breach(min(ceilings), found.most), OVER_CEILING)
         leeway = Leeway(tolerances[-1] if tolerances else 0)
         is_free = bool(ceilings) and not tolerances
         breach = None if is_free else self._rules.breach(key, expected, found, leeway)
         if breach is None:
             if ceilings or tolerances or expected.low != expected.high:
-                move = move_of(expected, found, None if is_free else leeway)
-                source = source_of(key) if keys.is_size(key) else None
-                self._allowances.note(
-                    key, move, self._found.of(source).most if source else sum(move)
-                )
+                self._note_allowed(key, move_of(expected, found, None if is_free else leeway))
             else:
                 self._steady.add(keys.unscoped(key))
             return None
@@ -136,12 +132,18 @@ class _RankComparer:
             if (breach := self._rules.breach(key, expected, found, leeway)) is None:
                 return None
         detail = f"beyond the tolerance of {leeway.tolerance}" if leeway.of(breach.expected) else ""
-        finding = Finding(key, breach, detail, is_new=key not in self._expected, is_gated=is_gated)
+        difference = Difference(
+            key, breach, detail, is_new=key not in self._expected, is_gated=is_gated
+        )
         if noise := self._noise(key):
             wider = Leeway(leeway.tolerance, leeway.down + noise, leeway.up + noise)
             if self._rules.breach(key, expected, found, wider) is None:
-                return replace(finding, is_noise=True)
-        return finding
+                return replace(difference, is_noise=True)
+        return difference
+
+    def _note_allowed(self, key: str, move: Move) -> None:
+        source = source_of(key) if keys.is_size(key) else None
+        self._allowances.note(key, move, self._found.of(source).most if source else sum(move))
 
     def _is_gated(self, key: str, expected: Expected) -> bool:
         if keys.is_barrier(key):

@@ -78,40 +78,67 @@ class Rules:
             return None
         if keys.is_barrier(key):
             return _outside(expected.low, expected.high, [found.quartile], leeway)
-        scope = keys.scope_of(key)
-        recorded, noun = self.recorded[scope], "gaps between steps" if scope else "steps"
+        recorded, noun = self.recorded[keys.scope_of(key)], _noun(key)
         strays = found.outside(*leeway.around(expected.least, expected.most))
         if keys.is_size(key) and _wanders(expected):
             # A size that grows with each step goes on growing past the recorded ones.
             strays = [one for one in strays if one.earliest <= recorded]
-        departures = found.outside(*leeway.around(expected.low, expected.high))
         if strays:
             return _naming(expected.low, expected.high, strays, found, noun)
         if expected.departs is None:
             return _outside(expected.low, expected.high, [found.quartile], leeway)
+        return self._of_departures(key, expected, found, leeway, recorded)
+
+    def _of_departures(
+        self, key: str, expected: Expected, found: Observed, leeway: Leeway, recorded: int
+    ) -> Breach | None:
+        """Judge how often the later steps are not as usual, and what they add up to."""
+        noun, before = _noun(key), max(expected.departs or (0,))
+        departures = found.outside(*leeway.around(expected.low, expected.high))
         is_aligned = self.are_same_steps and found.steps == recorded
-        if _wanders(expected) and not is_aligned:
-            return None
         fewest, most = _departures(expected, recorded, found.steps, is_aligned)
-        count, before = sum(one.steps for one in departures), expected.departs[1]
+        if _wanders(expected) and not is_aligned:
+            if keys.is_size(key) or 2 * before > recorded:
+                return None  # These follow the data, and so they have no share to keep.
+            # Work of several periods can be off by one round of each.
+            fewest, most = 0, 2 * most
+        count = sum(one.steps for one in departures)
         share = f"in {count:,} of {found.steps:,} {noun}, not {before:,} of {recorded:,}"
         if count > most:
             breach = _naming(expected.low, expected.high, departures, found, noun)
             return breach._replace(when=share) if breach.when else breach
-        if any(leeway):
-            return None
-        if count < fewest:
-            other = expected.most if expected.most > expected.high else expected.least
-            return Breach(other, found.usual, f"as steps differ {share}")
+        if count < fewest and not _can_hide(leeway, expected):
+            return Breach(_unusual(expected), found.usual, f"as steps differ {share}")
         total = _total(expected, recorded)
-        if is_aligned and total not in (None, found.total):
-            return Breach(total or 0, found.total, f"over {recorded:,} {noun}")
+        if is_aligned and not any(leeway) and total is not None and total != found.total:
+            return Breach(total, found.total, f"over {recorded:,} {noun}")
         return None
+
+
+def _noun(key: str) -> str:
+    return "gaps between steps" if keys.scope_of(key) else "steps"
 
 
 def _wanders(expected: Expected) -> bool:
     """Say whether a count has many amounts."""
     return expected.total is not None or expected.low != expected.high
+
+
+def _unusual(expected: Expected) -> int:
+    return expected.most if expected.most > expected.high else expected.least
+
+
+def _can_hide(leeway: Leeway, expected: Expected) -> bool:
+    """Say whether a leeway can make a step that departs look like a usual one."""
+    if not any(leeway):
+        return False
+    fewest, most = expected.departs or (0, 0)
+    has_both_ends = expected.least < expected.low and expected.high < expected.most
+    if _wanders(expected) or fewest != most or has_both_ends:
+        return True  # The amounts between the ends are unknown.
+    lowest, highest = leeway.around(expected.low, expected.high)
+    least, greatest = leeway.around(_unusual(expected), _unusual(expected))
+    return least <= highest and lowest <= greatest
 
 
 def _departures(expected: Expected, recorded: int, steps: int, is_aligned: bool) -> tuple[int, int]:

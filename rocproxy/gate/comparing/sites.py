@@ -1,5 +1,6 @@
 """Names the places whose counts have changed. An edit moves lines, so sites are aligned first."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -13,10 +14,12 @@ from rocproxy.gate.counting.counts import TraceCounts
 from rocproxy.gate.counting.places import LAUNCHES, PACKETS, SIZE, START, Amount, PlaceTable, Sender
 from rocproxy.gate.verdict import Place
 
+_FIRST, _LATER = range(2)  # the positions in an Amount
 _MOST_PLACES = 3
 # Periodic work has another average in a run of another length, so small differences are not news.
 _LEAST_SHARE = 0.25
 _MOST_PAIRS = 100_000  # of two functions' sites, to align
+_SIZE_GROUPS = {"kernels": "items", "copies": "bytes"}
 _POSITION = re.compile(r"(.*?)(?::(\d+)|\+(0x[0-9a-f]+))( in .*)?", re.DOTALL)
 
 _Amounts = dict[str, Amount | None]
@@ -33,9 +36,8 @@ class Blame:
     ) -> tuple[Place, ...]:
         """Return where a key has more or less than before, by `sign`. 0 asks where it is."""
         senders = self._counts.places.of(key, rank)
-        which = (
-            0 if in_first or not any(own.later[""] for own in self._counts.ranks.values()) else 1
-        )
+        has_later = any(own.later[""] for own in self._counts.ranks.values())
+        which = _LATER if has_later and not in_first else _FIRST
         senders = [one for one in senders if one.rows[which]]
         if sign < 0 and (lost := self._losses(key, senders, which)):
             return _largest(lost)
@@ -44,7 +46,9 @@ class Blame:
             gains[self._place(one)] = max(gains[self._place(one)], self._gain(key, one, which))
         if sign > 0 and not is_new and any(gain > 0 for gain in gains.values()):
             return _largest(gains)
-        if is_new or sign == 0 or len({place.site or place for place in gains}) == 1:
+        # The only sender must have the change, unless another one has gone.
+        is_alone = len({place.site or place for place in gains}) == 1
+        if is_new or sign == 0 or (is_alone and (sign > 0 or keys.is_size(key))):
             return _largest({self._place(one): one.rows[which] for one in senders}, share=0)
         return ()
 
@@ -77,24 +81,34 @@ class Blame:
         now = new.get(place, {}).get(what)
         if now is None or before is None:
             return 0
-        return min(
-            now[which] - before[which], (sender.size if what == SIZE else sender.rows)[which]
-        )
+        own = sender.size if what == SIZE else sender.rows
+        return min(now[which] - before[which], own[which])
 
     def _losses(self, key: str, senders: list[Sender], which: int) -> dict[Place, float]:
         old, new, same = self._tables
         now_at = {before: now for now, before in same.items()}
-        losses = {}
+        losses, fitting, size = {}, {}, self._size_of_one(key)
         for place, amounts in old.items():
-            for what, before in amounts.items():
-                if before and self._may_be(key, what):
-                    now = new.get(now_at.get(place, ""), {}).get(what) or Amount()
-                    if (loss := before[which] - now[which]) > 0:
-                        losses[self._old_place(now_at.get(place, place), what)] = loss
+            now = new.get(now_at.get(place, ""), {})
+            for what in amounts:
+                if self._may_be(key, what) and (loss := _loss(amounts, now, what, which)) > 0:
+                    where = self._old_place(now_at.get(place, place), what)
+                    losses[where] = loss
+                    if size and math.isclose(
+                        _loss(amounts, now, SIZE, which), loss * size, rel_tol=0.01
+                    ):
+                        fitting[where] = loss
         if keys.is_size(key):  # Any site can have a size, but only its own senders have this one.
             sites = {one.site for one in senders}
             losses = {place: loss for place, loss in losses.items() if place.site in sites}
-        return losses
+        return fitting or losses
+
+    def _size_of_one(self, key: str) -> float:
+        """Return the usual size of a launch or copy. A site's table does not name its kernels."""
+        scope, (group, name) = keys.scope_of(key), split(keys.unscoped(key))
+        count, sizes = self._section.shared.get(key), _SIZE_GROUPS.get(group)
+        size = self._section.shared.get(f"{scope}{sizes}.{name}")
+        return size.most / count.most if count and count.most and size else 0
 
     def _may_be(self, key: str, what: str) -> bool:
         """Say whether a table's amounts of `what` can hold the rows of a key."""
@@ -115,6 +129,10 @@ class Blame:
         return Place(self._kernel(place))
 
 
+def _loss(before: _Amounts, now: _Amounts, what: str, which: int) -> float:
+    return (before.get(what) or Amount())[which] - (now.get(what) or Amount())[which]
+
+
 def _largest(amounts: Mapping[Place, float], share: float = _LEAST_SHARE) -> tuple[Place, ...]:
     """Return the places with the largest amounts, each site once."""
     least = share * max(amounts.values(), default=0)
@@ -128,19 +146,24 @@ def _largest(amounts: Mapping[Place, float], share: float = _LEAST_SHARE) -> tup
 def aligned(old: PlaceTable, new: PlaceTable) -> dict[str, str]:
     """Return, for each new site that is an old one, the old one. Its line may have moved."""
     same: dict[str, str] = {}
-    before = _by_function(old)
-    for function, now in _by_function(new).items():
-        was = before.get(function, [])
-        if [site for _, site in was] == [site for _, site in now] or len(was) * len(
-            now
-        ) > _MOST_PAIRS:
+    old_functions, new_functions = _by_function(old), _by_function(new)
+    for function in old_functions.keys() & new_functions.keys():
+        was, now = old_functions.pop(function), new_functions.pop(function)
+        if was == now or len(was) * len(now) > _MOST_PAIRS:
             same |= {site: site for _, site in now if site in old}
-        elif was:
-            olds, news = (
-                [(at, table[site]) for at, site in its] for table, its in ((old, was), (new, now))
-            )
-            same |= {now[new_at][1]: was[old_at][1] for old_at, new_at in _pairs(olds, news)}
+        else:
+            pairs = _pairs([(at, old[one]) for at, one in was], [(at, new[one]) for at, one in now])
+            same |= {now[new_at][1]: was[old_at][1] for old_at, new_at in pairs}
+    # A function that sends just what a vanished one did has been renamed, or moved to another file.
+    vanished = {_work_of(old, was): was for was in old_functions.values()}
+    for now in new_functions.values():
+        if was := vanished.pop(_work_of(new, now), []):
+            same |= {site: before for (_, site), (_, before) in zip(now, was, strict=True)}
     return same
+
+
+def _work_of(table: PlaceTable, sites: list[tuple[int, str]]) -> tuple[object, ...]:
+    return tuple(frozenset(table[site].items()) for _, site in sites)
 
 
 def _by_function(table: PlaceTable) -> dict[tuple[str, str], list[tuple[int, str]]]:

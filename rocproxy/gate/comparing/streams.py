@@ -19,7 +19,7 @@ _Kind = tuple[bool, tuple[tuple[str, int], ...]]
 """Streams that are alike: whether they are null streams, and their work in order."""
 
 
-class Moved(NamedTuple):
+class StreamChange(NamedTuple):
     """A key whose rows are on other streams, how many streams had and have them, and where to."""
 
     key: str
@@ -55,7 +55,7 @@ def _keys_of(kinds: Counter[_Kind], is_exact: bool) -> dict[str, Expected]:
 
 def moves(
     recorded: Mapping[str, Expected], steps: int, found: RankCounts, steady: Collection[str]
-) -> Iterator[Moved]:
+) -> Iterator[StreamChange]:
     """Yield those of the `steady` keys that have moved. The baseline had `steps` later steps."""
     if bool(steps) != bool(found.later[""]):
         return
@@ -65,6 +65,8 @@ def moves(
         before, steps = [Stream(before[0].is_null, _totals(now))], found.later[""]
     common = _totals(before).keys() & _totals(now).keys() & set(steady)
     if steps != found.later[""]:
+        if found.first_steps == 1 and (rotating := _rotating(before, steps)):
+            before, now = _pooled(before, rotating), _pooled(now, rotating)
         before, now = _per_step(before, steps), _per_step(now, found.later[""])
     totals = [{key: its[key] for key in common} for its in map(_totals, (before, now))]
     is_exact = is_exact and totals[0] == totals[1] and all(totals[0].values())
@@ -78,10 +80,10 @@ def _streams_of(recorded: Mapping[str, Expected]) -> tuple[list[Stream], bool]:
     alike = {}
     for key, expected in recorded.items():
         label, _, user = key.removeprefix(f"{STREAMS}.").partition(" ")
-        if user:
-            work[label][user] = expected.high
-        else:
+        if not user:
             alike[label] = expected
+        elif expected.high:  # A rank has 0 for what only the others do on this stream.
+            work[label][user] = expected.high
     streams = [
         Stream(label.startswith(NULL), work[label])
         for label, expected in alike.items()
@@ -95,6 +97,21 @@ def _totals(streams: Sequence[Stream]) -> Counter[str]:
     for stream in streams:
         totals.update(stream.work)
     return totals
+
+
+def _rotating(streams: Sequence[Stream], steps: int) -> set[str]:
+    """Return the keys that take turns among streams, as with a pool."""
+    users = Counter(key for stream in streams for key in stream.work)
+    return {key for _, work in streams for key, n in work.items() if n % steps and users[key] > 1}
+
+
+def _pooled(streams: Sequence[Stream], rotating: Collection[str]) -> list[Stream]:
+    """Give the rotating keys a stream of their own, as their company depends on the steps run."""
+    pools, others = {False: Counter[str](), True: Counter[str]()}, []
+    for is_null, work in streams:
+        pools[is_null].update({key: n for key, n in work.items() if key in rotating})
+        others.append(Stream(is_null, {key: n for key, n in work.items() if key not in rotating}))
+    return [*others, *(Stream(is_null, work) for is_null, work in pools.items())]
 
 
 def _per_step(streams: Sequence[Stream], steps: int) -> list[Stream]:
@@ -114,7 +131,7 @@ def _kinds(streams: Sequence[Stream], keys: Collection[str], is_exact: bool) -> 
     return kinds
 
 
-def _differences(old: Counter[_Kind], new: Counter[_Kind]) -> Iterator[Moved]:
+def _differences(old: Counter[_Kind], new: Counter[_Kind]) -> Iterator[StreamChange]:
     """Pair each stream that changed with the one most like it, and yield where they differ."""
     gone, come = (
         [(null, dict(work)) for null, work in (a - b).elements()]
@@ -137,4 +154,4 @@ def _differences(old: Counter[_Kind], new: Counter[_Kind]) -> Iterator[Moved]:
     for key in sorted(changed):
         to_null, company = arrivals.get(key, (False, {}))
         joins = max((one for one in company if one != key), default=None)  # a kernel, if any
-        yield Moved(key, before[key], now[key], to_null, joins)
+        yield StreamChange(key, before[key], now[key], to_null, joins)

@@ -1,7 +1,7 @@
 """Counts what a trace holds, part by part: for the whole run, or per occurrence of a range."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -35,6 +35,10 @@ class RankCounts:
     """By scope, the number of steps after the first, and of gaps."""
     observed: dict[str, Observed] = field(default_factory=dict)
     streams: list[Stream] = field(default_factory=list)
+    first_steps: int = 1
+    """One for each process or thread that runs steps."""
+    ignored_calls: int = 0
+    """The most of one step or gap."""
 
     def of(self, key: str) -> Observed:
         """Return the amounts of any key."""
@@ -42,14 +46,12 @@ class RankCounts:
 
     def renamed(self, symbols: Mapping[str, str]) -> "RankCounts":
         """Return the same counts, with some kernels under other symbols."""
-        return RankCounts(
-            self.later,
-            {keys.renamed(key, symbols): one for key, one in self.observed.items()},
-            [
-                Stream(is_null, {keys.renamed(key, symbols): n for key, n in work.items()})
-                for is_null, work in self.streams
-            ],
-        )
+        observed = {keys.renamed(key, symbols): one for key, one in self.observed.items()}
+        streams = [
+            Stream(is_null, {keys.renamed(key, symbols): n for key, n in work.items()})
+            for is_null, work in self.streams
+        ]
+        return replace(self, observed=observed, streams=streams)
 
 
 @dataclass
@@ -70,6 +72,8 @@ class TraceCounts:
     places: Places
     notes: tuple[str, ...] = ()
     """Which steps were counted, if not all."""
+    has_all_steps: bool = True
+    """Whether it has each step that was asked for, which a pause can prevent."""
 
     def renamed(self, symbols: Mapping[str, str]) -> "TraceCounts":
         """Return the same counts, with some kernels under other symbols."""
@@ -98,21 +102,16 @@ def count_trace(
     ]
     amounts = count_steps(trace, choosers, steps)
 
-    seen = sorted(set(trace.processes["rank"].fillna(0).tolist()))
+    recorded = sorted(set(trace.processes["rank"].fillna(0).tolist()))
     # A lone process becomes rank 0, whatever rank its environment gave it. In a job, a rank that
     # left no record is listed as having sent nothing.
-    numbers = range(seen[-1] + 1) if len(seen) > 1 else seen
-    later = steps.later if steps else {"": Counter[int](), keys.BETWEEN: Counter[int]()}
-    ranks = {rank: RankCounts({scope: n[rank] for scope, n in later.items()}) for rank in numbers}
-    for rank, key, observed in _observed(amounts, steps, ranks):
-        ranks[rank].observed[key] = observed
-    for rank, stream in _streams(amounts, ranks):
-        ranks[rank].streams.append(stream)
+    numbers = range(recorded[-1] + 1) if len(recorded) > 1 else recorded
+    ranks = _by_rank(amounts, steps, numbers)
     threads = {(process, tid) for process, _, tid in amounts.senders}
     streams = {(process, stream) for process, stream, _ in amounts.senders}
     return TraceCounts(
         kernels=kernels,
-        occurrences=steps.firsts.total() + later[""].total() if steps else len(seen),
+        occurrences=steps.firsts.total() + steps.later[""].total() if steps else len(recorded),
         ranks=dict(enumerate(ranks.values())),
         ignored=amounts.ignored,
         set_up=amounts.set_up,
@@ -122,8 +121,25 @@ def count_trace(
     )
 
 
+def _by_rank(
+    amounts: StepAmounts, steps: CountedSteps | None, numbers: Iterable[int]
+) -> dict[int, RankCounts]:
+    ranks = {rank: RankCounts({"": 0, keys.BETWEEN: 0}) for rank in numbers}
+    if steps:
+        for rank, own in ranks.items():
+            own.later = {scope: spans[rank] for scope, spans in steps.later.items()}
+            own.first_steps = steps.firsts[rank]
+    for rank, key, observed in _observed(amounts, ranks):
+        ranks[rank].observed[key] = observed
+    for rank, stream in _streams(amounts, ranks):
+        ranks[rank].streams.append(stream)
+    for (rank, _), calls in amounts.ignored_calls.items():
+        ranks[rank].ignored_calls = max(ranks[rank].ignored_calls, calls)
+    return ranks
+
+
 def _observed(
-    amounts: StepAmounts, steps: CountedSteps | None, ranks: Mapping[int, RankCounts]
+    amounts: StepAmounts, ranks: Mapping[int, RankCounts]
 ) -> Iterator[tuple[int, str, Observed]]:
     firsts: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
     later: defaultdict[tuple[int, str], list[Seen]] = defaultdict(list)
@@ -132,14 +148,11 @@ def _observed(
     for (rank, key, _), seen in amounts.later.items():
         later[rank, key].append(seen)
     for rank, key in {**firsts, **later}:
-        first = firsts[rank, key]
-        least = min(first) if first and len(first) == (steps.firsts[rank] if steps else 1) else 0
-        count, largest = ranks[rank].later[keys.scope_of(key)], amounts.largest[keys.unscoped(key)]
-        yield (
-            rank,
-            key,
-            Observed.of((least, max(first, default=0)), later[rank, key], count, largest),
-        )
+        first, own = firsts[rank, key], ranks[rank]
+        least = min(first, default=0) if len(first) == own.first_steps else 0
+        ends = least, max(first, default=0)
+        steps, largest = own.later[keys.scope_of(key)], amounts.largest[keys.unscoped(key)]
+        yield rank, key, Observed.of(ends, later[rank, key], steps, largest)
 
 
 def _streams(amounts: StepAmounts, ranks: Mapping[int, RankCounts]) -> Iterator[tuple[int, Stream]]:

@@ -69,6 +69,8 @@ class StepAmounts:
     """Each process, stream and thread by which HIP sent something."""
     set_up: set[str] = field(default_factory=set)
     ignored: set[str] = field(default_factory=set)
+    ignored_calls: Counter[tuple[int, int]] = field(default_factory=Counter)
+    """By rank and span."""
     unfinished: dict[int, _UnfinishedSpans] = field(default_factory=dict)
     """By process."""
     transfers: defaultdict[tuple[int, str], list[_Sums]] = field(
@@ -87,6 +89,7 @@ class StepAmounts:
         self.senders |= other.senders
         self.set_up |= other.set_up
         self.ignored |= other.ignored
+        self.ignored_calls.update(other.ignored_calls)
         for rank_and_key, sums in other.transfers.items():
             self.transfers[rank_and_key] += sums
 
@@ -113,6 +116,7 @@ class StepCounter:
     def of_part(self, part: Columns) -> StepAmounts:
         chosen, rank = self._chooser.choose(part), int(part.numbers("rank")[0])
         state = StepAmounts(ignored=chosen.ignored)
+        state.ignored_calls.update((rank, span) for span in chosen.ignored_calls.tolist())
         if not any(chosen.keys):
             sums = _Sums([], *np.empty((3, 0), np.int64))
         else:

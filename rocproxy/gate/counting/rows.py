@@ -28,6 +28,8 @@ class ChosenRows:
     examples: list[Row]
     """The values that the rows of each group share."""
     ignored: set[str]
+    ignored_calls: Integers
+    """The span of each call, copy or fill of which something is ignored."""
 
 
 class RowChooser:
@@ -57,26 +59,27 @@ class RowChooser:
         groups = Groups(part, columns)
         codes = groups.codes() * 2 + (part.known("call") if "call" in part else 0)
         is_used = np.bincount(codes[rows], minlength=1) > 0
-        labels, ignored = groups.labels(), set[str]()
-        examples = [
+        labels = groups.labels()
+        examples: list[Row] = [
             dict(zip(columns, labels[code // 2], strict=True))
             | {"has_call": code % 2 == 1, "process": part.process}
             for code in np.flatnonzero(is_used).tolist()
         ]
-        group_keys = [self._unignored(self.row_keys.keys(row), ignored) for row in examples]
+        group_keys = [self.row_keys.keys(row) for row in examples]
         numbers = (is_used.cumsum() - 1)[codes[rows]]
-        return ChosenRows(rows, spans, numbers, group_keys, [*examples], ignored)
+        if not self._ignore:
+            return ChosenRows(rows, spans, numbers, group_keys, examples, set(), spans[:0])
+        matched = [[*filter(self._is_ignored, its)] for its in group_keys]
+        is_call = np.array([any(map(keys.is_of_calls, its)) for its in matched], np.bool_)
+        ignored = {key for its in matched for key in its}
+        counted = [self._unignored(its) for its in group_keys]
+        return ChosenRows(rows, spans, numbers, counted, examples, ignored, spans[is_call[numbers]])
 
-    def _unignored(self, row_keys: Keys, ignored: set[str]) -> Keys:
-        """Return those of a row's keys that count, and add the matched ones to `ignored`."""
-        if not self._ignore or not row_keys:
-            return row_keys
+    def _unignored(self, row_keys: Keys) -> Keys:
         # An ignored kernel must leave the totals too, or ignoring it would achieve nothing.
-        if self._is_ignored(row_keys[0]):
-            ignored.add(row_keys[0])
+        if row_keys and self._is_ignored(row_keys[0]):
             return ()
-        ignored.update(filter(self._is_ignored, row_keys))
-        return tuple(key for key in row_keys if key not in ignored)
+        return tuple(key for key in row_keys if not self._is_ignored(key))
 
     def _is_ignored(self, key: str) -> bool:
         if key not in self._matched:

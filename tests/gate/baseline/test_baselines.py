@@ -1,19 +1,17 @@
 """The gate's rules and its file, on traces with chosen contents."""
 
 import re
-import struct
 import tomllib
 
 import pytest
 from capture.spools import Recording, dispatch, packets
+from support.gate_traces import BARRIER, EAGER
 
 from rocproxy import gate
 from rocproxy.errors import BaselineError, CannotJudgeError
 
 ODD = 'a"\\.b\n[x] # \x1b[2J'
 KERNELS = {"a": "_Z3addPf", "b": "_Z4blurPf", "c": "_Z4cropPf", "o": ODD}
-BARRIER = struct.pack("<H62x", 0x1503)
-EAGER = {"arch": "gfx90a", "gpus": 1, "eager": True}
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rocproxy.gate.learning import section_of
 from rocproxy.gate.comparing.limits import Leeway, Rules
 from rocproxy.gate.counting.counts import RankCounts, TraceCounts
 from rocproxy.gate.counting.observed import Observed, Seen
+from rocproxy.gate.learning import section_of
 from rocproxy.gate.platform import Platform
 
 COUNT, SIZE = "kernels.k", "items.k"
@@ -69,3 +69,21 @@ def test_a_size_that_differs_between_runs_gets_room_but_less_than_twice():
     runs = [[size] * 5 for size in (1000, 1200, 1100)]
 
     assert [breach(runs, [size] * 5, SIZE) is None for size in (700, 1500, 2400)] == [1, 1, 0]
+
+
+@pytest.mark.parametrize("steps", [30, 61, 1000])
+def test_work_with_two_periods_holds_with_other_steps_but_may_not_come_more_often(steps):
+    def both(count, period):
+        return [1 + (n % 5 == 4) + 3 * (n % period == period - 1) for n in range(count)]
+
+    assert breach([both(60, 20)], both(steps, 20)) is None
+    assert breach([both(60, 20)], both(steps, 2))
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    st.lists(st.lists(st.sampled_from([1, 1, 1, 2, 7]), min_size=1, max_size=12), min_size=1),
+    st.sampled_from([COUNT, SIZE]),
+)
+def test_a_baseline_holds_for_each_run_that_it_was_made_from(runs, key):
+    assert [breach(runs, run, key) for run in runs] == [None] * len(runs)
