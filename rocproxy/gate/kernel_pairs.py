@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
+from rocproxy.analysis.counts import split
 from rocproxy.gate import keys
 from rocproxy.gate.baseline import Expected, Section
 from rocproxy.gate.counting.counts import TraceCounts
@@ -69,7 +70,8 @@ def _known_symbols(known: Uses, own: Uses, lacks: Collection[str]) -> dict[str, 
 def _uses(amounts: Iterable[tuple[str, int]]) -> Uses:
     uses: dict[str, list[int]] = {}
     for key, amount in amounts:
-        if symbol := keys.kernel_of(key):
+        group, symbol = split(keys.unscoped(key))
+        if group in keys.BY_KERNEL:
             own = uses.setdefault(symbol, [0] * len(keys.BY_KERNEL))
-            own[keys.BY_KERNEL.index(keys.group_of(key))] += amount
+            own[keys.BY_KERNEL.index(group)] += amount
     return {symbol: tuple(own) for symbol, own in uses.items()}

@@ -67,8 +67,7 @@ def test_a_baseline_is_missed_then_recorded_then_held_to(pytester, suite):
     script.write_text("$APP; $APP")
     failure = suite("--rocproxy-sim")[1]["test_app"]
     assert failure.startswith("Changed: ")
-    assert "mix(unsigned int*, unsigned int): 20 -> 40" in failure
-    assert "Pass stacks=True to see call sites." in failure
+    assert "+20 launches of mix(unsigned int*, unsigned int), at round_trip" in failure
     assert failure.endswith(f"To accept the change:\n  {accept}")
     script.write_text("true")
     failure = suite()[1]["test_app"]

@@ -2,7 +2,7 @@
 
 [ ]                        enclose a step
 sync                       synchronises, which sends a barrier
-NAME[*ITEMS][@STREAM]      launches a kernel; a last ! weakens its fence, and ? drops its barrier bit
+NAME[*ITEMS][@STREAM]      launches a kernel; a last ! weakens its fence, ? drops its barrier bit
 """
 
 import re

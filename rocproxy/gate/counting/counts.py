@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 from rocproxy.analysis.aggregate import aggregate
@@ -79,10 +80,11 @@ class TraceCounts:
         """Return the same counts, with some kernels under other symbols."""
         if not symbols:
             return self
+        kept = {symbol: name for symbol, name in self.kernels.items() if symbol not in symbols}
         names = {old: self.kernels.get(new, new) for new, old in symbols.items()}
         return replace(
             self,
-            kernels=self.kernels | names,
+            kernels=kept | names,
             ranks={rank: own.renamed(symbols) for rank, own in self.ranks.items()},
             places=self.places.renamed(symbols),
         )
@@ -147,12 +149,13 @@ def _observed(
         firsts[rank, key].append(amount)
     for (rank, key, _), seen in amounts.later.items():
         later[rank, key].append(seen)
+    # Most kernels are sent alike, and so can share one value.
+    shared = cache(Observed.of)
     for rank, key in {**firsts, **later}:
-        first, own = firsts[rank, key], ranks[rank]
-        least = min(first, default=0) if len(first) == own.first_steps else 0
-        ends = least, max(first, default=0)
+        first, own = firsts.get((rank, key), [0]), ranks[rank]
+        ends = min(first) if len(first) == own.first_steps else 0, max(first)
         steps, largest = own.later[keys.scope_of(key)], amounts.largest[keys.unscoped(key)]
-        yield rank, key, Observed.of(ends, later[rank, key], steps, largest)
+        yield rank, key, shared(ends, tuple(later.get((rank, key), ())), steps, largest)
 
 
 def _streams(amounts: StepAmounts, ranks: Mapping[int, RankCounts]) -> Iterator[tuple[int, Stream]]:

@@ -80,7 +80,7 @@ def test_names_stay_text_in_junit(name, shown):
 def test_markdown_has_a_row_for_each_change_and_the_command_that_accepts_them():
     page = rendered(CHANGED)
     assert texts(page, "h3") == ["Changed: app.toml"]
-    where = "after fill, by hipLaunchKernel at app.hip:12 or after scale"
+    where = "by hipLaunchKernel at app.hip:12 and after scale"
     assert [texts(row, "td") for row in page.iterfind("table/tbody/tr")] == [
         ["+1", "launches of scale on rank 2", "1,000", "1,001", where],
         ["-2", "copies (below the range)", "4", "2", ""],
