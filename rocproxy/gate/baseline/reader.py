@@ -207,7 +207,7 @@ def _places(value: object, where: str) -> PlaceTable:
 
 def _amount(value: object, where: str) -> Amount:
     both = value if isinstance(value, list) and len(value) == 2 else [value, value]
-    if not all(type(one) in (int, float) and abs(one) <= _LARGEST for one in both):
+    if not all(isinstance(one, int | float) and abs(one) <= _LARGEST for one in both):
         _fail(where, f"is {_shown(value)}. Write a number, or delete the line.")
     return Amount(*both)
 
