@@ -95,6 +95,8 @@ def count_trace(
 ) -> TraceCounts:
     """Count a trace or its `chosen` steps, without what `ignore` matches or `lacks` hides."""
     [kernels] = aggregate(trace, "kernels", [_KernelNames()])
+    if "symbols" in lacks:  # The keys then hold names, even if this trace has symbols.
+        kernels = {name: name for name in kernels.values()}
     has_gaps = trace.recorded_steps is None and trace.selection is None
     steps = None if chosen is None else CountedSteps(chosen, has_gaps)
     by_workers = dispatching_by_workers(trace)
