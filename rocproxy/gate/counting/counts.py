@@ -1,7 +1,7 @@
 """Counts what a trace holds, part by part: for the whole run, or per occurrence of a range."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
@@ -36,6 +36,10 @@ class RankCounts:
     """By scope, the number of steps after the first, and of gaps."""
     observed: dict[str, Observed] = field(default_factory=dict)
     streams: list[Stream] = field(default_factory=list)
+    first_steps: int = 1
+    """One for each process or thread that runs steps."""
+    ignored_calls: int = 0
+    """The most of one step or gap."""
 
     def of(self, key: str) -> Observed:
         """Return the amounts of any key."""
@@ -43,14 +47,12 @@ class RankCounts:
 
     def renamed(self, symbols: Mapping[str, str]) -> "RankCounts":
         """Return the same counts, with some kernels under other symbols."""
-        return RankCounts(
-            self.later,
-            {keys.renamed(key, symbols): one for key, one in self.observed.items()},
-            [
-                Stream(is_null, {keys.renamed(key, symbols): n for key, n in work.items()})
-                for is_null, work in self.streams
-            ],
-        )
+        observed = {keys.renamed(key, symbols): one for key, one in self.observed.items()}
+        streams = [
+            Stream(is_null, {keys.renamed(key, symbols): n for key, n in work.items()})
+            for is_null, work in self.streams
+        ]
+        return replace(self, observed=observed, streams=streams)
 
 
 @dataclass
@@ -71,15 +73,18 @@ class TraceCounts:
     places: Places
     notes: tuple[str, ...] = ()
     """Which steps were counted, if not all."""
+    has_all_steps: bool = True
+    """Whether it has each step that was asked for, which a pause can prevent."""
 
     def renamed(self, symbols: Mapping[str, str]) -> "TraceCounts":
         """Return the same counts, with some kernels under other symbols."""
         if not symbols:
             return self
+        kept = {symbol: name for symbol, name in self.kernels.items() if symbol not in symbols}
         names = {old: self.kernels.get(new, new) for new, old in symbols.items()}
         return replace(
             self,
-            kernels=self.kernels | names,
+            kernels=kept | names,
             ranks={rank: own.renamed(symbols) for rank, own in self.ranks.items()},
             places=self.places.renamed(symbols),
         )
@@ -90,6 +95,8 @@ def count_trace(
 ) -> TraceCounts:
     """Count a trace or its `chosen` steps, without what `ignore` matches or `lacks` hides."""
     [kernels] = aggregate(trace, "kernels", [_KernelNames()])
+    if "symbols" in lacks:  # The keys then hold names, even if this trace has symbols.
+        kernels = {name: name for name in kernels.values()}
     has_gaps = trace.recorded_steps is None and trace.selection is None
     steps = None if chosen is None else CountedSteps(chosen, has_gaps)
     by_workers = dispatching_by_workers(trace)
@@ -99,21 +106,16 @@ def count_trace(
     ]
     amounts = count_steps(trace, choosers, steps)
 
-    seen = sorted(set(trace.processes["rank"].fillna(0).tolist()))
+    recorded = sorted(set(trace.processes["rank"].fillna(0).tolist()))
     # A lone process becomes rank 0, whatever rank its environment gave it. In a job, a rank that
     # left no record is listed as having sent nothing.
-    numbers = range(seen[-1] + 1) if len(seen) > 1 else seen
-    later = steps.later if steps else {"": Counter[int](), keys.BETWEEN: Counter[int]()}
-    ranks = {rank: RankCounts({scope: n[rank] for scope, n in later.items()}) for rank in numbers}
-    for rank, key, observed in _observed(amounts, steps, ranks):
-        ranks[rank].observed[key] = observed
-    for rank, stream in _streams(amounts, ranks):
-        ranks[rank].streams.append(stream)
+    numbers = range(recorded[-1] + 1) if len(recorded) > 1 else recorded
+    ranks = _by_rank(amounts, steps, numbers)
     threads = {(process, tid) for process, _, tid in amounts.senders}
     streams = {(process, stream) for process, stream, _ in amounts.senders}
     return TraceCounts(
         kernels=kernels,
-        occurrences=steps.firsts.total() + later[""].total() if steps else len(seen),
+        occurrences=steps.firsts.total() + steps.later[""].total() if steps else len(recorded),
         ranks=dict(enumerate(ranks.values())),
         ignored=amounts.ignored,
         set_up=amounts.set_up,
@@ -123,8 +125,25 @@ def count_trace(
     )
 
 
+def _by_rank(
+    amounts: StepAmounts, steps: CountedSteps | None, numbers: Iterable[int]
+) -> dict[int, RankCounts]:
+    ranks = {rank: RankCounts({"": 0, keys.BETWEEN: 0}) for rank in numbers}
+    if steps:
+        for rank, own in ranks.items():
+            own.later = {scope: spans[rank] for scope, spans in steps.later.items()}
+            own.first_steps = steps.firsts[rank]
+    for rank, key, observed in _observed(amounts, ranks):
+        ranks[rank].observed[key] = observed
+    for rank, stream in _streams(amounts, ranks):
+        ranks[rank].streams.append(stream)
+    for (rank, _), calls in amounts.ignored_calls.items():
+        ranks[rank].ignored_calls = max(ranks[rank].ignored_calls, calls)
+    return ranks
+
+
 def _observed(
-    amounts: StepAmounts, steps: CountedSteps | None, ranks: Mapping[int, RankCounts]
+    amounts: StepAmounts, ranks: Mapping[int, RankCounts]
 ) -> Iterator[tuple[int, str, Observed]]:
     firsts: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
     later: defaultdict[tuple[int, str], list[Seen]] = defaultdict(list)
@@ -135,10 +154,10 @@ def _observed(
     # Most kernels are sent alike, and so can share one value.
     shared = cache(Observed.of)
     for rank, key in {**firsts, **later}:
-        first = firsts.get((rank, key), [0])
-        least = min(first) if len(first) == (steps.firsts[rank] if steps else 1) else 0
-        count, largest = ranks[rank].later[keys.scope_of(key)], amounts.largest[keys.unscoped(key)]
-        yield rank, key, shared((least, max(first)), (*later.get((rank, key), ()),), count, largest)
+        first, own = firsts.get((rank, key), [0]), ranks[rank]
+        ends = min(first) if len(first) == own.first_steps else 0, max(first)
+        steps, largest = own.later[keys.scope_of(key)], amounts.largest[keys.unscoped(key)]
+        yield rank, key, shared(ends, tuple(later.get((rank, key), ())), steps, largest)
 
 
 def _streams(amounts: StepAmounts, ranks: Mapping[int, RankCounts]) -> Iterator[tuple[int, Stream]]:

@@ -37,7 +37,8 @@ def test_range_ignores_start_up_and_length_but_sees_each_addition(steps, tmp_pat
         first = gate.check(file, steps(8, change, stacks=True)).changes[0]
         assert (first.key, first.difference, first.range) == (key, 1, "step")
         assert (first.after, first.places[0].api) == ("scale(float*)", call)
-        assert [place.site for place in first.places] == [f"gate_steps.hip:{LINES[change]} in step"]
+        (place,) = first.places
+        assert place.site.startswith(f"gate_steps.hip:{LINES[change]} in step(")
 
 
 @pytest.mark.runtimes("5.2")
