@@ -20,7 +20,7 @@ from rocproxy.trace.files import store
 from rocproxy.trace.tables import TABLES
 
 TRACES = Path(__file__).parents[1] / "traces"
-FROZEN = {"format-1": "14b0a3616c776162"}
+FROZEN = {"format-1": "14b0a3616c776162", "format-2": "88aeb786ee6c3860"}
 FACTS = ("command", "complete", "returncode", "simulated", "timed")
 ARRAYS = ("packet_bytes", "gpu_packet_bytes", "shmem_elements")
 COUNTS = ("packets", "user_dispatches", "runtime_dispatches")

@@ -18,9 +18,16 @@ from rocproxy.trace.files.snapshots import CallSnapshot
 from rocproxy.trace.tables.calls import CALL_KINDS, HOST_MEMORIES, TABLE
 from rocproxy.trace.tables.copies import DIRECTIONS
 
-CallKind = IntEnum("CallKind", [name.upper() for name in CALL_KINDS], start=0)
-Direction = IntEnum("Direction", [name.upper() for name in ("none", *DIRECTIONS)], start=0)
-HostMemory = IntEnum("HostMemory", [name.upper() for name in ("none", *HOST_MEMORIES)], start=0)
+CallKind = IntEnum(
+    "CallKind",
+    "LAUNCH GRAPH_LAUNCH COPY FILL PREFETCH RECORD WAIT CALLBACK SYNCHRONIZE POLL ALLOCATE FREE "
+    "LOAD CREATE UPDATE DESTROY CAPTURE",
+    start=0,
+)
+Direction = IntEnum(
+    "Direction", "NONE HOST_TO_HOST HOST_TO_DEVICE DEVICE_TO_HOST DEVICE_TO_DEVICE", start=0
+)
+HostMemory = IntEnum("HostMemory", "NONE PAGEABLE PINNED MANAGED", start=0)
 CallFlag = IntEnum("CallFlag", {"BLOCKING": 1, "CAPTURED": 2, "HAS_BYTES": 4})
 NO_STREAM = (1 << 24) - 1
 CALL_RECORD = structure(

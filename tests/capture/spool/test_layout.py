@@ -10,6 +10,7 @@ from rocproxy.capture import decode
 from rocproxy.capture.decode.decoders import CHUNK_KINDS
 from rocproxy.capture.spool import folder, layout, shmem
 from rocproxy.trace.files.store import LaunchCounters
+from rocproxy.trace.tables import TABLES
 
 INCLUDE = Path(__file__).parents[3] / "hooks" / "include"
 ENUMS = (
@@ -119,3 +120,13 @@ def test_no_structure_or_enumerator_of_the_headers_is_left_out():
     assert {name: re.findall(r"\bk(\w+)", body) for name, body in found} == {
         enum: [camel(member.name) for member in NAMES[enum]] for enum in ENUMS
     } | {"ChunkKind": [*(camel(kind.name) for kind in KINDS), "Count"]}
+
+
+def test_the_codes_of_a_call_are_positions_in_the_tables_categories():
+    def names(enum):
+        return tuple(member.name.lower() for member in NAMES[enum] if member.name != "NONE")
+
+    categories = TABLES["calls"].categories
+    assert names("CallKind") == categories["kind"]
+    assert names("Direction") == categories["direction"]
+    assert names("HostMemory") == categories["host_memory"]
