@@ -29,6 +29,12 @@ def by_text(texts: "pd.Series[Any]", rule: Callable[[str], Any], dtype: Any) -> 
     return values.take(texts.cat.codes.to_numpy()).set_axis(texts.index)
 
 
+def found_in(texts: "pd.Series[Any]", pattern: str, group: int | str = 1) -> "pd.Series[Any]":
+    """Return a group of a pattern's first match in each text, or null."""
+    search = re.compile(pattern).search
+    return by_text(texts, lambda text: (match := search(text)) and match[group], "category")
+
+
 def number_in(text: str) -> int | None:
     """Return the number that a text spells, in decimal or hexadecimal."""
     return int(text, 0) if _NUMBER.fullmatch(text) else None
@@ -44,15 +50,7 @@ def direction_in(text: str) -> str | None:
 
 def in_texts(texts: "pd.Series[Any]", pattern: str) -> pd.DataFrame:
     """Return the arguments in one text for each call. `pattern` has {} for an argument's name."""
-    columns = {}
-    for name in ARGUMENTS:
-        search = re.compile(pattern.format(name)).search
-        columns[name] = by_text(
-            texts,
-            lambda text, search=search: (one := search(text)) and one[1],
-            "category",  # type: ignore[misc]
-        )
-    return pd.DataFrame(columns)
+    return pd.DataFrame({name: found_in(texts, pattern.format(name)) for name in ARGUMENTS})
 
 
 def in_rows(rows: pd.DataFrame) -> pd.DataFrame:

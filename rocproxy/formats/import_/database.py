@@ -82,7 +82,8 @@ class Database:
         """
         texts = {name: f"CAST({value} AS TEXT)" for name, value in (texts or {}).items()}
         query = f"SELECT {', '.join([*numbers.values(), *texts.values()])} FROM {source}"
-        cursor, batches = self._connection.execute(query, parameters), []
+        cursor = self._connection.execute(query, parameters)
+        batches: list[pa.Table] = []
         while (rows := cursor.fetchmany(_BATCH_ROWS)) or not batches:
             cells = zip(*rows, strict=True) if rows else [()] * (len(numbers) + len(texts))
             columns = {
@@ -110,7 +111,8 @@ class Database:
         except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError):
             wrong = next(value for value in values if not isinstance(value, int | None))
             raise SourceError(
-                f"{self.path} has {excerpt(str(wrong))} as a row's {name}, which is no whole number."
+                f"{self.path} has {excerpt(str(wrong))} as a row's {name}, which is not a "
+                "whole number."
             ) from None
 
 

@@ -1,13 +1,12 @@
 """The tables of rocprof v1. Which of them a database has depends on the options of the run."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from rocproxy.formats.import_ import arguments
-from rocproxy.formats.import_.arguments import by_text, number_in
+from rocproxy.formats.import_.arguments import by_text, found_in, number_in
 from rocproxy.formats.import_.database import Database
 from rocproxy.formats.import_.operations import note_stream_queues, split_operations
 from rocproxy.formats.import_.reading import Reading
@@ -30,7 +29,7 @@ KERNEL_COLUMNS = {
 _SPAN = {"pid": "pid", "start": "BeginNs", "end": "EndNs"}
 _CALL = _SPAN | {"tid": "tid", "call": "Index"}
 _HSA_COPY = "hsa_amd_memory_async_copy"
-_HSA_COPY_SIZE = re.compile(r"\((?:[^,]*, ){4}([0-9]{1,18}),")
+_HSA_COPY_SIZE = r"^\((?:[^,]*, ){4}([0-9]+),"  # its fifth argument
 
 
 class Records(NamedTuple):
@@ -155,7 +154,7 @@ def _copies_of_hsa(database: Database) -> pd.DataFrame:
     copies = _table(database, "COPY", _SPAN | {"index": "Index"}, {}, "t.Name = 'async-copy'")
     numbers = {"pid": "pid", "time": "BeginNs", "tid": "tid", "index": "Index"}
     sent = _table(database, "HSA", numbers, {"text": "args"}, f"t.Name = '{_HSA_COPY}'")
-    sent["bytes"] = by_text(sent.pop("text"), _size_of_hsa_copy, "Int64")
+    sent["bytes"] = by_text(found_in(sent.pop("text"), _HSA_COPY_SIZE), number_in, "Int64")
     if not copies["index"].isin(sent["index"]).all():
         # Early versions count a process's copies from 0, and later ones give the call's index.
         sent = sent.sort_values("time")
@@ -172,7 +171,3 @@ def _of_call_around(work: pd.DataFrame, calls: pd.DataFrame, column: str) -> "pd
     sent, around = sent.sort_values("start"), around.sort_values("start")
     found = pd.merge_asof(sent, around, on="start", by=["pid", "tid"]).set_axis(sent.index)
     return found[column].where(found["start"] <= found["end"]).reindex(work.index)
-
-
-def _size_of_hsa_copy(text: str) -> int | None:
-    return number_in(found[1]) if (found := _HSA_COPY_SIZE.match(text)) else None

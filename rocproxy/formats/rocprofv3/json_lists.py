@@ -99,7 +99,7 @@ class RecordList:
         except (pa.ArrowException, OverflowError, TypeError, ValueError):
             raise SourceError(
                 f"{self._path} has a record in `{self._place}` with a value of the wrong type or "
-                "size. It is damaged, or from a version of rocprofv3 that this rocproxy cannot read."
+                "size. It is damaged, or of a version that this rocproxy cannot read."
             ) from None
         columns = {
             name: pc.struct_field(records, keys.split("."))

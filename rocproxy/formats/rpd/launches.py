@@ -1,11 +1,10 @@
 """The sizes of launches in an rpd database, which each of its writers stores in its own way."""
 
-import re
 from collections.abc import Sequence
 
 import pandas as pd
 
-from rocproxy.formats.import_.arguments import by_text
+from rocproxy.formats.import_.arguments import by_text, found_in, number_in
 from rocproxy.formats.import_.database import Database
 from rocproxy.formats.import_.operations import note_stream_queues
 from rocproxy.formats.import_.profiles import looked_up
@@ -16,11 +15,7 @@ _COLUMNS = {name: name[:-2] + name[-1].upper() for name in SHAPE}
 _SEGMENTS = {"lds": "groupSegmentSize", "scratch": "privateSegmentSize"}
 _GRID, _WORKGROUP = list(SHAPE[:3]), list(SHAPE[3:])
 _TAKE_WORK_ITEMS = ("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel")
-_OF_TRACE_LITE = re.compile(
-    "wg={workgroup_x},{workgroup_y},{workgroup_z} grid={grid_x},{grid_y},{grid_z}".format(
-        **{name: f"(?P<{name}>[0-9]{{1,10}})" for name in SHAPE}
-    )
-)
+_OF_TRACE_LITE = "wg={3},{4},{5} grid={0},{1},{2}".format(*(f"(?P<{one}>[0-9]+)" for one in SHAPE))
 
 
 def details(
@@ -69,11 +64,7 @@ def add_sizes(
     for name in columns:
         operations[name] = sizes[name].astype("Int64")
     for name in SHAPE:
-        found = by_text(
-            texts,
-            lambda text, name=name: (one := _OF_TRACE_LITE.search(text)) and int(one[name]),
-            "Int64",  # type: ignore[misc]
-        )
+        found = by_text(found_in(texts, _OF_TRACE_LITE, name), number_in, "Int64")
         operations[name] = operations[name].fillna(found)
 
 
