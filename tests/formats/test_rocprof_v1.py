@@ -1,6 +1,7 @@
 """The CSV and the database of rocprof v1 give what they know, and nothing more."""
 
 import gzip
+import re
 
 import pytest
 from formats.databases import T0, rows, write_database
@@ -100,3 +101,24 @@ def test_work_seen_through_hip_has_its_call_and_range(tmp_path):
         ("CopyKernel", T0 + 200, 701, 1, None),
     ]
     assert rows(trace.copies, "call bytes destination_gpu") == [(1, 4096, 0)]
+
+
+def test_times_that_a_spreadsheet_has_rounded_are_left_out(tmp_path):
+    (tmp_path / "results.csv").write_text(re.sub("[0-9]{19}", "3.12417E+15", csv_text()))
+    trace = rocproxy.import_trace(tmp_path / "results.csv", tmp_path / "t")
+    assert rows(trace.packets, "start end") == [(None, None)] * 2
+    assert "gpu_times" in trace.lacks
+
+
+def test_the_sizes_that_it_lacks_are_not_compared(tmp_path):
+    header = "Agent_Id,Queue_Id,Kernel_Name,Start_Timestamp,End_Timestamp,Scratch_Size,"
+    header += ",".join(f"{size}_Size_{axis}" for size in ("Workgroup", "Grid") for axis in "XYZ")
+    (tmp_path / "kernel_trace.csv").write_text(
+        f'{header}\n1,1,"add(int, int)",10,20,0,8,8,1,80,8,1\n2,2,"scale",30,40,16,64,1,1,640,1,1\n'
+    )
+    (tmp_path / "results.csv").write_text(csv_text())
+    with_sizes = rocproxy.import_trace(tmp_path / "kernel_trace.csv", tmp_path / "a")
+    without = rocproxy.import_trace(tmp_path / "results.csv", tmp_path / "b")
+    assert compare(with_sizes, without).verdict == "same"
+    gate.update(tmp_path / "b.toml", [with_sizes])
+    assert gate.check(tmp_path / "b.toml", without).status == "holds"

@@ -121,22 +121,24 @@ class _Run:
         markers = markers_among(regions)
         calls = regions[regions["category"].astype("string").str.match("HIP_|HSA_", na=False)]
         calls = self._with_arguments(calls.drop(columns=["category", "name"]))
-        tables = [
-            dict(list(rows.groupby(rows.pop("process").fillna(-1))))
-            for rows in (dispatches, copies, calls, markers)
-        ]
-        agents = self._agents()
-        known = self._processes.to_dict("index")
-        for number in sorted({number for table in tables for number in table}):
-            process = known.get(number, {})
-            own = [
-                table.get(number, rows[:0])
-                for table, rows in zip(tables, (dispatches, copies, calls, markers), strict=True)
-            ]
-            gpus = gpus_of(_agents_of(agents, number, process.get("node")))
+        tables = {"dispatches": dispatches, "copies": copies, "calls": calls, "markers": markers}
+        places = {
+            name: rows.groupby(rows.pop("process").fillna(-1)).indices
+            for name, rows in tables.items()
+        }
+        agents, processes = self._agents(), self._processes.to_dict("index")
+        for number in dict.fromkeys(number for own in places.values() for number in own):
+            process = processes.get(number, {})
             variables = _object_in(process.get("variables"))
             rank, _ = rank_and_size({name: str(value) for name, value in variables.items()})
-            yield Profile(self._database.path, process.get("pid"), gpus, *own, kernels, rank)  # type: ignore[arg-type, call-arg]
+            yield Profile(
+                self._database.path,
+                process.get("pid"),
+                gpus_of(_agents_of(agents, number, process.get("node"))),
+                **{name: rows.iloc[places[name].get(number, [])] for name, rows in tables.items()},
+                kernels=kernels,
+                rank=rank,
+            )
 
     def _agents(self) -> pd.DataFrame:
         numbers = {"id": "t.id", "process": "t.pid", "host": "t.nid"}

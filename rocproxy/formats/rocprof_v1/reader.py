@@ -14,6 +14,8 @@ from rocproxy.formats.rocprof_v1 import tables
 from rocproxy.formats.rocprofv3.csv_table import find_header, read_table
 
 _NEEDED = ("Index", "Kernel_Name", "gpu-id", "queue-id")
+_TIMES = ["DispatchNs", "BeginNs", "EndNs"]
+_TOO_COARSE = 1000  # ns
 _RESOURCES = ["vgprs", "agprs", "sgprs", "wavefront"]
 
 
@@ -38,11 +40,22 @@ def read(paths: Sequence[Path], reading: Reading) -> list[ImportedProcess]:
             with open_database(path, reading) as database:
                 records = tables.of_database(database, reading)
         else:
-            rows = read_table(path, _NEEDED, list(tables.KERNEL_COLUMNS.keys() - _NEEDED), reading)
-            rows = rows.astype(dict.fromkeys(rows.columns.drop("Kernel_Name"), "Int64"))
-            records = tables.of_kernels(rows.rename(columns={"Kernel_Name": "kernel"}), reading)
+            records = tables.of_kernels(_csv_rows(path, reading), reading)
         profiles += _profiles(path, records, reading)
     return processes_of(profiles, reading)
+
+
+def _csv_rows(path: Path, reading: Reading) -> pd.DataFrame:
+    rows = read_table(path, _NEEDED, sorted(tables.KERNEL_COLUMNS.keys() - _NEEDED), reading)
+    times = rows.filter(_TIMES)
+    if rows.attrs["exponents"] and not (times % _TOO_COARSE).to_numpy().any():
+        rows = rows.drop(columns=times.columns)
+        reading.notes.append(
+            f"A spreadsheet has rounded the timestamps in {path}, so they are left out. For times, "
+            "import the file as rocprof wrote it."
+        )
+    rows = rows.astype(dict.fromkeys(rows.columns.drop("Kernel_Name"), "Int64"))
+    return rows.rename(columns={"Kernel_Name": "kernel"})
 
 
 def _profiles(path: Path, records: tables.Records, reading: Reading) -> Iterator[Profile]:
