@@ -17,6 +17,7 @@ ARGUMENTS = (*_SIZES, *_STREAMS, "count", "width", "height", "kind")
 _NUMBER = re.compile("0x[0-9a-f]{1,15}|0|[1-9][0-9]{0,17}")
 _DIRECTION = re.compile("(host|device)_?to_?(host|device)", re.IGNORECASE)
 _FILL_OF_WORDS = re.compile("hipMemsetD(8|16|32)")
+_OF_PLANES = re.compile("hipMem(cpy|set)2D")
 _NULL_STREAM = ("nil", "(nil)", "null", "(null)", "nullptr")
 _LEGACY_STREAM = 1  # hipStreamLegacy, another name of the null stream
 
@@ -61,25 +62,31 @@ def in_rows(rows: pd.DataFrame) -> pd.DataFrame:
 
 def with_arguments(calls: pd.DataFrame, arguments: pd.DataFrame) -> pd.DataFrame:
     """Add `bytes`, `direction` and `stream_handle`. `arguments` has texts, labelled as `calls`."""
-    arguments = arguments.reindex(calls.index, columns=ARGUMENTS)
-    numbers = {name: by_text(arguments[name], number_in, "Int64") for name in ARGUMENTS}
     kinds = by_text(calls["api"], lambda api: (one := hip_function(api)) and one.kind, "category")
-    is_plane = by_text(
-        calls["api"], lambda api: bool(re.match("hipMem(cpy|set)2D", api)), "boolean"
-    )
-    sizes = (numbers["width"] * numbers["height"]).where(is_plane)
-    sizes = sizes.fillna(numbers["count"] * by_text(calls["api"], _word_bytes, "Int64"))
     handles = by_text(calls["api"], _implied_stream, "Int64")
-    for name in _SIZES:
-        sizes = sizes.fillna(numbers[name])
-    for name in _STREAMS:
-        handles = handles.fillna(by_text(arguments[name], _stream_handle, "Int64"))
+    for name in arguments.columns.intersection(_STREAMS):
+        handles = handles.fillna(by_text(arguments[name].dropna(), _stream_handle, "Int64"))
+    apis = calls["api"][kinds.isin(["copy", "fill", "allocate"])]
+    given = arguments.reindex(apis.index, columns=ARGUMENTS)
+    directions = by_text(given["kind"][kinds[apis.index] == "copy"], direction_in, object)
     return calls.assign(
-        bytes=sizes.where(kinds.isin(["copy", "fill", "allocate"])),
-        direction=by_text(arguments["kind"], direction_in, object).where(kinds == "copy"),
+        bytes=_sizes(apis, given).reindex(calls.index),
+        direction=directions.reindex(calls.index),
         # The argument of a call that creates a stream is where the handle will go.
         stream_handle=handles.where(kinds != "create"),
     )
+
+
+def _sizes(apis: "pd.Series[Any]", given: pd.DataFrame) -> "pd.Series[Any]":
+    def number(name: str) -> "pd.Series[Any]":
+        return by_text(given[name], number_in, "Int64")
+
+    is_plane = by_text(apis, lambda api: bool(_OF_PLANES.match(api)), "boolean")
+    sizes = (number("width") * number("height")).where(is_plane)
+    sizes = sizes.fillna(number("count") * by_text(apis, _word_bytes, "Int64"))
+    for name in _SIZES:
+        sizes = sizes.fillna(number(name))
+    return sizes
 
 
 def _word_bytes(api: str) -> int | None:

@@ -83,9 +83,11 @@ def _check_version(database: Database) -> None:
 def _runs(database: Database) -> Iterator["_Run"]:
     tables = [name for name in database.tables if name.startswith(_PROCESSES)]
     for table in tables or [_PROCESSES]:
-        guids = database.select(database.name(table), {}, {"guid": "guid"})["guid"].unique()
-        for guid in guids:
-            yield _Run(database, table.removeprefix(_PROCESSES), guid)
+        suffix = table.removeprefix(_PROCESSES)
+        names = (database.name(table), database.name(f"rocpd_kernel_dispatch{suffix}"))
+        source = "({})".format(" UNION ".join(f"SELECT guid FROM {name}" for name in names))
+        for guid in database.select(source, {}, {"guid": "guid"})["guid"]:
+            yield _Run(database, suffix, guid)
 
 
 class _Run:

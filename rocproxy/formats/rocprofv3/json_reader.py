@@ -65,7 +65,7 @@ def _profile(path: Path, pid: object, lists: dict[str, RecordList]) -> Profile:
         raise SourceError(f"{path} has a `metadata.pid` that is no process id.")
     names = _operations(lists["kinds"].take())
     agents, symbols, messages, dispatches, copies, marks = (
-        frame_of(lists[name].take())
+        _frame(lists[name])
         for name in ("agents", "symbols", "messages", "dispatches", "copies", "markers")
     )
     symbols = symbols.set_index("kernel_id")
@@ -74,10 +74,8 @@ def _profile(path: Path, pid: object, lists: dict[str, RecordList]) -> Profile:
     dispatches["kernel"] = looked_up(spelled, dispatches["kernel_id"])
     copies["direction"] = by_text(_named(copies, names)["api"], direction_in, object)
     marks["name"] = looked_up(messages.set_index("call")["name"], marks["call"])
-    hip = lists["hip"].take()
-    calls = _named(frame_of(hip.drop_columns("arguments")), names)
-    calls = arguments.with_arguments(calls, _arguments(hip["arguments"]))
-    beneath = _named(frame_of(lists["hsa"].take()), names)
+    calls = _hip_calls(lists["hip"].take(), names)
+    beneath = _named(_frame(lists["hsa"]), names)
     beneath = beneath[
         beneath["call"].isin(dispatches["call"]) | beneath["call"].isin(copies["call"])
     ]
@@ -87,10 +85,21 @@ def _profile(path: Path, pid: object, lists: dict[str, RecordList]) -> Profile:
         gpus_of(agents[agents["type"].isin([_GPU])]),
         dispatches,
         copies.drop(columns=["kind", "operation"]),
-        pd.concat([calls, beneath]).drop(columns=["category", "kind", "operation"]),
+        pd.concat([calls, beneath]).drop(columns="category"),
         markers_among(_named(marks, names)),
         symbols[list(KERNEL_RESOURCES)],
     )
+
+
+def _frame(records: RecordList) -> pd.DataFrame:
+    frame = frame_of(records.take())
+    pa.default_memory_pool().release_unused()  # Arrow would keep it, and pandas cannot use it.
+    return frame
+
+
+def _hip_calls(records: pa.Table, names: pd.DataFrame) -> pd.DataFrame:
+    calls = _named(frame_of(records.drop_columns("arguments")), names)
+    return arguments.with_arguments(calls, _arguments(records["arguments"]))
 
 
 def _operations(kinds: pa.Table) -> pd.DataFrame:
@@ -105,7 +114,9 @@ def _operations(kinds: pa.Table) -> pd.DataFrame:
 
 
 def _named(records: pd.DataFrame, names: pd.DataFrame) -> pd.DataFrame:
-    return records.merge(names, how="left", on=["kind", "operation"])
+    keys = ["kind", "operation"]
+    found = records[keys].merge(names, how="left", on=keys)
+    return records.drop(columns=keys).assign(category=found["category"], api=found["api"])
 
 
 def _arguments(lists: pa.ChunkedArray) -> pd.DataFrame:
