@@ -64,7 +64,7 @@ def with_arguments(calls: pd.DataFrame, arguments: pd.DataFrame) -> pd.DataFrame
     """Add `bytes`, `direction` and `stream_handle`. `arguments` has texts, labelled as `calls`."""
     kinds = by_text(calls["api"], lambda api: (one := hip_function(api)) and one.kind, "category")
     handles = by_text(calls["api"], _implied_stream, "Int64")
-    for name in arguments.columns.intersection(_STREAMS):
+    for name in arguments.columns.intersection([*_STREAMS]):
         handles = handles.fillna(by_text(arguments[name].dropna(), _stream_handle, "Int64"))
     apis = calls["api"][kinds.isin(["copy", "fill", "allocate"])]
     given = arguments.reindex(apis.index, columns=ARGUMENTS)
