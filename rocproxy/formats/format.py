@@ -16,6 +16,8 @@ class Exporter:
     """The module that has its `write`: see `export.exporting.Writer`. It is loaded on first use."""
     writes_file: Callable[[Path], bool] = lambda _: False
     """Says whether this output path is to be a single file. Otherwise it is a folder."""
+    report: str = "export.json"
+    """The file in its folder that has the fields of `Export`, with the names of its files."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -86,7 +86,7 @@ def test_empty_and_incomplete_traces_export_and_say_so(tmp_path, to):
     trace = recording.finish()
     done = rocproxy.export(trace, to, tmp_path / "out")
     assert not done.complete
-    told = done.path / "export.json" if done.path.is_dir() else done.path
+    told = done.path / EXPORTERS[to].report if done.path.is_dir() else done.path
     assert f"Incomplete: {trace.problems[0].message}".encode() in told.read_bytes()
 
 

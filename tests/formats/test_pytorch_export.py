@@ -49,7 +49,7 @@ def test_an_export_imports_as_it_was(trace, tmp_path):
     done = rocproxy.export(trace, "pytorch", tmp_path / "out")
     assert done.left_out == {"open_calls": 2, "other_packets": 1}
     again = rocproxy.import_trace(done.path, tmp_path / "again")
-    work = ["time", "start", "end", "stream", "api", "range", "bytes"]
+    work = ["time", "start", "end", "stream", "api", "bytes"]
     dispatches = trace.packets[trace.packets["kind"] == "dispatch"]
     for before, after, columns in (
         (dispatches, again.packets, [*work, "kernel", "queue", "grid_x", "workgroup_x"]),

@@ -64,7 +64,10 @@ def imported(folder, events, **facts):
 
 
 def cells(rows, *columns):
-    return [[None if pd.isna(cell) else cell for cell in row] for row in rows[[*columns]].to_numpy(object)]
+    return [
+        [None if pd.isna(cell) else cell for cell in row]
+        for row in rows[[*columns]].to_numpy(object)
+    ]
 
 
 @pytest.fixture(scope="module")

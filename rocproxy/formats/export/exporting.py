@@ -37,7 +37,7 @@ def export(
         raise ExportError(f"There is no format {to!r}. Choose one of {', '.join(EXPORTERS)}.")
     trace = trace if isinstance(trace, Trace) else load(trace)
     writer = cast(Writer, import_module(EXPORTERS[to].module))
-    output = ExportOutput(Path(path), is_folder=not EXPORTERS[to].writes_file(Path(path)))
+    output = ExportOutput(Path(path), EXPORTERS[to])
     output.check(trace.path, force)
     with output.staged() as staged:
         task = ExportTask(trace, to, scratch=staged.parent, on_progress=on_progress)

@@ -8,10 +8,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from rocproxy.errors import ExportError
+from rocproxy.formats import EXPORTERS
+from rocproxy.formats.format import Exporter
 from rocproxy.trace.files import store
 
-REPORT = "export.json"
-"""In an exported folder: the fields of `Export`, with the names of its files."""
+REPORT = Exporter.report
 
 _STAGING = ".rocproxy-export-"
 
@@ -19,8 +20,9 @@ _STAGING = ".rocproxy-export-"
 class ExportOutput:
     """A file, or a folder of files. In a folder, files that are not an export's are left alone."""
 
-    def __init__(self, path: Path, is_folder: bool) -> None:
-        self._shown, self._path, self._is_folder = path, path.resolve(), is_folder
+    def __init__(self, path: Path, exporter: Exporter) -> None:
+        self._shown, self._path = path, path.resolve()
+        self._is_folder, self._report = not exporter.writes_file(path), exporter.report
 
     def check(self, trace: Path, force: bool) -> None:
         """Raise ExportError if something is in the way."""
@@ -61,8 +63,8 @@ class ExportOutput:
         """Add the report to a staged folder. Return the names of all files, and their size."""
         if not self._is_folder:
             return [self._shown.name], staged.stat().st_size
-        files = [*sorted(file.name for file in staged.iterdir()), REPORT]
-        (staged / REPORT).write_text(json.dumps(report | {"files": files}, indent=2) + "\n")
+        files = [*sorted(file.name for file in staged.iterdir()), self._report]
+        (staged / self._report).write_text(json.dumps(report | {"files": files}, indent=2) + "\n")
         return files, sum((staged / name).stat().st_size for name in files)
 
     def _content(self) -> set[str]:
@@ -70,14 +72,15 @@ class ExportOutput:
 
     def _move_in(self, staged: Path) -> None:
         # An earlier export's files must all go, or its processes would seem to be of this trace.
-        for name in self._content() & self._earlier_files():
-            (self._path / name).unlink()
+        for report in {exporter.report for exporter in EXPORTERS.values()}:
+            for name in self._content() & self._earlier_files(report):
+                (self._path / name).unlink()
         for file in staged.iterdir():
             file.replace(self._path / file.name)
 
-    def _earlier_files(self) -> set[str]:
+    def _earlier_files(self, name: str) -> set[str]:
         try:
-            report = json.loads((self._path / REPORT).read_bytes())
+            report = json.loads((self._path / name).read_bytes())
             return set(report["files"]) if "left_out" in report else set()
         except (FileNotFoundError, ValueError, TypeError, KeyError):
             return set()

@@ -8,6 +8,7 @@ FORMAT = Format(
             name="pytorch",
             output="a folder with the JSON of PyTorch's profiler for each process",
             module=f"{__name__}.writer",
+            report="export.txt",  # HolisticTraceAnalysis takes every .json file for a rank's.
         ),
     ),
     importers=(

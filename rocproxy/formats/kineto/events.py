@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from rocproxy.errors import SourceError
 from rocproxy.formats.import_.json_stream import json_values
@@ -37,28 +38,43 @@ _COMMANDS = {
 }
 _BARRIER = "Marker"
 _CUDA = re.compile("cuda[A-Z]|cu[A-Z]")
-_LONGEST_TIME = 1 << 52  # microseconds: a sum of two still fits 64 bits as nanoseconds
+_LONGEST_TIME = 1 << 51  # microseconds: two of them and a base time fit 64 bits as nanoseconds
+_CELLS_AT_ONCE = 1 << 20
 _NO_SIZES = (NULL,) * 3
 
 Event = dict[str, Any]
 
 
 class Rows:
-    """A table of integers that grows row by row."""
+    """A table of integers that grows row by row. Each column but the times is as narrow as fits."""
 
     def __init__(self, *columns: str) -> None:
-        self._columns = columns
         self._cells = array("q")
+        self._pieces: dict[str, list[NDArray[Any]]] = {name: [] for name in columns}
 
     def add(self, row: list[int]) -> None:
         """Add a row whole or, if a cell is no 64-bit integer, not at all."""
         self._cells.fromlist(row)
+        if len(self._cells) >= _CELLS_AT_ONCE:
+            self._pack()
 
     def take(self) -> pd.DataFrame:
-        """Hand over the rows, and keep none."""
-        cells, self._cells = self._cells, array("q")
-        matrix = np.frombuffer(cells, np.int64).reshape(-1, len(self._columns))
-        return pd.DataFrame(matrix, columns=list(self._columns), copy=False)
+        """Hand over the rows. No more can be added."""
+        self._pack()
+        columns = {name: np.concatenate(self._pieces.pop(name)) for name in [*self._pieces]}
+        return pd.DataFrame(columns, copy=False)
+
+    def _pack(self) -> None:
+        matrix = np.frombuffer(self._cells, np.int64).reshape(-1, len(self._pieces))
+        for (name, pieces), column in zip(self._pieces.items(), matrix.T, strict=True):
+            pieces.append(column.copy() if name in ("start", "end") else narrowed(column))
+        self._cells = array("q")
+
+
+def narrowed(numbers: NDArray[Any]) -> NDArray[Any]:
+    """Return integers in the smallest signed type that holds them."""
+    lowest = min(int(numbers.min(initial=0)), -1 - int(numbers.max(initial=0)))
+    return numbers.astype(np.min_scalar_type(lowest))
 
 
 class Events:
@@ -90,14 +106,19 @@ class Events:
         """The rank in `torch.distributed`."""
         if self.own and not self.own.get("has_rank"):
             return None
-        return self.number(_RANK, 1 << 31)
+        return self._number(_RANK, 1 << 31)
 
     @property
     def world_size(self) -> int:
         """The number of ranks in the job, or 0 if it is unknown."""
-        return self.number(_WORLD_SIZE, 1 << 31) or 0
+        return self._number(_WORLD_SIZE, 1 << 31) or 0
 
-    def number(self, place: str, limit: int) -> int | None:
+    @property
+    def base_time(self) -> int:
+        """What to add to its times, in nanoseconds."""
+        return self._number("baseTimeNanoseconds", 1 << 62) or 0
+
+    def _number(self, place: str, limit: int) -> int | None:
         """Return one of the `facts`, if it is a whole number from 0 up to `limit`."""
         value = self.facts.get(place)
         return value if isinstance(value, int) and 0 <= value < limit else None

@@ -102,7 +102,7 @@ def python_stacks(
     frames: pd.DataFrame, calls: pd.DataFrame, names: Sequence[str]
 ) -> tuple[pd.DataFrame, "pd.Series[Any]"]:
     """Return the frames of each distinct stack, and the stack in which each call began."""
-    moments = calls[["tid", "start"]].assign(end=calls["start"], name=-1)
+    moments = calls[["tid", "start"]].assign(end=calls["start"], name=np.int8(-1))
     rows = _in_order(pd.concat([moments, frames], ignore_index=True))
     parents = _parents(rows)
     chains = _Chains(parents, rows["name"])

@@ -40,8 +40,7 @@ class _Profile:
     @property
     def start(self) -> int:
         """When its work began."""
-        base = self.events.number("baseTimeNanoseconds", 1 << 61) or 0
-        return base + int(self.work["start"].min())
+        return self.events.base_time + int(self.work["start"].min())
 
 
 def recognise(sample: Sample) -> bool:
@@ -94,7 +93,7 @@ def _number_gpus(profiles: list[_Profile], reading: Reading) -> None:
     is_own = all(one.events.own for one in profiles)
     positions = {device: device if is_own else at for at, device in enumerate(used)}
     for one in profiles:
-        one.work["gpu"] = one.work["device"].map(positions)
+        one.work["gpu"] = one.work["device"].map(positions).astype("int32")
     if any(device != position for device, position in positions.items()):
         devices = ", ".join(map(str, used))
         reading.notes.append(f"`gpu` counts the GPUs that were used: device {devices}.")

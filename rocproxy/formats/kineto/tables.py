@@ -9,7 +9,16 @@ import pandas as pd
 from rocproxy.formats.import_.hip_functions import hip_function
 from rocproxy.formats.import_.reading import ImportedProcess, Reading
 from rocproxy.formats.kineto import words
-from rocproxy.formats.kineto.events import COPY, DISPATCH, FILL, GRID, NULL, WORKGROUP, Events
+from rocproxy.formats.kineto.events import (
+    COPY,
+    DISPATCH,
+    FILL,
+    GRID,
+    NULL,
+    WORKGROUP,
+    Events,
+    narrowed,
+)
 from rocproxy.formats.kineto.nesting import named, nested_ranges, python_stacks
 from rocproxy.trace.tables.copies import DIRECTIONS
 
@@ -27,11 +36,12 @@ _TARGETS = {
 
 
 def process_of(events: Events, work: pd.DataFrame, reading: Reading) -> ImportedProcess:
-    """Return the process. `work` is that of `events`, with each row's `gpu`."""
-    base = events.number("baseTimeNanoseconds", 1 << 61) or 0
+    """Return the process. `work` is that of `events`, with each row's `gpu`, and is used up."""
+    base = events.base_time
 
     def on_clock(rows: pd.DataFrame) -> pd.DataFrame:
-        rows[["start", "end"]] += base
+        rows["start"] += base
+        rows["end"] += base
         return rows
 
     names = events.names
@@ -39,31 +49,39 @@ def process_of(events: Events, work: pd.DataFrame, reading: Reading) -> Imported
     calls, work = on_clock(events.calls.take()), on_clock(work)
     stacks, of_calls = python_stacks(on_clock(events.frames.take()), calls, names)
     calls = calls.assign(api=named(calls["name"], names), stack=of_calls)
-    work["time"] += np.where(work["time"] == NULL, 0, base)
-    if not events.own:
+    work["sender"] = _senders(work, calls)
+    if events.own:
+        work["time"] = work["time"] + np.where(work["time"] == NULL, 0, base)
+    else:
         _count_lost_kernels(events, calls, work, reading)
         _add_arguments(work, calls)
         _number_streams(work)
-    work = _in_order_of_submission(work, calls)
-    sent = _common_columns(events, work, reading)
+    _sort_by_submission(work, calls)
     targets = _targets(events)
     is_copy = work["kind"] == COPY
-    packets, queues = _packets(work[~is_copy], sent[~is_copy], names)
+    if backwards := int((work["end"] < work["start"]).sum()):
+        reading.notes.append(
+            f"Events of {events.path} that end before they start ({backwards:,}) get no time."
+        )
+    pinned = calls["call"].isin(work["call"][work["pinned"]] if "pinned" in work else [])
+    copies = _copies(events, work[is_copy].reset_index(drop=True), targets)
+    work.drop(work.index[is_copy], inplace=True)
+    work.reset_index(drop=True, inplace=True)
+    packets, queues = _packets(events, work)
     queues["agent"] = _agents(queues["gpu"], targets)
     kernels = packets[["kernel", "queue"]].drop_duplicates().dropna().merge(queues, on="queue")
-    pinned = calls["call"].isin(work["call"][work["pinned"]]) if "pinned" in work else False
     calls = calls[["api", "tid", "start", "stack"]].assign(
         end=_nullable(calls["end"]).where(calls["end"] >= calls["start"]),
         **{name: _nullable(calls[name]) for name in ("call", "bytes", "stream")},
         direction=named(calls["direction"], DIRECTIONS),
-        host_memory=pd.Series("pinned", calls.index, "category").where(pinned & calls["api"].notna()),
+        host_memory=named(pd.Series(np.where(pinned, 0, NULL), calls.index), ["pinned"]),
     )
     return ImportedProcess(
         events.path,
         packets,
         queues,
         kernels[["kernel", "gpu", "agent"]].drop_duplicates(),
-        copies=_copies(work[is_copy], sent[is_copy], targets),
+        copies=copies,
         ranges=ranges,
         calls=calls,
         stacks=stacks,
@@ -75,15 +93,20 @@ def process_of(events: Events, work: pd.DataFrame, reading: Reading) -> Imported
 
 def _nullable(numbers: "pd.Series[int]") -> "pd.Series[Any]":
     values = numbers.to_numpy(copy=True)
-    return pd.Series(pd.arrays.IntegerArray(values, values == NULL), numbers.index)
+    return pd.Series(pd.arrays.IntegerArray(values, values == NULL), numbers.index, copy=False)
 
 
-def _of_sender(work: pd.DataFrame, calls: pd.DataFrame, column: Any) -> Any:
-    """Return, for each row of `work`, its call's cell in `column`, or NULL."""
+def _senders(work: pd.DataFrame, calls: pd.DataFrame) -> Any:
+    """Return the position in `calls` of each row's call, or -1."""
     ids = calls["call"]
     usable = ((ids != NULL) & ~ids.duplicated(keep=False)).to_numpy()
     positions = pd.Index(ids[usable]).get_indexer(pd.Index(work["call"]))
-    return np.append(np.asarray(column)[usable], NULL)[positions]
+    return narrowed(np.append(np.flatnonzero(usable), -1)[positions])
+
+
+def _of_sender(work: pd.DataFrame, column: "pd.Series[int]") -> Any:
+    """Return, for each row of `work`, its call's cell in `column`, or NULL."""
+    return np.append(column.to_numpy(), np.int8(NULL))[work["sender"]]
 
 
 def _count_lost_kernels(
@@ -110,20 +133,20 @@ def _count_lost_kernels(
 
 def _add_arguments(work: pd.DataFrame, calls: pd.DataFrame) -> None:
     """Complete the GPU's events from the arguments of their calls."""
-    by_work_items = _of_sender(work, calls, calls["api"].isin(_BY_WORK_ITEMS).astype(int))
+    by_work_items = _of_sender(work, calls["api"].isin(_BY_WORK_ITEMS).astype("int8"))
     for name in (*GRID, *WORKGROUP):
-        work[name] = np.where(work[name] == NULL, _of_sender(work, calls, calls[name]), work[name])
+        work[name] = np.where(work[name] == NULL, _of_sender(work, calls[name]), work[name])
     for grid, workgroup in zip(GRID, WORKGROUP, strict=True):
         # Without its call, nothing tells in which unit a grid is.
         is_known = (by_work_items != NULL) & (work[grid] != NULL) & (work[workgroup] != NULL)
-        items = work[grid] * np.where(by_work_items == 1, 1, work[workgroup])
-        work[grid] = items.where(is_known, NULL)
+        items = work[grid].astype("int64") * np.where(by_work_items == 1, 1, work[workgroup])
+        work[grid] = narrowed(np.where(is_known, items, NULL))
     is_alone = ~work["call"].duplicated(keep=False) & (work["kind"] != DISPATCH)
-    asked = _of_sender(work, calls, calls["bytes"])
+    asked = _of_sender(work, calls["bytes"])
     work["bytes"] = np.where(is_alone & (work["bytes"] == NULL), asked, work["bytes"])
 
     # HIP reports a copy to or from pinned memory as one on the device, so the call knows better.
-    is_copy, asked = work["kind"] == COPY, _of_sender(work, calls, calls["direction"])
+    is_copy, asked = work["kind"] == COPY, _of_sender(work, calls["direction"])
     on_device = is_copy & (work["direction"] == _ON_DEVICE)
     work["pinned"] = on_device & (asked != NULL) & (asked != _ON_DEVICE)
     doubtful = on_device & ((asked != NULL) | work["pinned"].any())
@@ -135,66 +158,62 @@ def _number_streams(work: pd.DataFrame) -> None:
     """The profiler numbers each GPU's streams apart. In a trace only 0 is on several GPUs."""
     numbered = work.loc[work["stream"] > 0, ["stream", "device"]]
     if numbered.drop_duplicates()["stream"].duplicated().any():
+        work["stream"] = work["stream"].astype("int64")
         work.loc[numbered.index, "stream"] = numbered.groupby(["device", "stream"]).ngroup() + 1
 
 
-def _in_order_of_submission(work: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
-    """Work whose call came before the profiler began was sent before all other work."""
-    sent = np.where(work["time"] == NULL, _of_sender(work, calls, calls["start"]), work["time"])
+def _sort_by_submission(work: pd.DataFrame, calls: pd.DataFrame) -> None:
+    sent = np.where(work["time"] == NULL, _of_sender(work, calls["start"]), work["time"])
     if (sent == NULL).any():
         sent = work["start"].to_numpy()  # A stream runs its work in the order of submission.
-    return work.take(np.lexsort([work["start"], sent])).reset_index(drop=True)
+    order = np.lexsort([work["start"], sent])
+    for name in work.columns:  # one at a time, to save memory
+        work[name] = work[name].to_numpy()[order]
 
 
-def _common_columns(events: Events, work: pd.DataFrame, reading: Reading) -> pd.DataFrame:
-    """Return what both packets and copies have."""
+def _common_columns(events: Events, work: pd.DataFrame) -> pd.DataFrame:
+    """Take out of `work` what both packets and copies have."""
     columns = ("start", "end", "time", "call", "stream", "bytes")
-    sent = pd.DataFrame({name: _nullable(work[name]) for name in columns})
     untimed = work["end"] < work["start"]
-    if backwards := int(untimed.sum()):
-        reading.notes.append(
-            f"Events of {events.path} that end before they start ({backwards:,}) get no time."
-        )
     if events.own:
         untimed |= work["end"] == work["start"]
-    # Without a call or a start, a row would have no place in time.
-    sent["time"] = sent["time"].fillna(sent["start"].where(untimed))
+    sent = pd.DataFrame({name: _nullable(work.pop(name)) for name in columns}, copy=False)
     sent.loc[untimed, ["start", "end"]] = None
     return sent.assign(direction=named(work["direction"], DIRECTIONS))
 
 
-def _packets(
-    work: pd.DataFrame, sent: pd.DataFrame, names: list[str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _packets(events: Events, work: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the dispatches and their queues. A stream stands for a queue that is not named."""
-    names = names if _FILL_KERNEL in names else [*names, _FILL_KERNEL]
-    kernel = named(work["name"].mask(work["kind"] == FILL, names.index(_FILL_KERNEL)), names)
+    names = [*dict.fromkeys([*events.names, _FILL_KERNEL])]
+    kernel = named(
+        work["name"].astype("int32").mask(work["kind"] == FILL, names.index(_FILL_KERNEL)), names
+    )
     if words.UNKNOWN_KERNEL in kernel.categories:
         kernel = kernel.remove_categories([words.UNKNOWN_KERNEL])
     stream = work["stream"].where(work["queue"] == NULL, NULL)
-    queue = work.groupby(["gpu", "queue", stream]).ngroup()
-    packets = sent.assign(
+    queue = work.groupby(["gpu", "queue", stream]).ngroup().astype("int32")
+    packets = _common_columns(events, work).assign(
         queue=queue,
-        kind=pd.Series("dispatch", work.index, "category"),
+        kind=named(pd.Series(0, work.index, "int8"), ["dispatch"]),
         kernel=kernel,
-        **{name: _nullable(work[name]) for name in (*GRID, *WORKGROUP)},
+        **{name: _nullable(work.pop(name)) for name in (*GRID, *WORKGROUP)},
     )
     queues = pd.DataFrame({"queue": queue, "gpu": work["gpu"]}).drop_duplicates("queue")
-    return packets.reset_index(drop=True), queues.sort_values("queue", ignore_index=True)
+    return packets, queues.sort_values("queue", ignore_index=True)
 
 
-def _copies(work: pd.DataFrame, sent: pd.DataFrame, targets: list[str | None]) -> pd.DataFrame:
+def _copies(events: Events, work: pd.DataFrame, targets: list[str | None]) -> pd.DataFrame:
     """The profiler names only the GPU that ran a copy, so one between GPUs has neither end."""
-    copies = sent.copy()
+    copies = _common_columns(events, work)
     for end, from_gpu, from_host in (
         ("source", "device_to_host", "host_to_device"),
         ("destination", "host_to_device", "device_to_host"),
     ):
-        gpu = _nullable(work["gpu"]).where(sent["direction"] == from_gpu)
-        is_host = sent["direction"].isin([from_host, "host_to_host"])
+        gpu = _nullable(work["gpu"]).where(copies["direction"] == from_gpu)
+        is_host = copies["direction"].isin([from_host, "host_to_host"])
         copies[f"{end}_gpu"] = gpu
         copies[f"{end}_agent"] = _agents(gpu, targets).mask(is_host, "host")
-    return copies.reset_index(drop=True)
+    return copies
 
 
 def _targets(events: Events) -> list[str | None]:

@@ -232,7 +232,9 @@ class _Writer:
         # HolisticTraceAnalysis takes a link to the first event for no link, so that one is no call.
         first = {"ph": "M", "name": "process_name", "pid": row.get("pid", 0), "tid": 0}
         first["args"] = {"name": label}
-        stem = f"{'simulated_' if trace.simulated else ''}{'rank' if self._has_ranks else 'process'}"
+        stem = (
+            f"{'simulated_' if trace.simulated else ''}{'rank' if self._has_ranks else 'process'}"
+        )
         self._files[process] = self._folder / f"{stem}{rank}.pt.trace.json"
         text = f'{json.dumps(head).removesuffix("}")}, "traceEvents": [\n{json.dumps(first)}'
         self._files[process].write_text(text)
