@@ -3,10 +3,13 @@
 import json
 
 import pytest
+from formats.profiles import imported, launch, span
 from formats.scene import NAMES, record_calls, record_scene, record_two_hosts
 from pandas.testing import assert_frame_equal
 
 import rocproxy
+
+pytestmark = pytest.mark.filterwarnings("ignore:::hta")  # It uses what pandas has deprecated.
 
 
 def analysis_of(folder):
@@ -41,8 +44,16 @@ def test_hta_finds_each_rank_and_its_times(tmp_path):
     traces = analysis_of(out).t.get_all_traces()
     assert {rank: events["ts"].tolist() for rank, events in traces.items()} == {
         0: [0],
-        1: [1_000_000] * 2,  # Its host booted a second later.
+        1: [1_000_000, 1_000_001],  # Its host booted a second later.
     }
+
+
+def test_hta_reads_a_trace_with_few_calls_among_many_ranges(tmp_path):
+    operators = [span("cpu_op", "aten::view", 2 * n, 1) for n in range(200)]
+    trace = imported(tmp_path, [*operators, *launch(500, 1)])
+    analysis = analysis_of(rocproxy.export(trace, "pytorch", tmp_path / "out").path)
+    depths = analysis.get_queue_length_time_series()[0]
+    assert depths[["ts", "queue_length"]].to_numpy().tolist() == [[500, 1], [521, 0]]
 
 
 def test_an_export_imports_as_it_was(trace, tmp_path):

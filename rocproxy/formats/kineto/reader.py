@@ -102,7 +102,6 @@ def _number_gpus(profiles: list[_Profile], reading: Reading) -> None:
 def _describe(profiles: list[_Profile], reading: Reading) -> None:
     """Note what the files cannot tell, and keep an export simulated, untimed or incomplete."""
     if any((one.work["queue"][one.work["kind"] != COPY] == NULL).any() for one in profiles):
-        reading.lacks.add("queues")
         reading.notes.append("The profiler names no queue, so each stream stands for one.")
     problems: dict[str, None] = {}
     for own in filter(None, (one.events.own for one in profiles)):

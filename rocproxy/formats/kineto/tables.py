@@ -65,8 +65,8 @@ def process_of(events: Events, work: pd.DataFrame, reading: Reading) -> Imported
         )
     pinned = calls["call"].isin(work["call"][work["pinned"]] if "pinned" in work else [])
     copies = _copies(events, work[is_copy].reset_index(drop=True), targets)
-    work.drop(work.index[is_copy], inplace=True)
-    work.reset_index(drop=True, inplace=True)
+    kept = ~is_copy.to_numpy()
+    work = pd.DataFrame({name: work.pop(name).to_numpy()[kept] for name in [*work]}, copy=False)
     packets, queues = _packets(events, work)
     queues["agent"] = _agents(queues["gpu"], targets)
     kernels = packets[["kernel", "queue"]].drop_duplicates().dropna().merge(queues, on="queue")
@@ -74,7 +74,7 @@ def process_of(events: Events, work: pd.DataFrame, reading: Reading) -> Imported
         end=_nullable(calls["end"]).where(calls["end"] >= calls["start"]),
         **{name: _nullable(calls[name]) for name in ("call", "bytes", "stream")},
         direction=named(calls["direction"], DIRECTIONS),
-        host_memory=named(pd.Series(np.where(pinned, 0, NULL), calls.index), ["pinned"]),
+        host_memory=named(pinned.astype("int8") - 1, ["pinned"]),
     )
     return ImportedProcess(
         events.path,
@@ -139,7 +139,7 @@ def _add_arguments(work: pd.DataFrame, calls: pd.DataFrame) -> None:
     for grid, workgroup in zip(GRID, WORKGROUP, strict=True):
         # Without its call, nothing tells in which unit a grid is.
         is_known = (by_work_items != NULL) & (work[grid] != NULL) & (work[workgroup] != NULL)
-        items = work[grid].astype("int64") * np.where(by_work_items == 1, 1, work[workgroup])
+        items: Any = work[grid].astype("int64") * np.where(by_work_items == 1, 1, work[workgroup])
         work[grid] = narrowed(np.where(is_known, items, NULL))
     is_alone = ~work["call"].duplicated(keep=False) & (work["kind"] != DISPATCH)
     asked = _of_sender(work, calls["bytes"])
@@ -166,7 +166,7 @@ def _sort_by_submission(work: pd.DataFrame, calls: pd.DataFrame) -> None:
     sent = np.where(work["time"] == NULL, _of_sender(work, calls["start"]), work["time"])
     if (sent == NULL).any():
         sent = work["start"].to_numpy()  # A stream runs its work in the order of submission.
-    order = np.lexsort([work["start"], sent])
+    order = np.lexsort([work["start"].to_numpy(), sent])
     for name in work.columns:  # one at a time, to save memory
         work[name] = work[name].to_numpy()[order]
 

@@ -30,6 +30,8 @@ _COLUMNS = {
 }
 _DAY = 86_400 * 10**9
 _NO_STREAM = 1_000_000  # Work without a stream is on this track plus the number of its queue.
+# HolisticTraceAnalysis fails if the largest correlation has fewer bits than the number of events.
+_FIRST_CORRELATION = 1_000_000_000
 _NO_CALL = 1 << 40  # Work without a call has a correlation of its own, above this.
 _KINDS = list(words.COPY_KINDS)
 _SIDES = {"H": "Host", "D": "Device"}
@@ -93,7 +95,7 @@ class _Writer:
         self._task.written["calls"] += len(rows)
         arguments = [
             '"correlation": ',
-            integers(rows["call"]),
+            _FIRST_CORRELATION + integers(rows["call"]),
             _argument(words.OWN_STREAM, rows["stream"]),
             _argument("bytes", rows["bytes"]),
             _by_direction(rows, lambda number: f', "kind": "{number}"'),
@@ -112,9 +114,9 @@ class _Writer:
             _argument("grid", *(blocks(rows, axis) for axis in "xyz")),
             _argument("block", *(rows[name] for name in SHAPE[3:])),
             _argument(words.OWN_GRID, *(rows[name] for name in SHAPE[:3])),
+            f', "{words.QUEUE}": ',
+            local,
         ]
-        if "queues" not in self._task.trace.lacks:
-            arguments += [f', "{words.QUEUE}": ', local]
         kernels = rows["kernel"].cat
         texts = [*map(json.dumps, [words.UNKNOWN_KERNEL, *kernels.categories])]
         name = text_rows.picked(texts, integers(kernels.codes) + 1)
@@ -189,7 +191,8 @@ class _Writer:
         pieces += [', "ts": ', self._timestamps(process, starts)]
         pieces += [', "dur": ', _microseconds(ends - starts)]
         pieces += [', "args": {"device": ', devices, ', "stream": ', streams]
-        pieces += [', "correlation": ', np.where(has_no_call, spare, integers(rows["call"]))]
+        calls = np.where(has_no_call, spare, _FIRST_CORRELATION + integers(rows["call"]))
+        pieces += [', "correlation": ', calls]
         if "submit_times" not in self._task.trace.lacks:
             pieces += [f', "{words.OWN_TIME}": ', self._timestamps(process, integers(rows["time"]))]
         pieces += [_argument(words.OWN_STREAM, rows["stream"]), _argument("bytes", rows["bytes"])]
