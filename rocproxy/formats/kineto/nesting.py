@@ -102,6 +102,8 @@ def python_stacks(
     frames: pd.DataFrame, calls: pd.DataFrame, names: Sequence[str]
 ) -> tuple[pd.DataFrame, "pd.Series[Any]"]:
     """Return the frames of each distinct stack, and the stack in which each call began."""
+    if frames.empty:
+        return pd.DataFrame(), pd.Series(None, calls.index, "Int8")
     moments = calls[["tid", "start"]].assign(end=calls["start"], name=np.int8(-1))
     rows = _in_order(pd.concat([moments, frames], ignore_index=True))
     parents = _parents(rows)
