@@ -1,5 +1,7 @@
 """Imports the JSON of PyTorch's profiler."""
 
+import json
+
 import pandas as pd
 import pytest
 from formats.profiles import ADD, BASE, T0, call, imported, launch, on_gpu, span, write
@@ -111,6 +113,13 @@ def test_lost_kernels_and_broken_events_are_counted_but_captured_launches_are_no
     problems = {problem.cause: problem.count for problem in trace.problems}
     assert problems == {"missing_packets": 1, "unread_lines": 4}
     assert len(trace.packets) == 1
+
+
+@pytest.mark.parametrize("spelled", [float, str])
+def test_numbers_may_be_floats_or_text(tmp_path, spelled):
+    events = json.loads(json.dumps(launch(0, 1)), parse_int=spelled, parse_float=spelled)
+    packets = imported(tmp_path, events).packets
+    assert cells(packets, "call", "grid_x", "duration") == [[1, 512 * 256, 1501]]
 
 
 def test_a_folder_is_one_job_with_the_last_profile_of_each_rank(tmp_path):

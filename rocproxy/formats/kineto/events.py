@@ -39,6 +39,7 @@ _COMMANDS = {
 _BARRIER = "Marker"
 _CUDA = re.compile("cuda[A-Z]|cu[A-Z]")
 _LONGEST_TIME = 1 << 51  # microseconds: two of them and a base time fit 64 bits as nanoseconds
+_MOST_DIGITS = 20
 _CELLS_AT_ONCE = 1 << 20
 _NO_SIZES = (NULL,) * 3
 
@@ -151,7 +152,10 @@ class Events:
     def _fact(self, place: str, value: Any) -> None:
         if place == "cupti_version":
             raise self._from_cuda()
-        if place == "schemaVersion" and value != words.SCHEMA_VERSION:
+        if place == "schemaVersion" and value not in (
+            words.SCHEMA_VERSION,
+            str(words.SCHEMA_VERSION),
+        ):
             raise SourceError(
                 f"{self.path} has schemaVersion {excerpt(str(value))}; this rocproxy reads version "
                 f"{words.SCHEMA_VERSION} of PyTorch's JSON. A newer rocproxy may read it."
@@ -171,7 +175,7 @@ class Events:
 
     def _span(self, event: Event, name: str) -> list[int]:
         # Some releases write the thread's id as text, and some a 64-bit pthread_t.
-        return [*_times(event), int(event["tid"]) & 0x7FFF_FFFF, self._name(name)]
+        return [*_times(event), _integer(event["tid"]) & 0x7FFF_FFFF, self._name(name)]
 
     def _range(self, event: Event) -> None:
         if event["ph"] == "X":
@@ -185,7 +189,7 @@ class Events:
             self.frames.add(self._span(event, name))
 
     def _call(self, event: Event) -> None:
-        name, args, pid = event["name"], event.get("args", {}), int(event["pid"])
+        name, args, pid = event["name"], event.get("args", {}), _integer(event["pid"])
         if _CUDA.match(name):
             raise self._from_cuda()
         if self.pid not in (None, pid):
@@ -198,10 +202,10 @@ class Events:
         self.calls.add(
             [
                 *self._span(event, name),
-                int(args.get("correlation", NULL)),
-                int(args.get("bytes", args.get("size", NULL))),
+                _integer(args.get("correlation", NULL)),
+                _integer(args.get("bytes", args.get("size", NULL))),
                 int(direction) if direction in ("0", "1", "2", "3") else NULL,
-                args.get(words.OWN_STREAM, NULL),
+                _integer(args.get(words.OWN_STREAM, NULL)),
                 *_sizes(args.get("grid")),
                 *_sizes(args.get("block")),
             ]
@@ -223,24 +227,31 @@ class Events:
         stream = args.get("stream")
         if is_own:
             stream, direction = args.get(words.OWN_STREAM, NULL), args.get("kind", "")
-        elif not isinstance(stream, int):
+        elif not isinstance(stream, int | Decimal):
             stream = int(str(event["tid"]).removeprefix("stream "))
         self.work.add(
             [
                 *_times(event),
                 kind,
                 self._name(event["name"]),
-                int(args.get("correlation", NULL)),
-                int(args.get("bytes", NULL)),
+                _integer(args.get("correlation", NULL)),
+                _integer(args.get("bytes", NULL)),
                 _DIRECTIONS.get(direction, NULL),
                 _nanoseconds(args[words.OWN_TIME]) if words.OWN_TIME in args else NULL,
-                int(args["device"] if "device" in args else event["pid"]),
-                stream,
-                args.get(words.QUEUE, NULL),
+                _integer(args["device"] if "device" in args else event["pid"]),
+                _integer(stream),
+                _integer(args.get(words.QUEUE, NULL)),
                 *_sizes(args.get(words.OWN_GRID if is_own else "grid")),
                 *_sizes(args.get("block")),
             ]
         )
+
+
+def _integer(value: int | Decimal | str) -> int:
+    # A number such as 1e999999999 would take hours to convert.
+    if isinstance(value, Decimal) and value.adjusted() > _MOST_DIGITS:
+        raise OverflowError
+    return int(value)
 
 
 def _times(event: Event) -> tuple[int, int]:
@@ -248,7 +259,8 @@ def _times(event: Event) -> tuple[int, int]:
     return start, start + _nanoseconds(event["dur"])
 
 
-def _nanoseconds(microseconds: int | Decimal) -> int:
+def _nanoseconds(given: int | Decimal | str) -> int:
+    microseconds = Decimal(given) if isinstance(given, str) else given
     if not -_LONGEST_TIME < microseconds < _LONGEST_TIME:
         raise OverflowError
     return round(microseconds * 1000)
@@ -256,5 +268,5 @@ def _nanoseconds(microseconds: int | Decimal) -> int:
 
 def _sizes(given: Any) -> tuple[int, int, int]:
     """Return a grid's or a block's sizes. The profiler writes zeros for those it does not know."""
-    x, y, z = given or _NO_SIZES
+    x, y, z = map(_integer, given) if given else _NO_SIZES
     return (x, y, z) if 0 < x < 1 << 32 and 0 < y < 1 << 32 and 0 < z < 1 << 32 else _NO_SIZES
