@@ -42,9 +42,10 @@ def test_hta_finds_each_rank_and_its_times(tmp_path):
     job.mkdir()
     out = rocproxy.export(record_two_hosts(job), "pytorch", tmp_path / "out").path
     traces = analysis_of(out).t.get_all_traces()
+    assert traces[1]["dur"].tolist() == [0, 0]
     assert {rank: events["ts"].tolist() for rank, events in traces.items()} == {
         0: [0],
-        1: [1_000_000, 1_000_001],  # Its host booted a second later.
+        1: [1_000_000] * 2,  # Its host booted a second later.
     }
 
 

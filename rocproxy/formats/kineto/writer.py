@@ -181,6 +181,9 @@ class _Writer:
             return
         starts, ends, timed = spans(rows)
         self._untimed += int((~timed).sum())
+        # HolisticTraceAnalysis rounds a start up and an end down, which would make 0 negative.
+        fractions = np.where(timed, 0, (starts + self._offsets.get(process, 0)) % 1000)
+        starts, ends = starts - fractions, ends - fractions
         # HolisticTraceAnalysis links only work on a stream above 0 to its call.
         streams = np.where(rows["stream"].isna(), _NO_STREAM + queues, integers(rows["stream"]) + 1)
         has_no_call = rows["call"].isna().to_numpy()
