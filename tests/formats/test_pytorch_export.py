@@ -3,10 +3,13 @@
 import json
 
 import pytest
+from formats.profiles import imported, launch, span
 from formats.scene import NAMES, record_calls, record_scene, record_two_hosts
 from pandas.testing import assert_frame_equal
 
 import rocproxy
+
+pytestmark = pytest.mark.filterwarnings("ignore:::hta")  # It uses what pandas has deprecated.
 
 
 def analysis_of(folder):
@@ -39,17 +42,26 @@ def test_hta_finds_each_rank_and_its_times(tmp_path):
     job.mkdir()
     out = rocproxy.export(record_two_hosts(job), "pytorch", tmp_path / "out").path
     traces = analysis_of(out).t.get_all_traces()
+    assert traces[1]["dur"].tolist() == [0, 0]
     assert {rank: events["ts"].tolist() for rank, events in traces.items()} == {
         0: [0],
         1: [1_000_000] * 2,  # Its host booted a second later.
     }
 
 
+def test_hta_reads_a_trace_with_few_calls_among_many_ranges(tmp_path):
+    operators = [span("cpu_op", "aten::view", 2 * n, 1) for n in range(200)]
+    trace = imported(tmp_path, [*operators, *launch(500, 1)])
+    analysis = analysis_of(rocproxy.export(trace, "pytorch", tmp_path / "out").path)
+    depths = analysis.get_queue_length_time_series()[0]
+    assert depths[["ts", "queue_length"]].to_numpy().tolist() == [[500, 1], [521, 0]]
+
+
 def test_an_export_imports_as_it_was(trace, tmp_path):
     done = rocproxy.export(trace, "pytorch", tmp_path / "out")
     assert done.left_out == {"open_calls": 2, "other_packets": 1}
     again = rocproxy.import_trace(done.path, tmp_path / "again")
-    work = ["time", "start", "end", "stream", "api", "range", "bytes"]
+    work = ["time", "start", "end", "stream", "api", "bytes"]
     dispatches = trace.packets[trace.packets["kind"] == "dispatch"]
     for before, after, columns in (
         (dispatches, again.packets, [*work, "kernel", "queue", "grid_x", "workgroup_x"]),

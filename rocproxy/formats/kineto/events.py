@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from rocproxy.errors import SourceError
 from rocproxy.formats.import_.json_stream import json_values
@@ -37,28 +38,44 @@ _COMMANDS = {
 }
 _BARRIER = "Marker"
 _CUDA = re.compile("cuda[A-Z]|cu[A-Z]")
-_LONGEST_TIME = 1 << 52  # microseconds: a sum of two still fits 64 bits as nanoseconds
+_LONGEST_TIME = 1 << 51  # microseconds: two of them and a base time fit 64 bits as nanoseconds
+_MOST_DIGITS = 20
+_CELLS_AT_ONCE = 1 << 20
 _NO_SIZES = (NULL,) * 3
 
 Event = dict[str, Any]
 
 
 class Rows:
-    """A table of integers that grows row by row."""
+    """A table of integers that grows row by row. Each column but the times is as narrow as fits."""
 
     def __init__(self, *columns: str) -> None:
-        self._columns = columns
         self._cells = array("q")
+        self._pieces: dict[str, list[NDArray[Any]]] = {name: [] for name in columns}
 
     def add(self, row: list[int]) -> None:
         """Add a row whole or, if a cell is no 64-bit integer, not at all."""
         self._cells.fromlist(row)
+        if len(self._cells) >= _CELLS_AT_ONCE:
+            self._pack()
 
     def take(self) -> pd.DataFrame:
-        """Hand over the rows, and keep none."""
-        cells, self._cells = self._cells, array("q")
-        matrix = np.frombuffer(cells, np.int64).reshape(-1, len(self._columns))
-        return pd.DataFrame(matrix, columns=list(self._columns), copy=False)
+        """Hand over the rows. No more can be added."""
+        self._pack()
+        columns = {name: np.concatenate(self._pieces.pop(name)) for name in [*self._pieces]}
+        return pd.DataFrame(columns, copy=False)
+
+    def _pack(self) -> None:
+        matrix = np.frombuffer(self._cells, np.int64).reshape(-1, len(self._pieces))
+        for (name, pieces), column in zip(self._pieces.items(), matrix.T, strict=True):
+            pieces.append(column.copy() if name in ("start", "end") else narrowed(column))
+        self._cells = array("q")
+
+
+def narrowed(numbers: NDArray[Any]) -> NDArray[Any]:
+    """Return integers in the smallest signed type that holds them."""
+    lowest = min(int(numbers.min(initial=0)), -1 - int(numbers.max(initial=0)))
+    return numbers.astype(np.min_scalar_type(lowest))
 
 
 class Events:
@@ -90,14 +107,19 @@ class Events:
         """The rank in `torch.distributed`."""
         if self.own and not self.own.get("has_rank"):
             return None
-        return self.number(_RANK, 1 << 31)
+        return self._number(_RANK, 1 << 31)
 
     @property
     def world_size(self) -> int:
         """The number of ranks in the job, or 0 if it is unknown."""
-        return self.number(_WORLD_SIZE, 1 << 31) or 0
+        return self._number(_WORLD_SIZE, 1 << 31) or 0
 
-    def number(self, place: str, limit: int) -> int | None:
+    @property
+    def base_time(self) -> int:
+        """What to add to its times, in nanoseconds."""
+        return self._number("baseTimeNanoseconds", 1 << 62) or 0
+
+    def _number(self, place: str, limit: int) -> int | None:
         """Return one of the `facts`, if it is a whole number from 0 up to `limit`."""
         value = self.facts.get(place)
         return value if isinstance(value, int) and 0 <= value < limit else None
@@ -130,7 +152,10 @@ class Events:
     def _fact(self, place: str, value: Any) -> None:
         if place == "cupti_version":
             raise self._from_cuda()
-        if place == "schemaVersion" and value != words.SCHEMA_VERSION:
+        if place == "schemaVersion" and value not in (
+            words.SCHEMA_VERSION,
+            str(words.SCHEMA_VERSION),
+        ):
             raise SourceError(
                 f"{self.path} has schemaVersion {excerpt(str(value))}; this rocproxy reads version "
                 f"{words.SCHEMA_VERSION} of PyTorch's JSON. A newer rocproxy may read it."
@@ -150,7 +175,7 @@ class Events:
 
     def _span(self, event: Event, name: str) -> list[int]:
         # Some releases write the thread's id as text, and some a 64-bit pthread_t.
-        return [*_times(event), int(event["tid"]) & 0x7FFF_FFFF, self._name(name)]
+        return [*_times(event), _integer(event["tid"]) & 0x7FFF_FFFF, self._name(name)]
 
     def _range(self, event: Event) -> None:
         if event["ph"] == "X":
@@ -164,7 +189,7 @@ class Events:
             self.frames.add(self._span(event, name))
 
     def _call(self, event: Event) -> None:
-        name, args, pid = event["name"], event.get("args", {}), int(event["pid"])
+        name, args, pid = event["name"], event.get("args", {}), _integer(event["pid"])
         if _CUDA.match(name):
             raise self._from_cuda()
         if self.pid not in (None, pid):
@@ -177,10 +202,10 @@ class Events:
         self.calls.add(
             [
                 *self._span(event, name),
-                int(args.get("correlation", NULL)),
-                int(args.get("bytes", args.get("size", NULL))),
+                _integer(args.get("correlation", NULL)),
+                _integer(args.get("bytes", args.get("size", NULL))),
                 int(direction) if direction in ("0", "1", "2", "3") else NULL,
-                args.get(words.OWN_STREAM, NULL),
+                _integer(args.get(words.OWN_STREAM, NULL)),
                 *_sizes(args.get("grid")),
                 *_sizes(args.get("block")),
             ]
@@ -202,24 +227,31 @@ class Events:
         stream = args.get("stream")
         if is_own:
             stream, direction = args.get(words.OWN_STREAM, NULL), args.get("kind", "")
-        elif not isinstance(stream, int):
+        elif not isinstance(stream, int | Decimal):
             stream = int(str(event["tid"]).removeprefix("stream "))
         self.work.add(
             [
                 *_times(event),
                 kind,
                 self._name(event["name"]),
-                int(args.get("correlation", NULL)),
-                int(args.get("bytes", NULL)),
+                _integer(args.get("correlation", NULL)),
+                _integer(args.get("bytes", NULL)),
                 _DIRECTIONS.get(direction, NULL),
                 _nanoseconds(args[words.OWN_TIME]) if words.OWN_TIME in args else NULL,
-                int(args["device"] if "device" in args else event["pid"]),
-                stream,
-                args.get(words.QUEUE, NULL),
+                _integer(args["device"] if "device" in args else event["pid"]),
+                _integer(stream),
+                _integer(args.get(words.QUEUE, NULL)),
                 *_sizes(args.get(words.OWN_GRID if is_own else "grid")),
                 *_sizes(args.get("block")),
             ]
         )
+
+
+def _integer(value: int | Decimal | str) -> int:
+    # A number such as 1e999999999 would take hours to convert.
+    if isinstance(value, Decimal) and value.adjusted() > _MOST_DIGITS:
+        raise OverflowError
+    return int(value)
 
 
 def _times(event: Event) -> tuple[int, int]:
@@ -227,7 +259,8 @@ def _times(event: Event) -> tuple[int, int]:
     return start, start + _nanoseconds(event["dur"])
 
 
-def _nanoseconds(microseconds: int | Decimal) -> int:
+def _nanoseconds(given: int | Decimal | str) -> int:
+    microseconds = Decimal(given) if isinstance(given, str) else given
     if not -_LONGEST_TIME < microseconds < _LONGEST_TIME:
         raise OverflowError
     return round(microseconds * 1000)
@@ -235,5 +268,5 @@ def _nanoseconds(microseconds: int | Decimal) -> int:
 
 def _sizes(given: Any) -> tuple[int, int, int]:
     """Return a grid's or a block's sizes. The profiler writes zeros for those it does not know."""
-    x, y, z = given or _NO_SIZES
+    x, y, z = map(_integer, given) if given else _NO_SIZES
     return (x, y, z) if 0 < x < 1 << 32 and 0 < y < 1 << 32 and 0 < z < 1 << 32 else _NO_SIZES

@@ -40,8 +40,7 @@ class _Profile:
     @property
     def start(self) -> int:
         """When its work began."""
-        base = self.events.number("baseTimeNanoseconds", 1 << 61) or 0
-        return base + int(self.work["start"].min())
+        return self.events.base_time + int(self.work["start"].min())
 
 
 def recognise(sample: Sample) -> bool:
@@ -94,7 +93,7 @@ def _number_gpus(profiles: list[_Profile], reading: Reading) -> None:
     is_own = all(one.events.own for one in profiles)
     positions = {device: device if is_own else at for at, device in enumerate(used)}
     for one in profiles:
-        one.work["gpu"] = one.work["device"].map(positions)
+        one.work["gpu"] = one.work["device"].map(positions).astype("int32")
     if any(device != position for device, position in positions.items()):
         devices = ", ".join(map(str, used))
         reading.notes.append(f"`gpu` counts the GPUs that were used: device {devices}.")
@@ -103,7 +102,6 @@ def _number_gpus(profiles: list[_Profile], reading: Reading) -> None:
 def _describe(profiles: list[_Profile], reading: Reading) -> None:
     """Note what the files cannot tell, and keep an export simulated, untimed or incomplete."""
     if any((one.work["queue"][one.work["kind"] != COPY] == NULL).any() for one in profiles):
-        reading.lacks.add("queues")
         reading.notes.append("The profiler names no queue, so each stream stands for one.")
     problems: dict[str, None] = {}
     for own in filter(None, (one.events.own for one in profiles)):
