@@ -17,6 +17,8 @@ from .failures import discard_output
 
 USAGE = 2
 OWN_FAILURE = 125
+SHOWN_AS = "shown_as"
+"""The key in click's `meta` for the source of each temporary trace, by its folder."""
 
 _WIDEST_HELP = 100
 _TWO_COLUMNS_FROM = 56
@@ -78,7 +80,14 @@ class Command(HelpLayout):
         except KeyboardInterrupt as interrupt:
             fail("Interrupted.", 128 + getattr(interrupt, "number", signal.SIGINT))
         except (RocproxyError, OSError) as error:
-            fail(str(error), self.failure_status(error))
+            fail(_with_users_paths(str(error)), self.failure_status(error))
+
+
+def _with_users_paths(message: str) -> str:
+    context = click.get_current_context(silent=True)
+    for folder, source in context.meta.get(SHOWN_AS, {}).items() if context else ():
+        message = message.replace(folder, source)
+    return message
 
 
 class ProgramCommand(Command):

@@ -9,6 +9,7 @@ import rocproxy
 from rocproxy.text import printable
 from rocproxy.trace.files import temporary
 
+from .command import SHOWN_AS
 from .views.progress import Progress
 
 
@@ -21,12 +22,13 @@ def as_trace(path: Path, scheduler: str | None = None) -> Path:
             f"--scheduler needs a trace that the workers see. Run `rocproxy import` on {path}."
         )
     holder = tempfile.TemporaryDirectory(prefix=temporary.PREFIX)
-    folder = Path(click.get_current_context().with_resource(holder)) / "trace"
+    context = click.get_current_context()
+    folder = Path(context.with_resource(holder)).absolute() / "trace"
+    context.meta.setdefault(SHOWN_AS, {})[str(folder)] = str(path)
     try:
         with Progress(f"Importing {printable(path.name)}") as progress:
             rocproxy.import_trace(path, folder, on_progress=progress.share)
     except rocproxy.SourceError as error:
-        raise rocproxy.TraceError(
-            f"{path} is not a trace, and cannot be imported. {error}"
-        ) from None
+        lead = f"{path} is not a trace, and cannot be imported. " if path.is_dir() else ""
+        raise rocproxy.TraceError(f"{lead}{error}") from None
     return folder

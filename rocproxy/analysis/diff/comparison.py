@@ -21,7 +21,6 @@ from rocproxy.analysis.transfers import blind_spots
 from rocproxy.errors import TraceError
 from rocproxy.text import numbered, plural
 from rocproxy.trace import Trace
-from rocproxy.trace.files.temporary import known_as
 from rocproxy.trace.problems import SPARE_WHOLE_STEPS, Problem
 
 _MOST_WEIGHED = 64  # With more unmatched lanes than this on a side, they are paired by length.
@@ -117,12 +116,10 @@ def compare_ranks(trace: Trace) -> Diff:
     [ranks], bins = ranks_of([side])
     unranked = ranks.pop(NO_RANK, None)
     if "ranks" in trace.lacks:
-        raise TraceError(
-            f"{known_as(trace)} was imported without ranks. Import it with --as-ranks."
-        )
+        raise TraceError(f"{trace.path} was imported without ranks. Import it with --as-ranks.")
     if len(ranks) < 2:
         raise TraceError(
-            f"{known_as(trace)} has fewer than two ranks. Record a job under its launcher, or compare "
+            f"{trace.path} has fewer than two ranks. Record a job under its launcher, or compare "
             "two traces with `rocproxy diff A B`."
         )
     if unranked and unranked.counts:
@@ -212,4 +209,4 @@ def _require_intact(trace: Trace) -> None:
     """Refuse a trace whose files are damaged, because the lost rows would look like a change."""
     for problem in trace.problems:
         if problem.cause in ("damaged_parts", "missing_rows", "extra_rows"):
-            raise TraceError(f"Cannot compare {known_as(trace)}. {problem.message}")
+            raise TraceError(f"Cannot compare {trace.path}. {problem.message}")

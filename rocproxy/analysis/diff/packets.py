@@ -97,7 +97,7 @@ class Scanned:
 class PacketScanner:
     """The aggregate that gives Scanned, with packets told apart by the columns `compared`."""
 
-    columns = ("process", "rank", "tid", "queue", "kernel", *COMPARED, *PLACES)
+    columns = ("process", "rank", "tid", "queue", "stream", "kernel", *COMPARED, *PLACES)
 
     def __init__(
         self, compared: Sequence[str], unknown: Collection[str], renamed: Mapping[str, str]
@@ -145,8 +145,10 @@ class PacketScanner:
         return earlier
 
     def _lanes(self, part: Columns) -> Encoded:
-        examples, picks = _distinct_rows(part, ["tid", "queue"])
-        keys = store.local_queue(examples.numbers("queue")).astype(np.uint64)
+        # A source that does not know the queues has one for each stream, so both sides go by those.
+        lane = "stream" if "queues" in self._unknown else "queue"
+        examples, picks = _distinct_rows(part, ["tid", lane])
+        keys = store.local_queue(examples.numbers(lane).astype(np.int64)).astype(np.uint64)
         if "threads" not in self._unknown:
             keys |= examples.numbers("tid").astype(np.uint64) << np.uint64(32)
         return Encoded.of(keys, picks)

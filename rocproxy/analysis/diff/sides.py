@@ -22,9 +22,15 @@ from rocproxy.analysis.diff.packets import (
 from rocproxy.trace import Trace
 from rocproxy.trace.generated_names import pair_generated, renaming
 from rocproxy.trace.names import demangle
+from rocproxy.trace.tables.packets import SHAPE
 
 # The columns that cannot be compared if a trace has one of these names in `Trace.lacks`.
-COLUMNS_OF = {"headers": ("barrier", "acquire", "release"), "names": ("symbol",), "lds": ("lds",)}
+COLUMNS_OF = {
+    "headers": ("barrier", "acquire", "release"),
+    "names": ("symbol",),
+    "lds": ("lds",),
+    "shapes": SHAPE,
+}
 
 _BIN_BITS = 10
 BINS = 1 << _BIN_BITS

@@ -9,7 +9,6 @@ from rocproxy.errors import TraceError
 from rocproxy.trace import Trace
 from rocproxy.trace.compute.arrays import Mask
 from rocproxy.trace.files.step_spans import Integers
-from rocproxy.trace.files.temporary import known_as
 from rocproxy.trace.steps.found import UNKNOWN, ProcessSteps, Steps
 
 
@@ -29,7 +28,7 @@ def comparable_steps(traces: Sequence[Trace]) -> tuple[list[Trace], list[str]]:
     whole = [steps.only_whole() for steps in selections]
     for trace, steps in zip(traces, whole, strict=True):
         if reason := trace.why_no_whole_step(steps):
-            raise TraceError(f"Cannot compare {known_as(trace)}. {reason}")
+            raise TraceError(f"Cannot compare {trace.path}. {reason}")
 
     # The numbers to which each rank is held. Among ranks, all are held to the same.
     by_rank = len(traces) > 1 and _has_ranks(whole)

@@ -88,11 +88,11 @@ class Memories:
         self._blocks: dict[int, tuple[int, str]] = {}
 
     def add(self, api: str, start: int | None, size: int | None) -> None:
-        """Note an allocation."""
-        if start and size:
+        """Note an allocation. Without its size, only its first byte is known."""
+        if start:
             if start not in self._blocks:
                 insort(self._starts, start)
-            self._blocks[start] = start + size, _allocated_by(api)
+            self._blocks[start] = start + (size or 1), _allocated_by(api)
 
     def remove(self, start: int | None) -> None:
         """Note that an allocation was freed."""
@@ -116,7 +116,7 @@ class Memories:
         elif function.kind == "allocate":
             places = [_allocated_by(function.api)]
         else:
-            places = [self._place(given.get("handle" if function.kind == "free" else "to"))]
+            places = [self._place(given.get("to"))]
         for memory in ("pageable", "pinned", "managed"):
             if memory in places:
                 return columns | {"host_memory": memory}

@@ -42,7 +42,8 @@ class LoggedCalls:
     """The calls of one process."""
 
     def __init__(self) -> None:
-        self.saw_start = False
+        self._started: int | None = None
+        self._knows_memory = False
         self.changed_gpu = False
         self.are_mixed = False
         """Whether calls overlap in a log without thread ids, so that its lines cannot be paired."""
@@ -52,6 +53,10 @@ class LoggedCalls:
         self._stream_count = 0
         self._gpus: set[str] = set()
         self._memories = Memories()
+
+    def start(self, time: int) -> None:
+        """Note that the runtime starts, so that the log has all of its allocations."""
+        self._started, self._knows_memory = time, True
 
     def rows(self) -> list[dict[str, Any]]:
         """Return the program's calls, without those that HIP made inside them."""
@@ -85,10 +90,16 @@ class LoggedCalls:
             self._gpus.add(given)
             self.changed_gpu = len(self._gpus) > 1
         if not (function := _function(name)):
+            self._started = None
             return
         if result is None:
             self._begin(time, tid, function, given)
-        elif call := self._close(tid, function.api, has_thread):
+            return
+        if self._started is not None and not self._rows:
+            # ROCm 5.2 starts to log during the first call, so it has no line with its arguments.
+            self._knows_memory = "Host" not in name and "Managed" not in name
+            self._begin(self._started, tid, function, "")
+        if call := self._close(tid, function.api, has_thread):
             call.row |= {"end": time, "result": _RESULTS.get(result)}
             if name.endswith("_spt") and call.row.get("stream") == 0:
                 call.row["stream"] = self._stream(_PER_THREAD_STREAM, tid)
@@ -106,7 +117,7 @@ class LoggedCalls:
         if given.get("handle"):
             row["handle"] = given["handle"]
         if function.kind != "launch":
-            row |= self._memories.columns(function, given, knows_all=self.saw_start)
+            row |= self._memories.columns(function, given, knows_all=self._knows_memory)
         self._rows.append(row)
         calls = self._open.setdefault(tid, [])
         calls.append(OpenCall(number, function, row, given))

@@ -150,7 +150,7 @@ class LoggedProcess:
             self.agents.append(found[1])
         elif lines.STARTED.match(message):
             self.starts += 1
-            self._calls.saw_start = True
+            self._calls.start(time)
 
     def finish(self, path: Path, reading: Reading) -> ImportedProcess:
         """Return the tables, and note in `reading` what they lack."""
@@ -226,6 +226,8 @@ class LoggedProcess:
             "The log has kernels' names, but no packets. Each stream is shown as a queue, and a "
             "launch has a size only if its call gives it. AMD_LOG_LEVEL=5 logs the packets."
         )
+        if "grid_x" not in packets or packets["grid_x"].hasnans:
+            reading.lacks.add("shapes")
         self._copies.clear()
         if not len(calls):
             return packets.assign(queue=1)

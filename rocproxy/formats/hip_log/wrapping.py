@@ -97,7 +97,7 @@ def _rejoined(texts: pa.Array) -> pa.Array:
     is_full = pc.equal(lengths, width)
     if width < _NARROWEST or len(texts) < 2:
         return texts
-    is_own = pc.match_substring_regex(texts, lines.LINE_START)
+    is_own = pc.match_substring_regex(texts, f"{lines.LINE_START}|{lines.RUNTIME_LINE.pattern}")
     is_broken = pc.and_(pc.and_(is_full, is_own)[:-1], pc.invert(is_own)[1:])
     if not is_broken.true_count:
         return texts
