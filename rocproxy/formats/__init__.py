@@ -12,8 +12,12 @@ from rocproxy.formats.format import Format
 _FOLDERS = (
     "perfetto",
     "csv",
+    "kineto",
     "hip_log",
     "rocprofv3",
+    "rocpd",
+    "rpd",
+    "rocprof_v1",
 )
 
 FORMATS: list[Format] = [import_module(f"{__name__}.{folder}").FORMAT for folder in _FOLDERS]
