@@ -18,9 +18,7 @@ class Log:
     def say(self, *messages):
         for message in messages:
             self.time += 1
-            self.text += (
-                f":3:rocvirtual.cpp           :99  : {self.time} us: {self.sender} {message}\n"
-            )
+            self.text += f":3:rocvirtual.cpp :99  : {self.time} us: {self.sender} {message}\n"
         return self
 
     def launch(self, name, wptr=None, rptr=0, ring=1):

@@ -29,7 +29,8 @@ COLUMNS_OF = {
     "headers": ("barrier", "acquire", "release"),
     "names": ("symbol",),
     "lds": ("lds",),
-    "shapes": SHAPE,
+    "grids": SHAPE,
+    "scratch": ("scratch",),
 }
 
 _BIN_BITS = 10

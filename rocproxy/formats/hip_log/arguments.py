@@ -73,7 +73,7 @@ def launch_sizes(given: dict[str, Any]) -> dict[str, int]:
     groups, grid = given.get("workgroup", []), given.get("blocks") or given.get("grid", [])
     if len(groups) != 3 or len(grid) != 3 or None in (*groups, *grid):
         return {}
-    sizes = {}
+    sizes: dict[str, int] = {}
     for axis, count, group in zip("xyz", grid, groups, strict=True):
         items = count * group if "blocks" in given else count
         sizes |= {f"grid_{axis}": items, f"workgroup_{axis}": min(group, items)}

@@ -221,13 +221,13 @@ class LoggedProcess:
         """Return a dispatch for each name, from a log whose level is too low for packets."""
         packets = self._gathered(self._launches, _LAUNCHED)
         packets["kernel"] = self._kernels(packets, reading)
-        reading.lacks |= {"barriers", "headers", "signals", "lds", "queues", "copies"}
+        reading.lacks |= {"barriers", "headers", "signals", "lds", "scratch", "queues", "copies"}
         reading.notes.append(
             "The log has kernels' names, but no packets. Each stream is shown as a queue, and a "
             "launch has a size only if its call gives it. AMD_LOG_LEVEL=5 logs the packets."
         )
         if "grid_x" not in packets or packets["grid_x"].hasnans:
-            reading.lacks.add("shapes")
+            reading.lacks.add("grids")
         self._copies.clear()
         if not len(calls):
             return packets.assign(queue=1)

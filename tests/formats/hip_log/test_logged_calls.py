@@ -31,10 +31,11 @@ def test_level_3_gives_each_launch_or_says_that_a_graph_hides_some(run_traced, t
     run = run_traced("hip_calls", "graph", env={"AMD_LOG_LEVEL": "3"})
     trace = imported(tmp_path, run.stderr)
     assert {"barriers", "headers", "queues"} <= trace.lacks
-    plain = trace.packets[trace.packets["api"] != "hipGraphLaunch"]
-    assert rows(plain, "kernel", "stream", "grid_x") == [["work()", 2, 3]]
+    recorded = run.trace.packets.query("kind == 'dispatch'")
+    ours, plain = (one[one["api"] != "hipGraphLaunch"] for one in (trace.packets, recorded))
+    assert rows(ours, "kernel", "stream", "grid_x") == rows(plain, "kernel", "stream", "grid_x")
     causes = [problem.cause for problem in trace.problems]
-    assert (len(trace.packets), causes) in ((3, []), (1, ["missing_packets"]))
+    assert (len(trace.packets), causes) in ((len(recorded), []), (len(plain), ["missing_packets"]))
 
 
 def test_a_log_below_level_3_names_the_fix(tmp_path):
