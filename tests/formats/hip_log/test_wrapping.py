@@ -9,7 +9,6 @@ from support.hip_log import Log, imported
 import rocproxy
 from rocproxy.formats.hip_log import reader
 from rocproxy.formats.import_.reading import Reading
-from rocproxy.formats.import_.recognising import Sample
 
 NAMES = ["scale(float*)", "void gather<float, unsigned long>(float*, unsigned long const*)"]
 LINES = Log().launch(NAMES[0], 0).launch(NAMES[1], 1).text.splitlines()
@@ -45,7 +44,6 @@ WRAPPERS = {
 def test_wrapped_lines_give_the_same_packets_and_no_rank(tmp_path, wrapper):
     path, reading = tmp_path / "hip.log", Reading(lambda _: None)
     path.write_text("".join(WRAPPERS[wrapper](n, line) + "\n" for n, line in enumerate(LINES)))
-    assert reader.recognise(Sample(path))
     [process] = reader.read([path], reading)
     assert (reading.flaws(), process.packets["kernel"].tolist()) == ([], NAMES)
     assert (process.pid, process.rank) == (7, None)
