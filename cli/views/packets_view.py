@@ -186,7 +186,8 @@ def _sync(packet: dict[str, Any]) -> str:
 def _details(packet: dict[str, Any]) -> Iterator[str]:
     kind = packet["kind"]
     if kind == "dispatch":
-        yield f"grid={shape(packet, 'grid')} wg={shape(packet, 'workgroup')}"
+        if packet["grid_x"] is not None:
+            yield f"grid={shape(packet, 'grid')} wg={shape(packet, 'workgroup')}"
         yield from (f"{name}={packet[name]}" for name in ("lds", "scratch") if packet[name])
     elif undecoded := format_name(kind, packet["header"], packet["vendor_format"]):
         yield undecoded

@@ -59,6 +59,8 @@ UNKNOWN_KEYS = {
     "barriers": tuple(f"{group}.{kind}" for group in ("kinds", "fences") for kind in _OTHER_KINDS),
     "headers": ("fences.", "unordered."),
     "names": ("kernels.", "items.", "workgroups.", "scratch.", "unordered."),
+    "grids": ("items.", "workgroups."),
+    "scratch": ("scratch.",),
     "symbols": (),  # Kernels are counted by their demangled names instead.
     "copies": ("copies.", "bytes.", "fills."),
     "copy_directions": ("copies.", "bytes."),

@@ -35,6 +35,8 @@ def _faults(trace: Trace, baseline: Baseline) -> Iterator[str]:
         yield f"The program failed, with {ending(code)}."
     elif code is None and not trace.imported:
         yield "It is unknown how the program ended, so it may have been cut short."
+    if trace.imported and len(errors := trace.queues["error"].dropna()):
+        yield f"The program failed. {errors.iloc[0]}"
     yield from (f"The trace is incomplete: {problem.message}" for problem in faults)
     if faults and {fault.cause for fault in faults} <= SPARE_WHOLE_STEPS and trace.count("ranges"):
         yield "A baseline that is made with --range NAME judges the steps that are whole."

@@ -23,6 +23,7 @@ from rocproxy.gate.output.accept import baseline_command, masking_note
 from rocproxy.gate.platform import Platform, platform_of
 from rocproxy.gate.verdict import OVER_CEILING, Change, Update, Verdict
 from rocproxy.trace import Trace
+from rocproxy.trace.files.temporary import known_as
 from rocproxy.trace.names import demangle
 from rocproxy.trace.steps.request import StepsLike
 
@@ -60,7 +61,7 @@ def check(
     """
     path = Path(file)
     baseline = read_baseline(path, range, steps)
-    verdict = Verdict("cannot_judge", path, trace.path, range=baseline.range)
+    verdict = Verdict("cannot_judge", path, known_as(trace), range=baseline.range)
     verdict = replace(verdict, notes=tuple(blind_spots.notes(trace, (), None)))
     try:
         examine.require_sound(trace, baseline)
@@ -184,7 +185,9 @@ def _count_run(trace: Trace, baseline: Baseline, lacks: frozenset[str]) -> Trace
         examine.require_sound(trace, baseline)
         return examine.count(trace, baseline, lacks)
     except UnsoundError as error:
-        raise CannotJudgeError(" ".join([*error.args, f"The trace is in {trace.path}"])) from None
+        raise CannotJudgeError(
+            " ".join([*error.args, f"The trace is in {known_as(trace)}"])
+        ) from None
 
 
 def _common_platform(traces: Sequence[Trace], runs: Sequence[TraceCounts]) -> Platform:

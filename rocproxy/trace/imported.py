@@ -15,6 +15,9 @@ LACKS = {
     "names": "kernel names",  # kernel, symbol and origin are null
     "symbols": "mangled names",  # symbol is null
     "lds": "the LDS of each launch",
+    "grids": "the grid of each launch",  # it and the workgroup are null in some rows or all
+    "scratch": "the scratch of each launch",  # null in some rows or all
+    "queues": "the GPU's queues",  # each stream stands for one
     "threads": "threads",  # tid is null
     "submit_times": "submit times",  # `time` is stored as a copy of `start`, and read as null
     "some_submit_times": "some submit times",  # likewise, in the rows where the two are equal

@@ -81,13 +81,6 @@ def test_a_log_file_without_process_and_thread_ids_is_enough(run_traced, tmp_pat
     assert by_queue(trace) == by_queue(run.trace)
 
 
-@pytest.mark.runtimes("5.2")
-def test_a_log_of_too_low_a_level_names_the_fix(run_sim, imported):
-    run = run_sim("hip_workload", env={"AMD_LOG_LEVEL": "3"})
-    with pytest.raises(rocproxy.SourceError, match=r"up to level 3.*AMD_LOG_LEVEL=5"):
-        imported(run.stderr)
-
-
 def test_the_spellings_of_later_runtimes_are_understood(imported):
     sizes = "workgroup=[64, 1, 1], private_seg_size=8, group_seg_size=16, kernel_obj=0xa0"
     messages = [

@@ -11,6 +11,7 @@ from rocproxy.analysis.calls import CallFilter, select_calls
 from rocproxy.analysis.calls.sums import NOT_READY
 from rocproxy.text import duration, plural, size
 from rocproxy.trace import Trace
+from rocproxy.trace.hip_errors import HIP_ERRORS
 
 from ..terminal import Terminal
 from .listing import absence, call_width, print_json, show_verdict, with_progress
@@ -18,21 +19,6 @@ from .listing import absence, call_width, print_json, show_verdict, with_progres
 _API_WIDTH = 24
 _ROOMY = 100  # the terminal width from which handles are shown
 _SITE_INDENT = 7
-# The values of hipError_t that programs meet most.
-_ERRORS = {
-    1: "hipErrorInvalidValue",
-    2: "hipErrorOutOfMemory",
-    9: "hipErrorInvalidConfiguration",
-    98: "hipErrorInvalidDeviceFunction",
-    100: "hipErrorNoDevice",
-    209: "hipErrorNoBinaryForGpu",
-    400: "hipErrorInvalidHandle",
-    700: "hipErrorIllegalAddress",
-    719: "hipErrorLaunchFailure",
-    801: "hipErrorNotSupported",
-    900: "hipErrorStreamCaptureUnsupported",
-    901: "hipErrorStreamCaptureInvalidated",
-}
 
 
 def show_json(trace: Trace, wanted: CallFilter, limit: int | None) -> None:
@@ -135,6 +121,6 @@ def _details(call: dict[str, Any]) -> Iterator[str]:
     elif result == NOT_READY:
         yield "not ready"
     elif result:
-        yield f"failed with {_ERRORS.get(result, f'error {result}')}"
+        yield f"failed with {HIP_ERRORS.get(result, f'error {result}')}"
     if call["range"]:
         yield f"in range {call['range']}"

@@ -32,6 +32,7 @@ def link_calls(process: ImportedProcess) -> None:
     given["owner"] = _owners(given, calls, [process.packets, process.copies])
     process.packets = _tied(process.packets, given, calls)
     process.copies = _tied(process.copies, given, calls)
+    process.calls = given = pd.DataFrame()  # frees memory for the next steps
     calls = calls.drop(columns=["call", "row"]).rename(columns={"number": "call"})
     calls = calls.set_index("call", drop=False).rename_axis(None)
     sent = [rows for rows in (process.packets, process.copies) if len(rows)]
@@ -99,23 +100,29 @@ def _owners(given: pd.DataFrame, calls: pd.DataFrame, sent: list[pd.DataFrame]) 
     return owners
 
 
-def _by_id(calls: pd.DataFrame, ids: "pd.Series[Any]") -> pd.DataFrame:
-    """Return the call for each id. An id that several calls have names none of them."""
-    unique = calls[calls["call"].notna() & ~calls["call"].duplicated(keep=False)]
-    return unique.astype("Int64").set_index("call").reindex(ids).set_axis(ids.index)
+def _by_id(known: "pd.Series[Any]", ids: "pd.Series[Any]") -> Any:
+    """Return each id's position in `known`, or -1. An id that several calls have names none."""
+    usable = np.flatnonzero(known.notna() & ~known.duplicated(keep=False))
+    return np.append(usable, -1)[pd.Index(known.array[usable]).get_indexer(pd.Index(ids))]
 
 
 def _tied(rows: pd.DataFrame, given: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
     """Give packets or copies their call, and from it what they do not say themselves."""
     if "call" not in rows:
         return rows
-    ids = rows["call"].astype("Int64")
     # Any function tells when and where the work was sent, even one that is no row of `calls`.
-    sender = _by_id(given[["call", "start", "tid", "stream", "stack", "owner"]], ids)
-    apis = calls["api"].set_axis(pd.Index(calls["number"], dtype="Int64"))
-    taken = {"time": "start", "tid": "tid", "stream": "stream", "stack": "stack"}
-    filled = {own: column_of(rows, own, "Int64").fillna(sender[its]) for own, its in taken.items()}
-    return rows.assign(**filled, call=sender["owner"], api=apis.reindex(sender["owner"]).array)
+    senders = _by_id(given["call"], rows["call"].astype("Int64"))
+
+    def of_sender(name: str) -> "pd.Series[Any]":
+        cells = given[name].astype("Int64").array.take(senders, allow_fill=True)
+        return pd.Series(cells, rows.index, copy=False)
+
+    rows = rows.assign(call=of_sender("owner"))
+    for own, its in {"time": "start", "tid": "tid", "stream": "stream", "stack": "stack"}.items():
+        if own not in rows or rows[own].hasnans:
+            rows[own] = column_of(rows, own, "Int64").fillna(of_sender(its))
+    positions = rows["call"].to_numpy(np.int64, na_value=0) - 1
+    return rows.assign(api=calls["api"].array.take(positions, allow_fill=True))
 
 
 def _learn_from_work(calls: pd.DataFrame, sent: list[pd.DataFrame]) -> None:
@@ -127,14 +134,17 @@ def _learn_from_work(calls: pd.DataFrame, sent: list[pd.DataFrame]) -> None:
             for rows in sent
         ]
     )
-    by_call = work.astype(types).groupby("call")
+    work = work.astype(types)
     kinds = calls["kind"]
     for name, wanted in (("stream", kinds.isin(_CAPTURABLE)), ("direction", kinds == "copy")):
-        agreed = by_call[name].first()[by_call[name].nunique() == 1].astype(calls[name].dtype)
+        by_call = work[["call", name]].dropna().groupby("call")[name]
+        distinct = by_call.nunique() == 1 if name == "direction" else by_call.min() == by_call.max()
+        agreed = by_call.first()[distinct].astype(calls[name].dtype)
         missing = wanted & calls[name].isna()
         calls[name] = calls[name].mask(missing, agreed.reindex(calls.index))
-    sizes = by_call["bytes"].sum()[by_call["bytes"].count() == by_call.size()]
     missing = kinds.isin(_TRANSFERS) & calls["bytes"].isna()
+    by_call = work[work["call"].isin(calls["call"][missing])].groupby("call")["bytes"]
+    sizes = by_call.sum()[by_call.count() == by_call.size()]
     calls["bytes"] = calls["bytes"].mask(missing, sizes.reindex(calls.index))
 
 
@@ -154,5 +164,9 @@ def _blocking(calls: pd.DataFrame) -> "pd.Series[Any]":
     is_copy, is_fill = calls["kind"] == "copy", calls["kind"] == "fill"
     on_device = calls["direction"] == "device_to_device"
     blocking = (waits | (is_copy & (memory == "pageable"))).astype("boolean")
+    blocking |= is_copy & (calls["direction"] == "host_to_host")
+    if "handle" in calls and "result" in calls:  # HIP does not wait if it has nothing to free.
+        is_void = calls["handle"].isna() | (calls["result"] != 0).fillna(False)
+        blocking &= ~((calls["kind"] == "free") & is_void)
     unsure = (is_copy & (waits == on_device)) | (is_fill & waits)
     return blocking.mask(unsure & memory.isna()).mask(calls["captured"], False)

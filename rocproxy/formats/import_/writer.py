@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -66,17 +67,25 @@ def write(
         finished=True,
         processes=len(processes),
     )
-    # Convert the rows before anything is replaced, because a number may not fit its column.
     tables = {
-        name: _tables(name, [own.get(name, pd.DataFrame()) for own in frames])
+        name: [own.get(name, pd.DataFrame()) for own in frames]
         for name in TABLES
         if any(name in own for own in frames)
     }
-    tables["processes"] = list(_process_rows(launch, processes, frames))
+    # Try the numbers before anything is replaced, because one may not fit its column.
+    for name, shares in tables.items():
+        for frame, field in product(shares, TABLES[name].schema):
+            if field.name in frame and field.type != TEXT:
+                for piece in _pieces(frame[[field.name]]):
+                    _column(piece[field.name], field)
+    described = list(_process_rows(launch, processes, frames))
     store.create_trace(output, manifest, force=True)
     with store.creating(output):
         for name, shares in tables.items():
             _write_table(output, name, shares)
+        _begin_table(output, "processes", described[0].schema)
+        for number, row in enumerate(described):
+            parts.write_part(store.part_path(output, "processes", number), row)
         parts.write_empty_tables(output, launch.id)
     store.write_launch(output, launch)
 
@@ -144,18 +153,8 @@ def _has_nulls(frames: Sequence[pd.DataFrame], column: str) -> bool:
     return any(column not in one or one[column].isna().any() for one in frames if len(one))
 
 
-def _tables(name: str, frames: Sequence[pd.DataFrame]) -> list[pa.Table]:
-    strict = TABLES[name].schema
-    loose = [one.name for one in strict if not one.nullable and _has_nulls(frames, one.name)]
-    schema = loosened(strict, loose)
-    return [
-        arrays.table_of(
-            schema,
-            {one.name: _column(frame[one.name], one) for one in schema if one.name in frame},
-            len(frame),
-        )
-        for frame in frames
-    ]
+def _pieces(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    return (frame.iloc[first : first + _PART_ROWS] for first in range(0, len(frame), _PART_ROWS))
 
 
 def _column(values: "pd.Series[Any]", field: pa.Field) -> pa.Array:
@@ -188,19 +187,23 @@ def _process_rows(
         yield arrays.table_of_rows(schema, [row | {"ending": "unknown"}])
 
 
-def _write_table(output: Path, name: str, shares: Sequence[pa.Table]) -> None:
+def _begin_table(output: Path, name: str, schema: pa.Schema) -> None:
     (output / name).mkdir()
-    parts.write_part(output / name / "empty.parquet", arrays.table_of_rows(shares[0].schema, []))
-    for process, table in enumerate(shares):
-        if name == "processes":
-            parts.write_part(store.part_path(output, name, process), table)
-            continue
+    parts.write_part(output / name / "empty.parquet", arrays.table_of_rows(schema, []))
+
+
+def _write_table(output: Path, name: str, frames: Sequence[pd.DataFrame]) -> None:
+    """Convert and write a part at a time, so that no table is in memory twice."""
+    strict = TABLES[name].schema
+    loose = [one.name for one in strict if not one.nullable and _has_nulls(frames, one.name)]
+    schema = loosened(strict, loose)
+    _begin_table(output, name, schema)
+    for process, frame in enumerate(frames):
         appender = parts.Appender(output, name, process, parts.Position())
-        for first in range(0, table.num_rows, _PART_ROWS):
-            piece = table.slice(first, _PART_ROWS)
-            appender.append(
-                pa.table([_own_texts(one) for one in piece.columns], schema=piece.schema)
-            )
+        for piece in _pieces(frame):
+            known = {one.name: _column(piece[one.name], one) for one in schema if one.name in piece}
+            table = arrays.table_of(schema, known, len(piece))
+            appender.append(pa.table([_own_texts(one) for one in table.columns], schema=schema))
 
 
 def _own_texts(column: pa.ChunkedArray) -> pa.Array:

@@ -6,6 +6,7 @@ from rocproxy.gate.baseline import Baseline
 from rocproxy.gate.platform import Platform
 from rocproxy.text import first_few
 from rocproxy.trace import Trace
+from rocproxy.trace.files.temporary import known_as
 from rocproxy.trace.masking import MASK, masked_places
 
 _MOST_PLACES = 20
@@ -19,7 +20,7 @@ def baseline_command(file: str, trace: Trace, platform: Platform, baseline: Base
     if baseline.steps is not None:
         words += ["--steps", str(baseline.steps)]
     if trace.imported:
-        return shlex.join([*words, "--trace", str(trace.path)])
+        return shlex.join([*words, "--trace", str(known_as(trace))])
     if simulator := trace.launches[0].simulator:
         words.append("--sim")
         if platform.simulator != "eager":
