@@ -30,6 +30,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 TESTS_OF_THE_WHEEL = (
     "cli/test_packets.py::test_json_holds_exact_bytes_and_64_bit_numbers",
     "endings/test_endings.py::test_every_ending_keeps_its_status_and_its_packets",
+    "formats/test_json_stream.py",
     "plugins/test_serialize.py::test_the_summary_names_the_plugins_and_counts_their_work",
     "shim/queue/test_direct.py",
     "shim/markers/test_ranges.py"

@@ -55,7 +55,7 @@ def export(
     as_json: bool,
     path: Path,
 ) -> None:
-    """Write a trace for Perfetto, a spreadsheet or rocprofv3's tools.
+    """Write a trace for Perfetto, a spreadsheet, or the tools of rocprofv3 and PyTorch.
 
     TRACE is a trace's folder; by default the newest under traces/. What a format cannot hold is
     counted and reported.

@@ -13,8 +13,9 @@ from ..views.progress import Progress
 
 EXAMPLES = """\b
 Examples:
-  rocprofv3 --kernel-trace --memory-copy-trace -f csv -d out -- ./app
+  rocprofv3 --kernel-trace --memory-copy-trace --hip-trace -d out -- ./app
   rocproxy import out -o before
+  rocproxy import pytorch_profile.json.gz -o training
   AMD_LOG_LEVEL=5 ./app 2> hip.log
   rocproxy import hip.log -o after
 """
@@ -38,8 +39,9 @@ Examples:
 def import_(output: Path, force: bool, as_ranks: bool, as_json: bool, path: Path) -> None:
     """Make a trace from a profiler's output or from a log.
 
-    PATH is a file in one of the formats below, or a folder with the files of one run. The other
-    commands then work on the trace, and say what its source cannot tell.
+    PATH is a file in one of the formats below, or a folder with the files of one run. Text may be
+    compressed with gzip. The other commands then work on the trace, and say what its source cannot
+    tell. Most of them also take PATH directly, and import it anew each time.
     """
     from ..views import summary_view
 

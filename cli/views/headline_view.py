@@ -177,7 +177,8 @@ def show_next_steps(terminal: Terminal, trace: StoredTrace, command: str | None)
         if has_fault or (trace.returncode or 0) < 0:
             lines.append(f"Where:   rocproxy status {shlex.quote(path)}")
         lines.append(f"More:    rocproxy {command} {shlex.quote(path)}")
-        opening = f"load({path!r})" if known == trace.path else f"import_trace({path!r}, 'imported')"
+        is_stored = known == trace.path
+        opening = f"load({path!r})" if is_stored else f"import_trace({path!r}, 'imported')"
         lines.append(f"Python:  rocproxy.{opening}.packets")
     terminal.blank()
     terminal.lines(lines)

@@ -114,4 +114,4 @@ def test_the_gate_refuses_what_an_import_cannot_prove(runs, tmp_path):
         "check", file, "--trace", other_gpu.path, status=3
     )
     gaps = rocproxy.import_trace(DATA / "filtered_kernel_trace.csv", tmp_path / "g")
-    assert "Dispatch_Id has gaps" in call("check", file, "--trace", gaps.path, status=3)
+    assert "Dispatch ids have gaps" in call("check", file, "--trace", gaps.path, status=3)

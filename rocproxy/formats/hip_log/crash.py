@@ -48,7 +48,7 @@ class Crash:
         return queues.assign(
             consumed=[spans[queue][0] for queue in numbers],
             submitted=[spans[queue][1] for queue in numbers],
-            error=[said if queue in failed else None for queue in numbers],
+            error=pd.Series(said, queues.index, object).where(numbers.isin(failed), None),
         )
 
     def _waited_for(

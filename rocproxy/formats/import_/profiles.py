@@ -140,7 +140,7 @@ def _process(profile: Profile, reading: Reading) -> ImportedProcess:
     is_numbered = "number" in rows and rows["number"].notna().all()
     rows = _ordered(rows, "number" if is_numbered else "start")
     if is_numbered and len(rows):
-        _check_numbers(profile.file, rows.pop("number"), reading)
+        reading.check_dispatch_ids(profile.file, rows.pop("number"))
     is_placed = column_of(profile.copies, "time", "Int64").notna().all()
     copies = _ordered(profile.copies, "time" if is_placed else "start")
     calls = profile.calls.reset_index(drop=True)
@@ -189,18 +189,6 @@ def _ordered(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     if column in rows and not rows[column].is_monotonic_increasing:
         rows = rows.sort_values(column, kind="stable")
     return rows.reset_index(drop=True)
-
-
-def _check_numbers(path: Path, numbers: "pd.Series[int]", reading: Reading) -> None:
-    """A profiler numbers a process's dispatches, whether or not they are in the file."""
-    first, last, distinct = int(numbers.iloc[0]), int(numbers.iloc[-1]), numbers.nunique()
-    if first > 1:
-        reading.notes.append(f"{path} starts at dispatch {first:,} of its process.")
-    if missing := last - first + 1 - distinct:
-        message = f"The dispatch ids in {path} have gaps: kernels were filtered, or rows removed."
-        reading.flaw("missing_packets", missing, message)
-    if repeated := len(numbers) - distinct:
-        reading.flaw("surplus_packets", repeated, f"Dispatch ids repeat in {path}.")
 
 
 def _drop_false_times(path: Path, work: pd.DataFrame, reading: Reading) -> None:

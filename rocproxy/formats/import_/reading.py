@@ -100,6 +100,18 @@ class Reading:
         earlier, _ = self._flaws.get("unread_lines", (0, ""))
         self._flaws["unread_lines"] = earlier + count, self.first_unread
 
+    def check_dispatch_ids(self, path: Path, ids: "pd.Series[int]") -> None:
+        """Count gaps and repeats in one process's sorted ids, which a profiler counts from 1."""
+        first, last, distinct = int(ids.iloc[0]), int(ids.iloc[-1]), ids.nunique()
+        if first > 1:
+            self.notes.append(f"{path} starts at dispatch {first:,} of its process.")
+        if missing := last - first + 1 - distinct:
+            message = f"Dispatch ids have gaps in {path}: kernels were filtered, or rows removed."
+            self.flaw("missing_packets", missing, message)
+        if repeated := len(ids) - distinct:
+            message = f"Dispatch ids repeat in {path}. It may hold several runs joined together."
+            self.flaw("surplus_packets", repeated, message)
+
     def flaws(self) -> list[Flaw]:
         """Return one flaw for each cause."""
         leads = {

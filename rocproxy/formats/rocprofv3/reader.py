@@ -73,7 +73,7 @@ def _process(given: Rows, reading: Reading) -> ImportedProcess:
     rows = rows.sort_values([name for name in order if name in rows], kind="stable")
     rows = rows.reset_index(drop=True)
     if "Dispatch_Id" in rows and len(rows):
-        _check_numbers(path, rows["Dispatch_Id"], reading)
+        reading.check_dispatch_ids(path, rows["Dispatch_Id"])
     elif reading.first_unread:
         reading.lacks.add("some_packets")
     copy_rows = _copy_rows(given.copies)
@@ -107,19 +107,6 @@ def _process(given: Rows, reading: Reading) -> ImportedProcess:
     if "tid" not in packets and not len(process.calls):
         reading.lacks.add("threads")
     return process
-
-
-def _check_numbers(path: Path, numbers: "pd.Series[int]", reading: Reading) -> None:
-    """rocprofv3 numbers a process's dispatches from 1, whether or not they are in the file."""
-    first, last, distinct = int(numbers.iloc[0]), int(numbers.iloc[-1]), numbers.nunique()
-    if first > 1:
-        reading.notes.append(f"{path} starts at dispatch {first:,} of its process.")
-    if missing := last - first + 1 - distinct:
-        message = f"Dispatch_Id has gaps in {path}: kernels were filtered, or rows removed."
-        reading.flaw("missing_packets", missing, message)
-    if repeated := len(numbers) - distinct:
-        message = f"Dispatch_Id repeats in {path}. Give each process a file of its own."
-        reading.flaw("surplus_packets", repeated, message)
 
 
 def _copy_rows(rows: pd.DataFrame | None) -> pd.DataFrame:
