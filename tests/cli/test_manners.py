@@ -55,7 +55,10 @@ def too_long(output, width):
 def test_results_fit_a_narrow_terminal(printing, width):
     for arguments, status in printing.items():
         done = invoke(*arguments, env={"COLUMNS": str(width), "TERM": "dumb", "FORCE_COLOR": "1"})
-        assert (done.exit_code, too_long(done.output, width)) == (status, []), arguments
+        lines = too_long(done.output, width)
+        if arguments[0] == "check":  # A change stays on one line, to be searched for.
+            lines = [line for line in lines if not line.startswith("  ")]
+        assert (done.exit_code, lines) == (status, []), arguments
 
 
 def test_every_result_comes_as_json_too(printing):
@@ -133,7 +136,7 @@ def test_an_interrupt_is_never_taken_for_a_difference(monkeypatch, number):
         ("summary .", 1, "it holds traces. Name one, such as the newest, trace."),
         ("summary trace/packets", 1, "it is inside one. Name trace."),
         ("status trace/manifest.json", 1, "it is inside one. Name trace."),
-        ("packets /dev/null", 1, "it is a file, not a folder. `rocproxy import` reads"),
+        ("packets /dev/null", 1, "is a pipe or a device. Save what it gives in a file"),
     ],
 )
 def test_a_common_slip_gets_its_own_advice(sample, monkeypatch, arguments, status, message):

@@ -52,6 +52,7 @@ def test_kernels_have_exact_times_and_their_calls_and_streams(trace):
 def test_a_grid_counts_work_items_whichever_call_launched_it(trace):
     shapes = cells(trace.packets.head(2), "grid_x", "grid_y", "workgroup_x")
     assert shapes == [[512, 2, 256], [512 * 256, 2, 256]]
+    assert trace.lacks & {"grids", "scratch", "queues"} == {"scratch", "queues"}
 
 
 def test_operators_are_ranges_and_the_profilers_steps_are_steps(trace):
@@ -96,6 +97,7 @@ def test_copies_fills_graphs_and_work_from_before_the_profile(tmp_path):
         ["device_to_host", 8, 0, None],
         ["host_to_device", 64, None, 0],
     ]
+    assert "grids" in trace.lacks
     assert cells(trace.calls.head(2), "host_memory") == [["pinned"], [None]]
     assert cells(trace.packets, "transfer", "api", "grid_x", "duration") == [
         [None, None, None, 1501],

@@ -98,6 +98,14 @@ def processes_of(profiles: Sequence[Profile], reading: Reading) -> list[Imported
     return processes
 
 
+def note_unknown_sizes(dispatches: pd.DataFrame, reading: Reading) -> None:
+    """Tell `reading` of each size that is unknown for some of the program's own kernels."""
+    is_users = by_text(dispatches["kernel"], origin_of, "category") != "runtime"
+    for lack, column in (("lds", "lds"), ("scratch", "scratch"), ("grids", SHAPE[0])):
+        if (column_of(dispatches, column, "Int64").isna() & is_users).any():
+            reading.lacks.add(lack)
+
+
 def _no_dispatch(reading: Reading) -> SourceError:
     """Return the error for files in which no kernel ran."""
     if flaws := reading.flaws():
@@ -155,10 +163,7 @@ def _process(profile: Profile, reading: Reading) -> ImportedProcess:
         calls["direction"] = calls["direction"].mask(is_seen)
     if not (column_of(rows, "tid", "Int64").notna() | rows["call"].isin(calls["call"])).all():
         reading.lacks.add("threads")
-    is_users = by_text(rows["kernel"], origin_of, "category") != "runtime"
-    for lack, column in (("lds", "lds"), ("scratch", "scratch"), ("grids", SHAPE[0])):
-        if (column_of(rows, column, "Int64").isna() & is_users).any():
-            reading.lacks.add(lack)
+    note_unknown_sizes(rows, reading)
 
     rows["kernel"] = rows["kernel"].astype("category").cat.remove_unused_categories()
     rows["queue"] = rows.groupby(["agent_id", "queue"]).ngroup()

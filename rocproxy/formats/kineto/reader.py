@@ -8,6 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from rocproxy.errors import SourceError
+from rocproxy.formats.import_.operations import note_stream_queues
+from rocproxy.formats.import_.profiles import note_unknown_sizes
 from rocproxy.formats.import_.reading import ImportedProcess, Reading
 from rocproxy.formats.import_.recognising import Sample
 from rocproxy.formats.kineto.events import COPY, NULL, Events
@@ -21,7 +23,7 @@ _SIGNS = re.compile(
     rb'|"cat"\s*:\s*"(cpu_op|user_annotation|python_function|cuda_runtime|kernel|ac2g)"'
 )
 _RANK_IN_PATH = re.compile(r"rank[-_.]?([0-9]+)", re.IGNORECASE)
-_ALWAYS_LACKING = {"barriers", "headers", "signals", "lds", "depth"}
+_ALWAYS_LACKING = {"barriers", "headers", "signals", "lds", "scratch", "depth"}
 
 
 @dataclass(eq=False)
@@ -66,6 +68,8 @@ def read(paths: Sequence[Path], reading: Reading) -> list[ImportedProcess]:
     _number_gpus(profiles, reading)
     _describe(profiles, reading)
     processes = [process_of(one.events, one.work, reading) for one in profiles]
+    for process in processes:
+        note_unknown_sizes(process.packets, reading)
     _check_ranks(processes, max(one.events.world_size for one in profiles), reading)
     if not any(len(process.ranges) for process in processes):
         reading.lacks.add("ranges")
@@ -102,7 +106,7 @@ def _number_gpus(profiles: list[_Profile], reading: Reading) -> None:
 def _describe(profiles: list[_Profile], reading: Reading) -> None:
     """Note what the files cannot tell, and keep an export simulated, untimed or incomplete."""
     if any((one.work["queue"][one.work["kind"] != COPY] == NULL).any() for one in profiles):
-        reading.notes.append("The profiler names no queue, so each stream stands for one.")
+        note_stream_queues(reading)
     problems: dict[str, None] = {}
     for own in filter(None, (one.events.own for one in profiles)):
         reading.simulated |= bool(own.get("simulated"))

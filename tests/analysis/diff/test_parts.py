@@ -76,7 +76,8 @@ def test_diff_and_the_gate_count_the_same_fences(tmp_path):
     in_diff = {f"fences: {one.name}": (one.a, one.b) for one in group.counts}
     gate.update(tmp_path / "app.toml", [a])
     changes = gate.check(tmp_path / "app.toml", b).changes
-    assert in_diff == {one.name: (one.expected, one.found) for one in changes}
+    in_gate = {one.name: (one.expected, one.found) for one in changes}
+    assert in_gate == in_diff | {"launches without the barrier bit of a": (0, 1)}
     assert in_diff == {
         "fences: dispatch acquire=system release=system": (2, 0),
         "fences: dispatch acquire=agent release=agent": (1, 0),
