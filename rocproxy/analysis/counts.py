@@ -56,12 +56,16 @@ ANY_DIRECTION = "any direction"
 
 _OTHER_KINDS = [kind for kind in KINDS if kind != "dispatch"]
 UNKNOWN_KEYS = {
-    "barriers": tuple(f"{group}.{kind}" for group in ("kinds", "fences") for kind in _OTHER_KINDS),
+    # A source without barriers does not show what else HIP makes of a call either.
+    "barriers": (
+        *(f"{group}.{kind}" for group in ("kinds", "fences") for kind in _OTHER_KINDS),
+        "pieces.",
+    ),
     "headers": ("fences.", "unordered."),
     "names": ("kernels.", "items.", "workgroups.", "scratch.", "unordered."),
     "symbols": (),  # Kernels are counted by their demangled names instead.
-    "copies": ("copies.", "bytes.", "fills."),
-    "copy_directions": ("copies.", "bytes."),
+    "copies": ("copies.", "bytes.", "fills.", "pieces."),
+    "copy_directions": ("copies.", "bytes.", "pieces."),
     "copy_sizes": ("bytes.",),
     "shmem": ("shmem.", "shmem_bytes."),
 }

@@ -19,7 +19,7 @@ from rocproxy.trace.imported import in_words
 
 _Amount = TypeVar("_Amount")
 
-_OF_CALLS = ("calls", "pageable", STREAMS)
+_OF_CALLS = ("calls", "pageable", "pieces", STREAMS)
 _OF_TRANSFERS = ("copies", "bytes", "fills")
 
 

@@ -2,6 +2,7 @@
 
     calls.hipMalloc         HIP calls, other than launches; `calls.captured` only built a graph
     pageable.host_to_device the copies that touch pageable memory
+    pieces.host_to_device   the asynchronous copies that HIP makes of those calls
     fills.all, bytes.filled fills, and their size
     items._Z5saxpyPf        a kernel's work-items over all its launches; likewise `workgroups`,
                             `scratch`, and the launches that are `unordered`
@@ -36,6 +37,7 @@ GROUPS = {
     "calls": "{} calls",
     **counts.GROUPS,
     "pageable": "{} copies of pageable memory",
+    "pieces": "{} copies by a copy engine",
     "fills": "fills",
     **SHAPES,
 }
@@ -50,6 +52,7 @@ KNOWN_NAMES = {
     "fences": tuple(fence_name(*one) for one in product(KINDS, SCOPES, SCOPES, (True, False))),
     "copies": _WAYS,
     "pageable": _WAYS,
+    "pieces": _WAYS,
     "fills": (split(FILLS)[1],),
     "bytes": (*_WAYS, split(FILLED)[1]),
 }
@@ -127,7 +130,7 @@ def is_runtimes(key: str) -> bool:
     group, name = split(unscoped(key))
     if group == "kernels":
         return origin_of(name) == "runtime"
-    return group in ("kinds", "fences")
+    return group in ("pieces", "kinds", "fences")
 
 
 def matches(pattern: str, key: str, kernels: Mapping[str, str]) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from rocproxy.text import plural, printable, shorten_kernel
+from rocproxy.text import plural, printable, shorten_kernel, shorten_site
 
 Status = Literal["holds", "changed", "cannot_judge"]
 Work = Literal["more", "less", "mixed", "same"]
@@ -35,7 +35,7 @@ class Place:
     def text(self) -> str:
         """Return "by hipMemcpy at app.hip:12 in step". Without a site, it names the kernel."""
         if self.site:
-            where = f"at {shorten_kernel(self.site, _PLACE_WIDTH)}"
+            where = f"at {shorten_site(self.site, _PLACE_WIDTH)}"
         elif self.after:
             where = f"after {shorten_kernel(self.after, _PLACE_WIDTH)}"
         else:

@@ -13,6 +13,7 @@ SAMPLE = {
     "eager": [
         "sync/when idle",
         "launch/between steps",
+        "copy/rows lose their alignment",
         "allocation/kept",
         "stream/a second one",
         "workgroup/halves",

@@ -42,7 +42,7 @@ def stage_of(key: str) -> int:
     """Return a number that is higher for a key than for any that it follows from."""
     group = keys.group_of(key)
     if keys.is_runtimes(key):
-        return 2 + ("kernels", "kinds", "fences").index(group)
+        return 2 + ("pieces", "kernels", "kinds", "fences").index(group)
     return int(source_of(key) is not None or keys.is_transfer_call(key))
 
 

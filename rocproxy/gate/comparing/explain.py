@@ -18,7 +18,8 @@ from rocproxy.trace.names import demangle
 
 GROUP_ORDER = (
     *("kernels", "copies", "fills", "pageable", "calls", "shmem"),
-    *("items", "workgroups", "scratch", "unordered", "bytes", "shmem_bytes", "kinds", "fences"),
+    *("items", "workgroups", "scratch", "unordered", "bytes", "shmem_bytes"),
+    *("pieces", "kinds", "fences"),
 )
 _NAME_WIDTH = 100
 _MOST_PLACED = 200  # changes; more than any report shows

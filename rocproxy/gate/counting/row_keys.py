@@ -59,7 +59,7 @@ class RowKeys:
         else:
             found = self._counter.keys([row[name] for name in self._counter.key_columns])
         if self.table == "copies" and not self._is_alone(row):
-            return ()
+            found = (f"pieces.{row['direction'] or 'unknown'}",)
         if self.table == "packets" and row["kind"] == "dispatch":
             found += self._dispatch_keys(row, found[0])
         return tuple(key for key in found if is_known(key, self._lacks)) if self._hides else found

@@ -1,5 +1,6 @@
 """Which rows of a table the gate counts: those inside its range, less what it ignores."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -83,5 +84,9 @@ class RowChooser:
 
     def _is_ignored(self, key: str) -> bool:
         if key not in self._matched:
-            self._matched[key] = any(keys.matches(one, key, self._kernels) for one in self._ignore)
+            # The pieces of an ignored copy go with it.
+            names = key, re.sub(r"^pieces\.", "copies.", key)
+            self._matched[key] = any(
+                keys.matches(one, name, self._kernels) for one in self._ignore for name in names
+            )
         return self._matched[key]
