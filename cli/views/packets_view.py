@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import click
 import pandas as pd
 
+from rocproxy.analysis.axis import process_starts
 from rocproxy.analysis.selection import Filter, select
 from rocproxy.analysis.summary.emptiness import explain_emptiness
 from rocproxy.text import duration, plural, printable
@@ -87,7 +88,7 @@ class _Listing:
     def __init__(self, trace: Trace, terminal: Terminal) -> None:
         self._terminal = terminal
         self._kernels: dict[str, str] = {}
-        self._started = trace.processes.set_index("process")["started"].dropna().to_dict()
+        self._started = process_starts(trace)
         indices = trace.queues["submitted"].fillna(trace.queues["recorded"])
         self._widths = {
             "Queue": len(str(max(trace.queues["queue"], default=0))),

@@ -8,10 +8,26 @@ import pandas as pd
 
 from rocproxy.analysis.statistics import Integers
 from rocproxy.errors import TraceError
-from rocproxy.trace import load
+from rocproxy.trace import Trace, load
 from rocproxy.trace.clocks import clock_offsets
+from rocproxy.trace.files import parts
 
 Window = tuple[int | None, int | None]
+
+
+def process_starts(trace: Trace) -> dict[int, int]:
+    """Return when each process started or, as an import does not tell, when its rows do."""
+    if not trace.imported:
+        started = trace.processes.set_index("process")["started"].dropna()
+        return dict(zip(started.index.tolist(), started.tolist(), strict=True))
+    starts: dict[int, int] = {}
+    for table, column in (("calls", "start"), ("packets", "time"), ("copies", "time")):
+        firsts = {part.process: part for part in reversed(trace.parts(table)) if part.rows}
+        for part in firsts.values():
+            rows = part.columns(parts.select(table, ["process", column]))
+            first = int(rows.numbers(column).min())
+            starts[rows.process] = min(first, starts.get(rows.process, first))
+    return starts
 
 
 class Axis:

@@ -1,6 +1,7 @@
 """Reads each table once, for the timeline's events and the rows behind them."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,6 @@ class EventReader:
     ) -> None:
         self._trace, self._names, self._max_rows = trace, names, max_rows
         self._on_progress = on_progress
-        self._hidden_role = "sent" if "submit_times" in trace.lacks else None
         self.axis = Axis(trace.path)
         self.tracks: dict[Track, int] = {}
         self.blocks: dict[str, str] = {}
@@ -73,7 +73,10 @@ class EventReader:
         codes, processes = pd.factorize(integers(rows["process"]))
         shifts = self.axis.shifts(rows["process"])
         for batch in SOURCES[table].batches(rows):
-            if batch.role != self._hidden_role and len(batch.events):
+            if batch.role == "sent" and has_stand_ins(table, self._trace.lacks):
+                is_known = submit_times(rows, self._trace.lacks).notna().to_numpy()
+                batch = replace(batch, keys=batch.keys[is_known], events=batch.events[is_known])
+            if len(batch.events):
                 owners = codes[batch.events["record"]]
                 batch.events["start"] += shifts[batch.events["record"]]
                 batch.events["track"] = self._track_numbers(table, batch, processes, owners)

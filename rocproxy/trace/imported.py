@@ -25,6 +25,7 @@ LACKS = {
     "calls": "HIP calls",  # the table is empty, and `call` is null
     "call_arguments": "the arguments of calls",  # `handle` is null, and most sizes
     "call_results": "the results of calls",
+    "call_ends": "the ends of some calls",  # so a call with no `end` may well have returned
     "calls_of_copies": "the calls of some copies",  # so copies are counted by their pieces
     "host_memory": "the kind of host memory",  # and so `blocking` of an asynchronous copy
     "streams": "streams",

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from rocproxy.analysis.axis import process_starts
 from rocproxy.text import clip, duration
 from rocproxy.trace import Trace
 
@@ -21,7 +22,7 @@ def show(terminal: Terminal, trace: Trace, gaps: pd.DataFrame, top: int | None) 
     shown = gaps[is_explained | (gaps["duration"] >= _LONG_NS)].iloc[: top and min(top, _MOST_GAPS)]
     if shown.empty:
         return
-    started = trace.processes.set_index("process")["started"].dropna().to_dict()
+    started = process_starts(trace)
     rows = shown.astype(object).where(shown.notna(), None).to_dict("records")
     table = owner_columns(trace, shown)
     table["Gap"] = [duration(gap["duration"]) for gap in rows]

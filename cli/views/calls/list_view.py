@@ -7,6 +7,7 @@ from typing import Any
 import click
 import pandas as pd
 
+from rocproxy.analysis.axis import process_starts
 from rocproxy.analysis.calls import CallFilter, select_calls
 from rocproxy.analysis.calls.sums import NOT_READY
 from rocproxy.text import duration, plural, size
@@ -58,7 +59,8 @@ class _Listing:
 
     def __init__(self, trace: Trace, terminal: Terminal) -> None:
         self._terminal, processes = terminal, trace.processes
-        self._started = processes.set_index("process")["started"].dropna().to_dict()
+        self._started = process_starts(trace)
+        self._no_end = "end unknown" if "call_ends" in trace.lacks else "never returned"
         self._widths = {"Call": call_width(trace), "Thread": 7, "Time/ms": 10}
         self._widths |= {"Duration": 8, "Stream": 6}
         if processes["rank"].notna().any():
@@ -95,13 +97,13 @@ class _Listing:
         }
         if self._terminal.width < _ROOMY:
             call["handle"] = None
-        yield from self._laid_out(numbers, call["api"], ", ".join(_details(call)))
+        yield from self._laid_out(numbers, call["api"], ", ".join(_details(call, self._no_end)))
         if call["site"]:
             site = self._terminal.kernel(call["site"], _SITE_INDENT)
             yield from self._terminal.wrap(f"    at {site}")
 
 
-def _details(call: dict[str, Any]) -> Iterator[str]:
+def _details(call: dict[str, Any], no_end: str) -> Iterator[str]:
     if call["bytes"] is not None:
         yield f"{size(call['bytes'])} {call['direction'] or ''}".rstrip()
     elif call["direction"]:
@@ -117,7 +119,7 @@ def _details(call: dict[str, Any]) -> Iterator[str]:
     yield from (flag for flag in ("blocking", "captured") if call[flag])
     result = call["result"]
     if call["end"] is None:
-        yield "never returned"
+        yield no_end
     elif result == NOT_READY:
         yield "not ready"
     elif result:

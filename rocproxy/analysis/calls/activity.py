@@ -21,7 +21,7 @@ STRETCH = np.dtype(
         # These describe the work with which it starts.
         ("sent", "i8"),
         ("tid", "i8"),
-        ("has_call", "?"),
+        ("call", "i8"),  # or 0
         ("kernel", "O"),
     ]
 )
@@ -89,7 +89,7 @@ class ActivityFinder:
         stretches = _stretches(part.process, starts[firsts], reach)
         stretches["sent"] = part.numbers("time")[rows]
         stretches["tid"] = part.numbers("tid", NO_THREAD)[rows]
-        stretches["has_call"] = part.known("call")[rows]
+        stretches["call"] = part.numbers("call")[rows]
         if self._of_packets:
             codes, names = part.texts("kernel")
             stretches["kernel"] = np.array([*names, None], object)[codes[rows]]

@@ -11,6 +11,7 @@ from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.calls.activity import NO_THREAD, Activity, ActivityFinder, gap_lengths
 from rocproxy.analysis.calls.frames import owned
 from rocproxy.analysis.calls.host import CallsInGaps, Doings, Gap, RangesInGaps
+from rocproxy.analysis.calls.sending import sent_by
 from rocproxy.text import clip, plural, short_kernel, shorten_site
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.schema import NEVER
@@ -66,7 +67,7 @@ def gap_table(trace: Trace, of_packets: Activity | None, limit: int = GAPS) -> p
         doings[gap][tid] = one
     for gap, row in rows.items():
         tid, own = row["tid"], doings[gap]
-        if not row["has_call"] and tid not in own:
+        if not row["call"] and tid not in own:
             # One of HIP's threads sent the work, for the thread that made the last call.
             callers = [(one.last_start, caller) for caller, one in own.items() if one.calls]
             tid = max(callers, default=(0, tid))[1]
@@ -111,11 +112,15 @@ def _longest(trace: Trace, activity: Activity, limit: int) -> dict[Gap, dict[str
     [of_copies] = aggregate(trace, "copies", [finder])
     activity.edges.clear()  # Copies have indices of their own.
     stretches = finder.merge(activity, of_copies).stretches()
+    for process in np.unique(stretches["process"]).tolist() if trace.imported else ():
+        own = stretches["process"] == process
+        calls, times = stretches["call"][own], stretches["sent"][own]
+        stretches["sent"][own] = sent_by(trace.parts("calls"), process, calls, times)
     lengths = gap_lengths(stretches)
     longest = np.argsort(-lengths, kind="stable")[: max(limit, 0)]
     rows = {}
     for at in longest[lengths[longest] > activity.exact_above].tolist():
-        process, end, _, sent, tid, has_call, kernel = stretches[at + 1].item()
+        process, end, _, sent, tid, call, kernel = stretches[at + 1].item()
         gap = Gap(process, int(stretches["end"][at]), end)
         is_timed = end <= activity.untimed_from.get(process, NEVER)
         rows[gap] = {
@@ -124,7 +129,7 @@ def _longest(trace: Trace, activity: Activity, limit: int) -> dict[Gap, dict[str
             "idle": is_timed or None,
             "sent": sent,
             "tid": tid,
-            "has_call": has_call,
+            "call": call,
             "next_kernel": kernel,
         }
     return rows

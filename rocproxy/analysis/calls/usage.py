@@ -76,10 +76,11 @@ def api_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -> p
             row["mean_ns"] = round(own["total_ns"] / returned)
         elif not returned:
             row |= dict.fromkeys(["total_ns", "max_ns", "blocked_ns"])
+        if own["unfinished"] and "call_ends" in trace.lacks:
+            row |= dict.fromkeys(["unfinished", "failed", "total_ns", "max_ns", "blocked_ns"])
         rows.append(row)
-    has_results = all(row["failed"] is not None for row in rows)
-    dtypes = _APIS if has_results else _APIS | {"failed": "Int64"}
-    return largest_first(typed(rows, dtypes), "total_ns")
+    unknown = [name for name in ("failed", "unfinished") if any(row[name] is None for row in rows)]
+    return largest_first(typed(rows, _APIS | dict.fromkeys(unknown, "Int64")), "total_ns")
 
 
 def graph_table(trace: Trace, calls: Sums[CallKey], packets: Sums[PacketKey]) -> pd.DataFrame:

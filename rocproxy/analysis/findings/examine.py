@@ -76,6 +76,7 @@ def survey(trace: Trace) -> Survey:
             queue: first + submitted
             for queue, first, submitted in _rows(ended, "queue", "first_index", "submitted")
         },
+        imported_calls=trace.parts("calls") if trace.imported and "end" in kept else (),
     )
 
 

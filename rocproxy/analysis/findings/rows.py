@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import pairwise
@@ -100,9 +100,11 @@ def needed(kept: Sequence[str]) -> list[str]:
     return [*_TRAIT_COLUMNS, *kept, *(companions[name] for name in kept if name in companions)]
 
 
-def by_queue(part: Columns, kept: Sequence[str]) -> Iterator[tuple[int, Rows]]:
-    """Yield the rows of each queue in `part`, with their `traits`, sizes and columns `kept`."""
-    arrays = {name: _volume(part, name) for name in ("grid", "workgroup")}
+def by_queue(
+    part: Columns, kept: Sequence[str], more: Mapping[str, NDArray[Any]]
+) -> Iterator[tuple[int, Rows]]:
+    """Yield each queue's rows in `part`, with their `traits`, sizes, columns `kept` and `more`."""
+    arrays = {name: _volume(part, name) for name in ("grid", "workgroup")} | dict(more)
     arrays["scratch"] = part.numbers("scratch").astype(np.float32)
     arrays["traits"] = _traits(part, kept, arrays)
     if part.is_imported:

@@ -9,10 +9,12 @@ is the same however the parts are grouped.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from rocproxy.analysis.calls.sending import sent_by
 from rocproxy.analysis.findings.block import Block
 from rocproxy.analysis.findings.rows import Rows, by_queue, needed
 from rocproxy.analysis.findings.tally import PatternTally
 from rocproxy.trace.compute.columns import Columns
+from rocproxy.trace.files.listing import Part
 
 BLOCK = 32768
 CONTEXT = 2048
@@ -65,11 +67,13 @@ class Survey:
     """The size of each queue's ring."""
     ends: dict[int, int]
     """For each queue that has ended, the index after its last packet. No later rows will come."""
+    imported_calls: Sequence[Part] = ()
+    """With these, a Block has the column `sent_by`."""
 
     @property
     def columns(self) -> Sequence[str]:
         """The columns that `of_part` needs."""
-        return ["process", "queue", *needed(self.kept)]
+        return ["process", "queue", *needed(self.kept), *(["call"] if self.imported_calls else [])]
 
     def empty(self) -> SurveyState:
         """Return the state of no rows."""
@@ -79,8 +83,11 @@ class Survey:
         """Return the state of one part."""
         if not len(part):
             return SurveyState()
-        queues = {}
-        for queue, rows in by_queue(part, self.kept):
+        queues, more = {}, {}
+        if self.imported_calls:
+            calls, times = part.numbers("call"), part.numbers("time")
+            more["sent_by"] = sent_by(self.imported_calls, part.process, calls, times)
+        for queue, rows in by_queue(part, self.kept, more):
             first, last = rows.columns["index"][[0, -1]].tolist()
             high = _AFTER_ALL if last + 1 == self.ends.get(queue) else last + 1
             low = _BEFORE_ALL if first == 0 else first

@@ -30,7 +30,7 @@ _NOUNS: dict[str, tuple[str, ...]] = {
     "open_ranges": ("range that never ended", "ranges that never ended"),
     "copy_sizes": ("size of a copy", "sizes of copies"),
     "transfer_sizes": ("size of a copy or fill kernel", "sizes of copy or fill kernels"),
-    "open_calls": ("HIP call that never returned", "HIP calls that never returned"),
+    "open_calls": ("HIP call that has no end", "HIP calls that have no end"),
     "call_arguments": ("HIP call's arguments and result", "HIP calls' arguments and results"),
     "repeated_polls": ("repeat of a poll", "repeats of polls"),
     "allocations": ("allocation or free", "allocations and frees"),

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from rocproxy.formats.import_.calls import column_of, link_calls
+from rocproxy.formats.import_.hip_functions import is_misspelled
 from rocproxy.formats.import_.ranges import paths_at, paths_by_id
-from rocproxy.formats.import_.reading import ImportedProcess, Reading
+from rocproxy.formats.import_.reading import ImportedProcess, Reading, excerpt
 from rocproxy.formats.import_.sites import add_sites
 from rocproxy.text import plural
-from rocproxy.trace.names import transfer_of
-from rocproxy.trace.tables.packets import TRANSFERS
+from rocproxy.trace.names import origin_of, transfer_of
+from rocproxy.trace.tables.packets import SHAPE, TRANSFERS
 
 
 def complete(processes: Sequence[ImportedProcess], reading: Reading) -> None:
@@ -18,7 +19,8 @@ def complete(processes: Sequence[ImportedProcess], reading: Reading) -> None:
     for process in processes:
         for rows in _work(process):
             if "call" in rows and "call" in process.ranges and "range" not in rows:
-                rows["range"] = paths_by_id(process.ranges, rows["call"])
+                rows["range"] = paths_by_id(process.ranges, rows)
+        _check_spellings(process, reading)
         link_calls(process)
         add_sites(process)
     working = [process for process in processes if len(process.packets)]
@@ -30,6 +32,7 @@ def complete(processes: Sequence[ImportedProcess], reading: Reading) -> None:
         reading.lacks.add("streams")
     if any(flaw.cause in ("missing_packets", "surplus_packets") for flaw in reading.flaws()):
         reading.lacks.add("some_packets")
+    _check_dispatch_sizes(working, reading)
     _check_submissions([rows for process in processes for rows in _work(process)], reading)
     for process in processes:
         if len(process.ranges):
@@ -42,6 +45,15 @@ def _work(process: ImportedProcess) -> list[pd.DataFrame]:
     return [rows for rows in (process.packets, process.copies) if len(rows)]
 
 
+def _check_spellings(process: ImportedProcess, reading: Reading) -> None:
+    """Count the calls that would otherwise pass for functions that a trace leaves out."""
+    counts = column_of(process.calls, "api", "category").value_counts()
+    for name, count in counts[counts > 0].items():
+        if is_misspelled(str(name)):
+            message = f"the calls of {process.file}: {excerpt(str(name))} is no function of HIP."
+            reading.flaw("unread_lines", count, message)
+
+
 def _lacks_of_calls(process: ImportedProcess) -> Iterator[str]:
     calls = process.calls
     copies = calls[(calls["kind"] == "copy") & ~calls["captured"]]
@@ -49,6 +61,7 @@ def _lacks_of_calls(process: ImportedProcess) -> Iterator[str]:
     lacking = {
         "call_results": "result" not in calls,
         "call_arguments": "handle" not in calls,
+        "call_ends": (calls["end"].isna() & calls["tid"].duplicated(keep="last")).any(),
         "host_memory": with_host["host_memory"].isna().any(),
         "copy_sizes": copies["bytes"].isna().any(),
         "copy_directions": copies["direction"].isna().any(),
@@ -65,6 +78,18 @@ def _may_count_twice(process: ImportedProcess) -> bool:
     calls = process.calls
     transfers = calls["call"][calls["kind"].isin(TRANSFERS) & ~calls["captured"]]
     return pieces.hasnans and not transfers.isin(pieces.dropna()).all()
+
+
+def _check_dispatch_sizes(processes: Sequence[ImportedProcess], reading: Reading) -> None:
+    """Name the sizes that some kernel of the program lacks, so that nothing compares them."""
+    for packets in (process.packets for process in processes):
+        kernels = packets["kernel"]
+        users = [name for name in kernels.cat.categories if origin_of(name) != "runtime"]
+        is_users = kernels.isin(users)
+        for lack, columns in (("lds", ["lds"]), ("scratch", ["scratch"]), ("grids", SHAPE)):
+            nulls = (packets[name].isna() if name in packets else True for name in columns)
+            if any((is_users & is_null).any() for is_null in nulls):
+                reading.lacks.add(lack)
 
 
 def _check_submissions(tables: Sequence[pd.DataFrame], reading: Reading) -> None:

@@ -45,9 +45,17 @@ _ENDS = re.compile("hipMemcpy([HDA])to([HDA])")
 _SIDES = {"H": "host", "D": "device", "A": "device"}
 
 
+def is_misspelled(name: str) -> bool:
+    """Say whether a name that `hip_function` does not know is a known one, written otherwise."""
+    if hip_function(name) or re.fullmatch(r"_*hip[A-Z]\w*[a-z]\w*", name.strip()):
+        return False
+    known = rf"\bhip({'|'.join(_KINDS.values())})(_spt)?\b"
+    return bool(re.search(known, name, re.IGNORECASE))
+
+
 def hip_function(name: str) -> HipFunction | None:
     """Describe a function, or return None for one that is no row of `calls`, as `hipGetDevice`."""
-    api = name.strip().removesuffix("_spt")
+    api = name.partition("(")[0].strip().removesuffix("_spt")
     kinds = (kind for kind, pattern in _KINDS.items() if re.fullmatch(f"hip({pattern})", api))
     if (kind := next(kinds, None)) is None:
         return None

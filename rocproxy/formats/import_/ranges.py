@@ -55,8 +55,12 @@ def paths_at(ranges: pd.DataFrame, rows: pd.DataFrame) -> "pd.Series[Any]":
     return paths.reindex(rows.index)
 
 
-def paths_by_id(ranges: pd.DataFrame, ids: "pd.Series[Any]") -> "pd.Series[Any]":
+def paths_by_id(ranges: pd.DataFrame, rows: pd.DataFrame) -> "pd.Series[Any]":
     """Return the `range` of work that has a range's id, as it does where calls are not traced."""
     named = ranges[ranges["kind"] == "push"].drop_duplicates("call", keep=False)
-    paths = named["path"].astype("category").set_axis(pd.Index(named["call"], dtype="Int64"))
-    return paths.reindex(ids).set_axis(ids.index)
+    named = named[["path", "tid"]].set_axis(pd.Index(named["call"], dtype="Int64"))
+    found = named.astype({"path": "category"}).reindex(rows["call"]).set_axis(rows.index)
+    if "tid" not in rows:
+        return found["path"]
+    # Ids start at 1 in every run, so one that another thread has is of another run.
+    return found["path"].mask((found["tid"] != rows["tid"]).fillna(False))

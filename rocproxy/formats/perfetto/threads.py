@@ -52,7 +52,7 @@ class ThreadTracks:
             self._answers.extend_streams(calls, starts, np.maximum(integers(calls["end"]), starts))
             never_returned += int(calls["end"].isna().sum())
         self._events.write_deferred()
-        if never_returned:
+        if never_returned and "call_ends" not in self._task.trace.lacks:
             self._task.notes.append(
                 f"Never returned: {plural(never_returned, 'HIP call')}. Such a slice has no end, "
                 "and has the argument never_returned."
@@ -79,7 +79,8 @@ class ThreadTracks:
         return self._tracks.fields(rows["name"], "range", columns_of(rows, ["path"]))
 
     def _write_calls(self, rows: pd.DataFrame) -> None:
-        flags = {"captured": rows["captured"], "never_returned": rows["end"].isna()}
+        no_end = "end_unknown" if "call_ends" in self._task.trace.lacks else "never_returned"
+        flags = {"captured": rows["captured"], no_end: rows["end"].isna()}
         kinds, picks = distinct(rows[["api", *_CALL_SHARED]].assign(**flags))
         if_set = {name: kinds[name].astype("boolean").where(kinds[name]) for name in flags}
         with self._events.deferred(_CALL_LEVEL):

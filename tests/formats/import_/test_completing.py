@@ -113,7 +113,7 @@ def test_one_missing_call_leaves_the_other_submit_times(tmp_path):
     summary = summarize(trace)
     assert set(summary.timing.latency.values()) == {30}
     # Without barriers, nothing tells a kernel's latency from a wait for another queue.
-    assert summary.idle[["cause", "idle_ns"]].to_numpy().tolist() == [["host", 118], ["queued", 60]]
+    assert summary.idle[["cause", "idle_ns"]].to_numpy().tolist() == [["host", 136], ["queued", 42]]
 
 
 def test_without_calls_a_kernel_has_the_id_of_its_range_and_no_submit_time(tmp_path):

@@ -88,7 +88,8 @@ def _count(block: Block, tally: PatternTally) -> None:
         known &= block["time"].take(later) != starts  # which stands in for an unknown submission
     tally.counts["span_ns"] += int(np.maximum(ends[low:high] - free, 0).sum(where=known))
     gaps = np.where(known, np.maximum(starts - free, 0), 0)
-    unsent = np.minimum(np.maximum(block["time"].take(later) - free, 0), gaps)
+    sent = block["sent_by" if "sent_by" in block else "time"].take(later)
+    unsent = np.minimum(np.maximum(sent - free, 0), gaps)
     for found, times, at in _causes(block, earlier, later, unsent, gaps - unsent):
         # The imports that have GPU times have no barriers, which would show a wait.
         cause = "queued" if is_imported and found == "latency" else found
