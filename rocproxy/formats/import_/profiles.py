@@ -15,8 +15,6 @@ from rocproxy.formats.import_.calls import column_of
 from rocproxy.formats.import_.ranges import ranges_of
 from rocproxy.formats.import_.reading import ImportedProcess, Reading
 from rocproxy.text import plural
-from rocproxy.trace.names import origin_of
-from rocproxy.trace.tables.packets import SHAPE
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype()}
 _RANK_IN_NAME = re.compile(r"([0-9]{1,6})_results\.")
@@ -98,14 +96,6 @@ def processes_of(profiles: Sequence[Profile], reading: Reading) -> list[Imported
     return processes
 
 
-def note_unknown_sizes(dispatches: pd.DataFrame, reading: Reading) -> None:
-    """Tell `reading` of each size that is unknown for some of the program's own kernels."""
-    is_users = by_text(dispatches["kernel"], origin_of, "category") != "runtime"
-    for lack, column in (("lds", "lds"), ("scratch", "scratch"), ("grids", SHAPE[0])):
-        if (column_of(dispatches, column, "Int64").isna() & is_users).any():
-            reading.lacks.add(lack)
-
-
 def _no_dispatch(reading: Reading) -> SourceError:
     """Return the error for files in which no kernel ran."""
     if flaws := reading.flaws():
@@ -163,7 +153,6 @@ def _process(profile: Profile, reading: Reading) -> ImportedProcess:
         calls["direction"] = calls["direction"].mask(is_seen)
     if not (column_of(rows, "tid", "Int64").notna() | rows["call"].isin(calls["call"])).all():
         reading.lacks.add("threads")
-    note_unknown_sizes(rows, reading)
 
     rows["kernel"] = rows["kernel"].astype("category").cat.remove_unused_categories()
     rows["queue"] = rows.groupby(["agent_id", "queue"]).ngroup()

@@ -9,7 +9,6 @@ import pandas as pd
 
 from rocproxy.errors import SourceError
 from rocproxy.formats.import_.operations import note_stream_queues
-from rocproxy.formats.import_.profiles import note_unknown_sizes
 from rocproxy.formats.import_.reading import ImportedProcess, Reading
 from rocproxy.formats.import_.recognising import Sample
 from rocproxy.formats.kineto.events import COPY, NULL, Events
@@ -68,8 +67,6 @@ def read(paths: Sequence[Path], reading: Reading) -> list[ImportedProcess]:
     _number_gpus(profiles, reading)
     _describe(profiles, reading)
     processes = [process_of(one.events, one.work, reading) for one in profiles]
-    for process in processes:
-        note_unknown_sizes(process.packets, reading)
     _check_ranks(processes, max(one.events.world_size for one in profiles), reading)
     if not any(len(process.ranges) for process in processes):
         reading.lacks.add("ranges")
