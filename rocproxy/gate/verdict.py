@@ -1,7 +1,7 @@
 """What a check or an update found, as data and as plain text."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -31,13 +31,15 @@ class Place:
     after: str | None = None
     api: str | None = None
     site: str | None = None
+    label: str = field(default="", compare=False)
+    """`after`, as short as tells it from the other kernels."""
 
     def text(self) -> str:
         """Return "by hipMemcpy at app.hip:12 in step". Without a site, it names the kernel."""
         if self.site:
             where = f"at {shorten_kernel(self.site, _PLACE_WIDTH)}"
         elif self.after:
-            where = f"after {shorten_kernel(self.after, _PLACE_WIDTH)}"
+            where = f"after {self.label or shorten_kernel(self.after, _PLACE_WIDTH)}"
         else:
             where = "before any kernel"
         return f"by {self.api} {where}" if self.api else where

@@ -47,10 +47,10 @@ _SIDES = {"H": "host", "D": "device", "A": "device"}
 
 def is_misspelled(name: str) -> bool:
     """Say whether a name that `hip_function` does not know is a known one, written otherwise."""
-    if hip_function(name) or re.fullmatch(r"_*hip[A-Z]\w*[a-z]\w*", name.strip()):
+    if hip_function(name) or re.fullmatch(r"_*hip[A-Z]\w*[a-z]\w*", name.strip(), re.ASCII):
         return False
     known = rf"\bhip({'|'.join(_KINDS.values())})(_spt)?\b"
-    return bool(re.search(known, name, re.IGNORECASE))
+    return not name.isascii() or bool(re.search(known, name, re.IGNORECASE))
 
 
 def hip_function(name: str) -> HipFunction | None:

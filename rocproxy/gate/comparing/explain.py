@@ -1,6 +1,6 @@
 """Turns the counts that differ into a review: the causes, where they are, and what follows."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -41,7 +41,7 @@ def explain(
         return _change(one, range_name, names, relations)
 
     blame = Blame(section, counts)
-    changes = [_placed(change(one), one, blame) for one in causes[:_MOST_PLACED]]
+    changes = [_placed(change(one), one, blame, names) for one in causes[:_MOST_PLACED]]
     changes += map(change, causes[_MOST_PLACED:])
     changes += [replace(change(one), follows=True) for one in effects]
     return changes, [*map(change, ungated)], _work(causes)
@@ -59,9 +59,10 @@ def _order(one: Difference) -> tuple[object, ...]:
     return tier, GROUP_ORDER.index(keys.group_of(key)), one.key, one.rank or 0
 
 
-def _placed(change: Change, one: Difference, blame: Blame) -> Change:
+def _placed(change: Change, one: Difference, blame: Blame, names: "_Names") -> Change:
     sign = 0 if one.moved else one.excess
     places = blame.places(one.key, one.rank, sign, one.breach.when == IN_FIRST, one.is_new)
+    places = tuple(replace(place, label=names.among_alike(place.after)) for place in places)
     first = places[0] if places else Place()
     return replace(change, places=places, after=first.after, site=first.site)
 
@@ -88,6 +89,18 @@ class _Names:
         self.whole = {s: f"{name} [{s}]" if uses[name] > 1 else name for s, name in whole.items()}
         short = distinct_names(self.whole.values(), _NAME_WIDTH)
         self.short = {symbol: short[name] for symbol, name in self.whole.items()}
+        self._alike: defaultdict[str, set[str]] = defaultdict(set)
+        for name in kernels.values():
+            self._alike[short_kernel(name)].add(name)
+        self._labels: dict[str, str] = {}
+
+    def among_alike(self, name: str | None) -> str:
+        """Return the short name of any kernel, or "" if no other could be taken for it."""
+        if name is None or len(alike := self._alike[short_kernel(name)] | {name}) == 1:
+            return ""
+        if name not in self._labels:
+            self._labels |= distinct_names(sorted(alike), _NAME_WIDTH)
+        return self._labels[name]
 
 
 def _change(one: Difference, range_name: str | None, names: _Names, relations: Relations) -> Change:

@@ -6,6 +6,7 @@ from formats import profiles
 from formats.import_.test_completing import DATA, imported, kernels, regions, values
 from support import hip_log
 
+from rocproxy import gate
 from rocproxy.analysis.axis import process_starts
 from rocproxy.analysis.calls import api_times, longest_gaps
 from rocproxy.analysis.summary.totals import summarize
@@ -53,20 +54,39 @@ def test_a_call_did_return_if_its_thread_goes_on(tmp_path, goes_on):
     assert ("call_ends" in trace.lacks) == goes_on
 
 
-def test_a_function_in_another_spelling_is_read_or_reported(tmp_path):
-    names = ["hipLaunchKernel()", "HIPLAUNCHKERNEL", "hipMemSetAccess", "__hipRegisterFunction"]
+@pytest.mark.parametrize("wrong", ["HIPLAUNCHKERNEL", "hipLáunchKernel"])
+def test_a_function_in_another_spelling_is_read_or_reported(tmp_path, wrong):
+    names = ["hipLaunchKernel()", wrong, "hipMemSetAccess", "__hipRegisterFunction"]
     calls = regions(*((name, n, 10 * n, 10 * n + 1) for n, name in enumerate(names, 1)))
     calls["Domain"] = "HIP_RUNTIME_API"
     trace = imported(tmp_path, kernel_trace=kernels([100, 200]), hip_api_trace=calls)
     assert trace.calls["api"].tolist() == ["hipLaunchKernel"]
     [problem] = trace.problems
-    assert problem.count == 1 and "'HIPLAUNCHKERNEL' is no function" in problem.message
+    assert problem.count == 1 and f"{wrong!r} is no function" in problem.message
 
 
 def test_a_range_of_another_thread_gives_no_kernel_its_name(tmp_path):
     markers = regions(("ours", 1, 0, 50), ("theirs", 2, 10, 21), Thread_Id=[7, 8])
     trace = imported(tmp_path, kernel_trace=kernels([100, 200]), marker_api_trace=markers)
     assert values(trace.packets["range"]) == ["ours", None]
+
+
+def test_the_gate_tells_the_kernel_before_a_change_from_its_like(tmp_path):
+    mul, div = (
+        f"void at::native::vectorized_elementwise_kernel<4, at::native::BinaryFunctor<float, "
+        f"float, float, at::native::{name}Functor<float> >, std::array<char*, 3ul> >(int)"
+        for name in ("Mul", "Div")
+    )
+    traces = []
+    for name, names in (("a", [div, mul, "k()"]), ("b", [div, mul, "new()"])):
+        (tmp_path / name).mkdir()
+        traces.append(
+            imported(tmp_path / name, kernel_trace=kernels([1, 21, 41], Kernel_Name=names))
+        )
+    gate.update(tmp_path / "b.toml", traces[0])
+    changes = gate.check(tmp_path / "b.toml", traces[1]).changes
+    assert [change.after for change in changes] == [mul, mul]
+    assert all("MulFunctor" in change.places[0].text() for change in changes)
 
 
 def test_the_report_draws_no_submission_that_is_unknown(tmp_path):
