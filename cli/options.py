@@ -79,6 +79,7 @@ scheduler_option = click.option(
 def simulator_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the --sim-* options. The command gets `simulator`, which is None if none was given."""
 
+    @click.option("--sim-compute", is_flag=True, default=None, help="Run kernels' instructions.")
     @click.option(
         "--sim-arch",
         metavar="GFX",
@@ -88,6 +89,8 @@ def simulator_options(command: Callable[..., None]) -> Callable[..., None]:
         help="The simulated target.  [default: gfx90a]",
     )
     @click.option("--sim-gpus", type=int, metavar="N", help="How many GPUs, 1 to 8.  [default: 1]")
+    @click.option("--sim-cus", type=int, metavar="N", help="Compute units per GPU.  [default: 8]")
+    @click.option("--sim-memory", type=size, metavar="SIZE", help="Memory per GPU.  [default: 16G]")
     @click.option(
         "--sim-kernel-us", type=float, metavar="T", help="Microseconds per kernel.  [default: 0]"
     )

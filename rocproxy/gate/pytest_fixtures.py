@@ -138,7 +138,7 @@ class Checker:
 
     def _accept(self) -> str:
         config = self._test.config
-        sim = ["--rocproxy-sim"] if config.getoption("rocproxy_sim") else []
+        sim = [flag for flag in ("--rocproxy-sim", "--rocproxy-sim-compute") if config.getoption(flag)]
         module = os.path.relpath(self._test.path, config.invocation_params.dir)
         test = f"{module}::{self._test.nodeid.partition('::')[2]}"
         return shlex.join(["pytest", *sim, "--rocproxy-update", test])

@@ -18,8 +18,9 @@ _STDERR = pytest.StashKey[int]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    """Add --rocproxy-update and --rocproxy-sim."""
+    """Add --rocproxy-update, --rocproxy-sim and --rocproxy-sim-compute."""
     simulate = "Trace programs on a simulated GPU, whose kernels compute nothing."
+    compute = "Trace programs on a simulated GPU, whose kernels give real results."
     group = parser.getgroup("rocproxy")
     group.addoption(
         "--rocproxy-update",
@@ -28,6 +29,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     group.addoption("--rocproxy-sim", action="store_true", help=simulate)
     parser.addini("rocproxy_sim", simulate, type="bool", default=False)
+    group.addoption("--rocproxy-sim-compute", action="store_true", help=compute)
+    parser.addini("rocproxy_sim_compute", compute, type="bool", default=False)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -52,6 +55,11 @@ def pytest_terminal_summary(
 @pytest.fixture
 def rocproxy_sim(pytestconfig: pytest.Config) -> "bool | Simulator":
     """Whether programs run on a simulated GPU. Override it to give a `rocproxy.Simulator`."""
+    from rocproxy.runner.simulator import Simulator
+
+    compute = "rocproxy_sim_compute"
+    if pytestconfig.getoption(compute) or pytestconfig.getini(compute):
+        return Simulator(compute=True)
     return bool(pytestconfig.getoption("rocproxy_sim") or pytestconfig.getini("rocproxy_sim"))
 
 

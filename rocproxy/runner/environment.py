@@ -133,13 +133,15 @@ def simulator_settings(env: Mapping[str, str]) -> dict[str, object] | None:
         return None
     default = Simulator()
     gpus, kernel_ns = env.get("ROCPROXY_SIM_GPUS", ""), env.get("ROCPROXY_SIM_KERNEL_NS", "")
-    optional = {name: env.get(f"ROCPROXY_SIM_{name.upper()}", "") for name in ("harsh", "fault_at")}
+    numbers, switches = ("harsh", "fault_at", "cus", "memory"), ("eager", "compute")
+    texts = {name: env.get(f"ROCPROXY_SIM_{name.upper()}", "") for name in (*numbers, *switches)}
+    given = {name: int(texts[name]) for name in numbers if texts[name].isdecimal()}
     return {
         "arch": env.get("ROCPROXY_SIM_ARCH") or default.arch,
         "gpus": int(gpus) if gpus.isdecimal() else default.gpus,
         "kernel_us": int(kernel_ns) / 1000 if kernel_ns.isdecimal() else default.kernel_us,
-        **{name: int(text) for name, text in optional.items() if text.isdecimal()},
-        **({"eager": True} if env.get("ROCPROXY_SIM_EAGER") == "1" else {}),
+        **{name: number for name, number in given.items() if number != getattr(default, name)},
+        **{name: True for name in switches if texts[name] == "1"},
     }
 
 

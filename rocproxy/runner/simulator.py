@@ -15,14 +15,24 @@ ARCHITECTURES = (
 )
 """The targets that can be simulated. The program's ROCm must know the one that is chosen."""
 
+COMPUTING_ARCHITECTURE = "gfx90a"
+"""The target whose instructions the simulator can run."""
+HOW_TO_BUILD = (
+    f"Build the program for {COMPUTING_ARCHITECTURE}, with "
+    f"`hipcc --offload-arch={COMPUTING_ARCHITECTURE}` or CMake's "
+    f"`-DCMAKE_HIP_ARCHITECTURES={COMPUTING_ARCHITECTURE}`"
+)
+
 MAX_GPUS = 8
+MAX_CUS = 320
+MIN_MEMORY, MAX_MEMORY = 256 << 20, 512 << 30
 MAX_KERNEL_US = 86_400e6  # a day
 MAX_NUMBER = 2**63 - 1
 
 
 @dataclass(frozen=True)
 class Simulator:
-    """A machine with simulated GPUs, on which copies move real bytes and kernels compute nothing.
+    """A machine with simulated GPUs, whose kernels compute only if `compute` is set.
 
     `rocproxy.runner.environment.with_simulator` gives the variables that run a program on it.
     """
@@ -41,6 +51,12 @@ class Simulator:
     """Which dispatch of the program's own kernels causes a memory fault, counted from 1."""
     eager: bool = False
     """Whether work finishes before the call that submits it returns, so that counts repeat."""
+    compute: bool = False
+    """Whether kernels run their instructions, and so give real results."""
+    cus: int = 8
+    """How many compute units each GPU has."""
+    memory: int = 16 << 30
+    """How many bytes of memory each GPU has. Only pages that are touched use the host's."""
 
     def __post_init__(self) -> None:
         if self.arch not in ARCHITECTURES:
@@ -64,6 +80,28 @@ class Simulator:
                 "The simulator cannot be both eager and harsh: one makes runs alike, and the "
                 "other makes them differ. Leave out --sim-eager or --sim-harsh."
             )
+        self._check_size()
+        self._check_compute()
+
+    def _check_size(self) -> None:
+        if type(self.cus) is not int or not 1 <= self.cus <= MAX_CUS:
+            raise RocproxyError(
+                f"A simulated GPU cannot have {self.cus!r} compute units. Choose 1 to {MAX_CUS}."
+            )
+        if type(self.memory) is not int or not MIN_MEMORY <= self.memory <= MAX_MEMORY:
+            raise RocproxyError(
+                f"A simulated GPU cannot have {self.memory!r} bytes of memory. Choose 256 MiB to "
+                "512 GiB, as in `--sim-memory 64G` or `memory=64 << 30`."
+            )
+
+    def _check_compute(self) -> None:
+        if not isinstance(self.compute, bool):
+            raise RocproxyError(f"`compute` cannot be {self.compute!r}. Choose True or False.")
+        if self.compute and self.arch != COMPUTING_ARCHITECTURE:
+            raise RocproxyError(
+                f"Kernels compute only on a simulated {COMPUTING_ARCHITECTURE}, not on "
+                f"{self.arch}. {HOW_TO_BUILD}, and leave out --sim-arch."
+            )
 
     def environment(self) -> dict[str, str]:
         """Return the variables that configure the simulator's library.
@@ -73,6 +111,9 @@ class Simulator:
         return {
             "ROCPROXY_SIM_ARCH": self.arch,
             "ROCPROXY_SIM_GPUS": f"{self.gpus:d}",
+            "ROCPROXY_SIM_CUS": f"{self.cus:d}",
+            "ROCPROXY_SIM_MEMORY": f"{self.memory:d}",
+            "ROCPROXY_SIM_COMPUTE": "1" if self.compute else "",
             "ROCPROXY_SIM_KERNEL_NS": str(round(self.kernel_us * 1000)),
             "ROCPROXY_SIM_HARSH": "" if self.harsh is None else f"{self.harsh:d}",
             "ROCPROXY_SIM_EAGER": "1" if self.eager else "",

@@ -27,10 +27,10 @@ QUEUE_BODY = np.dtype(
         ("ring", "<u8"),
         ("gpu", "<u4"),
         ("size", "<u4"),
-        ("priority", "<u4"),
-        ("internal", "<u4"),
-        ("cu_mask", "<u8"),
-        ("scratch", "<u8"),
+        ("priority", "<u2"),
+        ("internal", "<u2"),
+        ("scratch", "<u4"),
+        ("cu_mask", "u1", 40),
     ]
 )
 
@@ -88,7 +88,7 @@ def _read_process(path):
             ring=int(settings["ring"]),
             size=int(settings["size"]),
             priority=int(settings["priority"]),
-            cu_mask=int(settings["cu_mask"]),
+            cu_mask=int.from_bytes(settings["cu_mask"].tobytes(), "little"),
             internal=bool(settings["internal"]),
             scratch=[size for size, _ in groupby(sizes)],
             created_ns=int(to_ns(record["start"])),

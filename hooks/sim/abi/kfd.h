@@ -98,6 +98,7 @@ struct RuntimeEnable {
 constexpr uint32_t kMemoryVram = 1U << 0;
 constexpr uint32_t kMemoryUserptr = 1U << 2;
 constexpr uint32_t kMemoryDoorbell = 1U << 3;
+constexpr uint32_t kMemoryWritable = 1U << 31;
 
 struct AllocateMemory {
   uint64_t va_addr;

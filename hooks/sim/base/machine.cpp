@@ -27,6 +27,16 @@ bool parse_arch(std::string_view text, Arch& arch) {
          parse(text.substr(minor_at + 1), arch.stepping, 16);
 }
 
+template <class Number>
+bool parse_between(std::string_view text, Number& number, Number lowest, Number highest) {
+  return parse(text, number) && number >= lowest && number <= highest;
+}
+
+bool parse_switch(std::string_view text, bool& is_on) {
+  is_on = text == "1";
+  return is_on || text.empty();
+}
+
 // Hands a variable, if it is set, to `accept`.
 template <class Accept>
 bool read(const char* name, const char* expected, Accept accept) {
@@ -45,18 +55,23 @@ std::optional<Machine> Machine::from_environment() {
       read("ROCPROXY_SIM_ARCH", "a target such as gfx90a",
            [&](auto text) { return parse_arch(text, machine.arch); }) &&
       read("ROCPROXY_SIM_GPUS", "a number from 1 to 8",
+           [&](auto text) { return parse_between(text, machine.gpus, 1U, kMaxGpus); }) &&
+      read("ROCPROXY_SIM_CUS", "a number from 1 to 320",
            [&](auto text) {
-             return parse(text, machine.gpus) && machine.gpus >= 1 && machine.gpus <= kMaxGpus;
+             return parse_between(text, machine.compute_units, 1U, kMaxComputeUnits);
            }) &&
+      read("ROCPROXY_SIM_MEMORY", "a number of bytes from 2^28 to 2^39",
+           [&](auto text) {
+             return parse_between(text, machine.vram_bytes, kMinVramBytes, kMaxVramBytes);
+           }) &&
+      read("ROCPROXY_SIM_COMPUTE", "1 or empty",
+           [&](auto text) { return parse_switch(text, machine.compute); }) &&
       read("ROCPROXY_SIM_KERNEL_NS", "a whole number of nanoseconds",
            [&](auto text) { return parse(text, kernel_ns); }) &&
       read("ROCPROXY_SIM_HARSH", "a whole number",
            [&](auto text) { return *text == 0 || parse(text, machine.harsh_seed.emplace()); }) &&
       read("ROCPROXY_SIM_EAGER", "1 or empty",
-           [&](std::string_view text) {
-             machine.eager = text == "1";
-             return machine.eager || text.empty();
-           }) &&
+           [&](auto text) { return parse_switch(text, machine.eager); }) &&
       read("ROCPROXY_SIM_FAULT_AT", "a whole number",
            [&](auto text) { return *text == 0 || parse(text, machine.fault_at); }) &&
       read("ROCPROXY_SIM_LOG", "a folder", [&](auto text) {

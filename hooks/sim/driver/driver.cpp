@@ -247,10 +247,14 @@ int Driver::update_queue(const kfd::UpdateQueue& request) {
 }
 
 int Driver::set_cu_mask(const kfd::SetCuMask& request) {
-  static_assert(kComputeUnits <= 32, "the mask's first word holds them all");
   Queue* queue = engine_.find(request.queue_id);
   if (queue == nullptr || request.num_cu_mask == 0) return EINVAL;
-  queue->set_cu_mask(request.cu_mask_ptr[0]);
+  CuMask mask;
+  for (unsigned unit = 0; unit < std::min(request.num_cu_mask, hardware_.machine.compute_units);
+       ++unit) {
+    mask[unit] = (request.cu_mask_ptr[unit / 32] >> (unit % 32) & 1) != 0;
+  }
+  queue->set_cu_mask(mask);
   return 0;
 }
 

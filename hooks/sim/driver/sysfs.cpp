@@ -110,7 +110,7 @@ void Sysfs::add_gpu(const Machine& machine, unsigned gpu) {
   files_[node_path(node, "gpu_id")] = std::to_string(gpu_id(gpu)) + "\n";
   files_[node_path(node, "properties")] = properties({
       {"cpu_cores_count", 0},
-      {"simd_count", kComputeUnits * kSimdsPerComputeUnit},
+      {"simd_count", machine.compute_units * kSimdsPerComputeUnit},
       {"mem_banks_count", 1},
       {"caches_count", 2},
       {"io_links_count", machine.gpus},
@@ -120,7 +120,7 @@ void Sysfs::add_gpu(const Machine& machine, unsigned gpu) {
       {"wave_front_size", arch.major >= 10 ? 32 : 64},
       {"array_count", 1},
       {"simd_arrays_per_engine", 1},
-      {"cu_per_simd_array", kComputeUnits},
+      {"cu_per_simd_array", machine.compute_units},
       {"simd_per_cu", kSimdsPerComputeUnit},
       {"max_slots_scratch_cu", 32},
       {"gfx_target_version", arch.major * 10000 + arch.minor * 100 + arch.stepping},
@@ -141,7 +141,7 @@ void Sysfs::add_gpu(const Machine& machine, unsigned gpu) {
   });
   files_[node_path(node, "mem_banks/0/properties")] = properties({
       {"heap_type", kHeapPublicVram},
-      {"size_in_bytes", kVramBytes},
+      {"size_in_bytes", machine.vram_bytes},
       {"width", 4096},
       {"mem_clk_max", 1600},
   });

@@ -59,6 +59,18 @@ int Events::reset(uint32_t id) {
   return 0;
 }
 
+void Events::raise_tagged(uint32_t tag) {
+  constexpr uint32_t kShortTags = 1U << 8;
+  constexpr uint32_t kLongTags = 1U << 24;
+  tag %= kLongTags;
+  const uint32_t stride = tag < kShortTags ? kShortTags : kLongTags;
+  const std::lock_guard lock(mutex_);
+  for (uint32_t id = tag; id < kfd::kSignalEventLimit; id += stride) {
+    const auto event = find(id);
+    if (event && event->type == kfd::EventType::kSignal) fire(*event);
+  }
+}
+
 void Events::raise_memory_fault(const kfd::MemoryException& fault) {
   const std::lock_guard lock(mutex_);
   fault_ = fault;

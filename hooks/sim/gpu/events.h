@@ -21,6 +21,9 @@ class Events {
   int reset(uint32_t id);
   int wait(kfd::WaitEvents& request);
 
+  // Raises every signal event that a wave's interrupt may mean. Its tag has the low 24 bits of the
+  // event's id, or with older device libraries only the low 8.
+  void raise_tagged(uint32_t tag);
   // Raises every memory event, whose waiters learn of `fault`.
   void raise_memory_fault(const kfd::MemoryException& fault);
 

@@ -14,6 +14,7 @@
 
 #include "abi/aql.h"
 #include "base/clock.h"
+#include "base/machine.h"
 
 namespace rocproxy::sim {
 
@@ -24,10 +25,10 @@ class Log {
     uint64_t ring;
     uint32_t gpu;
     uint32_t size;
-    uint32_t priority;
-    uint32_t internal;
-    uint64_t cu_mask;
-    uint64_t scratch;  // bytes for each work-item, when a packet was last launched
+    uint16_t priority;
+    uint16_t internal;
+    uint32_t scratch;  // bytes for each work-item, when a packet was last launched
+    CuMask cu_mask;
   };
 
   // Logs nothing if `folder` is empty. The file is made with the first record.

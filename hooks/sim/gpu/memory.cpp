@@ -76,7 +76,8 @@ int Memory::allocate(kfd::AllocateMemory& request, unsigned gpu) {
 
 int Memory::add_buffer(const kfd::AllocateMemory& request, const Allocation& allocation) {
   if (buffers_.contains(request.va_addr)) return EADDRINUSE;
-  Buffer buffer{request.va_addr, allocation.size, nullptr, allocation.file_offset != 0};
+  Buffer buffer{request.va_addr, allocation.size, nullptr, allocation.file_offset != 0,
+                (request.flags & kfd::kMemoryWritable) != 0};
   if (buffer.owns_mapping) {
     buffer.host = map(allocation.file_offset, allocation.size);
   } else if ((request.flags & kfd::kMemoryUserptr) != 0) {
@@ -87,11 +88,13 @@ int Memory::add_buffer(const kfd::AllocateMemory& request, const Allocation& all
   }
   if (buffer.host == nullptr) return ENOMEM;
   buffers_.emplace(buffer.address, buffer);
+  ++layout_version_;
   return 0;
 }
 
 void Memory::drop(Buffers& buffers, uint64_t address) {
   const auto node = buffers.extract(address);
+  ++layout_version_;
   if (node && node.mapped().owns_mapping) munmap(node.mapped().host, node.mapped().size);
 }
 
@@ -117,7 +120,8 @@ int Memory::map_block(uint64_t handle, uint64_t offset, uint64_t size, uint64_t 
   }
   std::byte* host = map(block->second.file_offset + static_cast<off_t>(offset), size);
   if (host == nullptr) return ENOMEM;
-  mapped_blocks_.emplace(address, Buffer{address, size, host, true});
+  mapped_blocks_.emplace(address, Buffer{address, size, host, true, true});
+  ++layout_version_;
   return 0;
 }
 
@@ -128,20 +132,37 @@ int Memory::unmap_block(uint64_t address) {
   return 0;
 }
 
-const Memory::Buffer& Memory::find(uint64_t address) const {
+compute::Region Memory::region_at(uint64_t address) const {
+  // The addresses that no buffer of an earlier map hides.
+  uint64_t low = 0;
+  uint64_t high = UINT64_MAX;
   for (const Buffers* buffers : {&mapped_blocks_, &buffers_}) {
     const auto after = buffers->upper_bound(address);
-    if (after == buffers->begin()) continue;
-    const Buffer& buffer = std::prev(after)->second;
-    if (address - buffer.address < buffer.size) return buffer;
+    if (after != buffers->begin()) {
+      const Buffer& buffer = std::prev(after)->second;
+      const uint64_t end = buffer.address + buffer.size;
+      if (address < end) {
+        low = std::max(low, buffer.address);
+        return {low, std::min(high, end) - low, buffer.host + (low - buffer.address),
+                buffer.writable};
+      }
+      low = end;
+    }
+    if (after != buffers->end()) high = after->first;
   }
-  throw PageFault{address};
+  return {};
+}
+
+compute::Region Memory::find(uint64_t address) const {
+  const compute::Region region = region_at(address);
+  if (region.size == 0) throw PageFault{address};
+  return region;
 }
 
 std::span<std::byte> Memory::first_piece(uint64_t address, uint64_t size) const {
-  const Buffer& buffer = find(address);
-  const uint64_t offset = address - buffer.address;
-  return {buffer.host + offset, std::min(size, buffer.size - offset)};
+  const compute::Region region = find(address);
+  const uint64_t offset = address - region.address;
+  return {region.host + offset, std::min(size, region.size - offset)};
 }
 
 std::span<std::byte> Memory::bytes(uint64_t address, uint64_t size) const {

@@ -15,6 +15,7 @@
 
 #include "abi/kfd.h"
 #include "base/machine.h"
+#include "compute/emulator.h"
 
 namespace rocproxy::sim {
 
@@ -29,7 +30,7 @@ class Memory {
   static constexpr size_t kDoorbells = 1024;  // they fill the start of the file
   static constexpr uint64_t kDoorbellBytes = kDoorbells * sizeof(uint64_t);
 
-  Memory() = default;
+  explicit Memory(uint64_t vram_bytes) : vram_bytes_(vram_bytes) {}
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
 
@@ -43,7 +44,7 @@ class Memory {
   // These two return 0 or an errno value.
   int allocate(kfd::AllocateMemory& request, unsigned gpu);
   int free(uint64_t handle);
-  [[nodiscard]] uint64_t free_vram(unsigned gpu) const { return kVramBytes - vram_used_.at(gpu); }
+  [[nodiscard]] uint64_t free_vram(unsigned gpu) const { return vram_bytes_ - vram_used_.at(gpu); }
 
   // A block is an allocation with no address, which the program maps wherever it likes (hipMemMap).
   // Its handle is its offset in the file, plus a mark that no address has.
@@ -54,6 +55,12 @@ class Memory {
   int unmap_block(uint64_t address);
 
   [[nodiscard]] uint64_t& doorbell(size_t slot) const { return doorbells_[slot]; }
+
+  // The addresses around `address` that lie side by side on the host; none if it is not mapped.
+  // Several threads may call these two at once, while one of them holds the lock.
+  [[nodiscard]] compute::Region region_at(uint64_t address) const;
+  // It changes whenever a region is added or removed.
+  [[nodiscard]] uint64_t layout_version() const { return layout_version_; }
 
   // The rest translate GPU addresses, and throw PageFault.
   [[nodiscard]] std::span<std::byte> bytes(uint64_t address, uint64_t size) const;
@@ -94,6 +101,7 @@ class Memory {
     uint64_t size;
     std::byte* host;
     bool owns_mapping;
+    bool writable;
     unsigned users = 1;
   };
 
@@ -102,11 +110,13 @@ class Memory {
   bool create_file();
   [[nodiscard]] std::byte* map(off_t offset, uint64_t size) const;
   int add_buffer(const kfd::AllocateMemory& request, const Allocation& allocation);
-  static void drop(Buffers& buffers, uint64_t address);
-  [[nodiscard]] const Buffer& find(uint64_t address) const;
+  void drop(Buffers& buffers, uint64_t address);
+  [[nodiscard]] compute::Region find(uint64_t address) const;  // throws PageFault
   // As much of a range as lies in its first buffer.
   [[nodiscard]] std::span<std::byte> first_piece(uint64_t address, uint64_t size) const;
 
+  uint64_t vram_bytes_;  // of each GPU
+  uint64_t layout_version_ = 0;
   int file_ = -1;
   struct stat identity_ {};
   off_t file_size_ = kDoorbellBytes;

@@ -7,8 +7,8 @@
 
 namespace rocproxy::sim {
 
-bool Kernel::run(const Memory& memory, const aql::Dispatch& dispatch) const {
-  if (owner == Owner::kRocr) run_rocr_blit(memory, dispatch);
+bool Kernel::run(const Machine& machine, const Memory& memory, const aql::Dispatch& dispatch) const {
+  if (owner == Owner::kRocr) run_rocr_blit(memory, dispatch, machine.compute_units);
   return blit == nullptr || blit({memory, dispatch, parameters});
 }
 

@@ -21,7 +21,8 @@ struct Kernel {
   bool sleeps = false;  // it lasts a microsecond for each work-item along x
 
   // Returns false if the kernel has to wait, and must then be called again.
-  [[nodiscard]] bool run(const Memory& memory, const aql::Dispatch& dispatch) const;
+  [[nodiscard]] bool run(const Machine& machine, const Memory& memory,
+                         const aql::Dispatch& dispatch) const;
 };
 
 // Callers hold the engine's lock.

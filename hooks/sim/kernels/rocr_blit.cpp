@@ -7,7 +7,7 @@ namespace {
 
 // ROCr gives each kernel a page, with an empty descriptor that the code follows directly.
 constexpr int64_t kEntryOffset = 256;
-constexpr uint32_t kFillGrid = 64 * kComputeUnits;  // the copies have four times as much
+constexpr uint32_t kFillItemsPerUnit = 64;  // the copies have four times as much
 
 struct FillArguments {
   uint64_t start;
@@ -40,9 +40,9 @@ bool is_rocr_blit(const Memory& memory, uint64_t kernel_object) {
 }
 
 // Argument blocks are reused uncleared, so only the grid and the first cursor tell the three apart.
-void run_rocr_blit(const Memory& memory, const aql::Dispatch& dispatch) {
+void run_rocr_blit(const Memory& memory, const aql::Dispatch& dispatch, unsigned compute_units) {
   const uint64_t arguments = dispatch.kernarg_address;
-  if (dispatch.grid_size[0] == kFillGrid) {
+  if (dispatch.grid_size[0] == kFillItemsPerUnit * compute_units) {
     const auto& fill = memory.at<FillArguments>(arguments);
     memory.fill(fill.start, fill.end - fill.start, fill.value);
     return;

@@ -9,6 +9,6 @@ namespace rocproxy::sim {
 bool is_rocr_blit(const Memory& memory, uint64_t kernel_object);
 
 // Does the kernel's work on the CPU.
-void run_rocr_blit(const Memory& memory, const aql::Dispatch& dispatch);
+void run_rocr_blit(const Memory& memory, const aql::Dispatch& dispatch, unsigned compute_units);
 
 }  // namespace rocproxy::sim

@@ -45,7 +45,7 @@ Outcome launch(Hardware& hardware, const aql::Dispatch& dispatch) {
     throw PageFault{kRequestedFaultAddress};
   }
   const Ticks usual = is_programs ? hardware.machine.kernel_ticks : 0;
-  return {.finished = kernel.run(hardware.memory, dispatch),
+  return {.finished = kernel.run(hardware.machine, hardware.memory, dispatch),
           .duration = kernel.sleeps ? Ticks{dispatch.grid_size[0]} * 1000 / kTickNs : usual,
           .is_kernel = true,
           .is_rocr_blit = kernel.owner == Kernel::Owner::kRocr};

@@ -11,7 +11,6 @@
 namespace rocproxy::sim {
 namespace {
 
-constexpr uint64_t kAllComputeUnits = (uint64_t{1} << kComputeUnits) - 1;
 // How many packets a harsh queue fetches ahead, and how many it runs at once.
 constexpr size_t kHarshDepth = 8;
 
@@ -39,22 +38,22 @@ AqlQueue::AqlQueue(Hardware& hardware, const kfd::CreateQueue& request, unsigned
       settings_{request.ring_base_address,
                 gpu,
                 static_cast<uint32_t>(ring_.size()),
-                request.queue_priority,
-                traits.internal ? 1U : 0U,
-                kAllComputeUnits,
-                0} {
+                static_cast<uint16_t>(request.queue_priority),
+                static_cast<uint16_t>(traits.internal),
+                0,
+                hardware.machine.all_compute_units()} {
   describe();
 }
 
 void AqlQueue::describe() { hardware_.log.describe(number_, created_, settings_); }
 
 void AqlQueue::set_priority(uint32_t priority) {
-  settings_.priority = priority;
+  settings_.priority = static_cast<uint16_t>(priority);
   describe();
 }
 
-void AqlQueue::set_cu_mask(uint64_t mask) {
-  settings_.cu_mask = mask & kAllComputeUnits;
+void AqlQueue::set_cu_mask(const CuMask& mask) {
+  settings_.cu_mask = mask;
   describe();
 }
 

@@ -38,7 +38,7 @@ class AqlQueue final : public Queue {
   [[nodiscard]] Ticks due() const override;
   [[nodiscard]] bool awaits_runtime() const override { return scratch_.awaits_runtime(); }
   void set_priority(uint32_t priority) override;
-  void set_cu_mask(uint64_t mask) override;
+  void set_cu_mask(const CuMask& mask) override;
 
  private:
   struct FetchedPacket {

@@ -19,7 +19,7 @@ struct Hardware {
   explicit Hardware(const Machine& chosen) : machine(chosen), log(chosen.log_folder) {}
 
   const Machine machine;
-  Memory memory;
+  Memory memory{machine.vram_bytes};
   Events events;
   Kernels kernels{memory};
   Log log;
@@ -58,7 +58,7 @@ class Queue {
 
   void set_suspended(bool suspended) { suspended_ = suspended; }
   virtual void set_priority(uint32_t /*priority*/) {}
-  virtual void set_cu_mask(uint64_t /*mask*/) {}
+  virtual void set_cu_mask(const CuMask& /*mask*/) {}
 
  protected:
   // The runtime stored `value` to the doorbell. Nothing runs without that.

@@ -84,7 +84,7 @@ def _platform(trace: Trace) -> dict[str, str]:
     }
     for launch in trace.launches:
         settings = launch.simulator or {}
-        modes = [mode for mode in ("eager", "harsh") if settings.get(mode) not in (None, False)]
+        modes = [mode for mode in ("compute", "eager", "harsh") if mode in settings]
         if settings and not modes:
             modes = ["plain"]
         found.setdefault("Simulator", set()).update(modes)

@@ -4,6 +4,7 @@ import shlex
 
 from rocproxy.gate.baseline import Baseline
 from rocproxy.gate.platform import Platform
+from rocproxy.runner.simulator import Simulator
 from rocproxy.text import first_few
 from rocproxy.trace import Trace
 from rocproxy.trace.files.temporary import known_as
@@ -25,7 +26,10 @@ def baseline_command(file: str, trace: Trace, platform: Platform, baseline: Base
         words.append("--sim")
         if platform.simulator != "eager":
             words.append("--no-sim-eager")
-        for name, default in (("arch", "gfx90a"), ("gpus", 1), ("kernel_us", 0), ("harsh", None)):
+        if simulator.get("compute"):
+            words.append("--sim-compute")
+        for name in ("arch", "gpus", "cus", "memory", "kernel_us", "harsh"):
+            default = getattr(Simulator, name)
             if simulator.get(name, default) != default:
                 words += [f"--sim-{name.replace('_', '-')}", str(simulator[name])]
     switches = ["env", *platform.switches] if platform.switches else []
