@@ -7,12 +7,15 @@ add_preloaded_library(rocproxy_sim
   driver/libc_folders.cpp
   driver/libdrm_amdgpu.cpp
   driver/libdrm_buffers.cpp
+  driver/sharing.cpp
   driver/sysfs.cpp
   eager/eager.cpp
   eager/handlers.cpp
   gpu/events.cpp
   gpu/log.cpp
   gpu/memory.cpp
+  gpu/memory_file.cpp
+  gpu/pages.cpp
   kernels/clr_blit.cpp
   kernels/code_object.cpp
   kernels/kernels.cpp

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 namespace rocproxy::sim::drm {
@@ -26,6 +27,28 @@ constexpr uint32_t kUnmapOperation = 2;
 union GemMmap {
   uint32_t handle;    // in
   uint64_t addr_ptr;  // out: where to map the render node
+};
+
+constexpr int kKmsHandle = 1;
+constexpr uint32_t kDomainGtt = 2;
+constexpr uint32_t kDomainVram = 4;
+constexpr uint32_t kMetadataBytes = 256;
+
+// struct amdgpu_bo_metadata
+struct Metadata {
+  uint64_t flags;
+  uint64_t tiling_info;
+  uint32_t size_metadata;
+  std::array<std::byte, kMetadataBytes> umd_metadata;
+};
+
+// struct amdgpu_bo_info
+struct BufferInfo {
+  uint64_t alloc_size;
+  uint64_t phys_alignment;
+  uint32_t preferred_heap;
+  uint64_t alloc_flags;
+  Metadata metadata;
 };
 
 // struct amdgpu_bo_import_result

@@ -4,6 +4,7 @@
 // field that every runtime passes. tests/sim/test_abi.py holds them against the installed headers.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace rocproxy::sim::kfd {
@@ -124,6 +125,38 @@ struct ExportDmabuf {
   uint64_t handle;
   uint32_t flags;
   int32_t dmabuf_fd;
+};
+
+struct DmabufInfo {
+  uint64_t size;
+  void* metadata_ptr;
+  uint32_t metadata_size;  // in: the room; out: the size
+  uint32_t gpu_id;
+  uint32_t flags;
+  int32_t dmabuf_fd;
+};
+
+struct ImportDmabuf {
+  uint64_t va_addr;
+  uint64_t handle;
+  uint32_t gpu_id;
+  int32_t dmabuf_fd;
+};
+
+struct ExportIpcHandle {
+  uint64_t handle;
+  std::array<uint32_t, 4> share_handle;
+  uint32_t gpu_id;
+  uint32_t flags;
+};
+
+struct ImportIpcHandle {
+  uint64_t handle;
+  uint64_t va_addr;
+  uint64_t mmap_offset;
+  std::array<uint32_t, 4> share_handle;
+  uint32_t gpu_id;
+  uint32_t flags;
 };
 
 struct AvailableMemory {

@@ -1,18 +1,38 @@
-// How the runtime maps a block of memory at an address of the program's choice: it exports the
-// block from amdkfd as a descriptor, imports that into libdrm_amdgpu, and maps it there.
+// The descriptor that stands for a dma-buf: a socket, in which one message waits for ever.
+//
+// The message names the memory and carries its file, which so outlives the exporter. The file
+// travels as an O_PATH descriptor, which only its own user can open. That matters, because the file
+// holds all of a process's GPU memory, and ROCr hands a dma-buf to whoever asks at its socket.
 #pragma once
 
-#include "abi/kfd.h"
+#include <cstdint>
+#include <optional>
+
+#include "base/descriptor.h"
 
 namespace rocproxy::sim {
 
-// What an exported descriptor holds, and what an amdgpu_bo_handle points at.
-struct Ticket {
-  int64_t pid;
-  uint64_t handle;
+// What identifies an exported allocation in every process.
+struct SharedName {
+  uint64_t key;  // of its file
+  uint64_t offset;
+  auto operator<=>(const SharedName&) const = default;
 };
 
-// Returns 0 or an errno value. The descriptor means something in this process only.
-int export_block(kfd::ExportDmabuf& request);
+struct Dmabuf {
+  Descriptor exported;
+  Descriptor watch;  // the socket's other end, which hangs up once every copy has been closed
+
+  // Sets errno if it fails.
+  static std::optional<Dmabuf> make(SharedName name, int file, bool close_on_exec);
+};
+
+struct DmabufContents {
+  SharedName name;
+  Descriptor path;  // not open if the exporter had no /proc
+
+  // Returns nothing if `fd` is not a simulated dma-buf.
+  static std::optional<DmabufContents> read(int fd);
+};
 
 }  // namespace rocproxy::sim

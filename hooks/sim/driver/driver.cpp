@@ -6,7 +6,6 @@
 #include <cerrno>
 
 #include "base/notice.h"
-#include "driver/dmabuf.h"
 #include "queues/aql_queue.h"
 #include "queues/sdma_queue.h"
 
@@ -47,13 +46,6 @@ int set_xnack(kfd::XnackMode& mode) {
 int refuse(Request request) {
   switch (request) {
     case Request::kOldDebugTrap:  // ROCm 5 probes for it at every start
-      break;
-    case Request::kGetDmabufInfo:
-    case Request::kImportDmabuf:
-    case Request::kExportDmabuf:
-    case Request::kImportIpcHandle:
-    case Request::kExportIpcHandle:
-      notice("shared memory handles (IPC, dma-buf) are not simulated; the call fails.");
       break;
     case Request::kSvm:
       notice("shared virtual memory (SVM) is not simulated; the call fails.");
@@ -125,9 +117,6 @@ int Driver::ioctl(Request request, void* argument) {
     case Request::kWaitEvents:
       engine_.wake();
       return hardware_.events.wait(as<kfd::WaitEvents>(argument));
-    case Request::kExportDmabuf:
-      if (!Memory::is_block(as<kfd::ExportDmabuf>(argument).handle)) return refuse(request);
-      return export_block(as<kfd::ExportDmabuf>(argument));
     case Request::kMapMemory:  // every GPU can reach all memory from its allocation on
     case Request::kUnmapMemory:
       as<kfd::MapMemory>(argument).n_success = as<kfd::MapMemory>(argument).n_devices;
@@ -149,7 +138,17 @@ int Driver::locked_ioctl(Request request, void* argument) {
     case Request::kAllocateMemory:
       return allocate(as<kfd::AllocateMemory>(argument));
     case Request::kFreeMemory:
-      return hardware_.memory.free(as<kfd::FreeMemory>(argument).handle);
+      return free(as<kfd::FreeMemory>(argument));
+    case Request::kExportIpcHandle:
+      return sharing_.export_handle(as<kfd::ExportIpcHandle>(argument));
+    case Request::kImportIpcHandle:
+      return sharing_.import_handle(as<kfd::ImportIpcHandle>(argument));
+    case Request::kExportDmabuf:
+      return sharing_.export_dmabuf(as<kfd::ExportDmabuf>(argument));
+    case Request::kGetDmabufInfo:
+      return sharing_.describe_dmabuf(as<kfd::DmabufInfo>(argument));
+    case Request::kImportDmabuf:
+      return sharing_.import_dmabuf(as<kfd::ImportDmabuf>(argument));
     case Request::kAvailableMemory:
       return available_memory(as<kfd::AvailableMemory>(argument));
     case Request::kCreateQueue:
@@ -188,8 +187,15 @@ int Driver::get_apertures(kfd::GetApertures& request) const {
 }
 
 int Driver::allocate(kfd::AllocateMemory& request) {
+  sharing_.sweep();
   const auto gpu = gpu_with(request.gpu_id);
   return gpu ? hardware_.memory.allocate(request, *gpu) : EINVAL;
+}
+
+int Driver::free(const kfd::FreeMemory& request) {
+  const int error = hardware_.memory.free(request.handle);
+  sharing_.sweep();
+  return error;
 }
 
 int Driver::available_memory(kfd::AvailableMemory& request) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/kfd.h"
+#include "driver/sharing.h"
 #include "driver/sysfs.h"
 #include "queues/engine.h"
 #include "queues/queue.h"
@@ -22,11 +23,11 @@ class Driver {
   int open_device();
   [[nodiscard]] bool is_device(int fd) const { return hardware_.memory.is_device(fd); }
 
-  // Calls `use` with the GPUs' memory, while no queue is served.
+  // Calls `use` with the GPUs' memory and its sharing, while no queue is served.
   template <class Use>
   auto with_memory(Use use) {
     const auto held = engine_.lock();
-    return use(hardware_.memory);
+    return use(hardware_.memory, sharing_);
   }
 
   [[nodiscard]] bool is_eager() const { return hardware_.machine.eager; }
@@ -44,6 +45,7 @@ class Driver {
   int locked_ioctl(kfd::Request request, void* argument);
   int get_apertures(kfd::GetApertures& request) const;
   int allocate(kfd::AllocateMemory& request);
+  int free(const kfd::FreeMemory& request);
   int available_memory(kfd::AvailableMemory& request) const;
   int create_queue(kfd::CreateQueue& request);
   std::unique_ptr<Queue> make_queue(const kfd::CreateQueue& request, unsigned gpu, uint32_t id);
@@ -53,6 +55,7 @@ class Driver {
 
   Sysfs sysfs_;
   Hardware hardware_;
+  Sharing sharing_{hardware_.memory};
   Engine engine_{hardware_};
   bool errors_as_exceptions_ = false;
   bool has_eager_tool_ = false;

@@ -8,28 +8,27 @@
 #include <cerrno>
 #include <cstring>
 
-#include "base/file_limit.h"
-
 namespace rocproxy::sim {
 
 int Memory::open() {
-  if (file_ < 0 && !create_file()) return -1;
-  return fcntl(file_, F_DUPFD_CLOEXEC, 0);
+  if (!file_ && !create_file()) return -1;
+  return fcntl(file_->fd(), F_DUPFD_CLOEXEC, 0);
 }
 
 bool Memory::create_file() {
-  if (!fits_file_limit(file_size_)) {
+  Descriptor fd(memfd_create(MemoryFile::kName, MFD_CLOEXEC));
+  // The mode keeps other users from opening it by way of a dma-buf.
+  if (!fd || fchmod(fd.get(), S_IRUSR | S_IWUSR) != 0) return false;
+  auto file = std::make_shared<MemoryFile>(std::move(fd), MemoryFile::Whose::kOurs);
+  const auto range = file->append(kDoorbellBytes);
+  if (!range) {
     errno = EFBIG;
     return false;
   }
-  file_ = memfd_create("rocproxy-sim", MFD_CLOEXEC);
-  if (file_ < 0) return false;
-  if (ftruncate(file_, file_size_) == 0)
-    doorbells_ = reinterpret_cast<uint64_t*>(map(0, kDoorbellBytes));
-  if (doorbells_ != nullptr && fstat(file_, &identity_) == 0) return true;
-  close(file_);
-  file_ = -1;
-  return false;
+  doorbells_ = reinterpret_cast<uint64_t*>(file->map(*range));
+  if (doorbells_ == nullptr || fstat(file->fd(), &identity_) != 0) return false;
+  file_ = std::move(file);
+  return true;
 }
 
 bool Memory::is_device(int fd) const {
@@ -39,63 +38,44 @@ bool Memory::is_device(int fd) const {
 }
 
 void Memory::abandon() const {
-  if (is_device(file_)) close(file_);
-}
-
-std::byte* Memory::map(off_t offset, uint64_t size) const {
-  void* host = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file_, offset);
-  if (host == MAP_FAILED) return nullptr;
-  madvise(host, size, MADV_DONTFORK);
-  madvise(host, size, MADV_DONTDUMP);  // a core dump would fill in every untouched page
-  return static_cast<std::byte*>(host);
+  if (file_ && is_device(file_->fd())) close(file_->fd());
 }
 
 int Memory::allocate(kfd::AllocateMemory& request, unsigned gpu) {
-  if (request.size == 0) return EINVAL;
   const uint64_t size = (request.size + kPageBytes - 1) & ~(kPageBytes - 1);
-  const bool in_file = (request.flags & (kfd::kMemoryUserptr | kfd::kMemoryDoorbell)) == 0;
-  const Allocation allocation{in_file ? file_size_ : 0, size, gpu,
-                              (request.flags & kfd::kMemoryVram) != 0 ? size : 0};
+  if (size == 0) return EINVAL;
+  const bool is_vram = (request.flags & kfd::kMemoryVram) != 0;
+  Allocation allocation{nullptr, request.va_addr, gpu, is_vram ? size : 0};
   if (allocation.vram_bytes > free_vram(gpu)) return ENOMEM;
-  if (in_file) {
-    if (!fits_file_limit(file_size_ + size)) return ENOMEM;
-    if (ftruncate(file_, file_size_ + static_cast<off_t>(size)) != 0) return ENOMEM;
-    request.mmap_offset = static_cast<uint64_t>(file_size_);
-    file_size_ += static_cast<off_t>(size);
-  }
-  if (request.va_addr == 0) {
-    request.handle = request.mmap_offset | kBlockMark;
-  } else {
-    if (const int error = add_buffer(request, allocation); error != 0) return error;
-    request.handle = request.va_addr;
-  }
-  vram_used_.at(gpu) += allocation.vram_bytes;
-  allocations_.emplace(request.handle, allocation);
-  return 0;
-}
 
-int Memory::add_buffer(const kfd::AllocateMemory& request, const Allocation& allocation) {
-  if (buffers_.contains(request.va_addr)) return EADDRINUSE;
-  Buffer buffer{request.va_addr, allocation.size, nullptr, allocation.file_offset != 0,
-                (request.flags & kfd::kMemoryWritable) != 0};
-  if (buffer.owns_mapping) {
-    buffer.host = map(allocation.file_offset, allocation.size);
-  } else if ((request.flags & kfd::kMemoryUserptr) != 0) {
+  Buffer buffer{request.va_addr, size, nullptr, (request.flags & kfd::kMemoryWritable) != 0, {}};
+  if ((request.flags & kfd::kMemoryUserptr) != 0) {
     buffer.host = reinterpret_cast<std::byte*>(request.mmap_offset);
-  } else {
+  } else if ((request.flags & kfd::kMemoryDoorbell) != 0) {
     buffer.host = reinterpret_cast<std::byte*>(doorbells_);
-    buffer.size = std::min(allocation.size, kDoorbellBytes);
+    buffer.size = std::min(size, kDoorbellBytes);
+  } else {
+    const MemoryOwner owner{getpid(), gpu, is_vram, request.va_addr};
+    allocation.pages = Pages::allocate(file_, {0, size, request.flags, 0, owner, {}});
+    if (!allocation.pages) return ENOMEM;
+    buffer.pages = allocation.pages;
+    buffer.host = allocation.pages->host();
+    request.mmap_offset = allocation.pages->offset();
   }
-  if (buffer.host == nullptr) return ENOMEM;
-  buffers_.emplace(buffer.address, buffer);
-  ++layout_version_;
-  return 0;
+  return buffer.host != nullptr ? add(allocation, buffer, request.handle) : ENOMEM;
 }
 
-void Memory::drop(Buffers& buffers, uint64_t address) {
-  const auto node = buffers.extract(address);
+int Memory::adopt(std::shared_ptr<Pages> pages, uint64_t address, uint64_t& handle) {
+  return add({pages, address, 0, 0}, {address, pages->size(), pages->host(), true, pages}, handle);
+}
+
+int Memory::add(const Allocation& allocation, const Buffer& buffer, uint64_t& handle) {
+  if (buffer.address != 0 && !buffers_.emplace(buffer.address, buffer).second) return EADDRINUSE;
   ++layout_version_;
-  if (node && node.mapped().owns_mapping) munmap(node.mapped().host, node.mapped().size);
+  vram_used_.at(allocation.gpu) += allocation.vram_bytes;
+  handle = ++last_handle_;
+  allocations_.emplace(handle, allocation);
+  return 0;
 }
 
 int Memory::free(uint64_t handle) {
@@ -103,24 +83,31 @@ int Memory::free(uint64_t handle) {
   if (node.empty()) return EINVAL;
   const Allocation& allocation = node.mapped();
   vram_used_.at(allocation.gpu) -= allocation.vram_bytes;
-  if (!is_block(handle)) drop(buffers_, handle);
-  if (allocation.file_offset != 0) {
-    fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, allocation.file_offset,
-              static_cast<off_t>(allocation.size));
-  }
+  layout_version_ += buffers_.erase(allocation.address);
   return 0;
 }
 
-int Memory::map_block(uint64_t handle, uint64_t offset, uint64_t size, uint64_t address) {
-  const auto block = allocations_.find(handle);
-  if (block == allocations_.end() || offset + size > block->second.size) return EINVAL;
+std::shared_ptr<Pages> Memory::pages_of(uint64_t handle) const {
+  const auto found = allocations_.find(handle);
+  return found == allocations_.end() ? nullptr : found->second.pages;
+}
+
+void Memory::sweep() {
+  if (file_) file_->sweep();
+}
+
+int Memory::map_block(std::shared_ptr<Pages> pages, uint64_t offset, uint64_t size,
+                      uint64_t address) {
+  if (offset > pages->size() || size > pages->size() - offset) return EINVAL;
   if (const auto mapped = mapped_blocks_.find(address); mapped != mapped_blocks_.end()) {
     ++mapped->second.users;
     return 0;
   }
-  std::byte* host = map(block->second.file_offset + static_cast<off_t>(offset), size);
-  if (host == nullptr) return ENOMEM;
-  mapped_blocks_.emplace(address, Buffer{address, size, host, true, true});
+  MemoryOwner& owner = pages->header().owner;
+  if (pages->file().is_ours() && owner.address == 0) owner.address = address - offset;
+  std::byte* host = pages->host() + offset;
+  // libdrm maps it for writing, whatever the runtime asks for.
+  mapped_blocks_.emplace(address, Buffer{address, size, host, true, std::move(pages)});
   ++layout_version_;
   return 0;
 }
@@ -128,11 +115,11 @@ int Memory::map_block(uint64_t handle, uint64_t offset, uint64_t size, uint64_t 
 int Memory::unmap_block(uint64_t address) {
   const auto mapped = mapped_blocks_.find(address);
   if (mapped == mapped_blocks_.end()) return ENOENT;
-  if (--mapped->second.users == 0) drop(mapped_blocks_, address);
+  if (--mapped->second.users == 0) layout_version_ += mapped_blocks_.erase(address);
   return 0;
 }
 
-compute::Region Memory::region_at(uint64_t address) const {
+const Memory::Buffer* Memory::buffer_at(uint64_t address, compute::Region& region) const {
   // The addresses that no buffer of an earlier map hides.
   uint64_t low = 0;
   uint64_t high = UINT64_MAX;
@@ -143,14 +130,32 @@ compute::Region Memory::region_at(uint64_t address) const {
       const uint64_t end = buffer.address + buffer.size;
       if (address < end) {
         low = std::max(low, buffer.address);
-        return {low, std::min(high, end) - low, buffer.host + (low - buffer.address),
-                buffer.writable};
+        region = {low, std::min(high, end) - low, buffer.host + (low - buffer.address),
+                  buffer.writable};
+        return &buffer;
       }
       low = end;
     }
     if (after != buffers->end()) high = after->first;
   }
-  return {};
+  return nullptr;
+}
+
+compute::Region Memory::region_at(uint64_t address) const {
+  compute::Region region;
+  buffer_at(address, region);
+  return region;
+}
+
+std::optional<MemoryOwner> Memory::owner_at(uint64_t address) const {
+  compute::Region region;
+  const Buffer* buffer = buffer_at(address, region);
+  if (buffer == nullptr) return std::nullopt;
+  if (!buffer->pages) return MemoryOwner{getpid(), 0, false, address};
+  MemoryOwner owner = buffer->pages->header().owner;
+  const auto start = static_cast<uint64_t>(buffer->host - buffer->pages->host());
+  if (owner.address != 0) owner.address += start + (address - buffer->address);
+  return owner;
 }
 
 compute::Region Memory::find(uint64_t address) const {

@@ -11,11 +11,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
+#include <optional>
 #include <span>
 
 #include "abi/kfd.h"
 #include "base/machine.h"
 #include "compute/emulator.h"
+#include "gpu/pages.h"
 
 namespace rocproxy::sim {
 
@@ -41,24 +44,30 @@ class Memory {
   // Lets go of the parent's memory in a forked child. Needs no lock.
   void abandon() const;
 
-  // These two return 0 or an errno value.
+  // These three return 0 or an errno value. With the address 0 they deal with a block, which is an
+  // allocation that the program maps wherever it likes (hipMemMap).
   int allocate(kfd::AllocateMemory& request, unsigned gpu);
+  // Gives imported pages an address and a handle. They count as their owner's VRAM.
+  int adopt(std::shared_ptr<Pages> pages, uint64_t address, uint64_t& handle);
   int free(uint64_t handle);
   [[nodiscard]] uint64_t free_vram(unsigned gpu) const { return vram_bytes_ - vram_used_.at(gpu); }
 
-  // A block is an allocation with no address, which the program maps wherever it likes (hipMemMap).
-  // Its handle is its offset in the file, plus a mark that no address has.
-  static constexpr uint64_t kBlockMark = 1;
-  [[nodiscard]] static bool is_block(uint64_t handle) { return (handle & kBlockMark) != 0; }
+  // Null for the program's own memory (a userptr) and for doorbells, which cannot be shared.
+  [[nodiscard]] std::shared_ptr<Pages> pages_of(uint64_t handle) const;
+  // Gives back freed pages that a peer was still using.
+  void sweep();
+
   // These return 0 or an errno value. Each GPU maps and unmaps a range for itself.
-  int map_block(uint64_t handle, uint64_t offset, uint64_t size, uint64_t address);
+  int map_block(std::shared_ptr<Pages> pages, uint64_t offset, uint64_t size, uint64_t address);
   int unmap_block(uint64_t address);
 
   [[nodiscard]] uint64_t& doorbell(size_t slot) const { return doorbells_[slot]; }
 
   // The addresses around `address` that lie side by side on the host; none if it is not mapped.
-  // Several threads may call these two at once, while one of them holds the lock.
+  // Several threads may call these three at once, while one of them holds the lock.
   [[nodiscard]] compute::Region region_at(uint64_t address) const;
+  // Who allocated the byte at `address`, and its address there. A region has one owner.
+  [[nodiscard]] std::optional<MemoryOwner> owner_at(uint64_t address) const;
   // It changes whenever a region is added or removed.
   [[nodiscard]] uint64_t layout_version() const { return layout_version_; }
 
@@ -87,10 +96,9 @@ class Memory {
   void copy_box(const Pitched& to, const Pitched& from, const Extent& extent) const;
 
  private:
-  // What an allocation takes up.
   struct Allocation {
-    off_t file_offset;  // 0 if the pages are not its own
-    uint64_t size;
+    std::shared_ptr<Pages> pages;
+    uint64_t address;  // 0 for a block
     unsigned gpu;
     uint64_t vram_bytes;
   };
@@ -100,28 +108,28 @@ class Memory {
     uint64_t address;
     uint64_t size;
     std::byte* host;
-    bool owns_mapping;
     bool writable;
+    std::shared_ptr<Pages> pages;
     unsigned users = 1;
   };
 
   using Buffers = std::map<uint64_t, Buffer>;  // by address
 
   bool create_file();
-  [[nodiscard]] std::byte* map(off_t offset, uint64_t size) const;
-  int add_buffer(const kfd::AllocateMemory& request, const Allocation& allocation);
-  void drop(Buffers& buffers, uint64_t address);
+  int add(const Allocation& allocation, const Buffer& buffer, uint64_t& handle);
+  // The buffer at `address`, or null. `region` becomes the part of it that nothing hides.
+  const Buffer* buffer_at(uint64_t address, compute::Region& region) const;
   [[nodiscard]] compute::Region find(uint64_t address) const;  // throws PageFault
   // As much of a range as lies in its first buffer.
   [[nodiscard]] std::span<std::byte> first_piece(uint64_t address, uint64_t size) const;
 
   uint64_t vram_bytes_;  // of each GPU
   uint64_t layout_version_ = 0;
-  int file_ = -1;
+  std::shared_ptr<MemoryFile> file_;
   struct stat identity_ {};
-  off_t file_size_ = kDoorbellBytes;
   uint64_t* doorbells_ = nullptr;
-  std::map<uint64_t, Allocation> allocations_;  // by handle: the address, except for a block
+  uint64_t last_handle_ = 0;
+  std::map<uint64_t, Allocation> allocations_;  // by handle
   Buffers buffers_;
   // These hide `buffers_`: some runtimes reserve the addresses with an allocation.
   Buffers mapped_blocks_;
