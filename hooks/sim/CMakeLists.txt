@@ -5,8 +5,10 @@ add_preloaded_library(rocproxy_sim
   driver/driver.cpp
   driver/libc_files.cpp
   driver/libc_folders.cpp
+  driver/libc_status.cpp
   driver/libdrm_amdgpu.cpp
   driver/libdrm_buffers.cpp
+  driver/paths.cpp
   driver/sharing.cpp
   driver/sysfs.cpp
   eager/eager.cpp
@@ -27,5 +29,6 @@ add_preloaded_library(rocproxy_sim
   queues/jitter.cpp
   queues/scratch.cpp
   queues/sdma_queue.cpp)
-# It undefines _FORTIFY_SOURCE, which has to happen before the first header.
-set_source_files_properties(driver/libc_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# They undefine _FORTIFY_SOURCE, which has to happen before the first header.
+set_source_files_properties(driver/libc_files.cpp driver/libc_status.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

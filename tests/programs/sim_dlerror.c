@@ -5,7 +5,10 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define TRY(name, call)                  \
   dlsym(RTLD_DEFAULT, "no_such_symbol"); \
@@ -13,7 +16,9 @@
   printf("%s %s\n", name, dlerror() != NULL ? "kept" : "cleared")
 
 int main(void) {
+  if (dlerror() != NULL) puts("an error was waiting at the start");
   int waiting = 0;
+  struct stat status;
   TRY("open", int file = open("/dev/null", O_RDONLY));
   TRY("ioctl", ioctl(file, FIONREAD, &waiting));
   TRY("fopen", fclose(fopen("/dev/null", "r")));
@@ -22,4 +27,8 @@ int main(void) {
   TRY("readdir", readdir(folder));
   TRY("readdir64", readdir64(folder));
   TRY("closedir", closedir(folder));
+  TRY("openat", close(openat(AT_FDCWD, "/", O_RDONLY)));
+  TRY("stat", stat("/", &status));
+  TRY("faccessat", faccessat(AT_FDCWD, "/", F_OK, 0));
+  TRY("realpath", free(realpath("/", NULL)));
 }

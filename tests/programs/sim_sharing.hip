@@ -105,9 +105,20 @@ void* share(int value, size_t size = kBytes, unsigned flags = hipDeviceMallocDef
   return buffer;
 }
 
+int hip_version() {
+  int version = 0;
+  CHECK(hipRuntimeGetVersion(&version));
+  return version;
+}
+
+hipError_t open_handle(void** buffer, hipIpcMemHandle_t handle) {
+  // HIP 6 changed the value of hipIpcMemLazyEnablePeerAccess.
+  return hipIpcOpenMemHandle(buffer, handle, hip_version() < 60000000 ? 0 : 1);
+}
+
 void* open_shared() {
   void* buffer = nullptr;
-  CHECK(hipIpcOpenMemHandle(&buffer, receive<hipIpcMemHandle_t>(), hipIpcMemLazyEnablePeerAccess));
+  CHECK(open_handle(&buffer, receive<hipIpcMemHandle_t>()));
   return buffer;
 }
 
@@ -172,23 +183,26 @@ void giving_back(bool exports) {
   show("kept", buffers[1], kLarge);
 }
 
-// Prints whether a handle is refused once its memory is freed, and once its exporter has died.
+// Prints whether handles are refused: of freed memory, of good memory, and of a dead exporter's.
 void stale(bool exports) {
   if (exports) {
     CHECK(hipFree(share(1, 64 << 20)));
     share(2);
+    share(3);
     pause();
   }
-  const hipIpcMemHandle_t handles[] = {receive<hipIpcMemHandle_t>(), receive<hipIpcMemHandle_t>()};
-  for (const auto& handle : handles) {
+  hipIpcMemHandle_t handles[3];
+  for (auto& handle : handles) handle = receive<hipIpcMemHandle_t>();
+  for (int i = 0; i < 3; ++i) {
+    if (i == 2) kill_exporter();
     void* buffer = nullptr;
-    const hipError_t error = hipIpcOpenMemHandle(&buffer, handle, hipIpcMemLazyEnablePeerAccess);
-    std::printf("refused %d\n", error != hipSuccess);
-    if (&handle == handles) kill_exporter();
+    const bool refused = open_handle(&buffer, handles[i]) != hipSuccess;
+    std::printf("refused %d\n", refused);
+    if (!refused) CHECK(hipIpcCloseMemHandle(buffer));
   }
 }
 
-// The importer's stream waits for an event that follows a slow kernel and a fill.
+// The importer waits for an event that follows a slow kernel and a fill.
 __global__ void rocproxy_sleep() {}
 
 void events(bool exports) {
@@ -274,9 +288,7 @@ void blocks(bool exports) {
     receive<int>(&fd);
     kill_exporter();
     // HIP 6 takes the descriptor's address, and later ones its value.
-    int version = 0;
-    CHECK(hipRuntimeGetVersion(&version));
-    void* argument = version < 70100000 ? &fd : reinterpret_cast<void*>(intptr_t{fd});
+    void* argument = hip_version() < 70100000 ? &fd : reinterpret_cast<void*>(intptr_t{fd});
     CHECK(hipMemImportFromShareableHandle(&block, argument, kType));
     close(fd);
   }

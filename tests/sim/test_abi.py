@@ -43,6 +43,12 @@ PREFIXES = [
         "kfd_ioctl_alloc_memory_of_gpu_args",
         "va_addr size handle mmap_offset gpu_id flags",
     ),
+    (
+        "kfd::DmabufInfo",
+        "kfd_ioctl_get_dmabuf_info_args",
+        "size metadata_ptr metadata_size gpu_id flags dmabuf_fd",
+    ),
+    ("kfd::ImportDmabuf", "kfd_ioctl_import_dmabuf_args", "va_addr handle gpu_id dmabuf_fd"),
     ("kfd::FreeMemory", "kfd_ioctl_free_memory_of_gpu_args", "handle"),
     ("kfd::MapMemory", "kfd_ioctl_map_memory_to_gpu_args", "n_devices n_success"),
     ("kfd::MapMemory", "kfd_ioctl_unmap_memory_from_gpu_args", "n_devices n_success"),
@@ -78,6 +84,8 @@ PREFIXES = [
 ]
 WHOLE = [
     ("drm::GemMmap", "drm_amdgpu_gem_mmap", "handle=in.handle addr_ptr=out.addr_ptr"),
+    ("drm::Metadata", "amdgpu_bo_metadata", "size_metadata umd_metadata"),
+    ("drm::BufferInfo", "amdgpu_bo_info", "alloc_size phys_alignment preferred_heap metadata"),
     ("drm::ImportResult", "amdgpu_bo_import_result", "buf_handle alloc_size"),
     (
         "kfd::Apertures",
@@ -109,6 +117,10 @@ CONSTANTS = {
     "drm::kGemMmapCommand": "DRM_AMDGPU_GEM_MMAP",
     "drm::kMapOperation": "AMDGPU_VA_OP_MAP",
     "drm::kUnmapOperation": "AMDGPU_VA_OP_UNMAP",
+    "drm::kKmsHandle": "amdgpu_bo_handle_type_kms",
+    "drm::kDomainGtt": "AMDGPU_GEM_DOMAIN_GTT",
+    "drm::kDomainVram": "AMDGPU_GEM_DOMAIN_VRAM",
+    "kfd::kMemoryWritable": "unsigned(KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE)",
     "kfd::kIoctlType": "AMDKFD_IOCTL_BASE",
     "kfd::kMemoryVram": "KFD_IOC_ALLOC_MEM_FLAGS_VRAM",
     "kfd::kMemoryUserptr": "KFD_IOC_ALLOC_MEM_FLAGS_USERPTR",

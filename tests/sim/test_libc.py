@@ -3,6 +3,7 @@
 import pytest
 
 REPLACED = ["open", "ioctl", "fopen", "popen", "opendir", "readdir", "readdir64", "closedir"]
+REPLACED += ["openat", "stat", "faccessat", "realpath"]
 
 
 @pytest.mark.runtimes("5.2")

@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -14,56 +13,35 @@
 #include <cstdio>
 #include <string_view>
 
-#include "base/file_limit.h"
 #include "base/next.h"
 #include "driver/driver.h"
+#include "driver/paths.h"
 
 namespace rocproxy::sim {
 namespace {
 
-bool is_device(std::string_view path) {
-  return path == "/dev/kfd" || path.starts_with("/dev/dri/renderD");
+template <class Real>
+int open_at(int folder, const char* path, int flags, Real real) {
+  const auto links = (flags & O_NOFOLLOW) != 0 ? Sysfs::Links::kKeep : Sysfs::Links::kFollow;
+  return at_path(folder, path, links, real,
+                 [flags](const Sysfs::Entry& entry) { return open_entry(entry, flags); });
 }
 
-bool is_simulated(const char* path) {
-  // The headers promise the compiler that no caller passes null, but some do, and expect EFAULT.
-  const char* volatile unpromised = path;
-  return unpromised != nullptr && (is_device(path) || Sysfs::covers(path));
-}
-
-int fail(int error) {
-  errno = error;
-  return -1;
-}
-
-int open_text(const std::string& text) {
-  if (!fits_file_limit(text.size())) return fail(EFBIG);
-  const int fd = memfd_create("rocproxy-sim-sysfs", MFD_CLOEXEC);
-  if (fd < 0 || pwrite(fd, text.data(), text.size(), 0) >= 0) return fd;
-  close(fd);
-  return fail(ENOMEM);
-}
-
-int open_simulated(const char* path) {
-  Driver* driver = Driver::get();
-  if (driver == nullptr) return fail(ENOENT);
-  if (is_device(path)) return driver->open_device();
-  const std::string* text = driver->sysfs().file(path);
-  return text != nullptr ? open_text(*text) : fail(ENOENT);
-}
-
-FILE* fopen_simulated(const char* path, const char* mode) {
-  const int fd = open_simulated(path);
+FILE* open_stream(const Sysfs::Entry& entry, const char* mode) {
+  const bool writes = std::string_view(mode).find_first_of("wa+") != std::string_view::npos;
+  const int fd = open_entry(entry, writes ? O_RDWR : O_RDONLY);
   return fd < 0 ? nullptr : fdopen(fd, mode);
 }
 
+bool needs_mode(int flags) { return (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE; }
+
 mode_t mode_argument(int flags, va_list arguments) {
-  const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
-  return creates ? va_arg(arguments, mode_t) : 0;
+  return needs_mode(flags) ? va_arg(arguments, mode_t) : 0;
 }
 
 [[gnu::constructor]] void find_file_functions() {
   SIM_NEXT(open);
+  SIM_NEXT(openat);
   SIM_NEXT(fopen);
   SIM_NEXT(ioctl);
   SIM_NEXT(popen);
@@ -72,25 +50,51 @@ mode_t mode_argument(int flags, va_list arguments) {
 }  // namespace
 }  // namespace rocproxy::sim
 
-using rocproxy::sim::Driver;
-using rocproxy::sim::is_simulated;
+namespace sim = rocproxy::sim;
+using sim::Driver;
 
 SIM_EXPORT int open(const char* path, int flags, ...) {
-  if (is_simulated(path)) return rocproxy::sim::open_simulated(path);
   va_list arguments;
   va_start(arguments, flags);
-  const mode_t mode = rocproxy::sim::mode_argument(flags, arguments);
+  const mode_t mode = sim::mode_argument(flags, arguments);
   va_end(arguments);
-  return SIM_NEXT(open)(path, flags, mode);
+  return sim::open_at(AT_FDCWD, path, flags,
+                      [&](const char* real) { return SIM_NEXT(open)(real, flags, mode); });
+}
+
+SIM_EXPORT int openat(int fd, const char* path, int flags, ...) {
+  va_list arguments;
+  va_start(arguments, flags);
+  const mode_t mode = sim::mode_argument(flags, arguments);
+  va_end(arguments);
+  return sim::open_at(fd, path, flags,
+                      [&](const char* real) { return SIM_NEXT(openat)(fd, real, flags, mode); });
 }
 
 SIM_EXPORT FILE* fopen(const char* path, const char* mode) {
-  if (is_simulated(path)) return rocproxy::sim::fopen_simulated(path, mode);
-  return SIM_NEXT(fopen)(path, mode);
+  return sim::at_path(
+      AT_FDCWD, path, sim::Sysfs::Links::kFollow,
+      [&](const char* real) { return SIM_NEXT(fopen)(real, mode); },
+      [&](const sim::Sysfs::Entry& entry) { return sim::open_stream(entry, mode); });
+}
+
+// Fortified programs call these, which end one that has left out the mode.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): they are glibc's names
+SIM_EXPORT int __open_2(const char* path, int flags) {
+  return sim::needs_mode(flags) ? SIM_NEXT(__open_2)(path, flags) : open(path, flags);
+}
+
+SIM_EXPORT int __openat_2(int fd, const char* path, int flags) {
+  return sim::needs_mode(flags) ? SIM_NEXT(__openat_2)(fd, path, flags) : openat(fd, path, flags);
 }
 
 // On a 64-bit system these are other names for the same functions.
+SIM_EXPORT int __open64_2(const char* path, int flags) __attribute__((alias("__open_2")));
+SIM_EXPORT int __openat64_2(int fd, const char* path, int flags)
+    __attribute__((alias("__openat_2")));
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 SIM_EXPORT int open64(const char* path, int flags, ...) __attribute__((alias("open")));
+SIM_EXPORT int openat64(int fd, const char* path, int flags, ...) __attribute__((alias("openat")));
 SIM_EXPORT FILE* fopen64(const char* path, const char* mode)
     __attribute__((alias("fopen"), malloc));
 

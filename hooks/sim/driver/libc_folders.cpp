@@ -1,28 +1,47 @@
 // Listing the folders of the simulated sysfs, which is how the runtime counts the nodes.
 //
 // A listing is a real DIR, of "/", so that every call that we do not replace still works on it.
-// Only its entries are ours.
+// Its entries are ours, and its descriptor stands for the simulated folder.
 
 #include <dirent.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
-#include <string>
+#include <cstdlib>
+#include <cstring>
 #include <utility>
 #include <vector>
 
+#include "base/descriptor.h"
 #include "base/next.h"
 #include "driver/driver.h"
+#include "driver/paths.h"
 
 namespace rocproxy::sim {
 namespace {
 
 struct Listing {
-  std::vector<std::string> names;
+  std::vector<dirent> entries;
   size_t position = 0;
-  dirent entry{};
+  Descriptor given;  // by the caller of fdopendir, who may go on using it
 };
+
+dirent make_entry(std::string_view name, const Sysfs::Entry& entry) {
+  dirent made{entry.inode, 0, sizeof(dirent), static_cast<unsigned char>(IFTODT(entry.mode)), {}};
+  name.copy(made.d_name, sizeof made.d_name - 1);
+  return made;
+}
+
+std::vector<dirent> entries_of(const Sysfs::Entry& folder) {
+  std::vector<dirent> entries{make_entry(".", folder), make_entry("..", folder)};
+  for (const Sysfs::Entry* entry : Driver::get()->sysfs().list(folder)) {
+    entries.push_back(make_entry(entry->path.substr(folder.path.size() + 1), *entry));
+  }
+  return entries;
+}
 
 // Lock-free, because every readdir of every process looks here, also after a fork. The atomics
 // are relaxed: a slot matters only to the thread that holds its DIR.
@@ -30,7 +49,7 @@ struct Slot {
   std::atomic<DIR*> folder;
   std::atomic<Listing*> listing;
 };
-std::array<Slot, 16> slots;
+std::array<Slot, 32> slots;
 
 Slot* slot_of(DIR* folder) {
   for (Slot& slot : slots) {
@@ -39,32 +58,65 @@ Slot* slot_of(DIR* folder) {
   return nullptr;
 }
 
-bool attach(DIR* folder, std::vector<std::string> names) {
+Listing& listing_of(const Slot& slot) { return *slot.listing.load(std::memory_order_relaxed); }
+
+// Takes `fd`, which stands for `entry`, unless it fails.
+DIR* begin_listing(const Sysfs::Entry& entry, int fd) {
+  DIR* folder = SIM_NEXT(opendir)("/");
+  if (folder == nullptr) return nullptr;
+  dup3(fd, dirfd(folder), O_CLOEXEC);
   for (Slot& slot : slots) {
     DIR* vacant = nullptr;
     // Acquire: pairs with detach(), so that the last owner is done with the slot.
     if (slot.folder.compare_exchange_strong(vacant, folder, std::memory_order_acquire)) {
-      slot.listing.store(new Listing{std::move(names)}, std::memory_order_relaxed);
-      return true;
+      slot.listing.store(new Listing{entries_of(entry), 0, Descriptor(fd)},
+                         std::memory_order_relaxed);
+      return folder;
     }
   }
-  return false;
+  closedir(folder);
+  return fail<DIR*>(EMFILE);
+}
+
+DIR* open_listing(const Sysfs::Entry& entry) {
+  Descriptor fd(open_entry(entry, O_RDONLY | O_DIRECTORY));
+  DIR* folder = fd ? begin_listing(entry, fd.get()) : nullptr;
+  if (folder != nullptr) fd.release();
+  return folder;
 }
 
 void detach(Slot& slot) {
   delete slot.listing.exchange(nullptr, std::memory_order_relaxed);
-  // Release: pairs with attach().
+  // Release: pairs with begin_listing().
   slot.folder.store(nullptr, std::memory_order_release);
 }
 
 dirent* next_entry(const Slot& slot) {
-  Listing& listing = *slot.listing.load(std::memory_order_relaxed);
-  if (listing.position == listing.names.size()) return nullptr;
-  listing.entry = {};
-  listing.names[listing.position++].copy(listing.entry.d_name, sizeof listing.entry.d_name - 1);
-  listing.entry.d_ino = listing.position;
-  listing.entry.d_reclen = sizeof listing.entry;
-  return &listing.entry;
+  Listing& listing = listing_of(slot);
+  return listing.position < listing.entries.size() ? &listing.entries[listing.position++] : nullptr;
+}
+
+// What scandir does. The caller frees the list and each of its entries.
+template <class Dirent>
+int scan(const Sysfs::Entry& folder, Dirent*** list, int (*wanted)(const Dirent*),
+         int (*compare)(const Dirent**, const Dirent**)) {
+  if (!S_ISDIR(folder.mode)) return fail(ENOTDIR);
+  const std::vector<dirent> entries = entries_of(folder);
+  auto** found = static_cast<Dirent**>(std::calloc(entries.size(), sizeof(Dirent*)));
+  if (found == nullptr) return -1;
+  int count = 0;
+  for (const dirent& entry : entries) {
+    if (wanted != nullptr && wanted(reinterpret_cast<const Dirent*>(&entry)) == 0) continue;
+    if (void* copy = std::malloc(sizeof entry)) {
+      found[count++] = static_cast<Dirent*>(std::memcpy(copy, &entry, sizeof entry));
+    }
+  }
+  if (compare != nullptr) {
+    std::stable_sort(found, found + count,
+                     [compare](const Dirent* a, const Dirent* b) { return compare(&a, &b) < 0; });
+  }
+  *list = found;
+  return count;
 }
 
 [[gnu::constructor]] void find_folder_functions() {
@@ -72,6 +124,10 @@ dirent* next_entry(const Slot& slot) {
   SIM_NEXT(readdir);
   SIM_NEXT(readdir64);
   SIM_NEXT(closedir);
+  SIM_NEXT(fdopendir);
+  SIM_NEXT(rewinddir);
+  SIM_NEXT(scandir);
+  SIM_NEXT(scandir64);
 }
 
 }  // namespace
@@ -80,18 +136,35 @@ dirent* next_entry(const Slot& slot) {
 namespace sim = rocproxy::sim;
 
 SIM_EXPORT DIR* opendir(const char* path) {
-  if (!sim::Sysfs::covers(path)) return SIM_NEXT(opendir)(path);
-  const sim::Driver* driver = sim::Driver::get();
-  auto names = driver != nullptr ? driver->sysfs().list(path) : std::vector<std::string>{};
-  if (names.empty()) {
-    errno = ENOENT;
-    return nullptr;
-  }
-  DIR* folder = SIM_NEXT(opendir)("/");
-  if (folder == nullptr || sim::attach(folder, std::move(names))) return folder;
-  closedir(folder);
-  errno = EMFILE;
-  return nullptr;
+  return sim::at_path(AT_FDCWD, path, sim::Sysfs::Links::kFollow, SIM_NEXT(opendir),
+                      sim::open_listing);
+}
+
+SIM_EXPORT DIR* fdopendir(int fd) {
+  DIR* folder = SIM_NEXT(fdopendir)(fd);
+  const auto* entry = folder == nullptr && errno == ENOTDIR ? sim::folder_of(fd) : nullptr;
+  return entry != nullptr ? sim::begin_listing(*entry, fd) : folder;
+}
+
+SIM_EXPORT void rewinddir(DIR* folder) noexcept {
+  if (const sim::Slot* slot = sim::slot_of(folder)) sim::listing_of(*slot).position = 0;
+  SIM_NEXT(rewinddir)(folder);
+}
+
+SIM_EXPORT int scandir(const char* path, dirent*** list, int (*wanted)(const dirent*),
+                       int (*compare)(const dirent**, const dirent**)) {
+  return sim::at_path(
+      AT_FDCWD, path, sim::Sysfs::Links::kFollow,
+      [&](const char* real) { return SIM_NEXT(scandir)(real, list, wanted, compare); },
+      [&](const auto& folder) { return sim::scan(folder, list, wanted, compare); });
+}
+
+SIM_EXPORT int scandir64(const char* path, dirent64*** list, int (*wanted)(const dirent64*),
+                         int (*compare)(const dirent64**, const dirent64**)) {
+  return sim::at_path(
+      AT_FDCWD, path, sim::Sysfs::Links::kFollow,
+      [&](const char* real) { return SIM_NEXT(scandir64)(real, list, wanted, compare); },
+      [&](const auto& folder) { return sim::scan(folder, list, wanted, compare); });
 }
 
 SIM_EXPORT dirent* readdir(DIR* folder) {

@@ -1,7 +1,11 @@
 #include "driver/sysfs.h"
 
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <utility>
 
@@ -9,9 +13,18 @@ namespace rocproxy::sim {
 namespace {
 
 constexpr std::string_view kDevice = "/sys/devices/virtual/kfd/kfd";
-constexpr std::string_view kDeviceAlias = "/sys/class/kfd/kfd";
+constexpr std::string_view kDeviceLink = "/sys/class/kfd/kfd";
+constexpr std::string_view kRenderFolder = "/dev/dri";
+constexpr std::string_view kRenderNode = "/dev/dri/renderD";
 constexpr std::string_view kModule = "/sys/module/amdgpu";
 constexpr std::string_view kHostNode = "/sys/devices/system/node/node0";
+constexpr std::array<std::string_view, 4> kReplaced = {"/dev/kfd", "/sys/devices/virtual/kfd",
+                                                       "/sys/class/kfd", kModule};
+
+constexpr mode_t kFolder = S_IFDIR | 0555;
+constexpr mode_t kCharacterDevice = S_IFCHR | 0666;
+constexpr unsigned kKfdMajor = 235;  // Linux chooses one as the driver loads
+constexpr unsigned kDrmMajor = 226;
 
 constexpr unsigned kCpuNode = 0;  // GPU n is node n + 1
 constexpr unsigned kSimdsPerComputeUnit = 4;
@@ -49,66 +62,78 @@ bool is_within(std::string_view path, std::string_view folder) {
   return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
 }
 
-std::string canonical(std::string_view path) {
-  std::string result;
-  if (is_within(path, kDeviceAlias)) {
-    result = kDevice;
-    path.remove_prefix(kDeviceAlias.size());
-  }
-  for (const char c : path) {
-    if (c != '/' || !result.ends_with('/')) result += c;
-  }
-  return result;
-}
-
 uint64_t host(int name) { return static_cast<uint64_t>(sysconf(name)); }
 
 }  // namespace
 
 Sysfs::Sysfs(const Machine& machine) {
-  files_[std::string(kModule) + "/initstate"] = "live\n";
-  files_[topology_path("generation_id")] = "1\n";
-  files_[topology_path("system_properties")] =
-      properties({{"platform_oem", 0}, {"platform_id", 0}, {"platform_rev", 0}});
+  add("/dev/kfd", kCharacterDevice, "", makedev(kKfdMajor, 0));
+  add(std::string(kDeviceLink), S_IFLNK | 0777, "../../devices/virtual/kfd/kfd");
+  add_file(std::string(kModule) + "/initstate", "live\n");
+  add_file(topology_path("generation_id"), "1\n");
+  add_file(topology_path("system_properties"), properties({{"platform_oem", 0}, {"platform_id", 0}, {"platform_rev", 0}}));
   add_cpu(machine);
   for (unsigned gpu = 0; gpu < machine.gpus; ++gpu) add_gpu(machine, gpu);
 }
 
+void Sysfs::add(const std::string& path, mode_t mode, std::string text, dev_t device) {
+  entries_[path] = {path, mode, std::move(text), device, entries_.size() + 1};
+  const std::string folder = path.substr(0, path.rfind('/'));
+  if (!folder.empty() && !entries_.contains(folder)) add(folder, kFolder, "");
+}
+
+void Sysfs::add_file(const std::string& path, std::string text) {
+  add(path, S_IFREG | 0444, std::move(text));
+}
+
 void Sysfs::add_cpu(const Machine& machine) {
-  files_[node_path(kCpuNode, "gpu_id")] = "0\n";
-  files_[node_path(kCpuNode, "properties")] = properties({
+  add_file(node_path(kCpuNode, "name"), "\n");
+  add_file(node_path(kCpuNode, "gpu_id"), "0\n");
+  add_file(node_path(kCpuNode, "properties"), properties({
       {"cpu_cores_count", host(_SC_NPROCESSORS_ONLN)},
       {"simd_count", 0},
       {"mem_banks_count", 1},
       {"io_links_count", machine.gpus},
       {"cpu_core_id_base", 0},
       {"gfx_target_version", 0},
-  });
-  files_[node_path(kCpuNode, "mem_banks/0/properties")] = properties({
+      {"caches_count", 0},
+      {"p2p_links_count", 0},
+      {"vendor_id", 0},
+      {"device_id", 0},
+      {"location_id", 0},
+      {"domain", 0},
+      {"drm_render_minor", 0},
+      {"hive_id", 0},
+  }));
+  add_file(node_path(kCpuNode, "mem_banks/0/properties"), properties({
       {"heap_type", kHeapSystem},
       {"size_in_bytes", host(_SC_PHYS_PAGES) * host(_SC_PAGESIZE)},
       {"width", 64},
       {"mem_clk_max", 3200},
-  });
+  }));
   add_links(machine, kCpuNode);
 
   // ROCm 5 does not start unless the host lists a CPU cache. See covers().
   const std::string cache = std::string(kHostNode) + "/cpu0/cache/index0/";
-  files_[cache + "shared_cpu_list"] = "0\n";
-  files_[cache + "shared_cpu_map"] = "1\n";
-  files_[cache + "level"] = "1\n";
-  files_[cache + "type"] = "Data\n";
-  files_[cache + "size"] = "32K\n";
-  files_[cache + "coherency_line_size"] = "64\n";
-  files_[cache + "ways_of_associativity"] = "8\n";
-  files_[cache + "physical_line_partition"] = "1\n";
+  add_file(cache + "shared_cpu_list", "0\n");
+  add_file(cache + "shared_cpu_map", "1\n");
+  add_file(cache + "level", "1\n");
+  add_file(cache + "type", "Data\n");
+  add_file(cache + "size", "32K\n");
+  add_file(cache + "coherency_line_size", "64\n");
+  add_file(cache + "ways_of_associativity", "8\n");
+  add_file(cache + "physical_line_partition", "1\n");
 }
 
 void Sysfs::add_gpu(const Machine& machine, unsigned gpu) {
   const unsigned node = gpu + 1;
   const Arch& arch = machine.arch;
-  files_[node_path(node, "gpu_id")] = std::to_string(gpu_id(gpu)) + "\n";
-  files_[node_path(node, "properties")] = properties({
+  const unsigned minor = kFirstRenderMinor + gpu;
+  add(std::string(kRenderNode) + std::to_string(minor), kCharacterDevice, "",
+      makedev(kDrmMajor, minor));
+  add_file(node_path(node, "name"), "ip discovery\n");  // as amdkfd names every recent GPU
+  add_file(node_path(node, "gpu_id"), std::to_string(gpu_id(gpu)) + "\n");
+  add_file(node_path(node, "properties"), properties({
       {"cpu_cores_count", 0},
       {"simd_count", machine.compute_units * kSimdsPerComputeUnit},
       {"mem_banks_count", 1},
@@ -127,7 +152,12 @@ void Sysfs::add_gpu(const Machine& machine, unsigned gpu) {
       {"vendor_id", kAmdVendorId},
       {"device_id", kUnlistedDeviceId},
       {"location_id", node << 8},  // the PCI bus
-      {"drm_render_minor", kFirstRenderMinor + gpu},
+      {"domain", 0},
+      {"drm_render_minor", minor},
+      {"hive_id", 0},
+      {"p2p_links_count", 0},
+      {"local_mem_size", 0},
+      {"num_sdma_xgmi_engines", 0},
       {"num_sdma_engines", 2},
       {"num_sdma_queues_per_engine", 8},
       {"num_gws", 64},  // without any, there are no cooperative queues
@@ -138,21 +168,21 @@ void Sysfs::add_gpu(const Machine& machine, unsigned gpu) {
       {"capability", kPlainDoorbell | kDebugFirmware},
       {"unique_id", gpu_id(gpu)},
       {"num_xcc", 1},
-  });
-  files_[node_path(node, "mem_banks/0/properties")] = properties({
+  }));
+  add_file(node_path(node, "mem_banks/0/properties"), properties({
       {"heap_type", kHeapPublicVram},
       {"size_in_bytes", machine.vram_bytes},
       {"width", 4096},
       {"mem_clk_max", 1600},
-  });
+  }));
   for (const unsigned level : {1, 2}) {
-    files_[node_path(node, "caches/" + std::to_string(level - 1) + "/properties")] = properties({
+    add_file(node_path(node, "caches/" + std::to_string(level - 1) + "/properties"), properties({
         {"processor_id_low", kFirstSimdId},
         {"level", level},
         {"size", level == 1 ? 16 : 8192},  // in KiB
         {"cache_line_size", 64 * level},
         {"type", kGpuDataCache},
-    });
+    }));
   }
   add_links(machine, node);
 }
@@ -163,38 +193,61 @@ void Sysfs::add_links(const Machine& machine, unsigned node) {
   unsigned link = 0;
   for (unsigned other = 0; other <= machine.gpus; ++other) {
     if (other == node) continue;
-    files_[node_path(node, "io_links/" + std::to_string(link++) + "/properties")] = properties({
+    add_file(node_path(node, "io_links/" + std::to_string(link++) + "/properties"), properties({
         {"type", kLinkPcie},
         {"node_from", node},
         {"node_to", other},
         {"weight", node == kCpuNode || other == kCpuNode ? 20 : 40},
+        {"min_latency", 0},
+        {"max_latency", 0},
+        {"min_bandwidth", 2000},  // in MB/s
         {"max_bandwidth", 32000},
         {"flags", kLinkEnabled},
-    });
+    }));
   }
 }
 
 bool Sysfs::covers(std::string_view path) {
   // The host's own description is better, but /sys may not be mounted.
   if (is_within(path, kHostNode)) return access("/sys/devices/system/cpu", F_OK) != 0;
-  return is_within(path, kDevice) || is_within(path, kDeviceAlias) || is_within(path, kModule);
-}
-
-const std::string* Sysfs::file(std::string_view path) const {
-  const auto found = files_.find(canonical(path));
-  return found == files_.end() ? nullptr : &found->second;
-}
-
-std::vector<std::string> Sysfs::list(std::string_view path) const {
-  const std::string folder = canonical(std::string(path) + "/");
-  std::vector<std::string> names;
-  for (auto entry = files_.lower_bound(folder);
-       entry != files_.end() && entry->first.starts_with(folder); ++entry) {
-    const size_t end = entry->first.find('/', folder.size());
-    std::string name = entry->first.substr(folder.size(), end - folder.size());
-    if (names.empty() || names.back() != name) names.push_back(std::move(name));
+  // Other devices in the render nodes' folder stay real.
+  if (is_within(path, kRenderFolder)) {
+    return path.starts_with(kRenderNode) ||
+           path.find_first_not_of("/.", kRenderFolder.size()) == std::string_view::npos;
   }
-  return names;
+  return std::ranges::any_of(kReplaced, [path](auto root) { return is_within(path, root); });
+}
+
+std::string Sysfs::resolve(std::string_view path, Links links) {
+  std::string result;
+  while (!path.empty()) {
+    const size_t slash = path.find('/');
+    const std::string_view name = path.substr(0, slash);
+    const bool is_last = slash == std::string_view::npos;
+    path.remove_prefix(is_last ? path.size() : slash + 1);
+    if (name == "..") {
+      if (!result.empty()) result.erase(result.rfind('/'));
+    } else if (!name.empty() && name != ".") {
+      result.append("/").append(name);
+    }
+    if (result == kDeviceLink && (!is_last || links == Links::kFollow)) result = kDevice;
+  }
+  return result.empty() ? "/" : result;
+}
+
+const Sysfs::Entry* Sysfs::find(const std::string& path) const {
+  const auto found = entries_.find(path);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+std::vector<const Sysfs::Entry*> Sysfs::list(const Entry& folder) const {
+  const std::string prefix = folder.path + "/";
+  std::vector<const Entry*> found;
+  for (auto entry = entries_.lower_bound(prefix);
+       entry != entries_.end() && entry->first.starts_with(prefix); ++entry) {
+    if (entry->first.find('/', prefix.size()) == std::string::npos) found.push_back(&entry->second);
+  }
+  return found;
 }
 
 }  // namespace rocproxy::sim
