@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,6 +22,9 @@ from .failures import CANNOT_JUDGE
 from .feature_options import user_code_option
 from .options import NEEDS_SIM, PATH, optional_simulator, program_argument, scheduler_option
 from .sources import as_trace
+
+if TYPE_CHECKING:
+    from rocproxy.gate.baseline import Baseline
 
 
 @dataclass
@@ -54,6 +57,11 @@ class TraceSource:
             on_hang=_report_stall,
             on_idle=_report_stall,
         )
+
+    def follow(self, baseline: "Baseline") -> None:
+        """Have the kernels of a simulated GPU compute, if they did for the baseline."""
+        if simulator := self.simulator:
+            self.simulator = simulator.with_defaults(baseline.computing_on(simulator.arch))
 
     def load(self, path: Path) -> "rocproxy.Trace":
         """Open one of `recorded`."""

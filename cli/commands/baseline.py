@@ -48,7 +48,8 @@ def baseline(
 
     from ..views.gate_view import show_update
 
-    open_baseline(file, range_name, steps)  # A mistake in it should not cost three runs.
+    # First, because a mistake in it should not cost three runs.
+    source.follow(open_baseline(file, range_name, steps))
     keep = False
     try:
         traces = [source.load(path) for path in source.recorded] or _run(source, runs)

@@ -53,7 +53,7 @@ def check(
 
     from ..views.gate_view import show_verdict
 
-    read_baseline(file, range_name, steps)  # A mistake in it should not cost a run.
+    source.follow(read_baseline(file, range_name, steps))  # A mistake in it should not cost a run.
     verdict = _judge(file, steps, source)
     if source.command and (verdict.status == "holds" or verdict.trace is None):
         source.discard()

@@ -128,7 +128,7 @@ def _short_names(terminal: Terminal, diff: Diff, names: dict[str, str]) -> _Shor
 
 
 def _label(count: Count, names: dict[str, str]) -> str:
-    return names.get(count.name, count.name) if count.what == "kernel" else count.name
+    return names.get(count.name, count.name) if SUBJECTS[count.what].by_kernel else count.name
 
 
 def _verdict(diff: Diff) -> str:

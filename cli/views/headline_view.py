@@ -10,6 +10,7 @@ from rocproxy.analysis.summary.emptiness import explain_emptiness
 from rocproxy.analysis.summary.headline import Headline
 from rocproxy.analysis.transfers import Moved
 from rocproxy.text import clip, plural, printable, size
+from rocproxy.trace.files.snapshots import has_kernel_fault
 from rocproxy.trace.files.temporary import known_as
 from rocproxy.trace.stored import StoredTrace
 
@@ -44,6 +45,10 @@ def show_overview(terminal: Terminal, trace: StoredTrace, headline: Headline) ->
     opening = _files(trace) if trace.imported else f"{command} {_ending(trace.returncode)}."
     terminal.sentence(opening, label="rocproxy:", style="bold")
     show_killed(terminal, trace)
+    if trace.computed and has_kernel_fault(trace.path):
+        from .status_view import show_kernel_faults  # which needs pandas
+
+        show_kernel_faults(terminal, trace.path)
     has_work = bool(headline.packets or headline.copies.count)
     if has_work or headline.sent:
         terminal.sentence(_sent(trace, headline), label="Sent:", style="bold")

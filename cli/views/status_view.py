@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from rocproxy.analysis.status import packet_rates, status
+from rocproxy.analysis.status import kernels_text, packet_rates, status
 from rocproxy.analysis.status.model import Status
 from rocproxy.analysis.status.text import Report
 from rocproxy.runner.hangs.policy import Hang, Idle
@@ -22,6 +22,7 @@ _STYLES = {"": "", "heading": "bold", "alarm": "bold red"}
 # Longer than the collector's second, so that each refresh finds a new snapshot of a busy process.
 _REFRESH_SECONDS = 1.25
 _BESIDE_A_NAME = 66
+_MOST_FAULTS = 4
 
 
 def show(path: Path, *, watch: bool, as_json: bool, full_names: bool) -> None:
@@ -60,6 +61,18 @@ def show_hang(event: Hang | Idle, as_json: bool, is_requested: bool = True) -> N
             terminal.sentence(event.headline, label="rocproxy:", style="bold yellow")
         _show(terminal, event.status, {})
         terminal.blank()
+
+
+def show_kernel_faults(terminal: Terminal, path: Path) -> None:
+    """Print why the simulator stopped kernels."""
+    processes = status(path).processes
+    faults = [(one, kernel) for one in processes for kernel in one.kernels if kernel.fault]
+    for process, kernel in faults[:_MOST_FAULTS]:
+        heading, *details = kernels_text.lines(kernel, lambda name: terminal.kernel(name, 0))
+        rank = "" if process.rank is None else f", on rank {process.rank}"
+        terminal.outline([heading + rank], _STYLES["alarm"])
+        terminal.outline(details)
+    terminal.more(len(faults[_MOST_FAULTS:]), "fault")
 
 
 def _facts(event: Hang | Idle) -> dict[str, object]:

@@ -12,15 +12,16 @@ from rocproxy.analysis.summary.headline import Headline
 from rocproxy.analysis.summary.killed import killed_processes
 from rocproxy.analysis.summary.plugins import plugin_use
 from rocproxy.analysis.summary.totals import Summary, summarize
-from rocproxy.text import clip, printable
+from rocproxy.text import clip, plural, printable, size
 from rocproxy.trace import Trace
 from rocproxy.trace.files.temporary import known_as
+from rocproxy.trace.tables.counters import CLASS_COLUMNS, CLASSES
 
 from . import findings_view, headline_view, shmem_view, timeline_view
 from .call_sites_view import show_call_sites
 from .calls import answers_view, gaps_view
 from .progress import Progress
-from .terminal import Terminal, plain
+from .terminal import Terminal, plain, spelled
 from .trust_view import trust_facts
 
 
@@ -63,6 +64,7 @@ def show_full(terminal: Terminal, trace: Trace, summary: Summary, top: int | Non
         share = summary.kinds["packets"] / summary.packets
         _show_table(terminal, summary.kinds.assign(share=share))
     _show_kernels(terminal, summary, headline, top)
+    _show_counters(terminal, summary, top)
     show_call_sites(terminal, summary.call_sites, top)
     timeline_view.show_copies(terminal, summary)
     _show_ranges(terminal, summary, top)
@@ -126,6 +128,28 @@ def _show_kernels(
             names = headline_view.kernel_names(shown["kernel"].fillna(""), len(others))
             table = timeline_view.kernel_columns(terminal, shown, others)
             terminal.table(table, names=names, title=title)
+
+
+def _show_counters(terminal: Terminal, summary: Summary, top: int | None) -> None:
+    """Print the work of the program's own kernels, and its shares by class of instruction."""
+    own = summary.counters[summary.counters["origin"] != "runtime"]
+    if len(shown := own.iloc[:top]):
+        names = headline_view.kernel_names(shown["kernel"].fillna(""), 0)
+        totals = shown[["dispatches", "waves", "instructions"]].rename(columns=str.capitalize)
+        totals["Read"] = spelled(shown["bytes_read"], size)
+        totals["Written"] = spelled(shown["bytes_written"], size)
+        terminal.table(totals, names=names, title="Work of your kernels")
+        shares = {
+            name.replace("_", " ").capitalize().replace("Lds", "LDS"): shown[column]
+            / shown["instructions"].clip(lower=1)
+            for name, column in zip(CLASSES, CLASS_COLUMNS, strict=True)
+            if shown[column].any()
+        }
+        terminal.table(pd.DataFrame(shares), names=names, title="Instructions by class")
+        terminal.more(len(own) - len(shown), "kernel")
+    if count := summary.unfinished_dispatches:
+        text = f"{plural(count, 'dispatch', 'dispatches')} that did not finish."
+        terminal.sentence(text, label="No counters for", style="bold yellow")
 
 
 def _show_ranges(terminal: Terminal, summary: Summary, top: int | None) -> None:

@@ -59,8 +59,7 @@ def show_simulation(terminal: Terminal, trace: StoredTrace) -> None:
     settings = next((launch.simulator for launch in trace.launches if launch.simulator), None)
     if settings:
         terminal.sentence(
-            f"{settings['gpus']} x {settings['arch']}. Kernels computed nothing, and times mean "
-            "nothing.",
+            f"{settings['gpus']} x {settings['arch']}. {trace.simulation_caveat.capitalize()}",
             label="Simulated GPU:",
             style="bold yellow",
         )

@@ -28,6 +28,7 @@ add_preloaded_library(rocproxy_shim
   hsa/api.cpp
   kernels/blits.cpp
   kernels/kernels.cpp
+  kernels/line_tables.cpp
   markers/log.cpp
   markers/ranges.cpp
   markers/selection.cpp

@@ -4,6 +4,7 @@
 #include "children/endings.h"
 #include "copies/copies.h"
 #include "kernels/kernels.h"
+#include "kernels/line_tables.h"
 #include "markers/ranges.h"
 #include "plugins/loader.h"
 #include "process/process.h"
@@ -60,6 +61,7 @@ constexpr Feature kFeatures[] = {
      .on_unload = registry::remove_all,
      .after_fork = registry::forget_all},
     {.hook = kernels::hook},
+    {.hook = line_tables::hook},
     {.hook = copies::hook},
     {.setting = &Settings::calls, .after_fork = calls::forget},
     // Before timing, which hooks the signal functions that this wraps.

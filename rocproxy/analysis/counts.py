@@ -11,6 +11,7 @@ A count is named by a key, `group.name`. Stored baselines hold these keys, so th
                             packets with this kind, these fence scopes and this barrier bit
     copies.host_to_device   copies in a direction; the group `bytes` has their size
     shmem.device put        rocSHMEM commands or host calls; the group `shmem_bytes` has their size
+    instructions._Z5saxpyPf the work of one of the program's own kernels, as in work.py
 
 `count_ranks` takes a copy as transfers.py does, so that it is the same on every ROCm. Baselines of
 format 1 hold the rows of `copies` under the same keys, and KeyCounter counts those.
@@ -25,6 +26,7 @@ import numpy as np
 
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.transfers import count_transfers
+from rocproxy.analysis.work import WAITS, WORK_GROUPS, count_work
 from rocproxy.trace.aql import format_name
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups
@@ -42,6 +44,8 @@ GROUPS = {
     "bytes": "bytes copied {}",
     "shmem": "rocSHMEM {}",
     "shmem_bytes": "bytes of rocSHMEM {}",
+    **WORK_GROUPS,
+    WAITS: "waits of {}",
 }
 """Each group, and how one of its counts is put in words."""
 
@@ -114,6 +118,12 @@ def _copy_keys(direction: str) -> Keys:
 
 def _shmem_keys(source: str, command: str) -> Keys:
     return f"shmem.{source} {command}", f"shmem_bytes.{source} {command}"
+
+
+def work_keys(symbol: str | None, origin: str | None) -> Keys:
+    """Return the keys of a row of `counters`. Each adds up the column that its group names."""
+    groups = () if origin == "runtime" else (*WORK_GROUPS, WAITS)
+    return tuple(f"{group}.{symbol or 'unknown'}" for group in groups)
 
 
 class _CountedTable(NamedTuple):
@@ -217,6 +227,10 @@ def count_ranks(trace: StoredTrace, also_lacks: Collection[str] = ()) -> RankCou
         sums = _copy_sums(trace, lacks) if table == "copies" else counter.sums(trace)
         for rank, counts in _by_key(sums, known_keys).items():
             ranks.setdefault(None if "ranks" in lacks else rank, Counter()).update(counts)
+    for (rank, symbol, _, origin), figures in count_work(trace).items():
+        for key in work_keys(symbol, origin):
+            if amount := figures[split(key)[0]]:
+                ranks.setdefault(None if "ranks" in lacks else rank, Counter())[key] += amount
     return ranks
 
 

@@ -59,7 +59,9 @@ class Recorder:
         self._process = Process(self._progress.process, self._spool.header()["pid"])
         for event in events.parse(journal):
             self._process.apply(event)
-        shared = SharedState(trace, launch.features, self._process, self._progress)
+        shared = SharedState(
+            trace, launch.features, self._process, self._progress, path, computes=False
+        )
         for kind in DECODERS:
             shared.decoders[kind] = kind(shared)
         self._decoders, self._tables = [*shared.decoders.values()], shared.appenders
@@ -165,6 +167,8 @@ class Recorder:
         if not whole:
             raise DamagedSpoolError("it is cut short")
         self.done = not running
+        for decoder in self._decoders if self.done else ():
+            decoder.discard()
 
     def _flush(self, spans: Sequence[Span]) -> Sequence[Span]:
         """Move the first spans, a batch at most, into the trace. Return them."""
@@ -176,7 +180,7 @@ class Recorder:
                 data = np.empty(span.size, np.uint8)
                 self._spool.read(span, data)
                 self._process.learn(data.tobytes())
-        records = Batch(self._spool, batch)
+        records = Batch(self._spool, batch, is_last=len(batch) == len(spans))
         for decoder in self._decoders:
             decoder.prepare(records)
         for decoder in self._decoders:
@@ -219,7 +223,7 @@ class Recorder:
             snapshot = Snapshot(self._launch.id, running, process.clock.each([ticks])[0], [], [])
         else:
             return
-        snapshot = replace(snapshot, **fields)
+        snapshot = snapshots.with_work_of_kernels(replace(snapshot, **fields))
         # A PE's snapshot is written even when it is idle, because others may be waiting for it.
         if snapshot.shmem or snapshots.is_news(snapshot, self._snapshot):
             write_snapshot(self._trace, self._process.number, snapshot)

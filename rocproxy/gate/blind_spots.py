@@ -9,11 +9,13 @@ from typing import TypeVar
 
 from rocproxy.analysis.counts import UNKNOWN_KEYS, is_known
 from rocproxy.analysis.transfers import WITHOUT_CALLS, WITHOUT_KERNELS, blind_spots
+from rocproxy.analysis.work import unfinished_dispatches
 from rocproxy.gate import keys
 from rocproxy.gate.baseline import FORMAT_VERSION, Baseline, Section
 from rocproxy.gate.baseline.model import STREAMS
 from rocproxy.gate.counting.counts import TraceCounts
 from rocproxy.gate.platform import UNKNOWN, Platform
+from rocproxy.text import plural
 from rocproxy.trace import Trace
 from rocproxy.trace.imported import in_words
 
@@ -40,6 +42,7 @@ def section_for(baseline: Baseline, platform: Platform) -> Section | None:
         return None
     near = [one for one in baseline.sections if _may_share_gpu(one, platform)]
     near = [one for one in near if one.source == platform.source] or near
+    near = [one for one in near if one.compute == platform.compute] or near
     if len(near) != 1:
         return None
     section = baseline.sections[near[0]]
@@ -74,6 +77,8 @@ def notes(trace: Trace, lacks: Collection[str], section: Section | None) -> Iter
         yield f"Not gated, because an imported source lacks them: {left_out}."
     if "symbols" in lacks and "names" not in lacks:
         yield "Kernels are matched by their demangled names."
+    if count := unfinished_dispatches(trace):
+        yield f"Not counted: the work of {plural(count, 'kernel')} that did not finish."
     if section is None:
         return
     if section.format < FORMAT_VERSION:
@@ -91,6 +96,8 @@ def narrowed(
     section: Section, counts: TraceCounts, lacks: Collection[str]
 ) -> tuple[Section, TraceCounts]:
     """Return both without the keys that either cannot tell. `counts` was counted by `lacks`."""
+    if section.platform.source:  # An import has no counters.
+        counts = _only(counts, lambda key: not keys.is_work(key))
     if section.lacks >= set(lacks):
         return section, counts
     unshared = _unshared_groups(section, lacks)
@@ -104,11 +111,15 @@ def narrowed(
         by_rank={rank: _kept(own, is_shared) for rank, own in section.by_rank.items()},
         lacks=section.lacks | set(lacks),
     )
+    return section, _only(counts, is_shared)
+
+
+def _only(counts: TraceCounts, is_kept: Callable[[str], bool]) -> TraceCounts:
     ranks = {
-        rank: replace(own, observed=_kept(own.observed, is_shared))
+        rank: replace(own, observed=_kept(own.observed, is_kept))
         for rank, own in counts.ranks.items()
     }
-    return section, replace(counts, ranks=ranks)
+    return replace(counts, ranks=ranks)
 
 
 def _unshared_groups(section: Section, lacks: Collection[str]) -> tuple[str, ...]:

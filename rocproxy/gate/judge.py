@@ -116,6 +116,8 @@ def _require_comparable(trace: Trace, section: Section) -> None:
         raise UnsoundError(
             "The baseline is by rank, and the trace has no ranks. Import it with --as-ranks."
         )
+    if section.platform.compute and not trace.computed:
+        raise UnsoundError("The baseline has the work of kernels. Record with --sim-compute.")
     records_calls = all(launch.features.get("calls", True) for launch in trace.launches)
     if blind_spots.has_calls(section) and not records_calls:
         raise UnsoundError("The baseline has HIP's calls. Record the trace without --no-calls.")
@@ -126,6 +128,8 @@ def _why_no_section(trace: Trace, baseline: Baseline, platform: Platform) -> Ite
     yield from (f"It has one for: {other}." for other in baseline.sections)
     if replace(platform, simulator="eager") in baseline.sections and trace.simulated:
         yield "To be judged by that, record with --sim-eager."
+    if not platform.compute and any(other.compute for other in baseline.sections):
+        yield "To have the work of kernels judged, record with --sim --sim-compute."
 
 
 @_without_collecting()

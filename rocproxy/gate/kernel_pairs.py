@@ -10,8 +10,10 @@ from rocproxy.gate.counting.counts import TraceCounts
 from rocproxy.trace.generated_names import pair_generated, renaming
 from rocproxy.trace.names import comparable
 
+_TRAITS = ("kernels", *keys.SHAPES)
+
 Uses = dict[str, tuple[int, ...]]
-"""For each symbol, its usual amount in each group of `keys.BY_KERNEL`, over all ranks."""
+"""For each symbol, its usual amount in each group of _TRAITS, over all ranks."""
 
 
 def uses_in_section(section: Section) -> Uses:
@@ -71,7 +73,7 @@ def _uses(amounts: Iterable[tuple[str, int]]) -> Uses:
     uses: dict[str, list[int]] = {}
     for key, amount in amounts:
         group, symbol = split(keys.unscoped(key))
-        if group in keys.BY_KERNEL:
-            own = uses.setdefault(symbol, [0] * len(keys.BY_KERNEL))
-            own[keys.BY_KERNEL.index(group)] += amount
+        if group in _TRAITS:
+            own = uses.setdefault(symbol, [0] * len(_TRAITS))
+            own[_TRAITS.index(group)] += amount
     return {symbol: tuple(own) for symbol, own in uses.items()}

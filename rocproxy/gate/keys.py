@@ -19,6 +19,7 @@ from itertools import product
 
 from rocproxy.analysis import counts
 from rocproxy.analysis.counts import fence_name, split
+from rocproxy.analysis.work import WAITS, WORK_GROUPS
 from rocproxy.trace.names import origin_of
 from rocproxy.trace.tables.copies import DIRECTIONS
 from rocproxy.trace.tables.packets import KINDS, SCOPES
@@ -43,7 +44,10 @@ GROUPS = {
 }
 """Each group, and how one of its counts is put in words."""
 
-BY_KERNEL = ("kernels", *SHAPES)
+WORK = (*WORK_GROUPS, WAITS)
+"""The groups that add up a column of `counters`."""
+
+BY_KERNEL = ("kernels", *SHAPES, *WORK)
 """The groups whose names are kernels."""
 
 _WAYS = (*DIRECTIONS, "unknown")
@@ -102,7 +106,12 @@ def readable(key: str, kernels: Mapping[str, str]) -> str:
 
 def is_size(key: str) -> bool:
     """Say whether a key adds up a column. Any other key counts rows."""
-    return counts.is_size(unscoped(key)) or group_of(key) in SHAPES
+    return counts.is_size(unscoped(key)) or group_of(key) in SHAPES or is_work(key)
+
+
+def is_work(key: str) -> bool:
+    """Say whether a key adds up what the simulator counted of a kernel."""
+    return group_of(key) in WORK
 
 
 def is_barrier(key: str) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from rocproxy.analysis.work import WAITS, WORK_GROUPS
 from rocproxy.gate import keys
 from rocproxy.gate.baseline.model import (
     FORMAT_VERSION,
@@ -21,6 +22,9 @@ from rocproxy.gate.verdict import Moved
 
 # A size may go past what N samples have shown by _REACH / N of their spread, within these shares.
 _REACH, _LEAST_SHARE, _MOST_SHARE = 12, 0.25, 4
+# The work of a kernel that depends on random data may go further, by up to this share of itself.
+# A test suite has hundreds of such kernels, so even rare false alarms would add up.
+_WORK_REACH, _WORK_SHARE = 90, 0.1
 
 
 def section_of(platform: Platform, runs: Sequence[TraceCounts], old: Section | None) -> Section:
@@ -51,7 +55,7 @@ def moved_counts(runs: Sequence[TraceCounts], gates_barriers: bool) -> Iterator[
     for rank in first.ranks if runs[1:] else ():
         found = [counts.ranks[rank] for counts in runs]
         for key in sorted({key for own in found for key in own.observed}):
-            each = [own.of(key) for own in found]
+            each = [own.of(key) for own in found if keys.group_of(key) != WAITS]
             if values := _differing(key, each) if len(set(each)) > 1 else None:
                 name = keys.readable(key, first.kernels)
                 if keys.scope_of(key):
@@ -201,4 +205,6 @@ def _spanning(key: str, amounts: Sequence[int], samples: int) -> Bounds:
     if low == high or not keys.is_size(key):
         return low, high
     room = round((high - low) * min(max(_REACH / samples, _LEAST_SHARE), _MOST_SHARE))
+    if keys.group_of(key) in WORK_GROUPS:
+        room = max(room, round(min((high - low) * _WORK_REACH / samples, high * _WORK_SHARE)))
     return max(low - room, 0), high + min(room, high - 1)

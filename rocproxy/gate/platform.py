@@ -6,11 +6,13 @@ It must be equal on machines that are set up alike, so it holds no host name or 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from rocproxy.text import size
 from rocproxy.trace import Trace
 from rocproxy.trace.variables import mask_variable
 
 UNKNOWN = "unknown"
 MODES = ("eager", "free-running", "off")
+COMPUTING = ("compute", "cus", "memory")
 
 # Variables that change which packets HIP or the runtime sends. Those for logs and paths do not.
 SWITCHES = (
@@ -32,17 +34,30 @@ class Platform:
     simulator: str
     switches: tuple[str, ...]
     source: str = ""  # the tool that an imported trace came from
+    compute: bool = False
+    # With `compute`, the size of a GPU if it is not the default. Libraries choose kernels by it.
+    cus: int | None = None
+    memory: int | None = None
+
+    @property
+    def computing(self) -> dict[str, int]:
+        """The simulator's settings by which kernels compute. It is empty if they do not."""
+        return {name: value for name in COMPUTING if (value := getattr(self, name))}
 
     def __str__(self) -> str:
         if self.source:
             return f"imported from {self.source}, GPU {self.gpu}"
-        gpu = self.gpu if self.simulator == "off" else f"simulated {self.gpu} ({self.simulator})"
+        modes = [self.simulator, *(["computing"] if self.compute else [])]
+        modes += [f"{self.cus} compute units"] if self.cus else []
+        modes += [size(self.memory)] if self.memory else []
+        gpu = self.gpu if self.simulator == "off" else f"simulated {self.gpu} ({', '.join(modes)})"
         return ", ".join([f"HSA runtime {self.runtime}", gpu, *self.switches])
 
     @property
     def label(self) -> str:
         """A name for its section, which needs no quotes in TOML."""
         mode = [] if self.simulator == "off" else [self.simulator]
+        mode += ["compute"] if self.compute else []
         names = [self.source, self.gpu] if self.source else [self.gpu, "hsa", self.runtime, *mode]
         words = "-".join(names)
         return "".join(c if c.isascii() and (c.isalnum() or c == "-") else "_" for c in words)
@@ -62,6 +77,7 @@ def platform_of(trace: Trace) -> Platform:
     runtimes = processes["runtime_version"].astype(object).fillna(UNKNOWN)
     simulators = [launch.simulator for launch in trace.launches if launch.simulator is not None]
     is_eager = all(simulator.get("eager") for simulator in simulators)
+    sizes = simulators[0] if trace.computed else {}
     switches = {
         variable
         for variables in processes["variables"]
@@ -73,6 +89,9 @@ def platform_of(trace: Trace) -> Platform:
         gpu=gpu,
         simulator="off" if not simulators else "eager" if is_eager else "free-running",
         switches=known_switches(switches),
+        compute=trace.computed,
+        cus=sizes.get("cus"),
+        memory=sizes.get("memory"),
     )
 
 

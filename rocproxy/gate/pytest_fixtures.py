@@ -15,6 +15,7 @@ import pytest
 from rocproxy import gate
 from rocproxy.analysis.counts import COUNTED_TABLES
 from rocproxy.errors import RocproxyError
+from rocproxy.gate.judge import open_baseline
 from rocproxy.runner.api import PathLike, run
 from rocproxy.runner.hangs.policy import Hang, Idle, patience, report_text
 from rocproxy.runner.simulator import Simulator
@@ -92,6 +93,9 @@ class Checker:
             _fail(f"There is no baseline {path}. To record it:", f"  {self._accept()}")
         with _errors_as_failures():
             options["sim"] = _repeatable(options.get("sim", self._tracer.sim))
+            if simulator := options["sim"]:
+                recorded = open_baseline(path, range, steps).computing_on(simulator.arch)
+                options["sim"] = simulator.with_defaults(recorded)
             options.setdefault("stacks", True)
             if updating:
                 trace = self._update(path, command, range, steps, options)
@@ -138,7 +142,9 @@ class Checker:
 
     def _accept(self) -> str:
         config = self._test.config
-        sim = [flag for flag in ("--rocproxy-sim", "--rocproxy-sim-compute") if config.getoption(flag)]
+        sim = [
+            flag for flag in ("--rocproxy-sim", "--rocproxy-sim-compute") if config.getoption(flag)
+        ]
         module = os.path.relpath(self._test.path, config.invocation_params.dir)
         test = f"{module}::{self._test.nodeid.partition('::')[2]}"
         return shlex.join(["pytest", *sim, "--rocproxy-update", test])

@@ -79,7 +79,7 @@ def _remarks(trace: Trace) -> Iterator[str]:
 
 def _cautions(trace: Trace, bin_widths: dict[str, int]) -> Iterator[Notice]:
     if trace.simulated:
-        yield "warning", "Simulated GPU:", "kernels computed nothing, and times mean nothing."
+        yield "warning", "Simulated GPU:", trace.simulation_caveat
     if origin := trace.provenance:
         yield "warning", "Imported", " ".join([origin.caveat, origin.lacking, *origin.notes])
     if bin_widths:

@@ -40,6 +40,7 @@ def collect_overview(
     shmem = ShmemOverview(trace)
     tables = {
         "kernels": kernel_table(summary),
+        "counters": summary.counters,
         "steps": summary.steps[_STEP].assign(replays=_unless_zero(summary.steps["replays"])),
         "idle": _idle(summary),
         "call_sites": summary.call_sites.drop(columns=["function", "file", "line"]),

@@ -108,6 +108,7 @@ class Recording:
             undo.callback(self._escort.close)
             variables = folder.shim_variables(spool, settings.spool_limit)
             variables |= settings.features.variables() | _step_variables(settings.steps)
+            variables |= _emulator_variables(spool if self._launch.computes else None)
             self.switch = PauseSwitch(
                 self.path, self._output.claim.run, self._launch, settings.paused
             )
@@ -199,6 +200,14 @@ def _step_variables(steps: StepRequest | None) -> dict[str, str]:
         "ROCPROXY_RANGE": name,
         "ROCPROXY_FIRST_STEP": str(numbers.first),
         "ROCPROXY_END_STEP": str(numbers.end),
+    }
+
+
+def _emulator_variables(spool: Path | None) -> dict[str, str]:
+    """Return the variables by which the collector learns of the work and faults of kernels."""
+    return {
+        "ROCPROXY_SIM_KERNEL_LOG": str(spool or ""),
+        "ROCPROXY_LINE_TABLES": str(int(spool is not None)),
     }
 
 

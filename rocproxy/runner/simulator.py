@@ -1,7 +1,9 @@
 """The settings of the simulated GPU, and the variables that hand them to its library."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
 from rocproxy.errors import RocproxyError
 
@@ -102,6 +104,11 @@ class Simulator:
                 f"Kernels compute only on a simulated {COMPUTING_ARCHITECTURE}, not on "
                 f"{self.arch}. {HOW_TO_BUILD}, and leave out --sim-arch."
             )
+
+    def with_defaults(self, settings: Mapping[str, Any]) -> Self:
+        """Return it with these settings, wherever it has the default."""
+        unset = [name for name in settings if getattr(self, name) == getattr(Simulator, name)]
+        return replace(self, **{name: settings[name] for name in unset})
 
     def environment(self) -> dict[str, str]:
         """Return the variables that configure the simulator's library.

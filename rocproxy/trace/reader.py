@@ -36,6 +36,7 @@ class Trace(ShmemMembers, StoredTrace):
     changes: pd.DataFrame
     ranges: pd.DataFrame
     calls: pd.DataFrame
+    counters: pd.DataFrame
     processes: pd.DataFrame
 
     def __init__(

@@ -195,8 +195,19 @@ class StoredTrace:
 
     @property
     def simulated(self) -> bool:
-        """Whether the GPU was simulated: then no kernel computed anything and no time counts."""
+        """Whether the GPU was simulated: then no time counts, and see `computed`."""
         return any(launch.simulator is not None for launch in self.launches)
+
+    @property
+    def computed(self) -> bool:
+        """Whether the simulator ran the kernels' instructions, so that there are `counters`."""
+        return bool(self.launches) and all(launch.computes for launch in self.launches)
+
+    @property
+    def simulation_caveat(self) -> str:
+        """What every report on a `simulated` trace says."""
+        kernels = "kernels were emulated" if self.computed else "kernels computed nothing"
+        return f"{kernels}, and times mean nothing."
 
     @property
     def imported(self) -> str | None:

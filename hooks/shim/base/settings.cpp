@@ -33,6 +33,7 @@ void read_settings() {
   current.spool_limit = read_number("ROCPROXY_SPOOL_LIMIT", kDefaultSpoolLimit);
   current.calls = read_number("ROCPROXY_CALLS", 1) != 0;
   current.stacks = read_number("ROCPROXY_STACKS", 0) != 0;
+  current.line_tables = read_number("ROCPROXY_LINE_TABLES", 0) != 0;
   current.shmem_api = read_number("ROCPROXY_SHMEM_API", 0) != 0;
   current.shmem = read_number("ROCPROXY_SHMEM", 1) != 0;
   current.record_from = read_number("ROCPROXY_RECORD_FROM", 0);

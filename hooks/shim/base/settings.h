@@ -22,6 +22,7 @@ struct Settings {
   bool calls;
   bool timing;
   bool stacks;
+  bool line_tables;
   bool shmem_api;
   bool shmem;
   char plugins[kMaxPlugins * PATH_MAX];  // paths, one on each line

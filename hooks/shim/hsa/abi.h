@@ -21,6 +21,7 @@ using Region = Handle<struct RegionTag>;
 using Pool = Handle<struct PoolTag>;
 using Executable = Handle<struct ExecutableTag>;
 using Symbol = Handle<struct SymbolTag>;
+using CodeObjectReader = Handle<struct CodeObjectReaderTag>;
 using LoadedCodeObject = Handle<struct LoadedCodeObjectTag>;
 using Semaphore = Handle<struct SemaphoreTag>;
 
@@ -203,7 +204,14 @@ enum class SymbolInfo : uint32_t {
 };
 inline constexpr uint32_t kKernelSymbol = 1;
 
-enum class CodeObjectInfo : uint32_t { kBase = 9, kBytes = 10, kUriLength = 11, kUri = 12 };
+enum class CodeObjectInfo : uint32_t {
+  kImage = 5,
+  kImageBytes = 6,
+  kBase = 9,
+  kBytes = 10,
+  kUriLength = 11,
+  kUri = 12
+};
 
 inline constexpr uint16_t kLoaderExtension = 0x201;
 struct Loader {  // hsa_ven_amd_loader_1_01_pfn_t

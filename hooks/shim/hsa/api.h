@@ -105,6 +105,7 @@ inline Core<95, Status(Status, const char**)> status_string{};
 inline Core<98, Status(uint16_t, uint16_t, size_t, void*)> system_get_major_extension_table{};
 inline Core<102, SignalStore> signal_silent_store_relaxed{};
 inline Core<103, SignalStore> signal_silent_store_screlease{};
+inline Core<120, Status(Executable, Agent, CodeObjectReader, const char*, LoadedCodeObject*)> executable_load_agent_code_object{};
 
 inline Amd<2, Status(Queue*, int)> amd_profiling_set_profiler_enabled{};
 inline Amd<3, Status(bool)> amd_profiling_async_copy_enable{};

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from rocproxy.analysis.counts import count_ranks
 from rocproxy.analysis.diff.packets import NO_RANK
+from rocproxy.analysis.work import DOUBT_OF_A_WAIT, WAITS
 from rocproxy.trace import Trace
 from rocproxy.trace.names import comparable
 from rocproxy.trace.tables.copies import DIRECTIONS
@@ -34,12 +35,18 @@ class Subject:
     title: str
     needs: str | None = None
     """A feature of the recording without which it is not counted."""
+    by_kernel: bool = False
+    """Whether `Count.name` is a kernel's symbol."""
 
 
 # In the order in which they are shown.
 SUBJECTS = {
     "kind": Subject("kinds.", "packets"),
-    "kernel": Subject("kernels.", "kernel"),
+    "kernel": Subject("kernels.", "kernel", by_kernel=True),
+    "instructions": Subject("instructions.", "instructions", "compute", by_kernel=True),
+    "bytes_read": Subject("bytes_read.", "bytes read", "compute", by_kernel=True),
+    "bytes_written": Subject("bytes_written.", "bytes written", "compute", by_kernel=True),
+    WAITS: Subject("waits.", "waits", "compute", by_kernel=True),
     "fences": Subject("fences.", "fences"),
     "copies": Subject("copies.", "copies"),
     "copy_bytes": Subject("bytes.", "bytes copied"),
@@ -64,7 +71,7 @@ def counts_by_rank(
             names = [key[len(subject.prefix) :] for key in by_key if key.startswith(subject.prefix)]
             for name in sorted(names, key=lambda name: _USUAL_ORDER.get(name, 0)):
                 shown = name
-                if what == "kernel":
+                if subject.by_kernel:
                     symbol = comparable(name) if "symbols" in unknown else name
                     shown = renamed.get(symbol, symbol)
                 counts[what, shown] += by_key[subject.prefix + name]
@@ -72,5 +79,10 @@ def counts_by_rank(
 
 
 def changed_counts(a: Counts, b: Counts) -> list[Count]:
-    """Return the counts that differ between two ranks."""
-    return [Count(*key, a[key], b[key]) for key in dict.fromkeys([*a, *b]) if a[key] != b[key]]
+    """Return the counts that differ between two ranks, by more than a kernel's waits explain."""
+
+    def differs(what: str, name: str) -> bool:
+        doubt = DOUBT_OF_A_WAIT.get(what, 0) * (a[WAITS, name] + b[WAITS, name])
+        return what != WAITS and abs(a[what, name] - b[what, name]) > doubt
+
+    return [Count(*key, a[key], b[key]) for key in dict.fromkeys([*a, *b]) if differs(*key)]

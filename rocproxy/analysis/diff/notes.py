@@ -14,6 +14,7 @@ _WITHOUT_FEATURE = {
     "timing": "lacks --timing, so times are not compared.",
     "shmem": "was recorded with --no-shmem, so rocSHMEM's commands are not compared.",
     "shmem_api": "lacks --shmem-api, so rocSHMEM's host calls are not compared.",
+    "compute": "lacks --sim-compute, so the work of kernels is not compared.",
 }
 _LEFT_OUT = {*COLUMNS_OF, "barriers", "threads", "ranks", "gpu_times", "shmem"}
 _LEFT_OUT |= {"copies", "copy_sizes", "copy_directions"}
@@ -71,6 +72,8 @@ def _on_copies(name: str, blind: set[str]) -> Iterator[str]:
 
 def uses(trace: Trace, feature: str) -> bool:
     """Say whether the trace was recorded with an optional feature."""
+    if feature == "compute":
+        return trace.computed
     by_default = feature == "shmem"
     return any(launch.features.get(feature, by_default) for launch in trace.launches)
 
@@ -84,7 +87,7 @@ def _platform(trace: Trace) -> dict[str, str]:
     }
     for launch in trace.launches:
         settings = launch.simulator or {}
-        modes = [mode for mode in ("compute", "eager", "harsh") if mode in settings]
+        modes: list[str] = [mode for mode in ("compute", "eager", "harsh") if mode in settings]
         if settings and not modes:
             modes = ["plain"]
         found.setdefault("Simulator", set()).update(modes)

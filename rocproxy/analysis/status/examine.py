@@ -6,11 +6,11 @@ completion signal or GPU time shows so, or that of a later packet with the barri
 
 import os
 from dataclasses import replace
-from pathlib import Path
 
 import pyarrow as pa
 
 from rocproxy.analysis.status import rows as status_rows
+from rocproxy.analysis.status.kernels import running_kernels
 from rocproxy.analysis.status.logged import logged_status
 from rocproxy.analysis.status.model import (
     Callback,
@@ -50,13 +50,13 @@ def status(path: str | os.PathLike[str], launch: str | None = None) -> Status:
     rows = _rows(trace, "processes")
     pes = AllPes(trace.path, rows)
     processes = [
-        replace(_process(trace.path, row, queues.get(row["process"], [])), shmem=pes.status_of(row))
+        replace(_process(trace, row, queues.get(row["process"], [])), shmem=pes.status_of(row))
         for row in rows
         if launch in (None, row["launch"])
     ]
     processes.sort(key=lambda process: (process.rank or 0, process.process))
     finished = bool(trace.launches) and all(one.finished for one in trace.launches)
-    return Status(str(path), trace.simulated, finished, processes)
+    return Status(str(path), trace.simulated, finished, processes, trace.computed)
 
 
 def packet_rates(before: Status, after: Status) -> dict[int, float]:
@@ -80,7 +80,8 @@ def _rows(trace: Trace, table: str) -> list[Row]:
     return rows
 
 
-def _process(path: Path, row: Row, queue_rows: list[Row]) -> ProcessStatus:
+def _process(trace: Trace, row: Row, queue_rows: list[Row]) -> ProcessStatus:
+    path = trace.path
     snapshot = read_snapshot(path, row["process"])
     seen = snapshot or Snapshot(row["launch"], False, 0, [], [])
     shown = [one for one in queue_rows if one["destroyed"] is None or one["error"] or seen.fault]
@@ -115,6 +116,7 @@ def _process(path: Path, row: Row, queue_rows: list[Row]) -> ProcessStatus:
         cycles=deadlocks,
         callback=_callback(seen),
         calls=[_open_call(call, seen.time) for call in seen.calls],
+        kernels=running_kernels(trace, row["process"], seen),
     )
 
 
@@ -215,7 +217,9 @@ class _Queue:
         if status.reserved > status.submitted and status.submitted - status.consumed < size:
             status.unfilled = status.submitted
         faulted = snapshot.fault is not None and snapshot.fault.gpu == status.gpu
-        if status.error or faulted:
+        if culprits := [one for one in snapshot.kernels if one.fault]:
+            status.suspects = [one.index for one in culprits if one.queue == status.queue]
+        elif status.error or faulted:
             status.suspects = [
                 one.index for one in status.unfinished if one.index <= status.consumed
             ]

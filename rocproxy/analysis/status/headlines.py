@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from rocproxy.analysis.status import calls_text
+from rocproxy.analysis.status import calls_text, kernels_text
 from rocproxy.analysis.status.model import Place, ProcessStatus, QueueStatus, Status, Work
 from rocproxy.distinct import distinct_names
-from rocproxy.text import elapsed, first_few
+from rocproxy.text import elapsed, first_few, shorten_kernel
 
 _NAMED = 3
 _NAME_WIDTH = 80
@@ -49,6 +49,10 @@ def _name(place: Place, process: ProcessStatus, among_several: bool) -> str:
     text = f"{place.kind} {place.number}"
     if among_several:
         text += f" of pid {process.pid}" if process.rank is None else f" of rank {process.rank}"
+    for kernel in process.kernels:
+        if (place.kind, place.number) == ("queue", kernel.queue):
+            name = shorten_kernel(kernel.kernel or "a kernel", _NAME_WIDTH)
+            return f"{text} at packet {kernel.index} ({name}){kernels_text.spinning(kernel)}"
     for queue in process.queues:
         if (place.kind, place.number) == ("queue", queue.queue) and queue.unfinished:
             text += " at " + _one_of(_suspects(queue))

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from rocproxy.analysis.status.shmem_model import PeStatus
+from rocproxy.trace.files.kernel_states import KernelFault, Poll
 from rocproxy.trace.files.snapshots import Fault
 
 # queued: not consumed. unsignalled: consumed, and its completion signal is still up.
@@ -115,6 +116,34 @@ class Work:
         return Ref(self.queue, self.index, self.kernel or self.kind)
 
 
+@dataclass(frozen=True)
+class Allocation:
+    """The memory that holds `address` or lies nearest to it, and the HIP call that made it."""
+
+    address: int
+    start: int
+    bytes: int
+    api: str
+    site: str | None
+    freed_by: str | None = None
+    freed_at: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunningKernel:
+    """With --sim-compute, a dispatch that has run for a while, or has faulted."""
+
+    queue: int
+    index: int
+    kernel: str | None
+    state: str  # working, waiting, calling_host or faulted
+    waited: int  # since it last did more than wait
+    fault: KernelFault | None
+    polls: list[Poll]
+    more_polls: int
+    allocations: list[Allocation]  # for the addresses of `fault` and `polls`
+
+
 @dataclass(kw_only=True)
 class QueueStatus:
     """Where one queue stands."""
@@ -162,6 +191,7 @@ class ProcessStatus:
     shmem: PeStatus | None = None
     callback: Callback | None = None
     calls: list[OpenCall] = field(default_factory=list)  # the oldest first
+    kernels: list[RunningKernel] = field(default_factory=list)
 
     @property
     def has_work(self) -> bool:
@@ -179,6 +209,7 @@ class Status:
     simulated: bool
     finished: bool  # whether the recording has ended; the program's work may not have
     processes: list[ProcessStatus]
+    computed: bool = False  # whether the simulator runs the instructions of kernels
 
     def as_json(self) -> dict[str, Any]:
         """Return it as plain lists and dictionaries."""

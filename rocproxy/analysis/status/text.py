@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from rocproxy.analysis.status import calls_text, shmem_text
+from rocproxy.analysis.status import calls_text, kernels_text, shmem_text
 from rocproxy.analysis.status.model import (
     LoggedFault,
     ProcessStatus,
@@ -60,9 +60,8 @@ class Report:
 
     def _status(self, status: Status) -> Iterator[StatusLine]:
         if status.simulated:
-            yield StatusLine(
-                "Simulated GPU: kernels compute nothing, and their times mean nothing."
-            )
+            kernels = "are emulated" if status.computed else "compute nothing"
+            yield StatusLine(f"Simulated GPU: kernels {kernels}, and their times mean nothing.")
         if not status.processes:
             yield StatusLine(
                 f"No process has started the ROCm runtime{'' if status.finished else ' yet'}."
@@ -70,9 +69,15 @@ class Report:
         for process in status.processes:
             yield StatusLine("")
             yield from _heading(process)
-            causes = _fault, _callback, self._cycles
+            causes = _fault, self._kernels, _callback, self._cycles
             for section in (*causes, self._queues, self._copies, self._host, _shmem):
                 yield from section(process)
+
+    def _kernels(self, process: ProcessStatus) -> Iterator[StatusLine]:
+        for kernel in sorted(process.kernels, key=lambda one: one.fault is None):
+            heading, *details = kernels_text.lines(kernel, self.shorten)
+            yield StatusLine(f"  {heading}", "alarm" if kernel.fault else "heading")
+            yield from (StatusLine(f"  {detail}") for detail in details)
 
     def _cycles(self, process: ProcessStatus) -> Iterator[StatusLine]:
         for cycle in process.cycles:
@@ -265,7 +270,7 @@ def _fault(process: ProcessStatus) -> Iterator[StatusLine]:
             yield StatusLine("  All packets had finished. A copy may be the cause.")
         elif not fault.kernel and sum(len(queue.suspects) for queue in process.queues) > 1:
             yield StatusLine("  To narrow the suspects down, run with AMD_SERIALIZE_KERNEL=3.")
-    elif fault:
+    elif fault and not any(kernel.fault for kernel in process.kernels):
         yield StatusLine(
             f"  Memory fault on GPU {fault.gpu}, at address {fault.address:#x}.", "alarm"
         )

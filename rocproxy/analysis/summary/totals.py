@@ -1,5 +1,6 @@
 """Counts of a trace's packets. They are taken part by part, so memory does not grow with them."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,7 +9,7 @@ import pandas as pd
 
 from rocproxy.analysis.aggregate import Aggregate, aggregate
 from rocproxy.analysis.calls.answers import Answers, answer, call_aggregates, packet_aggregates
-from rocproxy.analysis.counts import TOTALS, PacketCounter, PacketCounts, is_known
+from rocproxy.analysis.counts import TOTALS, KernelName, PacketCounter, PacketCounts, is_known
 from rocproxy.analysis.findings.examine import conclude, copy_survey, gather, survey
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.analysis.summary.call_sites import CallSites
@@ -18,7 +19,9 @@ from rocproxy.analysis.summary.ranges import RangeCounts
 from rocproxy.analysis.summary.sent import count_sent
 from rocproxy.analysis.summary.timing import TimeSums, Timing
 from rocproxy.analysis.transfers import TransferCounter, count_transfers
+from rocproxy.analysis.work import count_work, unfinished_dispatches
 from rocproxy.trace import Trace
+from rocproxy.trace.tables.counters import FIGURES
 from rocproxy.trace.tables.packets import TRANSFERS
 
 _Aggregates = dict[str, Aggregate[Any] | None]
@@ -36,6 +39,10 @@ class Summary(Answers):
     """kind, packets"""
     kernels: pd.DataFrame
     """kernel, origin, dispatches, queues. Kernels with no known name share one row of nulls."""
+    counters: pd.DataFrame
+    """kernel, origin, dispatches, and the sums of `Trace.counters`. Needs `--sim-compute`."""
+    unfinished_dispatches: int
+    """With `--sim-compute`, those that have no counters because they faulted or had not ended."""
     queues: pd.DataFrame
     """queue, process, pid, rank, gpu, agent, size, error, packets, dispatches, barriers"""
     ranks: pd.DataFrame
@@ -113,6 +120,8 @@ def summarize(trace: Trace, on_progress: Callable[[int], None] = lambda _: None)
         sent=count_sent(trace),
         kinds=_packets_by("kind", counts.kinds()),
         kernels=kernels,
+        counters=_counters(trace),
+        unfinished_dispatches=unfinished_dispatches(trace),
         queues=_with_unknown_barriers(trace, queues),
         ranks=_with_unknown_barriers(trace, _ranks(trace, queues)),
         unknown_formats=_packets_by("format", counts.formats),
@@ -153,6 +162,17 @@ def _kernels(counts: PacketCounts) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["kernel", "origin", "dispatches", "queues"])
     table = table.astype({"dispatches": "int64", "queues": "int64"})
     return largest_first(table.sort_values(["kernel", "origin"]), "dispatches")
+
+
+def _counters(trace: Trace) -> pd.DataFrame:
+    kernels: defaultdict[KernelName, Counter[str]] = defaultdict(Counter)
+    for one, figures in count_work(trace).items():
+        kernels[one.kernel, one.origin].update(figures)
+    numbers = ["dispatches", *FIGURES]
+    rows = [(*key, *(its[name] for name in numbers)) for key, its in kernels.items()]
+    table = pd.DataFrame(rows, columns=["kernel", "origin", *numbers])
+    table = table.astype(dict.fromkeys(numbers, "int64"))
+    return largest_first(table.sort_values(["kernel", "origin"]), "instructions")
 
 
 def _packets_by(column: str, packets: Mapping[str, int]) -> pd.DataFrame:

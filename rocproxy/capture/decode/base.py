@@ -27,6 +27,8 @@ class Batch:
 
     spool: Spool
     spans: Sequence[Span]
+    is_last: bool = True
+    """Whether it has the last of the spans that were listed after `read_counters`."""
 
     def records(self, kind: ChunkKind) -> NDArray[np.void]:
         """Return the records of one kind. There may be none."""
@@ -41,6 +43,8 @@ class SharedState:
     features: Mapping[str, Any]
     process: Process
     progress: SpoolProgress
+    spool: Path
+    computes: bool  # whether the simulator runs the kernels' instructions
     decoders: dict[type["Decoder"], "Decoder"] = field(default_factory=dict)
     appenders: dict[str, parts.Appender] = field(default_factory=dict)  # by table
 
@@ -77,6 +81,9 @@ class Decoder:
     def snapshot_fields(self) -> Row:
         """Return the fields that it adds to the process's Snapshot."""
         return {}
+
+    def discard(self) -> None:
+        """Delete its own files beside the spool. The trace has all of the process by now."""
 
 
 class TableDecoder(Decoder):

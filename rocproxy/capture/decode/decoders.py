@@ -11,6 +11,7 @@ from rocproxy.capture.decode import (
     times,
 )
 from rocproxy.capture.decode.base import Decoder
+from rocproxy.capture.decode.emulator.counters import CounterDecoder
 from rocproxy.capture.decode.shmem.table import ShmemDecoder
 
 DECODERS: tuple[type[Decoder], ...] = (
@@ -20,6 +21,7 @@ DECODERS: tuple[type[Decoder], ...] = (
     copies.CopyDecoder,
     times.TimeDecoder,
     changes.ChangeDecoder,
+    CounterDecoder,
     ShmemDecoder,
     event_tables.KernelDecoder,
     event_tables.StackDecoder,

@@ -49,15 +49,20 @@ class PacketDecoder(TimedDecoder):
 
     table = TABLE
     chunk_kinds = (PACKET_CHUNKS,)
+    newest: pa.Table | None = None
+    """The rows of the batch in hand, if kernels compute."""
 
     def decode(self, batch: Batch) -> None:
         """Append a row for each packet."""
         spans = [span for span in batch.spans if span.kind is PACKET_CHUNKS and span.size]
+        self.newest = None
         if not spans:
             return
         process, records = self.process, _Records(batch.spool, spans)
         process.extend_clock(int(records.ticks.max()))
-        self.appender.append(records.table(self.shared))
+        rows = records.table(self.shared)
+        self.appender.append(rows)
+        self.newest = rows if self.shared.computes else None
         for queue, indices in records.indices_by_queue():
             progress = process.queues[queue].progress(indices)
             process.learn(note(NoteKind.PROGRESS, 0, queue, *progress))

@@ -1,6 +1,7 @@
 """Reads the shim's snapshots from a spool, by the contract in spool.h."""
 
 from collections import defaultdict
+from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -137,6 +138,15 @@ def _signals(buffer: np.void, clock: Clock) -> list[SignalSnapshot]:
     ]
 
 
+def with_work_of_kernels(snapshot: Snapshot) -> Snapshot:
+    """Return the snapshot, in which a queue also moves while its kernel is seen to compute."""
+    worked: defaultdict[int, int] = defaultdict(int)
+    for kernel in snapshot.kernels:
+        worked[kernel.queue] = max(worked[kernel.queue], min(kernel.worked, snapshot.time))
+    queues = [replace(one, moved=max(one.moved, worked[one.queue])) for one in snapshot.queues]
+    return replace(snapshot, queues=queues) if snapshot.kernels else snapshot
+
+
 def is_news(snapshot: Snapshot, stored: Snapshot | None) -> bool:
     """Say whether a snapshot is worth writing, so that an idle program costs no writes."""
     # While a callback or a call runs, a reader wants to know for how long it has.
@@ -163,4 +173,5 @@ def _without_times(snapshot: Snapshot) -> object:
         snapshot.fault,
         snapshot.signals_at_error,
         snapshot.calls,
+        snapshot.kernels,
     )

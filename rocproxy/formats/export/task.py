@@ -123,7 +123,7 @@ def other_tables(written: Container[str]) -> list[str]:
 
 def _caveats(trace: Trace) -> Iterator[str]:
     if trace.simulated:
-        yield "Simulated GPU: kernels computed nothing, and times mean nothing."
+        yield f"Simulated GPU: {trace.simulation_caveat}"
     if origin := trace.provenance:
         yield f"Imported: {origin.caveat} {origin.lacking}"
         yield from (f"Source: {note}" for note in origin.notes)

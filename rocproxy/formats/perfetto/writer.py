@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from rocproxy.analysis.statistics import Integers, integers
 from rocproxy.formats.export.columns import blocks, distinct, spans
 from rocproxy.formats.export.task import ExportTask, counted
+from rocproxy.formats.perfetto import counters, shmem, threads
 from rocproxy.formats.perfetto import protobuf as pb
-from rocproxy.formats.perfetto import shmem, threads
 from rocproxy.formats.perfetto.answers import Answers
 from rocproxy.formats.perfetto.arrows import WORK_TABLES, Arrows
 from rocproxy.formats.perfetto.events import COUNT, Events, flows
@@ -28,7 +28,7 @@ from rocproxy.trace.tables.schema import DEP_SIGNALS
 NOTES_TRACK = "rocproxy: about this trace"
 
 # Modules that each write one `TABLE` onto tracks of its own.
-_OTHER_TRACKS = [shmem]
+_OTHER_TRACKS = [shmem, counters]
 
 # A browser has about 2 GB for a trace, which grows up to four times as it loads.
 _BROWSER_BYTES = 500 << 20

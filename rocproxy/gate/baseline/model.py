@@ -81,3 +81,10 @@ class Baseline:
     tolerance: dict[str, int | str] = field(default_factory=dict)
     ceiling: dict[str, int] = field(default_factory=dict)
     sections: dict[Platform, Section] = field(default_factory=dict)
+
+    def computing_on(self, gpu: str) -> dict[str, int]:
+        """Return the settings by which kernels computed, if all sections on this target agree."""
+        found = [
+            one.computing for one in self.sections if one.gpu == gpu and one.simulator != "off"
+        ]
+        return found[0] if found and all(one == found[0] for one in found) else {}

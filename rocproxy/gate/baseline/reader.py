@@ -22,16 +22,17 @@ from rocproxy.gate.baseline.model import (
 )
 from rocproxy.gate.counting.places import Amount, PlaceTable
 from rocproxy.gate.counting.row_keys import WITHOUT_SHAPES
-from rocproxy.gate.platform import MODES, Platform, known_switches
+from rocproxy.gate.platform import COMPUTING, MODES, Platform, known_switches
 from rocproxy.trace.steps.request import Numbers, StepsLike
 
-SHAPES = "shapes"
-"""The table that has a line for each kernel, with the groups of `keys.SHAPES`."""
+SHAPES, WORK = "shapes", "work"
+KERNEL_TABLES: dict[str, Collection[str]] = {SHAPES: keys.SHAPES, WORK: keys.WORK}
+"""The tables that have a line for each kernel, and the groups on that line."""
 
 TABLES_OF_COUNTS = (
     OCCURRENCES,
-    *(group for group in keys.GROUPS if group not in keys.SHAPES),
-    SHAPES,
+    *(group for group in keys.GROUPS if group not in (*keys.SHAPES, *keys.WORK)),
+    *KERNEL_TABLES,
     STREAMS,
 )
 SECTION_TABLES = (*TABLES_OF_COUNTS, "between", "rank", "sites", "after")
@@ -39,7 +40,7 @@ KNOWN_LACKS = (*UNKNOWN_KEYS, WITHOUT_CALLS, WITHOUT_KERNELS)
 
 _SETTINGS = ("format", "range", "steps", "barriers", "ignore", "tolerance", "ceiling", "stack")
 _REQUIRED = ("runtime", "gpu", "simulator")
-_OPTIONAL = ("switches", "source", "lacks", "ranks", "format", *SECTION_TABLES)
+_OPTIONAL = ("switches", "source", "lacks", "ranks", "format", *COMPUTING, *SECTION_TABLES)
 _PARTS = ("usual", "first", "least", "most", "departs", "early", "total")
 _NAMES = {**keys.KNOWN_NAMES, OCCURRENCES: ("later", "between", "ignored_calls")}
 _FIXED_KEYS = [f"{group}.{name}" for group, names in keys.KNOWN_NAMES.items() for name in names]
@@ -129,6 +130,8 @@ def _section(label: str, value: object, version: int) -> Section:
         _choice(table["simulator"], f"{where}.simulator", MODES),
         known_switches(_texts(table.get("switches", []), f"{where}.switches")),
         _text(table.get("source", ""), f"{where}.source"),
+        _switch(table.get("compute", False), f"{where}.compute"),
+        *(_whole(table.get(name, 0), f"{where}.{name}") or None for name in ("cus", "memory")),
     )
     section = Section(label, platform, _whole(table.get("ranks", 1), f"{where}.ranks"))
     lacks = _texts(table.get("lacks", []), f"{where}.lacks")
@@ -152,10 +155,10 @@ def _counts(table: dict[str, Any], where: str, scope: str = "") -> dict[str, Exp
     for group in TABLES_OF_COUNTS:
         at = f"{where}.{group}"
         for name, value in _table(table.get(group, {}), at, _NAMES.get(group)).items():
-            if group != SHAPES:
+            if group not in KERNEL_TABLES:
                 counts[f"{scope}{group}.{name}"] = _expected(value, f"{at}.{name}")
                 continue
-            for shape, one in _table(value, f"{at}.{name}", keys.SHAPES).items():
+            for shape, one in _table(value, f"{at}.{name}", KERNEL_TABLES[group]).items():
                 counts[f"{scope}{shape}.{name}"] = _expected(one, f"{at}.{name}.{shape}")
     if "between" in table:
         at = f"{where}.between"
@@ -259,6 +262,12 @@ def _table(value: object, where: str, names: Collection[str] | None = None) -> d
 def _whole(value: object, where: str, example: str = "2") -> int:
     if type(value) is not int or not 0 <= value <= _LARGEST:
         _fail(where, f"is {_shown(value)}. Write a whole number from 0, such as {example}.")
+    return value
+
+
+def _switch(value: object, where: str) -> bool:
+    if not isinstance(value, bool):
+        _fail(where, f"is {_shown(value)}. Write true or false.")
     return value
 
 

@@ -11,8 +11,15 @@ from rocproxy.errors import BaselineError, TraceError
 from rocproxy.gate import keys
 from rocproxy.gate.baseline.document import Document, TablePath, as_toml
 from rocproxy.gate.baseline.model import FORMAT_VERSION, LATER, Baseline, Bounds, Expected, Section
-from rocproxy.gate.baseline.reader import SECTION_TABLES, SHAPES, TABLES_OF_COUNTS
+from rocproxy.gate.baseline.reader import (
+    KERNEL_TABLES,
+    SECTION_TABLES,
+    SHAPES,
+    TABLES_OF_COUNTS,
+    WORK,
+)
 from rocproxy.gate.counting.places import Amount, PlaceTable
+from rocproxy.gate.platform import COMPUTING
 from rocproxy.text import printable
 from rocproxy.trace.files.store import replacing
 from rocproxy.trace.steps.request import Numbers, StepsLike
@@ -32,6 +39,7 @@ format = {FORMAT_VERSION}
 _HEADER_COMMENTS = {
     "occurrences": "the steps after the first, and the gaps between them",
     SHAPES: "added up over each kernel's launches",
+    WORK: "what each kernel's launches did, added up; `waits` is not gated",
     "streams": "how many streams are alike, and what each did",
     "sites": "not gated: it tells where a change is",
     "after": "not gated: what follows each kernel, to tell where a change is",
@@ -87,6 +95,8 @@ def _identity(section: Section) -> dict[str, object]:
         "runtime": platform.runtime,
         "gpu": platform.gpu,
         "simulator": platform.simulator,
+        **dict.fromkeys(COMPUTING),
+        **platform.computing,
         "source": platform.source or None,
         "switches": [*platform.switches] or None,
         "ranks": section.ranks if section.ranks != 1 else None,
@@ -131,8 +141,8 @@ def _count_tables(counts: Mapping[str, Expected], prefix: TablePath) -> _Tables:
     for key, expected in counts.items():
         scope = ("between",) if keys.scope_of(key) else ()
         group, name = split(keys.unscoped(key))
-        if group in keys.SHAPES:
-            found[*scope, SHAPES].setdefault(name, {})[group] = _value(expected)
+        if table := next((one for one, its in KERNEL_TABLES.items() if group in its), None):
+            found[*scope, table].setdefault(name, {})[group] = _value(expected)
         else:
             found[*scope, group][name] = _value(expected)
     paths = [(*scope, name) for scope in ((), ("between",)) for name in TABLES_OF_COUNTS]

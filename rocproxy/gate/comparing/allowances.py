@@ -49,7 +49,7 @@ def stage_of(key: str) -> int:
 def source_of(key: str) -> str | None:
     """Return the one key that counts the rows of which `key` tells more, if there is one."""
     scope, (group, name) = keys.scope_of(key), split(keys.unscoped(key))
-    if group in keys.SHAPES:
+    if group in keys.SHAPES or group in keys.WORK:
         return f"{scope}kernels.{name}"
     if key == scope + keys.FILLED:
         return scope + keys.FILLS

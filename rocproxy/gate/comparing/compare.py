@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from rocproxy.analysis.transfers import WITHOUT_CALLS
+from rocproxy.analysis.work import DOUBT_OF_A_WAIT, WAITS
 from rocproxy.gate import keys
 from rocproxy.gate.baseline import FORMAT_VERSION, Baseline, Expected, Section
 from rocproxy.gate.baseline.model import IGNORED_CALLS, LATER, OCCURRENCES, STREAMS
@@ -97,7 +98,9 @@ class _RankComparer:
         """Yield each count that differs."""
         for key in sorted({*self._expected, *self._found.observed}, key=stage_of):
             expected, found = self._expected.get(key, Expected()), self._found.of(key)
-            if self._matching(self._baseline.ignore, key):
+            if keys.group_of(key) == WAITS:
+                continue
+            if self._is_ignored(key):
                 # The totals of the baseline still have it.
                 rows = self._expected.get(source_of(key) or key, Expected()).greatest
                 self._allowances.note(key, Move(expected.greatest, 0), rows)
@@ -117,7 +120,8 @@ class _RankComparer:
             self.gated.add(key)
         if ceilings and found.most > min(ceilings):
             return Difference(key, Breach(min(ceilings), found.most), OVER_CEILING)
-        leeway = Leeway(tolerances[-1] if tolerances else 0)
+        doubt = self._doubt(key)
+        leeway = Leeway(tolerances[-1] if tolerances else 0, doubt, doubt)
         is_free = bool(ceilings) and not tolerances
         breach = None if is_free else self._rules.breach(key, expected, found, leeway)
         if breach is None:
@@ -128,7 +132,7 @@ class _RankComparer:
             return None
         accounted = self._allowances.accounted(key, expected, found)
         if any(accounted):
-            leeway = Leeway(leeway.tolerance, *accounted)
+            leeway = Leeway(leeway.tolerance, *accounted.plus(Move(doubt, doubt)))
             if (breach := self._rules.breach(key, expected, found, leeway)) is None:
                 return None
         detail = f"beyond the tolerance of {leeway.tolerance}" if leeway.of(breach.expected) else ""
@@ -140,6 +144,18 @@ class _RankComparer:
             if self._rules.breach(key, expected, found, wider) is None:
                 return replace(difference, is_noise=True)
         return difference
+
+    def _is_ignored(self, key: str) -> bool:
+        names = [key, f"kernels.{keys.kernel_of(key)}"] if keys.is_work(key) else [key]
+        return any(self._matching(self._baseline.ignore, name) for name in names)
+
+    def _doubt(self, key: str) -> int:
+        """Return by how much a kernel's work can differ in one step, because its waves waited."""
+        if not keys.is_work(key):
+            return 0
+        waits = f"{keys.scope_of(key)}{WAITS}.{keys.kernel_of(key)}"
+        both = self._expected.get(waits, Expected()).greatest + self._found.of(waits).most
+        return both * DOUBT_OF_A_WAIT[keys.group_of(key)]
 
     def _note_allowed(self, key: str, move: Move) -> None:
         source = source_of(key) if keys.is_size(key) else None

@@ -91,6 +91,8 @@ class Relations:
             causes += ["copies", "fills"]
         elif keys.group_of(key) == "workgroups" and self.workgroup_sizes(one) is None:
             causes.append(f"items.{keys.kernel_of(key)}")
+        elif keys.is_work(key):
+            causes += [f"{group}.{keys.kernel_of(key)}" for group in ("items", "workgroups")]
         elif key.startswith(_OF_GRAPHS) and key != keys.GRAPH_LAUNCHES:
             causes.append(keys.GRAPH_LAUNCHES)
         elif is_of_dispatches(key):

@@ -18,7 +18,7 @@ from rocproxy.trace.names import demangle
 
 GROUP_ORDER = (
     *("kernels", "copies", "fills", "pageable", "calls", "shmem"),
-    *("items", "workgroups", "scratch", "unordered", "bytes", "shmem_bytes"),
+    *("items", "workgroups", "scratch", "unordered", *keys.WORK, "bytes", "shmem_bytes"),
     *("pieces", "kinds", "fences"),
 )
 _NAME_WIDTH = 100

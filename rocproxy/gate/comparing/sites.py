@@ -11,7 +11,16 @@ from rocproxy.gate import keys
 from rocproxy.gate.baseline.model import Section
 from rocproxy.gate.comparing.allowances import source_of
 from rocproxy.gate.counting.counts import TraceCounts
-from rocproxy.gate.counting.places import LAUNCHES, PACKETS, SIZE, START, Amount, PlaceTable, Sender
+from rocproxy.gate.counting.places import (
+    INSTRUCTIONS,
+    LAUNCHES,
+    PACKETS,
+    SIZE,
+    START,
+    Amount,
+    PlaceTable,
+    Sender,
+)
 from rocproxy.gate.verdict import Place
 
 _FIRST, _LATER = range(2)  # the positions in an Amount
@@ -39,6 +48,8 @@ class Blame:
         has_later = any(own.later[""] for own in self._counts.ranks.values())
         which = _LATER if has_later and not in_first else _FIRST
         senders = [one for one in senders if one.rows[which]]
+        if keys.is_work(key):
+            return self._of_work(senders, sign, which)
         if sign < 0 and (lost := self._losses(key, senders, which)):
             return _largest(lost)
         gains: defaultdict[Place, float] = defaultdict(float)
@@ -51,6 +62,19 @@ class Blame:
         if is_new or sign == 0 or (is_alone and (sign > 0 or keys.is_size(key))):
             return _largest({self._place(one): one.rows[which] for one in senders}, share=0)
         return ()
+
+    def _of_work(self, senders: list[Sender], sign: int, which: int) -> tuple[Place, ...]:
+        """Return the sites of a kernel whose instructions have changed, or else its busiest."""
+        old, new, same = self._tables
+        changes: dict[Place, float] = {}
+        sizes: defaultdict[Place, float] = defaultdict(float)
+        for one in senders:
+            if one.site:
+                place = Place(None, one.api or None, one.site)
+                before, now = old.get(same.get(one.site, ""), {}), new.get(one.site, {})
+                changes[place] = -sign * _loss(before, now, INSTRUCTIONS, which)
+                sizes[place] += one.size[which]
+        return _largest(changes) or _largest(sizes)
 
     @cached_property
     def _by_site(self) -> bool:

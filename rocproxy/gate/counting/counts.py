@@ -12,7 +12,7 @@ from rocproxy.gate import keys
 from rocproxy.gate.counting.observed import Observed, Seen
 from rocproxy.gate.counting.per_step import StepAmounts, count_steps
 from rocproxy.gate.counting.places import Places
-from rocproxy.gate.counting.row_keys import RowKeys, counted_tables
+from rocproxy.gate.counting.row_keys import RowKeys, WorkKeys, counted_tables
 from rocproxy.gate.counting.rows import RowChooser
 from rocproxy.gate.counting.steps import CountedSteps
 from rocproxy.trace import Trace
@@ -104,6 +104,8 @@ def count_trace(
         RowChooser(RowKeys(table, lacks, by_workers), steps, ignore, kernels)
         for table in counted_tables(lacks)
     ]
+    if trace.computed:
+        choosers.append(RowChooser(WorkKeys(), steps, ignore, kernels))
     amounts = count_steps(trace, choosers, steps)
 
     recorded = sorted(set(trace.processes["rank"].fillna(0).tolist()))

@@ -19,7 +19,7 @@ from rocproxy.trace.tables import TABLES
 START = "(start)"
 """Stands for the kernel before the first one of a thread or a range."""
 
-LAUNCHES, PACKETS, SIZE = "launches", "packets", "size"
+LAUNCHES, PACKETS, SIZE, INSTRUCTIONS = "launches", "packets", "size", "instructions"
 """What a site's amounts can be of, besides the calls of a function. A size is bytes or items."""
 
 # Of each table. Places only explain a change, so the start of a long run is enough.
@@ -54,6 +54,8 @@ class Sender(NamedTuple):
     @property
     def what(self) -> str:
         """What a site's table counts these rows as."""
+        if keys.is_work(self.keys[0]):
+            return INSTRUCTIONS
         if keys.is_runtimes(self.keys[0]):
             return PACKETS
         return LAUNCHES if keys.kernel_of(self.keys[0]) else self.api or PACKETS
@@ -90,13 +92,16 @@ class Places:
         """Return the amounts of each call site. HIP's own packets are left to their calls."""
         amounts = []
         for one in _few([one for one in self.senders if one.site], "site"):
-            if not (one.what == PACKETS and one.api.startswith("hip")):
+            if one.what == INSTRUCTIONS:
+                amounts.append((one.site, INSTRUCTIONS, one.size))
+            elif not (one.what == PACKETS and one.api.startswith("hip")):
                 amounts += [(one.site, one.what, one.rows), (one.site, SIZE, one.size)]
         return _table(amounts)
 
     def by_kernel(self) -> PlaceTable:
         """Return the amounts of what is sent right after each kernel."""
-        return _table([(one.after, one.name, one.rows) for one in _few(self.senders, "after")])
+        sent = [one for one in self.senders if one.what != INSTRUCTIONS]
+        return _table([(one.after, one.name, one.rows) for one in _few(sent, "after")])
 
     @cached_property
     def _by_key(self) -> dict[str, list[Sender]]:
@@ -114,7 +119,7 @@ class Places:
             return []
         if self._symbols:
             groups = [tuple(keys.renamed(key, self._symbols) for key in its) for its in groups]
-        symbols = [keys.kernel_of(its[0]) for its in groups]
+        symbols = [None if keys.is_work(its[0]) else keys.kernel_of(its[0]) for its in groups]
         launches = np.array([bool(symbol) for symbol in symbols])[rows["group"]]
         threads = [rows["process"], rows["tid"].fillna(0), rows["span"]]
         latest = rows["group"].where(launches).groupby(threads).ffill()
@@ -174,13 +179,15 @@ class Places:
                 continue
             numbers = np.array([groups.setdefault(its, len(groups) - 1) for its in chosen.keys])
             sizes = chooser.row_keys.sizes(part)
-            is_launch = part.among("origin", "user") if "items" in sizes else False
+            size = sizes[INSTRUCTIONS if INSTRUCTIONS in sizes else "bytes"]
+            if "items" in sizes:
+                size = np.where(part.among("origin", "user"), sizes["items"], size)
             more: dict[str, Any] = {
                 "time": part.numbers(time)[chosen.rows],
                 "rank": part.numbers("rank")[0] if is_job else 0,
                 "span": chosen.spans,
                 "group": numbers[chosen.groups],
-                "size": np.where(is_launch, sizes.get("items", 0), sizes["bytes"])[chosen.rows],
+                "size": size[chosen.rows],
             }
             count += len(chosen.rows)
             yield part.frame.reindex(columns=_COLUMNS).iloc[chosen.rows].assign(**more)
@@ -190,7 +197,7 @@ def _few(senders: list[Sender], place: str) -> list[Sender]:
     """Leave out the launches if they come from so many places that a file would be too long."""
     if len({getattr(one, place) for one in senders}) <= _MOST_PLACES:
         return senders
-    return [one for one in senders if one.what != LAUNCHES]
+    return [one for one in senders if one.what not in (LAUNCHES, INSTRUCTIONS)]
 
 
 def _table(amounts: Sequence[tuple[str, str, Amount]]) -> PlaceTable:

@@ -8,7 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from rocproxy.analysis.counts import COUNTED_TABLES, UNKNOWN_KEYS, KeyCounter, Keys, is_known
+from rocproxy.analysis.counts import (
+    COUNTED_TABLES,
+    UNKNOWN_KEYS,
+    KeyCounter,
+    Keys,
+    is_known,
+    work_keys,
+)
 from rocproxy.analysis.statistics import Integers
 from rocproxy.analysis.transfers import WITHOUT_CALLS, WITHOUT_KERNELS
 from rocproxy.gate import keys
@@ -106,6 +113,22 @@ class RowKeys:
         if WITHOUT_CALLS in self._lacks or piece["api"] == "hipGraphLaunch":
             return True
         return not piece["has_call"] and piece["process"] not in self._by_workers
+
+
+class WorkKeys(RowKeys):
+    """Gives the keys of the rows of `counters`."""
+
+    def __init__(self) -> None:
+        self.table, self.key_columns = "counters", ["symbol", "origin"]
+        self.columns = [*self.key_columns, *keys.WORK]
+
+    def keys(self, row: Row) -> Keys:
+        """Return a row's keys. HIP's own kernels have none."""
+        return work_keys(row["symbol"], row["origin"])
+
+    def sizes(self, part: Columns) -> dict[str, Integers]:
+        """Return what each row adds to the keys of each group."""
+        return {group: part.numbers(group) for group in keys.WORK}
 
 
 def _call_keys(row: Row) -> Keys:

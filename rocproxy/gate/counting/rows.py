@@ -78,14 +78,16 @@ class RowChooser:
 
     def _unignored(self, row_keys: Keys) -> Keys:
         # An ignored kernel must leave the totals too, or ignoring it would achieve nothing.
-        if row_keys and self._is_ignored(row_keys[0]):
+        if row_keys and self._is_ignored(row_keys[0]) and not keys.is_work(row_keys[0]):
             return ()
         return tuple(key for key in row_keys if not self._is_ignored(key))
 
     def _is_ignored(self, key: str) -> bool:
         if key not in self._matched:
-            # The pieces of an ignored copy go with it.
-            names = key, re.sub(r"^pieces\.", "copies.", key)
+            # The pieces of an ignored copy go with it, and so does the work of an ignored kernel.
+            names = [key, re.sub(r"^pieces\.", "copies.", key)]
+            if keys.is_work(key):
+                names.append(f"kernels.{keys.kernel_of(key)}")
             self._matched[key] = any(
                 keys.matches(one, name, self._kernels) for one in self._ignore for name in names
             )

@@ -27,6 +27,7 @@ async function main() {
     overview && findingsSection(overview, timeline),
     timeline && section("timeline", "Timeline", data.timeline.remark, timeline.node),
     table("kernels"),
+    table("counters"),
     overview && shmemSection(overview, tables.traffic, names),
     ...["steps", "idle", "call_sites", "ranges", "copies", "queues", "ranks"].map(table),
   ]);

@@ -4,11 +4,13 @@ The trace keeps each process's latest in `status/<process>.json`. Times are on t
 """
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from rocproxy.errors import TraceError
 from rocproxy.trace.files import store
+from rocproxy.trace.files.kernel_states import KernelState
 from rocproxy.trace.records import from_json
 
 
@@ -111,6 +113,7 @@ class Snapshot:
     shmem: ShmemSnapshot | None = None
     callback: CallbackSnapshot | None = None
     calls: list[CallSnapshot] = field(default_factory=list)
+    kernels: list[KernelState] = field(default_factory=list)
 
     @property
     def may_have_work(self) -> bool:
@@ -141,13 +144,18 @@ def read_snapshot(trace: Path, process: int) -> Snapshot | None:
 
 def running_snapshots(trace: Path, launch: str) -> dict[int, Snapshot]:
     """Return the snapshots of a launch's running processes, by process."""
-    stems = (path.stem for path in sorted((trace / store.STATUS).glob("*.json")))
-    snapshots = {int(stem): read_snapshot(trace, int(stem)) for stem in stems if stem.isdecimal()}
-    return {
-        n: snapshot
-        for n, snapshot in snapshots.items()
-        if snapshot and snapshot.running and snapshot.launch == launch
-    }
+    return {n: one for n, one in _snapshots(trace) if one.running and one.launch == launch}
+
+
+def has_kernel_fault(trace: Path) -> bool:
+    """Say whether the simulator has stopped a kernel of any process."""
+    return any(kernel.fault for _, one in _snapshots(trace) for kernel in one.kernels)
+
+
+def _snapshots(trace: Path) -> Iterator[tuple[int, Snapshot]]:
+    for path in sorted((trace / store.STATUS).glob("*.json")):
+        if path.stem.isdecimal() and (snapshot := read_snapshot(trace, int(path.stem))):
+            yield int(path.stem), snapshot
 
 
 def _path(trace: Path, process: int) -> Path:

@@ -86,6 +86,11 @@ class Launch:
     def __post_init__(self) -> None:
         object.__setattr__(self, "command", mask_arguments(self.command))
 
+    @property
+    def computes(self) -> bool:
+        """Whether the GPU is simulated, and runs the instructions of kernels."""
+        return bool(self.simulator and self.simulator.get("compute"))
+
 
 def create_trace(path: Path, manifest: Manifest, force: bool = False) -> None:
     """Make a trace in a new or empty folder. `force` replaces a trace, and nothing else.

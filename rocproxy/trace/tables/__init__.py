@@ -16,6 +16,7 @@ _MODULES = (
     "ranges",
     "shmem",
     "calls",
+    "counters",
 )
 _COUNTED: list[Table] = [import_module(f"{__name__}.{name}").TABLE for name in _MODULES]
 

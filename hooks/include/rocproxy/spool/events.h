@@ -52,6 +52,7 @@ enum class FactKey : uint32_t {
   kToolNote,       // a sentence: which figures another profiler in the process makes unknown
   kHipFunctions,   // the names of the functions whose calls are recorded, each ended by a space
   kHipVersion,     // such as 6.3.42134
+  kCodeCopy,       // a code object's address, size and the name of its copy or nothing, with spaces
 };
 
 struct Fact {  // text: the value

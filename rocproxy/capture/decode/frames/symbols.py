@@ -33,16 +33,20 @@ class ObjectFile:
 
     def sources(self, offset: int) -> list[Source]:
         """Return the function at `offset`, then each one that it is inlined into."""
-        symbols = _symbols(self)
-        inside = symbols is not None and 0 <= offset - self.start < 1 << 32
-        return [
-            Source(
-                demangle(found.symbol) or None,
-                found.full_path and os.path.normpath(found.full_path),
-                found.line or None,
-            )
-            for found in (symbols.lookup(offset - self.start) if inside else ())
-        ] or [Source()]
+        return sources_at(_symbols(self), offset - self.start) or [Source()]
+
+
+def sources_at(symbols: Any, offset: int) -> list[Source]:
+    """Return the same from the `symbolic` cache of any object, or nothing if that is None."""
+    inside = symbols is not None and 0 <= offset < 1 << 32
+    return [
+        Source(
+            demangle(found.symbol) or None,
+            found.full_path and os.path.normpath(found.full_path),
+            found.line or None,
+        )
+        for found in (symbols.lookup(offset) if inside else ())
+    ]
 
 
 @lru_cache(maxsize=64)  # the processes of a job run the same files
