@@ -20,6 +20,7 @@ add_preloaded_library(rocproxy_sim
   gpu/pages.cpp
   kernels/clr_blit.cpp
   kernels/code_object.cpp
+  kernels/emulation.cpp
   kernels/kernels.cpp
   kernels/msgpack.cpp
   kernels/rocr_blit.cpp
@@ -27,8 +28,11 @@ add_preloaded_library(rocproxy_sim
   queues/aql_queue.cpp
   queues/engine.cpp
   queues/jitter.cpp
+  queues/running_kernel.cpp
   queues/scratch.cpp
   queues/sdma_queue.cpp)
 # They undefine _FORTIFY_SOURCE, which has to happen before the first header.
 set_source_files_properties(driver/libc_files.cpp driver/libc_status.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_subdirectory(compute)

@@ -128,9 +128,20 @@ constexpr int64_t kScratchInsufficient = 1;
 constexpr int64_t kScratchReturned = 512;
 
 // Why a queue stopped. The number is the bit that tells the runtime so.
-enum class QueueError : uint8_t { kDimensions = 1, kGroupSize = 2, kCode = 3, kFormat = 5 };
-// Reported as a driver exception, the same errors lie this many bits higher.
-constexpr unsigned kExceptionShift = 14;
+enum class QueueError : uint8_t {
+  kDimensions = 1,
+  kGroupSize = 2,
+  kCode = 3,
+  kFormat = 5,
+  kInstruction = 30,
+  kTrap = 31
+};
+
+// The bit of the same error, where it is reported as a driver exception.
+constexpr unsigned exception_bit(QueueError error) {
+  if (error == QueueError::kTrap) return 1;
+  return error == QueueError::kInstruction ? 3 : static_cast<unsigned>(error) + 14;
+}
 
 struct KernelDescriptor {
   uint32_t group_segment_fixed_size;

@@ -66,6 +66,8 @@ std::optional<Machine> Machine::from_environment() {
            }) &&
       read("ROCPROXY_SIM_COMPUTE", "1 or empty",
            [&](auto text) { return parse_switch(text, machine.compute); }) &&
+      read("ROCPROXY_SIM_PLAIN_CPU", "1 or empty",
+           [&](auto text) { return parse_switch(text, machine.plain_cpu); }) &&
       read("ROCPROXY_SIM_KERNEL_NS", "a whole number of nanoseconds",
            [&](auto text) { return parse(text, kernel_ns); }) &&
       read("ROCPROXY_SIM_HARSH", "a whole number",

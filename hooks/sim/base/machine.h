@@ -37,6 +37,7 @@ struct Machine {
   unsigned compute_units = 8;         // of each GPU
   uint64_t vram_bytes = 16ULL << 30;  // of each GPU; only touched pages use host memory
   bool compute = false;               // whether kernels run their instructions
+  bool plain_cpu = false;  // the emulator does without AVX2, so that tests can reach that build
   Ticks kernel_ticks = 0;
   std::optional<uint64_t> harsh_seed;
   bool eager = false;

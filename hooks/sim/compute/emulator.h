@@ -90,6 +90,7 @@ struct Fault {
     kRead,         // of `address`, which is not mapped
     kWrite,        // to `address`, which is not mapped or is read-only
     kFetch,        // a jump to `address`, where there is no code
+    kMisaligned,   // an atomic at `address`, which is not a multiple of its size
     kScratch,      // an access at the offset `address`, past the work-item's scratch memory
     kInstruction,  // one that is unknown or malformed
     kTrap,         // abort(), or a failed assert
@@ -99,7 +100,7 @@ struct Fault {
   Kind kind = Kind::kRead;
   Place place;
   uint64_t address = 0;
-  std::string detail;  // the instruction's name; its encoding if it is unknown; or the cause
+  std::string detail;  // the instruction's name and encoding, or for kLaunch the cause
 };
 
 // A wave that reads one address again and again, and finds the same value.

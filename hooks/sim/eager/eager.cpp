@@ -7,7 +7,6 @@
 #include <atomic>
 #include <cerrno>
 #include <chrono>
-#include <optional>
 #include <thread>
 #include <utility>
 
@@ -36,17 +35,18 @@ std::atomic<bool> out_of_patience;
 // A callback may be waiting for this very thread, and that looks the same as a slow callback. So
 // the wait has a time limit, and after one timeout the process no longer waits.
 void settle(Driver& driver) {
-  std::optional<Clock::time_point> deadline;
+  Clock::duration waited{};  // not counting the time in which kernels compute
   while (driver.settle() || handlers->any_due()) {
     if (Handlers::on_their_thread() || out_of_patience.load(std::memory_order_relaxed)) return;
-    if (!deadline) deadline = Clock::now() + kPatience;
-    if (Clock::now() > *deadline) {
+    if (waited > kPatience) {
       out_of_patience.store(true, std::memory_order_relaxed);
       notice(
           "a host callback is slow or waits for the program. The eager mode no longer waits for "
           "callbacks, so the number of barriers may vary.");
     }
+    const Clock::time_point before = Clock::now();
     std::this_thread::sleep_for(kPause);
+    waited += Clock::now() - before;
   }
 }
 

@@ -7,7 +7,8 @@
 
 namespace rocproxy::sim {
 
-bool Kernel::run(const Machine& machine, const Memory& memory, const aql::Dispatch& dispatch) const {
+bool Kernel::run(const Machine& machine, const Memory& memory,
+                 const aql::Dispatch& dispatch) const {
   if (owner == Owner::kRocr) run_rocr_blit(memory, dispatch, machine.compute_units);
   return blit == nullptr || blit({memory, dispatch, parameters});
 }
@@ -25,11 +26,14 @@ Kernel Kernels::identify(uint64_t kernel_object) const {
   if (!code) return {};
   const std::string_view symbol = code->symbol_at(kernel_object);
   if (!symbol.starts_with(kClrPrefix)) {
-    return {.sleeps = symbol.find("rocproxy_sleep") != std::string_view::npos};
+    return {.symbol = std::string(symbol),
+            .sleeps = symbol.find("rocproxy_sleep") != std::string_view::npos};
   }
 
+  Kernel kernel{Kernel::Owner::kClr, std::string(symbol)};
+  if (are_emulated_) return kernel;
   const std::string name(symbol.substr(0, symbol.rfind(".kd")));
-  Kernel kernel{Kernel::Owner::kClr, nullptr, code->parameters(symbol)};
+  kernel.parameters = code->parameters(symbol);
   kernel.blit = find_clr_blit(name.substr(kClrPrefix.size()), kernel.parameters.size());
   if (kernel.blit == nullptr) {
     notice("the runtime's kernel %s (%zu parameters) is not simulated, and moves no data.",

@@ -1,8 +1,9 @@
-// Recognises the runtimes' own kernels, whose work is done on the CPU. The program's kernels
-// compute nothing.
+// Tells the runtimes' own kernels from the program's. Without the emulator, stand-ins do the work
+// of the first, and the program's compute nothing.
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -16,6 +17,7 @@ struct Kernel {
   enum class Owner : uint8_t { kProgram, kRocr, kClr };
 
   Owner owner = Owner::kProgram;
+  std::string symbol{};
   ClrBlit blit = nullptr;
   std::vector<Parameter> parameters{};
   bool sleeps = false;  // it lasts a microsecond for each work-item along x
@@ -28,7 +30,7 @@ struct Kernel {
 // Callers hold the engine's lock.
 class Kernels {
  public:
-  explicit Kernels(const Memory& memory) : memory_(memory) {}
+  Kernels(const Memory& memory, bool are_emulated) : memory_(memory), are_emulated_(are_emulated) {}
 
   // The result is valid until forget(). Throws PageFault.
   const Kernel& at(uint64_t kernel_object);
@@ -40,6 +42,7 @@ class Kernels {
   [[nodiscard]] Kernel identify(uint64_t kernel_object) const;
 
   const Memory& memory_;
+  bool are_emulated_;
   const Kernel rocr_blit_{Kernel::Owner::kRocr};
   std::unordered_map<uint64_t, Kernel> known_;
 };

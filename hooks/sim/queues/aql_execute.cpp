@@ -45,10 +45,14 @@ Outcome launch(Hardware& hardware, const aql::Dispatch& dispatch) {
     throw PageFault{kRequestedFaultAddress};
   }
   const Ticks usual = is_programs ? hardware.machine.kernel_ticks : 0;
+  const bool is_emulated = hardware.machine.compute && kernel.owner != Kernel::Owner::kRocr;
+  if (is_emulated && hardware.emulation.emulator() == nullptr)
+    throw BadPacket{aql::QueueError::kCode};
   return {.finished = kernel.run(hardware.machine, hardware.memory, dispatch),
           .duration = kernel.sleeps ? Ticks{dispatch.grid_size[0]} * 1000 / kTickNs : usual,
           .is_kernel = true,
-          .is_rocr_blit = kernel.owner == Kernel::Owner::kRocr};
+          .is_rocr_blit = kernel.owner == Kernel::Owner::kRocr,
+          .to_emulate = is_emulated ? std::optional(dispatch) : std::nullopt};
 }
 
 Outcome launch_extended(Hardware& hardware, const aql::ExtendedDispatch& extended) {
@@ -69,6 +73,7 @@ Outcome execute_vendor(Hardware& hardware, const aql::Packet& packet) {
     case aql::VendorFormat::kPm4:
       // The commands are not run. ROCr's flush the instruction cache after it has loaded code.
       hardware.kernels.forget();
+      if (compute::Emulator* emulator = hardware.emulation.emulator()) emulator->forget_code();
       return {true};
     case aql::VendorFormat::kBarrierValue:
       return {is_open(hardware.memory, std::bit_cast<aql::BarrierValue>(packet))};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "abi/aql.h"
 #include "base/clock.h"
@@ -19,6 +20,7 @@ struct Outcome {
   Ticks duration = 0;  // how long the GPU is busy with it
   bool is_kernel = false;
   bool is_rocr_blit = false;
+  std::optional<aql::Dispatch> to_emulate{};  // the packet is finished only when this has run
 };
 
 // Throws BadPacket and PageFault.

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <utility>
 
-#include "queues/aql_execute.h"
 #include "queues/notify.h"
 
 namespace rocproxy::sim {
@@ -30,8 +29,8 @@ AqlQueue::AqlQueue(Hardware& hardware, const kfd::CreateQueue& request, unsigned
     : Queue(gpu, doorbell),
       hardware_(hardware),
       ring_(map_ring(hardware.memory, request)),
-      shared_(hardware.memory.at<aql::Queue>(request.read_pointer_address -
-                                             offsetof(aql::Queue, read_dispatch_id))),
+      shared_address_(request.read_pointer_address - offsetof(aql::Queue, read_dispatch_id)),
+      shared_(hardware.memory.at<aql::Queue>(shared_address_)),
       save_area_(traits.errors_as_exceptions ? request.ctx_save_restore_address : 0),
       number_(hardware.log.next_queue()),
       jitter_(hardware.machine.harsh_seed, number_),
@@ -57,7 +56,17 @@ void AqlQueue::set_cu_mask(const CuMask& mask) {
   describe();
 }
 
+bool AqlQueue::has_kernel_in(compute::State state) const {
+  return std::ranges::any_of(emulated_,
+                             [state](const auto& each) { return each.kernel.state() == state; });
+}
+
+bool AqlQueue::awaits_runtime() const {
+  return scratch_.awaits_runtime() || has_kernel_in(compute::State::kCallingHost);
+}
+
 Ticks AqlQueue::due() const {
+  if (has_kernel_in(compute::State::kPolling)) return 0;
   return std::min(running_.empty() ? kNever : running_.begin()->first,
                   stalled_until_ == 0 ? kNever : stalled_until_);
 }
@@ -106,12 +115,17 @@ bool AqlQueue::is_stalled() {
   return stalled_until_ != 0;
 }
 
+bool AqlQueue::may_overlap(const FetchedPacket& fetched) const {
+  return (fetched.packet.header.ordering & aql::kBarrierBit) == 0 && running_.empty() &&
+         !has_kernel_in(compute::State::kWorking);
+}
+
 bool AqlQueue::launch() {
-  if (scratch_.is_changing(!running_.empty()) || fetched_.empty()) return false;
+  if (scratch_.is_changing(is_busy()) || fetched_.empty()) return false;
   FetchedPacket& fetched = fetched_.front();
   const bool lacks_scratch = !scratch_.suffices_for(fetched.packet);
   fetched.alone |= lacks_scratch || running_.size() == kHarshDepth;
-  if (fetched.alone && !running_.empty()) return false;
+  if (fetched.alone && is_busy() && (lacks_scratch || !may_overlap(fetched))) return false;
   if (lacks_scratch) {
     release(launched_);
     scratch_.ask_for_more();
@@ -119,17 +133,19 @@ bool AqlQueue::launch() {
     return false;
   }
   fetched.start = std::max({fetched.start, next_start_, fetched.alone ? idle_at_ : 0});
-  const auto duration = try_execute(fetched);
-  if (!duration) return false;
-  begin(fetched, *duration);
+  const auto outcome = try_execute(fetched);
+  if (!outcome) return false;
+  begin(fetched, *outcome);
   fetched_.pop_front();
   return true;
 }
 
 // Kernels follow a schedule: each starts when it could have, not when this thread gets round to
 // it. A thread that was kept off its core therefore catches up in one round.
-void AqlQueue::begin(FetchedPacket& fetched, Ticks duration) {
+void AqlQueue::begin(FetchedPacket& fetched, const Outcome& outcome) {
+  const Ticks duration = outcome.duration + (outcome.is_kernel ? fetched.jitter.overrun : 0);
   if (duration != 0 && fetched.waited) fetched.start = now();
+  if (outcome.to_emulate) fetched.start = std::max(fetched.start, now());
   fetched.end = duration != 0 ? fetched.start + duration : std::max(now(), fetched.start + 1);
   // What takes no time, such as a barrier, ends before the next packet starts.
   next_start_ = duration != 0 ? fetched.start : fetched.end;
@@ -138,6 +154,14 @@ void AqlQueue::begin(FetchedPacket& fetched, Ticks duration) {
   launched_ = fetched.index + 1;
   scratch_.note_launch(fetched.packet);
   if (std::exchange(settings_.scratch, scratch_.size()) != scratch_.size()) describe();
+  if (outcome.to_emulate) {
+    const compute::Launch launch{
+        .packet_address = settings_.ring + fetched.index % ring_.size() * sizeof(aql::Packet),
+        .queue_address = shared_address_,
+        .dispatch_id = fetched.index};
+    emulated_.emplace_back(fetched, hardware_, *outcome.to_emulate, launch);
+    return;
+  }
   if (!fetched.jitter.keeps_slot) release(launched_);
   if (duration == 0 && running_.empty()) {
     complete(fetched);
@@ -146,8 +170,39 @@ void AqlQueue::begin(FetchedPacket& fetched, Ticks duration) {
   }
 }
 
-// Returns how long the packet takes, or nothing if it has to wait or has stopped the queue.
-std::optional<Ticks> AqlQueue::try_execute(FetchedPacket& fetched) {
+bool AqlQueue::run_kernels() {
+  bool worked = false;
+  for (auto each = emulated_.begin(); each != emulated_.end();) {
+    try {
+      each->kernel.advance();
+    } catch (const BadPacket& bad) {
+      report(bad.error);
+      return true;
+    }
+    const bool has_finished = each->kernel.state() == compute::State::kFinished;
+    worked |= has_finished || each->kernel.state() == compute::State::kWorking;
+    if (has_finished) {
+      const FetchedPacket fetched = each->fetched;
+      each = emulated_.erase(each);
+      finish_emulated(fetched);
+    } else {
+      ++each;
+    }
+  }
+  return worked;
+}
+
+// It lasts as long as its instructions took, or as long as it was due to, if that is more.
+void AqlQueue::finish_emulated(FetchedPacket fetched) {
+  fetched.end = std::max(fetched.end, now());
+  idle_at_ = std::max(idle_at_, fetched.end);
+  release(launched_);
+  running_.emplace(fetched.end, fetched);
+  complete_due();
+}
+
+// Returns nothing if the packet has to wait or has stopped the queue.
+std::optional<Outcome> AqlQueue::try_execute(FetchedPacket& fetched) {
   try {
     const Outcome outcome = execute(hardware_, fetched.packet);
     if (!outcome.finished) {
@@ -155,10 +210,10 @@ std::optional<Ticks> AqlQueue::try_execute(FetchedPacket& fetched) {
       return std::nullopt;
     }
     if (outcome.is_rocr_blit && std::exchange(settings_.internal, 1) == 0) describe();
-    return outcome.duration + (outcome.is_kernel ? fetched.jitter.overrun : 0);
+    return outcome;
   } catch (const BadPacket& bad) {
     fetched.alone = true;  // the kernels before it end first
-    if (running_.empty()) {
+    if (!is_busy()) {
       record(fetched, now());
       release(launched_);
       report(bad.error);
@@ -171,8 +226,9 @@ std::optional<Ticks> AqlQueue::try_execute(FetchedPacket& fetched) {
   }
 }
 
-// Hands back every slot before the index `end`.
+// Hands back every slot before the index `end`, as far as no emulated kernel needs it.
 void AqlQueue::release(uint64_t end) {
+  if (!emulated_.empty()) end = std::min(end, emulated_.front().fetched.index);
   if (end <= released_) return;
   constexpr auto kInvalid = std::bit_cast<uint16_t>(aql::Header{aql::Type::kInvalid, 0});
   // Relaxed: the store below publishes them.
@@ -212,15 +268,15 @@ void AqlQueue::record(const FetchedPacket& fetched, Ticks end) {
 void AqlQueue::report(aql::QueueError error) {
   halt();
   const Memory& memory = hardware_.memory;
-  const int64_t bit = int64_t{1} << static_cast<unsigned>(error);
   // Both are releases, for the runtime's handler thread, which acquires the value.
   if (save_area_ != 0) {
     const auto& header = memory.at<kfd::SaveAreaHeader>(save_area_);
     const uint32_t event = header.err_event_id;
     std::atomic_ref(memory.at<int64_t>(header.err_payload_addr))
-        .fetch_or(bit << aql::kExceptionShift, std::memory_order_release);
+        .fetch_or(int64_t{1} << aql::exception_bit(error), std::memory_order_release);
     hardware_.events.raise(event);
   } else {
+    const int64_t bit = int64_t{1} << static_cast<unsigned>(error);
     notify(hardware_.events, memory.at<aql::Signal>(shared_.queue_inactive_signal),
            [bit](auto value) { value.store(bit, std::memory_order_release); });
   }

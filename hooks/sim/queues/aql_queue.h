@@ -8,17 +8,24 @@
 // A plain queue takes one packet through all four before it fetches the next. A harsh one fetches
 // ahead with no doorbell, overlaps the kernels that have no barrier bit, and releases slots in
 // batches while their kernels run.
+//
+// An emulated kernel runs between launch and release, since it may read its own packet. While it
+// waits, even a plain queue goes on to a packet without the barrier bit, which may be what it
+// awaits.
 #pragma once
 
 #include <deque>
+#include <list>
 #include <map>
 #include <optional>
 #include <span>
 
 #include "abi/aql.h"
 #include "abi/kfd.h"
+#include "queues/aql_execute.h"
 #include "queues/jitter.h"
 #include "queues/queue.h"
+#include "queues/running_kernel.h"
 #include "queues/scratch.h"
 
 namespace rocproxy::sim {
@@ -36,7 +43,8 @@ class AqlQueue final : public Queue {
 
   [[nodiscard]] size_t size() const { return ring_.size(); }
   [[nodiscard]] Ticks due() const override;
-  [[nodiscard]] bool awaits_runtime() const override { return scratch_.awaits_runtime(); }
+  [[nodiscard]] bool awaits_runtime() const override;
+  [[nodiscard]] bool polls_memory() const override { return !emulated_.empty(); }
   void set_priority(uint32_t priority) override;
   void set_cu_mask(const CuMask& mask) override;
 
@@ -51,14 +59,27 @@ class AqlQueue final : public Queue {
     bool waited = false;  // for a signal, a value or scratch memory
   };
 
+  struct EmulatedPacket {
+    EmulatedPacket(const FetchedPacket& packet, Hardware& hardware, const aql::Dispatch& dispatch,
+                   const compute::Launch& launch)
+        : fetched(packet), kernel(hardware, dispatch, launch) {}
+    FetchedPacket fetched;
+    RunningKernel kernel;
+  };
+
   void ring(uint64_t value) override;
   bool step() override;
+  bool run_kernels() override;
 
   bool fetch();
   bool is_stalled();
   bool launch();
-  std::optional<Ticks> try_execute(FetchedPacket& fetched);
-  void begin(FetchedPacket& fetched, Ticks duration);
+  [[nodiscard]] bool is_busy() const { return !running_.empty() || !emulated_.empty(); }
+  [[nodiscard]] bool has_kernel_in(compute::State state) const;
+  [[nodiscard]] bool may_overlap(const FetchedPacket& fetched) const;
+  std::optional<Outcome> try_execute(FetchedPacket& fetched);
+  void begin(FetchedPacket& fetched, const Outcome& outcome);
+  void finish_emulated(FetchedPacket fetched);
   void release(uint64_t end);
   bool complete_due();
   void complete(const FetchedPacket& fetched);
@@ -70,6 +91,7 @@ class AqlQueue final : public Queue {
 
   Hardware& hardware_;
   std::span<aql::Packet> ring_;
+  uint64_t shared_address_;
   aql::Queue& shared_;  // the runtime's description of this queue
   uint64_t save_area_;  // 0 unless errors are reported there
 
@@ -85,6 +107,7 @@ class AqlQueue final : public Queue {
 
   std::deque<FetchedPacket> fetched_;
   std::multimap<Ticks, FetchedPacket> running_;  // by their ends
+  std::list<EmulatedPacket> emulated_;           // in the ring's order
 
   bool starved_ = false;     // the next packet was reserved, but not yet written
   Ticks offered_at_ = 0;     // when new packets were last noticed

@@ -19,6 +19,7 @@ namespace {
 constexpr Ticks kBackoffDivisor = 128;
 constexpr Ticks kShortestSleep = 30'000 / kTickNs;
 constexpr Ticks kLongestSleep = 8'000'000 / kTickNs;
+constexpr Ticks kLongestSleepOfKernel = 500'000 / kTickNs;  // while one polls memory
 
 // The kernel's struct sched_attr, which older C libraries do not declare.
 struct SchedulerAttributes {
@@ -104,7 +105,8 @@ void Engine::run() {
     }
     const Ticks until_due = round->due - std::min(round->due, time);
     const Ticks wanted = std::min((time - last_work) / kBackoffDivisor, until_due);
-    sleep(std::chrono::nanoseconds(std::clamp(wanted, kShortestSleep, kLongestSleep) * kTickNs));
+    const Ticks longest = round->polls_memory ? kLongestSleepOfKernel : kLongestSleep;
+    sleep(std::chrono::nanoseconds(std::clamp(wanted, kShortestSleep, longest) * kTickNs));
   }
 }
 
@@ -145,6 +147,7 @@ Engine::Round Engine::serve_all() {
     try {
       round.worked |= queue->serve();
       round.awaits_runtime |= queue->awaits_runtime();
+      round.polls_memory |= queue->polls_memory();
       round.due = std::min(round.due, queue->due());
     } catch (const PageFault& fault) {
       report(fault, queue->gpu());

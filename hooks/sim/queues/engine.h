@@ -44,6 +44,7 @@ class Engine {
   struct Round {
     bool worked = false;
     bool awaits_runtime = false;
+    bool polls_memory = false;
     Ticks due = Queue::kNever;  // when the first running kernel ends
 
     [[nodiscard]] bool is_idle() const { return !worked && due == Queue::kNever; }

@@ -10,6 +10,7 @@
 #include "gpu/events.h"
 #include "gpu/log.h"
 #include "gpu/memory.h"
+#include "kernels/emulation.h"
 #include "kernels/kernels.h"
 
 namespace rocproxy::sim {
@@ -21,7 +22,8 @@ struct Hardware {
   const Machine machine;
   Memory memory{machine.vram_bytes};
   Events events;
-  Kernels kernels{memory};
+  Kernels kernels{memory, machine.compute};
+  Emulation emulation{machine, memory, events};
   Log log;
   uint64_t program_dispatches = 0;  // of the program's own kernels, on all queues
 };
@@ -48,13 +50,15 @@ class Queue {
     if (const auto value = take_doorbell()) ring(*value);
     unsigned steps = 0;
     while (steps < kStepsPerRound && !halted_ && step()) ++steps;
-    return steps > 0;
+    return (!halted_ && run_kernels()) || steps > 0;
   }
 
   // When the work in hand ends by itself.
   [[nodiscard]] virtual Ticks due() const { return kNever; }
   // Whether it stands still until the runtime's handler thread has answered a request.
   [[nodiscard]] virtual bool awaits_runtime() const { return false; }
+  // Whether a kernel waits for a store to memory, which nothing announces.
+  [[nodiscard]] virtual bool polls_memory() const { return false; }
 
   void set_suspended(bool suspended) { suspended_ = suspended; }
   virtual void set_priority(uint32_t /*priority*/) {}
@@ -65,6 +69,8 @@ class Queue {
   virtual void ring(uint64_t value) = 0;
   // Finishes one packet or command, if it can.
   virtual bool step() = 0;
+  // Gives each emulated kernel a slice, and says whether any did more than wait.
+  virtual bool run_kernels() { return false; }
 
   void halt() { halted_ = true; }
 

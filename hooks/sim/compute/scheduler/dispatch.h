@@ -1,0 +1,67 @@
+// One dispatch: which of its work-groups run, and whether it is only waiting.
+//
+// Work-groups start in order, and one is enough while it gets on. When one has to wait, more become
+// resident beside it, up to what a GPU of this size could hold. So a kernel that cannot deadlock on
+// a GPU cannot deadlock here.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "compute/scheduler/rounds.h"
+
+namespace rocproxy::sim::compute {
+
+// What the dispatches of one emulator share.
+struct Processors {
+  explicit Processors(Environment& environment) : core(environment), rounds(environment) {}
+
+  Core core;
+  Rounds rounds;
+  std::vector<std::unique_ptr<Workgroup>> spare;
+};
+
+class Dispatch final : public Execution {
+ public:
+  Dispatch(Processors& processors, const Launch& launch, std::shared_ptr<Program> program);
+
+  State advance() override;
+  [[nodiscard]] Counters counters() const override;
+  [[nodiscard]] const Fault& fault() const override { return *fault_; }
+  [[nodiscard]] std::vector<Poll> polls() const override;
+
+ private:
+  [[nodiscard]] bool has_finished() const {
+    return resident_.empty() && started_ == plan_->group_count;
+  }
+  [[nodiscard]] State state() const;
+  void run_slice();
+  u64 run_round();
+  u64 run_next_group();
+  void end_sweep();
+  void admit(size_t groups);
+  void retire(std::unique_ptr<Workgroup> group);
+
+  Processors& processors_;
+  std::optional<Plan> plan_;
+  std::optional<Fault> fault_;
+  Counters ended_;  // of the work-groups that have ended
+
+  u64 started_ = 0;
+  std::vector<std::unique_ptr<Workgroup>> resident_;  // null where one has ended in this sweep
+  size_t cursor_ = 0;
+  bool sweep_yielded_ = false;
+  u64 sweeps_without_progress_ = 0;
+
+  bool needs_order_ = false;
+  u64 typical_ = 0;  // instructions of a recent work-group
+
+  // Instructions since a work-group last did more than wait, and since a wave or a wait last ended.
+  u64 idle_ = 0;
+  u64 since_progress_ = 0;
+  bool polled_since_progress_ = false;
+  u64 idle_sweeps_ = 0;
+};
+
+}  // namespace rocproxy::sim::compute

@@ -1,0 +1,83 @@
+// Notices that a wave is waiting: it reads one address again and again, and does little between.
+//
+// Such a wave must let others run, and its retries must not count as work, since their number
+// depends on timing. They are known to be retries only once the value changes. Then the wave's
+// tally goes back to what it was at the first read, as if that read had found the new value.
+#pragma once
+
+#include <array>
+
+#include "compute/emulator.h"
+#include "compute/numbers/lanes.h"
+
+namespace rocproxy::sim::compute {
+
+// Counters, with room for the instructions that are not counted.
+struct Tally {
+  std::array<u64, static_cast<size_t>(InstructionClass::kCount) + 1> instructions{};
+  u64 bytes_read = 0;
+  u64 bytes_written = 0;
+
+  [[nodiscard]] u64 total() const {
+    u64 sum = 0;
+    for (size_t kind = 0; kind + 1 < instructions.size(); ++kind) sum += instructions[kind];
+    return sum;
+  }
+  void add_to(Counters& counters) const {
+    for (size_t kind = 0; kind < counters.instructions.size(); ++kind) {
+      counters.instructions[kind] += instructions[kind];
+    }
+    counters.bytes_read += bytes_read;
+    counters.bytes_written += bytes_written;
+  }
+};
+
+// A loop with more instructions than this is at work, whatever it reads.
+constexpr u64 kLongestRetry = 512;
+
+class Watch {
+ public:
+  enum class Finding : u8 {
+    kNew,      // the first read of this address, or the first after other work
+    kSame,     // a retry
+    kChanged,  // a retry that found another value
+  };
+
+  void reset() { used_ = next_ = discounted_ = 0; }
+
+  // Every access leaves a trail. Two rounds of a loop that leave the same one touch the same
+  // memory.
+  void note_access(u64 address) { trail_ += address; }
+  void note_store() { ++stores_; }
+  [[nodiscard]] u64 stores() const { return stores_; }
+
+  // `digest` stands for the values that were read.
+  Finding observe(u64 address, u64 digest, Tally& tally);
+
+  // All that the wave has executed, retries too.
+  [[nodiscard]] u64 executed(const Tally& tally) const { return tally.total() + discounted_; }
+
+ private:
+  struct Entry {
+    u64 address;
+    u64 digest;
+    u64 retries;
+    u64 round_trail;  // of the last retry
+    // At the last read.
+    u64 executed;
+    u64 trail;
+    u64 stores;
+    Tally first;  // at the read with which the retries began
+  };
+
+  void rewind(const Entry& entry, Tally& tally);
+
+  u64 trail_ = 0;
+  u64 stores_ = 0;
+  u64 discounted_ = 0;
+  size_t used_ = 0;
+  size_t next_ = 0;
+  std::array<Entry, 8> entries_{};
+};
+
+}  // namespace rocproxy::sim::compute
