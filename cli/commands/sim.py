@@ -12,6 +12,7 @@ from ..options import program_argument, simulator_options
 EXAMPLES = """\b
 Examples:
   rocproxy sim -- rocminfo
+  rocproxy sim --sim-compute -- ./tests
   rocproxy sim --sim-arch gfx942 --sim-gpus 8 -- ./app
 """
 
@@ -23,6 +24,8 @@ def sim(simulator: Simulator | None, command: tuple[str, ...]) -> None:
     """Run a program on a simulated GPU, without tracing it.
 
     The program uses its own, unmodified ROCm runtime. Copies and fills move real bytes, but
-    kernels compute nothing.
+    kernels compute only with --sim-compute.
     """
-    become(command, with_simulator(inherited_environment(), simulator or Simulator()))
+    env = with_simulator(inherited_environment(), simulator or Simulator())
+    # No rocproxy stays to see the program fail, so the simulator suggests --sim-compute itself.
+    become(command, env | {"ROCPROXY_SIM_ADVISE": "1"})

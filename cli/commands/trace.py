@@ -66,7 +66,7 @@ the program cannot be run, and 127 if it was not found.
     help="Print the status once a queue, or the whole program, stands still for this long.",
 )
 @click.option("--kill-on-hang", is_flag=True, help="Then end the program, and exit with 124.")
-@optional_simulator("Use a simulated GPU, whose kernels compute nothing.")
+@optional_simulator("Use a simulated GPU, whose kernels compute only with --sim-compute.")
 @click.option(
     "--spool",
     type=FOLDER,

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from rocproxy.analysis.summary.failure import simulator_advice
 from rocproxy.analysis.summary.plugins import plugin_errors, plugin_use
 from rocproxy.text import plural
 from rocproxy.trace.stored import StoredTrace
@@ -56,10 +57,11 @@ def show_plugins(terminal: Terminal, trace: StoredTrace) -> None:
 
 def show_simulation(terminal: Terminal, trace: StoredTrace) -> None:
     """Say that the GPU was simulated, if it was."""
+    if not trace.simulated:
+        return
     settings = next((launch.simulator for launch in trace.launches if launch.simulator), None)
-    if settings:
-        terminal.sentence(
-            f"{settings['gpus']} x {settings['arch']}. {trace.simulation_caveat.capitalize()}",
-            label="Simulated GPU:",
-            style="bold yellow",
-        )
+    gpus = f"{settings['gpus']} x {settings['arch']}" if settings else "AMD's rocjitsu"
+    caveat = trace.simulation_caveat.capitalize()
+    terminal.sentence(f"{gpus}. {caveat}", label="Simulated GPU:", style="bold yellow")
+    if advice := simulator_advice(trace):
+        terminal.sentence(advice, label="The program failed:", style="bold yellow")

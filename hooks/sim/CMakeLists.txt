@@ -3,6 +3,7 @@ add_preloaded_library(rocproxy_sim
   base/notice.cpp
   driver/dmabuf.cpp
   driver/driver.cpp
+  driver/libc_endings.cpp
   driver/libc_files.cpp
   driver/libc_folders.cpp
   driver/libc_status.cpp

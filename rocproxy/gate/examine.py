@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from rocproxy.analysis.counts import COUNTED_TABLES
+from rocproxy.analysis.summary.failure import simulator_advice
 from rocproxy.gate import blind_spots
 from rocproxy.gate.baseline import Baseline
 from rocproxy.gate.counting.counts import TraceCounts, count_trace
@@ -33,6 +34,8 @@ def _faults(trace: Trace, baseline: Baseline) -> Iterator[str]:
     faults = [problem for problem in trace.problems if problem.cause not in spared]
     if code := trace.returncode:
         yield f"The program failed, with {ending(code)}."
+        if advice := simulator_advice(trace):
+            yield advice
     elif code is None and not trace.imported:
         yield "It is unknown how the program ended, so it may have been cut short."
     if trace.imported and len(errors := trace.queues["error"].dropna()):

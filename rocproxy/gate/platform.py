@@ -76,7 +76,7 @@ def platform_of(trace: Trace) -> Platform:
         )
     runtimes = processes["runtime_version"].astype(object).fillna(UNKNOWN)
     simulators = [launch.simulator for launch in trace.launches if launch.simulator is not None]
-    is_eager = all(simulator.get("eager") for simulator in simulators)
+    is_eager = bool(simulators) and all(simulator.get("eager") for simulator in simulators)
     sizes = simulators[0] if trace.computed else {}
     switches = {
         variable
@@ -87,7 +87,7 @@ def platform_of(trace: Trace) -> Platform:
     return Platform(
         runtime="+".join(sorted(set(runtimes))),
         gpu=gpu,
-        simulator="off" if not simulators else "eager" if is_eager else "free-running",
+        simulator="off" if not trace.simulated else "eager" if is_eager else "free-running",
         switches=known_switches(switches),
         compute=trace.computed,
         cus=sizes.get("cus"),

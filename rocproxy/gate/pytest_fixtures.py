@@ -14,6 +14,7 @@ import pytest
 
 from rocproxy import gate
 from rocproxy.analysis.counts import COUNTED_TABLES
+from rocproxy.analysis.summary.failure import simulator_advice
 from rocproxy.errors import RocproxyError
 from rocproxy.gate.judge import open_baseline
 from rocproxy.runner.api import PathLike, run
@@ -180,6 +181,8 @@ def _require_sound(trace: Trace, spared: Container[str]) -> None:
 def _faults(trace: Trace, spared: Container[str]) -> Iterator[str]:
     if trace.returncode:
         yield f"The program failed, with {ending(trace.returncode)}."
+        if advice := simulator_advice(trace):
+            yield _with_our_options(advice)
     yield from (
         f"The trace is incomplete: {one}" for one in trace.problems if one.cause not in spared
     )
@@ -192,6 +195,7 @@ def _faults(trace: Trace, spared: Container[str]) -> Iterator[str]:
 def _with_our_options(verdict: str) -> str:
     """Replace the flags of `rocproxy check`, which pytest does not take."""
     verdict = verdict.replace("add --sim.", "add --rocproxy-sim.")
+    verdict = verdict.replace("add --sim-compute", "add --rocproxy-sim-compute")
     return verdict.replace("with --stacks ", "with stacks=True ")
 
 

@@ -74,7 +74,7 @@ def run(command: Sequence[PathLike], **options: Unpack[RunOptions]) -> "trace.Tr
         command: The program and its arguments.
         output: The trace's folder; by default `traces/<program>-<date>-<time>`. Like `spool`, it
             is relative to the caller's working folder, not to `cwd`.
-        sim: True or a `Simulator`, to run on a simulated GPU whose kernels compute nothing.
+        sim: True or a `Simulator`, to run on a simulated GPU. See `Simulator.compute`.
         force: Replace a trace that is already in `output`, unless it is still being recorded.
         env, cwd, stdin, stdout, stderr: As for `subprocess.run`, except that PIPE is refused.
         timeout: Seconds after which the program gets SIGTERM, and two seconds later SIGKILL.

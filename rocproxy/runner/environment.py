@@ -145,6 +145,11 @@ def simulator_settings(env: Mapping[str, str]) -> dict[str, object] | None:
     }
 
 
+def preloads_rocjitsu(env: Mapping[str, str]) -> bool:
+    """Say whether a program gets its GPU from AMD's emulator, by either name of its library."""
+    return bool(re.search(r"(^|[ :/])librocjitsu(_kmd)?\.so", env.get("LD_PRELOAD", "")))
+
+
 def _preloading(env: Mapping[str, str], library: Path) -> dict[str, str]:
     # A program built with -fsanitize=address aborts if any library is loaded before ASan's. The
     # check is for libraries that replace malloc, which ours do not. The user's options still win.

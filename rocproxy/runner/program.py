@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, NoReturn, TypeAlias, TypeVar
 
 from rocproxy.errors import LaunchError, ProgramNotFoundError
+from rocproxy.targets import warn_of_other_targets
 from rocproxy.trace.masking import mask_text
 
 Stream: TypeAlias = int | IO[Any] | None
@@ -88,6 +89,8 @@ def _as_a_shell(
     name = command[0]
     if not name:
         raise ProgramNotFoundError("The program's name is empty. Is a shell variable unset?")
+    if env.get("ROCPROXY_SIM_COMPUTE") and (file := _locate(name, env, cwd)):
+        warn_of_other_targets(file)
     try:
         return launch(command)
     except OSError as error:

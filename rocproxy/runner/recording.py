@@ -15,6 +15,7 @@ from rocproxy.runner.children.escort import Escort
 from rocproxy.runner.children.file_server import Access
 from rocproxy.runner.environment import (
     own_libraries,
+    preloads_rocjitsu,
     simulator_settings,
     with_launch,
     with_shim,
@@ -83,6 +84,7 @@ class Recording:
         rank, world_size = rank_and_size(env)
         self.job = find_job(env)
         self.closing = Closing()
+        emulator = {"rocjitsu": True} if preloads_rocjitsu(env) else {}
         with ExitStack() as undo:
             spool = folder.make_spool_folder(settings.spool)
             undo.callback(folder.remove_spool_folder, spool)
@@ -95,7 +97,7 @@ class Recording:
                 rank=rank,
                 world_size=world_size,
                 simulator=simulator_settings(env),
-                features=settings.features.as_json() | _selection(settings),
+                features=settings.features.as_json() | _selection(settings) | emulator,
             )
             self._output = OutputFolder(
                 settings.output, self._launch.command, settings.force, self.job

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from rocproxy.errors import RocproxyError
+from rocproxy.targets import COMPUTING_ARCHITECTURE, HOW_TO_BUILD
 
 ARCHITECTURES = (
     *("gfx900", "gfx902", "gfx904", "gfx906", "gfx908", "gfx909", "gfx90a", "gfx90c"),
@@ -16,14 +17,6 @@ ARCHITECTURES = (
     *("gfx1200", "gfx1201"),
 )
 """The targets that can be simulated. The program's ROCm must know the one that is chosen."""
-
-COMPUTING_ARCHITECTURE = "gfx90a"
-"""The target whose instructions the simulator can run."""
-HOW_TO_BUILD = (
-    f"Build the program for {COMPUTING_ARCHITECTURE}, with "
-    f"`hipcc --offload-arch={COMPUTING_ARCHITECTURE}` or CMake's "
-    f"`-DCMAKE_HIP_ARCHITECTURES={COMPUTING_ARCHITECTURE}`"
-)
 
 MAX_GPUS = 8
 MAX_CUS = 320

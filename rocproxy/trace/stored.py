@@ -30,6 +30,7 @@ from rocproxy.trace.steps.found import Omissions, Steps, find_steps
 from rocproxy.trace.steps.request import Numbers, StepRequest, StepsLike
 from rocproxy.trace.tables import TABLES
 from rocproxy.trace.tables.schema import NEVER
+from rocproxy.trace.variables import ROCJITSU
 
 
 class StoredTrace:
@@ -196,7 +197,14 @@ class StoredTrace:
     @property
     def simulated(self) -> bool:
         """Whether the GPU was simulated: then no time counts, and see `computed`."""
-        return any(launch.simulator is not None for launch in self.launches)
+        return any(launch.simulator is not None for launch in self.launches) or self.on_rocjitsu
+
+    @property
+    def on_rocjitsu(self) -> bool:
+        """Whether the GPU was AMD's emulator, which was started around rocproxy or under it."""
+        if any(launch.features.get("rocjitsu") for launch in self.launches):
+            return True
+        return any(ROCJITSU in (one or ()) for one in self._every_process["variables"].to_pylist())
 
     @property
     def computed(self) -> bool:
@@ -206,7 +214,8 @@ class StoredTrace:
     @property
     def simulation_caveat(self) -> str:
         """What every report on a `simulated` trace says."""
-        kernels = "kernels were emulated" if self.computed else "kernels computed nothing"
+        is_emulated = self.computed or self.on_rocjitsu
+        kernels = "kernels were emulated" if is_emulated else "kernels computed nothing"
         return f"{kernels}, and times mean nothing."
 
     @property

@@ -9,11 +9,14 @@ from functools import lru_cache
 from rocproxy.trace.masking import is_secret_name, mask_text
 from rocproxy.trace.ranks import JOB_VARIABLES
 
+ROCJITSU = "ROCJITSU_INVOCATION_DIR"
+"""AMD's emulator rocjitsu sets it for the program that it starts."""
+
 _ROCM_PREFIXES = (
     *("AMD_DIRECT_DISPATCH", "AMD_LOG_", "AMD_OCL_", "AMD_OPT_FLUSH", "AMD_SERIALIZE_"),
     *("DEBUG_CLR_", "DEBUG_HIP_", "GPU_BLIT_ENGINE_TYPE", "GPU_FORCE_BLIT_COPY_SIZE", "GPU_MAX_"),
     *("GPU_PINNED_", "GPU_STAGING_BUFFER_SIZE", "HIP_", "HSA_", "ROC_", "ROCM_", "ROCR_"),
-    "ROCSHMEM_",
+    *("ROCSHMEM_", ROCJITSU),
 )
 
 # The switches that CLR, ROCr and rocSHMEM read. These have a text as their value.

@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <barrier>
+#include <cassert>
 #include <csignal>
 #include <map>
+#include <stdexcept>
 #include <thread>
 
 #include "hsa_program.h"
@@ -79,6 +81,44 @@ void settings() {
   CHECK(hsa_amd_queue_cu_set_mask(queue, 32, &mask));
   finish(queue);
   std::printf("%lu\n", reinterpret_cast<uintptr_t>(queue->base_address));
+}
+
+// Prints the GPU's compute units and GiB, and whether ROCr's own kernels filled and copied rightly.
+void size() {
+  uint32_t units = 0;
+  CHECK(hsa_agent_get_info(gpu, hsa_agent_info_t(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT), &units));
+  hsa_amd_memory_pool_t vram{};
+  const auto first = [](hsa_amd_memory_pool_t pool, void* found) {
+    *static_cast<hsa_amd_memory_pool_t*>(found) = pool;
+    return HSA_STATUS_INFO_BREAK;
+  };
+  hsa_amd_agent_iterate_memory_pools(gpu, first, &vram);
+  size_t bytes = 0;
+  CHECK(hsa_amd_memory_pool_get_info(vram, HSA_AMD_MEMORY_POOL_INFO_SIZE, &bytes));
+
+  uint32_t* words = nullptr;
+  CHECK(hsa_amd_memory_pool_allocate(vram, bytes / 2, 0, reinterpret_cast<void**>(&words)));
+  CHECK(hsa_amd_memory_fill(words, 7, 1000));
+  CHECK(hsa_memory_copy(words + 2000, words, 4004));
+  uint32_t ends[2] = {};
+  CHECK(hsa_memory_copy(ends, words + 2999, sizeof ends));
+  std::printf("%u %zu %d\n", units, bytes >> 30, ends[0] == 7 && ends[1] == 0);
+
+  // The first and the last compute unit.
+  std::vector<uint32_t> mask((units + 31) / 32);
+  mask.front() = 1;
+  mask.back() |= 1U << (units - 1) % 32;
+  hsa_queue_t* queue = make_queue(gpu, 256);
+  CHECK(hsa_amd_queue_cu_set_mask(queue, 32 * mask.size(), mask.data()));
+  finish(queue);
+}
+
+// Fails as a test does that has found a wrong result.
+void fails(const std::string& how) {
+  if (how != "early") send(1);
+  assert(how != "assert");
+  if (how == "throw") throw std::runtime_error("a wrong result");
+  std::exit(how == "not" ? 0 : 3);
 }
 
 // Prints the signal of a packet while it is held back, and again once it is let go.
@@ -161,12 +201,19 @@ void faults() {
 
 int main(int, char** argv) {
   const std::map<std::string, void (*)()> scenes = {
-      {"gpus", list_gpus},      {"send", [] { send(number(2)); }},
-      {"killed", killed},       {"forks", forks},
-      {"restarts", restarts},   {"settings", settings},
-      {"holds", holds},         {"times", times},
-      {"spoils", spoils},       {"faults", faults},
+      {"gpus", list_gpus},
+      {"send", [] { send(number(2)); }},
+      {"killed", killed},
+      {"forks", forks},
+      {"restarts", restarts},
+      {"settings", settings},
+      {"holds", holds},
+      {"times", times},
+      {"spoils", spoils},
+      {"faults", faults},
       {"race", race_to_create},
+      {"size", size},
+      {"fails", [] { fails(arguments[2]); }},
   };
   arguments = argv;
   gpu = start();

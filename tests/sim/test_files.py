@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,8 @@ print(json.dumps({{
     "walk": sum(len(files) for _, _, files in os.walk(nodes)),
     "fwalk": sum(len(files) for _, _, files, _ in os.fwalk(nodes)),
     "render": sorted(glob.glob("/dev/dri/renderD*")),
+    "pci": [name for name in os.listdir("/sys/bus/pci/devices") if name.startswith("0051:")],
+    "pci by descriptor": len(os.listdir(os.open("/sys/bus/pci/devices/", os.O_RDONLY))),
     "real": os.path.realpath("{LINK}"),
     "writable": [os.access(path, os.W_OK) for path in ("/dev/kfd", nodes / "1/gpu_id")],
     "gpu": read(nodes / "2/properties"),
@@ -52,6 +55,9 @@ def test_python_and_find_see_the_topology(run_sim):
     assert seen["walk"] == seen["fwalk"] == len(found) == 22
     assert seen["render"] == ["/dev/dri/renderD128", "/dev/dri/renderD129"]
     assert (seen["real"], seen["writable"]) == (DEVICE, [True, False])
+    assert seen["pci"] == ["0051:01:00.0", "0051:02:00.0"]
+    assert seen["pci by descriptor"] == len([*Path("/sys/bus/pci/devices").iterdir()]) + 2
+    assert (seen["gpu"]["domain"], seen["gpu"]["location_id"]) == (str(0x51), str(2 << 8))
     # JAX counts the nodes that have SIMDs, and RCCL needs the rest.
     assert {"simd_count", "domain", "location_id", "unique_id", "vendor_id"} <= seen["gpu"].keys()
     assert {"min_bandwidth", "max_bandwidth", "weight", "type"} <= seen["link"].keys()

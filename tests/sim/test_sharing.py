@@ -48,3 +48,8 @@ def test_no_atomic_addition_to_a_shared_signal_is_lost(play, legacy):
 @pytest.mark.runtimes("6.3")
 def test_a_descriptor_keeps_a_block_after_its_exporter_has_died(play):
     assert play("blocks") == ["mapped 7"]
+
+
+@pytest.mark.parametrize("eager", [False, True])
+def test_kernels_of_two_processes_add_to_one_word_and_wait_for_each_other(play, eager):
+    assert play("atomics", compute=True, eager=eager) == ["sum 512"]

@@ -91,6 +91,12 @@ int Driver::open_device() {
   return hardware_.memory.open();
 }
 
+bool Driver::has_skipped_kernels() const {
+  // Relaxed: a count that is a moment old will do.
+  return !hardware_.machine.compute && hardware_.machine.fault_at == 0 &&
+         __atomic_load_n(&hardware_.program_dispatches, __ATOMIC_RELAXED) != 0;
+}
+
 int Driver::ioctl(Request request, void* argument) {
   switch (request) {
     case Request::kGetVersion:

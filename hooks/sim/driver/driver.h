@@ -30,6 +30,9 @@ class Driver {
     return use(hardware_.memory, sharing_);
   }
 
+  // Whether kernels of the program's own have ended without computing. It takes no lock.
+  [[nodiscard]] bool has_skipped_kernels() const;
+
   [[nodiscard]] bool is_eager() const { return hardware_.machine.eager; }
   // The runtime has loaded the eager mode's tool, before the program could make a queue.
   void note_eager_tool() { has_eager_tool_ = true; }

@@ -1,7 +1,8 @@
 // Listing the folders of the simulated sysfs, which is how the runtime counts the nodes.
 //
 // A listing is a real DIR, of "/", so that every call that we do not replace still works on it.
-// Its entries are ours, and its descriptor stands for the simulated folder.
+// Its entries are ours, and its descriptor stands for the simulated folder. The listing of the
+// PCI devices is the real one, with the GPUs added at its end.
 
 #include <dirent.h>
 #include <unistd.h>
@@ -25,8 +26,9 @@ namespace {
 
 struct Listing {
   std::vector<dirent> entries;
-  size_t position = 0;
   Descriptor given;  // by the caller of fdopendir, who may go on using it
+  bool has_real_entries = false;
+  size_t position = 0;
 };
 
 dirent make_entry(std::string_view name, const Sysfs::Entry& entry) {
@@ -35,11 +37,17 @@ dirent make_entry(std::string_view name, const Sysfs::Entry& entry) {
   return made;
 }
 
-std::vector<dirent> entries_of(const Sysfs::Entry& folder) {
-  std::vector<dirent> entries{make_entry(".", folder), make_entry("..", folder)};
+std::vector<dirent> children_of(const Sysfs::Entry& folder) {
+  std::vector<dirent> entries;
   for (const Sysfs::Entry* entry : Driver::get()->sysfs().list(folder)) {
     entries.push_back(make_entry(entry->path.substr(folder.path.size() + 1), *entry));
   }
+  return entries;
+}
+
+std::vector<dirent> entries_of(const Sysfs::Entry& folder) {
+  std::vector<dirent> entries = children_of(folder);
+  entries.insert(entries.begin(), {make_entry(".", folder), make_entry("..", folder)});
   return entries;
 }
 
@@ -60,22 +68,50 @@ Slot* slot_of(DIR* folder) {
 
 Listing& listing_of(const Slot& slot) { return *slot.listing.load(std::memory_order_relaxed); }
 
-// Takes `fd`, which stands for `entry`, unless it fails.
-DIR* begin_listing(const Sysfs::Entry& entry, int fd) {
-  DIR* folder = SIM_NEXT(opendir)("/");
-  if (folder == nullptr) return nullptr;
-  dup3(fd, dirfd(folder), O_CLOEXEC);
+// Returns the new listing of `folder`, or null if too many are open.
+Listing* attach(DIR* folder, std::vector<dirent> entries) {
   for (Slot& slot : slots) {
     DIR* vacant = nullptr;
     // Acquire: pairs with detach(), so that the last owner is done with the slot.
     if (slot.folder.compare_exchange_strong(vacant, folder, std::memory_order_acquire)) {
-      slot.listing.store(new Listing{entries_of(entry), 0, Descriptor(fd)},
-                         std::memory_order_relaxed);
-      return folder;
+      slot.listing.store(new Listing{std::move(entries), Descriptor()}, std::memory_order_relaxed);
+      return &listing_of(slot);
     }
   }
-  closedir(folder);
-  return fail<DIR*>(EMFILE);
+  return nullptr;
+}
+
+// Takes `fd`, which stands for `entry`, unless it fails.
+DIR* begin_listing(const Sysfs::Entry& entry, int fd) {
+  DIR* folder = SIM_NEXT(opendir)("/");
+  if (folder == nullptr) return nullptr;
+  Listing* listing = attach(folder, entries_of(entry));
+  if (listing == nullptr) {
+    closedir(folder);
+    return fail<DIR*>(EMFILE);
+  }
+  dup3(fd, dirfd(folder), O_CLOEXEC);
+  listing->given = Descriptor(fd);
+  return folder;
+}
+
+bool lists_pci_devices(DIR* folder) {
+  struct stat opened {};
+  struct stat wanted {};
+  // sysfs gives its folders no size, which rules out most others at once.
+  return fstat(dirfd(folder), &opened) == 0 && opened.st_size == 0 &&
+         stat(Sysfs::kPciFolder, &wanted) == 0 && opened.st_dev == wanted.st_dev &&
+         opened.st_ino == wanted.st_ino;
+}
+
+DIR* with_gpus(DIR* folder) {
+  const int error = errno;
+  const bool gains = folder != nullptr && lists_pci_devices(folder);
+  const Sysfs::Entry* gpus = gains ? find_entry(Sysfs::kPciFolder) : nullptr;
+  Listing* listing = gpus != nullptr ? attach(folder, children_of(*gpus)) : nullptr;
+  if (listing != nullptr) listing->has_real_entries = true;
+  errno = error;
+  return folder;
 }
 
 DIR* open_listing(const Sysfs::Entry& entry) {
@@ -87,12 +123,13 @@ DIR* open_listing(const Sysfs::Entry& entry) {
 
 void detach(Slot& slot) {
   delete slot.listing.exchange(nullptr, std::memory_order_relaxed);
-  // Release: pairs with begin_listing().
+  // Release: pairs with attach().
   slot.folder.store(nullptr, std::memory_order_release);
 }
 
-dirent* next_entry(const Slot& slot) {
+dirent* next_entry(const Slot& slot, DIR* folder) {
   Listing& listing = listing_of(slot);
+  if (dirent* real = listing.has_real_entries ? SIM_NEXT(readdir)(folder) : nullptr) return real;
   return listing.position < listing.entries.size() ? &listing.entries[listing.position++] : nullptr;
 }
 
@@ -136,14 +173,15 @@ int scan(const Sysfs::Entry& folder, Dirent*** list, int (*wanted)(const Dirent*
 namespace sim = rocproxy::sim;
 
 SIM_EXPORT DIR* opendir(const char* path) {
-  return sim::at_path(AT_FDCWD, path, sim::Sysfs::Links::kFollow, SIM_NEXT(opendir),
-                      sim::open_listing);
+  return sim::at_path(
+      AT_FDCWD, path, sim::Sysfs::Links::kFollow,
+      [](const char* real) { return sim::with_gpus(SIM_NEXT(opendir)(real)); }, sim::open_listing);
 }
 
 SIM_EXPORT DIR* fdopendir(int fd) {
   DIR* folder = SIM_NEXT(fdopendir)(fd);
   const auto* entry = folder == nullptr && errno == ENOTDIR ? sim::folder_of(fd) : nullptr;
-  return entry != nullptr ? sim::begin_listing(*entry, fd) : folder;
+  return entry != nullptr ? sim::begin_listing(*entry, fd) : sim::with_gpus(folder);
 }
 
 SIM_EXPORT void rewinddir(DIR* folder) noexcept {
@@ -169,13 +207,13 @@ SIM_EXPORT int scandir64(const char* path, dirent64*** list, int (*wanted)(const
 
 SIM_EXPORT dirent* readdir(DIR* folder) {
   const sim::Slot* slot = sim::slot_of(folder);
-  return slot != nullptr ? sim::next_entry(*slot) : SIM_NEXT(readdir)(folder);
+  return slot != nullptr ? sim::next_entry(*slot, folder) : SIM_NEXT(readdir)(folder);
 }
 
 SIM_EXPORT dirent64* readdir64(DIR* folder) {
   static_assert(sizeof(dirent) == sizeof(dirent64));
   const sim::Slot* slot = sim::slot_of(folder);
-  return slot != nullptr ? reinterpret_cast<dirent64*>(sim::next_entry(*slot))
+  return slot != nullptr ? reinterpret_cast<dirent64*>(sim::next_entry(*slot, folder))
                          : SIM_NEXT(readdir64)(folder);
 }
 

@@ -113,46 +113,46 @@ namespace sim = rocproxy::sim;
 #define SIM_CALL(name, fallback, ...) \
   (SIM_FOUND(name) != nullptr ? SIM_FOUND(name)(__VA_ARGS__) : static_cast<int>(fallback))
 
-#define SIM_STAT_AT(name, parameters, folder, flags, ...)                                         \
-  SIM_EXPORT int name parameters noexcept {                                                       \
-    return sim::status_at(folder, path, status, flags, [&](const char* real) {                    \
-      return SIM_CALL(name, syscall(SYS_newfstatat, folder, real, status, flags), __VA_ARGS__);   \
-    });                                                                                           \
+#define SIM_STAT_AT(name, parameters, folder, flags, ...)                                       \
+  SIM_EXPORT int name parameters noexcept {                                                     \
+    return sim::status_at(folder, path, status, flags, [&](const char* real) {                  \
+      return SIM_CALL(name, syscall(SYS_newfstatat, folder, real, status, flags), __VA_ARGS__); \
+    });                                                                                         \
   }
 
-#define SIM_FSTAT(name, parameters, ...)                                                          \
-  SIM_EXPORT int name parameters noexcept {                                                       \
-    return sim::corrected(SIM_CALL(name, syscall(SYS_fstat, fd, status), __VA_ARGS__), fd,        \
-                          status);                                                                \
+#define SIM_FSTAT(name, parameters, ...)                                                   \
+  SIM_EXPORT int name parameters noexcept {                                                \
+    return sim::corrected(SIM_CALL(name, syscall(SYS_fstat, fd, status), __VA_ARGS__), fd, \
+                          status);                                                         \
   }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): they are glibc's names
-#define SIM_STATS(bits)                                                                           \
-  SIM_STAT_AT(stat##bits, (const char* path, struct stat##bits* status), AT_FDCWD, 0, real,       \
-              status)                                                                             \
-  SIM_STAT_AT(lstat##bits, (const char* path, struct stat##bits* status), AT_FDCWD,               \
-              AT_SYMLINK_NOFOLLOW, real, status)                                                  \
-  SIM_STAT_AT(fstatat##bits, (int fd, const char* path, struct stat##bits* status, int flags),    \
-              fd, flags, fd, real, status, flags)                                                 \
-  SIM_FSTAT(fstat##bits, (int fd, struct stat##bits* status), fd, status)                         \
-  SIM_STAT_AT(__xstat##bits, (int version, const char* path, struct stat##bits* status),          \
-              AT_FDCWD, 0, version, real, status)                                                 \
-  SIM_STAT_AT(__lxstat##bits, (int version, const char* path, struct stat##bits* status),         \
-              AT_FDCWD, AT_SYMLINK_NOFOLLOW, version, real, status)                               \
-  SIM_STAT_AT(__fxstatat##bits,                                                                   \
-              (int version, int fd, const char* path, struct stat##bits* status, int flags), fd,  \
-              flags, version, fd, real, status, flags)                                            \
+#define SIM_STATS(bits)                                                                            \
+  SIM_STAT_AT(stat##bits, (const char* path, struct stat##bits* status), AT_FDCWD, 0, real,        \
+              status)                                                                              \
+  SIM_STAT_AT(lstat##bits, (const char* path, struct stat##bits* status), AT_FDCWD,                \
+              AT_SYMLINK_NOFOLLOW, real, status)                                                   \
+  SIM_STAT_AT(fstatat##bits, (int fd, const char* path, struct stat##bits* status, int flags), fd, \
+              flags, fd, real, status, flags)                                                      \
+  SIM_FSTAT(fstat##bits, (int fd, struct stat##bits* status), fd, status)                          \
+  SIM_STAT_AT(__xstat##bits, (int version, const char* path, struct stat##bits* status), AT_FDCWD, \
+              0, version, real, status)                                                            \
+  SIM_STAT_AT(__lxstat##bits, (int version, const char* path, struct stat##bits* status),          \
+              AT_FDCWD, AT_SYMLINK_NOFOLLOW, version, real, status)                                \
+  SIM_STAT_AT(__fxstatat##bits,                                                                    \
+              (int version, int fd, const char* path, struct stat##bits* status, int flags), fd,   \
+              flags, version, fd, real, status, flags)                                             \
   SIM_FSTAT(__fxstat##bits, (int version, int fd, struct stat##bits* status), version, fd, status) \
-  [[gnu::constructor]] static void find_stat##bits##_functions() {                                \
-    SIM_NEXT(stat##bits);                                                                         \
-    SIM_NEXT(lstat##bits);                                                                        \
-    SIM_NEXT(fstatat##bits);                                                                      \
-    SIM_NEXT(fstat##bits);                                                                        \
-    SIM_NEXT(__xstat##bits);                                                                      \
-    SIM_NEXT(__lxstat##bits);                                                                     \
-    SIM_NEXT(__fxstatat##bits);                                                                   \
-    SIM_NEXT(__fxstat##bits);                                                                     \
-    dlerror(); /* the program must not find the error of one that is missing */                   \
+  [[gnu::constructor]] static void find_stat##bits##_functions() {                                 \
+    SIM_NEXT(stat##bits);                                                                          \
+    SIM_NEXT(lstat##bits);                                                                         \
+    SIM_NEXT(fstatat##bits);                                                                       \
+    SIM_NEXT(fstat##bits);                                                                         \
+    SIM_NEXT(__xstat##bits);                                                                       \
+    SIM_NEXT(__lxstat##bits);                                                                      \
+    SIM_NEXT(__fxstatat##bits);                                                                    \
+    SIM_NEXT(__fxstat##bits);                                                                      \
+    dlerror(); /* the program must not find the error of one that is missing */                    \
   }
 
 SIM_STATS()

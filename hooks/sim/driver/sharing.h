@@ -60,10 +60,10 @@ class Sharing {
   void sweep_dmabufs();
 
   Memory& memory_;
-  uint64_t key_ = 0;                                      // of our file
-  std::map<uint64_t, std::weak_ptr<MemoryFile>> files_;   // by key
-  std::map<SharedName, std::weak_ptr<Pages>> shared_;     // exported or imported
-  std::map<uint64_t, std::weak_ptr<Pages>> mappable_;     // imported, by offset in a render node
+  uint64_t key_ = 0;                                     // of our file
+  std::map<uint64_t, std::weak_ptr<MemoryFile>> files_;  // by key
+  std::map<SharedName, std::weak_ptr<Pages>> shared_;    // exported or imported
+  std::map<uint64_t, std::weak_ptr<Pages>> mappable_;    // imported, by offset in a render node
   std::map<uint32_t, std::shared_ptr<Pages>> objects_;
   std::vector<OpenDmabuf> dmabufs_;
   // The runtime imports a dma-buf after it has asked for its size. If the exporter has died, only

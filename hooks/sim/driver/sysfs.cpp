@@ -20,6 +20,9 @@ constexpr std::string_view kModule = "/sys/module/amdgpu";
 constexpr std::string_view kHostNode = "/sys/devices/system/node/node0";
 constexpr std::array<std::string_view, 4> kReplaced = {"/dev/kfd", "/sys/devices/virtual/kfd",
                                                        "/sys/class/kfd", kModule};
+// The GPUs have a PCI domain of their own, so that no real device has the address of one.
+constexpr unsigned kPciDomain = 0x51;
+constexpr std::string_view kPciDevice = "/sys/bus/pci/devices/0051:";
 
 constexpr mode_t kFolder = S_IFDIR | 0555;
 constexpr mode_t kCharacterDevice = S_IFCHR | 0666;
@@ -71,7 +74,8 @@ Sysfs::Sysfs(const Machine& machine) {
   add(std::string(kDeviceLink), S_IFLNK | 0777, "../../devices/virtual/kfd/kfd");
   add_file(std::string(kModule) + "/initstate", "live\n");
   add_file(topology_path("generation_id"), "1\n");
-  add_file(topology_path("system_properties"), properties({{"platform_oem", 0}, {"platform_id", 0}, {"platform_rev", 0}}));
+  add_file(topology_path("system_properties"),
+           properties({{"platform_oem", 0}, {"platform_id", 0}, {"platform_rev", 0}}));
   add_cpu(machine);
   for (unsigned gpu = 0; gpu < machine.gpus; ++gpu) add_gpu(machine, gpu);
 }
@@ -90,27 +94,28 @@ void Sysfs::add_cpu(const Machine& machine) {
   add_file(node_path(kCpuNode, "name"), "\n");
   add_file(node_path(kCpuNode, "gpu_id"), "0\n");
   add_file(node_path(kCpuNode, "properties"), properties({
-      {"cpu_cores_count", host(_SC_NPROCESSORS_ONLN)},
-      {"simd_count", 0},
-      {"mem_banks_count", 1},
-      {"io_links_count", machine.gpus},
-      {"cpu_core_id_base", 0},
-      {"gfx_target_version", 0},
-      {"caches_count", 0},
-      {"p2p_links_count", 0},
-      {"vendor_id", 0},
-      {"device_id", 0},
-      {"location_id", 0},
-      {"domain", 0},
-      {"drm_render_minor", 0},
-      {"hive_id", 0},
-  }));
-  add_file(node_path(kCpuNode, "mem_banks/0/properties"), properties({
-      {"heap_type", kHeapSystem},
-      {"size_in_bytes", host(_SC_PHYS_PAGES) * host(_SC_PAGESIZE)},
-      {"width", 64},
-      {"mem_clk_max", 3200},
-  }));
+                                                  {"cpu_cores_count", host(_SC_NPROCESSORS_ONLN)},
+                                                  {"simd_count", 0},
+                                                  {"mem_banks_count", 1},
+                                                  {"io_links_count", machine.gpus},
+                                                  {"cpu_core_id_base", 0},
+                                                  {"gfx_target_version", 0},
+                                                  {"caches_count", 0},
+                                                  {"p2p_links_count", 0},
+                                                  {"vendor_id", 0},
+                                                  {"device_id", 0},
+                                                  {"location_id", 0},
+                                                  {"domain", 0},
+                                                  {"drm_render_minor", 0},
+                                                  {"hive_id", 0},
+                                              }));
+  add_file(node_path(kCpuNode, "mem_banks/0/properties"),
+           properties({
+               {"heap_type", kHeapSystem},
+               {"size_in_bytes", host(_SC_PHYS_PAGES) * host(_SC_PAGESIZE)},
+               {"width", 64},
+               {"mem_clk_max", 3200},
+           }));
   add_links(machine, kCpuNode);
 
   // ROCm 5 does not start unless the host lists a CPU cache. See covers().
@@ -133,58 +138,81 @@ void Sysfs::add_gpu(const Machine& machine, unsigned gpu) {
       makedev(kDrmMajor, minor));
   add_file(node_path(node, "name"), "ip discovery\n");  // as amdkfd names every recent GPU
   add_file(node_path(node, "gpu_id"), std::to_string(gpu_id(gpu)) + "\n");
-  add_file(node_path(node, "properties"), properties({
-      {"cpu_cores_count", 0},
-      {"simd_count", machine.compute_units * kSimdsPerComputeUnit},
-      {"mem_banks_count", 1},
-      {"caches_count", 2},
-      {"io_links_count", machine.gpus},
-      {"simd_id_base", kFirstSimdId},
-      {"max_waves_per_simd", 8},
-      {"lds_size_in_kb", kGroupMemoryBytes >> 10},
-      {"wave_front_size", arch.major >= 10 ? 32 : 64},
-      {"array_count", 1},
-      {"simd_arrays_per_engine", 1},
-      {"cu_per_simd_array", machine.compute_units},
-      {"simd_per_cu", kSimdsPerComputeUnit},
-      {"max_slots_scratch_cu", 32},
-      {"gfx_target_version", arch.major * 10000 + arch.minor * 100 + arch.stepping},
-      {"vendor_id", kAmdVendorId},
-      {"device_id", kUnlistedDeviceId},
-      {"location_id", node << 8},  // the PCI bus
-      {"domain", 0},
-      {"drm_render_minor", minor},
-      {"hive_id", 0},
-      {"p2p_links_count", 0},
-      {"local_mem_size", 0},
-      {"num_sdma_xgmi_engines", 0},
-      {"num_sdma_engines", 2},
-      {"num_sdma_queues_per_engine", 8},
-      {"num_gws", 64},  // without any, there are no cooperative queues
-      {"num_cp_queues", 24},
-      {"max_engine_clk_fcompute", 1700},
-      {"fw_version", 1000},
-      {"sdma_fw_version", 1000},
-      {"capability", kPlainDoorbell | kDebugFirmware},
-      {"unique_id", gpu_id(gpu)},
-      {"num_xcc", 1},
-  }));
+  add_file(node_path(node, "properties"),
+           properties({
+               {"cpu_cores_count", 0},
+               {"simd_count", machine.compute_units * kSimdsPerComputeUnit},
+               {"mem_banks_count", 1},
+               {"caches_count", 2},
+               {"io_links_count", machine.gpus},
+               {"simd_id_base", kFirstSimdId},
+               {"max_waves_per_simd", 8},
+               {"lds_size_in_kb", kGroupMemoryBytes >> 10},
+               {"wave_front_size", arch.major >= 10 ? 32 : 64},
+               {"array_count", 1},
+               {"simd_arrays_per_engine", 1},
+               {"cu_per_simd_array", machine.compute_units},
+               {"simd_per_cu", kSimdsPerComputeUnit},
+               {"max_slots_scratch_cu", 32},
+               {"gfx_target_version", arch.major * 10000 + arch.minor * 100 + arch.stepping},
+               {"vendor_id", kAmdVendorId},
+               {"device_id", kUnlistedDeviceId},
+               {"location_id", node << 8},  // the PCI bus
+               {"domain", kPciDomain},
+               {"drm_render_minor", minor},
+               {"hive_id", 0},
+               {"p2p_links_count", 0},
+               {"local_mem_size", 0},
+               {"num_sdma_xgmi_engines", 0},
+               {"num_sdma_engines", 2},
+               {"num_sdma_queues_per_engine", 8},
+               {"num_gws", 64},  // without any, there are no cooperative queues
+               {"num_cp_queues", 24},
+               {"max_engine_clk_fcompute", 1700},
+               {"fw_version", 1000},
+               {"sdma_fw_version", 1000},
+               {"capability", kPlainDoorbell | kDebugFirmware},
+               {"unique_id", gpu_id(gpu)},
+               {"num_xcc", 1},
+           }));
   add_file(node_path(node, "mem_banks/0/properties"), properties({
-      {"heap_type", kHeapPublicVram},
-      {"size_in_bytes", machine.vram_bytes},
-      {"width", 4096},
-      {"mem_clk_max", 1600},
-  }));
+                                                          {"heap_type", kHeapPublicVram},
+                                                          {"size_in_bytes", machine.vram_bytes},
+                                                          {"width", 4096},
+                                                          {"mem_clk_max", 1600},
+                                                      }));
   for (const unsigned level : {1, 2}) {
-    add_file(node_path(node, "caches/" + std::to_string(level - 1) + "/properties"), properties({
-        {"processor_id_low", kFirstSimdId},
-        {"level", level},
-        {"size", level == 1 ? 16 : 8192},  // in KiB
-        {"cache_line_size", 64 * level},
-        {"type", kGpuDataCache},
-    }));
+    add_file(node_path(node, "caches/" + std::to_string(level - 1) + "/properties"),
+             properties({
+                 {"processor_id_low", kFirstSimdId},
+                 {"level", level},
+                 {"size", level == 1 ? 16 : 8192},  // in KiB
+                 {"cache_line_size", 64 * level},
+                 {"type", kGpuDataCache},
+             }));
   }
   add_links(machine, node);
+  add_pci_device(node);
+}
+
+// hwloc, and through it MPI and others, find a GPU's NUMA node here.
+void Sysfs::add_pci_device(unsigned bus) {
+  const std::string folder = std::string(kPciDevice) + "0" + std::to_string(bus) + ":00.0/";
+  add_file(folder + "vendor", "0x1002\n");
+  add_file(folder + "device", "0x7fff\n");
+  add_file(folder + "class", "0x038000\n");  // a display controller of no particular kind
+  for (const char* name : {"subsystem_vendor", "subsystem_device", "revision", "irq"}) {
+    add_file(folder + name, "0\n");
+  }
+  std::string header("\x02\x10\xff\x7f\0\0\0\0\0\0\x80\x03", 12);  // the same ids and class
+  header.resize(64);
+  add_file(folder + "config", header);
+  add_file(folder + "resource", "");
+  add_file(folder + "numa_node", "0\n");
+  for (const char* limit : {"current", "max"}) {
+    add_file(folder + limit + "_link_speed", "16.0 GT/s PCIe\n");
+    add_file(folder + limit + "_link_width", "16\n");
+  }
 }
 
 // Every node has a link to every other. From the CPU's links the runtime concludes that the host
@@ -193,17 +221,18 @@ void Sysfs::add_links(const Machine& machine, unsigned node) {
   unsigned link = 0;
   for (unsigned other = 0; other <= machine.gpus; ++other) {
     if (other == node) continue;
-    add_file(node_path(node, "io_links/" + std::to_string(link++) + "/properties"), properties({
-        {"type", kLinkPcie},
-        {"node_from", node},
-        {"node_to", other},
-        {"weight", node == kCpuNode || other == kCpuNode ? 20 : 40},
-        {"min_latency", 0},
-        {"max_latency", 0},
-        {"min_bandwidth", 2000},  // in MB/s
-        {"max_bandwidth", 32000},
-        {"flags", kLinkEnabled},
-    }));
+    add_file(node_path(node, "io_links/" + std::to_string(link++) + "/properties"),
+             properties({
+                 {"type", kLinkPcie},
+                 {"node_from", node},
+                 {"node_to", other},
+                 {"weight", node == kCpuNode || other == kCpuNode ? 20 : 40},
+                 {"min_latency", 0},
+                 {"max_latency", 0},
+                 {"min_bandwidth", 2000},  // in MB/s
+                 {"max_bandwidth", 32000},
+                 {"flags", kLinkEnabled},
+             }));
   }
 }
 
@@ -215,6 +244,7 @@ bool Sysfs::covers(std::string_view path) {
     return path.starts_with(kRenderNode) ||
            path.find_first_not_of("/.", kRenderFolder.size()) == std::string_view::npos;
   }
+  if (path.starts_with(kPciDevice)) return true;
   return std::ranges::any_of(kReplaced, [path](auto root) { return is_within(path, root); });
 }
 

@@ -24,6 +24,9 @@ class Sysfs {
   // What becomes of a link at the end of a path.
   enum class Links : uint8_t { kFollow, kKeep };
 
+  // A real folder, whose listing gains the GPUs.
+  static constexpr const char* kPciFolder = "/sys/bus/pci/devices";
+
   explicit Sysfs(const Machine& machine);
 
   // Whether `path` lies in a part of /dev or /sys that the simulator replaces.
@@ -41,6 +44,7 @@ class Sysfs {
   void add_file(const std::string& path, std::string text);
   void add_cpu(const Machine& machine);
   void add_gpu(const Machine& machine, unsigned gpu);
+  void add_pci_device(unsigned bus);
   void add_links(const Machine& machine, unsigned node);
 
   std::map<std::string, Entry> entries_;  // by path

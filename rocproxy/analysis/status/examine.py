@@ -56,7 +56,8 @@ def status(path: str | os.PathLike[str], launch: str | None = None) -> Status:
     ]
     processes.sort(key=lambda process: (process.rank or 0, process.process))
     finished = bool(trace.launches) and all(one.finished for one in trace.launches)
-    return Status(str(path), trace.simulated, finished, processes, trace.computed)
+    is_emulated = trace.computed or trace.on_rocjitsu
+    return Status(str(path), trace.simulated, finished, processes, is_emulated)
 
 
 def packet_rates(before: Status, after: Status) -> dict[int, float]:

@@ -209,7 +209,7 @@ class Status:
     simulated: bool
     finished: bool  # whether the recording has ended; the program's work may not have
     processes: list[ProcessStatus]
-    computed: bool = False  # whether the simulator runs the instructions of kernels
+    computed: bool = False  # whether an emulator runs the instructions of kernels
 
     def as_json(self) -> dict[str, Any]:
         """Return it as plain lists and dictionaries."""

@@ -4,13 +4,16 @@ import shlex
 
 from rocproxy.gate.baseline import Baseline
 from rocproxy.gate.platform import Platform
-from rocproxy.runner.simulator import Simulator
 from rocproxy.text import first_few
 from rocproxy.trace import Trace
 from rocproxy.trace.files.temporary import known_as
 from rocproxy.trace.masking import MASK, masked_places
 
 _MOST_PLACES = 20
+# The simulator's settings with their defaults. A trace has the last three only if they were chosen.
+_SETTINGS = {"arch": "gfx90a", "gpus": 1, "kernel_us": 0} | dict.fromkeys(
+    ("harsh", "cus", "memory")
+)
 
 
 def baseline_command(file: str, trace: Trace, platform: Platform, baseline: Baseline) -> str:
@@ -28,8 +31,7 @@ def baseline_command(file: str, trace: Trace, platform: Platform, baseline: Base
             words.append("--no-sim-eager")
         if simulator.get("compute"):
             words.append("--sim-compute")
-        for name in ("arch", "gpus", "cus", "memory", "kernel_us", "harsh"):
-            default = getattr(Simulator, name)
+        for name, default in _SETTINGS.items():
             if simulator.get(name, default) != default:
                 words += [f"--sim-{name.replace('_', '-')}", str(simulator[name])]
     switches = ["env", *platform.switches] if platform.switches else []
