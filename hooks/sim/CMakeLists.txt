@@ -15,6 +15,7 @@ add_preloaded_library(rocproxy_sim
   eager/eager.cpp
   eager/handlers.cpp
   gpu/events.cpp
+  gpu/kernel_log.cpp
   gpu/log.cpp
   gpu/memory.cpp
   gpu/memory_file.cpp

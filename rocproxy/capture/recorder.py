@@ -60,7 +60,7 @@ class Recorder:
         for event in events.parse(journal):
             self._process.apply(event)
         shared = SharedState(
-            trace, launch.features, self._process, self._progress, path, computes=False
+            trace, launch.features, self._process, self._progress, path, launch.computes
         )
         for kind in DECODERS:
             shared.decoders[kind] = kind(shared)

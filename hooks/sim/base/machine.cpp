@@ -76,6 +76,11 @@ std::optional<Machine> Machine::from_environment() {
            [&](auto text) { return parse_switch(text, machine.eager); }) &&
       read("ROCPROXY_SIM_FAULT_AT", "a whole number",
            [&](auto text) { return *text == 0 || parse(text, machine.fault_at); }) &&
+      read("ROCPROXY_SIM_KERNEL_LOG", "a folder",
+           [&](auto text) {
+             machine.kernel_log_folder = text;
+             return true;
+           }) &&
       read("ROCPROXY_SIM_LOG", "a folder", [&](auto text) {
         machine.log_folder = text;
         return true;

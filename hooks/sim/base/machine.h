@@ -41,8 +41,9 @@ struct Machine {
   Ticks kernel_ticks = 0;
   std::optional<uint64_t> harsh_seed;
   bool eager = false;
-  uint64_t fault_at = 0;   // which of the program's dispatches faults, from 1; 0 for none
-  std::string log_folder;  // empty for no log
+  uint64_t fault_at = 0;          // which of the program's dispatches faults, from 1; 0 for none
+  std::string log_folder;         // empty for no log
+  std::string kernel_log_folder;  // likewise
 
   [[nodiscard]] CuMask all_compute_units() const { return ~(CuMask().set() << compute_units); }
 

@@ -76,13 +76,16 @@ struct Counters {
   // Of global memory, by active lanes. Arguments, LDS and scratch are left out.
   uint64_t bytes_read = 0;
   uint64_t bytes_written = 0;
+  // How often retries were left out. This can depend on timing.
+  uint64_t waits = 0;
 };
 
 // One work-item, at one instruction.
 struct Place {
   uint64_t pc = 0;  // a GPU address
   Extent workgroup{};
-  Extent work_item{};  // within its work-group
+  Extent work_item{};               // within its work-group
+  std::vector<uint64_t> callers{};  // the addresses to which it will return, the innermost first
 };
 
 struct Fault {
@@ -135,6 +138,9 @@ class Execution {
   // What the waves poll, in the order of the waves. If none polls, the one entry has address 0 and
   // says where the oldest wave is.
   [[nodiscard]] virtual std::vector<Poll> polls() const = 0;
+  // Whether it has done anything since the last call, other than poll or go round a loop that
+  // changes nothing. It takes too long to ask after every slice.
+  [[nodiscard]] virtual bool has_worked() = 0;
 };
 
 class Emulator {

@@ -27,11 +27,9 @@ constexpr size_t kMostPolls = 8;
 constexpr size_t kRingField = 1;
 constexpr size_t kIdField = 4;
 
-// The names are in the order of compute::State and of compute::Fault::Kind.
-constexpr std::array kStateNames{"working",      "waiting",  "waiting",
-                                 "calling_host", "finished", "faulted"};
-constexpr std::array kFaultNames{"read",        "write", "fetch", "scratch",
-                                 "instruction", "trap",  "launch"};
+// In the order of compute::Fault::Kind.
+constexpr std::array kFaultNames{"read",    "write",       "fetch", "misaligned",
+                                 "scratch", "instruction", "trap",  "launch"};
 
 std::string json_number(const char* name, uint64_t value) {
   return std::string("\"") + name + "\":" + std::to_string(value);
@@ -52,7 +50,10 @@ std::string json_extent(const char* name, const compute::Extent& extent) {
 }
 
 std::string json_place(const compute::Place& place) {
-  return "\"place\":{" + json_number("pc", place.pc) + "," +
+  std::string callers;
+  for (const uint64_t caller : place.callers)
+    callers += (callers.empty() ? "" : ",") + std::to_string(caller);
+  return "\"place\":{" + json_number("pc", place.pc) + ",\"callers\":[" + callers + "]," +
          json_extent("workgroup", place.workgroup) + "," +
          json_extent("work_item", place.work_item) + "}";
 }
@@ -78,12 +79,13 @@ std::string json_polls(const std::vector<compute::Poll>& polls) {
 
 KernelLog::KernelLog(std::string folder) : folder_(std::move(folder)) {}
 
-KernelLog::Entry::Entry(KernelLog& log, const aql::Queue& queue, const compute::Launch& launch)
+KernelLog::Entry::Entry(KernelLog& log, const aql::Queue& queue, uint64_t index,
+                        uint64_t kernel_object)
     : log_(log),
       ring_(queue.public_fields[kRingField]),
       queue_id_(queue.public_fields[kIdField]),
-      index_(launch.dispatch_id),
-      kernel_object_(launch.kernel_object),
+      index_(index),
+      kernel_object_(kernel_object),
       number_(log.dispatches_++),
       worked_at_(clock_ns(CLOCK_BOOTTIME)),
       described_at_(worked_at_) {
@@ -94,7 +96,7 @@ KernelLog::Entry::Entry(KernelLog& log, const aql::Queue& queue, const compute::
 
 KernelLog::Entry::~Entry() { withdraw(); }
 
-void KernelLog::Entry::note(const compute::Execution& execution, compute::State state) {
+void KernelLog::Entry::note(compute::Execution& execution, compute::State state) {
   if (log_.folder_.empty()) return;
   if (state == compute::State::kFinished) {
     log_.append({ring_, queue_id_, index_, execution.counters()});
@@ -103,22 +105,22 @@ void KernelLog::Entry::note(const compute::Execution& execution, compute::State 
   }
   const uint64_t time = clock_ns(CLOCK_BOOTTIME);
   const bool has_faulted = state == compute::State::kFaulted;
-  if (state == compute::State::kWorking) worked_at_ = time;
   if (!has_faulted && time - described_at_ < kDescribeEveryNs) return;
   described_at_ = time;
+  const char* activity = state == compute::State::kCallingHost ? "calling_host" : "waiting";
+  if (has_faulted || execution.has_worked()) {
+    activity = has_faulted ? "faulted" : "working";
+    worked_at_ = time;
+  }
+  const std::string details =
+      has_faulted ? json_fault(execution.fault()) : json_polls(execution.polls());
+  log_.lines_[number_] = "{" + json_number("ring", ring_) + "," +
+                         json_number("queue_id", queue_id_) + "," + json_number("index", index_) +
+                         "," + json_number("kernel_object", kernel_object_) + "," +
+                         json_text("state", activity) + "," + json_number("worked", worked_at_) +
+                         "," + details + "}\n";
   is_listed_ = !has_faulted;
-  log_.lines_[number_] = describe(execution, state);
   log_.publish();
-}
-
-std::string KernelLog::Entry::describe(const compute::Execution& execution,
-                                       compute::State state) const {
-  const bool has_faulted = state == compute::State::kFaulted;
-  return "{" + json_number("ring", ring_) + "," + json_number("queue_id", queue_id_) + "," +
-         json_number("index", index_) + "," + json_number("kernel_object", kernel_object_) + "," +
-         json_text("state", kStateNames.at(static_cast<size_t>(state))) + "," +
-         json_number("worked", worked_at_) + "," +
-         (has_faulted ? json_fault(execution.fault()) : json_polls(execution.polls())) + "}\n";
 }
 
 void KernelLog::Entry::withdraw() {

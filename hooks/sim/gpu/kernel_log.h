@@ -26,17 +26,15 @@ class KernelLog {
   // One dispatch, from its start until it ends or its queue is destroyed.
   class Entry {
    public:
-    Entry(KernelLog& log, const aql::Queue& queue, const compute::Launch& launch);
+    Entry(KernelLog& log, const aql::Queue& queue, uint64_t index, uint64_t kernel_object);
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
     ~Entry();
 
     // Takes the result of each `advance`, before the program can learn of it.
-    void note(const compute::Execution& execution, compute::State state);
+    void note(compute::Execution& execution, compute::State state);
 
    private:
-    [[nodiscard]] std::string describe(const compute::Execution& execution,
-                                       compute::State state) const;
     void withdraw();
 
     KernelLog& log_;

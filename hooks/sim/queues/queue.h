@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/machine.h"
 #include "gpu/events.h"
+#include "gpu/kernel_log.h"
 #include "gpu/log.h"
 #include "gpu/memory.h"
 #include "kernels/emulation.h"
@@ -25,6 +26,7 @@ struct Hardware {
   Kernels kernels{memory, machine.compute};
   Emulation emulation{machine, memory, events};
   Log log;
+  KernelLog kernel_log{machine.kernel_log_folder};
   uint64_t program_dispatches = 0;  // of the program's own kernels, on all queues
 };
 

@@ -49,7 +49,9 @@ std::string what_happened(const compute::Fault& fault) {
 
 RunningKernel::RunningKernel(Hardware& hardware, const aql::Dispatch& dispatch,
                              compute::Launch launch)
-    : symbol_(hardware.kernels.at(dispatch.kernel_object).symbol) {
+    : symbol_(hardware.kernels.at(dispatch.kernel_object).symbol),
+      logged_(hardware.kernel_log, hardware.memory.at<aql::Queue>(launch.queue_address),
+              launch.dispatch_id, dispatch.kernel_object) {
   launch.kernel_object = dispatch.kernel_object;
   launch.arguments = dispatch.kernarg_address;
   for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
@@ -64,6 +66,7 @@ RunningKernel::RunningKernel(Hardware& hardware, const aql::Dispatch& dispatch,
 
 void RunningKernel::advance() {
   state_ = execution_->advance();
+  logged_.note(*execution_, state_);
   if (state_ == compute::State::kFaulted) raise(execution_->fault());
 }
 

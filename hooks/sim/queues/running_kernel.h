@@ -25,6 +25,7 @@ class RunningKernel {
   [[noreturn]] void raise(const compute::Fault& fault) const;
 
   std::string symbol_;
+  KernelLog::Entry logged_;
   std::unique_ptr<compute::Execution> execution_;
   compute::State state_ = compute::State::kWorking;
 };

@@ -16,6 +16,7 @@ _FAULTS = {
         "It wrote to address {address:#x}, which is not mapped or is read-only ({detail}).",
     ),
     "fetch": ("GPU page fault", "It jumped to address {address:#x}, where there is no code."),
+    "misaligned": ("GPU fault", "Its atomic at address {address:#x} is misaligned ({detail})."),
     "scratch": (
         "Stack overflow",
         "It went past its scratch memory, to the offset {address:#x} ({detail}).",
@@ -86,7 +87,8 @@ def _place(place: WorkItem) -> Iterator[str]:
     who = f"Work-item {tuple(place.work_item)} of work-group {tuple(place.workgroup)}"
     if source := place.source:
         function = f" in {source.function}" if source.function else ""
-        yield f"{who}, at {PurePath(source.file).name}:{source.line}{function}"
+        line = f":{source.line}" if source.line else ""
+        yield f"{who}, at {PurePath(source.file).name}{line}{function}"
     else:
         yield f"{who}, at instruction {place.pc:#x}. Build with -g for the source line."
 

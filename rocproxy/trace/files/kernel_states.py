@@ -8,7 +8,7 @@ class SourceLine:
     """A line of a kernel's source."""
 
     file: str
-    line: int
+    line: int | None  # None if the compiler made the instruction from several lines
     function: str | None
 
 
@@ -26,10 +26,10 @@ class WorkItem:
 class KernelFault:
     """Why a kernel stopped."""
 
-    kind: str  # read, write, fetch, scratch, instruction, trap or launch
+    kind: str  # read, write, fetch, misaligned, scratch, instruction, trap or launch
     place: WorkItem
     address: int
-    detail: str  # the instruction's name; its encoding if it is unknown; or the cause
+    detail: str  # the instruction's name and encoding, or why it could not be launched
 
 
 @dataclass(frozen=True)

@@ -44,17 +44,26 @@ const Instruction* get_pc(Wave& wave, const Instruction* at) {
 }
 
 const Instruction* set_pc(Wave& wave, const Instruction* at) {
-  return jump(wave, at, wave.read64(at->sources[0]) & ~u64{3});
+  const u64 pc = wave.read64(at->sources[0]) & ~u64{3};
+  if (!wave.returns.empty() && wave.returns.back() == pc) wave.returns.pop_back();
+  return jump(wave, at, pc);
+}
+
+void enter_function(Wave& wave, const Instruction* at) {
+  constexpr size_t kDeepest = 1024;  // Code can also call and never return.
+  if (wave.returns.size() == kDeepest) wave.returns.clear();
+  wave.returns.push_back(at->pc + at->bytes);
+  get_pc(wave, at);
 }
 
 const Instruction* swap_pc(Wave& wave, const Instruction* at) {
   const u64 pc = wave.read64(at->sources[0]) & ~u64{3};
-  get_pc(wave, at);
+  enter_function(wave, at);
   return jump(wave, at, pc);
 }
 
 const Instruction* call(Wave& wave, const Instruction* at) {
-  get_pc(wave, at);
+  enter_function(wave, at);
   return branch(wave, at);
 }
 

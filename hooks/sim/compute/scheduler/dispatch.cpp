@@ -84,6 +84,7 @@ u64 Dispatch::run_round() {
   const Rounds::Result result = processors_.rounds.run(*plan_, started_, typical_, ended_);
   needs_order_ = result.needs_order;
   started_ += result.groups;
+  has_progressed_ |= result.groups != 0;
   if (result.groups != 0) typical_ = result.executed / result.groups;
   return result.executed;
 }
@@ -94,6 +95,8 @@ u64 Dispatch::run_next_group() {
   const Workgroup::Pass pass = group->run(processors_.core);
   const u64 executed = std::max<u64>(pass.executed, 1);
   sweep_yielded_ |= pass.yielded;
+  has_progressed_ |= pass.progressed;
+  was_busy_ |= !pass.is_idle;
   idle_ = pass.is_idle ? idle_ + executed : 0;
   if (!pass.is_idle) idle_sweeps_ = 0;
   since_progress_ = pass.progressed ? 0 : since_progress_ + executed;
@@ -157,6 +160,15 @@ Counters Dispatch::counters() const {
     if (group) group->add_to(counters);
   }
   return counters;
+}
+
+bool Dispatch::has_worked() {
+  const bool was_busy = std::exchange(was_busy_, false);
+  if (std::exchange(has_progressed_, false)) return true;
+  if (!was_busy) return false;
+  u64 digest = 0;
+  for (const auto& group : resident_) digest += group ? group->digest() : 0;
+  return std::exchange(digest_, digest) != digest;
 }
 
 std::vector<Poll> Dispatch::polls() const {

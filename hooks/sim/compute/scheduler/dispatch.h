@@ -30,6 +30,7 @@ class Dispatch final : public Execution {
   [[nodiscard]] Counters counters() const override;
   [[nodiscard]] const Fault& fault() const override { return *fault_; }
   [[nodiscard]] std::vector<Poll> polls() const override;
+  [[nodiscard]] bool has_worked() override;
 
  private:
   [[nodiscard]] bool has_finished() const {
@@ -62,6 +63,11 @@ class Dispatch final : public Execution {
   u64 since_progress_ = 0;
   bool polled_since_progress_ = false;
   u64 idle_sweeps_ = 0;
+
+  // Since `has_worked` was last called.
+  bool has_progressed_ = false;
+  bool was_busy_ = false;
+  u64 digest_ = 0;
 };
 
 }  // namespace rocproxy::sim::compute

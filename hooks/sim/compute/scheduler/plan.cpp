@@ -63,6 +63,7 @@ Plan::Plan(const Launch& launched, std::shared_ptr<Program> code, const Environm
   lds_bytes = units_for(launch.lds_bytes, kLdsGranule) * kLdsGranule;
   mode.bits = field(descriptor.resources1, 12, 8) | field(descriptor.resources1, 21, 1) << 8 |
               field(descriptor.resources1, 23, 1) << 9;
+  register_rows = (field(descriptor.resources1, 0, 6) + size_t{1}) * 8;
   settings_ = descriptor.resources2;
   grid = {.code = program.get(),
           .scratch_bytes = static_cast<u32>(units_for(scratch, 4) * 4 + kScratchSlack),

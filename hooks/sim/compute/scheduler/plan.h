@@ -32,6 +32,7 @@ struct Plan {
   const Instruction* entry = nullptr;
   FloatMode mode;
   size_t lds_bytes = 0;
+  size_t register_rows = 0;
   Extent groups{};
   u64 group_count = 0;
   size_t waves_per_group = 0;

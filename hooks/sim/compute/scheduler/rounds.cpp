@@ -17,6 +17,7 @@ void add(Counters& sum, const Counters& more) {
     sum.instructions[kind] += more.instructions[kind];
   sum.bytes_read += more.bytes_read;
   sum.bytes_written += more.bytes_written;
+  sum.waits += more.waits;
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include "compute/scheduler/workgroup.h"
 
 #include <algorithm>
+#include <functional>
+#include <string_view>
 
 namespace rocproxy::sim::compute {
 namespace {
@@ -78,6 +80,7 @@ void Workgroup::start_wave(size_t index, u64 number, const u32* ids) {
   wave.retry = {};
   wave.answer_address = 0;
   wave.watch.reset();
+  wave.returns.clear();
 }
 
 void Workgroup::execute(size_t index) {
@@ -181,6 +184,20 @@ void Workgroup::list_polls(std::vector<Poll>& polls) const {
   }
 }
 
+u64 Workgroup::digest() const {
+  const auto hash = [](const u32* words, size_t count) {
+    return std::hash<std::string_view>{}(
+        {reinterpret_cast<const char*>(words), count * sizeof(u32)});
+  };
+  u64 digest = 0;
+  for (size_t index = 0; index < count_; ++index) {
+    const Wave& wave = *waves_[index];
+    digest = digest * 31 + wave.watch.stores() + hash(wave.scalars.data(), wave.scalars.size()) +
+             hash(wave.row(0), plan_->register_rows * kLanes);
+  }
+  return digest;
+}
+
 Place Workgroup::place() const {
   size_t index = 0;
   while (index + 1 < count_ && waves_[index]->status == Wave::Status::kEnded) ++index;
@@ -189,7 +206,11 @@ Place Workgroup::place() const {
 
 Place Workgroup::place_of(size_t wave, size_t lane, u64 pc) const {
   const u32 item = wave * kLanes + lane;
-  return {pc, position_, {item % size_[0], item / size_[0] % size_[1], item / size_[0] / size_[1]}};
+  const std::vector<u64>& returns = waves_[wave]->returns;
+  return {pc,
+          position_,
+          {item % size_[0], item / size_[0] % size_[1], item / size_[0] / size_[1]},
+          {returns.rbegin(), returns.rend()}};
 }
 
 }  // namespace rocproxy::sim::compute

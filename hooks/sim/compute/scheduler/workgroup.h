@@ -33,6 +33,8 @@ class Workgroup {
 
   void add_to(Counters& counters) const;
   void list_polls(std::vector<Poll>& polls) const;
+  // It changes with any register of a wave, and with any store.
+  [[nodiscard]] u64 digest() const;
   // Of the first wave that has not ended.
   [[nodiscard]] Place place() const;
 

@@ -43,7 +43,9 @@ Watch::Finding Watch::observe(u64 address, u64 digest, Tally& tally) {
 void Watch::rewind(const Entry& entry, Tally& tally) {
   const u64 first = entry.first.total();
   discounted_ += tally.total() - first;
+  const u64 waits = tally.waits + 1;
   tally = entry.first;
+  tally.waits = waits;
   for (Entry& other : std::span(entries_).first(used_)) {
     if (other.first.total() > first) other.first = tally;
   }

@@ -17,6 +17,7 @@ struct Tally {
   std::array<u64, static_cast<size_t>(InstructionClass::kCount) + 1> instructions{};
   u64 bytes_read = 0;
   u64 bytes_written = 0;
+  u64 waits = 0;
 
   [[nodiscard]] u64 total() const {
     u64 sum = 0;
@@ -29,6 +30,7 @@ struct Tally {
     }
     counters.bytes_read += bytes_read;
     counters.bytes_written += bytes_written;
+    counters.waits += waits;
   }
 };
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "compute/emulator.h"
 #include "compute/numbers/cpu.h"
@@ -173,6 +174,7 @@ struct Wave {
   bool has_interrupted = false;
   u64 answer_address = 0;
   Watch watch;
+  std::vector<u64> returns;  // of the calls that it is in, which only a report needs
 
   Rows<kRows> registers;
 };

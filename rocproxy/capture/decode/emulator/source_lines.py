@@ -23,9 +23,7 @@ def source_line(folder: Path, copies: Sequence[str], addresses: Sequence[int]) -
     `copies` are the process's CODE_COPY facts, and `addresses` a call stack from the innermost.
     """
     frames = [one for address in addresses for one in _sources(folder, copies, address)]
-    lines = [
-        SourceLine(one.file, one.line, one.function) for one in frames if one.file and one.line
-    ]
+    lines = [SourceLine(one.file, one.line, one.function) for one in frames if one.file]
     outside = [one for one in lines if not _TOOLCHAIN.search(one.file)]
     own = [one for one in outside if not is_installed(one.file)]
     return next(iter(own or outside or lines), None)

@@ -33,7 +33,7 @@ def kernel_states(
         for one in [line["fault"]] if "fault" in line else line["polls"]:
             place = one["place"]
             # A return address lies after its call, and may belong to the next line.
-            stack = [place["pc"], *(address - 1 for address in place.get("callers", ()))]
+            stack = [place["pc"], *(address - 1 for address in place["callers"])]
             if found := source_line(folder, copies, stack):
                 place["source"] = vars(found)
         kernel = process.kernels.find(line["kernel_object"], sys.maxsize)
