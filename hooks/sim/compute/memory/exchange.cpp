@@ -18,9 +18,8 @@ const Instruction* pull(Wave& wave, const Instruction* at, const u32* values, So
   }
   u32* from = room.row(0);
   u32* result = room.row(1);
-  for_all_lanes([=](size_t lane) { from[lane] = source_lane(static_cast<u32>(lane)) % kLanes; });
-#pragma GCC unroll 8
-  for (size_t lane = 0; lane < kLanes; ++lane) result[lane] = values[from[lane]];
+  for_all_lanes([=](size_t lane) { from[lane] = u32{source_lane(lane)} % u32{kLanes} * 4; });
+  permute_lanes(result, values, from);
   wave.write_rows(at->destination, result, 1, lanes);
   return at + 1;
 }

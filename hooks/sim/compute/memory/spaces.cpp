@@ -11,7 +11,8 @@ using Kind = Fault::Kind;
 // One lane's value is moved by one host instruction, so a flag and its data in 8 or 16 bytes stay
 // together for a reader on the host.
 template <size_t kBytes>
-void gather(u32* packed, const std::byte* base, const u32* offsets, Mask lanes) {
+void gather(u32* packed, const std::byte* base, const u32* offsets, u32 last, Mask lanes) {
+  if (kBytes == 4 && lanes == kAllLanes) return gather_words(packed, base, offsets, last);
   const auto one = [=](size_t lane) {
     std::array<u32, words_for(kBytes)> value{};
     std::memcpy(value.data(), base + offsets[lane], kBytes);
@@ -136,8 +137,8 @@ struct Loading {
 
   void in_window(const Window& window, const u32* offsets, Mask lanes) const {
     count(lanes);
-    kGathers[size_rank(bytes)](packed, window.host, offsets, lanes);
-    const StoreBuffer* held = wave.core->held_stores;
+    kGathers[size_rank(bytes)](packed, window.host, offsets, window.last, lanes);
+    StoreBuffer* held = wave.core->held_stores;
     if (held == nullptr || !held->may_overlap(window.host, window.host + window.last + bytes))
       return;
     Rows<1> room;
@@ -307,7 +308,8 @@ void store(Wave& wave, const Addresses& to, Mask lanes, size_t bytes, const u32*
 void load_lds(Wave& wave, const u32* offsets, u32 bias, Mask lanes, size_t bytes, u32* packed) {
   Rows<1> at;
   const Mask inside = locate_in_lds(wave, offsets, bias, bytes, at.row());
-  kGathers[size_rank(bytes)](packed, wave.lds.data(), at.row(), lanes & inside);
+  kGathers[size_rank(bytes)](packed, wave.lds.data(), at.row(), wave.lds.size() - bytes,
+                             lanes & inside);
   for_each_lane(lanes & ~inside, [&](size_t lane) {
     std::fill_n(packed + lane * words_for(bytes), words_for(bytes), 0);
   });

@@ -5,6 +5,9 @@
 #include <immintrin.h>
 #endif
 
+#include <cstring>
+#include <type_traits>
+
 #include "compute/numbers/half.h"
 #include "compute/numbers/lanes.h"
 
@@ -66,6 +69,43 @@ inline void broadcast(u32* to, u32 value) {
   for (size_t lane = 0; lane < kLanes; lane += avx2::kWidth) avx2::store(to + lane, all);
 }
 
+// The 64-bit products of two rows, as two rows. T says whether they are signed.
+template <class T>
+void multiply_wide(u32* to, const u32* a, const u32* b) {
+  const auto multiply = [](__m256i x, __m256i y) {
+    return std::is_signed_v<T> ? _mm256_mul_epi32(x, y) : _mm256_mul_epu32(x, y);
+  };
+  for (size_t lane = 0; lane < kLanes; lane += avx2::kWidth) {
+    const __m256i x = avx2::load(a + lane);
+    const __m256i y = avx2::load(b + lane);
+    const __m256i even = multiply(x, y);
+    const __m256i odd = multiply(_mm256_srli_epi64(x, 32), _mm256_srli_epi64(y, 32));
+    avx2::store(to + lane, _mm256_blend_epi32(even, _mm256_slli_epi64(odd, 32), 0xaa));
+    avx2::store(to + kLanes + lane, _mm256_blend_epi32(_mm256_srli_epi64(even, 32), odd, 0xaa));
+  }
+}
+
+// Reads the word at each lane's offset, none of which is above `last`. Eight lanes usually find
+// theirs within 32 bytes, and then one load serves them all.
+inline void gather_words(u32* to, const void* base, const u32* offsets, u32 last) {
+  const auto* bytes = static_cast<const std::byte*>(base);
+  for (size_t lane = 0; lane < kLanes; lane += avx2::kWidth) {
+    const __m256i wanted = avx2::load(offsets + lane);
+    const auto read_from = [&](u32 start) {
+      const __m256i within = _mm256_sub_epi32(wanted, _mm256_set1_epi32(static_cast<int>(start)));
+      if (u64{start} + 28 > last || _mm256_testz_si256(within, _mm256_set1_epi32(~28)) == 0)
+        return false;
+      const __m256i words = avx2::load(reinterpret_cast<const u32*>(bytes + start));
+      avx2::store(to + lane, _mm256_permutevar8x32_epi32(words, _mm256_srli_epi32(within, 2)));
+      return true;
+    };
+    if (read_from(offsets[lane] & ~31U) || read_from(offsets[lane])) continue;
+#pragma GCC unroll 8
+    for (size_t k = lane; k < lane + avx2::kWidth; ++k)
+      std::memcpy(to + k, bytes + offsets[k], sizeof(u32));
+  }
+}
+
 inline void halves_to_floats(u32* to, const u32* from) {
   for (size_t lane = 0; lane < kLanes; lane += avx2::kWidth) {
     const __m256i words = _mm256_and_si256(avx2::load(from + lane), _mm256_set1_epi32(0xffff));
@@ -103,6 +143,22 @@ inline void broadcast(u32* to, u32 value) {
   for_all_lanes([&](size_t lane) { to[lane] = value; });
 }
 
+template <class T>
+void multiply_wide(u32* to, const u32* a, const u32* b) {
+  using Wide = std::conditional_t<std::is_signed_v<T>, i64, u64>;
+  for_all_lanes([=](size_t lane) {
+    const Wide product = Wide{static_cast<T>(a[lane])} * static_cast<T>(b[lane]);
+    to[lane] = product;
+    to[kLanes + lane] = product >> 32;
+  });
+}
+
+inline void gather_words(u32* to, const void* base, const u32* offsets, u32 /*last*/) {
+  for (size_t lane = 0; lane < kLanes; ++lane) {
+    std::memcpy(to + lane, static_cast<const std::byte*>(base) + offsets[lane], sizeof(u32));
+  }
+}
+
 inline void halves_to_floats(u32* to, const u32* from) {
   for_all_lanes([&](size_t lane) { to[lane] = bits_of(from_half(from[lane])); });
 }
@@ -112,5 +168,10 @@ inline void floats_to_halves(u32* row) {
 }
 
 #endif
+
+// Each lane takes the word of another, whose number times 4 is in `offsets`.
+inline void permute_lanes(u32* to, const u32* from, const u32* offsets) {
+  gather_words(to, from, offsets, (kLanes - 1) * sizeof(u32));
+}
 
 }  // namespace rocproxy::sim::compute

@@ -35,7 +35,7 @@ Scaled<T> scale_for_division(T value, T denominator, T numerator) {
   factor = is_tiny(denominator) ? kUp : factor;
   factor = huge_quotient ? (is_denominator ? kUp : 1) : factor;
   return {has_zero ? std::numeric_limits<T>::quiet_NaN() : value * factor,
-          static_cast<bool>(!has_zero & (huge_quotient | tiny_quotient))};
+          !has_zero && (huge_quotient | tiny_quotient)};
 }
 
 // v_div_fmas: the last multiply-add, which also undoes the scaling, and rounds once.

@@ -1,5 +1,5 @@
 // Vector compares. A condition is a set of the relations less, equal and greater, and a bit that
-// inverts the result. So one loop for each type serves all conditions.
+// inverts the result. So three loops for each type serve all conditions.
 
 #include "compute/numbers/floats.h"
 #include "compute/vector/operation.h"
@@ -33,19 +33,26 @@ constexpr Named<u32> kConditions[]{
     {"t", kInverted},
 };
 
+template <class T, class Relation>
+Mask lanes_where(const u32* a, const u32* b, Relation holds) {
+  Rows<1> room;
+  u32* flags = room.row();
+  for_all_lanes([=](size_t lane) {
+    flags[lane] = holds(Lane<T>::get(a, lane), Lane<T>::get(b, lane)) ? ~0U : 0;
+  });
+  return top_bits(flags);
+}
+
 template <class T>
 Mask compare_lanes(u32* /*result*/, const u32* a, const u32* b, const u32* /*c*/, Mask condition) {
-  const auto wanted = [condition](u32 relation) { return (condition & relation) != 0 ? ~0U : 0; };
-  const u32 less = wanted(kLess);
-  const u32 equal = wanted(kEqual);
-  const u32 more = wanted(kGreater);
-  Rows<1> flags;
-  for_all_lanes([&](size_t lane) {
-    const T x = Lane<T>::get(a, lane);
-    const T y = Lane<T>::get(b, lane);
-    flags.row()[lane] = (x < y ? less : 0) | (x == y ? equal : 0) | (x > y ? more : 0);
-  });
-  return top_bits(flags.row()) ^ ((condition & kInverted) != 0 ? kAllLanes : 0);
+  // Between integers exactly one relation holds, so two of them are the opposite of the third.
+  if (std::is_integral_v<T> && std::popcount(condition % kInverted) > 1)
+    condition ^= 2 * kInverted - 1;
+  Mask lanes = 0;
+  if ((condition & kLess) != 0) lanes |= lanes_where<T>(a, b, [](T x, T y) { return x < y; });
+  if ((condition & kEqual) != 0) lanes |= lanes_where<T>(a, b, [](T x, T y) { return x == y; });
+  if ((condition & kGreater) != 0) lanes |= lanes_where<T>(a, b, [](T x, T y) { return x > y; });
+  return (condition & kInverted) != 0 ? ~lanes : lanes;
 }
 
 template <class T>

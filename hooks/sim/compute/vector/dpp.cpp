@@ -53,7 +53,7 @@ int source_lane(u32 control, int lane) {
 }
 
 struct Shuffle {
-  std::array<u8, kLanes> from{};
+  std::array<u32, kLanes> offsets{};  // for permute_lanes
   Mask present = 0;
 };
 
@@ -63,9 +63,8 @@ const Shuffle& shuffle_for(u32 control) {
     for (u32 each = 0; each < kControls; ++each) {
       for (size_t lane = 0; lane < kLanes; ++lane) {
         const int source = source_lane(each, static_cast<int>(lane));
-        if (source < 0) continue;
-        made[each].from[lane] = source;
-        made[each].present |= only_lane(lane);
+        made[each].offsets[lane] = 4 * (source < 0 ? lane : source);
+        if (source >= 0) made[each].present |= only_lane(lane);
       }
     }
     return made;
@@ -95,15 +94,17 @@ i32 dpp_setting(const Decoded& decoded) {
 Mask permute_for_dpp(i32 setting, Mask exec, const u32* from, size_t words, u32* to) {
   const Shuffle& shuffle = shuffle_for(field(setting, 0, 9));
   Mask present = shuffle.present;
+  Rows<2> room;
+  u32* kept = room.row(0);
   if (exec != kAllLanes) {  // a lane that is switched off is absent too
-    for (size_t lane = 0; lane < kLanes; ++lane)
-      present &= ~((~exec >> shuffle.from[lane] & 1) << lane);
+    expand(room.row(1), exec);
+    permute_lanes(kept, room.row(1), shuffle.offsets.data());
+    present &= top_bits(kept);
   }
-  Rows<1> kept;
-  expand(kept.row(), present);
+  expand(kept, present);
   for (size_t at = 0; at < words * kLanes; at += kLanes) {
-    for_all_lanes(
-        [&](size_t lane) { to[at + lane] = from[at + shuffle.from[lane]] & kept.row()[lane]; });
+    permute_lanes(to + at, from + at, shuffle.offsets.data());
+    for_all_lanes([=](size_t lane) { to[at + lane] &= kept[lane]; });
   }
   const Mask enabled = exec & enabled_lanes(field(setting, 10, 4), field(setting, 14, 4));
   return flag(setting, 9) ? enabled : enabled & present;

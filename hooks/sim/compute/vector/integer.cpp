@@ -47,6 +47,23 @@ constexpr Flagged<u32> stopping_at(u32 limit, Flagged<u32> result) {
   return {result.flag ? limit : result.value, result.flag};
 }
 
+using Unsigned64 = Words<Type::kB64>;
+using Signed64 = Words<Type::kI64>;
+
+// The mask is bit 64 of the sum: its carry, or for signed numbers its sign.
+template <class T>
+Mask multiply_add_wide(u32* result, const u32* a, const u32* b, const u32* c, Mask carries) {
+  constexpr auto kWideSum = valu([](Unsigned64 x, Unsigned64 y) {
+    const u32 low = x.low + y.low;
+    const u32 high = x.high + y.high + (low < x.low ? 1 : 0);
+    const u32 top = (x.high & y.high) | ((x.high ^ y.high) & (std::is_signed_v<T> ? high : ~high));
+    return Flagged<Unsigned64>{{low, high}, static_cast<i32>(top) < 0};
+  });
+  Rows<2> product;
+  multiply_wide<T>(product.row(), a, b);
+  return kWideSum.lanes(result, product.row(), c, nullptr, carries);
+}
+
 constexpr auto kSubtractOut =
     valu([](u32 a, u32 b) { return subtract_with_borrow(a, b, 0); },
          [](u32 a, u32 b) { return stopping_at(0, subtract_with_borrow(a, b, 0)); });
@@ -119,6 +136,23 @@ constexpr u32 permuted_byte(u32 high, u32 low, u32 selector) {
   return selector < 8 ? byte : (selector < 12 ? sign : (selector == 12 ? 0 : 0xff));
 }
 
+constexpr Unsigned64 words_left(u32 distance, Unsigned64 a) {
+  const u32 low = shifted_left(a.low, distance);
+  const u32 high = shifted_left(a.high, distance) | a.low >> 1 >> (31 - distance % 32);
+  const bool is_far = (distance & 32) != 0;
+  return {is_far ? 0 : low, is_far ? low : high};
+}
+
+// `Half` says whether the sign is extended.
+template <class Half>
+constexpr Unsigned64 words_right(u32 distance, u32 low, Half high) {
+  const u32 near_low = aligned_bits(high, low, distance);
+  const u32 near_high = shifted_right(high, distance);
+  const u32 sign = std::is_signed_v<Half> ? high >> 31 : 0;
+  const bool is_far = (distance & 32) != 0;
+  return {is_far ? near_high : near_low, is_far ? sign : near_high};
+}
+
 constexpr auto kMove = valu([](u32 a) { return a; });
 
 constexpr Named<VectorOperation> kIntegerOperations[]{
@@ -174,16 +208,16 @@ constexpr Named<VectorOperation> kIntegerOperations[]{
     {"mad_i16", selecting(kMultiplyAdd<i16, i16>)},
     {"mad_u32_u16", selecting(kMultiplyAdd<u16, u32>)},
     {"mad_i32_i16", selecting(kMultiplyAdd<i16, i32>)},
-    {"mad_u64_u32", valu([](u32 a, u32 b, u64 c) {
-       const u64 sum = u64{a} * b + c;
-       return Flagged<u64>{sum, sum < c};
-     })},
-    {"mad_i64_i32", valu([](i32 a, i32 b, i64 c) {
-       // The flag is the sign of the 65-bit sum.
-       const auto product = static_cast<u64>(i64{a} * b);
-       const u64 sum = product + c;
-       return Flagged<u64>{sum, ((product & c) | ((product ^ c) & sum)) >> 63 != 0};
-     })},
+    {"mad_u64_u32",
+     {.lanes = multiply_add_wide<u32>,
+      .sources = {Type::kB32, Type::kB32, Type::kB64},
+      .result = Type::kB64,
+      .makes_mask = true}},
+    {"mad_i64_i32",
+     {.lanes = multiply_add_wide<i32>,
+      .sources = {Type::kB32, Type::kB32, Type::kI64},
+      .result = Type::kI64,
+      .makes_mask = true}},
 
     {"min_u32", kMin<u32>},
     {"min_i32", kMin<i32>},
@@ -216,13 +250,14 @@ constexpr Named<VectorOperation> kIntegerOperations[]{
     {"lshl_or_b32", valu([](u32 a, u32 b, u32 c) { return shifted_left(a, b) | c; })},
     {"lshlrev_b32", kLeftBy<u32>},
     {"lshlrev_b16", kLeftBy<u16>},
-    {"lshlrev_b64", kLeftBy<u64>},
+    {"lshlrev_b64", valu([](u32 a, Unsigned64 b) { return words_left(a, b); })},
     {"lshrrev_b32", kRightBy<u32>},
     {"lshrrev_b16", kRightBy<u16>},
-    {"lshrrev_b64", kRightBy<u64>},
+    {"lshrrev_b64", valu([](u32 a, Unsigned64 b) { return words_right<u32>(a, b.low, b.high); })},
     {"ashrrev_i32", kRightBy<i32>},
     {"ashrrev_i16", kRightBy<i16>},
-    {"ashrrev_i64", kRightBy<i64>},
+    {"ashrrev_i64",
+     valu([](u32 a, Signed64 b) { return words_right(a, b.low, static_cast<i32>(b.high)); })},
     {"bfe_u32", valu([](u32 a, u32 b, u32 c) { return extracted(a, b, c % 32); })},
     {"bfe_i32", valu([](i32 a, u32 b, u32 c) { return extracted(a, b, c % 32); })},
     {"bfi_b32", valu([](u32 a, u32 b, u32 c) { return (a & b) | (~a & c); })},

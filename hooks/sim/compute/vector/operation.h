@@ -30,6 +30,13 @@ struct Raw {
   u32 bits;
 };
 
+// A 64-bit number as it lies in its two rows. Joining them costs more than many operations do.
+template <Type kType>
+struct Words {
+  u32 low;
+  u32 high;
+};
+
 template <class T>
 struct Lane {
   static constexpr Type kType = [] {
@@ -64,6 +71,18 @@ template <Type kRawType>
 struct Lane<Raw<kRawType>> {
   static constexpr Type kType = kRawType;
   static Raw<kRawType> get(const u32* rows, size_t lane) { return {rows[lane]}; }
+};
+
+template <Type kWordsType>
+struct Lane<Words<kWordsType>> {
+  static constexpr Type kType = kWordsType;
+  static Words<kType> get(const u32* rows, size_t lane) {
+    return {rows[lane], rows[kLanes + lane]};
+  }
+  static void put(u32* rows, u32* /*flags*/, size_t lane, Words<kType> value) {
+    rows[lane] = value.low;
+    rows[kLanes + lane] = value.high;
+  }
 };
 
 template <>

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 namespace rocproxy::sim::compute {
 namespace {
+
+constexpr size_t kMostUnindexed = 16384;
 
 constexpr u64 byte_mask(size_t offset, size_t size) { return ~u64{0} >> (64 - size) << offset; }
 
@@ -13,29 +16,30 @@ constexpr u64 byte_mask(size_t offset, size_t size) { return ~u64{0} >> (64 - si
 // The bucket that has this line, or the free one where it belongs.
 size_t StoreBuffer::bucket_of(uintptr_t address) const {
   const size_t last = buckets_.size() - 1;
-  size_t bucket = address * 0x9e3779b97f4a7c15 >> 40 & last;
+  size_t bucket = address / kLineBytes * 0x9e3779b97f4a7c15 >> std::countl_zero(last);
   while (buckets_[bucket] != 0 && lines_[buckets_[bucket] - 1].address != address) {
     bucket = (bucket + 1) & last;
   }
   return bucket;
 }
 
-StoreBuffer::Line& StoreBuffer::line_at(uintptr_t address) {
-  if (!lines_.empty() && lines_.back().address == address) return lines_.back();
-  if (lines_.size() * 2 >= buckets_.size()) grow();
-  u32& bucket = buckets_[bucket_of(address)];
-  if (bucket == 0) {
-    lines_.push_back({address, 0, {}});
-    bucket = lines_.size();
+void StoreBuffer::index_lines() {
+  if (lines_.size() * 2 > buckets_.size()) {
+    buckets_.assign(std::bit_ceil(lines_.size() * 4), 0);
+    indexed_ = 0;
   }
-  return lines_[bucket - 1];
-}
-
-void StoreBuffer::grow() {
-  buckets_.assign(buckets_.size() * 4, 0);
-  for (size_t index = 0; index < lines_.size(); ++index) {
-    buckets_[bucket_of(lines_[index].address)] = index + 1;
+  for (const Line& line : std::span(lines_).subspan(indexed_)) {
+    u32& bucket = buckets_[bucket_of(line.address)];
+    if (bucket == 0) {
+      lines_[indexed_] = line;
+      bucket = ++indexed_;
+      continue;
+    }
+    Line& earlier = lines_[bucket - 1];
+    for_each_lane(line.written, [&](size_t byte) { earlier.data[byte] = line.data[byte]; });
+    earlier.written |= line.written;
   }
+  lines_.resize(indexed_);
 }
 
 void StoreBuffer::write(std::byte* to, const std::byte* data, size_t size) {
@@ -45,7 +49,11 @@ void StoreBuffer::write(std::byte* to, const std::byte* data, size_t size) {
   while (size != 0) {
     const size_t offset = address % kLineBytes;
     const size_t piece = std::min(size, kLineBytes - offset);
-    Line& line = line_at(address - offset);
+    if (lines_.empty() || lines_.back().address != address - offset) {
+      if (lines_.size() - indexed_ == kMostUnindexed) index_lines();
+      lines_.push_back({address - offset, 0, {}});
+    }
+    Line& line = lines_.back();
     std::memcpy(line.data.data() + offset, data, piece);
     line.written |= byte_mask(offset, piece);
     address += piece;
@@ -54,7 +62,8 @@ void StoreBuffer::write(std::byte* to, const std::byte* data, size_t size) {
   }
 }
 
-void StoreBuffer::overlay(const std::byte* from, std::byte* data, size_t size) const {
+void StoreBuffer::overlay(const std::byte* from, std::byte* data, size_t size) {
+  index_lines();
   auto address = reinterpret_cast<uintptr_t>(from);
   while (size != 0) {
     const size_t offset = address % kLineBytes;
@@ -92,7 +101,8 @@ void StoreBuffer::commit() const {
 
 void StoreBuffer::clear() {
   // Last in, first out, so that each search still passes the lines that it passed on the way in.
-  for (; !lines_.empty(); lines_.pop_back()) buckets_[bucket_of(lines_.back().address)] = 0;
+  while (indexed_ != 0) buckets_[bucket_of(lines_[--indexed_].address)] = 0;
+  lines_.clear();
   lowest_ = UINTPTR_MAX;
   highest_ = 0;
 }

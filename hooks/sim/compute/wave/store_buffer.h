@@ -19,7 +19,7 @@ class StoreBuffer {
     return reinterpret_cast<uintptr_t>(begin)<highest_&& reinterpret_cast<uintptr_t>(end)> lowest_;
   }
   // Puts the held stores over `data`, which was read at `from`.
-  void overlay(const std::byte* from, std::byte* data, size_t size) const;
+  void overlay(const std::byte* from, std::byte* data, size_t size);
 
   [[nodiscard]] size_t bytes_held() const { return lines_.size() * sizeof(Line); }
 
@@ -36,10 +36,11 @@ class StoreBuffer {
   };
 
   [[nodiscard]] size_t bucket_of(uintptr_t address) const;
-  Line& line_at(uintptr_t address);
-  void grow();
+  void index_lines();
 
+  // Most kernels never read what they wrote, so lines are only appended until one does.
   std::vector<Line> lines_;
+  size_t indexed_ = 0;  // this many at the start are in the buckets, and differ in their addresses
   std::vector<u32> buckets_ = std::vector<u32>(256);  // a line's index plus 1, or 0 if free
   uintptr_t lowest_ = UINTPTR_MAX;
   uintptr_t highest_ = 0;
