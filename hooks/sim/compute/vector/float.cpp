@@ -10,6 +10,12 @@
 namespace rocproxy::sim::compute {
 namespace {
 
+// Without SSE4.1, the host's rounding leaves a signalling NaN as it is.
+template <class T>
+T whole_or_nan(T source, T rounded) {
+  return std::isnan(source) ? quieted(source) : rounded;
+}
+
 template <class T>
 constexpr auto kSum = valu([](T a, T b) { return a + b; });
 template <class T>
@@ -21,11 +27,11 @@ constexpr auto kMinimum = valu([](T a, T b) { return minimum(a, b); });
 template <class T>
 constexpr auto kMaximum = valu([](T a, T b) { return maximum(a, b); });
 template <class T>
-constexpr auto kTruncate = valu([](T a) { return std::trunc(a); });
+constexpr auto kTruncate = valu([](T a) { return whole_or_nan(a, std::trunc(a)); });
 template <class T>
-constexpr auto kCeiling = valu([](T a) { return std::ceil(a); });
+constexpr auto kCeiling = valu([](T a) { return whole_or_nan(a, std::ceil(a)); });
 template <class T>
-constexpr auto kFloor = valu([](T a) { return std::floor(a); });
+constexpr auto kFloor = valu([](T a) { return whole_or_nan(a, std::floor(a)); });
 template <class T>
 constexpr auto kFraction = valu([](T a) { return fraction(a); });
 template <class T>
@@ -42,7 +48,7 @@ constexpr auto kNearest = valu([](T a) {
   const T below = std::floor(size);
   const bool is_odd = std::floor(below / 2) * 2 != below;
   const bool goes_up = (size - below > T{0.5}) | ((size - below == T{0.5}) & is_odd);
-  return std::copysign(goes_up ? below + 1 : below, a);
+  return whole_or_nan(a, std::copysign(goes_up ? below + 1 : below, a));
 });
 
 template <class T>
@@ -77,7 +83,25 @@ constexpr auto kMaximum3 =
     valu([](float a, float b, float c) { return maximum(maximum(a, b), c); });
 constexpr auto kMiddle = valu([](float a, float b, float c) { return median(a, b, c); });
 
-// So do these.
+// The usual conversion makes a signalling NaN quiet, and a minimum or maximum must tell them apart.
+using ExactHalf = Raw<Type::kF16Bits>;
+inline float widened(ExactHalf half) {
+  const u32 bits = bits_of(from_half(half.bits));
+  const bool signals = (half.bits & 0x7e00) == 0x7c00;  // or is infinite
+  return as_float(signals ? bits & ~Layout<float>::kQuiet : bits);
+}
+template <float (*kChoose)(float, float)>
+constexpr auto kOfTwoHalves =
+    halved(valu([](ExactHalf a, ExactHalf b) { return kChoose(widened(a), widened(b)); }));
+template <float (*kChoose)(float, float)>
+constexpr auto kOfThreeHalves = selecting(halved(valu([](ExactHalf a, ExactHalf b, ExactHalf c) {
+  return kChoose(kChoose(widened(a), widened(b)), widened(c));
+})));
+constexpr auto kMiddleHalf = selecting(halved(valu([](ExactHalf a, ExactHalf b, ExactHalf c) {
+  return median(widened(a), widened(b), widened(c));
+})));
+
+// These take subnormals for zero in every mode.
 constexpr auto kReciprocal = valu([](float a) { return flushed(1 / flushed(a)); });
 constexpr auto kRoot = valu([](float a) { return std::sqrt(flushed(a)); });
 constexpr auto kInverseRoot =
@@ -138,16 +162,16 @@ constexpr Named<VectorOperation> kFloatOperations[]{
 
     {"min_f32", kMinimum<float>},
     {"min_f64", kMinimum<double>},
-    {"min_f16", halved(kMinimum<float>)},
+    {"min_f16", kOfTwoHalves<minimum<float>>},
     {"max_f32", kMaximum<float>},
     {"max_f64", kMaximum<double>},
-    {"max_f16", halved(kMaximum<float>)},
+    {"max_f16", kOfTwoHalves<maximum<float>>},
     {"min3_f32", kMinimum3},
-    {"min3_f16", selecting(halved(kMinimum3))},
+    {"min3_f16", kOfThreeHalves<minimum<float>>},
     {"max3_f32", kMaximum3},
-    {"max3_f16", selecting(halved(kMaximum3))},
+    {"max3_f16", kOfThreeHalves<maximum<float>>},
     {"med3_f32", kMiddle},
-    {"med3_f16", selecting(halved(kMiddle))},
+    {"med3_f16", kMiddleHalf},
 
     {"trunc_f32", kTruncate<float>},
     {"trunc_f64", kTruncate<double>},

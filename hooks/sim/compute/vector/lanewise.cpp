@@ -110,7 +110,8 @@ void set_both_halves(const Decoded& decoded, u8 half_bits, Instruction& made) {
   const bool is_short = decoded.form != Form::kLong;
   for (size_t k = 0; k < made.sources.size(); ++k) {
     Operand& source = made.sources[k];
-    const bool has_sign = is_float(source.type) || source.type == Type::kF16Pair;
+    const bool has_sign =
+        is_float(source.type) || source.type == Type::kF16Pair || source.type == Type::kF16Bits;
     source.part.shift = flag(decoded.op_sel, k) ? half_bits : 0;
     source.high_part.shift = is_short || flag(decoded.op_sel_hi, k) ? half_bits : 0;
     source.part.negated = has_sign && flag(decoded.neg, k);
