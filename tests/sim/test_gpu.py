@@ -98,6 +98,7 @@ def test_a_dispatch_takes_the_chosen_time_on_the_hosts_clock(run_sim):
     [
         pytest.param(2, 0, 2, "0x100d", id="no dimensions"),
         pytest.param(28, 1 << 20, 4, "0x1003", id="too much LDS"),
+        pytest.param(24, 1 << 52 | 1 << 30, 8, "0x1003", id="too much LDS, before scratch"),
         pytest.param(32, 0, 8, "0x1010", id="no code"),
         pytest.param(0, 0x7F, 1, "0x1009", id="unknown type"),
     ],

@@ -32,12 +32,17 @@ bool is_open(const Memory& memory, const aql::BarrierValue& barrier) {
   return aql::holds(barrier.cond, value, barrier.value);
 }
 
-Outcome launch(Hardware& hardware, const aql::Dispatch& dispatch) {
+std::optional<aql::QueueError> error_of(const aql::Dispatch& dispatch) {
   if (dispatch.setup == 0 || dispatch.setup > aql::kDimensionsMask) {
-    throw BadPacket{aql::QueueError::kDimensions};
+    return aql::QueueError::kDimensions;
   }
-  if (dispatch.group_segment_size > kGroupMemoryBytes) throw BadPacket{aql::QueueError::kGroupSize};
-  if (dispatch.kernel_object == 0) throw BadPacket{aql::QueueError::kCode};
+  if (dispatch.group_segment_size > kGroupMemoryBytes) return aql::QueueError::kGroupSize;
+  if (dispatch.kernel_object == 0) return aql::QueueError::kCode;
+  return std::nullopt;
+}
+
+Outcome launch(Hardware& hardware, const aql::Dispatch& dispatch) {
+  if (const auto error = error_of(dispatch)) throw BadPacket{*error};
 
   const Kernel& kernel = hardware.kernels.at(dispatch.kernel_object);
   const bool is_programs = kernel.owner == Kernel::Owner::kProgram;
@@ -86,6 +91,11 @@ Outcome execute_vendor(Hardware& hardware, const aql::Packet& packet) {
 }
 
 }  // namespace
+
+bool is_bad_dispatch(const aql::Packet& packet) {
+  return packet.header.type == aql::Type::kDispatch &&
+         error_of(std::bit_cast<aql::Dispatch>(packet));
+}
 
 Outcome execute(Hardware& hardware, const aql::Packet& packet) {
   switch (packet.header.type) {

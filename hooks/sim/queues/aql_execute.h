@@ -23,6 +23,9 @@ struct Outcome {
   std::optional<aql::Dispatch> to_emulate{};  // the packet is finished only when this has run
 };
 
+// Whether this is a dispatch that execute() will refuse, and which so needs no scratch memory.
+bool is_bad_dispatch(const aql::Packet& packet);
+
 // Throws BadPacket and PageFault.
 Outcome execute(Hardware& hardware, const aql::Packet& packet);
 

@@ -123,7 +123,8 @@ bool AqlQueue::may_overlap(const FetchedPacket& fetched) const {
 bool AqlQueue::launch() {
   if (scratch_.is_changing(is_busy()) || fetched_.empty()) return false;
   FetchedPacket& fetched = fetched_.front();
-  const bool lacks_scratch = !scratch_.suffices_for(fetched.packet);
+  const bool lacks_scratch =
+      !scratch_.suffices_for(fetched.packet) && !is_bad_dispatch(fetched.packet);
   fetched.alone |= lacks_scratch || running_.size() == kHarshDepth;
   if (fetched.alone && is_busy() && (lacks_scratch || !may_overlap(fetched))) return false;
   if (lacks_scratch) {
