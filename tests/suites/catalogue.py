@@ -6,6 +6,7 @@ from pathlib import Path
 
 from support.runtimes import NEWEST_TREE
 
+from suites import rocrtst
 from suites.programs import BackendOps, GoogleTest, piglit_tests
 from suites.rocblas import RocblasTest, write_sample
 from suites.running import Program
@@ -26,9 +27,9 @@ class Suite:
     """How many cases run by default. None is all of them."""
 
 
-def variables() -> dict[str, str]:
+def variables(*more_libraries: Path) -> dict[str, str]:
     """Return what a program needs to load the tree's libraries."""
-    folders = ("", "blas", "lapack", "llama", "piglit/lib")
+    folders = ("", "blas", "lapack", "llama", "piglit/lib", *more_libraries)
     return {
         "LD_LIBRARY_PATH": ":".join(str(LIBRARIES / folder) for folder in folders),
         "OCL_ICD_VENDORS": str(NEWEST_TREE / "etc/OpenCL/vendors"),
@@ -39,6 +40,14 @@ def variables() -> dict[str, str]:
 
 def _google_tests(folder: Path) -> list[Program]:
     return [GoogleTest(path, variables()) for path in sorted(folder.glob("test_*"))]
+
+
+def _rocrtst(_: Sample) -> list[Program]:
+    folder = OUTPUT / "rocrtst"
+    path = rocrtst.unpack(folder)
+    settings = variables(folder) | {"ROCRTST_KERNELS_PATH": str(path.parent)}
+    # Some of its cases fork, and some leave the runtime in a state that the next cannot use.
+    return [GoogleTest(path, settings, path.parent / "gfx90a", cases_per_process=1)]
 
 
 def _rocblas(sample: Sample) -> list[Program]:
@@ -63,6 +72,7 @@ SUITES = {
     "rocrand": Suite(
         ("librocrand1-tests",), lambda _: _google_tests(ROCM_TESTS / "librocrand1-tests")
     ),
+    "rocrtst": Suite(("libhwloc15",), _rocrtst),
     "rocprim": Suite(
         ("librocprim-tests",), lambda _: _google_tests(ROCM_TESTS / "librocprim-tests"), 200
     ),

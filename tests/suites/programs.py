@@ -34,7 +34,7 @@ class GoogleTest(Program):
 
     def outcome(self, case: str, line: str) -> Outcome | None:
         words = {"OK": Outcome.PASSED, "FAILED": Outcome.FAILED, "SKIPPED": Outcome.SKIPPED}
-        found = re.search(rf"\[ +(OK|FAILED|SKIPPED) +\] {re.escape(case)}[ ,]", line)
+        found = re.search(rf"\[ +(OK|FAILED|SKIPPED) +\] {re.escape(case)}([ ,]|$)", line)
         return words[found[1]] if found else None
 
 
