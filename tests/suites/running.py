@@ -82,7 +82,7 @@ class Program:
             stderr=stderr,
             env=os.environ | self.variables,
             cwd=self.folder,
-            start_new_session=True,
+            process_group=0,
         ) as process:
             try:
                 yield process
