@@ -1,6 +1,7 @@
 """Runs samples of other projects' GPU tests on the emulator, and prints a table of outcomes."""
 
 import argparse
+import signal
 import sys
 import tomllib
 from collections import Counter
@@ -93,6 +94,7 @@ def main() -> int:
     if options.packages:
         print(*(package for suite in options.suites for package in SUITES[suite].packages))
         return 0
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the program is ended too
     OUTPUT.mkdir(parents=True, exist_ok=True)
     rows = {suite: run_suite(suite, options) for suite in options.suites}
     print_table(rows)

@@ -39,7 +39,7 @@ def variables(*more_libraries: Path) -> dict[str, str]:
 
 
 def _google_tests(folder: Path) -> list[Program]:
-    return [GoogleTest(path, variables()) for path in sorted(folder.glob("test_*"))]
+    return [GoogleTest(path, variables(folder)) for path in sorted(folder.glob("test_*"))]
 
 
 def _rocrtst(_: Sample) -> list[Program]:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 # Limits are on CPU time, so that a busy machine changes no outcome. A program that hangs asleep
 # uses none, so it is ended after this many times the limit has passed on the clock.
-CLOCK_FACTOR = 10
+CLOCK_FACTOR = 30
 START_UP_SECONDS = 120
 
 

@@ -39,6 +39,8 @@ constexpr unsigned kUnlistedDeviceId = 0x7fff;
 constexpr unsigned kPlainDoorbell = 2U << 12;
 // Without it, ROCm 6.4 and later cannot initialise a second time.
 constexpr unsigned kDebugFirmware = 1U << 29;
+// The emulator behaves as a GPU with SRAM ECC, and code that is compiled at run time must know.
+constexpr unsigned kSramEcc = 1U << 26;
 constexpr unsigned kHeapSystem = 0;
 constexpr unsigned kHeapPublicVram = 1;
 constexpr unsigned kGpuDataCache = 9;
@@ -171,7 +173,7 @@ void Sysfs::add_gpu(const Machine& machine, unsigned gpu) {
                {"max_engine_clk_fcompute", 1700},
                {"fw_version", 1000},
                {"sdma_fw_version", 1000},
-               {"capability", kPlainDoorbell | kDebugFirmware},
+               {"capability", kPlainDoorbell | kDebugFirmware | (machine.compute ? kSramEcc : 0)},
                {"unique_id", gpu_id(gpu)},
                {"num_xcc", 1},
            }));

@@ -46,13 +46,14 @@ void from_rows(u32* packed, const u32* rows) {
   });
 }
 
-void extend_narrow(u32* row, const u32* packed, Transfer transfer, const u32* old) {
+// With SRAM ECC, a load into one half of a register clears the other. rocBLAS relies on that.
+void extend_narrow(u32* row, const u32* packed, Transfer transfer) {
   const u32 unused = transfer.is_signed ? 32 - 8 * transfer.bytes : 0;
   const u32 shift = transfer.half == Half::kHigh ? 16 : 0;
-  const u32 kept = transfer.half == Half::kWhole ? 0 : 0xffff0000 >> shift;
+  const u32 filled = transfer.half == Half::kLow ? 0xffff : ~0U;
   for_all_lanes([=](size_t lane) {
     const auto value = static_cast<u32>(static_cast<i32>(packed[lane] << unused) >> unused);
-    row[lane] = (value << shift & ~kept) | (old[lane] & kept);
+    row[lane] = value << shift & filled;
   });
 }
 
@@ -74,7 +75,7 @@ void unpack_to_registers(Wave& wave, size_t destination, Transfer transfer, cons
   Packed room;
   u32* rows = lanes == kAllLanes ? wave.row(destination) : room.row();
   if (transfer.bytes < 4) {
-    extend_narrow(rows, packed, transfer, wave.row(destination));
+    extend_narrow(rows, packed, transfer);
   } else {
     constexpr std::array kToRows{to_rows<2>, to_rows<3>, to_rows<4>};
     kToRows[transfer.bytes / 4 - 2](rows, packed);
