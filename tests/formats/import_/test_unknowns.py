@@ -83,7 +83,7 @@ def test_the_gate_tells_the_kernel_before_a_change_from_its_like(tmp_path):
         traces.append(
             imported(tmp_path / name, kernel_trace=kernels([1, 21, 41], Kernel_Name=names))
         )
-    gate.update(tmp_path / "b.toml", traces[0])
+    gate.update(tmp_path / "b.toml", traces[:1])
     changes = gate.check(tmp_path / "b.toml", traces[1]).changes
     assert [change.after for change in changes] == [mul, mul]
     assert all("MulFunctor" in change.places[0].text() for change in changes)
