@@ -1,6 +1,5 @@
 """`rocproxy trace`: run a program and record its packets."""
 
-import os
 import shlex
 import threading
 from contextlib import closing, suppress
@@ -111,8 +110,6 @@ def trace(
         hangs=HangPolicy(hang_after, kill_on_hang, report, report),
     )
     env = inherited_environment()
-    # This is not passed to the program. numpy would start a spinning thread for each core.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # What the summary needs is loaded while the program runs. In a job, few ranks will print it.
     is_detailed = as_json or (not quiet and (features.timing or features.stacks))
     needed = "summary_view" if is_detailed and find_job(env) is None else "closing"
