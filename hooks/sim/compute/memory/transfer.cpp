@@ -58,9 +58,13 @@ void extend_narrow(u32* row, const u32* packed, Transfer transfer) {
 }
 
 u64 digest_of(const u32* packed, size_t words, Mask lanes) {
+  // Without the product, 64 equal values would cancel out, whatever they are.
+  constexpr u64 kGoldenRatio = 0x9e3779b97f4a7c15;
   u64 digest = lanes;
   for_each_lane(lanes, [&](size_t lane) {
-    for (size_t k = 0; k < words; ++k) digest = std::rotl(digest, 7) + packed[lane * words + k];
+    for (size_t k = 0; k < words; ++k) {
+      digest = std::rotl(digest, 7) * kGoldenRatio + packed[lane * words + k];
+    }
   });
   return digest;
 }
