@@ -59,7 +59,9 @@ def test_the_summary_and_the_exports_have_them(steps, run_cli):
     summary = json.loads(run_cli("summary", steps.path, "--json").stdout)
     [row] = (row for row in summary["counters"] if row["origin"] == "user")
     assert (row["dispatches"], row["instructions"], row["bytes_read"]) == (6, total, 21 * 1024)
-    [line] = (one for one in run_cli("summary", steps.path).stdout.splitlines() if "21.0 KiB" in one)
+    [line] = (
+        one for one in run_cli("summary", steps.path).stdout.splitlines() if "21.0 KiB" in one
+    )
     assert line.split() == ["6", "24", f"{total:,}", "21.0", "KiB", "6.00", "KiB", "add_rows"]
     for to in ("csv", "perfetto"):
         export = json.loads(run_cli("export", steps.path, "--to", to, "-o", to, "--json").stdout)
