@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "base/descriptor.h"
 
@@ -16,7 +17,9 @@ namespace rocproxy::sim {
 struct SharedName {
   uint64_t key;  // of its file
   uint64_t offset;
-  auto operator<=>(const SharedName&) const = default;
+  bool operator<(const SharedName& other) const {
+    return std::pair(key, offset) < std::pair(other.key, other.offset);
+  }
 };
 
 struct Dmabuf {

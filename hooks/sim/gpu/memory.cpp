@@ -65,7 +65,7 @@ int Memory::allocate(kfd::AllocateMemory& request, unsigned gpu) {
   return buffer.host != nullptr ? add(allocation, buffer, request.handle) : ENOMEM;
 }
 
-int Memory::adopt(std::shared_ptr<Pages> pages, uint64_t address, uint64_t& handle) {
+int Memory::adopt(const std::shared_ptr<Pages>& pages, uint64_t address, uint64_t& handle) {
   return add({pages, address, 0, 0}, {address, pages->size(), pages->host(), true, pages}, handle);
 }
 

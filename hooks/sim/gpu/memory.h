@@ -48,7 +48,7 @@ class Memory {
   // allocation that the program maps wherever it likes (hipMemMap).
   int allocate(kfd::AllocateMemory& request, unsigned gpu);
   // Gives imported pages an address and a handle. They count as their owner's VRAM.
-  int adopt(std::shared_ptr<Pages> pages, uint64_t address, uint64_t& handle);
+  int adopt(const std::shared_ptr<Pages>& pages, uint64_t address, uint64_t& handle);
   int free(uint64_t handle);
   [[nodiscard]] uint64_t free_vram(unsigned gpu) const { return vram_bytes_ - vram_used_.at(gpu); }
 
