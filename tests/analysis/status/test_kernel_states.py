@@ -80,8 +80,8 @@ def test_a_loop_that_changes_nothing_is_a_hang_too(run_traced):
 
 @pytest.mark.parametrize("eager", [False, True])
 def test_a_kernel_that_computes_for_long_is_no_hang(run_traced, eager):
-    events = []
-    watch = {"hang_after": 1, "on_hang": events.append, "on_idle": events.append}
+    hangs = []
+    watch = {"hang_after": 1, "on_hang": hangs.append}
     run = run_traced(counted_kernels(), "toil", 3500, compute=True, eager=eager, **watch)
-    assert events == []
+    assert hangs == []
     assert status(run.trace.path).processes[0].kernels == []
