@@ -23,6 +23,7 @@ BUILD_SECONDS = 900
 BUILD_TOOLS = ("as", "ld", "ar", "ranlib", "strip", "sh", "uname", "git")
 GPU_HEADERS = ("hsa/*.h", "hip/*.h", "libdrm/*.h", "xf86drm.h", "linux/kfd_ioctl.h")
 GLIBC = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"}
+LIBRARIES = ("shim", "sim", "compute", "compute_avx2")
 TOOLCHAIN = CACHE / "manylinux_2_28"
 NEWEST_TOOLS = CACHE / "newest-tools"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -103,7 +104,7 @@ def libraries(wheel):
         archive.extractall(wheel.parent / "unpacked")
     return {
         name: wheel.parent / "unpacked" / "rocproxy" / "lib" / f"librocproxy_{name}.so"
-        for name in ("shim", "sim")
+        for name in LIBRARIES
     }
 
 
@@ -157,7 +158,7 @@ def test_the_sdist_holds_the_source_the_manual_and_the_examples_alone(wheel):
     assert names == sources | {"CHANGELOG.md", "LICENSE", "PKG-INFO", "README.md", "pyproject.toml"}
 
 
-@pytest.mark.parametrize("name", ["shim", "sim"])
+@pytest.mark.parametrize("name", LIBRARIES)
 def test_a_library_links_only_glibc(libraries, name):
     dynamic = run_process(["objdump", "--private-headers", libraries[name]]).stdout
     assert {"libc.so.6"} <= set(re.findall(r"NEEDED\s+(\S+)", dynamic)) <= GLIBC
@@ -228,15 +229,20 @@ def newest_python(tmp_path_factory):
     return prefix
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+# Clang's warnings do not depend on its optimiser, which takes most of a build's time.
+@pytest.mark.parametrize(
+    ("compiler", "options"),
+    [("g++", []), ("clang++", ["--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"])],
+    ids=["g++", "clang++"],
+)
 def test_built_from_a_git_url_by_a_new_compiler_alone_it_traces_on_the_newest_python(
-    compiler, newest_python, source, example, tmp_path
+    compiler, options, newest_python, source, example, tmp_path
 ):
     strict = "--config-settings=cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON"
     pip = newest_python / "bin" / "pip"
     variables = compiler_only_environment(tmp_path) | {"CXX": str(NEWEST_TOOLS / "bin" / compiler)}
     run_process([pip, "uninstall", "--yes", "rocproxy"])  # the other compiler's build
-    command = [pip, "install", "--no-compile", strict, f"git+{source.as_uri()}"]
+    command = [pip, "install", "--no-compile", strict, *options, f"git+{source.as_uri()}"]
     run_process(command, env=variables, timeout=BUILD_SECONDS)
     shutil.rmtree(newest_python.parent / "a trace", ignore_errors=True)
     assert_traces_the_example(newest_python, example)

@@ -50,3 +50,5 @@ endfunction()
 
 add_emulator(rocproxy_compute)
 add_emulator(rocproxy_compute_avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
+# clang-tidy would otherwise check each source twice.
+set_target_properties(rocproxy_compute PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
