@@ -146,6 +146,7 @@ Engine::Round Engine::serve_all() {
     if (faulted_) break;
     try {
       round.worked |= queue->serve();
+      if (queue->is_stopped()) continue;
       round.awaits_runtime |= queue->awaits_runtime();
       round.polls_memory |= queue->polls_memory();
       round.due = std::min(round.due, queue->due());

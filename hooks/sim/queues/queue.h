@@ -46,9 +46,12 @@ class Queue {
 
   [[nodiscard]] unsigned gpu() const { return gpu_; }
 
+  // A queue that is suspended, or that an error has halted, finishes none of the work in hand.
+  [[nodiscard]] bool is_stopped() const { return suspended_ || halted_; }
+
   // Does a bounded amount of work and says whether there was any. Throws PageFault.
   bool serve() {
-    if (suspended_ || halted_) return false;
+    if (is_stopped()) return false;
     if (const auto value = take_doorbell()) ring(*value);
     unsigned steps = 0;
     while (steps < kStepsPerRound && !halted_ && step()) ++steps;
