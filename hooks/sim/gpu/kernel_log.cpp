@@ -51,8 +51,9 @@ std::string json_extent(const char* name, const compute::Extent& extent) {
 
 std::string json_place(const compute::Place& place) {
   std::string callers;
-  for (const uint64_t caller : place.callers)
+  for (const uint64_t caller : place.callers) {
     callers += (callers.empty() ? "" : ",") + std::to_string(caller);
+  }
   return "\"place\":{" + json_number("pc", place.pc) + ",\"callers\":[" + callers + "]," +
          json_extent("workgroup", place.workgroup) + "," +
          json_extent("work_item", place.work_item) + "}";

@@ -47,8 +47,9 @@ Emulation::Emulation(const Machine& machine, const Memory& memory, Events& event
   std::snprintf(target.data(), target.size(), "gfx%u%x%x", machine.arch.major, machine.arch.minor,
                 machine.arch.stepping);
   emulator_.reset(reinterpret_cast<compute::MakeEmulator*>(make)(target.data(), this));
-  if (!emulator_)
+  if (!emulator_) {
     notice("no kernel can run, because the emulator does not know %s.", target.data());
+  }
 }
 
 }  // namespace rocproxy::sim

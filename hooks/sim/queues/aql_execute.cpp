@@ -51,8 +51,9 @@ Outcome launch(Hardware& hardware, const aql::Dispatch& dispatch) {
   }
   const Ticks usual = is_programs ? hardware.machine.kernel_ticks : 0;
   const bool is_emulated = hardware.machine.compute && kernel.owner != Kernel::Owner::kRocr;
-  if (is_emulated && hardware.emulation.emulator() == nullptr)
+  if (is_emulated && hardware.emulation.emulator() == nullptr) {
     throw BadPacket{aql::QueueError::kCode};
+  }
   return {.finished = kernel.run(hardware.machine, hardware.memory, dispatch),
           .duration = kernel.sleeps ? Ticks{dispatch.grid_size[0]} * 1000 / kTickNs : usual,
           .is_kernel = true,

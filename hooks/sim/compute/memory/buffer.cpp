@@ -97,8 +97,9 @@ const Instruction* buffer_load(Wave& wave, const Instruction* at) {
   const u64 first = access.addresses.of(first_lane(access.lanes));
   Packed data;
   if (goes_word_by_word(wave, at, access)) {
-    for (size_t k = 0; k < words; ++k)
+    for (size_t k = 0; k < words; ++k) {
       load_or_zero(wave, at, BufferAccess(wave, at, 4 * k, 4), 4, data.row(k));
+    }
     wave.write_rows(at->destination, data.row(), words, wave.exec());
     return at + 1;
   }
@@ -208,8 +209,9 @@ bool prepare_buffer(const Decoded& decoded, Instruction& made) {
   made.coherent = memory.glc;
   made.immediate = decoded.immediate;
   made.destination = row_of(decoded.destination);
-  for (size_t k = 0; k < made.sources.size(); ++k)
+  for (size_t k = 0; k < made.sources.size(); ++k) {
     made.sources[k] = operand(decoded, k, Type::kB32);
+  }
   if (take_prefix(name, "atomic_")) {
     made.run = buffer_atomic;
     return choose_memory_atomic(name, made);

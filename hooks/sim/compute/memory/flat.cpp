@@ -14,8 +14,9 @@ Addresses addresses_of(const Wave& wave, const Instruction* at, u32* room) {
   const u32* low = wave.rows_of(at->sources[0], room);
   const auto bias = static_cast<u64>(i64{at->immediate});
   if (at->variant <= kGlobalAddress) return {low, low + kLanes, bias, at->variant == kFlatAddress};
-  if (at->variant == kGlobalOffset)
+  if (at->variant == kGlobalOffset) {
     return {low, kZeros.row(), wave.read64(at->sources[2]) + bias, false};
+  }
   const u32 base = wave.read32(at->sources[2]) + at->immediate;
   for_all_lanes([=](size_t lane) { room[lane] = low[lane] + base; });
   return {room, kZeros.row(), kScratchAperture, true};
@@ -63,8 +64,9 @@ bool prepare_flat(const Decoded& decoded, Instruction& made) {
   made.coherent = decoded.memory.glc;
   made.immediate = decoded.immediate;
   made.destination = row_of(decoded.destination);
-  for (size_t k = 0; k < made.sources.size(); ++k)
+  for (size_t k = 0; k < made.sources.size(); ++k) {
     made.sources[k] = register_operand(decoded.sources[k], Type::kB32);
+  }
   if (take_prefix(name, "atomic_")) {
     made.run = flat_atomic;
     return choose_memory_atomic(name, made);

@@ -35,10 +35,11 @@ const Instruction* lds_pair(Wave& wave, const Instruction* at) {
   const auto bias = [&](size_t k) -> u32 {
     return field(at->immediate, 8 * k, 8) * at->variant * bytes;
   };
-  wave.watch.note_access(offsets[first_lane(lanes)]);
+  wave.watch.note_access(kLdsAperture + offsets[first_lane(lanes)]);
   std::array<Rows<2>, 2> old;
-  for (size_t k = 0; kReads && k < 2; ++k)
+  for (size_t k = 0; kReads && k < 2; ++k) {
     load_lds(wave, offsets, bias(k), lanes, bytes, old[k].row());
+  }
   for (size_t k = 0; kWrites && k < 2; ++k) {
     Rows<2> data;
     store_lds(wave, offsets, bias(k), lanes, bytes,
@@ -144,8 +145,9 @@ bool prepare_lds(const Decoded& decoded, Instruction& made) {
   made.kind = InstructionClass::kLds;
   made.immediate = decoded.immediate;
   made.destination = row_of(decoded.destination);
-  for (size_t k = 0; k < made.sources.size(); ++k)
+  for (size_t k = 0; k < made.sources.size(); ++k) {
     made.sources[k] = operand(decoded, k, Type::kB32);
+  }
   std::string name(decoded.name.substr(3));
   if (const LdsOperation* operation = find_named(kLdsOperations, name)) {
     made.run = operation->run;

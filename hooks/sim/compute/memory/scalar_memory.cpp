@@ -21,8 +21,9 @@ struct ScalarAccess {
 
 ScalarAccess scalar_access(const Wave& wave, const Instruction* at) {
   const u64 offset = (u64{wave.read32(at->sources[1])} + at->immediate) & ~u64{3};
-  if (at->variant == 0)
+  if (at->variant == 0) {
     return {(wave.read64(at->sources[0]) & ~u64{3}) + offset, at->transfer.bytes};
+  }
   const BufferDescriptor descriptor(wave, at->sources[0].index);
   const u64 size = u64{descriptor.records} * std::max(descriptor.stride, 1U);
   return {(descriptor.base & ~u64{3}) + offset,
@@ -35,10 +36,7 @@ const Instruction* scalar_load(Wave& wave, const Instruction* at) {
   u32* to = &wave.scalars[at->destination];
   if (bytes != at->transfer.bytes) std::memset(to, 0, at->transfer.bytes);
   load_bytes(wave, address, bytes, kLanes, to);
-  const Grid& grid = *wave.grid;
-  constexpr u64 kPacketBytes = 64;
-  if (address - grid.arguments < grid.argument_bytes || address - grid.packet < kPacketBytes)
-    return at + 1;
+  if (wave.grid->is_argument(address)) return at + 1;
   wave.tally.bytes_read += bytes;
   return after_load(wave, at, address, to, words_for(at->transfer.bytes), only_lane(0));
 }
@@ -55,11 +53,13 @@ const Instruction* scalar_store(Wave& wave, const Instruction* at) {
 const Instruction* scalar_atomic(Wave& wave, const Instruction* at) {
   const auto [address, bytes] = scalar_access(wave, at);
   if (bytes != at->transfer.bytes) return at + 1;
+  const u64 stores_before = wave.watch.stores();
   const u64 old = update(wave, address, bytes, kLanes, at->combine, wave.pair(at->destination),
                          wave.pair(at->destination + bytes / 4));
   if (!at->coherent) return at + 1;
   std::memcpy(&wave.scalars[at->destination], &old, bytes);
-  return watch_read(wave, at, address, &wave.scalars[at->destination], bytes / 4, only_lane(0));
+  return watch_read(wave, at, address, &wave.scalars[at->destination], bytes / 4, only_lane(0),
+                    wave.watch.stores() - stores_before);
 }
 
 // A loop that only reads the clock is a wait, though not one for anybody else.
@@ -68,7 +68,9 @@ const Instruction* read_clock(Wave& wave, const Instruction* at) {
   wave.core->require_order();
   wave.set_pair(at->destination, wave.core->environment().clock() * kFactor);
   const u64 always_new = wave.watch.executed(wave.tally);
-  const bool is_retry = wave.watch.observe(at->pc, always_new, wave.tally) != Watch::Finding::kNew;
+  const Watch::Read read{
+      .pc = at->pc, .address = at->pc, .digest = always_new, .is_coherent = true};
+  const bool is_retry = wave.watch.observe(read, wave.tally) != Watch::Finding::kNew;
   return is_retry ? wave.yield(at + 1) : at + 1;
 }
 

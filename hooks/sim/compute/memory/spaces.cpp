@@ -73,8 +73,9 @@ Mask locate(const Addresses& addresses, const Window& window, u32* offsets) {
 
 const Region& mapped(Wave& wave, u64 address, Kind access, size_t lane) {
   const Region& region = wave.core->region_at(address);
-  if (region.size == 0 || (access == Kind::kWrite && !region.writable))
+  if (region.size == 0 || (access == Kind::kWrite && !region.writable)) {
     throw Stop{access, address, lane};
+  }
   return region;
 }
 
@@ -90,10 +91,19 @@ void for_each_piece(Wave& wave, u64 address, size_t bytes, Kind access, size_t l
   }
 }
 
+// Scratch memory can be large and mostly unused, so it is cleared only as far as the wave reaches.
+void clear_scratch_up_to(Wave& wave, size_t end) {
+  const size_t rows = words_for(end);
+  if (rows <= wave.cleared_scratch_rows) return;
+  std::fill(wave.scratch + wave.cleared_scratch_rows * kLanes, wave.scratch + rows * kLanes, 0);
+  wave.cleared_scratch_rows = rows;
+}
+
 // A work-item's scratch words are a row apart. Calls `use` as `for_each_piece` does.
 template <class Use>
 void for_each_scratch_piece(Wave& wave, u32 offset, size_t bytes, size_t lane, Use use) {
   if (u64{offset} + bytes > wave.grid->scratch_bytes) throw Stop{Kind::kScratch, offset, lane};
+  clear_scratch_up_to(wave, offset + bytes);
   for (size_t done = 0; done < bytes;) {
     const size_t at = offset + done;
     auto* word = reinterpret_cast<std::byte*>(wave.scratch + at / 4 * kLanes + lane);
@@ -107,9 +117,10 @@ void for_each_scratch_piece(Wave& wave, u32 offset, size_t bytes, size_t lane, U
 }
 
 // The row of scratch that all lanes mean, as in a spill; otherwise null.
-u32* scratch_row(const Wave& wave, const u32* offsets, Mask lanes, size_t bytes) {
+u32* scratch_row(Wave& wave, const u32* offsets, Mask lanes, size_t bytes) {
   const u32 first = offsets[first_lane(lanes)];
   if (bytes != 4 || first % 4 != 0 || first >= wave.grid->scratch_bytes) return nullptr;
+  clear_scratch_up_to(wave, first + bytes);
   Rows<1> differs;
   for_all_lanes([&](size_t lane) { differs.row()[lane] = offsets[lane] != first ? ~0U : 0; });
   return (top_bits(differs.row()) & lanes) == 0 ? wave.scratch + first / 4 * kLanes : nullptr;
@@ -124,8 +135,9 @@ struct Loading {
   }
 
   void in_scratch(const u32* offsets, Mask lanes) const {
-    if (const u32* row = scratch_row(wave, offsets, lanes, bytes))
+    if (const u32* row = scratch_row(wave, offsets, lanes, bytes)) {
       return copy_lanes(packed, row, lanes);
+    }
     for_each_lane(lanes, [&](size_t lane) {
       packed[lane * words_for(bytes)] = 0;
       for_each_scratch_piece(wave, offsets[lane], bytes, lane,
@@ -136,11 +148,12 @@ struct Loading {
   }
 
   void in_window(const Window& window, const u32* offsets, Mask lanes) const {
-    count(lanes);
+    count(window.base + offsets[first_lane(lanes)], lanes);
     kGathers[size_rank(bytes)](packed, window.host, offsets, window.last, lanes);
     StoreBuffer* held = wave.core->held_stores;
-    if (held == nullptr || !held->may_overlap(window.host, window.host + window.last + bytes))
+    if (held == nullptr || !held->may_overlap(window.host, window.host + window.last + bytes)) {
       return;
+    }
     Rows<1> room;
     u32* active = room.row();
     broadcast(active, offsets[first_lane(lanes)]);
@@ -159,14 +172,14 @@ struct Loading {
 
   void across_regions(u64 address, size_t lane) const {
     wave.core->require_order();
-    count(only_lane(lane));
+    count(address, only_lane(lane));
     packed[lane * words_for(bytes)] = 0;
     load_bytes(wave, address, bytes, lane, bytes_of(packed, lane, bytes));
   }
 
-  void count(Mask lanes) const {
+  void count(u64 address, Mask lanes) const {
     if (coherent) wave.core->require_order();
-    wave.tally.bytes_read += bytes * std::popcount(lanes);
+    if (!wave.grid->is_argument(address)) wave.tally.bytes_read += bytes * std::popcount(lanes);
   }
 
   Wave& wave;
@@ -193,7 +206,7 @@ struct Storing {
   }
 
   void in_window(const Window& window, const u32* offsets, Mask lanes) const {
-    count(lanes);
+    count(window.base + offsets[first_lane(lanes)], lanes);
     StoreBuffer* held = wave.core->held_stores;
     if (held == nullptr) return kScatters[size_rank(bytes)](packed, window.host, offsets, lanes);
     // Lanes that follow each other in memory go into the buffer together.
@@ -210,14 +223,14 @@ struct Storing {
 
   void across_regions(u64 address, size_t lane) const {
     wave.core->require_order();
-    count(only_lane(lane));
+    count(address, only_lane(lane));
     for_each_piece(wave, address, bytes, kAccess, lane, [&](std::byte* to, size_t at, size_t size) {
       std::memcpy(to, bytes_of(packed, lane, bytes) + at, size);
     });
   }
 
-  void count(Mask lanes) const {
-    wave.watch.note_store();
+  void count(u64 address, Mask lanes) const {
+    wave.watch.note_store(address);
     wave.tally.bytes_written += bytes * std::popcount(lanes);
   }
 
@@ -270,7 +283,7 @@ Mask locate_in_lds(const Wave& wave, const u32* addresses, u32 bias, size_t byte
 }
 
 template <class T>
-u64 update_word(Wave& wave, std::byte* host, Combine combine, u64 data, u64 more) {
+u64 update_word(Wave& wave, u64 address, std::byte* host, Combine combine, u64 data, u64 more) {
   const std::atomic_ref word(*reinterpret_cast<T*>(host));
   // Sequentially consistent: the host, another GPU or another process may share the word.
   T old = word.load();
@@ -279,7 +292,7 @@ u64 update_word(Wave& wave, std::byte* host, Combine combine, u64 data, u64 more
     if (wanted == old) return old;
     if (word.compare_exchange_weak(old, wanted)) break;
   }
-  wave.watch.note_store();
+  wave.watch.note_store(address);
   return old;
 }
 
@@ -290,7 +303,7 @@ u64 update_lds(Wave& wave, u32 offset, Combine combine, u64 data, u64 more) {
   std::memcpy(&old, &wave.lds[offset], sizeof old);
   const auto wanted = static_cast<T>(combine(old, data, more));
   std::memcpy(&wave.lds[offset], &wanted, sizeof wanted);
-  if (wanted != old) wave.watch.note_store();
+  if (wanted != old) wave.watch.note_store(kLdsAperture + offset);
   return old;
 }
 
@@ -318,8 +331,9 @@ void load_lds(Wave& wave, const u32* offsets, u32 bias, Mask lanes, size_t bytes
 void store_lds(Wave& wave, const u32* offsets, u32 bias, Mask lanes, size_t bytes,
                const u32* packed) {
   if (lanes == 0) return;
-  wave.watch.note_access(offsets[first_lane(lanes)]);
-  wave.watch.note_store();
+  const u64 address = kLdsAperture + (offsets[first_lane(lanes)] + bias);
+  wave.watch.note_access(address);
+  wave.watch.note_store(address);
   Rows<1> at;
   lanes &= locate_in_lds(wave, offsets, bias, bytes, at.row());
   kScatters[size_rank(bytes)](packed, wave.lds.data(), at.row(), lanes);
@@ -340,12 +354,13 @@ u64 update(Wave& wave, u64 address, size_t bytes, size_t lane, Combine combine, 
   wave.core->require_order();
   const Region& region = mapped(wave, address, Kind::kWrite, lane);
   const u64 offset = address - region.address;
-  if (address % bytes != 0 || region.size - offset < bytes)
+  if (address % bytes != 0 || region.size - offset < bytes) {
     throw Stop{Kind::kMisaligned, address, lane};
+  }
   wave.tally.bytes_read += bytes;
   wave.tally.bytes_written += bytes;
-  return (bytes == 4 ? update_word<u32> : update_word<u64>)(wave, region.host + offset, combine,
-                                                            data, more);
+  return (bytes == 4 ? update_word<u32> : update_word<u64>)(wave, address, region.host + offset,
+                                                            combine, data, more);
 }
 
 }  // namespace rocproxy::sim::compute

@@ -100,11 +100,12 @@ const u32* pack_from_registers(const Wave& wave, size_t source, Transfer transfe
 }
 
 const Instruction* watch_read(Wave& wave, const Instruction* at, u64 address, const u32* packed,
-                              size_t words, Mask lanes) {
-  // A wave's scratch memory changes only by its own hand.
+                              size_t words, Mask lanes, u64 own_stores) {
+  // A wave's scratch memory is changed by no other wave.
   if (lanes == 0 || address >> 32 << 32 == kScratchAperture) return at + 1;
-  const auto finding = wave.watch.observe(address, digest_of(packed, words, lanes), wave.tally);
-  wave.watch.note_access(address);
+  const Watch::Read read{at->pc, address, digest_of(packed, words, lanes), at->coherent,
+                         own_stores};
+  const auto finding = wave.watch.observe(read, wave.tally);
   wave.turn.polled |= at->coherent;
   if (at->coherent && std::exchange(wave.has_interrupted, false)) wave.answer_address = address;
   if (finding == Watch::Finding::kNew) {
@@ -134,6 +135,7 @@ const Instruction* run_atomic(Wave& wave, const Instruction* at, const Addresses
     return words == 1 ? Lane<u32>::get(wave.row(row), lane) : Lane<u64>::get(wave.row(row), lane);
   };
   const u64 address = addresses.of(first_lane(lanes));
+  const u64 stores_before = wave.watch.stores();
   Packed old;
   std::fill_n(old.row(), words * kLanes, 0);
   for_each_lane(lanes, [&](size_t lane) {
@@ -147,7 +149,8 @@ const Instruction* run_atomic(Wave& wave, const Instruction* at, const Addresses
     return at + 1;
   }
   unpack_to_registers(wave, at->destination, at->transfer, old.row(), wave.exec());
-  return watch_read(wave, at, address, old.row(), words, lanes);
+  return watch_read(wave, at, address, old.row(), words, lanes,
+                    wave.watch.stores() - stores_before);
 }
 
 }  // namespace rocproxy::sim::compute

@@ -14,15 +14,17 @@ void unpack_to_registers(Wave& wave, size_t destination, Transfer transfer, cons
 const u32* pack_from_registers(const Wave& wave, size_t source, Transfer transfer, u32* room);
 
 // Shows a read to the wave's watch, and returns the next instruction, or ends the turn if the read
-// was a retry. `address` is that of the first of `lanes`.
+// was a retry. `address` is that of the first of `lanes`. An atomic also says how many stores it
+// made.
 const Instruction* watch_read(Wave& wave, const Instruction* at, u64 address, const u32* packed,
-                              size_t words, Mask lanes);
+                              size_t words, Mask lanes, u64 own_stores = 0);
 
 // As `watch_read`, but only if the load may be part of a wait.
 inline const Instruction* after_load(Wave& wave, const Instruction* at, u64 address,
                                      const u32* packed, size_t words, Mask lanes) {
-  if (at->coherent || wave.suspicion != 0)
+  if (at->coherent || wave.suspicion != 0) {
     return watch_read(wave, at, address, packed, words, lanes);
+  }
   wave.watch.note_access(address);
   return at + 1;
 }

@@ -93,16 +93,18 @@ inline void gather_words(u32* to, const void* base, const u32* offsets, u32 last
     const __m256i wanted = avx2::load(offsets + lane);
     const auto read_from = [&](u32 start) {
       const __m256i within = _mm256_sub_epi32(wanted, _mm256_set1_epi32(static_cast<int>(start)));
-      if (u64{start} + 28 > last || _mm256_testz_si256(within, _mm256_set1_epi32(~28)) == 0)
+      if (u64{start} + 28 > last || _mm256_testz_si256(within, _mm256_set1_epi32(~28)) == 0) {
         return false;
+      }
       const __m256i words = avx2::load(reinterpret_cast<const u32*>(bytes + start));
       avx2::store(to + lane, _mm256_permutevar8x32_epi32(words, _mm256_srli_epi32(within, 2)));
       return true;
     };
     if (read_from(offsets[lane] & ~31U) || read_from(offsets[lane])) continue;
 #pragma GCC unroll 8
-    for (size_t k = lane; k < lane + avx2::kWidth; ++k)
+    for (size_t k = lane; k < lane + avx2::kWidth; ++k) {
       std::memcpy(to + k, bytes + offsets[k], sizeof(u32));
+    }
   }
 }
 

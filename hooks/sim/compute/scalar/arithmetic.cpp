@@ -143,8 +143,9 @@ constexpr u32 magnitude(u32 x) { return static_cast<i32>(x) < 0 ? -x : x; }
 template <class T>
 constexpr T quad_mask(T bits) {
   T quads = 0;
-  for (u32 quad = 0; quad < kBitsIn<T> / 4; ++quad)
+  for (u32 quad = 0; quad < kBitsIn<T> / 4; ++quad) {
     quads |= T{(bits >> 4 * quad & 15) != 0} << quad;
+  }
   return quads;
 }
 

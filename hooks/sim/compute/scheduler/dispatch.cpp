@@ -12,6 +12,7 @@ namespace {
 // All these count instructions, and not time, so that every run takes the same course.
 constexpr u64 kSlice = 100'000;
 constexpr u64 kIdleSlice = 2'000;
+// Other cores help if so much work is left, and no work-group is longer than the second figure.
 constexpr u64 kWorthSharing = 30'000;
 constexpr u64 kLongestSharedGroup = 2'000'000;
 // A dispatch is taken to wait for the host if it is idle for so long. A loop may also hide its wait
@@ -99,8 +100,8 @@ u64 Dispatch::run_next_group() {
   was_busy_ |= !pass.is_idle;
   idle_ = pass.is_idle ? idle_ + executed : 0;
   if (!pass.is_idle) idle_sweeps_ = 0;
-  since_progress_ = pass.progressed ? 0 : since_progress_ + executed;
-  polled_since_progress_ = !pass.progressed && (polled_since_progress_ || pass.polled);
+  since_wave_ended_ = pass.wave_ended ? 0 : since_wave_ended_ + executed;
+  polled_since_wave_ended_ = !pass.wave_ended && (polled_since_wave_ended_ || pass.polled);
   if (pass.progressed) sweeps_without_progress_ = 0;
   if (group->has_ended()) retire(std::move(group));
   if (++cursor_ == resident_.size()) end_sweep();
@@ -113,8 +114,9 @@ void Dispatch::end_sweep() {
   if (idle_ != 0) ++idle_sweeps_;
   // A work-group that takes very long may be waiting in a way that is not recognised.
   const bool is_overdue = ++sweeps_without_progress_ % kSweepsUntilAdmission == 0;
-  if ((std::exchange(sweep_yielded_, false) || is_overdue) && !resident_.empty())
+  if ((std::exchange(sweep_yielded_, false) || is_overdue) && !resident_.empty()) {
     admit(resident_.size() / 4 + 1);
+  }
 }
 
 void Dispatch::admit(size_t groups) {
@@ -145,10 +147,11 @@ void Dispatch::retire(std::unique_ptr<Workgroup> group) {
 State Dispatch::state() const {
   if (fault_) return State::kFaulted;
   if (has_finished()) return State::kFinished;
-  const u64 patience = polled_since_progress_ ? kPollingPatience : kPatience;
+  const u64 patience = polled_since_wave_ended_ ? kPollingPatience : kPatience;
   const bool is_idle = idle_sweeps_ >= kSweepsUntilIdle;
-  if (since_progress_ < patience && !(is_idle && idle_ >= kIdlePatience))
+  if (since_wave_ended_ < patience && !(is_idle && idle_ >= kIdlePatience)) {
     return is_idle ? State::kPolling : State::kWorking;
+  }
   const bool calls_host = std::ranges::any_of(
       resident_, [](const auto& group) { return group && group->is_calling_host(); });
   return calls_host ? State::kCallingHost : State::kWaiting;

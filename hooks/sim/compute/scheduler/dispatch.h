@@ -1,8 +1,9 @@
 // One dispatch: which of its work-groups run, and whether it is only waiting.
 //
-// Work-groups start in order, and one is enough while it gets on. When one has to wait, more become
-// resident beside it, up to what a GPU of this size could hold. So a kernel that cannot deadlock on
-// a GPU cannot deadlock here.
+// Work-groups start in order, one at a time as long as none waits. When one has to wait, more
+// become resident beside it, up to what a GPU of this size could hold. So a kernel that cannot
+// deadlock on a GPU cannot deadlock here. A *sweep* gives each wave of the resident work-groups one
+// turn.
 #pragma once
 
 #include <memory>
@@ -58,11 +59,13 @@ class Dispatch final : public Execution {
   bool needs_order_ = false;
   u64 typical_ = 0;  // instructions of a recent work-group
 
-  // Instructions since a work-group last did more than wait, and since a wave or a wait last ended.
+  // Instructions and sweeps since a work-group last did more than wait.
   u64 idle_ = 0;
-  u64 since_progress_ = 0;
-  bool polled_since_progress_ = false;
   u64 idle_sweeps_ = 0;
+  // Instructions since a wave last ended. The end of a wait does not count, because waves may go on
+  // meeting each other until the host tells them to stop.
+  u64 since_wave_ended_ = 0;
+  bool polled_since_wave_ended_ = false;
 
   // Since `has_worked` was last called.
   bool has_progressed_ = false;

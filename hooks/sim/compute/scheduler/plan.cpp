@@ -1,6 +1,7 @@
 #include "compute/scheduler/plan.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 namespace rocproxy::sim::compute {
@@ -11,6 +12,8 @@ constexpr u32 kMostLds = 64 << 10;
 constexpr u32 kLdsGranule = 512;
 // A GPU rounds each wave's scratch memory up, so a kernel may overstep a little without harm.
 constexpr u32 kScratchSlack = 64;
+// A kernel that preloads arguments begins with code for GPUs that cannot, which others skip.
+constexpr u64 kPreloadFallbackBytes = 256;
 
 struct KernelDescriptor {
   u32 lds_bytes;
@@ -18,22 +21,25 @@ struct KernelDescriptor {
   u32 argument_bytes;
   u32 reserved0;
   u64 entry_offset;
-  std::array<u32, 6> reserved1;
+  std::array<u32, 5> reserved1;
+  u32 resources3;
   u32 resources1;
   u32 resources2;
-  u32 requests;  // which of the user scalars the kernel wants
+  u16 requests;  // which of the user scalars the kernel wants
+  u16 preload;   // how many words of its arguments it wants after them, and from which word on
   u32 reserved2;
 };
 static_assert(sizeof(KernelDescriptor) == 64);
 
-KernelDescriptor read_descriptor(const Environment& environment, u64 address) {
+template <class T>
+T read_memory(const Environment& environment, u64 address, Fault::Kind if_unmapped) {
   const Region region = environment.region_at(address);
-  KernelDescriptor descriptor{};
-  if (region.size == 0 || region.address + region.size - address < sizeof descriptor) {
-    throw Faulted{{Fault::Kind::kFetch, {}, address, {}}};
+  T value{};
+  if (region.size == 0 || region.address + region.size - address < sizeof value) {
+    throw Faulted{{if_unmapped, {}, address, {}}};
   }
-  std::memcpy(&descriptor, region.host + (address - region.address), sizeof descriptor);
-  return descriptor;
+  std::memcpy(&value, region.host + (address - region.address), sizeof value);
+  return value;
 }
 
 void refuse_if(bool condition, const char* cause) {
@@ -47,7 +53,8 @@ constexpr u64 units_for(u64 size, u64 unit) { return (size + unit - 1) / unit; }
 
 Plan::Plan(const Launch& launched, std::shared_ptr<Program> code, const Environment& environment)
     : launch(launched), program(std::move(code)) {
-  const KernelDescriptor descriptor = read_descriptor(environment, launch.kernel_object);
+  const auto descriptor =
+      read_memory<KernelDescriptor>(environment, launch.kernel_object, Fault::Kind::kFetch);
   const u32 scratch = std::max(launch.scratch_bytes, descriptor.scratch_bytes);
   const u64 work_items = volume(launch.workgroup);
   refuse_if(work_items == 0 || work_items > kMostWorkItems,
@@ -55,27 +62,39 @@ Plan::Plan(const Launch& launched, std::shared_ptr<Program> code, const Environm
   refuse_if(scratch > kMostScratch, "a work-item can have at most 256 KiB of scratch memory");
   refuse_if(launch.lds_bytes > kMostLds, "a work-group can have at most 64 KiB of LDS");
 
-  for (size_t axis = 0; axis < groups.size(); ++axis)
+  for (size_t axis = 0; axis < groups.size(); ++axis) {
     groups[axis] = units_for(launch.grid[axis], launch.workgroup[axis]);
+  }
   refuse_if(__builtin_mul_overflow(u64{groups[0]} * groups[1], u64{groups[2]}, &group_count),
             "its grid has too many work-groups");
   waves_per_group = units_for(work_items, kLanes);
   lds_bytes = units_for(launch.lds_bytes, kLdsGranule) * kLdsGranule;
   mode.bits = field(descriptor.resources1, 12, 8) | field(descriptor.resources1, 21, 1) << 8 |
               field(descriptor.resources1, 23, 1) << 9;
-  register_rows = (field(descriptor.resources1, 0, 6) + size_t{1}) * 8;
+  const size_t registers = (field(descriptor.resources1, 0, 6) + size_t{1}) * 8;
+  vector_registers = std::min(registers, (field(descriptor.resources3, 0, 6) + size_t{1}) * 4);
+  accumulation_registers = std::min(registers - vector_registers, Wave::kFirstAccumulatorRow);
   settings_ = descriptor.resources2;
   grid = {.code = program.get(),
           .scratch_bytes = static_cast<u32>(units_for(scratch, 4) * 4 + kScratchSlack),
           .arguments = launch.arguments,
           .argument_bytes = descriptor.argument_bytes,
           .packet = launch.packet_address};
-  entry = program->at((launch.kernel_object + descriptor.entry_offset) & ~u64{3});
-  set_user_scalars(descriptor.requests);
+
+  const auto spare = std::span(user_scalars_).subspan(set_user_scalars(descriptor.requests));
+  const size_t preloaded = field(descriptor.preload, 0, 7);
+  refuse_if(preloaded > spare.size(), "a kernel can start with at most 16 user registers");
+  u64 argument = launch.arguments + field(descriptor.preload, 7, 9) * sizeof(u32);
+  for (u32& word : spare.first(preloaded)) {
+    word = read_memory<u32>(environment, argument, Fault::Kind::kRead);
+    argument += sizeof word;
+  }
+  const u64 start = launch.kernel_object + descriptor.entry_offset;
+  entry = program->at((start + (preloaded != 0 ? kPreloadFallbackBytes : 0)) & ~u64{3});
   number_work_items(launch.workgroup, whole_group_ids.data());
 }
 
-void Plan::set_user_scalars(u32 requests) {
+size_t Plan::set_user_scalars(u32 requests) {
   // Swizzled, with the lane as its index and 64 indices side by side.
   constexpr u64 kScratchLow = kScratchBase | u64{1} << 63;
   constexpr u64 kScratchHigh = join(UINT32_MAX, 3U << 21 | 1U << 23);
@@ -92,7 +111,8 @@ void Plan::set_user_scalars(u32 requests) {
   give(3, launch.arguments);
   give(4, launch.dispatch_id);
   give(5, 0);  // where flat scratch starts, which only the hardware needs to know
-  give(6, launch.scratch_bytes);
+  if (flag(requests, 6)) user_scalars_[used++] = launch.scratch_bytes;
+  return used;
 }
 
 Extent Plan::position_of(u64 group) const {
@@ -122,6 +142,7 @@ void Plan::number_work_items(const Extent& size, u32* ids) const {
 }
 
 void Plan::set_scalars(Wave& wave, const Extent& position, size_t wave_index, size_t waves) const {
+  wave.scalars.fill(0);
   std::ranges::copy(user_scalars_, wave.scalars.begin());
   size_t next = field(settings_, 1, 5);
   for (unsigned axis = 0; axis < position.size(); ++axis) {
@@ -129,7 +150,6 @@ void Plan::set_scalars(Wave& wave, const Extent& position, size_t wave_index, si
   }
   if (flag(settings_, 10)) wave.scalars[next++] = (wave_index == 0 ? 1U << 31 : 0) | waves;
   wave.scalars[next] = 0;  // the wave's offset in scratch memory, if it asks
-  wave.scalars[code::kM0] = 0;
 }
 
 }  // namespace rocproxy::sim::compute

@@ -25,6 +25,7 @@ struct Plan {
   void set_scalars(Wave& wave, const Extent& position, size_t wave_index, size_t waves) const;
 
   static constexpr size_t kMostWorkItems = 1024;
+  static constexpr size_t kMostUserScalars = 16;
 
   Launch launch;
   std::shared_ptr<Program> program;
@@ -32,17 +33,19 @@ struct Plan {
   const Instruction* entry = nullptr;
   FloatMode mode;
   size_t lds_bytes = 0;
-  size_t register_rows = 0;
+  size_t vector_registers = 0;
+  size_t accumulation_registers = 0;
   Extent groups{};
   u64 group_count = 0;
   size_t waves_per_group = 0;
   std::array<u32, kMostWorkItems> whole_group_ids{};
 
  private:
-  void set_user_scalars(u32 requests);
+  // Returns how many there are.
+  size_t set_user_scalars(u32 requests);
 
   u32 settings_ = 0;  // COMPUTE_PGM_RSRC2
-  std::array<u32, 16> user_scalars_{};
+  std::array<u32, kMostUserScalars> user_scalars_{};
 };
 
 }  // namespace rocproxy::sim::compute

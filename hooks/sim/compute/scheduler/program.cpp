@@ -41,8 +41,9 @@ bool prepare_by_encoding(const Decoded& decoded, Instruction& made) {
     case Encoding::kMtbuf:
       return prepare_buffer(decoded, made);
     default:
-      if (decoded.encoding < Encoding::kSmem)
+      if (decoded.encoding < Encoding::kSmem) {
         return prepare_control(decoded, made) || prepare_scalar_arithmetic(decoded, made);
+      }
       return prepare_cross_lane(decoded, made) || prepare_matrix(decoded, made) ||
              prepare_lanewise(decoded, made);
   }

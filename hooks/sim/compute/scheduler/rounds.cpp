@@ -13,8 +13,9 @@ constexpr size_t kMostHeldBytes = 8 << 20;
 
 void add(Counters& sum, const Counters& more) {
   sum.waves += more.waves;
-  for (size_t kind = 0; kind < sum.instructions.size(); ++kind)
+  for (size_t kind = 0; kind < sum.instructions.size(); ++kind) {
     sum.instructions[kind] += more.instructions[kind];
+  }
   sum.bytes_read += more.bytes_read;
   sum.bytes_written += more.bytes_written;
   sum.waits += more.waits;
@@ -23,8 +24,9 @@ void add(Counters& sum, const Counters& more) {
 }  // namespace
 
 Rounds::Rounds(Environment& environment) {
-  while (threads_.size() < workers_.threads())
+  while (threads_.size() < workers_.threads()) {
     threads_.push_back(std::make_unique<Thread>(environment));
+  }
 }
 
 bool Rounds::run_share(Plan& plan, size_t number, Thread& thread) {

@@ -14,7 +14,7 @@ constexpr u8 kSuspicionAfterLoop = 8;
 // One wave may poll for the whole group, with barriers between its retries.
 constexpr unsigned kPassesPerRetry = 8;
 
-// After s_set_gpr_idx_on, M0 moves the registers of vector instructions.
+// After s_set_gpr_idx_on, M0 is added to the register numbers of vector instructions.
 const Instruction* run_indexed(Wave& wave, const Instruction* at) {
   if (at->kind != InstructionClass::kVector) return at->run(wave, at);
   const u32 m0 = wave.scalars[code::kM0];
@@ -25,8 +25,9 @@ const Instruction* run_indexed(Wave& wave, const Instruction* at) {
     if (source.is_vector && flag(m0, 12 + k)) source.index = moved(source.index);
   }
   // Only a lanewise instruction is sure to have a vector destination.
-  if (flag(m0, 15) && copy.placement.type != Type::kNone)
+  if (flag(m0, 15) && copy.placement.type != Type::kNone) {
     copy.destination = moved(copy.destination);
+  }
   copy.run(wave, &copy);
   return at + 1;
 }
@@ -41,9 +42,10 @@ void Workgroup::start(Plan& plan, u64 number) {
   count_ = live_ = (work_items_ + kLanes - 1) / kLanes;
   passes_since_retry_ = kPassesPerRetry;
 
-  // Registers and scratch are left as they are, so that pages which no kernel uses cost nothing.
+  // A work-group must not see what an earlier one left, since that depends on the host's threads.
+  // Only what the kernel uses is cleared, so that the other pages cost nothing.
   while (waves_.size() < count_) waves_.emplace_back(new Wave);
-  if (lds_.size() < plan.lds_bytes) lds_.resize(plan.lds_bytes);
+  lds_.assign(plan.lds_bytes, std::byte{0});
   if (const size_t words = count_ * kLanes * plan.grid.scratch_bytes / 4; words > scratch_words_) {
     scratch_.reset(new u32[words]);
     scratch_words_ = words;
@@ -65,6 +67,8 @@ void Workgroup::start_wave(size_t index, u64 number, const u32* ids) {
   const size_t lanes = std::min(kLanes, work_items_ - index * kLanes);
   wave.set_pair(code::kExec, kAllLanes >> (kLanes - lanes));
   std::memcpy(wave.row(0), ids, kLanes * sizeof(u32));
+  std::fill(wave.row(1), wave.row(plan_->vector_registers), 0);
+  std::fill_n(wave.row(Wave::kFirstAccumulatorRow), plan_->accumulation_registers * kLanes, 0);
   wave.tally = {};
   wave.next = plan_->entry;
   wave.mode = plan_->mode;
@@ -74,6 +78,7 @@ void Workgroup::start_wave(size_t index, u64 number, const u32* ids) {
   wave.grid = &plan_->grid;
   wave.lds = {lds_.data(), plan_->lds_bytes};
   wave.scratch = scratch_.get() + index * kLanes * plan_->grid.scratch_bytes / 4;
+  wave.cleared_scratch_rows = 0;
   // The fields are the wave's slot, its SIMD, its compute unit and that unit's shader engine.
   const auto unit = static_cast<u32>(number) % plan_->launch.compute_units;
   wave.hardware_id = index / 4 | index % 4 << 4 | unit % 16 << 8 | unit / 16 % 8 << 13;
@@ -121,6 +126,7 @@ void Workgroup::take_turn(size_t index, Core& core, Pass& pass) {
   if (executed > kLongestRetry && !wave.turn.retried) wave.retry = {};
   if (wave.turn.retried) passes_since_retry_ = 0;
   pass.executed += executed;
+  pass.wave_ended |= has_ended;
   pass.progressed |= has_ended || wave.turn.saw_change;
   pass.polled |= wave.turn.polled || wave.turn.retried;
   pass.yielded |= wave.turn.yielded;
@@ -193,7 +199,8 @@ u64 Workgroup::digest() const {
   for (size_t index = 0; index < count_; ++index) {
     const Wave& wave = *waves_[index];
     digest = digest * 31 + wave.watch.stores() + hash(wave.scalars.data(), wave.scalars.size()) +
-             hash(wave.row(0), plan_->register_rows * kLanes);
+             hash(wave.row(0), plan_->vector_registers * kLanes) +
+             hash(wave.row(Wave::kFirstAccumulatorRow), plan_->accumulation_registers * kLanes);
   }
   return digest;
 }

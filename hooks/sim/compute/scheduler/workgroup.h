@@ -17,6 +17,7 @@ class Workgroup {
   // What one turn of each wave came to.
   struct Pass {
     u64 executed = 0;
+    bool wave_ended = false;
     bool progressed = false;  // a wave ended, or its wait did
     bool polled = false;
     bool yielded = false;

@@ -46,8 +46,9 @@ Mask lanes_where(const u32* a, const u32* b, Relation holds) {
 template <class T>
 Mask compare_lanes(u32* /*result*/, const u32* a, const u32* b, const u32* /*c*/, Mask condition) {
   // Between integers exactly one relation holds, so two of them are the opposite of the third.
-  if (std::is_integral_v<T> && std::popcount(condition % kInverted) > 1)
+  if (std::is_integral_v<T> && std::popcount(condition % kInverted) > 1) {
     condition ^= 2 * kInverted - 1;
+  }
   Mask lanes = 0;
   if ((condition & kLess) != 0) lanes |= lanes_where<T>(a, b, [](T x, T y) { return x < y; });
   if ((condition & kEqual) != 0) lanes |= lanes_where<T>(a, b, [](T x, T y) { return x == y; });

@@ -121,8 +121,9 @@ constexpr auto kDistances =
 template <u32 (*kSum)(u32, u32)>
 constexpr auto kSlidingDistances = valu([](u64 a, u32 b, u64 c) {
   u64 sums = 0;
-  for (unsigned k = 0; k < 4; ++k)
+  for (unsigned k = 0; k < 4; ++k) {
     sums |= ((kSum(a >> 8 * k, b) + (c >> 16 * k)) & 0xffff) << 16 * k;
+  }
   return sums;
 });
 

@@ -121,8 +121,9 @@ void set_both_halves(const Decoded& decoded, u8 half_bits, Instruction& made) {
 
 bool prepare_packed(const Decoded& decoded, std::string_view name, Instruction& made) {
   const VectorOperation* operation = find_operation(name);
-  if (operation == nullptr || decoded.form == Form::kSdwa || decoded.form == Form::kDpp)
+  if (operation == nullptr || decoded.form == Form::kSdwa || decoded.form == Form::kDpp) {
     return false;
+  }
   set_operands(decoded, *operation, made);
   if (name == "mov_b32") {
     made.variant = kMovesPair;

@@ -78,8 +78,9 @@ struct MatrixRow {
 template <class T, size_t kSize>
 constexpr MatrixRow result_row(size_t item, size_t run) {
   constexpr size_t kRuns = kLanes / kSize;
-  if (sizeof(T) == 8)
+  if (sizeof(T) == 8) {
     return kSize == 4 ? MatrixRow{run % 4, run / 4} : MatrixRow{0, item * 4 + run};
+  }
   if (kSize == 4) return {run, item};
   constexpr size_t kItemsPerBlock = std::max<size_t>(kSize / kRuns, 1);
   return {item / kItemsPerBlock, item % 4 + 4 * (run + kRuns * (item % kItemsPerBlock / 4))};
@@ -120,8 +121,9 @@ const Instruction* multiply_matrices(Wave& wave, const Instruction* at) {
           for (size_t j = 0; j < kSize; ++j) sums[j] = multiply_add(factor, others[j], sums[j]);
         }
       }
-      for (size_t j = 0; j < kSize; ++j)
+      for (size_t j = 0; j < kSize; ++j) {
         Lane<T>::put(result.row(item * kWords), nullptr, run * kSize + j, sums[j]);
+      }
     }
   }
   std::memcpy(wave.row(at->destination), result.row(), items * kLanes * sizeof(T));

@@ -82,8 +82,9 @@ const u32* change_sign(const Operand& source, bool negated, const u32* from, u32
 // `room` has two rows, and `rows` may be in it.
 [[gnu::noinline]] const u32* modify(FloatMode mode, const Operand& source, Part part,
                                     const u32* rows, u32* room) {
-  if (source.type == Type::kF16Pair || source.type == Type::kB16Pair)
+  if (source.type == Type::kF16Pair || source.type == Type::kB16Pair) {
     return arrange_pair(source, rows, room);
+  }
   rows = select_bits(source, part.shift, rows, room);
   if (is_float(source.type) && mode.flushes_inputs(source.type)) {
     flush_lanes(room, rows, source.type);

@@ -114,8 +114,8 @@ struct Instruction {
     LaneFunction lanes = nullptr;
     Combine combine;
     const void* shape;  // the handler's own table
-    mutable const Instruction*
-        target;  // of a jump; found when first taken, and accessed atomically
+    // Of a jump. It is found when the jump is first taken, and is accessed atomically.
+    mutable const Instruction* target;
   };
   i32 immediate = 0;
   Transfer transfer;

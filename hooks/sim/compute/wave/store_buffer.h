@@ -16,7 +16,9 @@ class StoreBuffer {
 
   // Whether some held store may lie in this range.
   [[nodiscard]] bool may_overlap(const std::byte* begin, const std::byte* end) const {
-    return reinterpret_cast<uintptr_t>(begin)<highest_&& reinterpret_cast<uintptr_t>(end)> lowest_;
+    const auto from = reinterpret_cast<uintptr_t>(begin);
+    const auto to = reinterpret_cast<uintptr_t>(end);
+    return from < highest_ && lowest_ < to;
   }
   // Puts the held stores over `data`, which was read at `from`.
   void overlay(const std::byte* from, std::byte* data, size_t size);

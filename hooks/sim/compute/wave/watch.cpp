@@ -1,53 +1,96 @@
 #include "compute/wave/watch.h"
 
 #include <algorithm>
-#include <span>
+#include <utility>
 
 namespace rocproxy::sim::compute {
 namespace {
 
-// A loop that also stores, such as one with a heartbeat, is taken for a wait after this many
-// rounds.
+// A loop that also stores, such as one with a heartbeat, is a wait after this many rounds.
 constexpr u64 kRetriesWithStores = 64;
+// A compiler may copy a loop's first read to a place before the loop, at most so far from it.
+constexpr u64 kLongestLoopEntry = 48;
+// A wait that backs off may double its rounds, and add this many instructions.
+constexpr u64 kLengthSlack = 32;
 
 }  // namespace
 
-Watch::Finding Watch::observe(u64 address, u64 digest, Tally& tally) {
-  const u64 now = executed(tally);
-  const auto known = std::span(entries_).first(used_);
-  const auto found = std::ranges::find(known, address, &Entry::address);
+bool Watch::are_alike(const Progress& round, const Progress& previous) {
+  const auto [shorter, longer] = std::minmax(round.executed, previous.executed);
+  return longer <= std::min(2 * shorter + kLengthSlack, kLongestRetry) &&
+         round.trail == previous.trail && (round.stores == 0) == (previous.stores == 0);
+}
+
+// A round that touches other memory may also be a step through an array. It gets the benefit of the
+// doubt only if the previous round was clearly no such step.
+bool Watch::may_begin_wait(const Progress& round, const Progress& previous) {
+  const bool follows_work = previous.stores != 0 || previous.executed > kLongestRetry;
+  return round.stores == 0 && round.executed <= kLongestRetry &&
+         (follows_work || (round.trail == 0 && round.executed <= previous.executed));
+}
+
+Watch::Finding Watch::observe(const Read& read, Tally& tally) {
+  const u64 trail_before = trail_;
+  note_access(read.address);
+  // An atomic's store comes after its read, and so belongs to the next round.
+  const Progress now{executed(tally), trail_, stores_ - read.own_stores};
+  const auto known = entries();
+  const auto found =
+      std::ranges::find(known, read.address, [](const Entry& entry) { return entry.read.address; });
   if (found == known.end()) {
-    entries_[next_++ % entries_.size()] = {address, digest, 0, 0, now, trail_, stores_, tally};
+    entries_[next_++ % entries_.size()] = {read, now, tally, {kLongestRetry + 1, 0, 0}, 0, tally};
     used_ = std::min(next_, entries_.size());
     return Finding::kNew;
   }
 
   Entry& entry = *found;
-  const u64 round_trail = trail_ - entry.trail;
-  const bool is_same = digest == entry.digest;
-  const bool is_short = now - entry.executed <= kLongestRetry;
-  const bool repeats = is_short && (entry.retries == 0 || round_trail == entry.round_trail);
-  const bool is_idle = stores_ == entry.stores || entry.retries >= kRetriesWithStores;
-  // A loop that streams through memory stays at 1, so that each round is held against the last.
-  const u64 retries = is_same && is_short ? (repeats ? entry.retries + 1 : 1) : 0;
-  if (!repeats || !is_idle) {
-    entry.first = tally;
-  } else if (!is_same) {
-    rewind(entry, tally);
+  const Progress round{now.executed - entry.at_read.executed, trail_before - entry.at_read.trail,
+                       now.stores - entry.at_read.stores};
+  const bool is_same = read.digest == entry.read.digest;
+  const bool is_in_loop = read.pc == entry.read.pc || round.executed <= kLongestLoopEntry;
+  const bool continues = are_alike(round, entry.round);
+  const bool begins = !continues && is_in_loop && may_begin_wait(round, entry.round);
+  if (!continues) {
+    entry.is_counted_as_wait = false;
+    entry.retries = 0;
+    entry.before_retries = begins ? entry.tally_at_read : tally;
   }
-  entry = {address, digest, retries, round_trail, now, trail_, stores_, entry.first};
-  if (!repeats) return Finding::kNew;
-  return is_same ? Finding::kSame : Finding::kChanged;
+
+  Finding finding = Finding::kNew;
+  if ((continues || begins) && is_same) {
+    finding = Finding::kSame;
+    ++entry.retries;
+  } else if (continues || begins) {
+    // One round proves nothing if it may be a step through an array. Neither does a plain load,
+    // which may be a look-up in a table, with only the first lane staying at one address.
+    const bool is_evident = read.is_coherent && (continues || round.trail == 0);
+    const u64 needed = round.stores != 0 ? kRetriesWithStores : (is_evident ? 0 : 1);
+    if (entry.retries >= needed) {
+      rewind(entry, tally);
+    } else {
+      // These rounds stay counted, but each may have been a wait.
+      tally.waits += begins && read.is_coherent ? 1 : entry.retries;
+    }
+    if (entry.retries != 0 || needed == 0) finding = Finding::kChanged;
+    entry.retries = 0;
+    entry.before_retries = tally;
+  }
+  entry.read = read;
+  entry.at_read = now;
+  entry.tally_at_read = tally;
+  entry.round = round;
+  return finding;
 }
 
-void Watch::rewind(const Entry& entry, Tally& tally) {
-  const u64 first = entry.first.total();
-  discounted_ += tally.total() - first;
-  const u64 waits = tally.waits + 1;
-  tally = entry.first;
+void Watch::rewind(Entry& entry, Tally& tally) {
+  const u64 kept = entry.before_retries.total();
+  discounted_ += tally.total() - kept;
+  const u64 waits = tally.waits + (std::exchange(entry.is_counted_as_wait, true) ? 0 : 1);
+  tally = entry.before_retries;
   tally.waits = waits;
-  for (Entry& other : std::span(entries_).first(used_)) {
-    if (other.first.total() > first) other.first = tally;
+  for (Entry& other : entries()) {
+    if (other.before_retries.total() > kept) other.before_retries = tally;
+    if (other.tally_at_read.total() > kept) other.tally_at_read = tally;
   }
 }
 

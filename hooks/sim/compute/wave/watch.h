@@ -3,9 +3,13 @@
 // Such a wave must let others run, and its retries must not count as work, since their number
 // depends on timing. They are known to be retries only once the value changes. Then the wave's
 // tally goes back to what it was at the first read, as if that read had found the new value.
+//
+// What a wave does between two reads of an address is a *round*. The rounds of a wait are short and
+// alike. Rounds that differ from each other are work, and stay counted.
 #pragma once
 
 #include <array>
+#include <span>
 
 #include "compute/emulator.h"
 #include "compute/numbers/lanes.h"
@@ -39,6 +43,14 @@ constexpr u64 kLongestRetry = 512;
 
 class Watch {
  public:
+  struct Read {
+    u64 pc;
+    u64 address;  // of the first active lane
+    u64 digest;   // stands for the values that were read
+    bool is_coherent;
+    u64 own_stores = 0;  // made by this instruction, if it is an atomic
+  };
+
   enum class Finding : u8 {
     kNew,      // the first read of this address, or the first after other work
     kSame,     // a retry
@@ -47,32 +59,44 @@ class Watch {
 
   void reset() { used_ = next_ = discounted_ = 0; }
 
-  // Every access leaves a trail. Two rounds of a loop that leave the same one touch the same
-  // memory.
+  // Every access leaves a trail. Two rounds that leave the same one touch the same memory.
   void note_access(u64 address) { trail_ += address; }
-  void note_store() { ++stores_; }
+  // A wave does not wait for an address that it writes to itself.
+  void note_store(u64 address) {
+    ++stores_;
+    for (Entry& entry : entries()) {
+      if (entry.read.address == address) entry.retries = 0;
+    }
+  }
   [[nodiscard]] u64 stores() const { return stores_; }
 
-  // `digest` stands for the values that were read.
-  Finding observe(u64 address, u64 digest, Tally& tally);
+  Finding observe(const Read& read, Tally& tally);
 
   // All that the wave has executed, retries too.
   [[nodiscard]] u64 executed(const Tally& tally) const { return tally.total() + discounted_; }
 
  private:
-  struct Entry {
-    u64 address;
-    u64 digest;
-    u64 retries;
-    u64 round_trail;  // of the last retry
-    // At the last read.
+  // How far the wave has come, or for a round, how far it came in it.
+  struct Progress {
     u64 executed;
     u64 trail;
     u64 stores;
-    Tally first;  // at the read with which the retries began
   };
 
-  void rewind(const Entry& entry, Tally& tally);
+  struct Entry {
+    Read read;  // the latest
+    Progress at_read;
+    Tally tally_at_read;
+    Progress round;  // that ended with the latest read
+    u64 retries;     // in a row that found the same value
+    Tally before_retries;
+    bool is_counted_as_wait = false;  // once, however often the value changes
+  };
+
+  [[nodiscard]] std::span<Entry> entries() { return std::span(entries_).first(used_); }
+  static bool are_alike(const Progress& round, const Progress& previous);
+  static bool may_begin_wait(const Progress& round, const Progress& previous);
+  void rewind(Entry& entry, Tally& tally);
 
   u64 trail_ = 0;
   u64 stores_ = 0;

@@ -65,9 +65,14 @@ class Core {
 
 // What all waves of a dispatch share.
 struct Grid {
+  // Loads from the arguments and the packet are not counted as bytes read.
+  [[nodiscard]] bool is_argument(u64 address) const {
+    constexpr u64 kPacketBytes = 64;
+    return address - arguments < argument_bytes || address - packet < kPacketBytes;
+  }
+
   Code* code = nullptr;
   u32 scratch_bytes = 0;  // for each work-item; a multiple of 4
-  // Scalar loads from the arguments and the packet are not counted as bytes read.
   u64 arguments = 0;
   u64 argument_bytes = 0;
   u64 packet = 0;
@@ -109,6 +114,7 @@ struct Wave {
   // All vector and accumulation registers, and room for the widest operand that starts at the last.
   // So no register number needs a check. Rows that a kernel does not use are never touched.
   static constexpr size_t kRows = 512 + 32;
+  static constexpr size_t kFirstAccumulatorRow = row_of(code::kFirstAccumulator);
 
   [[nodiscard]] u32 read32(const Operand& from) const {
     return scalars[from.index] | static_cast<u32>(from.constant);
@@ -152,13 +158,14 @@ struct Wave {
   Status status = Status::kEnded;
   Turn turn;
   bool indexes_registers = false;
-  // For how many more new addresses plain loads are watched, as coherent ones always are.
+  // Coherent loads are always watched. Plain ones are too, for this many more that are no retry.
   u8 suspicion = 0;
 
   Core* core = nullptr;
   Grid* grid = nullptr;
   std::span<std::byte> lds;
-  u32* scratch = nullptr;  // in rows: one for each word of a work-item's memory
+  u32* scratch = nullptr;           // in rows: one for each word of a work-item's memory
+  size_t cleared_scratch_rows = 0;  // the others are cleared when they are first reached
   u32 hardware_id = 0;
   u64 awaited_generation = 0;
 
