@@ -1,12 +1,15 @@
 """Runs samples of other projects' GPU tests on the emulator, and prints a table of outcomes."""
 
 import argparse
+import os
 import signal
 import sys
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import partial
+from multiprocessing import Pool
 from pathlib import Path
 
 from suites.catalogue import OUTPUT, SUITES
@@ -23,13 +26,14 @@ def parse_options() -> argparse.Namespace:
     add("--sample", type=int, metavar="N", help="cases from each suite (default: its own number)")
     add("--seed", type=int, default=1, help="chooses the sample (default: 1)")
     add("--limit", type=float, default=60, metavar="S", help="CPU seconds a case (default: 60)")
+    add("--jobs", type=int, default=os.cpu_count(), metavar="N", help="programs at once")
     add("--match", default="", metavar="TEXT", help="only cases with this in their names")
     add("--packages", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no suite is called {min(unknown)}; there are {', '.join(SUITES)}")
-    if options.limit <= 0 or (options.sample is not None and options.sample <= 0):
-        parser.error("--sample and --limit must be positive")
+    if any(n is not None and n <= 0 for n in (options.sample, options.limit, options.jobs)):
+        parser.error("--sample, --limit and --jobs must be positive")
     options.suites = options.suites or list(SUITES)
     return options
 
@@ -48,10 +52,20 @@ def run_sample(
         if options.match in (name := full_name(program, case))
     }
     chosen = sample.choose(groups)
+    batches = []
     for program, cases in listed:
         ours = [case for case in cases if full_name(program, case) in chosen]
-        for result in run_cases(program, ours, options.limit):
-            yield full_name(program, result.case), result
+        size = program.cases_per_process
+        batches += [(program, ours[at : at + size]) for at in range(0, len(ours), size)]
+    with Pool(options.jobs) as pool:
+        for results in pool.imap(partial(run_batch, limit=options.limit), batches):
+            yield from results
+
+
+def run_batch(batch: tuple[Program, list[str]], limit: float) -> list[tuple[str, Result]]:
+    program, cases = batch
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the program is ended too
+    return [(full_name(program, each.case), each) for each in run_cases(program, cases, limit)]
 
 
 def known_cause(suite: str, name: str) -> str | None:
@@ -94,7 +108,7 @@ def main() -> int:
     if options.packages:
         print(*(package for suite in options.suites for package in SUITES[suite].packages))
         return 0
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the program is ended too
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the pool is ended too
     OUTPUT.mkdir(parents=True, exist_ok=True)
     rows = {suite: run_suite(suite, options) for suite in options.suites}
     print_table(rows)

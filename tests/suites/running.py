@@ -39,8 +39,7 @@ class Program:
     path: Path
     variables: dict[str, str] = field(default_factory=dict)
     folder: Path | None = None
-    # The names of more would not fit into one argument.
-    cases_per_process: int = field(default=300, kw_only=True)
+    cases_per_process: int = field(default=100, kw_only=True)
 
     def cases(self) -> list[str]:
         raise NotImplementedError
@@ -94,9 +93,9 @@ class Program:
 def run_cases(program: Program, cases: list[str], limit: float) -> Iterator[Result]:
     """Yield a result for each case. After a crash or a timeout, a new process runs the rest."""
     while cases:
-        batch, results = cases[: program.cases_per_process], 0
-        with program.start(program.arguments(batch), stderr=subprocess.STDOUT) as process:
-            for result in _follow(program, process, batch, limit):
+        results = 0
+        with program.start(program.arguments(cases), stderr=subprocess.STDOUT) as process:
+            for result in _follow(program, process, cases, limit):
                 results += 1
                 yield result
         cases = cases[results:]
