@@ -11,7 +11,10 @@ namespace {
 // An extended dispatch is left out: the handlers of older runtimes cannot read one.
 uint32_t bytes_per_work_item(const aql::Packet& packet) {
   if (packet.header.type != aql::Type::kDispatch) return 0;
-  return std::bit_cast<aql::Dispatch>(packet).private_segment_size;
+  const auto dispatch = std::bit_cast<aql::Dispatch>(packet);
+  // Bad dimensions stop the queue with an error of their own, whatever else the packet holds.
+  if (dispatch.setup == 0 || dispatch.setup > aql::kDimensionsMask) return 0;
+  return dispatch.private_segment_size;
 }
 
 }  // namespace
