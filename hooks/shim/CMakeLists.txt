@@ -44,6 +44,7 @@ add_preloaded_library(rocproxy_shim
   queue/simple_proxy_queue.cpp
   queue/submit_hooks.cpp
   redirect/redirect.cpp
+  shmem/backend.cpp
   shmem/calls.cpp
   shmem/report.cpp
   shmem/search.cpp

@@ -3,8 +3,11 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <cstdlib>
 #include <memory>
 
@@ -49,6 +52,14 @@ class Lock {
   Mutex& mutex_;
   bool held_;
 };
+
+// For memory that another thread may free: 0 if it is gone.
+inline uintptr_t load_through_kernel(uintptr_t address) {
+  uintptr_t value = 0;
+  const iovec into{&value, sizeof value};
+  const iovec from{reinterpret_cast<void*>(address), sizeof value};
+  return process_vm_readv(getpid(), &into, 1, &from, 1, 0) == sizeof value ? value : 0;
+}
 
 struct Free {
   void operator()(void* memory) const { std::free(memory); }

@@ -21,6 +21,7 @@
 #include "base/settings.h"
 #include "hsa/api.h"
 #include "shmem/api/patches.h"
+#include "shmem/backend.h"
 #include "shmem/mpi/hooks.h"
 #include "shmem/report.h"
 #include "shmem/search.h"
@@ -256,11 +257,16 @@ bool is_fine_grained(hsa::Pool pool) {
   return (flags & hsa::kCoarseGrainedFlag) == 0;
 }
 
+bool has_rocshmem() {
+  const Lock lock(state.mutex);
+  return lock && state.count != 0;
+}
+
 hsa::Status allocate(hsa::Pool pool, size_t bytes, uint32_t flags, void** memory) {
   const hsa::Status status = hsa::amd_memory_pool_allocate(pool, bytes, flags, memory);
-  if (status == hsa::kSuccess && bytes >= kRingBytes && is_fine_grained(pool)) {
-    look_for_rocshmem(bytes);
-  }
+  if (status != hsa::kSuccess) return status;
+  if (bytes >= kRingBytes && is_fine_grained(pool)) look_for_rocshmem(bytes);
+  backend::note_allocation(*memory, bytes, has_rocshmem());
   return status;
 }
 
@@ -278,6 +284,7 @@ void forget() {
   state.is_tapped = false;
   state.last_refusal = nullptr;
   transport::forget();
+  backend::forget();
   forget_report();
 }
 

@@ -70,6 +70,7 @@ TABLE = Table(
         ("pe?", INT32),
         ("pes?", INT32),
         ("shmem_state?", TEXT),
+        ("shmem_backend?", TEXT),
         ("shmem_layout?", TEXT),
         ("shmem_version?", TEXT),
         ("shmem_rings?", INT32),

@@ -53,6 +53,7 @@ enum class FactKey : uint32_t {
   kHipFunctions,   // the names of the functions whose calls are recorded, each ended by a space
   kHipVersion,     // such as 6.3.42134
   kCodeCopy,       // a code object's address, size and the name of its copy or nothing, with spaces
+  kShmemBackend,   // the class of the backend that rocSHMEM started, less "Backend", such as IPC
 };
 
 struct Fact {  // text: the value

@@ -1,8 +1,5 @@
 #include "stacks/python/reader.h"
 
-#include <sys/uio.h>
-#include <unistd.h>
-
 #include "base/guest.h"
 
 namespace rocproxy::stacks::python {
@@ -11,14 +8,6 @@ namespace {
 constexpr uintptr_t kOutermost = UINTPTR_MAX;
 
 constinit Mutex preparation;
-
-// For memory that another thread may free: 0 if it is gone.
-uintptr_t load_through_kernel(uintptr_t address) {
-  uintptr_t value = 0;
-  const iovec into{&value, sizeof value};
-  const iovec from{reinterpret_cast<void*>(address), sizeof value};
-  return process_vm_readv(getpid(), &into, 1, &from, 1, 0) == sizeof value ? value : 0;
-}
 
 // Before 3.12, Python remembers only a thread's first state, although the thread has one for each
 // interpreter that it enters. The state that is running has its C frame deepest in our stack.

@@ -164,6 +164,8 @@ class ShmemDecoder(TableDecoder):
             "undecoded_shmem": progress.undecoded,
             "shmem_notes": self.process.facts(FactKey.SHMEM_NOTE),
         }
+        if backends := self.process.facts(FactKey.SHMEM_BACKEND):
+            row["shmem_backend"] = backends[-1].lower()
         if known:
             row |= {
                 "pe": self._pe(),
@@ -173,6 +175,7 @@ class ShmemDecoder(TableDecoder):
                 "shmem_rings": known["queues"] or None,
             }
             if known["state"] == ShmemState.TAPPED:
+                row["shmem_backend"] = "ro"
                 row["shmem_layout"] = elements.layout_name(known["layout"])
         if counters:
             lost, left_out = counters["lost_elements"], int(counters["unrecorded"].sum())
