@@ -61,25 +61,30 @@ Watch::Finding Watch::observe(const Read& read, Tally& tally) {
     finding = Finding::kSame;
     ++entry.retries;
   } else if (continues || begins) {
-    // One round proves nothing if it may be a step through an array. Neither does a plain load,
-    // which may be a look-up in a table, with only the first lane staying at one address.
-    const bool is_evident = read.is_coherent && (continues || round.trail == 0);
-    const u64 needed = round.stores != 0 ? kRetriesWithStores : (is_evident ? 0 : 1);
-    if (entry.retries >= needed) {
-      rewind(entry, tally);
-    } else {
-      // These rounds stay counted, but each may have been a wait.
-      tally.waits += begins && read.is_coherent ? 1 : entry.retries;
-    }
-    if (entry.retries != 0 || needed == 0) finding = Finding::kChanged;
-    entry.retries = 0;
-    entry.before_retries = tally;
+    finding = note_change(entry, read, round, begins, tally);
   }
   entry.read = read;
   entry.at_read = now;
   entry.tally_at_read = tally;
   entry.round = round;
   return finding;
+}
+
+Watch::Finding Watch::note_change(Entry& entry, const Read& read, const Progress& round,
+                                  bool is_first_round, Tally& tally) {
+  // One round proves nothing if it may be a step through an array. Neither does a plain load, which
+  // may be a look-up in a table, with only the first lane staying at one address.
+  const bool is_evident = read.is_coherent && (!is_first_round || round.trail == 0);
+  const u64 needed = round.stores != 0 ? kRetriesWithStores : (is_evident ? 0 : 1);
+  const u64 retries = std::exchange(entry.retries, 0);
+  if (retries >= needed) {
+    rewind(entry, tally);
+  } else {
+    // These rounds stay counted, but each may have been a wait.
+    tally.waits += is_first_round && read.is_coherent ? 1 : retries;
+  }
+  entry.before_retries = tally;
+  return retries != 0 || needed == 0 ? Finding::kChanged : Finding::kNew;
 }
 
 void Watch::rewind(Entry& entry, Tally& tally) {

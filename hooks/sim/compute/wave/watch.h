@@ -96,6 +96,9 @@ class Watch {
   [[nodiscard]] std::span<Entry> entries() { return std::span(entries_).first(used_); }
   static bool are_alike(const Progress& round, const Progress& previous);
   static bool may_begin_wait(const Progress& round, const Progress& previous);
+  // Takes back the rounds before a read that found another value, if they were a wait.
+  Finding note_change(Entry& entry, const Read& read, const Progress& round, bool is_first_round,
+                      Tally& tally);
   void rewind(Entry& entry, Tally& tally);
 
   u64 trail_ = 0;
