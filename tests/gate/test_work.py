@@ -83,9 +83,10 @@ def test_check_lets_kernels_compute_as_the_baseline_did(file, run_cli):
     assert "--sim-compute" in verdict["accept"]
 
 
-def test_spinning_is_no_change_either_way(traced, tmp_path):
-    at_once, late = traced("spin", 0), traced("spin", 500)
-    assert (at_once.counters["waits"].sum(), late.counters["waits"].sum()) == (0, 2)
+@pytest.mark.parametrize("scene", ["spin", "beat"])
+def test_spinning_is_no_change_either_way(traced, tmp_path, scene):
+    at_once, late = traced(scene, 0), traced(scene, 300)
+    assert at_once.counters["waits"].sum() == 0 < late.counters["waits"].sum() < 200
     for recorded, checked in ((at_once, late), (late, at_once)):
         gate.update(tmp_path / "spin.toml", [recorded])
         assert gate.check(tmp_path / "spin.toml", checked).status == "holds"

@@ -43,6 +43,11 @@ extern "C" __global__ void await_flag(volatile int* flag, int* to) {
   to[threadIdx.x] = 1;
 }
 
+extern "C" __global__ void heartbeat(volatile int* flag) {
+  const long start = clock64();
+  while (flag[1] == 7 && clock64() - start < 1L << 50) flag[kStarted] = 1;
+}
+
 // The compiler reads `flag` only once.
 extern "C" __global__ void stuck(int* flag) {
   while (*flag == 7) asm volatile("s_nop 0");  // the endless loop
@@ -122,6 +127,7 @@ int main(int argc, char** argv) {
   if (scene == "spin") {
     release_after(number(2), 1, [](int* flag) { await_flag<<<2, 64>>>(flag, (int*)buffer); });
   }
+  if (scene == "beat") release_after(number(2), 1, [](int* flag) { heartbeat<<<1, 64>>>(flag); });
   if (scene == "stuck") release_after(99000, 0, [](int* flag) { stuck<<<1, 64>>>(flag + 1); });
   if (scene == "toil")
     release_after(number(2), 0, [](int* flag) { toil<<<1, 64>>>(flag, buffer); });
