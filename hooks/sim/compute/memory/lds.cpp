@@ -33,7 +33,7 @@ const Instruction* lds_pair(Wave& wave, const Instruction* at) {
   const Mask lanes = wave.exec();
   const size_t bytes = at->transfer.bytes;
   const auto bias = [&](size_t k) -> u32 {
-    return field(at->immediate, 8 * k, 8) * at->variant * bytes;
+    return bytes * at->variant * field(at->immediate, 8 * k, 8);
   };
   wave.watch.note_access(kLdsAperture + offsets[first_lane(lanes)]);
   std::array<Rows<2>, 2> old;

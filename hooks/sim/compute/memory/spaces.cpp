@@ -66,7 +66,7 @@ Mask locate(const Addresses& addresses, const Window& window, u32* offsets) {
     const u32 offset = low[lane] - base_low;
     const u32 above = high[lane] - base_high - (low[lane] < base_low ? 1 : 0);
     offsets[lane] = offset;
-    inside[lane] = (above == 0) & (offset <= last) ? ~0U : 0;
+    inside[lane] = ((above == 0) & (offset <= last)) ? ~0U : 0;
   });
   return top_bits(inside);
 }

@@ -115,12 +115,12 @@ template <class T>
 T mantissa_part(T x) {
   const T normal = is_tiny(x) ? x * T{0x1p64} : x;
   const T part = std::bit_cast<T>((bits_of(normal) & ~Layout<T>::kExponent) | bits_of(T{0.5}));
-  return (x != 0) & (std::abs(x) < kInfinity<T>) ? part : x;
+  return ((x != 0) & (std::abs(x) < kInfinity<T>)) ? part : x;
 }
 template <class T>
 i32 exponent_part(T x) {
   const i32 stored = is_tiny(x) ? exponent_of(x * T{0x1p64}) - 64 : exponent_of(x);
-  return (x != 0) & (std::abs(x) < kInfinity<T>) ? stored - Layout<T>::kBias + 1 : 0;
+  return ((x != 0) & (std::abs(x) < kInfinity<T>)) ? stored - Layout<T>::kBias + 1 : 0;
 }
 
 // Conversions to integers truncate and saturate, and take a NaN for zero.

@@ -56,7 +56,7 @@ inline float sine_of_turns(float turns, double ahead) {
   const double folded = std::abs(part) > 0.25 ? std::copysign(0.5, part) - part : part;
   const double angle = folded * (2 * std::numbers::pi);
   const auto sine = static_cast<float>(angle * factorial_series<1, 2, 8>(-angle * angle));
-  return (turns == 0) & (ahead == 0) ? turns : sine;
+  return ((turns == 0) & (ahead == 0)) ? turns : sine;
 }
 
 // v_trig_preop_f64: 53 bits of 2/pi, with which a library reduces a large angle.

@@ -47,21 +47,26 @@ class DefaultFloatMode {
 Dispatch::Dispatch(Processors& processors, const Launch& launch, std::shared_ptr<Program> program)
     : processors_(processors) {
   try {
-    plan_.emplace(launch, std::move(program), processors.core.environment());
+    plan_ = std::make_unique<Plan>(launch, std::move(program), processors.core.environment());
   } catch (const Faulted& faulted) {
-    fault_ = faulted.fault;
+    fail(faulted.fault);
   }
 }
 
+void Dispatch::fail(Fault fault) {
+  has_faulted_ = true;
+  fault_ = std::move(fault);
+}
+
 State Dispatch::advance() {
-  if (fault_) return State::kFaulted;
+  if (has_faulted_) return State::kFaulted;
   const DefaultFloatMode mode;
   try {
     run_slice();
   } catch (const Faulted& faulted) {
-    fault_ = faulted.fault;
+    fail(faulted.fault);
   } catch (const std::bad_alloc&) {
-    fault_ = {Fault::Kind::kLaunch, {}, 0, "the host has no memory for its waves"};
+    fail({Fault::Kind::kLaunch, {}, 0, "the host has no memory for its waves"});
   }
   return state();
 }
@@ -145,11 +150,11 @@ void Dispatch::retire(std::unique_ptr<Workgroup> group) {
 }
 
 State Dispatch::state() const {
-  if (fault_) return State::kFaulted;
+  if (has_faulted_) return State::kFaulted;
   if (has_finished()) return State::kFinished;
   const u64 patience = polled_since_wave_ended_ ? kPollingPatience : kPatience;
   const bool is_idle = idle_sweeps_ >= kSweepsUntilIdle;
-  if (since_wave_ended_ < patience && !(is_idle && idle_ >= kIdlePatience)) {
+  if (since_wave_ended_ < patience && (!is_idle || idle_ < kIdlePatience)) {
     return is_idle ? State::kPolling : State::kWorking;
   }
   const bool calls_host = std::ranges::any_of(

@@ -7,7 +7,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "compute/scheduler/rounds.h"
@@ -29,7 +28,7 @@ class Dispatch final : public Execution {
 
   State advance() override;
   [[nodiscard]] Counters counters() const override;
-  [[nodiscard]] const Fault& fault() const override { return *fault_; }
+  [[nodiscard]] const Fault& fault() const override { return fault_; }
   [[nodiscard]] std::vector<Poll> polls() const override;
   [[nodiscard]] bool has_worked() override;
 
@@ -38,6 +37,7 @@ class Dispatch final : public Execution {
     return resident_.empty() && started_ == plan_->group_count;
   }
   [[nodiscard]] State state() const;
+  void fail(Fault fault);
   void run_slice();
   u64 run_round();
   u64 run_next_group();
@@ -46,8 +46,9 @@ class Dispatch final : public Execution {
   void retire(std::unique_ptr<Workgroup> group);
 
   Processors& processors_;
-  std::optional<Plan> plan_;
-  std::optional<Fault> fault_;
+  std::unique_ptr<Plan> plan_;  // null if the dispatch could not start
+  bool has_faulted_ = false;
+  Fault fault_;
   Counters ended_;  // of the work-groups that have ended
 
   u64 started_ = 0;

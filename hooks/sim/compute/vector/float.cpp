@@ -63,7 +63,7 @@ template <class T>
 constexpr auto kDivisionFix = valu([](T a, T b, T c) { return fix_quotient(a, b, c); });
 
 // In the legacy forms, zero times anything is zero.
-inline float legacy_product(float a, float b) { return (a == 0) | (b == 0) ? 0 : a * b; }
+inline float legacy_product(float a, float b) { return ((a == 0) | (b == 0)) ? 0 : a * b; }
 
 // The instructions that are not fused take subnormals for zero in every mode.
 constexpr auto kUnfused = valu([](float a, float b, float c) {

@@ -88,7 +88,7 @@ constexpr MatrixRow result_row(size_t item, size_t run) {
 
 template <class T, size_t kSize>
 const Instruction* multiply_matrices(Wave& wave, const Instruction* at) {
-  constexpr size_t kWords = sizeof(T) / sizeof(u32);
+  constexpr size_t kWords = words_in(Lane<T>::kType);
   const auto& shape = *static_cast<const MatrixShape*>(at->shape);
   const size_t block_lanes = kSize * shape.blocks;
   const size_t per_lane = shape.depth * block_lanes / kLanes;

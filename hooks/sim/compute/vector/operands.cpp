@@ -107,7 +107,7 @@ void scale_and_clamp(FloatMode mode, const Placement& placement, u32* rows) {
   if (!placement.clamp) return;
   const bool clamps_nan = mode.clamps_nan();
   change_lanes<T>(rows, rows, [=](T x) {
-    return (x <= 0) | (clamps_nan & std::isnan(x)) ? 0 : lesser<T>(x, 1);
+    return ((x <= 0) | (clamps_nan & std::isnan(x))) ? 0 : lesser<T>(x, 1);
   });
 }
 
