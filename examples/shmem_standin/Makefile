@@ -8,7 +8,7 @@ export HIP_PLATFORM = amd
 $(OUT)/halo: $(OUT)/halo.o $(OBJECTS)
 	hipcc --offload-arch=$(ARCH) $^ $(shell $(MPICC) -showme:link) -pthread -o $@
 
-$(OUT)/halo.o: halo.hip standin.h | $(OUT)
+$(OUT)/halo.o: halo.hip $(wildcard *.h) | $(OUT)
 	hipcc -O2 -std=c++17 --offload-arch=$(ARCH) -c $< -o $@
 
 $(OUT)/%.o: %.cpp $(wildcard *.h) | $(OUT)

@@ -2,6 +2,8 @@
 #pragma once
 
 #define OMPI_SKIP_MPICXX
+#define __HIP_PLATFORM_AMD__ 1
+#include <hip/hip_runtime_api.h>
 #include <mpi.h>
 #include <sched.h>
 #include <unistd.h>
@@ -9,7 +11,6 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
-#include <mutex>
 
 #include "element.h"
 
@@ -24,7 +25,7 @@ namespace standin {
   X(Abort) X(Allreduce) X(Barrier) X(Bcast) X(Comm_dup) X(Comm_free) X(Comm_rank) X(Comm_size) \
   X(Compare_and_swap) X(Fetch_and_op) X(Finalize) X(Get) X(Iallreduce) X(Ibarrier) \
   X(Init_thread) X(Iprobe) X(Ireduce_scatter_block) X(Put) X(Rget) X(Rput) X(Testsome) \
-  X(Win_allocate_shared) X(Win_create) X(Win_flush_all) X(Win_flush_local) X(Win_free) \
+  X(Allgather) X(Comm_split_type) X(Win_create) X(Win_flush_all) X(Win_flush_local) X(Win_free) \
   X(Win_lock_all) X(Win_sync) X(Win_unlock_all)
 // clang-format on
 struct MpiTable {
@@ -41,6 +42,22 @@ inline void require(bool holds, const char* otherwise) {
   std::_Exit(1);
 }
 
+inline void require_hip(hipError_t error, const char* step) {
+  if (error == hipSuccess) return;
+  std::fprintf(stderr, "rocSHMEM stand-in: %s failed with %s.%s\n", step, hipGetErrorName(error),
+               error == hipErrorNoDevice ? " Run under rocproxy's simulator." : "");
+  std::_Exit(1);
+}
+
+// Zeroed memory that both the host and the GPU can reach. hipHostFree frees it.
+template <typename T>
+T* allocate_shared(size_t count) {
+  T* memory = nullptr;
+  require_hip(hipHostMalloc(&memory, count * sizeof(T), hipHostMallocCoherent), "hipHostMalloc");
+  std::fill_n(memory, count, T{});
+  return memory;
+}
+
 // rocSHMEM spins. The stand-in gives way, since its many threads may share two cores.
 class Patience {
  public:
@@ -52,6 +69,7 @@ class Patience {
 };
 
 inline constexpr size_t kHeapBytes = 16 << 20;
+inline constexpr size_t kReservedBytes = kMostPes * sizeof(long);  // the heap's last, for barriers
 
 // The symmetric heap, open to the other PEs.
 struct Window {
@@ -68,43 +86,30 @@ struct Window {
 
 namespace rocshmem {
 
-// One ring for each context. Producers write, and the poll thread reads.
+// One ring for each context. Kernels write, and the poll thread reads.
 class Queue {
  public:
-  static constexpr int kThreads = 256;
-
   Queue();
   ~Queue();
 
-  // Fills the next slot of a ring with `fill(element)`, once there is room.
-  void produce(int ring, const auto& fill) {
-    const std::lock_guard lock(rings_[ring].producers);
-    standin::Element& element = slot(ring, rings_[ring].written++);
-    // Acquire: pairs with the release in consume, which has then done with the slot.
-    for (standin::Patience patience; __atomic_load_n(&element.valid, __ATOMIC_ACQUIRE);) {
-      patience.wait();
-    }
-    fill(element);
-    // Release: pairs with the acquire in consume.
-    __atomic_store_n(&element.valid, 1, __ATOMIC_RELEASE);
-  }
-
   // Gives `take` a copy of a ring's head, if there is one. Only `valid` is ever cleared.
-  bool consume(int ring, const auto& take) {
-    standin::Element& element = slot(ring, rings_[ring].read);
-    // Acquire: pairs with the release in produce.
+  bool consume(int number, const auto& take) {
+    uint32_t& read_index = rings_[number].read_index;
+    auto& element = elements_[number * standin::kRingSlots + read_index % standin::kRingSlots];
+    // Acquire: pairs with the release in ro::send.
     if (!__atomic_load_n(&element.valid, __ATOMIC_ACQUIRE)) return false;
     const standin::Element copy = element;
     take(&copy);
-    // Release: pairs with the acquire in produce.
-    __atomic_store_n(&element.valid, 0, __ATOMIC_RELEASE);
-    ++rings_[ring].read;
+    element.valid = 0;
+    // Release: pairs with the acquire in ro::reserve.
+    __atomic_store_n(&read_index, read_index + 1, __ATOMIC_RELEASE);
     return true;
   }
 
+  standin::Ring* ring(int number) { return &rings_[number]; }
   volatile char* status(int ring, int thread) { return &rings_[ring].status[thread]; }
 
-  // Tells a producer that its command is done.
+  // Tells a GPU thread that its command is done.
 #if STANDIN_V2
   void notify(int ring, int thread);
 #else
@@ -112,27 +117,21 @@ class Queue {
 #endif
 
  private:
-  struct Ring {
-    std::mutex producers;
-    size_t written = 0;
-    size_t read = 0;
-    char status[kThreads] = {};
-  };
-
-  standin::Element& slot(int ring, size_t index) {
-    return elements_[ring * standin::kRingSlots + index % standin::kRingSlots];
-  }
-
   standin::Element* elements_;
-  Ring rings_[standin::kContexts];
+  standin::Ring* rings_;
 };
 
 class Backend {
  public:
+  Backend() {
+    CALL_MPI(Comm_rank)(MPI_COMM_WORLD, &shared.my_pe);
+    CALL_MPI(Comm_size)(MPI_COMM_WORLD, &shared.pes);
+  }
   virtual ~Backend() = default;
-  virtual void send(const standin::Command& command, int context) = 0;
+  virtual standin::Ring* ring(int context) = 0;
 
   char* heap;
+  standin::Context shared{};  // what all contexts have in common
 };
 
 Backend* make_ro_backend();

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "standin.h"
+#include "context.h"
 
 #define V2_OPENMPI 1
 #define V2_MPICH 2
@@ -52,9 +52,7 @@ struct Element {
   size_t operand;  // a size, a count or an atomic's value
   long second;     // the value to compare with, or a work array
 };
-static_assert(sizeof(Element) == 192);
-
-inline constexpr size_t kRingSlots = 512;
+static_assert(sizeof(Element) == kElementBytes);
 
 // Who waits for a command: a thread's number in 2.x, the address of its status byte since.
 #if STANDIN_V2
@@ -87,6 +85,24 @@ inline int number_of(Kind kind) {
 
 inline Kind kind_of(int number) {
   return number < kFirstCollective ? Kind{number} : kCollectives.at(number - kFirstCollective);
+}
+
+inline Layout layout() {
+  Layout at{};
+#define STANDIN_PLACE(field) at.field = offsetof(Element, field)
+  STANDIN_PLACE(type), STANDIN_PLACE(pe), STANDIN_PLACE(src), STANDIN_PLACE(dst);
+  STANDIN_PLACE(window), STANDIN_PLACE(log_stride), STANDIN_PLACE(set_size);
+  STANDIN_PLACE(sync_array), STANDIN_PLACE(op), STANDIN_PLACE(datatype), STANDIN_PLACE(root);
+  STANDIN_PLACE(team), STANDIN_PLACE(operand), STANDIN_PLACE(second);
+#if STANDIN_V2
+  STANDIN_PLACE(thread);
+#else
+  STANDIN_PLACE(status);
+#endif
+  at.team_bytes = sizeof(TeamHandle);
+  at.long_type = kLongType;
+  for (int kind = 0; kind < kKindCount; ++kind) at.numbers[kind] = number_of(Kind{kind});
+  return at;
 }
 
 }  // namespace standin

@@ -9,6 +9,7 @@
 namespace standin {
 
 static rocshmem::Backend* backend;
+static Context* all_contexts;
 static Window host;
 static size_t heap_used;
 
@@ -29,9 +30,11 @@ void Window::close() {
 
 bool supports(Kind kind) { return number_of(kind) < kFirstCollective + int{kCollectives.size()}; }
 
-void send(const Command& command, int context) {
-  require(supports(command.kind), "this layout has no such command");
-  backend->send(command, context);
+const Context* contexts() { return all_contexts; }
+
+// Up to ROCm 6.1, a PCIe GPU has no fine-grained memory without this. HIP has not started yet.
+[[gnu::constructor]] static void allow_fine_grained_memory() {
+  setenv("HSA_FORCE_FINE_GRAIN_PCIE", "1", 0);
 }
 
 static void start_mpi() {
@@ -47,6 +50,36 @@ static void start_mpi() {
   require(provided == MPI_THREAD_MULTIPLE, "this MPI does not support threads");
 }
 
+// Picks this PE's GPU, and starts a backend on it.
+static rocshmem::Backend* start_backend() {
+  MPI_Comm node;
+  int pes, pes_on_node, rank_on_node, gpus;
+  CALL_MPI(Comm_split_type)(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  CALL_MPI(Comm_size)(MPI_COMM_WORLD, &pes);
+  CALL_MPI(Comm_size)(node, &pes_on_node);
+  CALL_MPI(Comm_rank)(node, &rank_on_node);
+  CALL_MPI(Comm_free)(&node);
+  require_hip(hipGetDeviceCount(&gpus), "looking for GPUs");
+  require_hip(hipSetDevice(rank_on_node % gpus), "choosing a GPU");
+
+  const bool has_ipc = pes == pes_on_node && pes <= kMostPes;
+  const char* chosen = std::getenv("ROCSHMEM_BACKEND");
+  const std::string_view name = chosen != nullptr ? chosen : has_ipc ? "ipc" : "ro";
+  if (name == "ro") return rocshmem::make_ro_backend();
+  require(name == "ipc", "ROCSHMEM_BACKEND must be ro or ipc");
+  require(has_ipc, "the IPC backend needs at most 64 PEs, all on one host");
+  return rocshmem::make_ipc_backend();
+}
+
+static void make_contexts() {
+  all_contexts = allocate_shared<Context>(kContexts);
+  for (int number = 0; number < kContexts; ++number) {
+    all_contexts[number] = backend->shared;
+    all_contexts[number].number = number;
+    all_contexts[number].ring = backend->ring(number);
+  }
+}
+
 }  // namespace standin
 
 namespace rocshmem {
@@ -55,14 +88,14 @@ using standin::host;
 
 void rocshmem_init() {
   standin::start_mpi();
-  const char* chosen = std::getenv("ROCSHMEM_BACKEND");
-  const bool bypass = chosen != nullptr && std::string_view(chosen) == "ipc";
-  standin::backend = bypass ? make_ipc_backend() : make_ro_backend();
+  standin::backend = standin::start_backend();
+  standin::make_contexts();
   host.open(standin::backend->heap);
 }
 
 void rocshmem_finalize() {
   host.close();
+  (void)hipHostFree(standin::all_contexts);
   delete standin::backend;
   CALL_MPI(Finalize)();
 }
@@ -80,7 +113,8 @@ int rocshmem_n_pes() {
 }
 
 void* rocshmem_malloc(size_t bytes) {
-  standin::require(bytes <= standin::kHeapBytes - standin::heap_used, "the heap is full");
+  constexpr size_t kUsable = standin::kHeapBytes - standin::kReservedBytes;
+  standin::require(bytes <= kUsable - standin::heap_used, "the heap is full");
   void* memory = std::memset(host.base + standin::heap_used, 0, bytes);
   standin::heap_used += (bytes + 63) / 64 * 64;
   CALL_MPI(Barrier)(host.comm);
@@ -190,7 +224,7 @@ int rocshmem_long_test(long* variable, int comparison, long value) {
   long now;
   CALL_MPI(Fetch_and_op)(nullptr, &now, MPI_LONG, pe, offset, MPI_NO_OP, host.handle);
   CALL_MPI(Win_flush_local)(pe, host.handle);
-  return std::array{now == value, now != value, now > value, now >= value}.at(comparison);
+  return standin::compares(now, comparison, value);
 }
 
 void rocshmem_long_wait_until(long* variable, int comparison, long value) {

@@ -1,70 +1,52 @@
-// A backend with no rings, as rocSHMEM picks on one node: a put is a copy into shared memory.
-#define __HIP_PLATFORM_AMD__ 1
-#include <hip/hip_runtime_api.h>
-
+// The backend with no rings, which rocSHMEM prefers on one node. Each PE maps its peers' heaps.
 #include <cstring>
+#include <vector>
 
 #include "backend.h"
 
 namespace rocshmem {
 
-class IPCBackend : public Backend {
-  using Kind = standin::Kind;
-  // Each PE has its heap, then a page whose first word counts its barriers.
-  static constexpr ptrdiff_t kShare = standin::kHeapBytes + 4096;
+using standin::require_hip;
 
+class IPCBackend : public Backend {
  public:
   IPCBackend() {
-    // rocSHMEM starts by allocating its heap from HIP. Ours must come from MPI, to be shared.
-    void* unused = nullptr;
-    standin::require(hipHostMalloc(&unused, 8 << 20, hipHostMallocCoherent) == hipSuccess &&
-                         hipHostFree(unused) == hipSuccess,
-                     "HIP did not start");
-    CALL_MPI(Comm_rank)(MPI_COMM_WORLD, &my_pe_);
-    CALL_MPI(Comm_size)(MPI_COMM_WORLD, &pes_);
-    CALL_MPI(Win_allocate_shared)(kShare, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &heap, &shared_);
+    using standin::kHeapBytes;
+    void* memory = nullptr;
+    require_hip(hipExtMallocWithFlags(&memory, kHeapBytes, hipDeviceMallocFinegrained),
+                "allocating the heap");
+    heap = static_cast<char*>(memory);
+    shared.arrivals = reinterpret_cast<long*>(heap + kHeapBytes - standin::kReservedBytes);
+    std::memset(shared.arrivals, 0, standin::kReservedBytes);
+
+    hipIpcMemHandle_t mine;
+    std::vector<hipIpcMemHandle_t> handles(shared.pes);
+    require_hip(hipIpcGetMemHandle(&mine, heap), "exporting the heap");
+    constexpr int kBytes = sizeof mine;
+    CALL_MPI(Allgather)(&mine, kBytes, MPI_CHAR, handles.data(), kBytes, MPI_CHAR, MPI_COMM_WORLD);
+    for (int pe = 0; pe < shared.pes; ++pe) {
+      shared.heaps[pe] = pe == shared.my_pe ? heap : open(handles[pe]);
+    }
   }
 
-  ~IPCBackend() override { CALL_MPI(Win_free)(&shared_); }
-
-  void send(const standin::Command& command, int) override {
-    switch (command.kind) {
-      case Kind::put:
-      case Kind::put_nbi:
-        std::memcpy(on(command.pe, command.dst), command.src, command.size);
-        return;
-      case Kind::get:
-      case Kind::get_nbi:
-        std::memcpy(command.dst, on(command.pe, command.src), command.size);
-        return;
-      case Kind::fence:
-      case Kind::quiet:
-        return;  // a copy is done when it returns
-      case Kind::barrier:
-        return barrier();
-      default:
-        standin::require(false, "the backend without rings has only puts, gets and barriers");
+  ~IPCBackend() override {
+    for (int pe = 0; pe < shared.pes; ++pe) {
+      if (pe != shared.my_pe) (void)hipIpcCloseMemHandle(shared.heaps[pe]);
     }
+    (void)hipFree(heap);
   }
 
  private:
-  void* on(int pe, const void* address) const {
-    return static_cast<char*>(const_cast<void*>(address)) + (pe - my_pe_) * kShare;
+  static char* open(hipIpcMemHandle_t handle) {
+    int version = 0;
+    void* memory = nullptr;
+    require_hip(hipRuntimeGetVersion(&version), "asking for HIP's version");
+    const unsigned lazy_peer_access = version < 60000000 ? 0 : 1;  // HIP 6 changed its value
+    require_hip(hipIpcOpenMemHandle(&memory, handle, lazy_peer_access), "mapping a peer's heap");
+    return static_cast<char*>(memory);
   }
 
-  void barrier() const {
-    const auto count = [&](int pe) { return static_cast<long*>(on(pe, heap + kShare - 4096)); };
-    // Release: pairs with the other PEs' acquire below.
-    const long reached = __atomic_add_fetch(count(my_pe_), 1, __ATOMIC_RELEASE);
-    for (int pe = 0; pe < pes_; ++pe) {
-      standin::Patience patience;
-      while (__atomic_load_n(count(pe), __ATOMIC_ACQUIRE) < reached) patience.wait();
-    }
-  }
-
-  int my_pe_;
-  int pes_;
-  MPI_Win shared_;
+  standin::Ring* ring(int) override { return nullptr; }
 };
 
 Backend* make_ipc_backend() { return new IPCBackend; }

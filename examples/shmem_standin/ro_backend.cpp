@@ -1,7 +1,4 @@
-// The reverse-offload backend: the rings, their producer and the poll thread.
-#define __HIP_PLATFORM_AMD__ 1
-#include <hip/hip_runtime_api.h>
-
+// The host's side of reverse offload: the rings and the poll thread.
 #include <cstring>
 #include <memory>
 
@@ -9,29 +6,30 @@
 
 namespace rocshmem {
 
-using standin::Command;
 using standin::Element;
-using standin::Kind;
-
-static void require_memory(hipError_t error) {
-  standin::require(error == hipSuccess,
-                   "hipHostMalloc failed. Without an AMD GPU, run under rocproxy's simulator.");
-}
 
 Queue::Queue() {
   constexpr size_t kRingBytes = standin::kRingSlots * sizeof(Element);
   // rocSHMEM both calls the allocator and takes its address, which changes how the linker lists it.
   hipError_t (*volatile allocate)(void**, size_t, unsigned) = hipHostMalloc;
   void* memory = nullptr;
-  require_memory(allocate(&memory, standin::kRings * kRingBytes, hipHostMallocCoherent));
+  standin::require_hip(allocate(&memory, standin::kRings * kRingBytes, hipHostMallocCoherent),
+                       "allocating the rings");
   elements_ = static_cast<Element*>(memory);
   std::memset(elements_, 0, standin::kContexts * kRingBytes);  // the rest of 2.x's 6 GiB is unused
+  rings_ = standin::allocate_shared<standin::Ring>(standin::kContexts);
+  for (int ring = 0; ring < standin::kContexts; ++ring) {
+    rings_[ring].elements = static_cast<char*>(memory) + ring * kRingBytes;
+  }
 }
 
-Queue::~Queue() { (void)hipHostFree(elements_); }
+Queue::~Queue() {
+  (void)hipHostFree(rings_);
+  (void)hipHostFree(elements_);
+}
 
 // Out of line, as in rocSHMEM, where it is in a file of its own.
-// Release: pairs with the acquire in ROBackend::send.
+// Release: pairs with the acquire in ro::send.
 #if STANDIN_V2
 [[gnu::noipa]] void Queue::notify(int ring, int thread) {
   __atomic_store_n(status(ring, thread), 1, __ATOMIC_RELEASE);
@@ -45,9 +43,12 @@ Queue::~Queue() { (void)hipHostFree(elements_); }
 class ROBackend : public Backend {
  public:
   ROBackend() {
-    require_memory(hipHostMalloc(&heap, standin::kHeapBytes, hipHostMallocCoherent));
+    standin::require_hip(hipHostMalloc(&heap, standin::kHeapBytes, hipHostMallocCoherent),
+                         "allocating the heap");
     transport_ = std::make_unique<MPITransport>(&queue_, heap);
     transport_->initTransport(standin::kRings, this);
+    shared.layout = standin::layout();
+    shared.world = world();
     poller_ = std::thread(&ROBackend::poll, this);
   }
 
@@ -59,58 +60,9 @@ class ROBackend : public Backend {
     (void)hipHostFree(heap);
   }
 
-  void send(const Command& command, int context) override {
-    static std::atomic<int> threads = 0;  // only hands out numbers
-    thread_local const int thread = threads++;
-    standin::require(thread < Queue::kThreads, "too many threads have sent commands");
-    standin::require(context >= 0 && context < standin::kContexts, "there is no such context");
-    const bool blocking = command.kind != Kind::put_nbi && command.kind != Kind::get_nbi;
-    volatile char* status = queue_.status(context, thread);
-    queue_.produce(context, [&](Element& element) {
-      write(command, element);
-      element.window = context;
-#if STANDIN_V2
-      element.thread = thread;
-#else
-      if (blocking) element.status = status;
-#endif
-    });
-    if (!blocking) return;
-    // Acquire: pairs with the release in Queue::notify.
-    for (standin::Patience patience; !__atomic_load_n(status, __ATOMIC_ACQUIRE);) patience.wait();
-    *status = 0;
-  }
+  standin::Ring* ring(int context) override { return queue_.ring(context); }
 
  private:
-  // A field that the command does not use keeps its value from the ring's last lap.
-  void write(const Command& command, Element& element) const {
-    element.type = standin::number_of(command.kind);
-    element.pe = command.pe;
-    element.dst = command.dst;
-    element.operand = command.size;
-    if (command.kind == Kind::p) {
-      std::memcpy(&element.src, &command.value, command.size);
-    } else {
-      element.src = const_cast<void*>(command.src);
-    }
-    const auto among = [&](auto... kinds) { return ((command.kind == kinds) || ...); };
-    using enum Kind;
-    const bool atomic = among(amo_fop, amo_fcas);
-    const bool on_set = among(to_all, broadcast);
-    const bool on_team = among(team_reduce, reduce_scatter, team_broadcast, alltoall, fcollect);
-    if (atomic) element.operand = command.value;
-    if (among(amo_fcas)) element.second = command.compare;
-    if (atomic || on_set || on_team) element.datatype = standin::kLongType;
-    if (among(amo_fop, to_all, team_reduce, reduce_scatter)) element.op = int(command.op);
-    if (among(broadcast, team_broadcast)) element.root = command.root;
-    if (on_team || among(Kind::sync)) element.team = world();
-    if (on_set) {
-      element.log_stride = 0;
-      element.set_size = transport_->num_pes;
-      element.sync_array = nullptr;
-    }
-  }
-
   standin::TeamHandle world() const {
 #if STANDIN_LAYOUT == V2_MPICH
     return MPI_Comm_c2f(transport_->get_world_comm());  // an int, as MPICH's handles are

@@ -1,5 +1,5 @@
 // A stand-in for rocSHMEM, which is not packaged: it has the shape that rocproxy sees, and moves
-// real data with MPI. CPU threads play the GPU. It is not rocSHMEM and holds none of its code.
+// real data. It is not rocSHMEM and holds none of its code. Kernels use device.h.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +18,8 @@ enum rocshmem_cmps { ROCSHMEM_CMP_EQ, ROCSHMEM_CMP_NE, ROCSHMEM_CMP_GT, ROCSHMEM
 inline constexpr rocshmem_ctx_t ROCSHMEM_CTX_DEFAULT{};
 inline constexpr rocshmem_team_t ROCSHMEM_TEAM_WORLD{};
 
-// With ROCSHMEM_BACKEND=ipc there are no rings: data moves through shared memory.
+// ROCSHMEM_BACKEND is `ro` or `ipc`. Without it, a job on one host gets `ipc`. The PEs of a host
+// take its GPUs in turn.
 void rocshmem_init();
 void rocshmem_finalize();
 int rocshmem_my_pe();
@@ -54,7 +55,7 @@ int rocshmem_long_test(long* variable, int comparison, long value);
 
 }  // namespace rocshmem
 
-// What GPU code does in rocSHMEM: it writes commands into rings.
+// What kernels ask for.
 namespace standin {
 
 enum class Kind {
@@ -78,6 +79,7 @@ enum class Kind {
   fcollect,
   reduce_scatter,  // 3.x with 22 slots
 };
+inline constexpr int kKindCount = static_cast<int>(Kind::reduce_scatter) + 1;
 enum class Op { sum, max, min, prod, bit_and, bit_or, bit_xor, replace };
 
 // Atomics and collectives work on `long`, and collectives span all PEs.
@@ -97,7 +99,15 @@ inline constexpr int kContexts = 32;
 
 // Whether the layout that the library was built with has this command.
 bool supports(Kind kind);
-// Writes a command into the ring of `context`, and waits for it unless it is non-blocking.
-void send(const Command& command, int context = 0);
+// The kContexts contexts, which a kernel takes as an argument.
+struct Context;
+const Context* contexts();
+
+constexpr bool compares(long now, int comparison, long value) {
+  using namespace rocshmem;
+  if (comparison == ROCSHMEM_CMP_EQ) return now == value;
+  if (comparison == ROCSHMEM_CMP_NE) return now != value;
+  return comparison == ROCSHMEM_CMP_GT ? now > value : now >= value;
+}
 
 }  // namespace standin

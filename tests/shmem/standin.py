@@ -3,7 +3,7 @@
     run = standin.trace(machine, "commands", "flood=1000", pes=4, layout="v2_mpich")
     run.trace, run.sent
 
-The scenes are in tests/programs/shmem_scenes.cpp. `env=BYPASS` picks the backend without rings.
+The scenes are in tests/programs/shmem_scenes.hip. `env=BYPASS` picks the backend without rings.
 """
 
 import json
@@ -18,6 +18,7 @@ from support.programs import build
 KNOWN_LAYOUTS = ("v2_openmpi", "v2_mpich", "v3", "v3_scatter")
 # It can also be built as no release is: "v3_moved" is 3.x's class with other offsets, and "unknown"
 # a class of 25 virtual functions.
+RINGS = {"ROCSHMEM_BACKEND": "ro"}  # which the halo exchange must be asked for
 BYPASS = {"ROCSHMEM_BACKEND": "ipc"}
 MPIRUN = (
     "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 "
@@ -38,10 +39,14 @@ def library(layout="v3", *flags):
     return [compiled, *mpi_flags(), "-lamdhip64"]
 
 
+def scenes_object():
+    """Return the scenes as an object file, which serves every layout."""
+    return build("shmem_scenes", "-c", "-fPIC", "-gline-tables-only")
+
+
 def driver(layout="v3", *, stripped=False, flags=()):
     """Return the program that plays scenes, with the stand-in, compiled with `flags`, inside."""
-    scenes = build("shmem_scenes", "-c", "-g0")
-    return build("shmem_driver", scenes, *library(layout, *flags), *["-s"] * stripped)
+    return build("shmem_driver", scenes_object(), *library(layout, *flags), *["-s"] * stripped)
 
 
 def mpirun(pes=2):
@@ -77,6 +82,6 @@ def _play(launch, parent, scenes, *, env=None, **options):
     ours = {name: options.pop(name) for name in {"pes", "layout", "stripped", "flags"} & {*options}}
     folder = Path(tempfile.mkdtemp(prefix="sent-", dir=parent))
     env = {"SENT_FOLDER": str(folder), **(env or {})}
-    done = launch(*command(*scenes, **ours), env=env, **options)
+    done = launch(*command(*scenes, **ours), env=env, compute=True, **options)
     done.sent = read_sent(folder)
     return done

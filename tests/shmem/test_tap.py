@@ -26,8 +26,12 @@ def commands(trace):
 
 def with_steps(*flags):
     """Return the driver that can also pause and die, and has a buffer with the rings' size."""
-    scenes = build("shmem_scenes", "-c", "-g0", *flags[:1])
+    scenes = standin.scenes_object()
     return build("shmem_tap", scenes, *standin.library("v3", *flags[:1]), *flags)
+
+
+def on_two_pes(machine, *command, **options):
+    return machine.trace(*standin.mpirun(), *command, compute=True, **options)
 
 
 def assert_all_tapped(run, pes):
@@ -81,7 +85,7 @@ def test_a_layout_that_rocshmem_reads_otherwise_keeps_its_bytes_undecoded(machin
 
 @one_runtime
 def test_a_backend_without_rings_is_noted_whatever_the_program_allocates(machine):
-    trace = machine.trace(*standin.mpirun(), with_steps(), "healthy=5", env=standin.BYPASS).trace
+    trace = on_two_pes(machine, with_steps(), "healthy=5", env=standin.BYPASS).trace
     assert trace.processes["shmem_state"].tolist() == ["no_rings"] * 2
     assert trace.processes["shmem_version"].tolist() == ["rocSHMEM_v0.0.0_STANDIN"] * 2
     assert commands(trace).empty
@@ -107,7 +111,7 @@ def test_a_library_that_is_loaded_privately_is_tapped(machine):
         "import ctypes as c, sys; c.CDLL(sys.argv[1]).main(2, (c.c_char_p * 2)(b'', b'healthy=5'))"
     )
     library = with_steps("-fPIC", "-shared", "-s")
-    trace = machine.trace(*standin.mpirun(), sys.executable, "-c", code, library).trace
+    trace = on_two_pes(machine, sys.executable, "-c", code, library).trace
     assert len(commands(trace)) == 2 * 7
 
 
@@ -118,13 +122,13 @@ def test_a_program_at_a_fixed_address_with_senseless_section_headers_is_tapped(m
     program = tmp_path / "odd"
     program.write_bytes(image)
     program.chmod(0o755)
-    assert len(commands(machine.trace(*standin.mpirun(), program, "healthy=5").trace)) == 2 * 7
+    assert len(commands(on_two_pes(machine, program, "healthy=5").trace)) == 2 * 7
 
 
 @one_runtime
 def test_a_pause_leaves_commands_out_and_counts_them(machine):
     steps = ["healthy=1", "pause", "healthy=10", "resume", "healthy=2"]
-    trace = machine.trace(*standin.mpirun(), with_steps(), *steps).trace
+    trace = on_two_pes(machine, with_steps(), *steps).trace
     ours = commands(trace)
     assert ours["seq"].tolist() == [0, 1, 2, 15, 16, 17, 18] * 2
     assert (ours["start"] >= ours["time"]).fillna(False).all()
@@ -147,7 +151,7 @@ def test_what_a_full_spool_cannot_hold_is_counted(machine):
 
 @one_runtime
 def test_sigkill_loses_nothing_that_was_picked_up(machine):
-    run = machine.trace(*standin.mpirun(), with_steps(), "flood=4000", "kill", check=False)
+    run = on_two_pes(machine, with_steps(), "flood=4000", "kill", check=False)
     assert commands(run.trace).groupby("pe").size().tolist() == [4005, 4005]
     for process in run.trace.processes["process"]:
         snapshot = read_snapshot(run.trace.path, process).shmem

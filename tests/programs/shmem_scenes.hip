@@ -3,21 +3,81 @@
 // kScenes. Every PE plays it; `number` is what follows "=" in its argument.
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string>
-#include <thread>
 #include <vector>
 
-#include "../../examples/shmem_standin/standin.h"
-
-namespace {
+#include "../../examples/shmem_standin/device.h"
 
 using namespace rocshmem;
 using standin::Command;
+using standin::Context;
 using standin::Kind;
 using standin::Op;
+
+__global__ void send_each(const Context* context, const Command* commands, int count) {
+  for (int index = 0; index < count; ++index) standin::send(*context, commands[index]);
+}
+
+// Work-group r puts `each` words, one a thread, through ring r.
+__global__ void flood_rings(const Context* contexts, long* inbox, const long* mine, long each,
+                            int peer) {
+  const Context& ctx = contexts[blockIdx.x];
+  for (long k = threadIdx.x; k < each; k += blockDim.x) {
+    rocshmem_ctx_putmem_nbi(ctx, inbox + blockIdx.x * each + k, mine + k, 8, peer);
+  }
+  __syncthreads();
+  if (threadIdx.x == 0) rocshmem_ctx_quiet(ctx);
+}
+
+// Two waves put 128 words in each form, and get them back in each form.
+__global__ void in_each_form(const Context* contexts, long* inbox, long* got, const long* mine,
+                             int peer) {
+  const Context& ctx = contexts[0];
+  const int thread = threadIdx.x, wave = thread / 64 * 64;
+  rocshmem_ctx_putmem(ctx, inbox + thread, mine + thread, 8, peer);
+  rocshmem_ctx_putmem_wave(ctx, inbox + 128 + wave, mine + 128 + wave, 512, peer);
+  rocshmem_ctx_putmem_wg(ctx, inbox + 256, mine + 256, 1024, peer);
+  rocshmem_ctx_getmem(ctx, got + thread, inbox + thread, 8, peer);
+  rocshmem_ctx_getmem_wave(ctx, got + 128 + wave, inbox + 128 + wave, 512, peer);
+  rocshmem_ctx_getmem_wg(ctx, got + 256, inbox + 256, 1024, peer);
+  if (thread % 32 == 5) rocshmem_ctx_long_atomic_fetch_add(ctx, inbox + 384, 10, peer);
+  __syncthreads();
+  if (thread == 0) got[384] = rocshmem_ctx_long_atomic_compare_swap(ctx, inbox + 384, 40, 7, peer);
+  rocshmem_ctx_barrier_all_wg(ctx);
+}
+
+// A token goes round the PEs, and `forgetful` does not pass it on.
+__global__ void pass_token(const Context* contexts, long* token, int forgetful) {
+  const Context& ctx = contexts[0];
+  if (ctx.my_pe != 0) rocshmem_long_wait_until(token, ROCSHMEM_CMP_EQ, 1);
+  if (ctx.my_pe != forgetful) rocshmem_ctx_long_p(ctx, token, 1, (ctx.my_pe + 1) % ctx.pes);
+  rocshmem_ctx_barrier_all_wg(ctx);
+}
+
+// PE 0 puts each round's number, and PE 1 answers. PE 0 clears the source without a quiet, so
+// sooner or later, and nearly always at once, the proxy sends a 0.
+__global__ void reuse_source(const Context* contexts, long* flag, volatile long* source) {
+  const Context& ctx = contexts[0];
+  for (long round = 1; round <= 50; ++round) {
+    if (ctx.my_pe == 0) {
+      *source = round;
+      rocshmem_ctx_putmem_nbi(ctx, flag, const_cast<long*>(source), 8, 1);
+      *source = 0;
+    }
+    rocshmem_long_wait_until(flag, ROCSHMEM_CMP_EQ, round);
+    if (ctx.my_pe == 1) rocshmem_ctx_long_p(ctx, flag, round, 0);
+  }
+}
+
+__global__ void meet(const Context* contexts, int rounds) {
+  for (int round = 0; round < rounds; ++round) rocshmem_ctx_barrier_all_wg(contexts[0]);
+}
+
+namespace {
 
 constexpr const char* kKinds[] = {"put",      "p",        "get",           "put_nbi",
                                   "get_nbi",  "amo_fop",  "amo_fcas",      "fence",
@@ -36,16 +96,29 @@ void expect(long actual, long wanted, int line) {
   std::_Exit(1);
 }
 
-// Prints a command, then sends it.
-void send(const Command& c, int context = 0) {
+void finish() { EXPECT(hipDeviceSynchronize(), hipSuccess); }
+
+void print(const Command& c, int context) {
   std::fprintf(sent,
                R"({"source":"device","pe":%d,"queue":%d,"command":"%s","peer":%d,"dst":%zu,)"
                R"("src":%zu,"size":%zu,"value":%ld,"compare":%ld,"op":"%s","root":%d})"
                "\n",
                me, context, kKinds[int(c.kind)], c.pe, size_t(c.dst), size_t(c.src), c.size,
                c.value, c.compare, kOps[int(c.op)], c.root);
-  standin::send(c, context);
 }
+
+// Prints commands, then has one GPU thread send them.
+void send_all(const std::vector<Command>& commands, int context = 0) {
+  Command* shared = nullptr;
+  EXPECT(hipHostMalloc(&shared, commands.size() * sizeof(Command)), hipSuccess);
+  std::copy(commands.begin(), commands.end(), shared);
+  for (const Command& command : commands) print(command, context);
+  send_each<<<1, 1>>>(standin::contexts() + context, shared, commands.size());
+  finish();
+  EXPECT(hipHostFree(shared), hipSuccess);
+}
+
+void send(const Command& command, int context = 0) { send_all({command}, context); }
 
 // Prints a host call that is about to be made. A peer of -1 means none.
 void calling(const char* name, int peer = -1, size_t bytes = 0) {
@@ -65,7 +138,7 @@ long* numbered(size_t count) {
 }
 
 void one_sided_commands(const long* mine, int context) {
-  long *inbox = longs(16), *got = longs(16), old = -1;
+  long *inbox = longs(16), *got = longs(16), &old = got[15] = -1;
   send({Kind::put, next, inbox, mine, 32}, context);
   send({.kind = Kind::p, .pe = next, .dst = inbox + 4, .size = 4, .value = 77}, context);
   send({Kind::get, next, got, mine + 1, 24}, context);
@@ -111,23 +184,28 @@ void commands(long) {
   send({Kind::finalize}, 1);
 }
 
-// `number` puts of 8 bytes, a quarter from each of four threads, on rings 0 to 3. The k-th put of
+// `number` puts of 8 bytes, a quarter from each of four waves, on rings 0 to 3. The k-th put of
 // a ring has src and dst 8 k bytes after its first. Only what follows the puts is printed.
 void flood(long number) {
   const long each = number / 4;
   long *inbox = longs(number), *mine = numbered(each);
-  std::vector<std::jthread> producers;
-  for (int ring = 0; ring < 4; ++ring) {
-    producers.emplace_back([=] {
-      for (long k = 0; k < each; ++k) {
-        standin::send({Kind::put_nbi, next, inbox + ring * each + k, mine + k, 8}, ring);
-      }
-      send({Kind::quiet}, ring);
-    });
-  }
-  producers.clear();
+  for (int ring = 0; ring < 4; ++ring) print({Kind::quiet}, ring);
+  flood_rings<<<4, 64>>>(standin::contexts(), inbox, mine, each, next);
   send({Kind::barrier});
   for (long k = 0; k < 4 * each; ++k) EXPECT(inbox[k], 1000 * previous + k % each);
+}
+
+// Puts and gets of each form, and atomics. Nothing is printed.
+void forms(long) {
+  long *inbox = longs(385), *got = longs(385), *mine = numbered(384);
+  in_each_form<<<1, 128>>>(standin::contexts(), inbox, got, mine, next);
+  finish();
+  for (int index = 0; index < 384; ++index) {
+    EXPECT(inbox[index], 1000 * previous + index);
+    EXPECT(got[index], mine[index]);
+  }
+  EXPECT(got[384], 40);
+  EXPECT(inbox[384], 7);
 }
 
 // Every host call once. Each `longs` is a rocshmem_malloc, which holds an MPI barrier.
@@ -168,24 +246,36 @@ void host_calls(long) {
 
 // All PEs pass two barriers. PE `number` never reaches the third, so the job hangs.
 void missed_barrier(long number) {
-  long *inbox = longs(8), *mine = numbered(8);
-  for (int round = 0; round < 3; ++round) {
-    send({Kind::put, next, inbox, mine, 64});
-    while (round == 2 && me == number) pause();
-    send({Kind::barrier});
-  }
+  meet<<<1, 64>>>(standin::contexts(), me == number ? 2 : 3);
+  finish();
+  while (me == number) pause();
+}
+
+// The token is 64 bytes into the heap.
+void missing_put(long number) {
+  pass_token<<<1, 1>>>(standin::contexts(), longs(16) + 8, number);
+  finish();
+}
+
+// For two PEs. The flag is 16 bytes into the heap.
+void missing_quiet(long) {
+  long* words = longs(4);
+  reuse_source<<<1, 1>>>(standin::contexts(), words + 2, words + 3);
+  finish();
 }
 
 // `count` puts to `peer`, with a quiet after every `batch`, then a barrier.
 void puts_of(size_t bytes, long count, long batch, int peer) {
   const size_t length = bytes / sizeof(long);
   long *inbox = longs(length * pes), *mine = numbered(length);
+  std::vector<Command> commands;
   for (long done = 1; done <= count; ++done) {
-    send({Kind::put_nbi, peer, inbox + me * length, mine, bytes});
-    if (done % batch == 0) send({Kind::quiet});
+    commands.push_back({Kind::put_nbi, peer, inbox + me * length, mine, bytes});
+    if (done % batch == 0) commands.push_back({Kind::quiet});
   }
-  send({Kind::barrier});
-  send({Kind::get, peer, mine, inbox + me * length + length - 1, 8});
+  commands.push_back({Kind::barrier});
+  commands.push_back({Kind::get, peer, mine, inbox + me * length + length - 1, 8});
+  send_all(commands);
   EXPECT(mine[0], 1000 * me + length - 1);
 }
 
@@ -200,10 +290,17 @@ constexpr struct {
   void (*play)(long number);
   long usual_number;
 } kScenes[] = {
-    {"commands", commands, 0},      {"flood", flood, 10000},
-    {"host_calls", host_calls, 0},  {"missed_barrier", missed_barrier, 1},
-    {"tiny_puts", tiny_puts, 2000}, {"quiet_each", quiet_each, 200},
-    {"hot_pe", hot_pe, 200},        {"healthy", healthy, 200},
+    {"commands", commands, 0},
+    {"flood", flood, 10000},
+    {"host_calls", host_calls, 0},
+    {"missed_barrier", missed_barrier, 1},
+    {"tiny_puts", tiny_puts, 2000},
+    {"quiet_each", quiet_each, 200},
+    {"hot_pe", hot_pe, 200},
+    {"healthy", healthy, 200},
+    {"forms", forms, 0},
+    {"missing_put", missing_put, 1},
+    {"missing_quiet", missing_quiet, 0},
 };
 
 void start() {
