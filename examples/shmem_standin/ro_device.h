@@ -90,8 +90,8 @@ __device__ inline void send(const Context& context, const Command& command) {
   // Release: pairs with the acquire in Queue::consume.
   __atomic_store_n(element, 1, __ATOMIC_RELEASE);
   if (!blocking) return;
-  // Acquire: pairs with the release in Queue::notify.
-  while (__atomic_load_n(status, __ATOMIC_ACQUIRE) == 0) {
+  // The lanes leave together. Acquire: pairs with the release in Queue::notify.
+  while (__any(__atomic_load_n(status, __ATOMIC_ACQUIRE) == 0)) {
   }
   *status = 0;
 }

@@ -18,7 +18,7 @@ from rocproxy.gate.counting.counts import count_trace
 from rocproxy.gate.counting.row_keys import WITHOUT_SHAPES
 from rocproxy.trace.names import demangle
 
-HALO = Path(__file__).parents[2] / "traces" / "halo-standin"
+HALO = Path(__file__).parents[2] / "traces" / "format-1" / "halo"
 STEPS = 68
 
 

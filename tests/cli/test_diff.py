@@ -182,7 +182,7 @@ def test_copies_are_counted_with_their_bytes(run_traced, build, tmp_path):
 
 
 def test_rocshmem_commands_are_counted_with_their_bytes(tmp_path):
-    halo = rocproxy.load(ROOT / "traces" / "halo-standin")
+    halo = rocproxy.load(ROOT / "traces" / "format-1" / "halo")
     groups = diff(record(tmp_path / "a", []), halo.path, "--json")[1]["groups"]
     totals = Counter()
     for group in groups:

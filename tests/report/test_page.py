@@ -100,7 +100,7 @@ def test_an_incomplete_trace_says_why(show, tmp_path):
 
 
 def test_rocshmem_has_tracks_and_a_heat_map(show):
-    page = show(rocproxy.load(ROOT / "traces" / "halo-standin"))
+    page = show(rocproxy.load(ROOT / "traces" / "format-1" / "halo"))
     assert "rocSHMEM device" in page.texts(".labels > *")
     assert page.column("shmem", "Count") == ["80", "40", "40", "20", "4"]
     page.click(".heat button", "Messages")

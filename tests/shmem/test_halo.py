@@ -2,35 +2,39 @@
 
 import pytest
 from shmem import standin
-from support.programs import ROOT
 
-import rocproxy
-
-STORED = ROOT / "traces" / "halo-standin"
+pytestmark = pytest.mark.mode("plain")
 STEPS = 10
+ROWS = 4
+RIGHT = "Stand-in: 12288 of 12288 cells are right, and their sum is right\n"
 
 
-def assert_holds_the_exchange(trace, pes):
-    assert (trace.complete, trace.simulated, trace.returncode) == (True, True, 0)
+def assert_holds_the_exchange(trace, pes, has_rings):
+    assert (trace.complete, trace.computed, trace.returncode) == (True, True, 0)
     kernels = trace.packets.query("origin == 'user'").groupby("rank").size()
-    assert kernels.tolist() == [STEPS] * pes
-    for pe in range(pes):
-        rows = trace.shmem.query("source == 'device' and pe == @pe")
-        assert rows["command"].tolist() == ["put_nbi", "put_nbi", "barrier", "sync"] * STEPS
-        assert rows["peer"].dropna().tolist() == [(pe - 1) % pes, (pe + 1) % pes] * STEPS
-        assert rows["bytes"].dropna().tolist() == [8192] * 2 * STEPS
+    assert kernels.tolist() == [2 * STEPS + 1] * pes
     assert trace.shmem.query("command == 'team_reduce'")["source"].tolist() == ["host"] * pes
+    assert set(trace.processes["shmem_state"]) == {"tapped" if has_rings else "no_rings"}
+    for pe in range(pes if has_rings else 0):
+        rows = trace.shmem.query("source == 'device' and pe == @pe")
+        steps = ["put_nbi", "put_nbi", "barrier"] * STEPS
+        assert rows["command"].tolist() == [*steps, *["amo_fop"] * ROWS, "sync", "get"]
+        neighbours = [(pe - 1) % pes, (pe + 1) % pes]
+        assert rows["peer"].dropna().tolist() == neighbours * STEPS + [0] * (ROWS + 1)
+        assert rows["bytes"].dropna().tolist() == [8192] * 2 * STEPS + [8] * (ROWS + 1)
 
 
-@pytest.mark.mode("plain")
-def test_the_halo_exchange_moves_its_rows_and_is_traced_whole(run_traced, halo):
-    run = run_traced(*standin.mpirun(3), halo)
-    assert run.stdout == "Stand-in: 61440 of 61440 halo cells arrived intact\n"
+@pytest.mark.runtimes("5.2")  # the tests of its baselines run it on the others
+@pytest.mark.parametrize("backend", [standin.RINGS, {}], ids=["ro", "default"])
+def test_the_halo_exchange_computes_its_grid_and_is_traced_whole(run_traced, halo, backend):
+    run = run_traced(*standin.mpirun(3), halo, env=backend, compute=True, gpus=2)
+    assert run.stdout == RIGHT
     run.assert_whole()
-    assert_holds_the_exchange(run.trace, 3)
+    assert_holds_the_exchange(run.trace, 3, has_rings=bool(backend))
 
 
-def test_the_stored_trace_opens_whole():
-    trace = rocproxy.load(STORED)
-    assert_holds_the_exchange(trace, 4)
-    assert set(trace.processes["host"]) == {"example"}
+@pytest.mark.runtimes("5.2")
+def test_the_halo_exchange_fails_if_its_kernels_do_not_run(run_sim, halo):
+    run = run_sim(*standin.mpirun(2), halo, check=False)
+    assert run.returncode == 1
+    assert run.stdout.endswith("sum is wrong\nNo kernel ran. On the simulator, add --sim-compute.\n")

@@ -64,7 +64,7 @@ def test_warm_up_is_gated_apart_from_the_usual_step(steps, tmp_path):
 
 
 def test_rocshmem_commands_are_counted(tmp_path):
-    trace = rocproxy.load(Path(__file__).parents[3] / "traces" / "halo-standin")
+    trace = rocproxy.load(Path(__file__).parents[3] / "traces" / "format-1" / "halo")
     file = tmp_path / "halo.toml"
     gate.update(file, [trace])
     file.write_text(file.read_text().replace('"device put_nbi" = 20', '"device put_nbi" = 19'))
