@@ -59,6 +59,14 @@ def test_the_applications_own_mpi_is_left_out(machine, variant):
     assert listed(rows_of(trace, "host"), "command", "bytes") == OWN_MPI_LEFT_OUT
 
 
+def test_the_layout_of_2_x_is_told_without_a_put_or_get_in_the_rings(machine):
+    trace = machine.trace(
+        *standin.mpirun(), host_program("v2_openmpi", "-no-pie", "-Wl,-z,now")
+    ).trace
+    assert set(trace.shmem["source"]) == {"host"}
+    assert trace.processes["shmem_layout"].dropna().tolist() == ["2.x-openmpi"] * 2
+
+
 def test_mpichs_handles_are_told_apart_too(machine):
     shown = run_process(["mpicc.mpich", "-show"]).stdout.split()
     mpich = [flag for flag in shown if flag.startswith(("-I", "-L", "-l"))]
@@ -66,6 +74,7 @@ def test_mpichs_handles_are_told_apart_too(machine):
     program = build("shmem_host", "-O2", library, *mpich, "-lamdhip64")
     trace = machine.trace("mpirun.mpich", "-np", "2", program).trace
     assert listed(rows_of(trace, "host", 1), "command", "bytes") == OWN_MPI_LEFT_OUT
+    assert trace.processes["shmem_layout"].dropna().tolist() == ["2.x-mpich"] * 2
 
 
 def test_an_unknown_build_shows_its_proxys_mpi_calls_and_is_incomplete(machine):

@@ -102,9 +102,24 @@ void refuse(const char* because, size_t slots, uint32_t rings) {
   if (!state.is_tapped) report(untapped(ShmemState::kUnrecognised, slots, rings));
 }
 
+// In 2.x the offsets depend on the width of an MPI handle. The loaded library's ABI version gives
+// it: 40 is Open MPI's, and 12 is that of MPICH and of the MPIs that derive from it.
+ShmemLayout v2_layout() {
+  bool open_mpi = false;
+  bool mpich = false;
+  elf::for_each_object([&](const elf::Object& object) {
+    const std::string_view name = basename(object.path);
+    open_mpi |= name.starts_with("libmpi.so.40");
+    mpich |= name.starts_with("libmpi.so.12") || name.starts_with("libmpich.so.12");
+    return false;
+  });
+  if (open_mpi == mpich) return ShmemLayout::kV2;
+  return open_mpi ? ShmemLayout::kV2OpenMpi : ShmemLayout::kV2Mpich;
+}
+
 ShmemLayout layout_of(size_t slots, uint32_t rings) {
   if (slots != transport::kV2Slots) return ShmemLayout::kV3;
-  if (rings == kMostRings) return ShmemLayout::kV2;
+  if (rings == kMostRings) return v2_layout();
   spool::write_fact(spool::FactKey::kBlindSpot,
                     "This rocSHMEM is a development version between 2.0 and 3.0, so its commands "
                     "are recorded but not decoded.");

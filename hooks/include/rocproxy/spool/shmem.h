@@ -84,20 +84,20 @@ enum class ShmemState : uint32_t {
 
 enum class ShmemLayout : uint32_t {
   kUnknown,    // the elements cannot be decoded
-  kV2,         // 2.x, before a put or get has told the MPI: nothing from byte 124 on is known
+  kV2,         // 2.x with an MPI that is not told yet: nothing from byte 124 on is known
   kV2OpenMpi,  // the size is at byte 136
   kV2Mpich,    // at 128
   kV3,         // at 144
 };
 
 enum class ShmemVerdict : uint32_t {
-  kUnchecked,     // no put or get yet: the layout rests on the vtable's length
+  kUnchecked,     // no put or get yet: the layout rests on the vtable and the MPI's name
   kConfirmed,     // rocSHMEM read a put or get just as we do
   kContradicted,  // it did not. The layout is kUnknown from then on, and a kBlindSpot fact says so
 };
 
 // What is known of rocSHMEM. It is written again whenever that changes, and the last one holds for
-// all elements: with 2.x, the MPI is often told only after the first of them.
+// all elements: with 2.x, the MPI may be told only after the first of them.
 struct Shmem {  // text: its vendor string, if it has one
   ShmemState state;
   ShmemLayout layout;

@@ -41,7 +41,9 @@ ShmemLayout narrowed(ShmemLayout layout, const uint8_t* element, uint32_t bytes)
 void LayoutCheck::start(ShmemLayout layout, uint64_t index) noexcept {
   early_end_ = index + kFirstElements;
   next_sample_ = layout == ShmemLayout::kUnknown ? UINT64_MAX : index;
-  layout_ = layout;
+  // The first put or get overrules what the MPI's name suggested.
+  const bool is_v2 = layout == ShmemLayout::kV2OpenMpi || layout == ShmemLayout::kV2Mpich;
+  layout_ = is_v2 ? ShmemLayout::kV2 : layout;
   // Relaxed: the two threads are started later.
   verdict_.store(ShmemVerdict::kUnchecked, kRelaxed);
   compared_.store(sampled_.load(kRelaxed), kRelaxed);
