@@ -10,6 +10,7 @@ pytestmark = [pytest.mark.runtimes("5.2"), pytest.mark.mode("plain")]
 
 DEVICE = "/sys/devices/virtual/kfd/kfd"
 LINK = "/sys/class/kfd/kfd"
+PCI = "/sys/bus/pci/devices/0051:01:00.0"
 NODES = f"{LINK}/topology/nodes"
 
 IN_PYTHON = f"""
@@ -42,6 +43,8 @@ def test_every_spelling_gives_the_same_answer(run_sim, tmp_path):
         f"{NODES}/0/../1/gpu_id": f"fffffff 111 {DEVICE}/topology/nodes/1/gpu_id -1 0",
         f"{NODES}/2": "------- 000 - -1 0",
         LINK: f"ddddddl 111 {DEVICE} 3 14",
+        "/sys/class/drm/card0/device/vendor": f"fffffff 111 {PCI}/vendor -1 0",
+        "/sys/class/drm/renderD129": "------- 000 - -1 0",
         tmp_path / "real": f"ddddddd 111 {tmp_path.resolve()}/real 3 1",
         tmp_path / "absent": "------- 000 - -1 0",
     }

@@ -16,10 +16,11 @@ constexpr std::string_view kDevice = "/sys/devices/virtual/kfd/kfd";
 constexpr std::string_view kDeviceLink = "/sys/class/kfd/kfd";
 constexpr std::string_view kRenderFolder = "/dev/dri";
 constexpr std::string_view kRenderNode = "/dev/dri/renderD";
+constexpr std::string_view kDrmClass = "/sys/class/drm";
 constexpr std::string_view kModule = "/sys/module/amdgpu";
 constexpr std::string_view kHostNode = "/sys/devices/system/node/node0";
-constexpr std::array<std::string_view, 4> kReplaced = {"/dev/kfd", "/sys/devices/virtual/kfd",
-                                                       "/sys/class/kfd", kModule};
+constexpr std::array<std::string_view, 5> kReplaced = {"/dev/kfd", "/sys/devices/virtual/kfd",
+                                                       "/sys/class/kfd", kDrmClass, kModule};
 // The GPUs have a PCI domain of their own, so that no real device has the address of one.
 constexpr unsigned kPciDomain = 0x51;
 constexpr std::string_view kPciDevice = "/sys/bus/pci/devices/0051:";
@@ -65,6 +66,29 @@ std::string node_path(unsigned node, const std::string& rest) {
 
 bool is_within(std::string_view path, std::string_view folder) {
   return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
+}
+
+std::string pci_folder(unsigned gpu) {
+  return std::string(kPciDevice) + "0" + std::to_string(gpu + 1) + ":00.0";
+}
+
+// The two names under which DRM lists a GPU.
+std::array<std::string, 2> drm_names(unsigned gpu) {
+  return {"/card" + std::to_string(gpu), "/renderD" + std::to_string(kFirstRenderMinor + gpu)};
+}
+
+// Where one of the simulator's links leads. Any other path stays as it is.
+std::string followed(const std::string& path) {
+  if (path == kDeviceLink) return std::string(kDevice);
+  if (!path.starts_with(kDrmClass) && !path.starts_with(kPciDevice)) return path;
+  for (unsigned gpu = 0; gpu < kMaxGpus; ++gpu) {
+    for (const std::string& name : drm_names(gpu)) {
+      std::string folder = pci_folder(gpu) + "/drm" + name;
+      if (path == std::string(kDrmClass) + name) return folder;
+      if (path == folder + "/device") return pci_folder(gpu);
+    }
+  }
+  return path;
 }
 
 uint64_t host(int name) { return static_cast<uint64_t>(sysconf(name)); }
@@ -194,12 +218,18 @@ void Sysfs::add_gpu(const Machine& machine, unsigned gpu) {
              }));
   }
   add_links(machine, node);
-  add_pci_device(node);
+  add_pci_device(gpu);
 }
 
 // hwloc, and through it MPI and others, find a GPU's NUMA node here.
-void Sysfs::add_pci_device(unsigned bus) {
-  const std::string folder = std::string(kPciDevice) + "0" + std::to_string(bus) + ":00.0/";
+void Sysfs::add_pci_device(unsigned gpu) {
+  const std::string folder = pci_folder(gpu) + "/";
+  // ROCm SMI, which RCCL starts, comes here through these links.
+  for (const std::string& name : drm_names(gpu)) {
+    const std::string drm = pci_folder(gpu) + "/drm" + name;
+    add(std::string(kDrmClass) + name, S_IFLNK | 0777, "../../.." + drm);
+    add(drm + "/device", S_IFLNK | 0777, "../..");
+  }
   add_file(folder + "vendor", "0x1002\n");
   add_file(folder + "device", "0x7fff\n");
   add_file(folder + "class", "0x038000\n");  // a display controller of no particular kind
@@ -262,7 +292,7 @@ std::string Sysfs::resolve(std::string_view path, Links links) {
     } else if (!name.empty() && name != ".") {
       result.append("/").append(name);
     }
-    if (result == kDeviceLink && (!is_last || links == Links::kFollow)) result = kDevice;
+    if (!is_last || links == Links::kFollow) result = followed(result);
   }
   return result.empty() ? "/" : result;
 }

@@ -44,7 +44,7 @@ class Sysfs {
   void add_file(const std::string& path, std::string text);
   void add_cpu(const Machine& machine);
   void add_gpu(const Machine& machine, unsigned gpu);
-  void add_pci_device(unsigned bus);
+  void add_pci_device(unsigned gpu);
   void add_links(const Machine& machine, unsigned node);
 
   std::map<std::string, Entry> entries_;  // by path
