@@ -14,7 +14,7 @@ from .packets import DEFAULT_LIMIT
 # The same as in rocproxy.trace.tables.calls, which cannot be imported without pyarrow.
 KINDS = (
     "launch graph_launch copy fill prefetch record wait callback synchronize poll allocate free "
-    "load create update destroy capture"
+    "load create update destroy capture collective group"
 )
 
 EXAMPLES = """\b

@@ -15,6 +15,9 @@ add_preloaded_library(rocproxy_shim
   calls/memory.cpp
   calls/streams.cpp
   calls/transfers.cpp
+  calls/rccl/communicators.cpp
+  calls/rccl/libraries.cpp
+  calls/rccl_calls.cpp
   children/endings.cpp
   children/exec_hooks.cpp
   children/inheritance.cpp

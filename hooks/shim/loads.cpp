@@ -10,6 +10,7 @@
 #include "base/guest.h"
 #include "base/settings.h"
 #include "calls/library.h"
+#include "calls/rccl_calls.h"
 #include "forks.h"
 #include "process/process.h"
 #include "redirect/wrappers.h"
@@ -36,7 +37,8 @@ constinit redirect::Family gprof{
     gprof_functions,
     "The program was built for gprof, and rocproxy could not follow the libraries that it loaded."};
 
-constinit redirect::Family* const families[] = {&gprof, &roctx::family, &calls::family};
+constinit redirect::Family* const families[] = {&gprof, &roctx::family, &calls::family,
+                                                &calls::rccl::family};
 
 void report(redirect::Family& family) {
   const PreserveErrno preserve_errno;

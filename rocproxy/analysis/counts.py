@@ -11,6 +11,7 @@ A count is named by a key, `group.name`. Stored baselines hold these keys, so th
                             packets with this kind, these fence scopes and this barrier bit
     copies.host_to_device   copies in a direction; the group `bytes` has their size
     shmem.device put        rocSHMEM commands or host calls; the group `shmem_bytes` has their size
+    rccl.all_reduce         RCCL's calls of an operation; the group `rccl_bytes` has their size
     instructions._Z5saxpyPf the work of one of the program's own kernels, as in work.py
 
 `count_ranks` takes a copy as transfers.py does, so that it is the same on every ROCm. Baselines of
@@ -25,11 +26,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rocproxy.analysis.aggregate import aggregate
+from rocproxy.analysis.collectives import collective_keys, count_collectives
 from rocproxy.analysis.transfers import count_transfers
 from rocproxy.analysis.work import WAITS, WORK_GROUPS, count_work
 from rocproxy.trace.aql import format_name
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups
+from rocproxy.trace.names import is_rccl_kernel
 from rocproxy.trace.stored import StoredTrace
 from rocproxy.trace.tables.packets import BARRIERS, KINDS, UNDECODED
 
@@ -44,12 +47,14 @@ GROUPS = {
     "bytes": "bytes copied {}",
     "shmem": "rocSHMEM {}",
     "shmem_bytes": "bytes of rocSHMEM {}",
+    "rccl": "RCCL {} calls",
+    "rccl_bytes": "bytes of RCCL {}",
     **WORK_GROUPS,
     WAITS: "waits of {}",
 }
 """Each group, and how one of its counts is put in words."""
 
-SIZE_GROUPS = {"copies": "bytes", "shmem": "shmem_bytes"}
+SIZE_GROUPS = {"copies": "bytes", "shmem": "shmem_bytes", "rccl": "rccl_bytes"}
 """For a group that counts rows, the group that adds up the bytes of the same rows."""
 
 KINDS_OF_TOTAL = {"dispatches": ("dispatch",), "barriers": BARRIERS}
@@ -122,7 +127,8 @@ def _shmem_keys(source: str, command: str) -> Keys:
 
 def work_keys(symbol: str | None, origin: str | None) -> Keys:
     """Return the keys of a row of `counters`. Each adds up the column that its group names."""
-    groups = () if origin == "runtime" else (*WORK_GROUPS, WAITS)
+    # RCCL's kernels count the turns for which they wait, so their work depends on timing.
+    groups = () if origin == "runtime" or is_rccl_kernel(symbol or "") else (*WORK_GROUPS, WAITS)
     return tuple(f"{group}.{symbol or 'unknown'}" for group in groups)
 
 
@@ -207,6 +213,14 @@ def _copy_sums(trace: StoredTrace, lacks: Collection[str]) -> _Sums:
     }
 
 
+def _collective_sums(trace: StoredTrace) -> _Sums:
+    sums: _Sums = {}
+    for use, (calls, size) in count_collectives(trace).items():
+        before = sums.get(group := (use.rank, collective_keys(use.operation)), (0, 0))
+        sums[group] = before[0] + calls, before[1] + size
+    return sums
+
+
 def count_ranks(trace: StoredTrace, also_lacks: Collection[str] = ()) -> RankCounts:
     """Count a whole trace, part by part. A count that is zero or unknown is left out.
 
@@ -222,9 +236,11 @@ def count_ranks(trace: StoredTrace, also_lacks: Collection[str] = ()) -> RankCou
         return tuple(key for key in keys if is_known(key, lacks - {"copy_directions"}))
 
     ranks: RankCounts = {}
-    for table in COUNTED_TABLES:
-        counter = KeyCounter(table, lacks)
-        sums = _copy_sums(trace, lacks) if table == "copies" else counter.sums(trace)
+    of_tables = [
+        _copy_sums(trace, lacks) if table == "copies" else KeyCounter(table, lacks).sums(trace)
+        for table in COUNTED_TABLES
+    ]
+    for sums in (*of_tables, _collective_sums(trace)):
         for rank, counts in _by_key(sums, known_keys).items():
             ranks.setdefault(None if "ranks" in lacks else rank, Counter()).update(counts)
     for (rank, symbol, _, origin), figures in count_work(trace).items():

@@ -21,7 +21,8 @@ from rocproxy.trace.imported import in_words
 
 _Amount = TypeVar("_Amount")
 
-_OF_CALLS = ("calls", "pageable", "pieces", STREAMS)
+_OF_RCCL = ("rccl", "rccl_bytes")
+_OF_CALLS = ("calls", *_OF_RCCL, "pageable", "pieces", STREAMS)
 _OF_TRANSFERS = ("copies", "bytes", "fills")
 
 
@@ -96,8 +97,8 @@ def narrowed(
     section: Section, counts: TraceCounts, lacks: Collection[str]
 ) -> tuple[Section, TraceCounts]:
     """Return both without the keys that either cannot tell. `counts` was counted by `lacks`."""
-    if section.platform.source:  # An import has no counters.
-        counts = _only(counts, lambda key: not keys.is_work(key))
+    if section.platform.source:  # An import has no counters, and none of RCCL's calls.
+        counts = _only(counts, lambda key: keys.group_of(key) not in (*keys.WORK, *_OF_RCCL))
     if section.lacks >= set(lacks):
         return section, counts
     unshared = _unshared_groups(section, lacks)

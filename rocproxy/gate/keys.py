@@ -21,6 +21,7 @@ from rocproxy.analysis import counts
 from rocproxy.analysis.counts import fence_name, split
 from rocproxy.analysis.work import WAITS, WORK_GROUPS
 from rocproxy.trace.names import origin_of
+from rocproxy.trace.tables.calls import OPERATIONS
 from rocproxy.trace.tables.copies import DIRECTIONS
 from rocproxy.trace.tables.packets import KINDS, SCOPES
 
@@ -55,6 +56,8 @@ KNOWN_NAMES = {
     "kinds": KINDS,
     "fences": tuple(fence_name(*one) for one in product(KINDS, SCOPES, SCOPES, (True, False))),
     "copies": _WAYS,
+    "rccl": OPERATIONS,
+    "rccl_bytes": OPERATIONS,
     "pageable": _WAYS,
     "pieces": _WAYS,
     "fills": (split(FILLS)[1],),

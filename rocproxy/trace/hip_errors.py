@@ -1,4 +1,17 @@
-"""The values of hipError_t that the calls in a trace return."""
+"""The values of hipError_t and ncclResult_t that the calls in a trace return."""
+
+from rocproxy.trace.tables.calls import RCCL_PREFIX
+
+NOT_READY = 600  # a poll's answer, and no failure
+RCCL_IN_PROGRESS = 7  # likewise, from a communicator that does not block
+RCCL_ERRORS = {
+    1: "ncclUnhandledCudaError",
+    2: "ncclSystemError",
+    3: "ncclInternalError",
+    4: "ncclInvalidArgument",
+    5: "ncclInvalidUsage",
+    6: "ncclRemoteError",
+}
 
 HIP_ERRORS = {
     1: "hipErrorInvalidValue",
@@ -42,3 +55,11 @@ HIP_ERRORS = {
     910: "hipErrorGraphExecUpdateFailure",
     999: "hipErrorUnknown",
 }
+
+
+def failure_of(api: str, result: int | None) -> str | None:
+    """Return the name of the error that a function returned, or None if it did not fail."""
+    is_rccl = api.startswith(RCCL_PREFIX)
+    if not result or result == (RCCL_IN_PROGRESS if is_rccl else NOT_READY):
+        return None
+    return (RCCL_ERRORS if is_rccl else HIP_ERRORS).get(result, f"error {result}")

@@ -8,6 +8,7 @@ import pycxxfilt
 from rocproxy.trace.tables.packets import TRANSFERS
 
 _RUNTIME_PREFIX = "__amd_rocclr_"
+_RCCL_KERNEL = re.compile(r"(_Z\d+)?(nccl(Dev|Sym)?Kernel|mscclKernel|rccl_main_kernel)")
 _SPACE_BETWEEN_BRACKETS = re.compile(r"(?<=>) (?=>)")
 _ADDRESS_IN_PARENTHESES = re.compile(r"&\(([^()]+(?:\([^()]*\))?)\)")  # &(f(int)) for &f(int)
 
@@ -28,6 +29,11 @@ def comparable(name: str) -> str:
 def origin_of(symbol: str) -> str:
     """Say whether a kernel is the `user`'s, or one of the `runtime`'s own."""
     return "runtime" if symbol.startswith(_RUNTIME_PREFIX) else "user"
+
+
+def is_rccl_kernel(symbol: str) -> bool:
+    """Say whether a kernel is one with which RCCL communicates."""
+    return bool(_RCCL_KERNEL.match(symbol))
 
 
 def transfer_of(symbol: str) -> str | None:

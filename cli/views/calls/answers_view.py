@@ -8,6 +8,7 @@ import pandas as pd
 from rocproxy.analysis.calls.answers import Answers
 from rocproxy.text import duration, first_few, listed, plural, shorten_site, size
 from rocproxy.trace import Trace
+from rocproxy.trace.tables.calls import RCCL_PREFIX
 
 from ..terminal import Terminal, spelled
 
@@ -32,16 +33,29 @@ _PREPARATIONS = {
 
 
 def show_calls(terminal: Terminal, answers: Answers) -> None:
-    """Print HIP's version and the number of its calls, if there are any."""
-    apis = answers.apis
-    if apis.empty:
-        return
-    said = [f"version {', '.join(answers.hip_versions)}"] if answers.hip_versions else []
-    said.append(plural(int(apis["calls"].sum()), "call"))
+    """Print HIP's version and the number of its calls, and then RCCL's, if there are any."""
+    apis, sent = answers.apis, answers.collectives
+    is_rccl = _is_rccl(apis)
+    if not is_rccl.all():
+        versions = [f"version {', '.join(answers.hip_versions)}"] if answers.hip_versions else []
+        _show_count(terminal, "HIP:", versions, apis[~is_rccl], [])
+    if is_rccl.any():
+        total = f"of which {sent['calls'].sum():,} communicate {size(int(sent['bytes'].sum()))}"
+        _show_count(terminal, "RCCL:", [], apis[is_rccl], [total])
+
+
+def _is_rccl(apis: pd.DataFrame) -> "pd.Series[bool]":
+    return pd.Series([api.startswith(RCCL_PREFIX) for api in apis["api"]], apis.index, bool)
+
+
+def _show_count(
+    terminal: Terminal, label: str, before: list[str], apis: pd.DataFrame, after: list[str]
+) -> None:
+    said = [*before, plural(int(apis["calls"].sum()), "call"), *after]
     for column, words in (("failed", "failed"), ("unfinished", "never returned")):
         if len(names := apis["api"][apis[column] > 0]):
             said.append(f"{apis[column].sum():,} {words} ({first_few(names, len(names), 3)})")
-    terminal.sentence(f"{', '.join(said)}.", label="HIP:", style="bold")
+    terminal.sentence(f"{', '.join(said)}.", label=label, style="bold")
 
 
 def show_unseen(terminal: Terminal, answers: Answers) -> None:
@@ -59,6 +73,7 @@ def show_unseen(terminal: Terminal, answers: Answers) -> None:
 def show(terminal: Terminal, trace: Trace, answers: Answers, top: int | None) -> None:
     """Print each table that has something to say, with at most `top` rows."""
     _show_apis(terminal, answers.apis, top)
+    _show_collectives(terminal, answers.collectives, top)
     _show_streams(terminal, trace, answers.streams, top)
     _show_graphs(terminal, answers.graphs, answers.apis)
     # A process that still runs, or was killed, has had no chance to free its memory.
@@ -87,8 +102,21 @@ def _show_apis(terminal: Terminal, apis: pd.DataFrame, top: int | None) -> None:
     if terminal.width >= _ROOMY:
         _add_if_any(table, duration, Blocking=shown["blocked_ns"])
     _add_if_any(table, "{:,}".format, Packets=shown["packets"])
-    terminal.table(table, names=[*shown["api"]], title="HIP function")
+    title = "HIP or RCCL function" if _is_rccl(shown).any() else "HIP function"
+    terminal.table(table, names=[*shown["api"]], title=title)
     terminal.more(len(apis) - len(shown), "function")
+
+
+def _show_collectives(terminal: Terminal, sent: pd.DataFrame, top: int | None) -> None:
+    shown = sent.iloc[:top]
+    if shown.empty:
+        return
+    table = pd.DataFrame({"Calls": shown["calls"]})
+    _add(table, size, Bytes=shown["bytes"])
+    table["Communicator"] = shown["communicator"].fillna("unknown")
+    _add(table, str, Ranks=shown["comm_size"])
+    terminal.table(table, names=[*shown["operation"]], title="RCCL operation")
+    terminal.more(len(sent) - len(shown), "operation")
 
 
 def _show_streams(terminal: Terminal, trace: Trace, streams: pd.DataFrame, top: int | None) -> None:

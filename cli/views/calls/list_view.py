@@ -9,10 +9,9 @@ import pandas as pd
 
 from rocproxy.analysis.axis import process_starts
 from rocproxy.analysis.calls import CallFilter, select_calls
-from rocproxy.analysis.calls.sums import NOT_READY
 from rocproxy.text import duration, plural, size
 from rocproxy.trace import Trace
-from rocproxy.trace.hip_errors import HIP_ERRORS
+from rocproxy.trace.hip_errors import NOT_READY, failure_of
 
 from ..terminal import Terminal
 from .listing import absence, call_width, print_json, show_verdict, with_progress
@@ -103,6 +102,20 @@ class _Listing:
             yield from self._terminal.wrap(f"    at {site}")
 
 
+def _rccl_details(call: dict[str, Any]) -> Iterator[str]:
+    if call["datatype"]:
+        yield f"{call['reduction'] or ''} {call['datatype']}".lstrip()
+    if call["peer"] is not None:
+        word = {"send": "to", "receive": "from"}.get(call["operation"], "root")
+        yield f"{word} {call['peer']}"
+    if call["comm_rank"] is not None:
+        yield f"rank {call['comm_rank']} of {call['comm_size']}"
+    if call["communicator"]:
+        yield f"communicator {call['communicator']}"
+    if call["by_rccl"]:
+        yield "by RCCL"
+
+
 def _details(call: dict[str, Any], no_end: str) -> Iterator[str]:
     if call["bytes"] is not None:
         yield f"{size(call['bytes'])} {call['direction'] or ''}".rstrip()
@@ -112,7 +125,8 @@ def _details(call: dict[str, Any], no_end: str) -> Iterator[str]:
         yield call["host_memory"]
     if call["gpu"] is not None and call["kind"] == "allocate":
         yield f"GPU {call['gpu']}"
-    if call["handle"]:
+    yield from _rccl_details(call)
+    if call["handle"] and not call["communicator"]:
         yield f"{call['handle']:#x}"
     if (call["polls"] or 0) > 1:
         yield plural(call["polls"], "poll")
@@ -122,7 +136,7 @@ def _details(call: dict[str, Any], no_end: str) -> Iterator[str]:
         yield no_end
     elif result == NOT_READY:
         yield "not ready"
-    elif result:
-        yield f"failed with {HIP_ERRORS.get(result, f'error {result}')}"
+    elif failure := failure_of(call["api"], result):
+        yield f"failed with {failure}"
     if call["range"]:
         yield f"in range {call['range']}"

@@ -17,6 +17,7 @@ struct ThreadState {
   uint64_t call;               // the tag of the HIP call that it is in, or 0
   const uint64_t* call_frame;  // where that call lies on the stack
   spool::ThreadLog* log;
+  const uint64_t* rccl_frame;  // equals `call_frame` while the innermost call is RCCL's
 };
 
 inline constinit thread_local ThreadState this_thread{};

@@ -10,6 +10,8 @@
 #include "calls/entries_x86_64.h"
 #include "calls/library.h"
 #include "calls/memory.h"
+#include "calls/rccl/communicators.h"
+#include "calls/rccl/libraries.h"
 #include "calls/streams.h"
 #include "calls/transfers.h"
 #include "markers/producer.h"
@@ -44,6 +46,13 @@ std::atomic<bool> with_stacks{false};
   with_stacks.store(settings().stacks, kRelaxed);
   counter.store(&spool::call_counter(), kRelease);  // pairs with the load in `record_call`
   return &spool::call_counter();
+}
+
+const void* any_hip_function() {
+  for (redirect::Library library = 0; library < redirect::kMostLibraries; ++library) {
+    if (const void* function = functions[0].original(library)) return function;
+  }
+  return nullptr;
 }
 
 // Null if the call has no stream.
@@ -182,10 +191,10 @@ CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
   return record;
 }
 
-[[gnu::always_inline]] inline CallRecord draft_of(const Export& called,
+[[gnu::always_inline]] inline CallRecord draft_of(const char* name, uint8_t number, CallKind kind,
                                                   const streams::Entry* stream) {
   const Producer producer =
-      with_stacks.load(kRelaxed) ? stacks::call_producer(called.api->name) : this_producer();
+      with_stacks.load(kRelaxed) ? stacks::call_producer(name) : this_producer();
   return {.call = 0,
           .ticks = producer.ticks,
           .end_ticks = 0,
@@ -196,8 +205,8 @@ CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
           .stream = stream != nullptr ? stream->number.load(kRelaxed) : spool::kNoStream,
           .result = 0,
           .gpu = -1,
-          .api = called.number,
-          .kind = called.api->kind,
+          .api = number,
+          .kind = kind,
           .flags = 0,
           .direction = {},
           .host_memory = {},
@@ -216,14 +225,15 @@ CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
   return result;
 }
 
-[[gnu::noinline]] int record_call(void* function, const Export& called,
-                                  const Arguments& arguments) {
+[[gnu::noinline]] int record_call(void* function, const Export& called, const Arguments& arguments,
+                                  bool by_rccl) {
   uint64_t* calls = counter.load(kAcquire);  // pairs with the store in `start`
   if (calls == nullptr) calls = start(function);
   const uint64_t streams_before = streams::count();
   streams::Entry* stream = stream_of(arguments, called.is_per_thread);
-  CallRecord draft = draft_of(called, stream);
+  CallRecord draft = draft_of(called.api->name, called.number, called.api->kind, stream);
   describe(arguments, stream, draft);
+  set(draft, CallFlag::kByRccl, by_rccl);
 
   const bool is_poll = draft.kind == CallKind::kPoll;
   spool::Writer* writer = spool::current_writer(spool::ChunkKind::kCalls);
@@ -243,18 +253,42 @@ CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
   return result;
 }
 
-// For a call from a signal handler or a callback, while the thread's open call may still return.
-// That call's record must stay pending and mapped, so this one goes to another chunk.
-int record_inner_call(void* function, const Export& called, const Arguments& arguments) {
+// For a call from RCCL, a signal handler or a callback, while the thread's open call may still
+// return. That call's record must stay pending and mapped, so this one goes to another chunk.
+int record_inner_call(void* function, const Export& called, const Arguments& arguments,
+                      bool by_rccl) {
   const ThreadState outer = this_thread;
-  if (outer.log == nullptr) return record_call(function, called, arguments);
+  if (outer.log == nullptr) return record_call(function, called, arguments, by_rccl);
   spool::Writer& writer = outer.log->writer(spool::ChunkKind::kCalls);
   const spool::Writer of_outer = std::exchange(writer, std::exchange(outer.log->inner_calls, {}));
-  const int result = record_call(function, called, arguments);
+  const int result = record_call(function, called, arguments, by_rccl);
   std::exchange(outer.log->inner_calls, std::exchange(writer, of_outer)).close();
   this_thread.call = outer.call;
   this_thread.call_frame = outer.call_frame;
   stacks::forget_call();
+  return result;
+}
+
+// For a call that RCCL makes during one of its own. What sends RCCL's work gets no record, so the
+// packets keep the tag of RCCL's call. The end of a group has no stream, and takes this call's.
+int call_from_rccl(void* function, const Export& called, const Arguments& arguments) {
+  const CallKind kind = called.api->kind;
+  if (kind != CallKind::kLaunch && kind != CallKind::kRecord && kind != CallKind::kWait &&
+      kind != CallKind::kPoll && kind != CallKind::kCallback) {
+    return record_inner_call(function, called, arguments, true);
+  }
+  const ThreadState outer = this_thread;
+  streams::Entry* stream = stream_of(arguments, called.is_per_thread);
+  CallRecord unrecorded{};
+  describe(arguments, stream, unrecorded);  // which follows captures
+  if (stream != nullptr && outer.call >> spool::kTagStreamShift == spool::kNoStream) {
+    const uint64_t number = stream->number.load(kRelaxed);
+    this_thread.call ^= (number ^ spool::kNoStream) << spool::kTagStreamShift;
+  }
+  this_thread.call_frame = arguments.stack;
+  const int result = pass_on(function, arguments);
+  this_thread.call = outer.call;
+  this_thread.call_frame = outer.call_frame;
   return result;
 }
 
@@ -268,12 +302,16 @@ bool is_on_signal_stack() {
 [[gnu::cold, gnu::noinline]] int call_while_open(void* function, const Export& called,
                                                  const Arguments& arguments, const void* caller) {
   if (arguments.stack < this_thread.call_frame) {
+    if (this_thread.call_frame == this_thread.rccl_frame) {
+      return call_from_rccl(function, called, arguments);
+    }
     if (is_hips_own_call(called, caller)) return pass_on(function, arguments);
   } else if (!is_on_signal_stack()) {
     // The open call is no further up the stack, so an exception or a long jump has left it.
-    return record_call(function, called, arguments);
+    this_thread.rccl_frame = nullptr;
+    return record_call(function, called, arguments, rccl::libraries::hold(caller));
   }
-  return record_inner_call(function, called, arguments);
+  return record_inner_call(function, called, arguments, false);
 }
 
 }  // namespace
@@ -292,18 +330,58 @@ extern "C" [[gnu::used]] int rocproxy_hip_call(uint64_t first, uint64_t second, 
   }
   uint64_t* calls = counter.load(kAcquire);  // pairs with the store in `start`
   if (called.api->kind != CallKind::kLaunch || calls == nullptr || streams::is_any_captured()) {
-    return record_call(function, called, arguments);
+    return record_call(function, called, arguments,
+                       rccl::libraries::hold(__builtin_return_address(0)));
   }
   // What `record_call` does, less all that a plain launch does not need.
   spool::Writer* writer = spool::thread_writer(spool::ChunkKind::kCalls, sizeof(CallRecord));
-  CallRecord draft = draft_of(called, stream_of(arguments, called.is_per_thread));
+  CallRecord draft = draft_of(called.api->name, called.number, CallKind::kLaunch,
+                              stream_of(arguments, called.is_per_thread));
   CallRecord* record = open_record(writer, draft, *calls);
   const int result = make_call(function, arguments, spool::call_tag(draft), *record);
   if (writer != nullptr) writer->commit();
   return result;
 }
 
+bool is_in_call(const uint64_t* frame) noexcept {
+  return this_thread.call_frame != nullptr &&
+         (frame < this_thread.call_frame || is_on_signal_stack());
+}
+
+void OuterCall::open(const Facts& facts, spool::RcclRecord& details) noexcept {
+  uint64_t* calls = counter.load(kAcquire);  // pairs with the store in `start`
+  if (calls == nullptr) calls = start(any_hip_function());
+  const streams::Entry* stream = facts.stream != nullptr ? &streams::find(*facts.stream) : nullptr;
+  const auto number = static_cast<uint8_t>(all_apis().size() + 1 + facts.number);
+  draft_ = draft_of(facts.name, number, facts.kind, stream);
+  stacks::forget_call();  // so the stack of a packet is walked whole, with RCCL's frames
+  draft_.handle = facts.handle;
+  if (facts.bytes) set_bytes(draft_, *facts.bytes);
+  set(draft_, CallFlag::kCaptured, stream != nullptr && streams::is_captured(*stream));
+
+  details_ = &details;
+  if (spool::Writer* last = spool::current_writer(spool::ChunkKind::kCalls)) {
+    last->commit();  // a run of polls, which ends here
+  }
+  writer_ = spool::thread_writer(spool::ChunkKind::kCalls, sizeof details + sizeof draft_);
+  if (writer_ != nullptr) {
+    details_ = new (writer_->take(sizeof details)) spool::RcclRecord(details);
+  }
+  record_ = open_record(writer_, draft_, *calls);
+  this_thread.call = spool::call_tag(draft_);
+  this_thread.call_frame = this_thread.rccl_frame = facts.frame;
+}
+
+void OuterCall::close(int result) noexcept {
+  this_thread.call = 0;
+  this_thread.call_frame = this_thread.rccl_frame = nullptr;
+  record_->result = result;
+  record_->end_ticks = clock::ticks();
+  if (writer_ != nullptr) writer_->commit();
+}
+
 void forget() noexcept {
+  rccl::communicators::forget();
   counter.store(nullptr, kRelaxed);
   streams::forget();
   memory::forget();

@@ -8,6 +8,7 @@
 #include "base/guest.h"
 #include "base/settings.h"
 #include "calls/entries_x86_64.h"
+#include "calls/rccl/functions.h"
 #include "calls/transfers.h"
 #include "elf/symbols.h"
 #include "spool/events.h"
@@ -32,6 +33,7 @@ constexpr Alias kAliases[] = {
      "hipHccModuleLaunchKernel"}};
 
 static_assert(2 * kMostApis + std::size(kAliases) <= kMostSymbols);
+static_assert(kMostApis + std::size(rccl::kApis) <= UINT8_MAX);
 
 char per_thread_names[kMostApis][kMostNameBytes];
 
@@ -129,10 +131,11 @@ bool is_hips_own_call(const Export& called, const void* caller) {
 }
 
 void announce_functions() {
-  const Buffer<char> text = try_allocate<char>(kMostApis * kMostNameBytes);
+  const Buffer<char> text = try_allocate<char>(UINT8_MAX * kMostNameBytes);
   if (!text) return spool::count_lost_event();
   char* end = text.get();
   for (const Api& api : all_apis()) end = stpcpy(stpcpy(end, api.name), " ");
+  for (const rccl::Api& api : rccl::kApis) end = stpcpy(stpcpy(end, api.name), " ");
   spool::write_fact(spool::FactKey::kHipFunctions, {text.get(), end});
 }
 

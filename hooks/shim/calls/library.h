@@ -22,7 +22,7 @@ extern redirect::Function functions[kMostSymbols];
 // through a tool that wraps the function.
 bool is_hips_own_call(const Export& called, const void* caller);
 
-// Writes the names of the functions to the spool.
+// Writes the names of the functions to the spool: HIP's, and then RCCL's.
 void announce_functions();
 
 // Writes the version of the HIP that has `function` to the spool.

@@ -1,15 +1,11 @@
 #include "kernels/blits.h"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <ctime>
 
 #include "base/guest.h"
+#include "base/readable.h"
 #include "calls/memory.h"
 #include "hsa/api.h"
 #include "spool/thread_log.h"
@@ -162,16 +158,6 @@ struct FillRows {
 };
 
 // ---- Reading the arguments ----
-
-// Has the kernel read a word for us, so that a bad address is an error and not a fault. A futex
-// wait that does not wait serves for device memory too, which process_vm_readv refuses, and no
-// sandbox forbids it.
-bool is_readable(uint64_t address) {
-  constexpr uint32_t kUnlikely = 0xa5c3e187;
-  const timespec at_once{};
-  return syscall(SYS_futex, address & ~uint64_t{3}, FUTEX_WAIT_PRIVATE, kUnlikely, &at_once) == 0 ||
-         errno == EAGAIN || errno == ETIMEDOUT;
-}
 
 template <typename Layout>
 Reading read_as(const Dispatch& dispatch) {

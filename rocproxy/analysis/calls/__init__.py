@@ -2,6 +2,7 @@
 
 from rocproxy.analysis.calls.gaps import longest_gaps
 from rocproxy.analysis.calls.memory import memory_changes, memory_use, never_freed
+from rocproxy.analysis.calls.rccl import collective_use
 from rocproxy.analysis.calls.selection import CallFilter, select_calls
 from rocproxy.analysis.calls.streams import stream_use
 from rocproxy.analysis.calls.unseen import unseen_packets
@@ -10,6 +11,7 @@ from rocproxy.analysis.calls.usage import api_times, graph_use
 __all__ = [
     "CallFilter",
     "api_times",
+    "collective_use",
     "graph_use",
     "longest_gaps",
     "memory_changes",

@@ -10,6 +10,7 @@ from rocproxy.analysis.aggregate import Aggregate
 from rocproxy.analysis.calls.gaps import activity_finder, gap_table
 from rocproxy.analysis.calls.ledger import ChangeFinder
 from rocproxy.analysis.calls.memory import follow_memory
+from rocproxy.analysis.calls.rccl import collective_use
 from rocproxy.analysis.calls.streams import stream_table
 from rocproxy.analysis.calls.sums import CallSums, PacketSums, Sums, knows_senders
 from rocproxy.analysis.calls.unseen import unseen_table
@@ -23,6 +24,7 @@ class Answers:
 
     hip_versions: list[str]
     apis: pd.DataFrame
+    collectives: pd.DataFrame
     gaps: pd.DataFrame
     graphs: pd.DataFrame
     streams: pd.DataFrame
@@ -50,6 +52,7 @@ def answer(trace: Trace, states: Mapping[str, Any]) -> Answers:
     return Answers(
         hip_versions=sorted(versions - {None}),
         apis=api_table(trace, calls, packets),
+        collectives=collective_use(trace),
         gaps=gap_table(trace, states.get("activity")),
         graphs=graph_table(trace, calls, packets),
         streams=stream_table(trace, calls, packets),

@@ -12,6 +12,7 @@ from rocproxy.analysis.calls.activity import NO_THREAD, Activity, ActivityFinder
 from rocproxy.analysis.calls.frames import owned
 from rocproxy.analysis.calls.host import CallsInGaps, Doings, Gap, RangesInGaps
 from rocproxy.analysis.calls.sending import sent_by
+from rocproxy.analysis.collectives import rccl_processes
 from rocproxy.text import clip, plural, short_kernel, shorten_site
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.schema import NEVER
@@ -65,10 +66,11 @@ def gap_table(trace: Trace, of_packets: Activity | None, limit: int = GAPS) -> p
     doings: defaultdict[Gap, dict[int, Doings]] = defaultdict(dict)
     for (gap, tid), one in threads.doings.items():
         doings[gap][tid] = one
+    with_rccl = rccl_processes(trace)
     for gap, row in rows.items():
         tid, own = row["tid"], doings[gap]
-        if not row["call"] and tid not in own:
-            # One of HIP's threads sent the work, for the thread that made the last call.
+        if tid not in own and (not row["call"] or gap.process in with_rccl):
+            # A thread of HIP or RCCL sent the work, for the thread that made the last call.
             callers = [(one.last_start, caller) for caller, one in own.items() if one.calls]
             tid = max(callers, default=(0, tid))[1]
         inside = covering.get((gap, tid)) or covering.get((gap, NO_THREAD))

@@ -119,7 +119,7 @@ class CallsInGaps:
     `finish` adds those that nothing follows.
     """
 
-    columns = ("process", "tid", "polls", *Call._fields)
+    columns = ("process", "tid", "polls", "by_rccl", *Call._fields)
 
     def __init__(self, gaps: Sequence[Gap]) -> None:
         self._index = _GapIndex(gaps)
@@ -129,6 +129,10 @@ class CallsInGaps:
 
     def of_part(self, part: Columns) -> Threads:
         found = Threads()
+        if (by_rccl := part.numbers("by_rccl")).any():  # Their time is that of RCCL's own call.
+            if by_rccl.all():
+                return found
+            part = part.where(~by_rccl)
         starts, ends = part.numbers("start"), part.numbers("end")
         for tid, rows in _threads(part):
             first, last = _calls(part, rows[[0, -1]])

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from rocproxy.analysis.calls.sums import NOT_READY
 from rocproxy.trace import Trace
+from rocproxy.trace.hip_errors import NOT_READY, RCCL_IN_PROGRESS
+from rocproxy.trace.tables.calls import RCCL_PREFIX
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,8 @@ class CallFilter:
             keep &= calls["blocking"]
         if self.failed:
             keep &= ~calls["result"].fillna(0).isin([0, NOT_READY])
+            is_rccl = containing(calls["api"], [RCCL_PREFIX])
+            keep &= ~(is_rccl & calls["result"].isin([RCCL_IN_PROGRESS]))
         return calls[keep]
 
 

@@ -14,8 +14,8 @@ from rocproxy.analysis.statistics import Integers
 from rocproxy.trace import Trace
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups, runs_by
+from rocproxy.trace.hip_errors import failure_of
 
-NOT_READY = 600  # hipErrorNotReady, which is a poll's answer and no failure
 LAUNCH_KINDS = ("graph_launch", "launch")
 _DROPPED_BITS = 17  # of a float32's 23, which leaves a time that is right to within 2%
 
@@ -34,7 +34,7 @@ class CallKey(NamedTuple):
     @property
     def failed(self) -> bool:
         """Whether the calls returned an error."""
-        return self.result not in (None, 0, NOT_READY)
+        return failure_of(self.api, self.result) is not None
 
     @property
     def took_effect(self) -> bool:

@@ -50,6 +50,8 @@ SUBJECTS = {
     "fences": Subject("fences.", "fences"),
     "copies": Subject("copies.", "copies"),
     "copy_bytes": Subject("bytes.", "bytes copied"),
+    "rccl": Subject("rccl.", "RCCL calls", "rccl"),
+    "rccl_bytes": Subject("rccl_bytes.", "RCCL bytes", "rccl"),
     "shmem": Subject("shmem.device ", "rocSHMEM commands", "shmem"),
     "shmem_bytes": Subject("shmem_bytes.device ", "rocSHMEM bytes", "shmem"),
     "shmem_host": Subject("shmem.host ", "rocSHMEM host calls", "shmem_api"),

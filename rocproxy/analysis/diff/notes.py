@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rocproxy.analysis.collectives import rccl_processes
 from rocproxy.analysis.diff.packets import COMPARED, PLACES
 from rocproxy.analysis.diff.sides import COLUMNS_OF, Side
 from rocproxy.analysis.transfers import WITHOUT_CALLS, WITHOUT_KERNELS, blind_spots
@@ -53,6 +54,8 @@ def of_pair(a: Side, b: Side) -> Iterator[str]:
                 yield f"{name} {note}"
         if one.trace.count("copies") or other.trace.count("copies"):
             yield from _on_copies(name, blind_spots(one.trace) - blind_spots(other.trace))
+        if rccl_processes(other.trace) and not uses(one.trace, "rccl"):
+            yield f"{name} has no calls of RCCL, so those are not compared."
         for column in (*COMPARED, *PLACES):
             if column in one.unknown_columns:
                 continue  # `of_one` has named it.
@@ -74,6 +77,8 @@ def uses(trace: Trace, feature: str) -> bool:
     """Say whether the trace was recorded with an optional feature."""
     if feature == "compute":
         return trace.computed
+    if feature == "rccl":
+        return trace.has_calls and not trace.imported
     by_default = feature == "shmem"
     return any(launch.features.get(feature, by_default) for launch in trace.launches)
 

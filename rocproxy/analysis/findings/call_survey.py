@@ -103,7 +103,7 @@ class CallSurvey:
         """The columns that `of_part` needs."""
         return [
             *("process", "api", "kind", "tid", "start", "end", "stream", "bytes", "direction"),
-            *("host_memory", "blocking", "captured", "result", *self.texts),
+            *("host_memory", "blocking", "captured", "result", "by_rccl", *self.texts),
         ]
 
     def empty(self) -> dict[int, ProcessCalls]:
@@ -208,6 +208,7 @@ def _actions(part: Columns) -> NDArray[np.uint8]:
     for action, mask in masks.items():
         actions += mask * np.uint8(action)
     actions *= ~part.numbers("captured") & (part.numbers("result") == 0)
+    actions *= ~part.numbers("by_rccl")  # The program cannot change those.
     return actions
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from rocproxy.analysis.status import rows as status_rows
+from rocproxy.analysis.status.collectives import collective_problems
 from rocproxy.analysis.status.kernels import running_kernels
 from rocproxy.analysis.status.logged import logged_status
 from rocproxy.analysis.status.model import (
@@ -57,7 +58,8 @@ def status(path: str | os.PathLike[str], launch: str | None = None) -> Status:
     processes.sort(key=lambda process: (process.rank or 0, process.process))
     finished = bool(trace.launches) and all(one.finished for one in trace.launches)
     is_emulated = trace.computed or trace.on_rocjitsu
-    return Status(str(path), trace.simulated, finished, processes, is_emulated)
+    collectives = collective_problems(trace, rows)
+    return Status(str(path), trace.simulated, finished, processes, is_emulated, collectives)
 
 
 def packet_rates(before: Status, after: Status) -> dict[int, float]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rocproxy.analysis.status import calls_text, kernels_text
+from rocproxy.analysis.status import calls_text, collectives_text, kernels_text
 from rocproxy.analysis.status.model import Place, ProcessStatus, QueueStatus, Status, Work
 from rocproxy.distinct import distinct_names
 from rocproxy.text import elapsed, first_few, shorten_kernel
@@ -17,7 +17,7 @@ def hang_headline(status: Status, stuck: Sequence[Place], seconds: float) -> str
     processes = {process.process: process for process in status.processes}
     names = (_name(place, processes[place.process], len(processes) > 1) for place in stuck)
     text = f"GPU work is waiting, and has made no progress for {seconds:.1f} s"
-    return f"{text}: {first_few(names, len(stuck), _NAMED)}.{_callback(status)}"
+    return f"{text}: {first_few(names, len(stuck), _NAMED)}.{_causes(status)}"
 
 
 def idle_headline(status: Status, seconds: float) -> str:
@@ -30,9 +30,9 @@ def idle_headline(status: Status, seconds: float) -> str:
     if any(queue.state != "idle" for queue in queues) or any(one.copies for one in running):
         return (
             f"The GPU is idle as far as can be told, and {silence}. No signal shows that the last "
-            f"work has finished.{_callback(status)}{_longest_call(running)}"
+            f"work has finished.{_causes(status)}{_longest_call(running)}"
         )
-    return f"The GPU is idle, and {silence}.{_callback(status)}{_longest_call(running)}"
+    return f"The GPU is idle, and {silence}.{_causes(status)}{_longest_call(running)}"
 
 
 def _longest_call(processes: Sequence[ProcessStatus]) -> str:
@@ -72,6 +72,11 @@ def _suspects(queue: QueueStatus) -> list[Work]:
 def _one_of(suspects: Sequence[Work]) -> str:
     names = distinct_names((work.ref.name for work in suspects), _NAME_WIDTH)
     return " or ".join(f"packet {work.index} ({names[work.ref.name]})" for work in suspects)
+
+
+def _causes(status: Status) -> str:
+    first = "".join(f" {collectives_text.headline(one)}" for one in status.collectives[:1])
+    return first + _callback(status)
 
 
 def _callback(status: Status) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from rocproxy.analysis.status.collectives_model import CollectiveProblem
 from rocproxy.analysis.status.shmem_model import PeStatus
 from rocproxy.trace.files.kernel_states import KernelFault, Poll
 from rocproxy.trace.files.snapshots import Fault
@@ -210,6 +211,7 @@ class Status:
     finished: bool  # whether the recording has ended; the program's work may not have
     processes: list[ProcessStatus]
     computed: bool = False  # whether an emulator runs the instructions of kernels
+    collectives: list[CollectiveProblem] = field(default_factory=list)  # RCCL's
 
     def as_json(self) -> dict[str, Any]:
         """Return it as plain lists and dictionaries."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from rocproxy.analysis.status import calls_text, kernels_text, shmem_text
+from rocproxy.analysis.status import calls_text, collectives_text, kernels_text, shmem_text
 from rocproxy.analysis.status.model import (
     LoggedFault,
     ProcessStatus,
@@ -66,6 +66,7 @@ class Report:
             yield StatusLine(
                 f"No process has started the ROCm runtime{'' if status.finished else ' yet'}."
             )
+        yield from _collectives(status)
         for process in status.processes:
             yield StatusLine("")
             yield from _heading(process)
@@ -235,6 +236,15 @@ def _stage(work: Work) -> str:
         signal = f"its signal is still {work.completion_value}"
         return signal if work.queue is None else f"consumed, but {signal}"
     return "not consumed" if work.stage == "queued" else "consumed, not known to be finished"
+
+
+def _collectives(status: Status) -> Iterator[StatusLine]:
+    for problem in status.collectives[:_LISTED]:
+        yield StatusLine("")
+        yield StatusLine(collectives_text.headline(problem), "alarm")
+        yield from (StatusLine(f"  {detail}") for detail in collectives_text.details(problem))
+    if (more := len(status.collectives) - _LISTED) > 0:
+        yield StatusLine(f"... and {plural(more, 'more such problem')}")
 
 
 def _heading(process: ProcessStatus) -> Iterator[StatusLine]:

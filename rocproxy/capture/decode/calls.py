@@ -1,6 +1,6 @@
 """Turns call records into rows of `calls`, and tells packets and copies which call sent them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import IntEnum
 
 import numpy as np
@@ -10,25 +10,27 @@ from numpy.typing import NDArray
 from rocproxy.capture.decode.base import Batch, SharedState
 from rocproxy.capture.decode.process import Row
 from rocproxy.capture.decode.ranges import RangeDecoder
+from rocproxy.capture.decode.rccl import RCCL_RECORD, rccl_columns
 from rocproxy.capture.decode.row_per_record import RowPerRecord
 from rocproxy.capture.spool.layout import ChunkKind, FactKey, Unrecorded, structure
 from rocproxy.capture.spool.reader import DamagedSpoolError, Spool
 from rocproxy.trace.compute import arrays
-from rocproxy.trace.files.snapshots import CallSnapshot
+from rocproxy.trace.files.snapshots import CallSnapshot, Collective
+from rocproxy.trace.hip_errors import NOT_READY
 from rocproxy.trace.tables.calls import CALL_KINDS, HOST_MEMORIES, TABLE
 from rocproxy.trace.tables.copies import DIRECTIONS
 
 CallKind = IntEnum(
     "CallKind",
     "LAUNCH GRAPH_LAUNCH COPY FILL PREFETCH RECORD WAIT CALLBACK SYNCHRONIZE POLL ALLOCATE FREE "
-    "LOAD CREATE UPDATE DESTROY CAPTURE",
+    "LOAD CREATE UPDATE DESTROY CAPTURE COLLECTIVE GROUP RCCL_DETAILS",
     start=0,
 )
 Direction = IntEnum(
     "Direction", "NONE HOST_TO_HOST HOST_TO_DEVICE DEVICE_TO_HOST DEVICE_TO_DEVICE", start=0
 )
 HostMemory = IntEnum("HostMemory", "NONE PAGEABLE PINNED MANAGED", start=0)
-CallFlag = IntEnum("CallFlag", {"BLOCKING": 1, "CAPTURED": 2, "HAS_BYTES": 4})
+CallFlag = IntEnum("CallFlag", {"BLOCKING": 1, "CAPTURED": 2, "HAS_BYTES": 4, "BY_RCCL": 8})
 NO_STREAM = (1 << 24) - 1
 CALL_RECORD = structure(
     call="u8",
@@ -50,7 +52,6 @@ CALL_RECORD = structure(
 )
 CALL_CHUNKS = ChunkKind("CALLS", 12, CALL_RECORD)
 
-_NOT_READY = 600  # hipErrorNotReady
 _UNKNOWN_API = "unknown"  # the spool had no room for the names
 
 
@@ -59,10 +60,11 @@ class CallProgress:
     """What a checkpoint keeps."""
 
     has_pending: bool = False  # whether the calls that the process left open have their rows
+    uses_rccl: bool = False
 
 
 class CallDecoder(RowPerRecord):
-    """Decodes HIP's calls. A call gets its row when it returns, or when its process ends."""
+    """Decodes HIP's and RCCL's calls. Each gets its row when it returns, or its process ends."""
 
     table = TABLE
     chunk_kinds = (CALL_CHUNKS,)
@@ -72,6 +74,9 @@ class CallDecoder(RowPerRecord):
         self._progress = self.saved_state(CallProgress)
         self._newest = self._lost = 0
         self._pending: NDArray[np.void] = np.empty(0, CALL_RECORD)
+        # For the records that are being decoded: the numbers of RCCL's calls, and their details.
+        self._rccl_calls: NDArray[np.uint64] = np.empty(0, np.uint64)
+        self._details: NDArray[np.void] = np.empty(0, RCCL_RECORD)
 
     def read_counters(self, spool: Spool) -> None:
         """Read the calls that are open, and how many were lost."""
@@ -88,6 +93,33 @@ class CallDecoder(RowPerRecord):
             self._progress.has_pending = True
             self.append(self._pending)
 
+    def append(self, records: NDArray[np.void]) -> None:
+        """Append a row for each call among these records."""
+        super().append(self._take_details(records))
+
+    def _take_details(self, records: NDArray[np.void]) -> NDArray[np.void]:
+        """Keep the details of RCCL's calls for `columns`, and return the other records."""
+        is_details = records["kind"] == CallKind.RCCL_DETAILS.value
+        places = np.flatnonzero(is_details)
+        if len(places) and is_details[-1]:
+            raise DamagedSpoolError("a call of RCCL is cut short")
+        places = places[np.argsort(records["call"][places + 1])]
+        self._rccl_calls = records["call"][places + 1]
+        self._details = records[places].view(RCCL_RECORD)
+        self._progress.uses_rccl |= len(places) > 0
+        return records[~is_details] if len(places) else records
+
+    def _rccl_columns(
+        self, calls: NDArray[np.uint64], flags: NDArray[np.uint8]
+    ) -> dict[str, pa.Array]:
+        by_rccl = flags & CallFlag.BY_RCCL.value != 0
+        columns = {"by_rccl": arrays.numbers(by_rccl, pa.bool_())}
+        if len(self._rccl_calls):
+            places = self._rccl_calls.searchsorted(calls).clip(max=len(self._rccl_calls) - 1)
+            is_rccl = self._rccl_calls[places] == calls
+            columns |= rccl_columns(self._details[places[is_rccl]], is_rccl)
+        return columns
+
     def columns(self, records: NDArray[np.void]) -> dict[str, pa.Array]:
         """Return what each call did, and how it ended."""
         # The small fields are read several times, which is slow while they lie 64 bytes apart.
@@ -103,7 +135,7 @@ class CallDecoder(RowPerRecord):
                 "bytes",
             )
         )
-        for values, known in ((kinds, CallKind), (directions, Direction), (memories, HostMemory)):
+        for values, known in ((kinds, CALL_KINDS), (directions, Direction), (memories, HostMemory)):
             if values.max() >= len(known):
                 raise DamagedSpoolError("a HIP call has an unknown kind")
         returned = ends != 0
@@ -111,6 +143,7 @@ class CallDecoder(RowPerRecord):
         times = self.process.clock.times(np.where(returned, ends, records["ticks"]))
         has_bytes = (flags & CallFlag.HAS_BYTES.value != 0) & (sizes < 1 << 63)
         return {
+            **self._rccl_columns(records["call"], flags),
             "call": arrays.numbers(records["call"], pa.int64()),
             "api": self._names(records["api"], None),
             "kind": arrays.categories(kinds, CALL_KINDS),
@@ -161,8 +194,8 @@ class CallDecoder(RowPerRecord):
 
     def snapshot_fields(self) -> Row:
         """Return the calls that threads are in, and the polls that have not succeeded."""
-        pending = self._pending
-        records = pending[(pending["end_ticks"] == 0) | (pending["result"] == _NOT_READY)]
+        pending = self._take_details(self._pending)
+        records = pending[(pending["end_ticks"] == 0) | (pending["result"] == NOT_READY)]
         if not len(records):
             return {}
         records = np.sort(records, order="call")
@@ -176,7 +209,11 @@ class CallDecoder(RowPerRecord):
         names = "call", "api", "tid", "stream", "range", "site", "start", "polls"
         return {
             "calls": [
-                CallSnapshot(**{name: row[name] for name in names}, last_poll=row["end"])
+                CallSnapshot(
+                    **{name: row[name] for name in names},
+                    last_poll=row["end"],
+                    collective=_collective(row),
+                )
                 for row in rows.to_pylist()
             ]
         }
@@ -185,7 +222,13 @@ class CallDecoder(RowPerRecord):
         """Return HIP's version, and the counts of its calls."""
         versions = self.process.facts(FactKey.HIP_VERSION)
         own = {"hip_version": versions[-1] if versions else None, "lost_calls": self._lost}
-        return super().process_columns(final) | own
+        return super().process_columns(final) | own | {"uses_rccl": self._progress.uses_rccl}
+
+
+def _collective(row: Row) -> Collective | None:
+    if None in (row["sequence"], row["communicator"], row["comm_size"]):
+        return None
+    return Collective(**{field.name: row[field.name] for field in fields(Collective)})
 
 
 def _unless_none(codes: NDArray[np.uint8], names: tuple[str, ...]) -> pa.Array:

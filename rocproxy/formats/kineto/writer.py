@@ -22,9 +22,11 @@ from rocproxy.trace.files import store
 from rocproxy.trace.tables.packets import SHAPE
 
 _WORK = ["process", "time", "start", "end", "call", "stream", "bytes", "direction"]
+_OF_A_CALL = ["stream", "bytes", "direction"]
+_OF_RCCL = ["operation", "communicator", "comm_rank", "comm_size", "peer", "sequence"]
 _COLUMNS = {
     "ranges": ["process", "id", "tid", "kind", "name", "start", "end"],
-    "calls": ["process", "call", "api", "tid", "start", "end", "stream", "bytes", "direction"],
+    "calls": ["process", "call", "api", "tid", "start", "end", *_OF_A_CALL, *_OF_RCCL],
     "packets": [*_WORK, "queue", "kind", "kernel", *SHAPE],
     "copies": [*_WORK, "source_gpu", "destination_gpu"],
 }
@@ -100,6 +102,7 @@ class _Writer:
             _argument("bytes", rows["bytes"]),
             _by_direction(rows, lambda number: f', "kind": "{number}"'),
         ]
+        arguments += [_rccl_argument(rows[name]) for name in _OF_RCCL if rows[name].notna().any()]
         self._host_events(process, rows, "X", "cuda_runtime", [_text(rows["api"])], arguments)
 
     def packets(self, process: int, packets: pd.DataFrame) -> None:
@@ -264,6 +267,13 @@ def _argument(key: str, *columns: "pd.Series[Any]") -> Piece:
     opening, closing = ("[", "]") if len(columns) > 1 else ("", "")
     value = pc.binary_join_element_wise(*texts, ", ")
     return pc.binary_join_element_wise(f', "{key}": {opening}', value, closing, "")
+
+
+def _rccl_argument(column: "pd.Series[Any]") -> Piece:
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return _argument(str(column.name), column)
+    texts = [f', "{column.name}": {json.dumps(text)}' for text in column.cat.categories]
+    return text_rows.picked(["", *texts], integers(column.cat.codes) + 1)
 
 
 def _by_direction(rows: pd.DataFrame, text: Callable[[int], str]) -> Piece:

@@ -22,8 +22,9 @@ _CALL_LEVEL = 200
 _RANGE_COLUMNS = ["process", "kind", "name", "path", "depth", "tid", "start", "end"]
 # Arguments that many calls share, and those of a single call.
 _CALL_SHARED = ["kind", "stream", "direction", "host_memory", "gpu", "blocking", "result"]
-_CALL_SHARED += ["range", "site"]
-_CALL_OWN = ["call", "bytes", "polls", "handle"]
+_CALL_SHARED += ["range", "site", "operation", "communicator", "comm_rank", "comm_size", "peer"]
+_CALL_SHARED += ["datatype", "reduction"]
+_CALL_OWN = ["call", "bytes", "polls", "handle", "sequence"]
 _CALL_COLUMNS = ["process", "tid", "start", "end", "api", "captured", *_CALL_SHARED, *_CALL_OWN]
 
 

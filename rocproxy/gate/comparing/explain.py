@@ -17,9 +17,9 @@ from rocproxy.text import short_kernel
 from rocproxy.trace.names import demangle
 
 GROUP_ORDER = (
-    *("kernels", "copies", "fills", "pageable", "calls", "shmem"),
+    *("kernels", "copies", "fills", "pageable", "rccl", "calls", "shmem"),
     *("items", "workgroups", "scratch", "unordered", *keys.WORK, "bytes", "shmem_bytes"),
-    *("pieces", "kinds", "fences"),
+    *("rccl_bytes", "pieces", "kinds", "fences"),
 )
 _NAME_WIDTH = 100
 _MOST_PLACED = 200  # changes; more than any report shows

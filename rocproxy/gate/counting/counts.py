@@ -7,6 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from rocproxy.analysis.aggregate import aggregate
+from rocproxy.analysis.collectives import rccl_processes
 from rocproxy.analysis.transfers import dispatching_by_workers
 from rocproxy.gate import keys
 from rocproxy.gate.counting.observed import Observed, Seen
@@ -68,7 +69,7 @@ class TraceCounts:
     set_up: set[str]
     """The keys of calls that allocate, load, create or destroy."""
     has_threads: bool
-    """Whether several threads of a process sent work through HIP."""
+    """Whether several threads of a process sent work through HIP, as they do with RCCL."""
     shares_a_stream: bool
     places: Places
     notes: tuple[str, ...] = ()
@@ -121,7 +122,8 @@ def count_trace(
         ranks=dict(enumerate(ranks.values())),
         ignored=amounts.ignored,
         set_up=amounts.set_up,
-        has_threads=len(threads) > len({process for process, _ in threads}),
+        has_threads=len(threads) > len({process for process, _ in threads})
+        or bool(rccl_processes(trace)),
         shares_a_stream=len(amounts.senders) > len(streams),
         places=Places(trace, choosers, steps),
     )

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from rocproxy.analysis.collectives import collective_keys
 from rocproxy.analysis.counts import (
     COUNTED_TABLES,
+    SIZE_GROUPS,
     UNKNOWN_KEYS,
     KeyCounter,
     Keys,
@@ -20,12 +22,14 @@ from rocproxy.analysis.statistics import Integers
 from rocproxy.analysis.transfers import WITHOUT_CALLS, WITHOUT_KERNELS
 from rocproxy.gate import keys
 from rocproxy.trace.compute.columns import Columns
+from rocproxy.trace.hip_errors import failure_of
 
 WITHOUT_SHAPES = "shapes"
 """What a baseline of format 1 lacks, besides the blind spots of `analysis.transfers`."""
 
 _SET_UP = ("allocate", "free", "load", "create", "update", "destroy", "capture")
 _USE_A_STREAM = ("graph_launch", "copy", "fill", "record", "wait", "callback", "synchronize")
+_OF_RCCL = ("operation", "by_rccl")
 _EXTENTS = [f"{extent}_{axis}" for extent in ("grid", "workgroup") for axis in "xyz"]
 
 Row = Mapping[str, Any]
@@ -48,7 +52,7 @@ class RowKeys:
         own = {
             "packets": ["origin", "transfer", "direction", *sender],
             "copies": sender,
-            "calls": ["kind", "captured", "result", "direction", "host_memory", *sender],
+            "calls": ["kind", "captured", "result", "direction", "host_memory", *sender, *_OF_RCCL],
         }
         self.key_columns = [
             *(self._counter.key_columns if self._counter else ()),
@@ -73,7 +77,7 @@ class RowKeys:
 
     def sizes(self, part: Columns) -> dict[str, Integers]:
         """Return what each row adds to the keys of each group that adds up sizes."""
-        sizes = dict.fromkeys(("bytes", "shmem_bytes"), part.numbers("bytes").astype(np.int64))
+        sizes = dict.fromkeys(SIZE_GROUPS.values(), part.numbers("bytes").astype(np.int64))
         if self._has_shapes:
             items, workgroups = np.ones((2, len(part)), np.int64)
             for axis in "xyz":
@@ -132,10 +136,14 @@ class WorkKeys(RowKeys):
 
 
 def _call_keys(row: Row) -> Keys:
+    if row["by_rccl"]:  # What RCCL asks of HIP depends on the timing of its threads.
+        return ()
     if row["captured"]:
         return (keys.CAPTURED,)
     if row["kind"] == "launch":  # which its kernel counts for
         return ()
+    if row["kind"] == "collective" and not failure_of(row["api"], row["result"]):
+        return collective_keys(row["operation"])
     own = f"calls.{row['api']}"
     if row["kind"] not in ("copy", "fill") or row["result"]:
         return (own,)

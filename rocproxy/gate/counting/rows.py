@@ -30,7 +30,7 @@ class ChosenRows:
     """The values that the rows of each group share."""
     ignored: set[str]
     ignored_calls: Integers
-    """The span of each call, copy or fill of which something is ignored."""
+    """The span of each call, copy or fill of which something is ignored, as all RCCL's are."""
 
 
 class RowChooser:
@@ -68,10 +68,12 @@ class RowChooser:
         ]
         group_keys = [self.row_keys.keys(row) for row in examples]
         numbers = (is_used.cumsum() - 1)[codes[rows]]
+        is_call = np.array([_is_rccls_own(row) for row in examples], np.bool_)
         if not self._ignore:
-            return ChosenRows(rows, spans, numbers, group_keys, examples, set(), spans[:0])
+            left_out = spans[is_call[numbers]] if is_call.any() else spans[:0]
+            return ChosenRows(rows, spans, numbers, group_keys, examples, set(), left_out)
         matched = [[*filter(self._is_ignored, its)] for its in group_keys]
-        is_call = np.array([any(map(keys.is_of_calls, its)) for its in matched], np.bool_)
+        is_call |= np.array([any(map(keys.is_of_calls, its)) for its in matched], np.bool_)
         ignored = {key for its in matched for key in its}
         counted = [self._unignored(its) for its in group_keys]
         return ChosenRows(rows, spans, numbers, counted, examples, ignored, spans[is_call[numbers]])
@@ -92,3 +94,8 @@ class RowChooser:
                 keys.matches(one, name, self._kernels) for one in self._ignore for name in names
             )
         return self._matched[key]
+
+
+def _is_rccls_own(row: Row) -> bool:
+    """Say whether a row is a HIP call by RCCL that can send packets."""
+    return bool(row.get("by_rccl")) and row["kind"] != "poll"

@@ -52,6 +52,21 @@ class CallbackSnapshot:
 
 
 @dataclass(frozen=True)
+class Collective:
+    """The columns of `calls` that place one of RCCL's calls among those of the other ranks."""
+
+    operation: str
+    communicator: str
+    comm_rank: int | None
+    comm_size: int
+    sequence: int
+    peer: int | None
+    bytes: int | None
+    datatype: str | None
+    reduction: str | None
+
+
+@dataclass(frozen=True)
 class CallSnapshot:
     """A HIP call that has not returned, or a run of polls whose last answer was "not ready"."""
 
@@ -64,6 +79,7 @@ class CallSnapshot:
     start: int
     polls: int | None = None
     last_poll: int | None = None
+    collective: Collective | None = None
 
 
 @dataclass(frozen=True)

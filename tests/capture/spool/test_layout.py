@@ -11,6 +11,7 @@ from rocproxy.capture.decode.decoders import CHUNK_KINDS
 from rocproxy.capture.spool import folder, layout, shmem
 from rocproxy.trace.files.store import LaunchCounters
 from rocproxy.trace.tables import TABLES
+from rocproxy.trace.tables.calls import OPERATIONS
 
 INCLUDE = Path(__file__).parents[3] / "hooks" / "include"
 ENUMS = (
@@ -25,6 +26,7 @@ ENUMS = (
     "CallFlag",
     "Direction",
     "HostMemory",
+    "RcclOperation",
     "Unrecorded",
     "ShmemStep",
     "ShmemState",
@@ -68,6 +70,7 @@ def expectations():
         "FIRST_TABLE_CHUNKS",
         "TABLE_GROWTH",
         "SENDER_BIT",
+        "NO_RCCL_VALUE",
         "BUFFERS",
         "UNREAD_VALUE",
         "MAX_SNAPSHOT_SIGNALS",
@@ -127,6 +130,7 @@ def test_the_codes_of_a_call_are_positions_in_the_tables_categories():
         return tuple(member.name.lower() for member in NAMES[enum] if member.name != "NONE")
 
     categories = TABLES["calls"].categories
-    assert names("CallKind") == categories["kind"]
+    assert names("CallKind") == (*categories["kind"], "rccl_details")
+    assert names("RcclOperation") == OPERATIONS
     assert names("Direction") == categories["direction"]
     assert names("HostMemory") == categories["host_memory"]

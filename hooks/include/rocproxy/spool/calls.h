@@ -1,10 +1,11 @@
-// The records of HIP's calls.
+// The records of HIP's and RCCL's calls.
 //
 // A call's record is written when the call begins, and committed when it returns. Meanwhile it lies
 // between its chunk's `committed` and `pending`, where a reader finds the call that a thread is in.
 // A run of polls stays there too, and is updated in place, until the thread makes another call.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace rocproxy::spool {
@@ -27,6 +28,9 @@ enum class CallKind : uint8_t {
   kUpdate,
   kDestroy,
   kCapture,
+  kCollective,
+  kGroup,
+  kRcclDetails,  // marks an RcclRecord
 };
 
 enum class Direction : uint8_t {
@@ -39,7 +43,7 @@ enum class Direction : uint8_t {
 enum class HostMemory : uint8_t { kNone, kPageable, kPinned, kManaged };
 
 // The bits of a record's `flags`.
-enum class CallFlag : uint8_t { kBlocking = 1, kCaptured = 2, kHasBytes = 4 };
+enum class CallFlag : uint8_t { kBlocking = 1, kCaptured = 2, kHasBytes = 4, kByRccl = 8 };
 
 inline constexpr uint32_t kNoStream = (1U << 24) - 1;  // all other numbers are below it
 
@@ -62,12 +66,51 @@ struct CallRecord {
   uint8_t unused;
 };
 
+enum class RcclOperation : uint8_t {
+  kNone,
+  kAllReduce,
+  kAllGather,
+  kReduceScatter,
+  kReduce,
+  kBroadcast,
+  kGather,
+  kScatter,
+  kAllToAll,
+  kAllToAllV,
+  kSend,
+  kReceive,
+  kInit,
+  kSplit,
+};
+
+inline constexpr uint8_t kNoRcclValue = 255;
+
+// The rest of one of RCCL's calls. It lies before the CallRecord, and is committed with it.
+struct RcclRecord {
+  uint64_t communicator = 0;  // the same in all its ranks; 0 if unknown
+  // Its place among the rank's collectives on the communicator, in which joining is 0. Sends and
+  // receives are numbered from 1 for each peer. It is -1 if it has none.
+  int64_t sequence = -1;
+  int32_t rank = -1;
+  int32_t size = 0;
+  int32_t peer = -1;  // or the root
+  RcclOperation operation = RcclOperation::kNone;
+  uint8_t datatype = kNoRcclValue;   // an ncclDataType_t
+  uint8_t reduction = kNoRcclValue;  // an ncclRedOp_t
+  uint8_t unused[28] = {};
+  CallKind kind = CallKind::kRcclDetails;  // where a CallRecord has its own
+  uint8_t also_unused[4] = {};
+};
+
 // What the record of a packet or a copy holds of its call, so that it can be decoded while the call
 // is still open. It is 0 if no call was seen. The header's `calls` gives the number's upper bits.
+inline constexpr int kTagStreamShift = 40;
 constexpr uint64_t call_tag(const CallRecord& call) {
-  return static_cast<uint32_t>(call.call) | uint64_t{call.api} << 32 | uint64_t{call.stream} << 40;
+  return static_cast<uint32_t>(call.call) | uint64_t{call.api} << 32 |
+         uint64_t{call.stream} << kTagStreamShift;
 }
 
-static_assert(sizeof(CallRecord) == 64);
+static_assert(sizeof(CallRecord) == 64 && sizeof(RcclRecord) == 64);
+static_assert(offsetof(CallRecord, kind) == offsetof(RcclRecord, kind));
 
 }  // namespace rocproxy::spool
