@@ -81,6 +81,11 @@ __device__ inline long rocshmem_ctx_long_atomic_compare_swap(Ctx ctx, long* dest
   return standin::fetch(ctx, {standin::Kind::amo_fcas, pe, dest, nullptr, 0, value, expected});
 }
 
+// Where `pe` has a symmetric variable, or null if this PE cannot load and store it.
+__device__ inline void* rocshmem_ctx_ptr(Ctx ctx, void* dest, int pe) {
+  return ctx.ring == nullptr ? standin::ipc::on(ctx, pe, dest) : nullptr;
+}
+
 __device__ inline void rocshmem_ctx_fence(Ctx ctx) { standin::send(ctx, {standin::Kind::fence}); }
 __device__ inline void rocshmem_ctx_quiet(Ctx ctx) { standin::send(ctx, {standin::Kind::quiet}); }
 

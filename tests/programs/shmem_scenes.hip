@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "../../examples/shmem_standin/device.h"
@@ -53,7 +54,7 @@ __global__ void in_each_form(const Context* contexts, long* inbox, long* got, co
 // A token goes round the PEs, and `forgetful` does not pass it on.
 __global__ void pass_token(const Context* contexts, long* token, int forgetful) {
   const Context& ctx = contexts[0];
-  if (ctx.my_pe != 0) rocshmem_long_wait_until(token, ROCSHMEM_CMP_EQ, 1);
+  if (ctx.my_pe != 0) rocshmem_long_wait_until(token, ROCSHMEM_CMP_EQ, 1);  // the token
   if (ctx.my_pe != forgetful) rocshmem_ctx_long_p(ctx, token, 1, (ctx.my_pe + 1) % ctx.pes);
   rocshmem_ctx_barrier_all_wg(ctx);
 }
@@ -71,6 +72,11 @@ __global__ void reuse_source(const Context* contexts, long* flag, volatile long*
     rocshmem_long_wait_until(flag, ROCSHMEM_CMP_EQ, round);
     if (ctx.my_pe == 1) rocshmem_ctx_long_p(ctx, flag, round, 0);
   }
+}
+
+__global__ void watch_peer(const Context* contexts, long* flag, int peer) {
+  auto* theirs = static_cast<long*>(rocshmem_ctx_ptr(contexts[0], flag, peer));
+  rocshmem_long_wait_until(theirs, ROCSHMEM_CMP_EQ, 1);
 }
 
 __global__ void meet(const Context* contexts, int rounds) {
@@ -184,13 +190,44 @@ void commands(long) {
   send({Kind::finalize}, 1);
 }
 
-// `number` puts of 8 bytes, a quarter from each of four waves, on rings 0 to 3. The k-th put of
-// a ring has src and dst 8 k bytes after its first. Only what follows the puts is printed.
+// A CPU thread's part of flood_rings. It writes faster than the emulator, and so tests the tap.
+void flood_ring(const Context& context, long* inbox, const long* mine, long each) {
+  standin::Ring& ring = *context.ring;
+  const standin::Layout& at = context.layout;
+  for (long k = 0; k < each; ++k) {
+    char* element = ring.elements + ring.write_index % standin::kRingSlots * standin::kElementBytes;
+    // Acquire: pairs with the release in Queue::consume.
+    while (ring.write_index - ring.known_read_index == standin::kRingSlots) {
+      usleep(50);
+      ring.known_read_index = __atomic_load_n(&ring.read_index, __ATOMIC_ACQUIRE);
+    }
+    ++ring.write_index;
+    const auto set = [&](int offset, auto value) {
+      std::memcpy(element + offset, &value, sizeof value);
+    };
+    set(at.type, at.numbers[int(Kind::put_nbi)]);
+    set(at.pe, next);
+    set(at.src, mine + k);
+    set(at.dst, inbox + context.number * each + k);
+    set(at.window, context.number);
+    set(at.operand, sizeof(long));
+    __atomic_store_n(element, 1, __ATOMIC_RELEASE);  // pairs with the acquire in Queue::consume
+  }
+}
+
+// `number` puts of 8 bytes, a quarter on each of rings 0 to 3. The k-th put of a ring has src and
+// dst 8 k bytes after its first. Only what follows the puts is printed.
+template <bool by_cpu>
 void flood(long number) {
   const long each = number / 4;
   long *inbox = longs(number), *mine = numbered(each);
+  std::vector<std::thread> producers;
+  for (int ring = 0; by_cpu && ring < 4; ++ring) {
+    producers.emplace_back([=] { flood_ring(standin::contexts()[ring], inbox, mine, each); });
+  }
+  for (std::thread& producer : producers) producer.join();
   for (int ring = 0; ring < 4; ++ring) print({Kind::quiet}, ring);
-  flood_rings<<<4, 64>>>(standin::contexts(), inbox, mine, each, next);
+  flood_rings<<<4, 64>>>(standin::contexts(), inbox, mine, by_cpu ? 0 : each, next);
   send({Kind::barrier});
   for (long k = 0; k < 4 * each; ++k) EXPECT(inbox[k], 1000 * previous + k % each);
 }
@@ -257,6 +294,12 @@ void missing_put(long number) {
   finish();
 }
 
+// Under IPC, each PE waits for a flag that is 24 bytes into the next one's heap.
+void unset_flag(long) {
+  watch_peer<<<1, 1>>>(standin::contexts(), longs(4) + 3, next);
+  finish();
+}
+
 // For two PEs. The flag is 16 bytes into the heap.
 void missing_quiet(long) {
   long* words = longs(4);
@@ -291,7 +334,9 @@ constexpr struct {
   long usual_number;
 } kScenes[] = {
     {"commands", commands, 0},
-    {"flood", flood, 10000},
+    {"flood", flood<false>, 10000},
+    {"cpu_flood", flood<true>, 10000},
+    {"unset_flag", unset_flag, 0},
     {"host_calls", host_calls, 0},
     {"missed_barrier", missed_barrier, 1},
     {"tiny_puts", tiny_puts, 2000},

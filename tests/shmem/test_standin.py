@@ -13,7 +13,7 @@ def test_four_pes_move_real_data_in_every_scene_that_ends(machine):
 
 
 def test_the_backend_without_rings_moves_real_data(machine):
-    sent = standin.run(machine, "healthy=50", "forms", env=standin.BYPASS).sent
+    sent = standin.run(machine, "healthy=50", "forms", "missing_quiet", env=standin.BYPASS).sent
     counts = sent["command"].value_counts().to_dict()
     assert counts == {"put_nbi": 100, "quiet": 2, "barrier": 2, "get": 2}
 

@@ -143,7 +143,7 @@ def test_the_time_window_applies(machine):
 
 @one_runtime
 def test_what_a_full_spool_cannot_hold_is_counted(machine):
-    trace = standin.trace(machine, "flood=40000", spool_limit=1 << 20).trace
+    trace = standin.trace(machine, "cpu_flood=40000", spool_limit=1 << 20).trace
     lost = trace.processes["lost_shmem"].sum()
     assert lost > 0
     assert len(commands(trace)) + lost == 2 * 40005
@@ -161,7 +161,7 @@ def test_sigkill_loses_nothing_that_was_picked_up(machine):
 
 @one_runtime
 def test_a_million_elements_a_rank_arrive_whole(machine):
-    trace = standin.trace(machine, "flood=1000000", timeout=600).trace
+    trace = standin.trace(machine, "cpu_flood=1000000", timeout=600).trace
     assert trace.problems == []
     columns = ["source", "command", "pe", "queue", "seq", "dst", "start"]
     counts, origins = np.zeros((2, 4), int), set()

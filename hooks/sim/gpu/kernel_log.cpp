@@ -65,12 +65,19 @@ std::string json_fault(const compute::Fault& fault) {
          json_text("detail", fault.detail) + "}";
 }
 
-std::string json_polls(const std::vector<compute::Poll>& polls) {
+// Nothing for this process's own memory.
+std::string json_peer(const std::optional<MemoryOwner>& owner) {
+  if (!owner || owner->pid == getpid()) return "";
+  return ",\"peer\":{" + json_number("pid", owner->pid) + "," +
+         json_number("address", owner->address) + "}";
+}
+
+std::string json_polls(const std::vector<compute::Poll>& polls, const Memory& memory) {
   std::string list;
   for (const compute::Poll& poll : std::span(polls).first(std::min(polls.size(), kMostPolls))) {
     list += (list.empty() ? "{" : ",{") + json_place(poll.place) + "," +
             json_number("address", poll.address) + "," + json_number("value", poll.value) + "," +
-            json_number("waves", poll.waves) + "}";
+            json_number("waves", poll.waves) + json_peer(memory.owner_at(poll.address)) + "}";
   }
   return "\"polls\":[" + list + "]," +
          json_number("more_polls", polls.size() - std::min(polls.size(), kMostPolls));
@@ -80,9 +87,10 @@ std::string json_polls(const std::vector<compute::Poll>& polls) {
 
 KernelLog::KernelLog(std::string folder) : folder_(std::move(folder)) {}
 
-KernelLog::Entry::Entry(KernelLog& log, const aql::Queue& queue, uint64_t index,
-                        uint64_t kernel_object)
+KernelLog::Entry::Entry(KernelLog& log, const Memory& memory, const aql::Queue& queue,
+                        uint64_t index, uint64_t kernel_object)
     : log_(log),
+      memory_(memory),
       ring_(queue.public_fields[kRingField]),
       queue_id_(queue.public_fields[kIdField]),
       index_(index),
@@ -114,7 +122,7 @@ void KernelLog::Entry::note(compute::Execution& execution, compute::State state)
     worked_at_ = time;
   }
   const std::string details =
-      has_faulted ? json_fault(execution.fault()) : json_polls(execution.polls());
+      has_faulted ? json_fault(execution.fault()) : json_polls(execution.polls(), memory_);
   log_.lines_[number_] = "{" + json_number("ring", ring_) + "," +
                          json_number("queue_id", queue_id_) + "," + json_number("index", index_) +
                          "," + json_number("kernel_object", kernel_object_) + "," +

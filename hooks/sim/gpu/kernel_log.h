@@ -17,6 +17,7 @@
 
 #include "abi/aql.h"
 #include "compute/emulator.h"
+#include "gpu/memory.h"
 
 namespace rocproxy::sim {
 
@@ -26,7 +27,8 @@ class KernelLog {
   // One dispatch, from its start until it ends or its queue is destroyed.
   class Entry {
    public:
-    Entry(KernelLog& log, const aql::Queue& queue, uint64_t index, uint64_t kernel_object);
+    Entry(KernelLog& log, const Memory& memory, const aql::Queue& queue, uint64_t index,
+          uint64_t kernel_object);
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
     ~Entry();
@@ -38,6 +40,7 @@ class KernelLog {
     void withdraw();
 
     KernelLog& log_;
+    const Memory& memory_;
     uint64_t ring_;
     uint64_t queue_id_;
     uint64_t index_;

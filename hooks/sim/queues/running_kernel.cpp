@@ -50,8 +50,9 @@ std::string what_happened(const compute::Fault& fault) {
 RunningKernel::RunningKernel(Hardware& hardware, const aql::Dispatch& dispatch,
                              compute::Launch launch)
     : symbol_(hardware.kernels.at(dispatch.kernel_object).symbol),
-      logged_(hardware.kernel_log, hardware.memory.at<aql::Queue>(launch.queue_address),
-              launch.dispatch_id, dispatch.kernel_object) {
+      logged_(hardware.kernel_log, hardware.memory,
+              hardware.memory.at<aql::Queue>(launch.queue_address), launch.dispatch_id,
+              dispatch.kernel_object) {
   launch.kernel_object = dispatch.kernel_object;
   launch.arguments = dispatch.kernarg_address;
   for (size_t axis = 0; axis < launch.grid.size(); ++axis) {

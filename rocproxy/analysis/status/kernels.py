@@ -37,7 +37,7 @@ def running_kernels(trace: Trace, process: int, snapshot: Snapshot) -> list[Runn
 def _addresses(kernel: KernelState) -> list[int]:
     if kernel.fault:
         return [kernel.fault.address] if kernel.fault.kind in ("read", "write") else []
-    return [*dict.fromkeys(poll.address for poll in kernel.polls if poll.address)]
+    return [*dict.fromkeys(poll.address for poll in kernel.polls if poll.address and not poll.peer)]
 
 
 def _nearest(trace: Trace, process: int, addresses: set[int]) -> dict[int, Allocation]:

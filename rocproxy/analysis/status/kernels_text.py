@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from rocproxy.analysis.status.model import Allocation, RunningKernel
 from rocproxy.text import elapsed, plural
-from rocproxy.trace.files.kernel_states import KernelFault, Poll, WorkItem
+from rocproxy.trace.files.kernel_states import KernelFault, Poll, SourceLine, WorkItem
 
 # Where flat addresses mean a work-group's LDS.
 _LDS = range(1 << 48, (1 << 48) + (1 << 32))
@@ -46,6 +46,11 @@ def spinning(kernel: RunningKernel) -> str:
     return f", which polls {_address(polls[0])}" if polls and kernel.state == "waiting" else ""
 
 
+def file_and_line(source: SourceLine) -> str:
+    """Return a line as "app.hip:29"."""
+    return PurePath(source.file).name + (f":{source.line}" if source.line else "")
+
+
 def _activity(kernel: RunningKernel) -> str:
     if kernel.state == "working":
         return "Computing"
@@ -68,6 +73,8 @@ def _polls(kernel: RunningKernel) -> Iterator[str]:
             verb = "polls" if poll.waves == 1 else "poll"
             value = f"{poll.value}" + (f" ({poll.value:#x})" if poll.value > 9 else "")
             yield f"{plural(poll.waves, 'wave')} {verb} {_address(poll)}, which holds {value}."
+            if peer := poll.peer:
+                yield f"  That is memory of pid {peer.pid}, which has it at {peer.address:#x}."
             own = (one for one in kernel.allocations if one.address == poll.address)
             yield from (f"  {_allocation(one)}" for one in own)
             yield from (f"  {line}" for line in _place(poll.place))
@@ -87,8 +94,7 @@ def _place(place: WorkItem) -> Iterator[str]:
     who = f"Work-item {tuple(place.work_item)} of work-group {tuple(place.workgroup)}"
     if source := place.source:
         function = f" in {source.function}" if source.function else ""
-        line = f":{source.line}" if source.line else ""
-        yield f"{who}, at {PurePath(source.file).name}{line}{function}"
+        yield f"{who}, at {file_and_line(source)}{function}"
     else:
         yield f"{who}, at instruction {place.pc:#x}. Build with -g for the source line."
 

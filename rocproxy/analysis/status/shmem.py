@@ -1,6 +1,7 @@
 """Where each rocSHMEM PE stands. The collector counts collectives, so only last parts are read."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -8,12 +9,14 @@ import pyarrow.compute as pc
 
 from rocproxy.analysis.status import rows as status_rows
 from rocproxy.analysis.status.shmem_model import Collective, CommandStage, PeStatus, ShmemCommand
+from rocproxy.analysis.status.spins import Pe, Spins
 from rocproxy.trace.files.snapshots import ShmemSnapshot, Snapshot, read_snapshot
 from rocproxy.trace.records import Row
 from rocproxy.trace.tables.shmem_commands import NON_BLOCKING, UNKNOWN
 
 _LAST = 5
 _UNFINISHED = 10
+_KEPT = 16  # PEs whose rows stay in memory, since each spin is looked up in those of all
 _COPIED = ("source", "queue", "seq", "command", "api", "peer", "bytes", "tid", "range")
 
 
@@ -21,7 +24,7 @@ class AllPes:
     """All PEs of a trace, whichever launch they belong to."""
 
     def __init__(self, path: Path, processes: Sequence[Row]) -> None:
-        self._path = path
+        self._rows = lru_cache(_KEPT)(partial(_recent, path))
         self._snapshots = {
             row["process"]: snapshot
             for row in processes
@@ -32,14 +35,23 @@ class AllPes:
         by_start = sorted(
             processes, key=lambda row: (row["started"] or 0) + (row["wall_offset"] or 0)
         )
-        latest = {_pe(row): row["process"] for row in by_start if row["process"] in self._snapshots}
+        latest = {_pe(row): row for row in by_start if row["process"] in self._snapshots}
+        self._latest = {row["process"] for row in latest.values()}
+        self._spins = Spins({pe: self._as_pe(row) for pe, row in latest.items()})
         self._counts: dict[int, Mapping[str, int]] = {}
         self._compared = set()
-        for pe, process in latest.items():
+        for pe, row in latest.items():
+            process = row["process"]
             if (seen := self._snapshots[process].shmem) and seen.collectives is not None:
                 self._counts[pe] = seen.collectives
                 self._compared.add(process)
         self._gaps = {name: self._gap(name) for one in self._counts.values() for name in one}
+
+    def _as_pe(self, row: Row) -> Pe:
+        snapshot, rows = self._snapshots[row["process"]], partial(self._rows, row["process"])
+        start, size = int(row["shmem_heap"] or 0), int(row["shmem_heap_bytes"] or 0)
+        has_rings, heap = row["shmem_state"] == "tapped", range(start, start + size)
+        return Pe(row["pid"], row["host"], has_rings, heap, snapshot, rows)
 
     def _gap(self, series: str) -> tuple[int, list[int]]:
         """Return the first collective that some PEs have not reached, and those PEs."""
@@ -52,8 +64,8 @@ class AllPes:
         snapshot = self._snapshots.get(row["process"])
         if not snapshot or not snapshot.shmem:
             return None
-        seen, rows = snapshot.shmem, status_rows.recent(self._path, "shmem", row["process"])
-        reader = _Commands(rows, snapshot, seen)
+        seen, is_latest = snapshot.shmem, row["process"] in self._latest
+        reader = _Commands(self._rows(row["process"]), snapshot, seen)
         compared = row["process"] in self._compared
         return PeStatus(
             pe=_pe(row),
@@ -68,6 +80,8 @@ class AllPes:
             unfinished=reader.unfinished(),
             collectives=self._collectives(_pe(row)) if compared else [],
             uncompared=[pe for pe in range(row["pes"] or 0) if pe not in self._counts],
+            spins=self._spins.of(_pe(row)) if is_latest else [],
+            missed=self._spins.missed_by(_pe(row)) if is_latest else None,
         )
 
     def _collectives(self, pe: int) -> list[Collective]:
@@ -78,6 +92,10 @@ class AllPes:
         ]
 
 
+def _recent(path: Path, process: int) -> pa.Table:
+    return status_rows.recent(path, "shmem", process).sort_by("time")
+
+
 def _pe(row: Row) -> int:
     return next(int(row[name]) for name in ("pe", "rank", "process") if row[name] is not None)
 
@@ -86,7 +104,7 @@ class _Commands:
     """A PE's recent commands and host calls."""
 
     def __init__(self, rows: pa.Table, snapshot: Snapshot, seen: ShmemSnapshot) -> None:
-        self._rows, self._submitted = rows.sort_by("time"), seen.submitted
+        self._rows, self._submitted = rows, seen.submitted
         self._now = max(snapshot.time, pc.max(rows["time"]).as_py() or 0)
         # --shmem-api gives no completion times in a stripped program, so look for the times.
         on_device = rows.filter(pc.field("source") == "device")

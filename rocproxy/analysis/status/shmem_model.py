@@ -1,8 +1,9 @@
 """What `rocproxy status` reports of a rocSHMEM PE. Times are in nanoseconds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from rocproxy.trace.files.kernel_states import Poll
 from rocproxy.trace.tables.shmem_commands import COLLECTIVES
 
 # queued: picked up, not submitted. submitted: nothing tells whether it finished.
@@ -37,6 +38,29 @@ class Collective:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Write:
+    """A put or an atomic."""
+
+    pe: int  # that sent it
+    command: str
+    bytes: int
+    time: int
+    lacks_quiet: bool  # it is non-blocking, and no quiet or barrier of its context follows it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spin:
+    """With --sim-compute, an address that a PE's kernel keeps polling."""
+
+    kernel: str | None
+    poll: Poll
+    owner: int | None  # the PE that allocated the memory
+    heap_offset: int | None = None  # if it is known to lie in that PE's heap
+    last_write: Write | None = None
+    is_unwritten: bool = False  # all commands are known, and none wrote there
+
+
+@dataclass(frozen=True, kw_only=True)
 class PeStatus:
     """Where a rocSHMEM PE stands."""
 
@@ -50,6 +74,8 @@ class PeStatus:
     unfinished: list[ShmemCommand]  # the oldest few that are known to be unfinished
     collectives: list[Collective]
     uncompared: list[int]  # PEs that are not in the trace, or lack commands
+    spins: list[Spin] = field(default_factory=list)
+    missed: str | None = None  # the collective function in which other PEs spin, and it does not
 
     @property
     def queued(self) -> int:

@@ -47,8 +47,13 @@ def lines(pe: PeStatus, exited: bool) -> Iterator[tuple[str, str]]:
         yield f"    {_UNKNOWN_END}", ""
 
 
+def collective_name(collective: Collective) -> str:
+    """Return which collective it is, as "host barrier 3"."""
+    return _SERIES.get(collective.series, "collective {:,}").format(collective.number)
+
+
 def _collective(pe: PeStatus, collective: Collective) -> str:
-    name = _SERIES.get(collective.series, "collective {:,}").format(collective.number)
+    name = collective_name(collective)
     doubt = ""
     if collective.series == "team":
         doubt = " (teams' members are unknown, so this may be right)"
@@ -60,6 +65,11 @@ def _collective(pe: PeStatus, collective: Collective) -> str:
 
 def _command(one: ShmemCommand) -> str:
     place = f"thread {one.tid}" if one.queue is None else f"ring {one.queue} #{one.seq}"
+    return f"{place}  {described(one)}  [{_STAGES[one.stage]}, {elapsed(one.age)} ago]"
+
+
+def described(one: ShmemCommand) -> str:
+    """Return a command as "put of 64 bytes at PE 1"."""
     what = [one.api or one.command]
     if one.bytes is not None:
         what.append(f"of {plural(one.bytes, 'byte')}")
@@ -67,4 +77,4 @@ def _command(one: ShmemCommand) -> str:
         what.append(f"at PE {one.peer}")
     if one.range:
         what.append(f"in range {one.range}")
-    return f"{place}  {' '.join(what)}  [{_STAGES[one.stage]}, {elapsed(one.age)} ago]"
+    return " ".join(what)

@@ -20,6 +20,7 @@ class WorkItem:
     workgroup: list[int]
     work_item: list[int]  # within its work-group
     source: SourceLine | None = None  # None if the code has no line table
+    api: str | None = None  # the function of rocSHMEM's that it is in, called at `source`
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,14 @@ class KernelFault:
 
 
 @dataclass(frozen=True)
+class PeerAddress:
+    """Where memory of another process lies in that process."""
+
+    pid: int
+    address: int
+
+
+@dataclass(frozen=True)
 class Poll:
     """Waves that read one address again and again. With address 0, just where a wave is."""
 
@@ -40,6 +49,7 @@ class Poll:
     address: int
     value: int
     waves: int
+    peer: PeerAddress | None = None  # if another process allocated the memory
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,8 @@ TABLE = Table(
         ("shmem_layout?", TEXT),
         ("shmem_version?", TEXT),
         ("shmem_rings?", INT32),
+        ("shmem_heap?", INT64),
+        ("shmem_heap_bytes?", INT64),
     ),
     in_every_trace=True,
 )

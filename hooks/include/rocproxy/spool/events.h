@@ -54,6 +54,7 @@ enum class FactKey : uint32_t {
   kHipVersion,     // such as 6.3.42134
   kCodeCopy,       // a code object's address, size and the name of its copy or nothing, with spaces
   kShmemBackend,   // the class of the backend that rocSHMEM started, less "Backend", such as IPC
+  kShmemHeap,      // the symmetric heap's address and size, with a space
 };
 
 struct Fact {  // text: the value

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <cinttypes>
+#include <cstdio>
 #include <utility>
 
 #include "shmem/calls.h"
 #include "shmem/mpi/handles.h"
 #include "shmem/transport/submits.h"
 #include "shmem/words.h"
+#include "spool/events.h"
 
 namespace rocproxy::shmem::mpi {
 namespace {
@@ -151,11 +154,18 @@ int duplicate(const Call& call) {
   return status;
 }
 
+void note_heap(uint64_t address, uint64_t bytes) {
+  char text[48];
+  std::snprintf(text, sizeof text, "%" PRIu64 " %" PRIu64, address, bytes);
+  spool::write_fact(spool::FactKey::kShmemHeap, text);
+}
+
 int create_window(const Call& call) {
   const int status = call.run();
   // A window on one register is for flushing the GPU's host data path, and carries no data.
   const bool has_data = call[1] > sizeof(uint32_t);
   if (status == kSuccess && has_data && communicators.find(call[4]) != nullptr) {
+    if (windows.is_empty()) note_heap(call[0], call[1]);  // which the first window spans
     windows.add(handle_at(call[5]), call[0]);
   }
   return status;

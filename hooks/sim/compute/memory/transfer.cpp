@@ -118,11 +118,15 @@ const Instruction* watch_read(Wave& wave, const Instruction* at, u64 address, co
     return at + 1;
   }
   wave.turn.retried = true;
-  // A loop may also reload pointers and flags of lesser interest. The first coherent read is kept.
-  if (wave.retry.pc == 0 || (at->coherent && !wave.retry.is_coherent)) {
+  // A loop may also reload pointers and flags of lesser interest. The first coherent read is kept,
+  // for as long as it recurs.
+  constexpr unsigned kMostReadsInLoop = 16;
+  Wave::Retry& kept = wave.retry;
+  kept.others = kept.pc == at->pc && kept.address == address ? 0 : kept.others + 1;
+  if (kept.pc == 0 || (at->coherent && !kept.is_coherent) || kept.others > kMostReadsInLoop) {
     const size_t lane = first_lane(lanes);
     const u32* value = packed + lane * words;
-    wave.retry = {at->pc, address, join(value[0], words > 1 ? value[1] : 0), lane, at->coherent};
+    kept = {at->pc, address, join(value[0], words > 1 ? value[1] : 0), lane, at->coherent};
   }
   return wave.yield(at + 1);
 }

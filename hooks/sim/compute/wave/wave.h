@@ -176,6 +176,7 @@ struct Wave {
     u64 value = 0;
     size_t lane = 0;
     bool is_coherent = false;
+    unsigned others = 0;  // retries of other reads since this one's last
   } retry;
   // After an interrupt, the first address that the wave polls is where the host answers.
   bool has_interrupted = false;

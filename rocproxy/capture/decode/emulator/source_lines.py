@@ -15,14 +15,26 @@ from rocproxy.trace.sites.roles import Source
 
 # HIP's and clang's headers, wherever they are installed, and those that are built into hiprtc.
 _TOOLCHAIN = re.compile(r"/include/(hip|CL)/|/lib/clang/|(^|/)(hiprtc_runtime|opencl-c[\w-]*)\.h$")
+_ROCSHMEM = re.compile(r"(?:^|[: ])(rocshmem_\w+)(?:[(<]|$)")
 
 
-def source_line(folder: Path, copies: Sequence[str], addresses: Sequence[int]) -> SourceLine | None:
-    """Return the innermost line of the user's own code, or else of the nearest thing to it.
+def locate(
+    folder: Path, copies: Sequence[str], addresses: Sequence[int]
+) -> tuple[SourceLine | None, str | None]:
+    """Return the innermost line of the user's own code, and the rocSHMEM function that it calls.
 
     `copies` are the process's CODE_COPY facts, and `addresses` a call stack from the innermost.
     """
     frames = [one for address in addresses for one in _sources(folder, copies, address)]
+    # The outermost frame is the kernel, whatever its name.
+    for depth in reversed(range(len(frames) - 1)):
+        if api := _ROCSHMEM.search(frames[depth].function or ""):
+            return _own_line(frames[depth + 1 :]), api[1]
+    return _own_line(frames), None
+
+
+def _own_line(frames: Sequence[Source]) -> SourceLine | None:
+    """Return the innermost line of the user's own code, or else of the nearest thing to it."""
     lines = [SourceLine(one.file, one.line, one.function) for one in frames if one.file]
     outside = [one for one in lines if not _TOOLCHAIN.search(one.file)]
     own = [one for one in outside if not is_installed(one.file)]

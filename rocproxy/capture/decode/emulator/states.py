@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rocproxy.capture.decode.emulator.indices import Injections
-from rocproxy.capture.decode.emulator.source_lines import source_line
+from rocproxy.capture.decode.emulator.source_lines import locate
 from rocproxy.capture.decode.process import Process
 from rocproxy.capture.spool.layout import FactKey
 from rocproxy.trace.files.kernel_states import KernelState
@@ -34,8 +34,8 @@ def kernel_states(
             place = one["place"]
             # A return address lies after its call, and may belong to the next line.
             stack = [place["pc"], *(address - 1 for address in place["callers"])]
-            if found := source_line(folder, copies, stack):
-                place["source"] = vars(found)
+            source, place["api"] = locate(folder, copies, stack)
+            place["source"] = source and vars(source)
         kernel = process.kernels.find(line["kernel_object"], sys.maxsize)
         joined = {
             "queue": queue_number(process.number, queue),

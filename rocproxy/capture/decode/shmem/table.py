@@ -166,6 +166,8 @@ class ShmemDecoder(TableDecoder):
         }
         if backends := self.process.facts(FactKey.SHMEM_BACKEND):
             row["shmem_backend"] = backends[-1].lower()
+        if heaps := self.process.facts(FactKey.SHMEM_HEAP):
+            row["shmem_heap"], row["shmem_heap_bytes"] = map(int, heaps[-1].split(" "))
         if known:
             row |= {
                 "pe": self._pe(),
@@ -188,7 +190,7 @@ class ShmemDecoder(TableDecoder):
     def snapshot_fields(self) -> Row:
         """Return where the PE stands, if the process is one."""
         progress, counters = self._progress, self._counters
-        if not counters and not progress.host_calls:
+        if not (counters or progress.host_calls or self.process.facts(FactKey.SHMEM_HEAP)):
             return {}
         lacks = counters and (counters["lost_elements"] or counters["unrecorded"].any())
         counters = counters or dict.fromkeys(("picked_up", "submitted", "heartbeat"), 0)
