@@ -61,6 +61,8 @@ static rocshmem::Backend* start_backend() {
   CALL_MPI(Comm_free)(&node);
   require_hip(hipGetDeviceCount(&gpus), "looking for GPUs");
   require_hip(hipSetDevice(rank_on_node % gpus), "choosing a GPU");
+  // A host thread that spins while it waits for a kernel would take a core from the proxy.
+  require_hip(hipSetDeviceFlags(hipDeviceScheduleBlockingSync), "choosing how to wait");
 
   const bool has_ipc = pes == pes_on_node && pes <= kMostPes;
   const char* chosen = std::getenv("ROCSHMEM_BACKEND");
