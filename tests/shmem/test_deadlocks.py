@@ -24,7 +24,7 @@ IN_BARRIER = f"{BARRIER}, where others wait"
 def hang_in(machine, scene, pes, backend):
     """Return the hang, and the status of the live job and of the killed one."""
     hangs = []
-    watch = {"hang_after": 1, "kill_on_hang": True, "on_hang": hangs.append}
+    watch = {"hang_after": 1.5, "kill_on_hang": True, "on_hang": hangs.append}
     with pytest.raises(rocproxy.ProgramHangError) as raised:
         standin.trace(machine, scene, pes=pes, env={"ROCSHMEM_BACKEND": backend}, **watch)
     return hangs[0], [hangs[0].status, status(raised.value.trace_path)]

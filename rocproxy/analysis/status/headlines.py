@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rocproxy.analysis.status import calls_text, collectives_text, kernels_text
+from rocproxy.analysis.status import calls_text, collectives_text, kernels_text, spins_text
 from rocproxy.analysis.status.model import Place, ProcessStatus, QueueStatus, Status, Work
 from rocproxy.distinct import distinct_names
 from rocproxy.text import elapsed, first_few, shorten_kernel
@@ -76,6 +76,8 @@ def _one_of(suspects: Sequence[Work]) -> str:
 
 def _causes(status: Status) -> str:
     first = "".join(f" {collectives_text.headline(one)}" for one in status.collectives[:1])
+    if pes := spins_text.headline(status.processes):
+        first += f" {pes}"
     return first + _callback(status)
 
 

@@ -6,7 +6,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from rocproxy.analysis.status import calls_text, collectives_text, kernels_text, shmem_text
+from rocproxy.analysis.status import (
+    calls_text,
+    collectives_text,
+    kernels_text,
+    shmem_text,
+    spins_text,
+)
 from rocproxy.analysis.status.model import (
     LoggedFault,
     ProcessStatus,
@@ -67,6 +73,7 @@ class Report:
                 f"No process has started the ROCm runtime{'' if status.finished else ' yet'}."
             )
         yield from _collectives(status)
+        yield from _pes(status)
         for process in status.processes:
             yield StatusLine("")
             yield from _heading(process)
@@ -245,6 +252,13 @@ def _collectives(status: Status) -> Iterator[StatusLine]:
         yield from (StatusLine(f"  {detail}") for detail in collectives_text.details(problem))
     if (more := len(status.collectives) - _LISTED) > 0:
         yield StatusLine(f"... and {plural(more, 'more such problem')}")
+
+
+def _pes(status: Status) -> Iterator[StatusLine]:
+    if headline := spins_text.headline(status.processes):
+        yield StatusLine("")
+        yield StatusLine(headline, "alarm")
+        yield from (StatusLine(f"  {detail}") for detail in spins_text.details(status.processes))
 
 
 def _heading(process: ProcessStatus) -> Iterator[StatusLine]:
