@@ -77,13 +77,17 @@ std::array<std::string, 2> drm_names(unsigned gpu) {
   return {"/card" + std::to_string(gpu), "/renderD" + std::to_string(kFirstRenderMinor + gpu)};
 }
 
+std::string drm_folder(unsigned gpu, const std::string& name) {
+  return pci_folder(gpu) + "/drm" + name;
+}
+
 // Where one of the simulator's links leads. Any other path stays as it is.
 std::string followed(const std::string& path) {
   if (path == kDeviceLink) return std::string(kDevice);
   if (!path.starts_with(kDrmClass) && !path.starts_with(kPciDevice)) return path;
   for (unsigned gpu = 0; gpu < kMaxGpus; ++gpu) {
     for (const std::string& name : drm_names(gpu)) {
-      std::string folder = pci_folder(gpu) + "/drm" + name;
+      std::string folder = drm_folder(gpu, name);
       if (path == std::string(kDrmClass) + name) return folder;
       if (path == folder + "/device") return pci_folder(gpu);
     }
@@ -226,7 +230,7 @@ void Sysfs::add_pci_device(unsigned gpu) {
   const std::string folder = pci_folder(gpu) + "/";
   // ROCm SMI, which RCCL starts, comes here through these links.
   for (const std::string& name : drm_names(gpu)) {
-    const std::string drm = pci_folder(gpu) + "/drm" + name;
+    const std::string drm = drm_folder(gpu, name);
     add(std::string(kDrmClass) + name, S_IFLNK | 0777, "../../.." + drm);
     add(drm + "/device", S_IFLNK | 0777, "../..");
   }
