@@ -153,6 +153,12 @@ def test_a_backend_without_rings_still_shows_host_calls(machine):
     assert listed(rows_of(trace, "host"), "command", "bytes") == THROUGH_MPI
 
 
+def test_a_coarse_grained_heap_is_told_from_the_applications_buffer(machine):
+    program = build("shmem_coarse_heap", *standin.mpi_flags(), "-lamdhip64")
+    trace = machine.trace(*standin.mpirun(), program).trace
+    assert listed(trace.shmem, "source", "command") == [("host", "barrier")] * 2
+
+
 def test_a_file_that_is_no_object_gets_no_patches(tmp_path):
     (tmp_path / "text").write_text("no ELF")
     made = plan(tmp_path / "text", 0, 0, 0)

@@ -65,9 +65,9 @@ void look_at(uintptr_t address) {
 
 }  // namespace
 
-void note_allocation(void* memory, size_t bytes, bool has_rocshmem) {
+bool note_allocation(void* memory, size_t bytes, bool has_rocshmem) {
   const Lock lock(state.mutex);
-  if (!lock) return;
+  if (!lock) return false;
   if (state.under_construction != 0) look_at(state.under_construction);
   for (Block& block : state.recent) {
     if (!has_rocshmem || state.is_known || block.looks_left == 0) continue;
@@ -78,6 +78,7 @@ void note_allocation(void* memory, size_t bytes, bool has_rocshmem) {
     state.recent[state.count++ % state.recent.size()] = {reinterpret_cast<uintptr_t>(memory),
                                                          kLooks};
   }
+  return state.under_construction != 0;
 }
 
 void forget() { state = {}; }

@@ -10,7 +10,8 @@
 namespace rocproxy::shmem::backend {
 
 // Takes every allocation. Blocks are looked at only if `has_rocshmem`. Writes a kShmemBackend fact.
-void note_allocation(void* memory, size_t bytes, bool has_rocshmem);
+// Returns whether a backend's base class is being constructed, which is when it allocates its heap.
+bool note_allocation(void* memory, size_t bytes, bool has_rocshmem);
 
 // In a forked child.
 void forget();

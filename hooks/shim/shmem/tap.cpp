@@ -242,7 +242,7 @@ bool discover(bool closely) {
   return state.count != before;
 }
 
-// `bytes` is the size of a fine-grained allocation, or 0.
+// `bytes` is the size of an allocation that may be the rings or the heap, or 0.
 void look_for_rocshmem(size_t bytes) {
   const bool fits_rings = bytes != 0 && bytes % kRingBytes == 0 && bytes / kRingBytes <= kMostRings;
   std::array<elf::Object, kMostCopies> owners{};
@@ -280,8 +280,11 @@ bool has_rocshmem() {
 hsa::Status allocate(hsa::Pool pool, size_t bytes, uint32_t flags, void** memory) {
   const hsa::Status status = hsa::amd_memory_pool_allocate(pool, bytes, flags, memory);
   if (status != hsa::kSuccess) return status;
-  if (bytes >= kRingBytes && is_fine_grained(pool)) look_for_rocshmem(bytes);
-  backend::note_allocation(*memory, bytes, has_rocshmem());
+  const bool is_fine = bytes >= kRingBytes && is_fine_grained(pool);
+  if (is_fine) look_for_rocshmem(bytes);
+  const bool is_starting = backend::note_allocation(*memory, bytes, has_rocshmem());
+  // A coarse-grained heap differs from the program's own buffers only in when it is allocated.
+  if (is_starting && !is_fine && bytes >= kSmallestHeap) look_for_rocshmem(bytes);
   return status;
 }
 
