@@ -123,6 +123,10 @@ class Queue {
 
 class Backend {
  public:
+  // As in rocSHMEM, a backend lives in memory from HIP. That is where rocproxy finds its class.
+  static void* operator new(size_t bytes) { return standin::allocate_shared<char>(bytes); }
+  static void operator delete(void* memory) { (void)hipHostFree(memory); }
+
   Backend() {
     CALL_MPI(Comm_rank)(MPI_COMM_WORLD, &shared.my_pe);
     CALL_MPI(Comm_size)(MPI_COMM_WORLD, &shared.pes);

@@ -22,5 +22,5 @@ def test_the_halo_exchange_sends_what_its_baseline_says(
     rocproxy_check, halo, runtime, name, backend
 ):
     baseline = ROOT / "traces" / f"halo-{name}.toml"
-    options = {"sim": Simulator(compute=True), "env": runtime.environment() | backend}
-    rocproxy_check([*standin.mpirun(2), halo], file=baseline, **options)
+    options = {"sim": Simulator(compute=True, gpus=4), "env": runtime.environment() | backend}
+    rocproxy_check([*standin.mpirun(4), halo], file=baseline, **options)

@@ -2,6 +2,9 @@
 
 import pytest
 from shmem import standin
+from support.programs import ROOT
+
+import rocproxy
 
 pytestmark = pytest.mark.mode("plain")
 STEPS = 10
@@ -15,6 +18,7 @@ def assert_holds_the_exchange(trace, pes, has_rings):
     assert kernels.tolist() == [2 * STEPS + 1] * pes
     assert trace.shmem.query("command == 'team_reduce'")["source"].tolist() == ["host"] * pes
     assert set(trace.processes["shmem_state"]) == {"tapped" if has_rings else "no_rings"}
+    assert set(trace.processes["shmem_backend"]) == {"ro" if has_rings else "ipc"}
     for pe in range(pes if has_rings else 0):
         rows = trace.shmem.query("source == 'device' and pe == @pe")
         steps = ["put_nbi", "put_nbi", "barrier"] * STEPS
@@ -38,3 +42,12 @@ def test_the_halo_exchange_fails_if_its_kernels_do_not_run(run_sim, halo):
     run = run_sim(*standin.mpirun(2), halo, check=False)
     assert run.returncode == 1
     assert run.stdout.endswith("sum is wrong\nNo kernel ran. On the simulator, add --sim-compute.\n")
+
+
+@pytest.mark.parametrize("name", ["halo-device", "halo-ipc"])
+def test_a_stored_trace_opens_whole_and_holds_its_baseline(run_cli, name):
+    path = ROOT / "traces" / name
+    trace = rocproxy.load(path)
+    assert_holds_the_exchange(trace, 4, has_rings=name == "halo-device")
+    assert set(trace.processes["host"]) == {"example"}
+    assert run_cli("check", f"{path}.toml", "--trace", path).returncode == 0
