@@ -29,5 +29,5 @@ def show_closing(path: Path, quiet: bool, as_json: bool) -> None:
 def _has_more_to_show(trace: StoredTrace) -> bool:
     """Say whether there are GPU times, call sites or PEs, in a trace that is quick to analyse."""
     has_pes = any(row["shmem_state"] for row in trace.rows("processes", ["shmem_state"]))
-    has_more = trace.timed or has_pes or trace.count("stacks") or trace.count("shmem")
+    has_more = trace.timed or has_pes or any(map(trace.count, ("stacks", "shmem", "peer_accesses")))
     return bool(has_more) and trace.count("packets") <= MOST_COUNTED

@@ -7,8 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from rocproxy.analysis.peers import PES
 from rocproxy.analysis.shmem import ShmemSummary, count_pes, summarize_shmem
-from rocproxy.analysis.shmem.notes import bypass
+from rocproxy.analysis.shmem.notes import backends, bypass
+from rocproxy.analysis.shmem.summary import COMMANDS
 from rocproxy.text import duration, plural, size
 from rocproxy.trace import Trace
 from rocproxy.trace.tables import shmem_commands as commands
@@ -39,19 +41,35 @@ def as_json(trace: Trace, summary: ShmemSummary) -> str:
     return json.dumps(facts | vars(summary), default=plain, indent=2)
 
 
-def show_line(terminal: Terminal, trace: Trace) -> None:
-    """Print the line on rocSHMEM that a summary has, if the program has rocSHMEM."""
+def show_line(terminal: Terminal, trace: Trace, counters: pd.DataFrame) -> None:
+    """Print what a summary says of rocSHMEM, and of the peers' memory in `Summary.counters`."""
     if rows := trace.count("shmem"):
         text = f"{plural(rows, 'operation')} of {_who(trace)}. See `rocproxy shmem`."
         terminal.sentence(f"{text} {bypass(trace) or ''}".rstrip(), label="rocSHMEM:", style="bold")
     elif count_pes(trace):
-        text = bypass(trace) or f"no operation was recorded of {_who(trace)}."
+        text = bypass(trace) or f"no command or host call was recorded of {_who(trace)}."
         terminal.sentence(text, label="rocSHMEM:", style="bold yellow")
+    own = counters[counters["origin"] != "runtime"].filter(like="peer_")
+    _show_accesses(terminal, own.rename(columns=lambda name: name[5:]), " See `rocproxy shmem`.")
+
+
+def _show_accesses(terminal: Terminal, accesses: pd.DataFrame, ending: str = "") -> None:
+    reads, writes, atomics = (int(accesses[name].sum()) for name in ("reads", "writes", "atomics"))
+    if reads or writes or atomics:
+        read, written = (
+            size(int(accesses[name].sum())) for name in ("bytes_read", "bytes_written")
+        )
+        text = (
+            f"{plural(reads, 'read')} of {read}, {plural(writes, 'write')} of {written} and "
+            f"{plural(atomics, 'atomic')} by kernels.{ending}"
+        )
+        terminal.sentence(text, label="Peers' memory:", style="bold")
 
 
 def show(terminal: Terminal, trace: Trace, summary: ShmemSummary) -> None:
     """Print the findings and every table."""
     terminal.sentence(_overview(trace, summary), label="rocSHMEM:", style="bold")
+    _show_accesses(terminal, summary.accesses)
     show_problems(terminal, trace)
     show_simulation(terminal, trace)
     for note in summary.notes:
@@ -60,9 +78,8 @@ def show(terminal: Terminal, trace: Trace, summary: ShmemSummary) -> None:
         terminal.blank()
         terminal.sentence(finding.evidence, label=f"{finding.title}:", style="bold yellow")
         terminal.sentence(finding.advice, label="  Try:", style="bold")
-    if summary.operations.empty:
-        return
-    for section in (_operations, _traffic, _collectives, _sizes, _latency, _rings, _kernels):
+    sections = [_operations, _traffic, _accesses, _collectives, _sizes, _latency, _rings, _kernels]
+    for section in [_traffic, _accesses] if summary.operations.empty else sections:
         section(terminal, summary)
     if summary.commands and not trace.timed:
         terminal.blank()
@@ -71,7 +88,9 @@ def show(terminal: Terminal, trace: Trace, summary: ShmemSummary) -> None:
 
 def _who(trace: Trace) -> str:
     layouts = ", ".join(trace.processes["shmem_layout"].dropna().unique())
-    return plural(count_pes(trace), "PE") + (f" (layout {layouts})" if layouts else "")
+    names = ", ".join(backends(trace))
+    detail = f" (layout {layouts})" if layouts else f" ({names} backend)" if names else ""
+    return plural(count_pes(trace), "PE") + detail
 
 
 def _overview(trace: Trace, summary: ShmemSummary) -> str:
@@ -123,10 +142,16 @@ def _columns_that_fit(terminal: Terminal, used: int, cell_width: int) -> int:
 
 
 def _traffic(terminal: Terminal, summary: ShmemSummary) -> None:
-    traffic = summary.traffic
-    if traffic.empty:
-        return
-    pes = sorted({*summary.operations["pe"], *traffic["sender"], *traffic["receiver"]})
+    for (source, between), traffic in summary.traffic.groupby(["source", "between"], sort=False):
+        remark = f"between {between}, from memory accesses: writes, atomics, and reads"
+        if source == COMMANDS:
+            remark = "between PEs: puts, atomics, and gets"
+        idle = summary.operations["pe"] if between == PES else ()
+        pes = sorted({*idle, *traffic["sender"], *traffic["receiver"]})
+        _matrices(terminal, traffic, pes, f"{remark} in the direction of their data")
+
+
+def _matrices(terminal: Terminal, traffic: pd.DataFrame, pes: list[int], remark: str) -> None:
     # With many PEs, neighbours share a row and a column.
     step = math.ceil(len(pes) / _columns_that_fit(terminal, 12, 9))
     blocks = [pes[at : at + step] for at in range(0, len(pes), step)]
@@ -138,16 +163,36 @@ def _traffic(terminal: Terminal, summary: ShmemSummary) -> None:
         matrix = cells[measure].sum().unstack().reindex(range(len(names)))
         matrix = matrix.reindex(columns=range(len(names)))
         columns = {f"to {name}": spelled(matrix[at], spell) for at, name in enumerate(names)}
-        remark = "between PEs: puts, atomics, and gets in the direction of their data"
         table = pd.DataFrame({"From": names} | columns)
         _section(
             terminal, measure.capitalize(), remark if measure == "messages" else "of those", table
         )
     if step > 1:
-        top = traffic.nlargest(_ROWS, ["bytes", "messages"])
+        top = traffic.nlargest(_ROWS, ["bytes", "messages"]).drop(columns=["source", "between"])
         table = top.assign(bytes=spelled(top["bytes"], size))
         table = table.set_axis(["From", "To", "Messages", "Bytes"], axis=1)
         _section(terminal, "Busiest pairs", f"of {len(traffic):,}; --json has them all", table)
+
+
+def _accesses(terminal: Terminal, summary: ShmemSummary) -> None:
+    accesses = summary.accesses
+    moved = accesses[["bytes_read", "bytes_written", "atomic_bytes"]].sum(axis=1)
+    shown = accesses.loc[moved.nlargest(_ROWS).index].reset_index(drop=True)
+    if shown.empty:
+        return
+    nouns = shown["between"].str.removesuffix("s") + " "
+    columns = {
+        "By": nouns + shown["pe"].astype(str),
+        "Peer": (nouns + shown["peer"].astype(str)).where(shown["peer"].notna(), "untraced"),
+        "Reads": shown["reads"],
+        "Read": _sizes_or_none(shown["bytes_read"]),
+        "Writes": shown["writes"],
+        "Written": _sizes_or_none(shown["bytes_written"]),
+        "Atomics": shown["atomics"],
+    }
+    names = [*shown["kernel"].fillna("a kernel with no name")]
+    terminal.table(pd.DataFrame(columns), names=names, title="Kernel that accessed the peer")
+    terminal.more(len(accesses) - len(shown), "row", "; --json has them all")
 
 
 def _collectives(terminal: Terminal, summary: ShmemSummary) -> None:

@@ -110,7 +110,7 @@ def as_json(trace: Trace, summary: Summary) -> str:
 def _show_overview(terminal: Terminal, trace: Trace, summary: Summary, headline: Headline) -> None:
     headline_view.show_overview(terminal, trace, headline)
     answers_view.show_calls(terminal, summary)
-    shmem_view.show_line(terminal, trace)
+    shmem_view.show_line(terminal, trace, summary.counters)
     timeline_view.show_line(terminal, summary, bool(trace.imported))
 
 

@@ -28,7 +28,7 @@ import numpy as np
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.collectives import collective_keys, count_collectives
 from rocproxy.analysis.transfers import count_transfers
-from rocproxy.analysis.work import WAITS, WORK_GROUPS, count_work
+from rocproxy.analysis.work import WAIT_GROUPS, WORK_GROUPS, count_work
 from rocproxy.trace.aql import format_name
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import Groups
@@ -50,7 +50,7 @@ GROUPS = {
     "rccl": "RCCL {} calls",
     "rccl_bytes": "bytes of RCCL {}",
     **WORK_GROUPS,
-    WAITS: "waits of {}",
+    **WAIT_GROUPS,
 }
 """Each group, and how one of its counts is put in words."""
 
@@ -128,7 +128,8 @@ def _shmem_keys(source: str, command: str) -> Keys:
 def work_keys(symbol: str | None, origin: str | None) -> Keys:
     """Return the keys of a row of `counters`. Each adds up the column that its group names."""
     # RCCL's kernels count the turns for which they wait, so their work depends on timing.
-    groups = () if origin == "runtime" or is_rccl_kernel(symbol or "") else (*WORK_GROUPS, WAITS)
+    is_left_out = origin == "runtime" or is_rccl_kernel(symbol or "")
+    groups = () if is_left_out else (*WORK_GROUPS, *WAIT_GROUPS)
     return tuple(f"{group}.{symbol or 'unknown'}" for group in groups)
 
 

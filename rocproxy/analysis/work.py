@@ -19,14 +19,28 @@ WORK_GROUPS = {
     "instructions": "instructions of {}",
     "bytes_read": "bytes read by {}",
     "bytes_written": "bytes written by {}",
+    "peer_reads": "reads of peers' memory by {}",
+    "peer_writes": "writes to peers' memory by {}",
+    "peer_atomics": "atomics on peers' memory by {}",
+    "peer_bytes_read": "bytes read from peers' memory by {}",
+    "peer_bytes_written": "bytes written to peers' memory by {}",
 }
 """The figures that `diff` and the gate compare for each of the program's own kernels."""
 
-WAITS = "waits"
-"""The figure that is never compared, and that says how far the others can be off."""
+WAIT_GROUPS = {"waits": "waits of {}", "peer_waits": "waits on peers' memory of {}"}
+"""The figures that are never compared, and that say how far the others can be off."""
 
-DOUBT_OF_A_WAIT = {"instructions": 64, "bytes_read": 1024, "bytes_written": 1024}
-"""By how much one wait can move each: two turns of a loop, in which 64 lanes read 8 bytes each."""
+DOUBT_OF_A_WAIT = {
+    "instructions": ("waits", 64),
+    **dict.fromkeys(["bytes_read", "bytes_written"], ("waits", 1024)),
+    **dict.fromkeys(["peer_reads", "peer_writes"], ("peer_waits", 2)),
+    "peer_atomics": ("peer_waits", 128),
+    **dict.fromkeys(["peer_bytes_read", "peer_bytes_written"], ("peer_waits", 1024)),
+}
+"""The waits that can move each figure, and by how much one can.
+
+That is two turns of a loop, in which 64 lanes read 8 bytes each.
+"""
 
 
 class Kernel(NamedTuple):

@@ -19,7 +19,7 @@ from itertools import product
 
 from rocproxy.analysis import counts
 from rocproxy.analysis.counts import fence_name, split
-from rocproxy.analysis.work import WAITS, WORK_GROUPS
+from rocproxy.analysis.work import WAIT_GROUPS, WORK_GROUPS
 from rocproxy.trace.names import origin_of
 from rocproxy.trace.tables.calls import OPERATIONS
 from rocproxy.trace.tables.copies import DIRECTIONS
@@ -45,7 +45,7 @@ GROUPS = {
 }
 """Each group, and how one of its counts is put in words."""
 
-WORK = (*WORK_GROUPS, WAITS)
+WORK = (*WORK_GROUPS, *WAIT_GROUPS)
 """The groups that add up a column of `counters`."""
 
 BY_KERNEL = ("kernels", *SHAPES, *WORK)

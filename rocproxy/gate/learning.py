@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from rocproxy.analysis.work import WAITS, WORK_GROUPS
+from rocproxy.analysis.work import WAIT_GROUPS, WORK_GROUPS
 from rocproxy.gate import keys
 from rocproxy.gate.baseline.model import (
     FORMAT_VERSION,
@@ -55,7 +55,7 @@ def moved_counts(runs: Sequence[TraceCounts], gates_barriers: bool) -> Iterator[
     for rank in first.ranks if runs[1:] else ():
         found = [counts.ranks[rank] for counts in runs]
         for key in sorted({key for own in found for key in own.observed}):
-            each = [own.of(key) for own in found if keys.group_of(key) != WAITS]
+            each = [own.of(key) for own in found if keys.group_of(key) not in WAIT_GROUPS]
             if values := _differing(key, each) if len(set(each)) > 1 else None:
                 name = keys.readable(key, first.kernels)
                 if keys.scope_of(key):

@@ -35,7 +35,7 @@ def kernel_table(summary: Summary) -> pd.DataFrame:
 
 def collect_overview(
     trace: Trace, summary: Summary, names: Names, peak_depths: dict[int, int]
-) -> tuple[dict[str, Any], dict[str, Column]]:
+) -> tuple[dict[str, Any], dict[str, dict[str, Column]]]:
     """Return what assets/overview.js and sections.js show, and the traffic between PEs."""
     shmem = ShmemOverview(trace)
     tables = {
@@ -49,6 +49,7 @@ def collect_overview(
         "queues": _queues(summary, peak_depths),
         "ranks": summary.ranks if len(summary.ranks) > 1 else pd.DataFrame(),
         "operations": shmem.operations,
+        "accesses": shmem.accesses,
     }
     if "barriers" in trace.lacks:
         tables = {key: one.drop(columns="barriers", errors="ignore") for key, one in tables.items()}
@@ -57,7 +58,7 @@ def collect_overview(
     content = {
         "packets": summary.packets,
         "simulated": trace.simulated,
-        "pes": shmem.pes,
+        "matrices": shmem.matrices,
         "totals": [dict(zip(keys, tile, strict=True)) for tile in tiles],
         "findings": _records(summary.findings[_FINDING].reset_index(names="number"), names),
         "not_judged": [

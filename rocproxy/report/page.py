@@ -107,7 +107,8 @@ def render(
         content["timeline"] = timeline.content | heading.timeline_heading(trace, widths)
     if summary:
         depths = timeline.peak_depths if timeline else {}
-        content["overview"], tables["traffic"] = collect_overview(trace, summary, names, depths)
+        content["overview"], traffic = collect_overview(trace, summary, names, depths)
+        tables |= traffic
     content |= {"heading": heading.heading(trace, widths), "names": names.content()}
     blocks = {"main": pack(content, tables), **(timeline.blocks if timeline else {})}
     return _join(heading.title(trace), blocks), [*widths]

@@ -1,17 +1,22 @@
 """rocSHMEM's part of the report: its tracks, and what assets/shmem.js shows."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rocproxy.analysis.peers import PES
 from rocproxy.analysis.shmem import count_pes, summarize_shmem
 from rocproxy.analysis.statistics import integers, largest_first
 from rocproxy.report.events import EventBatch, EventSource, batch_of, codes_of, or_else
 from rocproxy.report.packing import Column
 from rocproxy.text import plural
 from rocproxy.trace import Trace
+from rocproxy.trace.tables.peer_accesses import ACCESSES
 from rocproxy.trace.tables.shmem import SHMEM_SOURCES
+
+_FLOW = ("sender", "receiver", "messages", "bytes")
 
 
 def _batches(part: pd.DataFrame) -> Iterator[EventBatch]:
@@ -29,21 +34,27 @@ EVENTS = EventSource(_batches, ["start", "source", "command"], _track_title)
 
 
 class ShmemOverview:
-    """The total, the operations and the traffic between PEs. Without rocSHMEM, all are empty."""
+    """The total, the operations and the traffic between peers. Without any, all are empty."""
 
     def __init__(self, trace: Trace) -> None:
         self.tiles: list[tuple[str, int, str, str]] = []
-        self.operations = pd.DataFrame()
-        self.traffic: dict[str, Column] = {}
-        self.pes = count_pes(trace)  # the number of rows and columns of the heat map
-        if not trace.count("shmem"):
+        self.operations = self.accesses = pd.DataFrame()
+        self.matrices: list[dict[str, Any]] = []  # one for each heat map
+        self.traffic: dict[str, dict[str, Column]] = {}  # their tables
+        if not trace.count("shmem") and not trace.count("peer_accesses"):
             return
-        summary = summarize_shmem(trace)
-        remark = f"operations of {plural(self.pes, 'PE')}"
-        self.tiles.append(("rocSHMEM", summary.commands + summary.host_calls, "count", remark))
-        groups = summary.operations.groupby(["command", "source"], as_index=False)
-        self.operations = largest_first(groups[["count", "bytes"]].sum(), "count")
-        for name, values in summary.traffic.items():
-            self.traffic[str(name)] = Column(integers(values))
-        ends = summary.traffic[["sender", "receiver"]].to_numpy(np.int64)
-        self.pes = max(self.pes, int(ends.max(initial=-1)) + 1)
+        summary, pes = summarize_shmem(trace), count_pes(trace)
+        if operations := summary.commands + summary.host_calls:
+            self.tiles.append(
+                ("rocSHMEM", operations, "count", f"operations of {plural(pes, 'PE')}")
+            )
+            groups = summary.operations.groupby(["command", "source"], as_index=False)
+            self.operations = largest_first(groups[["count", "bytes"]].sum(), "count")
+        kernels = summary.accesses.groupby("kernel", as_index=False, dropna=False)
+        self.accesses = largest_first(kernels[[*ACCESSES]].sum(), "bytes_written")
+        for (source, between), flows in summary.traffic.groupby(["source", "between"], sort=False):
+            table = f"traffic_{len(self.matrices)}"
+            self.traffic[table] = {name: Column(integers(flows[name])) for name in _FLOW}
+            highest = int(flows[["sender", "receiver"]].to_numpy(np.int64).max())
+            noun, side = ("PE", max(pes, highest + 1)) if between == PES else ("GPU", highest + 1)
+            self.matrices.append({"table": table, "source": source, "noun": noun, "side": side})

@@ -37,6 +37,7 @@ class Trace(ShmemMembers, StoredTrace):
     ranges: pd.DataFrame
     calls: pd.DataFrame
     counters: pd.DataFrame
+    peer_accesses: pd.DataFrame
     processes: pd.DataFrame
 
     def __init__(

@@ -26,7 +26,7 @@ class ShmemMembers(StoredTrace):
     def kernel_ties(self) -> KernelTies:
         """Finds the kernel of each row of `shmem`, as far as GPU times tell it."""
         wanted = self.timed and self.count("shmem")
-        return KernelTies(self.parts("packets") if wanted else ())
+        return KernelTies(self.parts("packets") if wanted else (), self.scheduler)
 
     def shmem_elements(self) -> NDArray[np.uint8]:
         """Return the raw queue elements: [n, 192], aligned with `shmem`. A host call has zeros."""

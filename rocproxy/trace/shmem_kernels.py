@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rocproxy.trace.compute import workers
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.files import parts
 from rocproxy.trace.files.listing import Part
@@ -17,6 +18,8 @@ _SCHEMA = parts.select(
     "packets",
     ["process", "queue", "index", "time", "start", "end", "kind", "origin", "barrier", "kernel"],
 )
+
+_PARTS_IN_A_TASK = 16
 
 _Integers = NDArray[np.int64]
 
@@ -69,19 +72,44 @@ class _Stretch(NamedTuple):
     later: dict[int, int]
 
 
+class _Outline(NamedTuple):
+    """What a part tells by itself. Kernels in `open_queues` may end at a later part's barrier."""
+
+    process: int
+    start: int
+    end: int
+    barriers: dict[int, int]
+    open_queues: list[int]
+
+
+def _outlines(task: Sequence[Part]) -> list[_Outline | None]:
+    return [_outline(_Kernels(part, {})) for part in task]
+
+
+def _outline(kernels: _Kernels) -> _Outline | None:
+    if not len(kernels.rows):
+        return None
+    is_open = kernels.ends == NEVER
+    start, end = int(kernels.starts.min()), int(kernels.ends[~is_open].max(initial=0))
+    open_queues = np.unique(kernels.rows.numbers("queue")[is_open]).tolist()
+    return _Outline(kernels.rows.process, start, end, kernels.barriers, open_queues)
+
+
 class KernelTies:
     """Knows which parts of `packets` have kernels at which times, and reads them when asked."""
 
-    def __init__(self, packets: Sequence[Part]) -> None:
+    def __init__(self, packets: Sequence[Part], scheduler: str | None = None) -> None:
         self._stretches: defaultdict[int, list[_Stretch]] = defaultdict(list)
         later: dict[int, int] = {}
-        for part in reversed(packets):
-            kernels = _Kernels(part, later)
-            if len(kernels.rows):
-                its_own = {queue: later.get(queue, NEVER) for queue in kernels.barriers}
-                stretch = _Stretch(kernels.starts.min(), kernels.ends.max(), part, its_own)
-                self._stretches[kernels.rows.process].append(stretch)
-            later |= kernels.barriers
+        tasks = workers.runs_of(packets, _PARTS_IN_A_TASK)
+        outlines = [one for some in workers.run(_outlines, tasks, scheduler) for one in some]
+        for part, outline in zip(reversed(packets), reversed(outlines), strict=True):
+            if outline is None:
+                continue
+            its_own = {queue: later.get(queue, NEVER) for queue in outline.barriers}
+            end = max([outline.end, *(its_own[queue] for queue in outline.open_queues)])
+            self._stretches[outline.process].append(_Stretch(outline.start, end, part, its_own))
+            later |= {queue: start for queue, start in outline.barriers.items() if start != NEVER}
 
     def columns(self, shmem: pd.DataFrame) -> pd.DataFrame:
         """Return each device command's kernel, where exactly one kernel was running at its time."""

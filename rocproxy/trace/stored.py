@@ -143,6 +143,10 @@ class StoredTrace:
         whole = self._queues if table == "queues" else self._processes
         return [*whole.select(columns).to_pylist()]
 
+    def every_process(self, columns: Sequence[str]) -> list[Row]:
+        """Return what `rows` does for `processes`, but also for ranks that were not loaded."""
+        return [*self._every_process.select(columns).to_pylist()]
+
     def notes(self, column: str) -> list[str]:
         """Return the distinct texts in a column of `processes` that holds lists of them."""
         rows = self._processes[column].to_pylist()

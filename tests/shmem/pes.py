@@ -4,12 +4,16 @@ import os
 import struct
 
 import numpy as np
-from capture.spools import Recording
+import pandas as pd
+import pytest
+from capture.spools import BOOT, Recording, numbered
 
+from rocproxy.capture import recorder
 from rocproxy.capture.decode.shmem.table import SHMEM_SNAPSHOT
 from rocproxy.capture.spool import layout
 from rocproxy.capture.spool.layout import EventKind
 from rocproxy.capture.spool.shmem import ShmemLayout, ShmemState, ShmemStep
+from rocproxy.trace.files import parts
 
 V3_COMMANDS = [
     "put",
@@ -103,3 +107,45 @@ def job(folder, *programs, kill=False):
             pe.send(elements)
         pe.spool.kill() if kill else pe.spool.exit()
     return recording.finish()
+
+
+def random_job(folder, seed, parts_each, commands=300):
+    """Return the timed trace of two PEs whose backlogs swell and shrink, and are never cleared."""
+    folder.mkdir()
+    random = np.random.default_rng(seed)
+    kinds = [
+        element("put_nbi", 1, 8),
+        element("get", 0, 4096),
+        element("quiet"),
+        element("barrier"),
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(recorder, "FLUSH_SECONDS", 0)
+        patch.setattr(parts, "FULL_PART_ROWS", 1)
+        recording = Recording(folder, features={"timing": True})
+        for number in range(2):
+            pe = Pe(recording, number, 2)
+            pe.spool.kernel(0x1000, "halo")
+            pe.spool.queue(1)
+            pe.spool.submit(numbered(1), 1)
+            pe.spool.times(1, [0], [BOOT + 100], [BOOT + 500 * commands])
+            times = 1000 * np.arange(1, commands + 1)
+            stalls = random.choice([1, 300 * commands], commands, p=[0.99, 0.01])
+            starts = np.maximum.accumulate(times + stalls)
+            for at in range(0, commands, 5):
+                some = [kinds[kind] for kind in random.integers(len(kinds), size=5)]
+                pe.send(some, int(random.integers(1, 4)), submit_after=None)
+                if (at + 5) % (commands // parts_each) == 0:
+                    recording.collector.poll()
+            submitted = commands * 3 // 4
+            pe.submit(np.arange(submitted), starts[:submitted])
+            pe.spool.kill()
+        return recording.finish()
+
+
+def assert_same_summary(one, other):
+    for name, value in vars(one).items():
+        if isinstance(value, pd.DataFrame):
+            pd.testing.assert_frame_equal(value, getattr(other, name), obj=name)
+        else:
+            assert value == getattr(other, name)

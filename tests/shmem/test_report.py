@@ -11,7 +11,7 @@ from shmem.pes import Pe, element, job
 import rocproxy
 from rocproxy.analysis.shmem import summarize_shmem
 from rocproxy.capture import recorder
-from rocproxy.capture.spool.layout import EventKind
+from rocproxy.capture.spool.layout import EventKind, FactKey
 from rocproxy.capture.spool.shmem import ShmemState
 from rocproxy.trace.files import parts
 
@@ -55,7 +55,10 @@ def test_traffic_follows_the_data_and_leaves_out_collectives(tmp_path):
     first = [put(64, 1), put(65, 1), element("get", 1, 1000), *both]
     trace = job(tmp_path, first, [element("amo_fop", 0, 12345), *both])
     summary = summarize_shmem(trace)
-    assert rows(summary.traffic) == [(0, 1, 2, 129), (1, 0, 2, 1008)]
+    assert rows(summary.traffic) == [
+        (0, 1, 2, 129, "commands", "PEs"),
+        (1, 0, 2, 1008, "commands", "PEs"),
+    ]
     assert rows(summary.collectives) == [("device", "alltoall", 2, 2, 32)]
     assert rows(summary.sizes) == [(64, 1, 0), (128, 1, 0), (1024, 0, 1)]
     assert ("device", "put_nbi", 0, 2, 129) in rows(summary.operations)
@@ -154,15 +157,26 @@ def test_a_hot_pe_has_thrice_the_load_from_several_others(tmp_path, programs, ev
         assert found["hot_pe"].evidence.startswith(f"PE 0 is the target of {evidence}")
 
 
-def test_a_backend_without_rings_is_named_with_its_variables(tmp_path):
+@pytest.mark.parametrize(
+    ("backend", "said"),
+    [
+        (None, "Either it was never started"),
+        ("IPC", "run a small input with --sim --sim-compute"),
+        ("GDA", "The GDA backend ran"),
+    ],
+)
+def test_a_backend_without_rings_is_named_with_its_variables(tmp_path, backend, said):
     recording = Recording(tmp_path)
     spool = recording.process()
     spool.event(EventKind.SHMEM, state=ShmemState.NO_RINGS, pe=-1)
+    if backend:
+        spool.event(EventKind.FACT, backend, key=FactKey.SHMEM_BACKEND)
     spool.exit()
     trace = recording.finish()
     for command in ("shmem", "summary"):
         words = " ".join(cli(command, trace.path).split())
         assert "ROCSHMEM_BACKEND=ro ROCSHMEM_DISABLE_MIXED_IPC=1" in words
+        assert said in words
 
 
 @pytest.mark.parametrize(("command", "notes"), [("barrier", 1), ("put", 0)])

@@ -87,6 +87,7 @@ def test_a_layout_that_rocshmem_reads_otherwise_keeps_its_bytes_undecoded(machin
 def test_a_backend_without_rings_is_noted_whatever_the_program_allocates(machine):
     trace = on_two_pes(machine, with_steps(), "healthy=5", env=standin.BYPASS).trace
     assert trace.processes["shmem_state"].tolist() == ["no_rings"] * 2
+    assert trace.processes["shmem_backend"].tolist() == ["ipc"] * 2
     assert trace.processes["shmem_version"].tolist() == ["rocSHMEM_v0.0.0_STANDIN"] * 2
     assert commands(trace).empty
 

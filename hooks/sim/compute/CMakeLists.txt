@@ -30,6 +30,7 @@ set(sources
   vector/matrix.cpp
   vector/operands.cpp
   wave/instruction.cpp
+  wave/peers.cpp
   wave/store_buffer.cpp
   wave/watch.cpp)
 

@@ -24,6 +24,7 @@ struct Region {
   uint64_t size = 0;
   std::byte* host = nullptr;
   bool writable = false;
+  uint64_t owner = 0;  // any number but 0 and a launch's own makes it the memory of a peer
 };
 
 // What a kernel can reach. Several threads may call these at once.
@@ -50,6 +51,7 @@ struct Launch {
   uint32_t lds_bytes = 0;
   uint32_t scratch_bytes = 0;  // for each work-item
   uint32_t compute_units = 1;
+  uint64_t owner = 0;  // of the regions that are this GPU's own
   // These are only handed to the kernel, if it asks for them.
   uint64_t packet_address = 0;
   uint64_t queue_address = 0;
@@ -70,7 +72,7 @@ enum class InstructionClass : uint8_t {
 
 // The work of a dispatch. An instruction counts once for its wave. Retries while a wave waits for
 // a value to change are left out.
-struct Counters {
+struct Totals {
   uint64_t waves = 0;
   std::array<uint64_t, static_cast<size_t>(InstructionClass::kCount)> instructions{};
   // Of global memory, by active lanes. Arguments, LDS and scratch are left out.
@@ -78,6 +80,23 @@ struct Counters {
   uint64_t bytes_written = 0;
   // How often retries were left out. This can depend on timing.
   uint64_t waits = 0;
+  uint64_t peer_waits = 0;  // those in which the retries touched a peer's memory
+};
+
+// The part of that work which went to the memory of one peer. A read or a write is one instruction
+// of a wave, however many lanes are active. An atomic is that of one lane.
+struct PeerAccesses {
+  uint64_t owner = 0;
+  uint64_t reads = 0;
+  uint64_t writes = 0;
+  uint64_t atomics = 0;
+  uint64_t bytes_read = 0;
+  uint64_t bytes_written = 0;
+  uint64_t atomic_bytes = 0;
+};
+
+struct Counters : Totals {
+  std::vector<PeerAccesses> peers;  // by rising owner
 };
 
 // One work-item, at one instruction.

@@ -88,12 +88,13 @@ std::string json_polls(const std::vector<compute::Poll>& polls, const Memory& me
 KernelLog::KernelLog(std::string folder) : folder_(std::move(folder)) {}
 
 KernelLog::Entry::Entry(KernelLog& log, const Memory& memory, const aql::Queue& queue,
-                        uint64_t index, uint64_t kernel_object)
+                        const compute::Launch& launch, uint64_t kernel_object)
     : log_(log),
       memory_(memory),
       ring_(queue.public_fields[kRingField]),
       queue_id_(queue.public_fields[kIdField]),
-      index_(index),
+      index_(launch.dispatch_id),
+      owner_(launch.owner),
       kernel_object_(kernel_object),
       number_(log.dispatches_++),
       worked_at_(clock_ns(CLOCK_BOOTTIME)),
@@ -108,7 +109,7 @@ KernelLog::Entry::~Entry() { withdraw(); }
 void KernelLog::Entry::note(compute::Execution& execution, compute::State state) {
   if (log_.folder_.empty()) return;
   if (state == compute::State::kFinished) {
-    log_.append({ring_, queue_id_, index_, execution.counters()});
+    append(execution.counters());
     withdraw();
     return;
   }
@@ -132,28 +133,38 @@ void KernelLog::Entry::note(compute::Execution& execution, compute::State state)
   log_.publish();
 }
 
+// If a peer's record cannot be written, the dispatch gets none either, and so counts as lost.
+void KernelLog::Entry::append(const compute::Counters& counters) {
+  for (const compute::PeerAccesses& peer : counters.peers) {
+    if (!log_.append({ring_, queue_id_, index_, kOfAPeer, {.peer = {owner_, peer}}})) return;
+  }
+  const compute::Totals& totals = counters;
+  log_.append({ring_, queue_id_, index_, counters.peers.size(), {.totals = totals}});
+}
+
 void KernelLog::Entry::withdraw() {
   if (!std::exchange(is_listed_, false)) return;
   log_.lines_.erase(number_);
   log_.publish();
 }
 
-void KernelLog::append(const Record& record) {
+bool KernelLog::append(const Record& record) {
   if (used_ == segment_.size()) {
     if (const int error = map_next_segment(); error != 0) {
       if (!std::exchange(has_failed_, true)) {
         notice("cannot write the counters of kernels to %s (%s).", folder_.c_str(),
                std::strerror(error));
       }
-      return;
+      return false;
     }
   }
   Record& slot = segment_[used_++];
-  slot.queue_id = record.queue_id;
-  slot.index = record.index;
-  slot.counters = record.counters;
+  Record unpublished = record;
+  unpublished.ring = 0;
+  slot = unpublished;
   // Release: a reader in another process that finds the ring must find the rest.
   std::atomic_ref(slot.ring).store(record.ring, std::memory_order_release);
+  return true;
 }
 
 // Returns 0 or an errno value. No descriptor stays open for the program to close or inherit.

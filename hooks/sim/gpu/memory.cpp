@@ -9,6 +9,17 @@
 #include <cstring>
 
 namespace rocproxy::sim {
+namespace {
+
+// The process's own host memory is no peer to any of its GPUs.
+uint64_t number_of_owner(const Pages* pages) {
+  if (pages == nullptr) return 0;
+  const MemoryOwner& owner = pages->header().owner;
+  if (owner.is_vram) return owner_number(owner.pid, owner.gpu);
+  return pages->file().is_ours() ? 0 : owner_number(owner.pid, std::nullopt);
+}
+
+}  // namespace
 
 int Memory::open() {
   if (!file_ && !create_file()) return -1;
@@ -131,7 +142,7 @@ const Memory::Buffer* Memory::buffer_at(uint64_t address, compute::Region& regio
       if (address < end) {
         low = std::max(low, buffer.address);
         region = {low, std::min(high, end) - low, buffer.host + (low - buffer.address),
-                  buffer.writable};
+                  buffer.writable, number_of_owner(buffer.pages.get())};
         return &buffer;
       }
       low = end;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "abi/drm.h"
 #include "base/machine.h"
@@ -16,6 +17,11 @@ struct MemoryOwner {
   bool is_vram;      // if not, it is host memory, and `gpu` means nothing
   uint64_t address;  // in that process; 0 if it has not given the memory one
 };
+
+// Stands for the memory of one GPU in one process, or with no GPU for that process's host memory.
+constexpr uint64_t owner_number(int32_t pid, std::optional<uint32_t> gpu) {
+  return static_cast<uint64_t>(pid) << 8 | (gpu ? *gpu + 1 : 0);
+}
 
 // Callers hold the engine's lock, also when they drop the last reference.
 class Pages {

@@ -157,6 +157,7 @@ void AqlQueue::begin(FetchedPacket& fetched, const Outcome& outcome) {
   if (std::exchange(settings_.scratch, scratch_.size()) != scratch_.size()) describe();
   if (outcome.to_emulate) {
     const compute::Launch launch{
+        .owner = owner_number(getpid(), gpu()),
         .packet_address = settings_.ring + fetched.index % ring_.size() * sizeof(aql::Packet),
         .queue_address = shared_address_,
         .dispatch_id = fetched.index};

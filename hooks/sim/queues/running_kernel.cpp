@@ -51,7 +51,7 @@ RunningKernel::RunningKernel(Hardware& hardware, const aql::Dispatch& dispatch,
                              compute::Launch launch)
     : symbol_(hardware.kernels.at(dispatch.kernel_object).symbol),
       logged_(hardware.kernel_log, hardware.memory,
-              hardware.memory.at<aql::Queue>(launch.queue_address), launch.dispatch_id,
+              hardware.memory.at<aql::Queue>(launch.queue_address), launch,
               dispatch.kernel_object) {
   launch.kernel_object = dispatch.kernel_object;
   launch.arguments = dispatch.kernarg_address;

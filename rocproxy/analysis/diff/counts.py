@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rocproxy.analysis.counts import count_ranks
 from rocproxy.analysis.diff.packets import NO_RANK
-from rocproxy.analysis.work import DOUBT_OF_A_WAIT, WAITS
+from rocproxy.analysis.work import DOUBT_OF_A_WAIT, WAIT_GROUPS, WORK_GROUPS
 from rocproxy.trace import Trace
 from rocproxy.trace.names import comparable
 from rocproxy.trace.tables.copies import DIRECTIONS
@@ -43,10 +43,10 @@ class Subject:
 SUBJECTS = {
     "kind": Subject("kinds.", "packets"),
     "kernel": Subject("kernels.", "kernel", by_kernel=True),
-    "instructions": Subject("instructions.", "instructions", "compute", by_kernel=True),
-    "bytes_read": Subject("bytes_read.", "bytes read", "compute", by_kernel=True),
-    "bytes_written": Subject("bytes_written.", "bytes written", "compute", by_kernel=True),
-    WAITS: Subject("waits.", "waits", "compute", by_kernel=True),
+    **{
+        group: Subject(f"{group}.", group.replace("_", " "), "compute", by_kernel=True)
+        for group in (*WORK_GROUPS, *WAIT_GROUPS)
+    },
     "fences": Subject("fences.", "fences"),
     "copies": Subject("copies.", "copies"),
     "copy_bytes": Subject("bytes.", "bytes copied"),
@@ -84,7 +84,8 @@ def changed_counts(a: Counts, b: Counts) -> list[Count]:
     """Return the counts that differ between two ranks, by more than a kernel's waits explain."""
 
     def differs(what: str, name: str) -> bool:
-        doubt = DOUBT_OF_A_WAIT.get(what, 0) * (a[WAITS, name] + b[WAITS, name])
-        return what != WAITS and abs(a[what, name] - b[what, name]) > doubt
+        waits, each = DOUBT_OF_A_WAIT.get(what, ("", 0))
+        doubt = each * (a[waits, name] + b[waits, name])
+        return what not in WAIT_GROUPS and abs(a[what, name] - b[what, name]) > doubt
 
     return [Count(*key, a[key], b[key]) for key in dict.fromkeys([*a, *b]) if differs(*key)]

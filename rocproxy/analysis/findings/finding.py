@@ -92,6 +92,7 @@ class Finding:
     queues: list[int] = field(default_factory=list)
     ranks: list[int] = field(default_factory=list)
     pes: list[int] = field(default_factory=list)
+    gpus: list[int] = field(default_factory=list)
     processes: frozenset[int | None] = field(default=frozenset(), repr=False)
     explained_by: Collection[str] = field(default=(), repr=False)
     """Findings that name this one's cause. It is left out if they cover all its `processes`."""
@@ -109,6 +110,8 @@ class Finding:
             example += " (--stacks gives the line)"
         if self.pes:
             return numbered("PE", self.pes)
+        if self.gpus:
+            return numbered("GPU", self.gpus)
         if len(self.ranks) > 1:
             return f"{numbered('rank', self.ranks)}; for example {example}"
         if len(self.queues) > 1:

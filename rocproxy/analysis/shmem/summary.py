@@ -8,16 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rocproxy.analysis.aggregate import Aggregate, aggregate
 from rocproxy.analysis.findings.evidence import Evidence
 from rocproxy.analysis.findings.finding import Finding
 from rocproxy.analysis.findings.rule import judge
 from rocproxy.analysis.findings.rules.shmem import RULES
+from rocproxy.analysis.peers import GPUS, PES, as_messages, count_accesses
+from rocproxy.analysis.shmem.backlog import Backlog, rings_table
 from rocproxy.analysis.shmem.notes import notes
-from rocproxy.analysis.shmem_counts import ShmemTotals, ShmemUsage, count_usage, scan_shmem
-from rocproxy.analysis.statistics import Integers, LabelledRows, Statistics, integers, largest_first
+from rocproxy.analysis.shmem_counts import (
+    PE_COLUMNS,
+    ShmemTotals,
+    UsageCounter,
+    count_usage,
+    frame_of,
+)
+from rocproxy.analysis.statistics import LabelledRows, Statistics, integers, largest_first
 from rocproxy.trace import Trace
-from rocproxy.trace.tables.schema import NEVER
+from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.tables.shmem_commands import COLLECTIVES, GETS, PUTS
+
+COMMANDS, MEMORY = "commands", "memory"
+"""The values of `traffic.source`."""
 
 _POWERS = 1 << np.arange(63)
 
@@ -31,7 +43,12 @@ class ShmemSummary:
     operations: pd.DataFrame
     """source, command, pe, count, bytes"""
     traffic: pd.DataFrame
-    """sender, receiver, messages, bytes: puts, atomics, and gets in the direction of their data"""
+    """sender, receiver, messages, bytes, source, between: in the direction of the data.
+
+    The source is `commands` or `memory`. Memory is accessed between `PEs`, or a process's `GPUs`.
+    """
+    accesses: pd.DataFrame
+    """between, kernel, pe, peer, and the sums of `Trace.peer_accesses`. Needs `--sim-compute`."""
     collectives: pd.DataFrame
     """source, command, pes, count, bytes. A PE's bytes are those of one contribution."""
     sizes: pd.DataFrame
@@ -51,43 +68,32 @@ def summarize_shmem(
     trace: Trace, on_progress: Callable[[int], None] = lambda _: None
 ) -> ShmemSummary:
     """Summarize `trace.shmem`. `on_progress` is told how many rows have been dealt with so far."""
-    operations = ShmemTotals("source", "command", "pe")
-    sizes, kernels = ShmemTotals("up_to", "is_get"), ShmemTotals("kernel")
-    latency, usage = _Latency(), ShmemUsage()
-    processes = trace.processes
-    backlog = _Backlog(set(processes["process"][processes["lost_shmem_times"].fillna(0) > 0]))
-    done = 0
-    for part in scan_shmem(trace):
-        on_device = part[part["source"] == "device"]
-        operations.add(part)
-        moves = part[part["command"].isin(PUTS + GETS) & part["bytes"].notna()]
-        buckets = _POWERS[:-1].searchsorted(integers(moves["bytes"]))
-        sizes.add(moves[["is_get", "bytes"]].assign(up_to=_POWERS[buckets]))
-        if trace.timed:
-            kernels.add(on_device.join(trace.kernel_ties.columns(on_device)))
-        latency.add(part)
-        backlog.add(on_device[on_device["queue"].notna()])
-        usage.add(part)
-        done += len(part)
-        on_progress(done)
-    counts = operations.table()
-    # The rules get what was counted here, so that they need not read the table again.
-    evidence = Evidence(trace, other_counts={count_usage: usage})
+    aggregates: list[Aggregate[Any]] = [_OperationCounter(trace), UsageCounter(), Backlog(trace)]
+    totals, usage, rings = aggregate(trace, "shmem", aggregates, on_progress)
+    counts, accesses = totals.operations.table(), count_accesses(trace)
+    # The rules get what was counted here, so that they need not read the tables again.
+    evidence = Evidence(trace, other_counts={count_usage: usage, count_accesses: accesses})
     commands = int(counts["count"][counts["source"] == "device"].sum())
+    matrices = [_traffic(usage.messages.table()).assign(source=COMMANDS, between=PES)]
+    for between in (PES, GPUS):
+        messages = as_messages(accesses[accesses["between"] == between])
+        matrices.append(_traffic(messages).assign(source=MEMORY, between=between))
+    kernels = largest_first(totals.kernels.table(), "count")
     return ShmemSummary(
         commands=commands,
-        host_calls=done - commands,
+        host_calls=int(counts["count"].sum()) - commands,
         operations=counts,
-        traffic=_traffic(usage.messages.table()),
+        traffic=pd.concat(matrices, ignore_index=True),
+        accesses=accesses,
         collectives=counts[counts["command"].isin(COLLECTIVES)]
         .groupby(["source", "command"], as_index=False)
         .agg(pes=("pe", "nunique"), count=("count", "sum"), bytes=("bytes", "sum")),
-        sizes=_sizes(sizes.table()),
-        latency=latency.table(),
-        rings=backlog.table(),
-        kernels=largest_first(kernels.table(), "count").rename(columns={"count": "commands"}),
+        sizes=_sizes(totals.sizes.table()),
+        latency=totals.latency.table(),
+        rings=rings_table(rings),
+        kernels=kernels.rename(columns={"count": "commands"}),
         findings=judge(RULES, evidence),
-        notes=notes(trace, counts),
+        notes=notes(trace, counts, accesses),
     )
 
 
@@ -98,7 +104,8 @@ def _traffic(sent: pd.DataFrame) -> pd.DataFrame:
         receiver=sent["pe"].where(is_get, sent["peer"]),
         messages=sent["count"],
     )
-    return flows.groupby(["sender", "receiver"], as_index=False)[["messages", "bytes"]].sum()
+    cells = flows.groupby(["sender", "receiver"], as_index=False)[["messages", "bytes"]].sum()
+    return cells.astype("int64")
 
 
 def _sizes(totals: pd.DataFrame) -> pd.DataFrame:
@@ -125,6 +132,10 @@ class _Latency:
                 groups = LabelledRows.of(*pd.factorize(part["command"][took.index]))
                 self._spreads[source, step].add(groups, integers(took))
 
+    def absorb(self, other: "_Latency") -> None:
+        for key, statistics in other._spreads.items():
+            self._spreads[key].absorb(statistics)
+
     def table(self) -> pd.DataFrame:
         tables = []
         for source in ("device", "host"):
@@ -139,48 +150,40 @@ class _Latency:
         return pd.concat(tables, ignore_index=True)
 
 
-@dataclass
-class _Ring:
-    waiting: Integers  # the submit times of the commands that still waited at the last pickup
-    commands: int = 0
-    total: int = 0
-    peak: int = 0
-
-    @property
-    def mean(self) -> int:
-        return round(self.total / self.commands)
-
-    @property
-    def unsubmitted(self) -> int:
-        return int(np.count_nonzero(self.waiting == NEVER))
+class _Totals:
+    def __init__(self) -> None:
+        self.operations = ShmemTotals("source", "command", "pe")
+        self.sizes = ShmemTotals("up_to", "is_get")
+        self.kernels = ShmemTotals("kernel")
+        self.latency = _Latency()
 
 
-class _Backlog:
-    """How many of a ring's commands were waiting at each pickup, including the one picked up."""
+class _OperationCounter:
+    """The aggregate that gives _Totals."""
 
-    def __init__(self, lacking_times: set[int]) -> None:
-        self._lacking_times = lacking_times  # processes in which a null may mean a lost time
-        self._rings: dict[Any, _Ring] = {}
+    columns = (*PE_COLUMNS, "source", "queue", "command", "bytes", "time", "start", "end")
 
-    def add(self, rows: pd.DataFrame) -> None:
-        times, starts = integers(rows["time"]), rows["start"].to_numpy(np.int64, na_value=NEVER)
-        if len(rows) and rows["process"].iloc[0] in self._lacking_times:
-            starts = np.where(starts == NEVER, times, starts)
-        for key, ours in rows.groupby(["pe", "queue", "process"]).indices.items():
-            ring = self._rings.setdefault(key, _Ring(np.empty(0, np.int64)))
-            submits = np.sort(np.concatenate([ring.waiting, starts[ours]]), kind="stable")
-            gone = submits.searchsorted(times[ours])
-            depths = len(ring.waiting) + np.arange(1, len(ours) + 1) - gone
-            ring.waiting = submits[gone[-1] :].copy()
-            ring.commands += len(ours)
-            ring.total += int(depths.sum())
-            ring.peak = max(ring.peak, int(depths.max()))
+    def __init__(self, trace: Trace) -> None:
+        self._ties = trace.kernel_ties if trace.timed else None
 
-    def table(self) -> pd.DataFrame:
-        rows = [
-            (pe, queue, ring.commands, ring.mean, ring.peak, ring.unsubmitted)
-            for (pe, queue, _), ring in self._rings.items()
-        ]
-        columns = ["pe", "queue", "commands", "mean_backlog", "peak_backlog", "unsubmitted"]
-        table = pd.DataFrame(rows, columns=columns, dtype="int64")
-        return table.sort_values(["pe", "queue"], ignore_index=True)
+    def empty(self) -> _Totals:
+        return _Totals()
+
+    def of_part(self, part: Columns) -> _Totals:
+        rows, totals = frame_of(part), _Totals()
+        totals.operations.add(rows)
+        moves = rows[rows["command"].isin(PUTS + GETS) & rows["bytes"].notna()]
+        buckets = _POWERS[:-1].searchsorted(integers(moves["bytes"]))
+        totals.sizes.add(moves[["is_get", "bytes"]].assign(up_to=_POWERS[buckets]))
+        if self._ties is not None:
+            on_device = rows[rows["source"] == "device"]
+            totals.kernels.add(on_device.join(self._ties.columns(on_device)))
+        totals.latency.add(rows)
+        return totals
+
+    def merge(self, earlier: _Totals, later: _Totals) -> _Totals:
+        earlier.operations.absorb(later.operations)
+        earlier.sizes.absorb(later.sizes)
+        earlier.kernels.absorb(later.kernels)
+        earlier.latency.absorb(later.latency)
+        return earlier

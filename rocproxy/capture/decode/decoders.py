@@ -12,6 +12,7 @@ from rocproxy.capture.decode import (
 )
 from rocproxy.capture.decode.base import Decoder
 from rocproxy.capture.decode.emulator.counters import CounterDecoder
+from rocproxy.capture.decode.emulator.peers import PeerDecoder
 from rocproxy.capture.decode.shmem.table import ShmemDecoder
 
 DECODERS: tuple[type[Decoder], ...] = (
@@ -22,6 +23,7 @@ DECODERS: tuple[type[Decoder], ...] = (
     times.TimeDecoder,
     changes.ChangeDecoder,
     CounterDecoder,
+    PeerDecoder,
     ShmemDecoder,
     event_tables.KernelDecoder,
     event_tables.StackDecoder,

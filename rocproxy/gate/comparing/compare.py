@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from rocproxy.analysis.transfers import WITHOUT_CALLS
-from rocproxy.analysis.work import DOUBT_OF_A_WAIT, WAITS
+from rocproxy.analysis.work import DOUBT_OF_A_WAIT, WAIT_GROUPS
 from rocproxy.gate import keys
 from rocproxy.gate.baseline import FORMAT_VERSION, Baseline, Expected, Section
 from rocproxy.gate.baseline.model import IGNORED_CALLS, LATER, OCCURRENCES, STREAMS
@@ -98,7 +98,7 @@ class _RankComparer:
         """Yield each count that differs."""
         for key in sorted({*self._expected, *self._found.observed}, key=stage_of):
             expected, found = self._expected.get(key, Expected()), self._found.of(key)
-            if keys.group_of(key) == WAITS:
+            if keys.group_of(key) in WAIT_GROUPS:
                 continue
             if self._is_ignored(key):
                 # The totals of the baseline still have it.
@@ -153,9 +153,10 @@ class _RankComparer:
         """Return by how much a kernel's work can differ in one step, because its waves waited."""
         if not keys.is_work(key):
             return 0
-        waits = f"{keys.scope_of(key)}{WAITS}.{keys.kernel_of(key)}"
+        group, doubt = DOUBT_OF_A_WAIT[keys.group_of(key)]
+        waits = f"{keys.scope_of(key)}{group}.{keys.kernel_of(key)}"
         both = self._expected.get(waits, Expected()).greatest + self._found.of(waits).most
-        return both * DOUBT_OF_A_WAIT[keys.group_of(key)]
+        return both * doubt
 
     def _note_allowed(self, key: str, move: Move) -> None:
         source = source_of(key) if keys.is_size(key) else None

@@ -1,4 +1,4 @@
-// The traffic from each PE to each other.
+// The traffic from each PE or GPU to each other.
 
 const MOST_CELLS = 128; // on a side. Beyond it, neighbouring PEs share a cell until one is opened.
 const MAP_MARGIN = 44;
@@ -7,11 +7,11 @@ const LARGEST_CELL = 68;
 const MEASURES = { bytes: size, messages: count };
 
 class HeatMap {
-  constructor(pes, traffic) {
+  constructor(pes, traffic, noun) {
     this.flows = Object.fromEntries(Object.entries(traffic).map(([key, column]) => [key, column.numbers()]));
     this.canvas = element("canvas", {
       role: "img",
-      "aria-label": "Traffic from each PE to each other",
+      "aria-label": `Traffic from each ${noun} to each other`,
       onpointermove: (pointer) => this.hover(pointer),
       onpointerleave: hideTooltip,
       onclick: (pointer) => this.open(pointer),
@@ -22,7 +22,7 @@ class HeatMap {
     this.holder = element("div.map", {}, this.canvas);
     const toolbar = element("div.toolbar", {}, element("span.segments", {}, this.buttons), this.back);
     this.node = element("div.card.heat", {}, toolbar, this.holder, this.legend);
-    Object.assign(this, { pes, measure: "bytes" });
+    Object.assign(this, { pes, noun, measure: "bytes" });
     this.gather(0, 0, pes);
     new ResizeObserver(() => requestAnimationFrame(() => this.draw())).observe(this.holder);
     addEventListener("themechange", () => this.draw());
@@ -87,9 +87,9 @@ class HeatMap {
       context.fillText(this.left + at * this.block, middle, MAP_MARGIN - 10);
       context.fillText(this.top + at * this.block, MAP_MARGIN - 15, middle);
     }
-    context.fillText("to PE", (extent + MAP_MARGIN) / 2, 10);
+    context.fillText(`to ${this.noun}`, (extent + MAP_MARGIN) / 2, 10);
     context.rotate(-Math.PI / 2);
-    context.fillText("from PE", -(extent + MAP_MARGIN) / 2, 7);
+    context.fillText(`from ${this.noun}`, -(extent + MAP_MARGIN) / 2, 7);
   }
 
   under({ offsetX, offsetY }) {
@@ -101,7 +101,7 @@ class HeatMap {
   hover(pointer) {
     const cell = this.under(pointer);
     if (!cell) return hideTooltip();
-    const named = (pe) => (this.block > 1 ? `PEs ${pe}–${Math.min(pe + this.block, this.pes) - 1}` : `PE ${pe}`);
+    const named = (pe) => (this.block > 1 ? `PEs ${pe}–${Math.min(pe + this.block, this.pes) - 1}` : `${this.noun} ${pe}`);
     const text = `${size(this.cells.bytes[cell.at])} in ${plural(this.cells.messages[cell.at], "message")}`;
     showTooltip(pointer, `${named(cell.from)} → ${named(cell.to)}`, text);
   }

@@ -28,7 +28,8 @@ async function main() {
     timeline && section("timeline", "Timeline", data.timeline.remark, timeline.node),
     table("kernels"),
     table("counters"),
-    overview && shmemSection(overview, tables.traffic, names),
+    overview && shmemSection(overview, tables, names),
+    overview && peersSection(overview, tables, names),
     ...["steps", "idle", "call_sites", "ranges", "copies", "queues", "ranks"].map(table),
   ]);
   const top = [masthead(heading), notices(heading.notices), overview && totals(overview.totals)];

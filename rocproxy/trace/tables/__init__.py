@@ -17,6 +17,7 @@ _MODULES = (
     "shmem",
     "calls",
     "counters",
+    "peer_accesses",
 )
 _COUNTED: list[Table] = [import_module(f"{__name__}.{name}").TABLE for name in _MODULES]
 

@@ -9,7 +9,12 @@ CLASSES = (
 )
 """The classes of instruction. Each has a column, and they add up to `instructions`."""
 CLASS_COLUMNS = tuple(f"{name}_instructions" for name in CLASSES)
-FIGURES = ("waves", "instructions", "bytes_read", "bytes_written", *CLASS_COLUMNS, "waits")
+PEER_SUMS = ("peer_reads", "peer_writes", "peer_atomics", "peer_bytes_read", "peer_bytes_written")
+"""The columns that add up a dispatch's rows in `peer_accesses`."""
+FIGURES = (
+    *("waves", "instructions", "bytes_read", "bytes_written", *CLASS_COLUMNS, "waits"),
+    *(*PEER_SUMS, "peer_waits"),
+)
 """The columns that measure a dispatch's work."""
 
 COUNTERS = columns(

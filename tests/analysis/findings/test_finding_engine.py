@@ -10,6 +10,7 @@ from rocproxy.analysis.findings import examine as engine
 from rocproxy.analysis.findings.finding import Finding
 from rocproxy.analysis.findings.rule import Rule
 from rocproxy.analysis.shmem import summarize_shmem
+from rocproxy.trace.files.listing import Part
 
 IMPORTED = Path(__file__).parents[2] / "formats/data/layers_kernel_trace.csv"
 SHMEM_RULES = ["tiny_puts", "quiet_after_each_put", "hot_pe"]
@@ -31,15 +32,15 @@ def wasteful(tmp_path_factory):
     ids=["findings", "summarize_shmem"],
 )
 def test_rules_of_one_table_share_one_reading_of_it(wasteful, monkeypatch, names_of_findings):
-    scanned, scan = [], rocproxy.Trace.scan
+    read, columns = [], Part.columns
 
-    def noting_scan(trace, table, columns=None):
-        scanned.append(table)
-        return scan(trace, table, columns)
+    def noting_columns(part, schema):
+        read.append(part.path)
+        return columns(part, schema)
 
-    monkeypatch.setattr(rocproxy.Trace, "scan", noting_scan)
+    monkeypatch.setattr(Part, "columns", noting_columns)
     assert sorted(names_of_findings(wasteful)) == sorted(SHMEM_RULES)
-    assert scanned.count("shmem") == 1
+    assert [read.count(part.path) for part in wasteful.parts("shmem")] == [1, 1, 1]
 
 
 def test_a_rule_about_another_table_needs_only_a_place_in_the_list(wasteful, monkeypatch):

@@ -9,6 +9,7 @@ from functools import partial
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
+from shmem.pes import random_job
 from support.large import STEP, write_job
 
 import rocproxy
@@ -60,6 +61,16 @@ def test_times_steps_and_damage_come_out_the_same(client, run_cli, small, tmp_pa
         "damaged_parts",
         "missing_rows",
     ]
+
+
+def test_rocshmems_summary_comes_out_the_same(client, run_cli, tmp_path):
+    path = random_job(tmp_path / "job", 0, parts_each=10).path
+    here = run_cli("shmem", path, "--json", check=True).stdout
+    with get_task_stream(client) as stream:
+        there = run_cli("shmem", path, "--json", "--scheduler", client.scheduler.address)
+    assert (there.returncode, there.stderr, there.stdout) == (0, "", here)
+    assert len({task["worker"] for task in stream.data}) == 2
+    assert [row["kernel"] for row in json.loads(here)["kernels"]] == [None, "halo"]
 
 
 def test_to_dask_has_the_rows_that_were_loaded(client, small):

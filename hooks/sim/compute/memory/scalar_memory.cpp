@@ -38,6 +38,7 @@ const Instruction* scalar_load(Wave& wave, const Instruction* at) {
   load_bytes(wave, address, bytes, kLanes, to);
   if (wave.grid->is_argument(address)) return at + 1;
   wave.tally.bytes_read += bytes;
+  count_peers_in(wave, address, bytes);
   return after_load(wave, at, address, to, words_for(at->transfer.bytes), only_lane(0));
 }
 

@@ -91,6 +91,23 @@ void for_each_piece(Wave& wave, u64 address, size_t bytes, Kind access, size_t l
   }
 }
 
+void count_peer(Wave& wave, const Region& region, Kind access, u64 bytes) {
+  const u64 instruction = wave.watch.executed(wave.tally);
+  access == Kind::kRead ? wave.tally.peers.add_read(region.owner, instruction, bytes)
+                        : wave.tally.peers.add_write(region.owner, instruction, bytes);
+}
+
+// For a range that is mapped, and may span regions.
+void count_peers(Wave& wave, u64 address, size_t bytes, Kind access) {
+  while (bytes != 0) {
+    const Region& region = wave.core->region_at(address);
+    const size_t size = std::min<u64>(bytes, region.address + region.size - address);
+    if (wave.grid->is_peers(region)) count_peer(wave, region, access, size);
+    address += size;
+    bytes -= size;
+  }
+}
+
 // Scratch memory can be large and mostly unused, so it is cleared only as far as the wave reaches.
 void clear_scratch_up_to(Wave& wave, size_t end) {
   const size_t rows = words_for(end);
@@ -257,12 +274,16 @@ void route(const Access& access, const Addresses& addresses, Mask lanes) {
     } else if (const Region& region = mapped(access.wave, address, Access::kAccess, lane);
                region.address + region.size - address < access.bytes) {
       access.across_regions(address, lane);
+      count_peers(access.wave, address, access.bytes, Access::kAccess);
     } else {
       const u64 base = address - std::min(address - region.address, kReach);
       const u64 last =
           std::min<u64>(region.address + region.size - access.bytes - base, UINT32_MAX);
       const Window window{base, static_cast<u32>(last), region.host + (base - region.address)};
       served = locate(addresses, window, offsets) & lanes;
+      if (access.wave.grid->is_peers(region)) [[unlikely]] {
+        count_peer(access.wave, region, Access::kAccess, access.bytes * std::popcount(served));
+      }
       access.in_window(window, offsets, served);
     }
     lanes &= ~served;
@@ -346,6 +367,10 @@ void load_bytes(Wave& wave, u64 address, size_t bytes, size_t lane, void* to) {
                  });
 }
 
+void count_peers_in(Wave& wave, u64 address, size_t bytes) {
+  count_peers(wave, address, bytes, Kind::kRead);
+}
+
 u64 update(Wave& wave, u64 address, size_t bytes, size_t lane, Combine combine, u64 data,
            u64 more) {
   if (address >> 32 << 32 == kLdsAperture) {
@@ -359,6 +384,7 @@ u64 update(Wave& wave, u64 address, size_t bytes, size_t lane, Combine combine, 
   }
   wave.tally.bytes_read += bytes;
   wave.tally.bytes_written += bytes;
+  if (wave.grid->is_peers(region)) wave.tally.peers.add_atomic(region.owner, bytes);
   return (bytes == 4 ? update_word<u32> : update_word<u64>)(wave, address, region.host + offset,
                                                             combine, data, more);
 }

@@ -36,6 +36,9 @@ void store_lds(Wave& wave, const u32* offsets, u32 bias, Mask lanes, size_t byte
 // Copies global memory that may span regions. It ignores held stores.
 void load_bytes(Wave& wave, u64 address, size_t bytes, size_t lane, void* to);
 
+// Counts the part of a load of `load_bytes` that was of a peer's memory.
+void count_peers_in(Wave& wave, u64 address, size_t bytes);
+
 // Replaces one aligned value, in global memory or in the LDS aperture, and returns the old one.
 u64 update(Wave& wave, u64 address, size_t bytes, size_t lane, Combine combine, u64 data, u64 more);
 

@@ -79,7 +79,8 @@ Plan::Plan(const Launch& launched, std::shared_ptr<Program> code, const Environm
           .scratch_bytes = static_cast<u32>(units_for(scratch, 4) * 4 + kScratchSlack),
           .arguments = launch.arguments,
           .argument_bytes = descriptor.argument_bytes,
-          .packet = launch.packet_address};
+          .packet = launch.packet_address,
+          .owner = launch.owner};
 
   const auto spare = std::span(user_scalars_).subspan(set_user_scalars(descriptor.requests));
   const size_t preloaded = field(descriptor.preload, 0, 7);

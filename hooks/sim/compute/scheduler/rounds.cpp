@@ -19,6 +19,8 @@ void add(Counters& sum, const Counters& more) {
   sum.bytes_read += more.bytes_read;
   sum.bytes_written += more.bytes_written;
   sum.waits += more.waits;
+  sum.peer_waits += more.peer_waits;
+  for (const PeerAccesses& peer : more.peers) add_accesses(sum, peer);
 }
 
 }  // namespace

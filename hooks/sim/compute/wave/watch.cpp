@@ -77,12 +77,16 @@ Watch::Finding Watch::note_change(Entry& entry, const Read& read, const Progress
   const bool is_evident = read.is_coherent && (!is_first_round || round.trail == 0);
   const u64 needed = round.stores != 0 ? kRetriesWithStores : (is_evident ? 0 : 1);
   const u64 retries = std::exchange(entry.retries, 0);
+  const bool is_on_peer = tally.peers.total() != entry.before_retries.peers.total();
+  const u64 waits = tally.waits;
+  const u64 peer_waits = tally.peer_waits;
   if (retries >= needed) {
     rewind(entry, tally);
   } else {
     // These rounds stay counted, but each may have been a wait.
     tally.waits += is_first_round && read.is_coherent ? 1 : retries;
   }
+  tally.peer_waits = peer_waits + (is_on_peer ? tally.waits - waits : 0);
   entry.before_retries = tally;
   return retries != 0 || needed == 0 ? Finding::kChanged : Finding::kNew;
 }

@@ -13,6 +13,7 @@
 
 #include "compute/emulator.h"
 #include "compute/numbers/lanes.h"
+#include "compute/wave/peers.h"
 
 namespace rocproxy::sim::compute {
 
@@ -22,6 +23,8 @@ struct Tally {
   u64 bytes_read = 0;
   u64 bytes_written = 0;
   u64 waits = 0;
+  u64 peer_waits = 0;
+  PeerTally peers;
 
   [[nodiscard]] u64 total() const {
     u64 sum = 0;
@@ -35,6 +38,8 @@ struct Tally {
     counters.bytes_read += bytes_read;
     counters.bytes_written += bytes_written;
     counters.waits += waits;
+    counters.peer_waits += peer_waits;
+    peers.add_to(counters);
   }
 };
 

@@ -71,11 +71,16 @@ struct Grid {
     return address - arguments < argument_bytes || address - packet < kPacketBytes;
   }
 
+  [[nodiscard]] bool is_peers(const Region& region) const {
+    return region.owner != owner && region.owner != 0;
+  }
+
   Code* code = nullptr;
   u32 scratch_bytes = 0;  // for each work-item; a multiple of 4
   u64 arguments = 0;
   u64 argument_bytes = 0;
   u64 packet = 0;
+  u64 owner = 0;
   // The barrier across work-groups.
   u64 arrivals = 0;
   u64 generation = 0;

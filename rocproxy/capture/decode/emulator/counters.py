@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from rocproxy.capture.decode.base import Batch, SharedState, TableDecoder
 from rocproxy.capture.decode.changes import CHANGE_CHUNKS
-from rocproxy.capture.decode.emulator.files import NO_RECORDS, KernelLog
+from rocproxy.capture.decode.emulator.files import NO_RECORDS, OF_A_PEER, TOTALS, KernelLog
 from rocproxy.capture.decode.emulator.indices import Injections
+from rocproxy.capture.decode.emulator.peers import PeerDecoder
 from rocproxy.capture.decode.emulator.states import kernel_states
 from rocproxy.capture.decode.packets import PacketDecoder
 from rocproxy.capture.decode.process import Row
@@ -25,7 +26,7 @@ from rocproxy.capture.spool.reader import Spool
 from rocproxy.trace.compute import arrays
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.files import parts, store
-from rocproxy.trace.tables.counters import CLASS_COLUMNS, COUNTERS, FIGURES, TABLE
+from rocproxy.trace.tables.counters import CLASS_COLUMNS, COUNTERS, TABLE
 from rocproxy.trace.tables.packets import PACKETS
 
 _OF_PACKET = [name for name in COUNTERS.names if name in PACKETS.names]
@@ -133,7 +134,7 @@ class CounterDecoder(TableDecoder):
         if any(map(len, self._waiting)):
             rows = pa.concat_tables(self._waiting).combine_chunks()
             picks, waits_on = np.full(len(rows), _NONE), np.zeros(len(rows), np.bool_)
-            is_free = np.ones(len(records), np.bool_)
+            is_free = records["peers"] != OF_A_PEER
             for queue, own, indices in _by_queue(rows):
                 picks[own] = self._records_of(queue, indices, records, is_free)
                 lacking = picks[own] == _NONE
@@ -144,7 +145,9 @@ class CounterDecoder(TableDecoder):
                 else:
                     waits_on[own] = lacking & ~has_run
             if (found := picks != _NONE).any():
-                self.appender.append(_table(_where(rows, found), records[picks[found]]))
+                dispatches, picks = _where(rows, found), picks[found]
+                of_peers = self.shared.decoder(PeerDecoder).add(dispatches, records, picks)
+                self.appender.append(_table(dispatches, records[picks], of_peers))
             self._waiting = [_where(rows, waits_on)]
         for queue, injections in progress.injections.items():
             injections.forget_before(self._consumed.get(queue, 0))
@@ -209,8 +212,10 @@ def _where(rows: pa.Table, chosen: arrays.Mask) -> pa.Table:
     return rows.filter(arrays.numbers(chosen, pa.bool_())).combine_chunks()
 
 
-def _table(dispatches: pa.Table, records: NDArray[np.void]) -> pa.Table:
-    figures = {name: records[name] for name in FIGURES if name != "instructions"}
+def _table(
+    dispatches: pa.Table, records: NDArray[np.void], of_peers: dict[str, NDArray[np.int64]]
+) -> pa.Table:
+    figures = {name: records[name] for name in TOTALS} | of_peers
     figures["instructions"] = np.sum([records[name] for name in CLASS_COLUMNS], axis=0)
     columns = {name: arrays.numbers(values, pa.int64()) for name, values in figures.items()}
     columns |= {name: dispatches[name].chunk(0) for name in _OF_PACKET}

@@ -9,13 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rocproxy.trace.tables.counters import CLASS_COLUMNS
+from rocproxy.trace.tables.peer_accesses import ACCESSES
 
 SEGMENT_RECORDS = 2048
-_WORDS = (
-    *("ring", "queue_id", "index"),
-    *("waves", *CLASS_COLUMNS, "bytes_read", "bytes_written", "waits"),  # compute::Counters
+OF_A_PEER = -1  # in `peers`
+OWNER_GPU_BITS = 8
+_HEAD = ("ring", "queue_id", "index", "peers")
+TOTALS = ("waves", *CLASS_COLUMNS, "bytes_read", "bytes_written", "waits", "peer_waits")
+NO_RECORDS = np.empty(0, [(name, "i8") for name in (*_HEAD, *TOTALS)])
+_PEER_WORDS = (*_HEAD, "own", "owner", *ACCESSES)
+PEER_LAYOUT = np.dtype(
+    {"names": _PEER_WORDS, "formats": ["i8"] * len(_PEER_WORDS), "itemsize": NO_RECORDS.itemsize}
 )
-NO_RECORDS = np.empty(0, [(name, "i8") for name in _WORDS])
 
 
 class KernelLog:
@@ -41,7 +46,10 @@ class KernelLog:
             start += count
             if start < first + SEGMENT_RECORDS:
                 break
-        return np.concatenate(found), start
+        records = np.concatenate(found)
+        # The records of peers wait for that of their dispatch.
+        whole = int(np.flatnonzero(records["peers"] != OF_A_PEER).max(initial=-1)) + 1
+        return records[:whole], start - (len(records) - whole)
 
     def running(self) -> list[dict[str, Any]]:
         """Return the dispatches that have run for a while, or have faulted."""
