@@ -99,11 +99,12 @@ def test_an_address_in_a_peers_heap_is_told_from_ones_own(machine):
         assert poll.peer.pid == found.processes[1].pid
 
 
-def made_up(number, commands=(), api=WAIT, has_lines=True, unread=0):
+def made_up(number, commands=(), api=WAIT, has_lines=True, unread=0, more_polls=0):
     """Return a PE that polls offset 8 of its heap. A command is its name, ring, peer and offset."""
     heap = range(4096 * (number + 1), 4096 * (number + 2))
     place = WorkItem(0, [], [], SourceLine("a.hip", 1, None) if has_lines else None, api)
-    kernel = KernelState(1, 0, "k", "waiting", 0, polls=[Poll(place, heap.start + 8, 0, 1)])
+    polls = [Poll(place, heap.start + 8, 0, 1)]
+    kernel = KernelState(1, 0, "k", "waiting", 0, polls=polls, more_polls=more_polls)
     seen = ShmemSnapshot(len(commands) + unread, 0, 0, None, {}, at_collective=False)
     rows = [
         {"source": "device", "command": name, "queue": ring, "peer": peer, "time": time}
@@ -136,3 +137,9 @@ def test_only_a_write_to_the_address_counts_and_only_a_later_quiet_of_its_ring(
 def test_nothing_is_claimed_of_commands_or_functions_that_are_unknown():
     spins = Spins({0: made_up(0, api=BARRIER, unread=1), 1: made_up(1, api=None, has_lines=False)})
     assert (spins.of(1)[0].is_unwritten, spins.missed_by(1)) == (False, None)
+
+
+@pytest.mark.parametrize(("more_polls", "missed"), [(0, BARRIER), (1, None)])
+def test_a_pe_with_unlisted_polls_is_not_said_to_miss_the_collective(more_polls, missed):
+    spins = Spins({0: made_up(0, api=BARRIER), 1: made_up(1, more_polls=more_polls)})
+    assert spins.missed_by(1) == missed

@@ -58,6 +58,8 @@ class Spins:
         """Return the collective function in which other PEs spin, if this one surely does not."""
         kernels = self._pes[number].snapshot.kernels
         places = (poll.place for kernel in kernels for poll in kernel.polls)
+        if any(kernel.more_polls for kernel in kernels):
+            return None
         # Without a line table, nothing tells which functions were inlined at an instruction.
         if any(not place.source or _OF_ALL_PES.search(place.api or "") for place in places):
             return None
