@@ -19,6 +19,9 @@ def assert_holds_the_exchange(trace, pes, has_rings):
     assert trace.shmem.query("command == 'team_reduce'")["source"].tolist() == ["host"] * pes
     assert set(trace.processes["shmem_state"]) == {"tapped" if has_rings else "no_rings"}
     assert set(trace.processes["shmem_backend"]) == {"ro" if has_rings else "ipc"}
+    # Under IPC, rows go to two neighbours, and a word of each barrier to every other PE.
+    written = 0 if has_rings else 2 * STEPS * 8192 + (STEPS + 1) * (pes - 1) * 8
+    assert trace.peer_accesses["bytes_written"].sum() == pes * written
     for pe in range(pes if has_rings else 0):
         rows = trace.shmem.query("source == 'device' and pe == @pe")
         steps = ["put_nbi", "put_nbi", "barrier"] * STEPS
@@ -41,7 +44,9 @@ def test_the_halo_exchange_computes_its_grid_and_is_traced_whole(run_traced, hal
 def test_the_halo_exchange_fails_if_its_kernels_do_not_run(run_sim, halo):
     run = run_sim(*standin.mpirun(2), halo, check=False)
     assert run.returncode == 1
-    assert run.stdout.endswith("sum is wrong\nNo kernel ran. On the simulator, add --sim-compute.\n")
+    assert run.stdout.endswith(
+        "sum is wrong\nNo kernel ran. On the simulator, add --sim-compute.\n"
+    )
 
 
 @pytest.mark.parametrize("name", ["halo-device", "halo-ipc"])
