@@ -62,6 +62,19 @@ extern "C" __global__ void wait_for_lock(int* lock, int turns) {
   }
 }
 
+// The second wave waits for the first, and looks at an abort flag once in 100 rounds, as RCCL does.
+extern "C" __global__ void wait_with_abort_flag(volatile int* words, int turns) {
+  if (threadIdx.x == 0) {
+#pragma nounroll
+    for (int turn = 0; turn < turns; ++turn) __builtin_amdgcn_s_sleep(1);
+    words[0] = turns;
+  }
+  if (threadIdx.x != kLanes) return;
+  for (int spins = 1; words[0] != turns; ++spins) {
+    if (spins % 100 == 0 && words[1] == -1) return;
+  }
+}
+
 // It reads and writes a word of its own while it waits for the host.
 extern "C" __global__ void wait_with_heartbeat(volatile int* words) {
   while (words[0] == 0) words[1] = words[1] + 1;
@@ -86,6 +99,7 @@ int main(int /*argc*/, char** argv) {
   time_a_stream<<<1, kLanes>>>(words, rounds);
   follow_table<<<1, kLanes>>>(words, rounds);
   for (const int turns : {5, 20, 200}) wait_for_lock<<<1, 2 * kLanes>>>(words, turns);
+  for (const int turns : {50, 950}) wait_with_abort_flag<<<1, 2 * kLanes>>>(words, turns);
   CHECK(hipDeviceSynchronize());
 
   words[0] = 0;

@@ -28,5 +28,10 @@ def test_the_wait_for_a_lock_is_left_out_however_short_it_is(run):
     assert short == longer == longest
 
 
+def test_a_wait_is_left_out_though_it_looks_at_another_flag_now_and_then(run):
+    short, long = counted(run, "wait_with_abort_flag", "vector_memory_instructions")
+    assert short == long
+
+
 def test_registers_lds_and_scratch_start_as_zeros(run):
     assert run.stdout == "leftovers 0\n"

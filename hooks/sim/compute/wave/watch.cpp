@@ -12,6 +12,8 @@ constexpr u64 kRetriesWithStores = 64;
 constexpr u64 kLongestLoopEntry = 48;
 // A wait that backs off may double its rounds, and add this many instructions.
 constexpr u64 kLengthSlack = 32;
+// A long wait may do a little more once in so many rounds, such as to look at an abort flag.
+constexpr u64 kRetriesPerAside = 64;
 
 }  // namespace
 
@@ -48,11 +50,14 @@ Watch::Finding Watch::observe(const Read& read, Tally& tally) {
                        now.stores - entry.at_read.stores};
   const bool is_same = read.digest == entry.read.digest;
   const bool is_in_loop = read.pc == entry.read.pc || round.executed <= kLongestLoopEntry;
-  const bool continues = are_alike(round, entry.round);
+  const bool is_alike = are_alike(round, entry.round);
+  const bool is_aside = !is_alike && round.executed <= kLongestRetry && round.stores == 0 &&
+                        entry.retries >= entry.retries_at_aside + kRetriesPerAside;
+  const bool continues = is_alike || is_aside;
   const bool begins = !continues && is_in_loop && may_begin_wait(round, entry.round);
   if (!continues) {
     entry.is_counted_as_wait = false;
-    entry.retries = 0;
+    entry.retries = entry.retries_at_aside = 0;
     entry.before_retries = begins ? entry.tally_at_read : tally;
   }
 
@@ -66,7 +71,8 @@ Watch::Finding Watch::observe(const Read& read, Tally& tally) {
   entry.read = read;
   entry.at_read = now;
   entry.tally_at_read = tally;
-  entry.round = round;
+  if (is_aside || entry.retries == 0) entry.retries_at_aside = entry.retries;
+  if (!is_aside) entry.round = round;
   return finding;
 }
 

@@ -92,10 +92,11 @@ class Watch {
     Read read;  // the latest
     Progress at_read;
     Tally tally_at_read;
-    Progress round;  // that ended with the latest read
+    Progress round;  // the latest, unless that was an aside
     u64 retries;     // in a row that found the same value
     Tally before_retries;
     bool is_counted_as_wait = false;  // once, however often the value changes
+    u64 retries_at_aside = 0;
   };
 
   [[nodiscard]] std::span<Entry> entries() { return std::span(entries_).first(used_); }
