@@ -11,6 +11,7 @@ from support.runtimes import NEWEST_TREE
 import rocproxy
 from rocproxy import gate
 from rocproxy.analysis.calls import longest_gaps
+from rocproxy.analysis.shmem import summarize_shmem
 from rocproxy.analysis.status import status
 from rocproxy.trace.hip_errors import RCCL_ERRORS, RCCL_IN_PROGRESS
 from rocproxy.trace.tables.calls import DATATYPES, REDUCTIONS
@@ -105,6 +106,9 @@ def test_all_reduce_all_gather_send_and_receive_are_right_and_recorded(scene, gp
     by_program = trace.calls.query("not by_rccl and kind == 'allocate'")
     assert by_program["bytes"].tolist() == [512] * 2 * gpus
     assert not longest_gaps(trace)["previous_api"].isin(["hipFree", "hipMemsetAsync"]).any()
+    traffic = summarize_shmem(trace).traffic
+    assert set(rows(traffic, "source", "between")) == {("memory", "PEs" if words else "GPUs")}
+    assert set(traffic["sender"]) == set(traffic["receiver"]) == set(range(gpus))
     if trace.count("stacks"):
         assert all(site.startswith("rccl_scenes.cpp:") for site in [*calls.site, *kernels.site])
 
