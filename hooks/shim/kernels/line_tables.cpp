@@ -14,6 +14,7 @@
 #include "base/guest.h"
 #include "base/hash.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "hsa/api.h"
 #include "spool/events.h"
 
@@ -52,7 +53,7 @@ bool keep(const char* name, std::string_view image) {
   if (folder < 0) return false;
   bool is_kept = faccessat(folder, name, F_OK, 0) == 0;
   char draft[64];
-  std::snprintf(draft, sizeof draft, "%s.%d", name, gettid());
+  std::snprintf(draft, sizeof draft, "%s.%u", name, thread_id());
   const int file =
       is_kept ? -1 : openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (file >= 0) {
