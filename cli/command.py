@@ -13,7 +13,7 @@ import click
 from rocproxy.errors import LaunchError, ProgramNotFoundError, RocproxyError
 from rocproxy.text import printable
 
-from .failures import discard_output
+from .failures import NO_VERDICT, discard_output, is_out_of_memory
 
 USAGE = 2
 OWN_FAILURE = 125
@@ -80,6 +80,8 @@ class Command(HelpLayout):
         except KeyboardInterrupt as interrupt:
             fail("Interrupted.", 128 + getattr(interrupt, "number", signal.SIGINT))
         except (RocproxyError, OSError) as error:
+            if self.name in NO_VERDICT and is_out_of_memory(error):
+                raise  # to guarding_verdict, which says so
             fail(_with_users_paths(str(error)), self.failure_status(error))
 
 

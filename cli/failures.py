@@ -16,6 +16,9 @@ CANNOT_JUDGE = 3
 NO_VERDICT = {"diff": CANNOT_COMPARE, "check": CANNOT_JUDGE, "baseline": CANNOT_JUDGE}
 """The status with which each of these commands says that it could not reach a verdict."""
 
+# Under a limit, lack of memory also shows as a library or a thread that cannot be started.
+_MEMORY_LIMIT, _ = resource.getrlimit(resource.RLIMIT_AS)
+
 
 @contextmanager
 def guarding_verdict(command: str, passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:
@@ -30,6 +33,8 @@ def guarding_verdict(command: str, passing: tuple[type[Exception], ...] = ()) ->
             _explain(error)
         with suppress(Exception):
             discard_output()
+        if is_out_of_memory(error) or _MEMORY_LIMIT != resource.RLIM_INFINITY:
+            os._exit(NO_VERDICT[command])  # An orderly exit needs memory, and may crash without.
         sys.exit(NO_VERDICT[command])
 
 
@@ -93,8 +98,13 @@ def discard_output() -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Return whether Python or the system refused an allocation."""
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
+
+
 def _explain(error: BaseException) -> None:
-    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+    if is_out_of_memory(error):
         _say("Out of memory, so there is no verdict.")
     else:
         sys.excepthook(type(error), error, error.__traceback__)
@@ -106,10 +116,8 @@ def _explain(error: BaseException) -> None:
 
 
 def _mention_memory_limit() -> None:
-    # Under a limit, lack of memory also shows as a library or a thread that cannot be started.
-    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
-    if limit != resource.RLIM_INFINITY:
-        _say(f"Memory is limited to {limit >> 20:,} MiB. Try a higher `ulimit -v`.")
+    if _MEMORY_LIMIT != resource.RLIM_INFINITY:
+        _say(f"Memory is limited to {_MEMORY_LIMIT >> 20:,} MiB. Try a higher `ulimit -v`.")
 
 
 def _say(message: str) -> None:

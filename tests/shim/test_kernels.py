@@ -37,7 +37,8 @@ def round_up(count, block):
 def test_code_that_is_loaded_at_a_used_address_has_its_own_name(run):
     sent = run.trace.packets.query("kind == 'dispatch'")
 
-    assert sent["kernel_object"].nunique() == 1
+    # Another thread's mapping may take the freed address once, so not all three have to share it.
+    assert sent.groupby("kernel_object")["kernel"].nunique().max() > 1
     assert sent["kernel"].tolist() == [name for name in ORDER for _ in range(2)]
 
 
