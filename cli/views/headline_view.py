@@ -8,13 +8,13 @@ from pathlib import Path
 
 from rocproxy.analysis.summary.emptiness import explain_emptiness
 from rocproxy.analysis.summary.headline import Headline
+from rocproxy.analysis.summary.killed import describe_killed
 from rocproxy.analysis.transfers import Moved
 from rocproxy.text import clip, plural, printable, size
 from rocproxy.trace.files.snapshots import has_kernel_fault
 from rocproxy.trace.files.temporary import known_as
 from rocproxy.trace.stored import StoredTrace
 
-from .killed_view import show_killed
 from .terminal import Cell, Terminal
 from .trust_view import show_plugins, show_problems, show_simulation
 
@@ -44,7 +44,8 @@ def show_overview(terminal: Terminal, trace: StoredTrace, headline: Headline) ->
     command = clip(printable(shlex.join(trace.command)), 60)
     opening = _files(trace) if trace.imported else f"{command} {_ending(trace.returncode)}."
     terminal.sentence(opening, label="rocproxy:", style="bold")
-    show_killed(terminal, trace)
+    for sentence in describe_killed(trace):
+        terminal.sentence(sentence, label="Killed:", style="bold red")
     if trace.computed and has_kernel_fault(trace.path):
         from .status_view import show_kernel_faults  # which needs pandas
 

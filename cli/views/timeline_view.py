@@ -7,11 +7,10 @@ import pandas as pd
 
 from rocproxy.analysis.summary.timing import Timing
 from rocproxy.analysis.summary.totals import Summary
-from rocproxy.text import duration, plural, size
+from rocproxy.text import duration, size
 
 from .terminal import Terminal, spelled
 
-_SINGULARS = {"dispatches": "dispatch", "barriers": "barrier", "copies": "copy"}
 # The terminal widths from which the less important columns are shown.
 _ROOM_FOR = {"Min": 72, "Max": 72, "Latency": 110, "Min latency": 80, "Max latency": 80}
 
@@ -25,14 +24,8 @@ def show_line(terminal: Terminal, summary: Summary, imported: bool) -> None:
 
 def _times(timing: Timing, imported: bool) -> str:
     said = ["simulated, so they mean nothing."] if timing.simulated else []
-    untimed = [plural(n, _SINGULARS[nouns], nouns) for nouns, n in timing.untimed.items() if n]
-    said.append(
-        f"Unknown, and left out of the sums: {', '.join(untimed)}."
-        if untimed
-        else "Every dispatch and copy in the source has one."
-        if imported
-        else "Every dispatch, barrier and copy has one."
-    )
+    every = "dispatch and copy in the source" if imported else "dispatch, barrier and copy"
+    said.append(timing.describe_untimed() or f"Every {every} has one.")
     if known := {name: duration(ns) for name, ns in timing.latency.items() if ns is not None}:
         said.append("Launch latency: {mean_ns} on average, {min_ns} to {max_ns}.".format(**known))
     return " ".join(said)

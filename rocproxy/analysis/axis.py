@@ -11,6 +11,7 @@ from rocproxy.errors import TraceError
 from rocproxy.trace import Trace, load
 from rocproxy.trace.clocks import clock_offsets
 from rocproxy.trace.files import parts
+from rocproxy.trace.reader import extreme_times
 
 Window = tuple[int | None, int | None]
 
@@ -53,6 +54,11 @@ class Axis:
         """Return the `shift` for each row of a `process` column."""
         codes, distinct = pd.factorize(processes)
         return np.array([self.shift(one) for one in distinct.tolist()], np.int64)[codes]
+
+    def span(self, trace: Trace) -> tuple[int, int] | None:
+        """Return where the first and the last time of any table lie, or None if there is none."""
+        times = [time + self.shift(process) for process, time in extreme_times(trace)]
+        return (min(times), max(times)) if times else None
 
     def on_clock(self, window: Window, ranks: Collection[int] | None) -> Window:
         """Convert a window on the axis to the clock of `ranks` (or of all), as `load` needs it."""

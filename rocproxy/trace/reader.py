@@ -67,14 +67,8 @@ class Trace(ShmemMembers, StoredTrace):
     @cached_property
     def duration(self) -> int | None:
         """The nanoseconds from the first time in any table to the last. None if there is none."""
-        offsets, times = clock_offsets(self.processes).to_dict(), []
-        for name, table in TABLES.items():
-            columns = {*table.window, *(table.duration or ())}
-            for part in self.scan_columns(name, ["process", *columns]) if columns else ():
-                offset = offsets.get(part.process, 0)
-                for column in columns:
-                    if len(known := part.numbers(column)[part.known(column)]):
-                        times += [int(known.min()) + offset, int(known.max()) + offset]
+        offsets = clock_offsets(self.processes).to_dict()
+        times = [time + offsets.get(process, 0) for process, time in extreme_times(self)]
         return max(times) - min(times) if times else None
 
     def packet_bytes(self) -> NDArray[np.uint8]:
@@ -202,6 +196,17 @@ def load(
     """
     trace = Trace(Path(path), columns=columns, ranks=ranks, window=window, scheduler=scheduler)
     return trace.select(range, steps)
+
+
+def extreme_times(trace: Trace) -> Iterator[tuple[int, int]]:
+    """Yield the least and the greatest value of each time column of each part, with its process."""
+    for name, table in TABLES.items():
+        columns = {*table.window, *(table.duration or ())}
+        for part in trace.scan_columns(name, ["process", *columns]) if columns else ():
+            for column in columns:
+                if len(known := part.numbers(column)[part.known(column)]):
+                    yield part.process, int(known.min())
+                    yield part.process, int(known.max())
 
 
 def read_rows(part: Path, table: str, first: int, end: int) -> pd.DataFrame:

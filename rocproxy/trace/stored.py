@@ -48,7 +48,8 @@ class StoredTrace:
         self.command = store.read_manifest(path).command
         self.launches = store.read_launches(path)
         self.scheduler = scheduler
-        self._window = None if window is None else Window.of(window)
+        self.window = None if window is None else Window.of(window)
+        """The stretch of time to which the tables are narrowed, if they are."""
         self._listings: dict[str, list[Part]] = {}
         self._chosen = None if ranks is None else self._processes_of(set(ranks))
         self.selection: Steps | None = None
@@ -322,7 +323,7 @@ class StoredTrace:
             schema_of(table, [])  # which refuses a name that is no table's
             chosen = None if table == "processes" else self._chosen
             self._listings[table] = list_parts(
-                self.path, table, chosen, self._window, self.scheduler
+                self.path, table, chosen, self.window, self.scheduler
             )
         return self._listings[table]
 

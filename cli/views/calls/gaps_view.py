@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from rocproxy.analysis.axis import process_starts
+from rocproxy.analysis.calls.gaps import define_gaps
 from rocproxy.text import clip, duration
 from rocproxy.trace import Trace
 
@@ -32,14 +33,8 @@ def show(terminal: Terminal, trace: Trace, gaps: pd.DataFrame, top: int | None) 
         else "-"
         for gap in rows
     ]
-    if not trace.timed:
-        title = "in which no work was sent (--timing shows the idle GPU)"
-    elif all(gap["idle"] for gap in rows):
-        title = "in which no kernel or copy ran"
-    else:
-        title = "in which no kernel or copy with a known time ran"
     terminal.blank()
-    terminal.outline([f"  Longest gaps, {title}"], "bold")
+    terminal.outline([f"  Longest gaps, {define_gaps(trace, shown)}"], "bold")
     names = [_what(gap) for gap in rows]
     terminal.table(table, names=names, title="The host was in", gap=False, wrapped=True)
 

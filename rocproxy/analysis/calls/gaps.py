@@ -85,6 +85,15 @@ def gap_table(trace: Trace, of_packets: Activity | None, limit: int = GAPS) -> p
     return owned(trace, kept, _COLUMNS)
 
 
+def define_gaps(trace: Trace, gaps: pd.DataFrame) -> str:
+    """Return the clause that says what these rows of `longest_gaps` are gaps in."""
+    if not trace.timed:
+        return "in which no work was sent (--timing shows the idle GPU)"
+    if gaps["idle"].fillna(False).all():
+        return "in which no kernel or copy ran"
+    return "in which no kernel or copy with a known time ran"
+
+
 def explain(gap: Mapping[str, Any]) -> str:
     """Say what the host was in during a gap, without its range."""
 

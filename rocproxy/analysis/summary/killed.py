@@ -1,7 +1,10 @@
 """The processes that a signal killed. The program's own exit status may not show them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from signal import Signals
 
+from rocproxy.text import first_few
 from rocproxy.trace.stored import StoredTrace
 
 _COLUMNS = ["process", "pid", "rank", "launch", "ending", "abrupt_cause"]
@@ -27,3 +30,27 @@ def killed_processes(trace: StoredTrace) -> list[KilledProcess]:
         if row["abrupt_cause"] == "signal" or (row["ending"] == "exited" and signal):
             killed.append(KilledProcess(row["process"], row["pid"], row["rank"], signal))
     return killed
+
+
+def describe_killed(trace: StoredTrace) -> Iterator[str]:
+    """Yield a sentence for each signal that killed a process, unless the exit status says it."""
+    if trace.count("processes") == 1 and (trace.returncode or 0) < 0:
+        return
+    by_signal: dict[int | None, list[KilledProcess]] = {}
+    for one in killed_processes(trace):
+        by_signal.setdefault(one.signal, []).append(one)
+    for number, killed in by_signal.items():
+        names = first_few(map(_name, killed), len(killed))
+        yield f"{names} {'was' if len(killed) == 1 else 'were'} killed by {_signal(number)}."
+
+
+def _name(killed: KilledProcess) -> str:
+    who = f"process {killed.process}" if killed.rank is None else f"rank {killed.rank}"
+    return f"{who} (pid {killed.pid})"
+
+
+def _signal(number: int | None) -> str:
+    if number is None:
+        return "a signal, or ended without calling exit, _exit or exec"
+    names = {one.value: f" ({one.name})" for one in Signals}
+    return f"signal {number}{names.get(number, '')}"

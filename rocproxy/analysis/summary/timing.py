@@ -20,6 +20,7 @@ from rocproxy.analysis.statistics import (
     nullable,
 )
 from rocproxy.analysis.summary.busy import BusyTime
+from rocproxy.text import plural
 from rocproxy.trace import Trace
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.compute.groups import runs_by
@@ -27,6 +28,7 @@ from rocproxy.trace.tables.packets import BARRIERS
 
 _DURATION = {f"{name}_ns": name for name in ("total", "mean", "min", "max")}
 _LATENCY = {f"latency_{name}_ns": name for name in ("mean", "min", "max")}
+_SINGULARS = {"dispatches": "dispatch", "barriers": "barrier", "copies": "copy"}
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class Timing:
     """queue, process, pid, rank, gpu, busy_ns, idle_ns, and latency as for kernels"""
     gpus: pd.DataFrame
     """process, pid, rank, gpu, busy_ns, idle_ns. Each process numbers the GPUs for itself."""
+
+    def describe_untimed(self) -> str | None:
+        """Return a sentence on the work that has no time, if there is any."""
+        counts = [plural(n, _SINGULARS[nouns], nouns) for nouns, n in self.untimed.items() if n]
+        return f"Unknown, and left out of the sums: {', '.join(counts)}." if counts else None
 
 
 @dataclass
