@@ -1,42 +1,74 @@
 """The top of every page: what ran, and whether to trust the trace."""
 
+import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from rocproxy.analysis.summary.emptiness import explain_emptiness
+from rocproxy.analysis.summary.failure import simulator_advice
+from rocproxy.analysis.summary.killed import describe_killed
 from rocproxy.analysis.summary.plugins import plugin_use
+from rocproxy.analysis.summary.totals import Summary
+from rocproxy.report.stoppage import Stoppage, find_stoppage
+from rocproxy.report.subset import describe_subset
 from rocproxy.text import clip, duration, plural, printable
 from rocproxy.trace import Trace
 from rocproxy.trace.files import store
 from rocproxy.trace.tables import TABLES
 
 _COMMAND_WIDTH = 160
+_LOADER = re.compile(r"(.*/)?ld(-linux[\w-]*)?\.so[.\d]*")
+_LOADER_SWITCHES = ("--inhibit-cache", "--list", "--verify")  # Its other options take a value.
 _MOST_NOTICES = 8
 
 Notice = tuple[str, str, str]  # tone, label, text
 
 
 def title(trace: Trace) -> str:
-    """Return the traced command."""
-    return clip(printable(shlex.join(trace.command)), _COMMAND_WIDTH) or printable(trace.path.name)
+    """Return the traced command, and the part of the trace if it is not all."""
+    return ", ".join([_command(trace), *describe_subset(trace)])
 
 
-def heading(trace: Trace, bin_widths: dict[str, int]) -> dict[str, Any]:
+def heading(trace: Trace, summary: Summary | None, bin_widths: dict[str, int]) -> dict[str, Any]:
     """Return the command, its labels, some facts about the run, and what a reader must know."""
-    notices = [*_cautions(trace, bin_widths), *_failures(trace)]
+    notices = [*_cautions(trace, summary, bin_widths), *_failures(trace)]
     if hidden := notices[_MOST_NOTICES:]:
         more = f"{plural(len(hidden), 'problem')}, which `rocproxy summary` lists."
         notices[_MOST_NOTICES:] = [("bad", "More:", more)]
+    stoppage, subset = find_stoppage(trace), describe_subset(trace)
+    command, whole = _command(trace), printable(shlex.join(trace.command))
     return {
-        "command": title(trace),
-        "chips": [{"tone": tone, "text": text} for tone, text in _chips(trace)],
+        "command": command,
+        "whole_command": None if whole == command else whole,
+        "subset": f"Only {', '.join(subset)}" if subset else None,
+        "stoppage": stoppage and stoppage._asdict(),
+        "chips": [{"tone": tone, "text": text} for tone, text in _chips(trace, stoppage)],
         "remarks": [printable(remark) for remark in _remarks(trace)],
         "notices": [
             {"tone": tone, "label": label, "text": printable(text)} for tone, label, text in notices
         ],
     }
+
+
+def shorten_command(command: Sequence[str], width: int = _COMMAND_WIDTH) -> str:
+    """Fit a command into `width`, and keep the program's name.
+
+    A dynamic loader before the program goes first, then the folders of paths, and then the end.
+    """
+    words = [*command]
+    if len(whole := printable(shlex.join(words))) <= width:
+        return whole
+    if _LOADER.fullmatch(words[0]):
+        at = 1
+        while at < len(words) and words[at].startswith("--"):
+            at += 1 if words[at] in _LOADER_SWITCHES else 2
+        words = words[at:] or words
+    if len(printable(shlex.join(words))) > width:
+        words = [_without_folders(word) for word in words]
+    text = printable(shlex.join(words))
+    return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
 def timeline_heading(trace: Trace, bin_widths: dict[str, int]) -> dict[str, Any]:
@@ -56,8 +88,25 @@ def timeline_heading(trace: Trace, bin_widths: dict[str, int]) -> dict[str, Any]
     }
 
 
-def _chips(trace: Trace) -> Iterator[tuple[str, str]]:
-    yield ("good", "Complete") if trace.complete else ("bad", "Incomplete")
+def _without_folders(word: str) -> str:
+    folders, _, name = word.rpartition("/")
+    option, equals, path = folders.rpartition("=")
+    is_long_path = name and len(path) > len("...") and " " not in word
+    return f"{option}{equals}.../{name}" if is_long_path else word
+
+
+def _command(trace: Trace) -> str:
+    return shorten_command(trace.command) or printable(trace.path.name)
+
+
+def _chips(trace: Trace, stoppage: Stoppage | None) -> Iterator[tuple[str, str]]:
+    if stoppage:
+        yield "bad", stoppage.title
+    if not trace.complete:
+        yield "bad", "Incomplete"
+    else:
+        # Beside a fault, "Complete" would seem to be said of the run.
+        yield ("neutral", "Every packet recorded") if stoppage else ("good", "Complete")
     if trace.simulated:
         yield "warning", "Simulated GPU"
     if trace.imported:
@@ -77,15 +126,25 @@ def _remarks(trace: Trace) -> Iterator[str]:
             yield clip(values[0], 60) if len(values) == 1 else f"{len(values):,} {nouns}"
 
 
-def _cautions(trace: Trace, bin_widths: dict[str, int]) -> Iterator[Notice]:
+def _cautions(
+    trace: Trace, summary: Summary | None, bin_widths: dict[str, int]
+) -> Iterator[Notice]:
+    for sentence in describe_killed(trace):
+        yield "bad", "Killed:", sentence
     if trace.simulated:
         yield "warning", "Simulated GPU:", trace.simulation_caveat
+        if advice := simulator_advice(trace):
+            yield "warning", "The program failed:", advice
     if origin := trace.provenance:
         yield "warning", "Imported", " ".join([origin.caveat, origin.lacking, *origin.notes])
     if bin_widths:
         yield "warning", "Aggregated:", _aggregation(trace, bin_widths)
+    if summary and summary.timing and (untimed := summary.timing.describe_untimed()):
+        yield "warning", "Some work has no time.", untimed
     if reason := explain_emptiness(trace):
         yield "warning", "No packets:", reason
+    elif trace.window and not trace.count("packets"):
+        yield "warning", "No packets:", "none was sent in this window."
 
 
 def _aggregation(trace: Trace, bin_widths: dict[str, int]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rocproxy.analysis.statistics import Integers
 from rocproxy.distinct import distinct_names
-from rocproxy.text import clip, printable
+from rocproxy.text import printable, shorten_site
 from rocproxy.trace.tables.packets import KINDS
 
 PLAIN = tuple(kind for kind in KINDS if kind != "dispatch")
@@ -40,7 +40,8 @@ class Names:
     def content(self) -> dict[str, Any]:
         """Return what the page needs."""
         full = [*map(printable, self._numbers)]
-        shown = [clip(text, _WIDTH) for text in full]
+        # Any text but a call site just loses its middle.
+        shown = [text if len(text) <= _WIDTH else shorten_site(text, _WIDTH) for text in full]
         for name, text in distinct_names(self._kernels, _WIDTH).items():
             shown[self._kernels[name]] = text
         short = {number: text for number, text in enumerate(shown) if text != full[number]}

@@ -5,22 +5,26 @@ from typing import Any
 
 import pandas as pd
 
+from rocproxy.analysis.axis import Axis
+from rocproxy.analysis.calls.gaps import define_gaps
 from rocproxy.analysis.findings.rules.idle import cause_in_words
 from rocproxy.analysis.statistics import largest_first
 from rocproxy.analysis.summary.totals import Summary
+from rocproxy.analysis.transfers import Moved
 from rocproxy.report.names import Names
 from rocproxy.report.packing import Column
 from rocproxy.report.shmem import ShmemOverview
-from rocproxy.text import plural, printable
+from rocproxy.text import listed, plural, printable, size
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.packets import BARRIERS
 
-_MOST_ROWS = 10_000
+_MOST_ROWS = 100_000
 _NAMED = ("kernel", "site", "api", "range")
 _FINDING = ["title", "evidence", "size", "unit", "where", "advice"]
-_STEP = ["kernel", "length", "repeats", "launches", "rank", "queue"]
+_STEP = ["kernel", "kernels", "length", "repeats", "launches", "rank", "queue"]
+_GAP = ["process", "pid", "rank", "duration", "explanation", "cause_ns", "range"]
 
-Tile = tuple[str, int, str, str]  # title, value, unit, remark
+Tile = tuple[str, int | None, str, str]  # title, value, unit, remark
 
 
 def kernel_table(summary: Summary) -> pd.DataFrame:
@@ -48,6 +52,7 @@ def collect_overview(
         "copies": _copies(trace, summary),
         "queues": _queues(summary, peak_depths),
         "ranks": summary.ranks if len(summary.ranks) > 1 else pd.DataFrame(),
+        **_tables_of_calls(trace, summary),
         "operations": shmem.operations,
         "accesses": shmem.accesses,
     }
@@ -58,6 +63,8 @@ def collect_overview(
     content = {
         "packets": summary.packets,
         "simulated": trace.simulated,
+        "some_untimed": bool(summary.timing and summary.timing.describe_untimed()),
+        "remarks": {"gaps": f"Stretches {define_gaps(trace, summary.gaps)}."},
         "matrices": shmem.matrices,
         "totals": [dict(zip(keys, tile, strict=True)) for tile in tiles],
         "findings": _records(summary.findings[_FINDING].reset_index(names="number"), names),
@@ -71,28 +78,43 @@ def collect_overview(
 
 
 def _work_tiles(trace: Trace, summary: Summary) -> Iterator[Tile]:
-    kinds = summary.kinds.set_index("kind")["packets"]
-    dispatches, barriers = int(kinds.get("dispatch", 0)), int(kinds.reindex(BARRIERS).sum())
-    others = summary.packets - dispatches - barriers
+    headline = summary.headline()
+    packets, dispatches = headline.packets, headline.kinds.get("dispatch", 0)
+    barriers = sum(headline.kinds.get(kind, 0) for kind in BARRIERS)
+    others = packets - dispatches - barriers
     remark = (
-        f"{others:,} of other kinds" if others else f"on {plural(len(summary.queues), 'queue')}"
+        f"{others:,} of other kinds" if others else f"on {plural(len(headline.queues), 'queue')}"
     )
-    if summary.sent not in (None, summary.packets):
-        remark = f"recorded, of {summary.sent:,} sent"
-    yield "Packets", summary.packets, "count", remark
-    yield "Dispatches", dispatches, "count", f"of {plural(len(summary.kernels), 'kernel')}"
+    if headline.sent not in (None, packets):
+        remark = f"recorded, of {headline.sent:,} sent"
+    yield "Packets", packets, "count", remark
+    yield "Dispatches", dispatches, "count", f"of {plural(len(headline.kernels), 'kernel')}"
     if "barriers" not in trace.lacks:
-        yield "Barriers", barriers, "count", f"{barriers / (summary.packets or 1):.1%} of packets"
-    if copies := int(summary.copies["copies"].sum()):
-        if unsized := int(summary.copies["unsized"].sum()):
-            which = "" if unsized == copies else f"{unsized:,} "
-            yield "Copies", copies, "count", f"{which}of unknown size"
-        else:
-            total = int(summary.copies["bytes"].sum())
-            yield "Copied", total, "size", f"in {plural(copies, 'copy', 'copies')}"
+        yield "Barriers", barriers, "count", f"{barriers / (packets or 1):.1%} of packets"
+    if headline.copies.count:
+        yield _transfer_tile(headline.copies, ("copy", "copies", "Copied"), "copies" in trace.lacks)
+    if headline.fills.count:
+        yield _transfer_tile(headline.fills, ("fill", "fills", "Filled"), False)
     if summary.timing:
-        remark = "simulated" if trace.simulated else "summed over kernels"
-        yield "Kernel time", int(summary.timing.kernels["total_ns"].sum()), "duration", remark
+        kernels, untimed = summary.timing.kernels, summary.timing.untimed["dispatches"]
+        remarks = ["simulated" if trace.simulated else "summed over kernels"]
+        if untimed:
+            remarks.append(f"without {plural(untimed, 'dispatch', 'dispatches')}")
+        total = None if 0 < untimed == dispatches else int(kernels["total_ns"].sum())
+        yield "Kernel time", total, "duration", ", ".join(remarks)
+    if len(apis := summary.apis):
+        yield "Calls", int(apis["calls"].sum()), "count", f"of {plural(len(apis), 'function')}"
+
+
+def _transfer_tile(moved: Moved, words: tuple[str, str, str], is_partial: bool) -> Tile:
+    noun, nouns, verb = words
+    more = "or more, " if is_partial else ""
+    if not moved.unsized:
+        return verb, moved.bytes, "size", f"{more}in {plural(moved.count, noun, nouns)}"
+    remark = "of unknown size"
+    if sized := moved.count - moved.unsized:
+        remark = f"{sized:,} of {size(moved.bytes)} in all, and {moved.unsized:,} {remark}"
+    return nouns.capitalize(), moved.count, "count", more + remark
 
 
 def _job_tiles(trace: Trace, summary: Summary) -> Iterator[Tile]:
@@ -102,6 +124,27 @@ def _job_tiles(trace: Trace, summary: Summary) -> Iterator[Tile]:
         yield "Ranks", len(summary.ranks), "count", remark
     elif processes > 1:
         yield "Processes", processes, "count", remark
+
+
+def _tables_of_calls(trace: Trace, summary: Summary) -> dict[str, pd.DataFrame]:
+    gaps, graphs = summary.gaps, summary.graphs
+    starts = gaps["start"] + Axis(trace.path).shifts(gaps["process"]) if len(gaps) else None
+    tables = {
+        "apis": summary.apis,
+        "collectives": summary.collectives,
+        "streams": summary.streams,
+        # Its first row counts the launches of graphs. The second is only there for comparison.
+        "graphs": graphs if graphs["calls"].head(1).any() else graphs.head(0),
+        "gaps": gaps[_GAP].assign(start=starts),
+        "memory": summary.memory,
+        "never_freed": summary.never_freed,
+    }
+    owners = ["pid", "rank"]
+    if len(summary.ranks) > 1:
+        owners.remove("rank")
+    elif trace.count("processes") > 1:
+        owners.remove("pid")
+    return {key: table.drop(columns=owners, errors="ignore") for key, table in tables.items()}
 
 
 def _unless_zero(counts: "pd.Series[int]") -> "pd.Series[int] | None":
@@ -129,16 +172,20 @@ def _queues(summary: Summary, peak_depths: dict[int, int]) -> pd.DataFrame:
 
 
 def _table(table: pd.DataFrame, names: Names) -> dict[str, Any]:
-    omitted = max(len(table) - _MOST_ROWS, 0)
-    if omitted and "packets" in table:
-        table = table.nlargest(_MOST_ROWS, "packets").sort_index()
-    return {"rows": _records(table.head(_MOST_ROWS), names), "omitted": omitted}
+    if omitted := max(len(table) - _MOST_ROWS, 0):
+        # Keep the rows that lead in any column, so that every sort starts with the right ones.
+        figures = table.select_dtypes("number").astype(float).reset_index(drop=True)
+        places = figures.rank(ascending=False, method="first").min(axis="columns")
+        table = table.iloc[places.nsmallest(_MOST_ROWS).index.sort_values()]
+    return {"rows": _records(table, names), "omitted": omitted}
 
 
 def _records(table: pd.DataFrame, names: Names) -> list[dict[Any, Any]]:
     def cell(column: Any, value: Any) -> Any:
         if isinstance(value, str):
             return names.number(value, column == "kernel") if column in _NAMED else printable(value)
+        if isinstance(value, list):
+            return [cell("kernel", one) for one in value] if column == "kernels" else listed(value)
         return None if pd.isna(value) else value
 
     return [{key: cell(key, one) for key, one in row.items()} for row in table.to_dict("records")]

@@ -109,7 +109,7 @@ def render(
         depths = timeline.peak_depths if timeline else {}
         content["overview"], traffic = collect_overview(trace, summary, names, depths)
         tables |= traffic
-    content |= {"heading": heading.heading(trace, widths), "names": names.content()}
+    content |= {"heading": heading.heading(trace, summary, widths), "names": names.content()}
     blocks = {"main": pack(content, tables), **(timeline.blocks if timeline else {})}
     return _join(heading.title(trace), blocks), [*widths]
 

@@ -11,7 +11,7 @@ from rocproxy.analysis.shmem import count_pes, summarize_shmem
 from rocproxy.analysis.statistics import integers, largest_first
 from rocproxy.report.events import EventBatch, EventSource, batch_of, codes_of, or_else
 from rocproxy.report.packing import Column
-from rocproxy.text import plural
+from rocproxy.text import numbered, plural
 from rocproxy.trace import Trace
 from rocproxy.trace.tables.peer_accesses import ACCESSES
 from rocproxy.trace.tables.shmem import SHMEM_SOURCES
@@ -57,4 +57,13 @@ class ShmemOverview:
             self.traffic[table] = {name: Column(integers(flows[name])) for name in _FLOW}
             highest = int(flows[["sender", "receiver"]].to_numpy(np.int64).max())
             noun, side = ("PE", max(pes, highest + 1)) if between == PES else ("GPU", highest + 1)
-            self.matrices.append({"table": table, "source": source, "noun": noun, "side": side})
+            matrix = {"table": table, "source": source, "noun": noun, "side": side}
+            self.matrices.append(matrix | _absence(trace, side if between == PES else 0))
+
+
+def _absence(trace: Trace, pes: int) -> dict[str, Any]:
+    """Return the PEs that were not loaded or not traced, so that they do not look silent."""
+    rows = trace.processes
+    present = rows["pe"].astype("Int64").fillna(rows["rank"]).fillna(rows["process"])
+    absent = sorted({*range(pes)} - {*present.tolist()})
+    return {"absent": absent, "absent_text": numbered("PE", absent) if absent else None}

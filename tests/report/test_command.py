@@ -44,6 +44,8 @@ def test_a_window_is_on_the_axis_of_the_whole_trace(two_hosts, tmp_path, browser
     said = json.loads(done.stdout)
     assert (said["packets"], said["complete"], said["aggregated"]) == (100, False, [])
     browser.open(page)
+    assert browser.texts("h1 .subset") == ["Only rank 1, from 600 ns to 700 ns"]
+    assert browser.driver.title == "app 'an argument', rank 1, from 600 ns to 700 ns - rocproxy"
     assert browser.inspect(0, 0)["index"] == "100"
     assert browser.texts(".inspector header > span") == ["submitted at 600 ns"]
 
@@ -63,6 +65,8 @@ def test_a_window_opens_on_its_packets_and_not_on_the_ranges_around_them(scene, 
         (["--ranks", "1-"], 2, "'1-' is not a list of ranks"),
         (["--ranks", "0-2"], 1, "has no rank 2"),
         (["--window", "1us:"], 1, "these ranks ran on 2 hosts"),
+        (["--ranks", "1", "--window", "27:28"], 1, "which goes from 500 ns to 1.499 us."),
+        (["--ranks", "1", "--window", ":500ns"], 1, "The window up to 500 ns is outside the run"),
         (["-o", "missing/report.html"], 1, "missing/report.html: No such file or directory"),
         (["-o", "pipe"], 1, "pipe: it is not a plain file"),
     ],

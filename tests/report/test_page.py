@@ -13,6 +13,9 @@ from rocproxy.report.packing import Column, pack
 
 pytestmark = pytest.mark.xdist_group("browser")
 
+BACKGROUND = "return getComputedStyle(document.body).backgroundColor"
+DARK, LIGHT = "rgb(15, 18, 24)", "rgb(245, 246, 248)"
+
 
 def test_totals_and_the_simulation_head_a_page_that_loads_nothing(page):
     assert page.texts("h1") == ["app 'an argument'"]
@@ -49,6 +52,8 @@ def test_steps_and_idle_time_have_tables(show, tmp_path):
     process.exit()
     page = show(recording.finish())
     assert page.texts("#steps tbody tr") == ["first 2 10 20 1 Show"]
+    page.click("#steps summary")
+    assert page.texts("#steps li") == ["first", "second"]
     assert page.texts("#idle tbody tr") == ["launch latency 38.0 µs 19 0 1"]
 
 
@@ -68,15 +73,25 @@ def test_kernels_sort_and_search_and_their_names_stay_text(page):
     assert page.texts("img") == []
 
 
-def test_a_narrow_dark_window_does_not_overflow(browser, scene_report):
-    browser.open(scene_report, width=360, dark=True)
+def test_a_narrow_window_shows_every_figure_and_does_not_overflow(browser, scene_report):
+    browser.open(scene_report, width=360)
     assert browser.inspect(4, 200 * US)["index"] == "0"
     root = "document.documentElement"
     assert browser.run(f"return {root}.scrollWidth - {root}.clientWidth") == 0
-    background = "return getComputedStyle(document.body).backgroundColor"
-    assert browser.run(background) == "rgb(15, 18, 24)"
+    edges = "return [...document.querySelectorAll('td')].map((td) => td.getBoundingClientRect())"
+    assert max(box["right"] for box in browser.run(edges)) < 360
+
+
+def test_the_theme_is_the_systems_until_another_is_chosen(browser, scene_report):
+    browser.open(scene_report, dark=True)
+    assert browser.run(BACKGROUND) == DARK
     browser.click("nav > button")
-    assert browser.run(background) == "rgb(245, 246, 248)"
+    browser.open(scene_report, dark=True)
+    chosen = browser.run(BACKGROUND)
+    browser.click("nav > button")
+    assert (chosen, browser.run(BACKGROUND)) == (LIGHT, DARK)
+    browser.open(scene_report)
+    assert browser.run(BACKGROUND) == LIGHT
 
 
 def test_an_empty_trace_says_why(show, tmp_path):
@@ -110,19 +125,39 @@ def test_rocshmem_has_tracks_and_a_heat_map(show):
     assert page.texts(".tooltip > *") == ["PE 0 → PE 1", "80.0 KiB in 10 messages"]
 
 
-def test_the_heat_map_of_1024_pes_opens_to_single_pairs(show, tmp_path):
+def far_corner(page):
+    box = page.run("return document.querySelector('.map canvas').getBoundingClientRect().toJSON()")
+    return int(box["right"]) - 1, int(box["bottom"]) - 1
+
+
+def test_pes_that_were_not_loaded_do_not_look_silent(show):
+    page = show(rocproxy.load(ROOT / "traces" / "format-1" / "halo", ranks=[0, 1]), height=3000)
+    assert page.texts(".heat > footer")[0].endswith("crossed out: PEs 2-3.")
+    page.pointer(far_corner(page))
+    assert page.texts(".tooltip > *") == [
+        "PE 3 → PE 3",
+        "Unknown: the sender is not in this report",
+    ]
+
+
+def test_the_heat_map_of_a_large_job_opens_to_the_pairs_that_exist(show, tmp_path):
     recording = Recording(tmp_path)
-    pe = Pe(recording, 1023, 1024)
-    pe.send([element("put", 1023, 8), element("put", 1016, 24)])
+    pe = Pe(recording, 1019, 1020)
+    pe.send([element("put", 1019, 8), element("put", 1016, 24)])
     pe.spool.exit()
     page = show(recording.finish(), height=2000)
-    box = page.run("return document.querySelector('.map canvas').getBoundingClientRect().toJSON()")
-    corner = (int(box["right"]) - 1, int(box["bottom"]) - 1)
-    page.pointer(corner)
-    assert page.texts(".tooltip span") == ["32 B in 2 messages"]
-    page.pointer(corner, press=True)
-    page.pointer((corner[0] - 15, corner[1] - 15))
-    assert page.texts(".tooltip > *") == ["PE 1023 → PE 1023", "8 B in 1 message"]
+    x, y = far_corner(page)
+    page.pointer((x, y))
+    assert page.texts(".tooltip > *") == [
+        "PEs 1016–1019 → PEs 1016–1019",  # noqa: RUF001
+        "32 B in 2 messages, without those of PEs that are not in this report",
+    ]
+    page.pointer((x, y), press=True)
+    # The block has room for 8 PEs of 52 pixels, and the job ends after 4 of them.
+    page.pointer((x - 4 * 52 - 15, y - 4 * 52 - 15))
+    assert page.texts(".tooltip > *") == ["PE 1019 → PE 1019", "8 B in 1 message"]
+    page.pointer((x - 15, y - 15))
+    assert page.run("return document.querySelector('.tooltip').hidden")
 
 
 @pytest.mark.runtimes("5.2")
@@ -159,7 +194,7 @@ def test_outputs_share_a_notebook_and_keep_to_themselves(browser, scene, tmp_pat
     views = [rocproxy.summary(scene.path), rocproxy.timeline(scene), rocproxy.timeline(scene)]
     assert views[0].data.packets == 6
     notebook = tmp_path / "notebook.html"
-    notebook.write_text("<!doctype html><meta charset=utf-8><body>")
+    notebook.write_text("<!doctype html><meta charset=utf-8><body data-jp-theme-light=false>")
     browser.visit(notebook, height=2600)
     for view in views:
         browser.run(
@@ -181,6 +216,9 @@ def test_outputs_share_a_notebook_and_keep_to_themselves(browser, scene, tmp_pat
     assert browser.view() == pytest.approx((245 * US, 755 * US))
     enter(2)
     assert browser.view() == (-10 * US, 1010 * US)
+    assert browser.run(BACKGROUND) == DARK
+    browser.run("parent.document.body.dataset.jpThemeLight = 'true'")
+    assert browser.run(BACKGROUND) == LIGHT
 
 
 def test_any_64_bit_column_reaches_the_page_exactly(page):

@@ -7,7 +7,7 @@ const LARGEST_CELL = 68;
 const MEASURES = { bytes: size, messages: count };
 
 class HeatMap {
-  constructor(pes, traffic, noun) {
+  constructor({ side: pes, noun, absent, absent_text }, traffic) {
     this.flows = Object.fromEntries(Object.entries(traffic).map(([key, column]) => [key, column.numbers()]));
     this.canvas = element("canvas", {
       role: "img",
@@ -22,7 +22,7 @@ class HeatMap {
     this.holder = element("div.map", {}, this.canvas);
     const toolbar = element("div.toolbar", {}, element("span.segments", {}, this.buttons), this.back);
     this.node = element("div.card.heat", {}, toolbar, this.holder, this.legend);
-    Object.assign(this, { pes, noun, measure: "bytes" });
+    Object.assign(this, { pes, noun, absent: new Set(absent), absentText: absent_text, measure: "bytes" });
     this.gather(0, 0, pes);
     new ResizeObserver(() => requestAnimationFrame(() => this.draw())).observe(this.holder);
     addEventListener("themechange", () => this.draw());
@@ -41,9 +41,23 @@ class HeatMap {
       cells.bytes[row * side + column] += bytes[at];
       cells.messages[row * side + column] += messages[at];
     }
-    Object.assign(this, { top, left, block, side, cells });
+    // The last block of a job can be smaller than the others.
+    const [senders, receivers] = [top, left].map((first) => {
+      const end = Math.min(first + extent, this.pes);
+      const length = Math.ceil((end - first) / block);
+      return Array.from({ length }, (_, at) => this.group(first + at * block, Math.min(first + (at + 1) * block, end)));
+    });
+    Object.assign(this, { block, side, cells, senders, receivers });
     this.back.hidden = extent === this.pes;
     this.show(this.measure);
+  }
+
+  /** Describes the PEs from `first` up to `end`, which share a row or a column. */
+  group(first, end) {
+    let absent = 0;
+    for (let pe = first; pe < end; pe++) absent += this.absent.has(pe);
+    const name = end - first > 1 ? `PEs ${first}–${end - 1}` : `${this.noun} ${first}`;
+    return { first, name, someAbsent: absent > 0, allAbsent: absent === end - first };
   }
 
   show(measure) {
@@ -51,7 +65,8 @@ class HeatMap {
     for (const one of this.buttons) one.ariaPressed = one.textContent === measure;
     this.largest = this.cells[measure].reduce((a, b) => Math.max(a, b));
     const shared = this.block > 1 && `A cell is ${this.block} × ${this.block} PEs: click to open it.`;
-    fill(this.legend, "0", element("i.ramp"), MEASURES[measure](this.largest), element("span", {}, shared));
+    const absent = this.absentText && element("span", {}, `Not in this report, and crossed out: ${this.absentText}.`);
+    fill(this.legend, "0", element("i.ramp"), MEASURES[measure](this.largest), element("span", {}, shared), absent);
     this.draw();
   }
 
@@ -67,9 +82,11 @@ class HeatMap {
   }
 
   drawCell(context, colours, value, at) {
-    const x = MAP_MARGIN + (at % this.side) * this.cell;
-    const y = MAP_MARGIN + Math.floor(at / this.side) * this.cell;
+    const [row, column] = [Math.floor(at / this.side), at % this.side];
+    if (!this.senders[row] || !this.receivers[column]) return;
+    const [x, y] = [column, row].map((place) => MAP_MARGIN + place * this.cell);
     const inner = this.cell - (this.cell > 16 ? 2 : this.cell > 6 ? 1 : 0);
+    if (!value && this.senders[row].allAbsent) return this.crossOut(context, colours, x, y, inner);
     const strength = value ? 0.2 + (0.8 * value) / this.largest : 1;
     context.globalAlpha = strength;
     context.fillStyle = value ? colours.accent : colours.shade;
@@ -80,12 +97,20 @@ class HeatMap {
     context.fillText(MEASURES[this.measure](value), x + inner / 2, y + inner / 2, inner - 4);
   }
 
+  crossOut(context, colours, x, y, side) {
+    context.strokeStyle = colours.wait;
+    context.beginPath();
+    context.moveTo(x, y + side);
+    context.lineTo(x + side, y);
+    context.stroke();
+  }
+
   drawAxes(context, colours, extent) {
     context.fillStyle = colours.muted;
     for (let at = 0; at < this.side; at += 2 ** Math.max(0, Math.ceil(Math.log2(36 / this.cell)))) {
       const middle = MAP_MARGIN + (at + 0.5) * this.cell;
-      context.fillText(this.left + at * this.block, middle, MAP_MARGIN - 10);
-      context.fillText(this.top + at * this.block, MAP_MARGIN - 15, middle);
+      context.fillText(this.receivers[at]?.first ?? "", middle, MAP_MARGIN - 10);
+      context.fillText(this.senders[at]?.first ?? "", MAP_MARGIN - 15, middle);
     }
     context.fillText(`to ${this.noun}`, (extent + MAP_MARGIN) / 2, 10);
     context.rotate(-Math.PI / 2);
@@ -94,20 +119,24 @@ class HeatMap {
 
   under({ offsetX, offsetY }) {
     const [row, column] = [offsetY, offsetX].map((at) => Math.floor((at - MAP_MARGIN) / this.cell));
-    if (Math.min(row, column) < 0 || Math.max(row, column) >= this.side) return null;
-    return { at: row * this.side + column, from: this.top + row * this.block, to: this.left + column * this.block };
+    const [from, to] = [this.senders[row], this.receivers[column]];
+    return from && to ? { at: row * this.side + column, from, to } : null;
   }
 
   hover(pointer) {
     const cell = this.under(pointer);
     if (!cell) return hideTooltip();
-    const named = (pe) => (this.block > 1 ? `PEs ${pe}–${Math.min(pe + this.block, this.pes) - 1}` : `${this.noun} ${pe}`);
-    const text = `${size(this.cells.bytes[cell.at])} in ${plural(this.cells.messages[cell.at], "message")}`;
-    showTooltip(pointer, `${named(cell.from)} → ${named(cell.to)}`, text);
+    const { at, from, to } = cell;
+    const messages = this.cells.messages[at];
+    let text = `${size(this.cells.bytes[at])} in ${plural(messages, "message")}`;
+    // A put is in the trace of its sender, and a get in that of its receiver.
+    if (from.allAbsent && !messages) text = "Unknown: the sender is not in this report";
+    else if (from.someAbsent || to.someAbsent) text += ", without those of PEs that are not in this report";
+    showTooltip(pointer, `${from.name} → ${to.name}`, text);
   }
 
   open(pointer) {
     const cell = this.under(pointer);
-    if (cell && this.block > 1) this.gather(cell.from, cell.to, this.block);
+    if (cell && this.block > 1) this.gather(cell.from.first, cell.to.first, this.block);
   }
 }

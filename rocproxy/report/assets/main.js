@@ -17,7 +17,7 @@ function fitFrame() {
 }
 
 async function main() {
-  followSystemTheme();
+  followTheme();
   const data = await unpack("main");
   const { heading, overview, tables } = data;
   const names = new Names(data.names);
@@ -27,15 +27,16 @@ async function main() {
     overview && findingsSection(overview, timeline),
     timeline && section("timeline", "Timeline", data.timeline.remark, timeline.node),
     table("kernels"),
-    table("counters"),
+    ...["counters", "apis", "gaps", "streams", "graphs", "collectives"].map(table),
     overview && shmemSection(overview, tables, names),
     overview && peersSection(overview, tables, names),
-    ...["steps", "idle", "call_sites", "ranges", "copies", "queues", "ranks"].map(table),
+    ...["steps", "idle", "call_sites", "ranges", "copies", "memory", "never_freed", "queues", "ranks"].map(table),
   ]);
-  const top = [masthead(heading), notices(heading.notices), overview && totals(overview.totals)];
+  const stoppage = heading.stoppage && stoppageSection(heading.stoppage);
+  const top = [masthead(heading), stoppage, notices(heading.notices), overview && totals(overview.totals)];
   fill(document.querySelector("main"), top, sections);
   document.body.append(tooltip);
-  if (!data.framed) document.body.prepend(navigation(sections));
+  if (!data.framed) document.body.prepend(navigation(present([stoppage, sections])));
   else if (frameElement) fitFrame();
   timeline?.draw();
   document.body.dataset.state = "ready";

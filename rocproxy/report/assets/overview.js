@@ -2,11 +2,13 @@
 
 const FIRST_FINDINGS = 4;
 
-function masthead({ command, chips, remarks }) {
+function masthead({ command, whole_command, subset, chips, remarks }) {
+  const summary = element("summary.muted", {}, "The whole command");
   return element(
     "header.masthead",
     {},
-    element("h1", {}, command),
+    element("h1", {}, command, subset && element("span.subset", {}, subset)),
+    whole_command && element("details.whole", {}, summary, element("div", {}, whole_command)),
     element(
       "p",
       {},
@@ -14,6 +16,13 @@ function masthead({ command, chips, remarks }) {
       remarks.map((text) => element("span.remark", {}, text)),
     ),
   );
+}
+
+/** Returns a fault or a hang, with the lines of `rocproxy status`. */
+function stoppageSection({ title, sentence, lines }) {
+  const line = ([text, tone]) => element(tone ? `span.${tone}` : "span", {}, `${text}\n`);
+  const status = element("pre.card.status.bad", { tabindex: 0 }, lines.map(line));
+  return section("stoppage", title, sentence, status);
 }
 
 function notices(list) {
@@ -28,7 +37,7 @@ function totals(tiles) {
       "div.tile",
       {},
       element("dt", {}, title),
-      element("dd.value", {}, formats[unit](value)),
+      element("dd.value", {}, value === null ? "unknown" : formats[unit](value)),
       element("dd.muted", {}, remark),
     );
   return element("dl.card.totals", { id: "totals" }, tiles.map(tile));

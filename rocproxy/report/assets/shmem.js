@@ -18,7 +18,7 @@ const ACCESSES = [
 
 function heatMaps(matrices, packed, source) {
   const own = matrices.filter((one) => one.source === source);
-  return own.map(({ table, side, noun }) => new HeatMap(side, packed[table], noun).node);
+  return own.map((matrix) => new HeatMap(matrix, packed[matrix.table]).node);
 }
 
 function shmemSection({ tables, matrices }, packed, names) {

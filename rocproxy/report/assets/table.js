@@ -6,12 +6,14 @@ const MORE_ROWS = 200;
 /**
  * A column has a `key` and a `title`. It holds numbers, written by `format`, unless it is `text`,
  * or a `name`: the number of a text. `bar` draws each value against the largest. A column with no
- * value in any row is left out. `action` returns a button for a row.
+ * value in any row is left out, and so is an `optional` one that has only zeros. A column `opens`
+ * to the list of names under that key. `action` returns a button for a row.
  */
 class Table {
   constructor(names, { rows, omitted }, columns, { search, action } = {}) {
     Object.assign(this, { names, omitted, action, rows: [...rows], limit: FIRST_ROWS });
-    this.columns = columns.filter(({ key, always }) => always || rows.some((row) => row[key] != null));
+    const isShown = ({ key, always, optional }) => always || rows.some((row) => (optional ? row[key] : row[key] != null));
+    this.columns = columns.filter(isShown);
     this.largest = (key) => rows.reduce((most, row) => Math.max(most, row[key]), 0);
     this.body = element("tbody");
     this.footer = element("footer");
@@ -55,7 +57,7 @@ class Table {
     const shown = found.slice(0, this.limit);
     const scales = this.columns.map((column) => column.bar && this.largest(column.key));
     const line = (row) => [
-      ...this.columns.map((column, at) => this.cell(column, row[column.key], scales[at])),
+      ...this.columns.map((column, at) => this.cell(column, row, scales[at])),
       this.action && element("td.action", {}, this.action(row)),
     ];
     fill(this.body, shown.map((row) => element("tr", {}, line(row))));
@@ -67,21 +69,31 @@ class Table {
       this.footer,
       !found.length && "No match.",
       shown.length < found.length && [`${count(shown.length)} of ${count(found.length)}`, button("Show more", more)],
-      this.omitted && `The report leaves out the ${count(this.omitted)} smallest.`,
+      this.omitted && `The ${count(this.omitted)} smallest are left out, also of searches. rocproxy summary --json has all.`,
     );
   }
 
-  cell(column, value, largest) {
-    const cell = element(`td.${cellClass(column)}`);
+  cell(column, row, largest) {
+    const value = row[column.key];
+    const cell = element(`td.${cellClass(column)}`, { "data-title": column.title });
     if (value === null) cell.append(element("span.muted", {}, column.missing ?? "–"));
     else if (column.name) cell.append(this.name(value, column.swatch));
+    else if (column.opens) cell.append(this.list(count(value), row[column.opens]));
     else cell.append(column.text ? value : (column.format ?? count)(value));
-    if (largest) {
+    if (largest && value !== null) {
       const bar = element("i");
       bar.style.width = percent(value / largest);
       cell.append(element("span.bar", {}, bar));
     }
     return cell;
+  }
+
+  /** Returns a label that opens to a list of names. The list is made only then. */
+  list(label, ids) {
+    const list = element("ol");
+    const item = (id) => element("li", {}, id === null ? "no symbol was seen" : this.name(id, true));
+    const ontoggle = () => list.hasChildNodes() || fill(list, ids.map(item));
+    return element("details.whole", { ontoggle }, element("summary", { title: "Show them" }, label), list);
   }
 
   name(id, withSwatch) {
@@ -90,7 +102,7 @@ class Table {
 }
 
 function cellClass(column) {
-  return column.name ? "name" : column.text ? "text" : "number";
+  return column.name ? "name" : column.prose ? "text.prose" : column.text ? "text" : "number";
 }
 
 /** Returns a name that, if it had to be shortened, opens to its whole text. */

@@ -1,0 +1,67 @@
+"""The top of the page: what ran, and the fault or hang that stopped it."""
+
+import pytest
+from capture.spools import Recording, numbered
+from click.testing import CliRunner
+from rocproxy.cli.main import main
+from support.programs import ROOT
+
+import rocproxy
+from rocproxy.report.heading import shorten_command, title
+from rocproxy.report.stoppage import find_stoppage
+
+pytestmark = pytest.mark.xdist_group("browser")
+
+
+def assert_status_comes_first(page, trace, name):
+    assert page.texts(".masthead .chip")[:2] == [name, "Every packet recorded"]
+    assert page.texts(".masthead + section h2") == [name]
+    printed = CliRunner().invoke(main, ["status", str(trace.path)]).stdout
+    assert page.texts(".status") == [" ".join(printed.split())]
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_a_fault_comes_first_with_what_status_says(show, run_traced):
+    trace = run_traced("hangs", "fault", fault_at=7, check=False).trace
+    page = show(trace)
+    assert_status_comes_first(page, trace, "GPU fault")
+    assert page.texts(".status .alarm")[0] == "Memory fault on GPU 0, at address 0xdead000."
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_a_hang_comes_first_with_what_status_says(show, run_traced):
+    with pytest.raises(rocproxy.ProgramHangError) as raised:
+        run_traced("hangs", "endless", kernel_us=1e8, hang_after=0.5, kill_on_hang=True)
+    trace = rocproxy.load(raised.value.trace_path)
+    page = show(trace)
+    assert_status_comes_first(page, trace, "Possible hang")
+    assert page.texts("#stoppage header p")[0].endswith("s: queue 1 at packet 0 (touch).")
+
+
+def test_a_program_that_fails_with_an_idle_gpu_has_no_fault_or_hang(tmp_path):
+    recording = Recording(tmp_path)
+    process = recording.process()
+    process.queue()
+    process.submit(numbered(3))
+    process.exit(1)
+    assert find_stoppage(recording.finish(1)) is None
+
+
+def test_the_title_names_the_steps():
+    trace = rocproxy.load(ROOT / "traces" / "format-2" / "calls", range="step", steps="2:4")
+    assert title(trace) == './steps 6 warmup, steps 2:4 of "step"'
+
+
+@pytest.mark.parametrize(
+    ("command", "short"),
+    [
+        ("/bin/app -n 1", "/bin/app -n 1"),
+        ("/lib64/ld-linux-x86-64.so.2 --inhibit-cache --library-path /a:/b ./app 1", "./app 1"),
+        (f"/{'deep/' * 20}python a/run.py --in=/data/set", ".../python a/run.py --in=.../set"),
+        (f"app {'x' * 50}", f"app {'x' * 33}..."),
+    ],
+)
+def test_a_long_command_keeps_the_name_of_its_program(command, short):
+    assert shorten_command(command.split(), 40) == short
