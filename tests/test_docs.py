@@ -20,6 +20,8 @@ SHELLS = ("sh", "console")
 STORED = ROOT / "traces" / "format-1"
 # What a page's ./app is, if not the HIP example.
 APPS = {"gate.md": ("gate_steps", "9"), "ranges.md": ("gate_steps", "9")}
+# These show a finding, whose lines break where the length of its times makes them.
+WRAPPED = (ROOT / "README.md", ROOT / "docs" / "tutorial.md")
 # What a reader already has: traces by these names, and these names in Python.
 TRACES = {"before": "steps", "after": "steps", "job": "halo", "traces/format-1/llama": "llama"}
 PRELUDE = f"""
@@ -72,8 +74,8 @@ def desk(page, build, tmp_path):
 
 
 def shape(line):
-    """Return a line without its spacing and numbers, some of which differ from run to run."""
-    return re.sub(r"\d[\d,.]*", "0", " ".join(line.split()))
+    """Return a line without its spacing, numbers and units of time, which differ between runs."""
+    return re.sub(r"\d[\d,.]*( [num]?s\b)?", "0", " ".join(line.split()))
 
 
 @pages([page for page in manual.PAGES if runnable(page)])
@@ -85,9 +87,19 @@ def test_the_code_of_a_page_runs_and_prints_what_the_page_shows(page, desk):
     done = run_cli(*command, cwd=desk, env=variables, check=True, timeout=600)
 
     printed = f"{done.stdout}\n{done.stderr}"
-    shapes = set(map(shape, printed.splitlines()))
+    shapes = shape(printed) if page in WRAPPED else set(map(shape, printed.splitlines()))
     shown = [line for block in runnable(page) for line in block.output]
     assert [line for line in shown if shape(line) not in shapes] == [], printed
+
+
+@pages(WRAPPED)
+def test_a_page_quotes_the_python_example_as_it_is(page):
+    source = (ROOT / "examples" / "fit.py").read_text().splitlines()
+    sites = re.findall(r"(hip\w+) +(?:at )?fit\.py:(\d+)", page.read_text())
+    assert sites
+    assert [(api, line) for api, line in sites if api not in source[int(line) - 1]] == []
+    excerpts = [block for block in manual.blocks(page) if block.excuse == "it is an excerpt"]
+    assert {line for block in excerpts for line in block.text.splitlines()} <= set(source)
 
 
 def commands():

@@ -1,4 +1,4 @@
-"""What `rocproxy status` reports. docs/hangs.md explains each field. Times are in nanoseconds."""
+"""What `rocproxy status` reports, and the fields of its JSON. Times are in nanoseconds."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple

@@ -7,6 +7,7 @@ from rocproxy.trace.files.kernel_states import Poll
 from rocproxy.trace.tables.shmem_commands import COLLECTIVES
 
 # queued: picked up, not submitted. submitted: nothing tells whether it finished.
+# unfinished: a host call that has not returned or, with --shmem-api, a command with no answer yet.
 CommandStage = Literal["queued", "submitted", "unfinished", "finished"]
 
 
@@ -31,7 +32,8 @@ class ShmemCommand:
 class Collective:
     """The first collective of a series that some PEs have reached, and others have not."""
 
-    series: str  # world, team or host
+    # world: device barriers and syncs of all PEs. team: other device collectives. host: the host's.
+    series: str
     entered: int  # how many of the series this PE has reached
     number: int  # from 1
     absent: list[int]
