@@ -2,7 +2,9 @@
 
 Signals are reused, so a waiter is tied to the last producer of its signal that was submitted before
 it. The next one is taken instead if there is no such producer, or if GPU times show that the waiter
-outlasted the next one too. A signal that only the host sets gives no edge.
+outlasted the next one too. A signal that only the host sets gives no edge. In a part of a run, a
+waiter with no earlier producer may have had one that was left out, so only GPU times can tie it to
+the next.
 
 An edge has `process` and `signal`, and for `producer_` and `waiter_` each: `queue` (COPY for a
 copy), `index`, `time`, `start` and `end` (-1 if unknown), and `row`, the position among the packets
@@ -25,6 +27,11 @@ COPY_COLUMNS = ["process", "index", "time", "start", "end", "completion_signal",
 PACKET_COLUMNS = ["queue", *COPY_COLUMNS]
 
 _UNKNOWN = -1
+# The problems of a trace that can hide an earlier use of a signal.
+_HIDING = {
+    *("outside_window", "outside_steps", "paused", "before_delay", "dropped", "unrecorded_copies"),
+    *("lost_packets", "missing_packets", "unproxied_queues", "damaged_parts", "missing_rows"),
+}
 # The most waits to keep for signals that have no producer yet. Most of those signals never get
 # one, because the host sets them.
 _MOST_OPEN_WAITS = 1 << 16
@@ -37,20 +44,28 @@ Uses = NDArray[np.void]
 def scan_edges(trace: Trace) -> Iterator[pd.DataFrame]:
     """Yield a trace's edges in bounded memory. `row` counts in the order of `Trace.scan`."""
     packets = trace.scan_columns("packets", PACKET_COLUMNS)
-    return edges_of_parts(packets, trace.scan_columns("copies", COPY_COLUMNS))
+    copies = trace.scan_columns("copies", COPY_COLUMNS)
+    return edges_of_parts(packets, copies, partial=is_partial(trace))
 
 
-def edges_of_parts(packets: Iterable[Columns], copies: Iterable[Columns]) -> Iterator[pd.DataFrame]:
+def is_partial(trace: Trace) -> bool:
+    """Say whether a waiter's producer may be missing from the trace."""
+    return any(problem.cause in _HIDING for problem in trace.problems)
+
+
+def edges_of_parts(
+    packets: Iterable[Columns], copies: Iterable[Columns], *, partial: bool = False
+) -> Iterator[pd.DataFrame]:
     """Yield the edges among parts that come by process, and then roughly by time."""
     held = np.empty(0, _USE)
     before = (_UNKNOWN, 0)
     for begins, uses in merge(_parts(packets), _parts(copies), key=lambda part: part[0]):
         same_process = begins[0] == before[0]
         # Neighbouring parts overlap a little in time, so the previous part's uses are kept.
-        edges, held = _match(held, before[1] if same_process else NEVER)
+        edges, held = _match(held, before[1] if same_process else NEVER, partial)
         yield edges
         held, before = np.concatenate([held, uses]) if same_process else uses, begins
-    yield _match(held, NEVER)[0]
+    yield _match(held, NEVER, partial)[0]
 
 
 def _parts(parts: Iterable[Columns]) -> Iterator[tuple[tuple[int, int], Uses]]:
@@ -80,7 +95,7 @@ def _uses(rows: Columns, first_row: int) -> Uses:
     return uses
 
 
-def _match(uses: Uses, horizon: int) -> tuple[pd.DataFrame, Uses]:
+def _match(uses: Uses, horizon: int, partial: bool) -> tuple[pd.DataFrame, Uses]:
     """Return the edges that no use after `horizon` can change, and the uses still needed."""
     uses = uses[np.lexsort([uses[key] for key in ("produces", "row", "time", "signal", "process")])]
     produces = uses["produces"] == 1
@@ -95,7 +110,9 @@ def _match(uses: Uses, horizon: int) -> tuple[pd.DataFrame, Uses]:
         (waits["queue"] != COPY) | (coming["row"] == waits["row"])
     )
     timed = (coming["end"] != _UNKNOWN) & (waits["end"] != _UNKNOWN)
-    takes_coming = has_coming & ~blocked & np.where(timed, coming["end"] <= waits["end"], ~has_last)
+    is_first_use = np.zeros_like(has_last) if partial else ~has_last
+    fits = np.where(timed, coming["end"] <= waits["end"], is_first_use)
+    takes_coming = has_coming & ~blocked & fits
     settled = (waits["time"] < horizon) & (
         (has_coming & (coming["time"] < horizon)) | (has_last & (waits["end"] < horizon))
     )

@@ -1,10 +1,15 @@
 """A waiter is tied to the right use of a reused signal, whole or part by part."""
 
+import struct
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from capture.spools import BOOT, Recording, dispatch
+from capture.spools import packets as raw
 
-from rocproxy.analysis.dependencies import COPY, PACKET_COLUMNS, edges_of_parts
+import rocproxy
+from rocproxy.analysis.dependencies import COPY, PACKET_COLUMNS, edges_of_parts, scan_edges
 from rocproxy.trace.compute.columns import Columns
 
 
@@ -43,6 +48,22 @@ def test_a_waiter_may_be_submitted_before_its_producer():
     set_by_the_host = [(2, 70, 71, 0, 9), (1, 80, 81, 9), (2, 90, None, 0, 6), (2, 95, None, 6)]
     edges = find_edges(work(*first_use, *reuse_shown_by_times, *set_by_the_host), work())
     assert pairs(edges) == [(20, 10), (50, 40)]
+
+
+def test_a_window_that_cuts_off_a_producer_ties_its_waiter_to_no_later_one(tmp_path):
+    recording = Recording(tmp_path)
+    process = recording.process()
+    process.queue(1)
+    process.queue(2)
+    barrier = struct.pack("<H6x7Q", 0x0B03, 7, 0, 0, 0, 0, 0, 0)
+    process.submit(raw(*[dispatch(signal=7)] * 2), 1, ticks=[20, 60])
+    process.submit(raw(barrier, barrier), 2, ticks=[40, 80])
+    process.exit()
+    whole = recording.finish()
+    assert pairs(pd.concat(scan_edges(whole))) == [(0, 0), (1, 1)]
+    part = rocproxy.load(whole.path, window=(BOOT + 15, None))
+    assert pairs(pd.concat(scan_edges(part))) == [(1, 1)]
+    assert rocproxy.export(part, "perfetto", tmp_path / "out").written["dependencies"] == 1
 
 
 def test_parts_give_the_edges_of_the_whole():

@@ -120,7 +120,8 @@ class Arrows:
         task = self._task
         packets = task.tracked(task.trace.scan_columns("packets", dependencies.PACKET_COLUMNS))
         copies = task.tracked(task.trace.scan_columns("copies", dependencies.COPY_COLUMNS))
-        for edges in dependencies.edges_of_parts(packets, copies):
+        partial = dependencies.is_partial(task.trace)
+        for edges in dependencies.edges_of_parts(packets, copies, partial=partial):
             # Perfetto drops an arrow whose end comes first in time.
             forward = _moment(edges, "producer_end") < _moment(edges, "waiter_end")
             task.written["dependencies"] += int(forward.sum())
