@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rocproxy.report.events import EVENT, Events
+from rocproxy.analysis.statistics import Integers
+from rocproxy.report.events import EVENT, UNKNOWN, Events
 
 _WIDEST = 62
 
@@ -11,7 +12,8 @@ class Bins:
     """Keeps one event for each track and bin. Bins double in width whenever there are too many.
 
     A bin reaches from its first start to its last end, has its deepest `depth`, and takes the
-    label of one of its events, preferring long work.
+    label of one of its events, preferring long work. Events that never ended have bins of their
+    own, which never end either.
     """
 
     def __init__(self, most: int) -> None:
@@ -29,17 +31,18 @@ class Bins:
         """Return `events` as bins of the present width."""
         if not len(events):
             return events
-        slots = events["start"] >> self._power
-        order = np.lexsort((slots, events["track"]))
+        slots, series = events["start"] >> self._power, _series(events)
+        order = np.lexsort((slots, series))
         events, slots = events[order], slots[order]
-        changes = (np.diff(slots) != 0) | (np.diff(events["track"]) != 0)
+        changes = (np.diff(slots) != 0) | (np.diff(series[order]) != 0)
         firsts = np.flatnonzero(np.r_[True, changes])
         longest = np.maximum.reduceat(events["busy"], firsts)
         candidates = np.flatnonzero(events["busy"] == longest[np.r_[0, changes.cumsum()]])
         bins = events[candidates[candidates.searchsorted(firsts)]]
         ends = events["start"] + np.maximum(events["length"], 0)
         bins["start"] = np.minimum.reduceat(events["start"], firsts)
-        bins["length"] = np.maximum.reduceat(ends, firsts) - bins["start"]
+        lengths = np.maximum.reduceat(ends, firsts) - bins["start"]
+        bins["length"] = np.where(bins["length"] == UNKNOWN, UNKNOWN, lengths)
         bins["depth"] = np.maximum.reduceat(events["depth"], firsts)
         for name in ("count", "busy"):
             bins[name] = np.add.reduceat(events[name], firsts)
@@ -55,7 +58,7 @@ class Bins:
     def finish(self) -> Events:
         """Return at most `most` bins. With more tracks than that, each track has about one bin."""
         bins = self.merged(np.concatenate(self._held))
-        slots, new_track = bins["start"], np.diff(bins["track"]) != 0
+        slots, new_track = bins["start"], np.diff(_series(bins)) != 0
         while self._power < _WIDEST and (
             np.count_nonzero(new_track | (np.diff(slots >> self._power) != 0)) >= self._most
         ):
@@ -63,3 +66,9 @@ class Bins:
         bins = self.merged(bins)
         self._held, self._rows = [bins], len(bins)
         return bins
+
+
+def _series(events: Events) -> Integers:
+    """Return a number that is equal for the events that may share a bin."""
+    series: Integers = 2 * events["track"] + (events["length"] == UNKNOWN)
+    return series

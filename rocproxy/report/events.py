@@ -24,7 +24,7 @@ EVENT = np.dtype(
 Events = NDArray[np.void]
 
 UNKNOWN = -1
-"""A depth, size or direction that is null, and the `length` of a range that never ended."""
+"""A depth, size or direction that is null, and the `length` of what never ended."""
 
 
 class Track(NamedTuple):
@@ -33,7 +33,7 @@ class Track(NamedTuple):
     process: int
     table: str
     key: int
-    role: str = ""  # A queue has two tracks: "sent" and "gpu". Other tracks have no role.
+    role: str = ""  # "sent" or "gpu" for a queue's two tracks, "stream" for a stream's
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,12 @@ def batch_of(
     events["start"], events["length"] = starts, np.maximum(ends - starts, 0)
     events["count"], events["depth"] = 1, UNKNOWN
     return EventBatch("", keys, events, labels.cat.categories.tolist())
+
+
+def events_on(events: Events, tracks: list[Track], table: str, role: str) -> Integers:
+    """Return the positions of the events on the tracks that have this table and role."""
+    wanted = np.array([(track.table, track.role) == (table, role) for track in tracks])
+    return np.flatnonzero(wanted[events["track"]])
 
 
 def codes_of(column: "pd.Series[Any]") -> Integers:

@@ -32,33 +32,56 @@ class EventReader:
         self.blocks: dict[str, str] = {}
         self.first_rows: dict[str, list[int]] = {}  # by table: the first row of each block
         self.bin_widths: dict[str, int] = {}
+        self.first_launches: dict[tuple[str, str], Events] = {}
+        """By role and name, each kernel's first event in aggregated packets. No bin may name it."""
 
     def read(self, table: str) -> Events:
         """Return a table's events or, if it has too many rows, bins of them."""
         if self._trace.count(table) > self._max_rows:
             return self._binned(table)
-        found, firsts = [np.empty(0, EVENT)], self.first_rows.setdefault(table, [])
+        found = [np.empty(0, EVENT)]
         for first, rows in self._frames(table, record_columns(table)):
             shown, lacks = rows, self._trace.lacks
             if has_stand_ins(table, lacks):
                 shown = rows.assign(time=submit_times(rows, lacks))
-            self.blocks[f"{table}-{len(firsts)}"] = pack_records(shown, self._names)
-            firsts.append(first)
+            self._pack(table, first, shown)
             for batch in self._batches(table, rows):
                 batch.events["record"] += first
                 found.append(self._labelled(batch.events, batch))
         return np.concatenate(found)
 
+    def pack_rows(self, table: str, columns: list[str]) -> None:
+        """Pack some columns of a table that has no events of its own."""
+        for first, rows in self._frames(table, columns):
+            self._pack(table, first, rows)
+
+    def _pack(self, table: str, first: int, rows: pd.DataFrame) -> None:
+        firsts = self.first_rows.setdefault(table, [])
+        self.blocks[f"{table}-{len(firsts)}"] = pack_records(rows, self._names)
+        firsts.append(first)
+
     def _binned(self, table: str) -> Events:
         bins = Bins(min(self._max_rows, _MOST_BINS))
         for _, rows in self._frames(table, event_columns(table)):
             for batch in self._batches(table, rows):
+                if table == "packets":
+                    self._note_first_launches(batch)
                 # Merge first, so that only the labels of bins are stored. A program may give a
                 # range a new name in every step.
                 bins.add(self._labelled(bins.merged(batch.events), batch))
         events = bins.finish()
         events["record"], self.bin_widths[table] = 0, bins.width
         return events
+
+    def _note_first_launches(self, batch: EventBatch) -> None:
+        codes = batch.events["label"]
+        used = np.flatnonzero(np.bincount(codes)).tolist()
+        if all((batch.role, batch.labels[code]) in self.first_launches for code in used):
+            return
+        firsts = batch.events[np.unique(codes, return_index=True)[1]]
+        self._labelled(firsts, batch)
+        for at, code in enumerate(used):
+            self.first_launches.setdefault((batch.role, batch.labels[code]), firsts[[at]])
 
     def _frames(self, table: str, columns: list[str]) -> Iterator[tuple[int, pd.DataFrame]]:
         """Yield a table in frames, each with its first row's number."""

@@ -47,6 +47,13 @@ def _ranges(part: pd.DataFrame) -> Iterator[EventBatch]:
     yield batch
 
 
+def _calls(part: pd.DataFrame) -> Iterator[EventBatch]:
+    starts = integers(part["start"])
+    batch = batch_of(integers(part["tid"]), part["api"], starts, or_else(part["end"], starts))
+    batch.events["length"][part["end"].isna()] = UNKNOWN
+    yield batch
+
+
 def _queue_title(queue: int) -> str:
     return f"Queue {queue}"
 
@@ -61,8 +68,13 @@ def _thread_title(tid: int) -> str:
     return f"Thread {tid}" if tid else "Ranges"
 
 
+def _caller_title(tid: int) -> str:
+    return f"Thread {tid} calls" if tid else "Calls"
+
+
 SOURCES = {
     "ranges": EventSource(_ranges, ["tid", "name", "kind"], _thread_title),
+    "calls": EventSource(_calls, ["tid", "api"], _caller_title),
     "packets": EventSource(_packets, ["queue", "kind", "kernel", "depth"], _queue_title),
     "copies": EventSource(_copies, ["direction", "bytes"], _direction_title),
     "shmem": shmem.EVENTS,

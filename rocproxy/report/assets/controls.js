@@ -12,35 +12,40 @@ const KEY_HELP = [
 ];
 
 function connectControls(timeline) {
-  const { scene, plot, ruler, minimap, scroller } = timeline;
+  const { scene, plot, ruler, minimap, node } = timeline;
   const chooseInView = (press) => chooseStretch(timeline, press, (x) => scene.time(x));
-  onDrag(plot, (press) => (press.shiftKey ? chooseInView(press) : grab(timeline, press)));
-  onDrag(ruler, chooseInView);
-  onDrag(minimap.canvas, (press) => chooseStretch(timeline, press, (x) => minimap.time(x)));
+  onDrag(timeline, plot, (press) => (press.shiftKey ? chooseInView(press) : grab(timeline, press)));
+  onDrag(timeline, ruler, chooseInView);
+  onDrag(timeline, minimap.canvas, (press) => chooseStretch(timeline, press, (x) => minimap.time(x)));
   for (const canvas of [plot, ruler]) {
     canvas.addEventListener("wheel", (wheel) => onWheel(timeline, wheel), { passive: false });
   }
   plot.addEventListener("pointermove", (pointer) => (pointer.buttons ? hideTooltip() : timeline.hover(pointer)));
   plot.addEventListener("pointerleave", hideTooltip);
   plot.addEventListener("dblclick", () => timeline.focusSelected());
-  scroller.addEventListener("keydown", (key) => onKey(timeline, key));
+  node.addEventListener("keydown", (key) => onKey(timeline, key));
 }
 
 /** `begin` gets the press, and returns what to do on a `move`, a `drop`, or a `click` in place. */
-function onDrag(canvas, begin) {
-  let drag = null;
+function onDrag(timeline, canvas, begin) {
   canvas.addEventListener("pointerdown", (press) => {
     if (press.button) return;
     canvas.setPointerCapture(press.pointerId);
-    drag = { x: press.clientX, y: press.clientY, moved: false, ...begin(press) };
+    timeline.drag = { x: press.clientX, y: press.clientY, moved: false, ...begin(press) };
   });
   canvas.addEventListener("pointermove", (pointer) => {
+    const { drag } = timeline;
     if (!drag) return;
     drag.moved ||= Math.hypot(pointer.clientX - drag.x, pointer.clientY - drag.y) > DRAG_PIXELS;
     if (drag.moved) drag.move(pointer);
   });
-  canvas.addEventListener("pointerup", (pointer) => drag?.[drag.moved ? "drop" : "click"]?.(pointer));
-  canvas.addEventListener("lostpointercapture", () => (drag = null));
+  canvas.addEventListener("pointerup", (pointer) => timeline.drag?.[timeline.drag.moved ? "drop" : "click"]?.(pointer));
+  canvas.addEventListener("lostpointercapture", () => endDrag(timeline));
+}
+
+function endDrag(timeline) {
+  timeline.drag = timeline.scene.choice = null;
+  timeline.redraw();
 }
 
 function grab(timeline, press) {
@@ -61,16 +66,15 @@ function chooseStretch(timeline, press, timeAt) {
   const { scene } = timeline;
   const anchor = timeAt(press.offsetX);
   const show = (from, to) => {
-    scene.band = null;
     scene.show(from, to);
     timeline.redraw();
   };
   return {
     move({ offsetX }) {
-      scene.band = { from: Math.min(anchor, timeAt(offsetX)), to: Math.max(anchor, timeAt(offsetX)) };
+      scene.choice = { from: Math.min(anchor, timeAt(offsetX)), to: Math.max(anchor, timeAt(offsetX)) };
       timeline.redraw();
     },
-    drop: () => show(scene.band.from, scene.band.to),
+    drop: () => show(scene.choice.from, scene.choice.to),
     click: () => show(anchor - (scene.to - scene.from) / 2, anchor + (scene.to - scene.from) / 2),
   };
 }
@@ -89,6 +93,10 @@ function onWheel(timeline, wheel) {
 }
 
 function onKey(timeline, key) {
+  if (key.target.matches("input")) {
+    if (key.key === "Enter") timeline.leave(key.target);
+    return;
+  }
   const { scene } = timeline;
   const zoomIn = () => timeline.zoom(KEY_ZOOM);
   const zoomOut = () => timeline.zoom(1 / KEY_ZOOM);
@@ -106,7 +114,7 @@ function onKey(timeline, key) {
     arrowright: () => timeline.step(1),
     arrowup: () => timeline.changeLane(-1),
     arrowdown: () => timeline.changeLane(1),
-    escape: () => timeline.clear(),
+    escape: () => (timeline.drag ? endDrag(timeline) : timeline.clear()),
   }[key.key.toLowerCase()];
   if (!action || key.ctrlKey || key.metaKey || key.altKey) return;
   key.preventDefault();

@@ -1,8 +1,9 @@
 // Shows the selected event, with every column that the trace has for it. Nothing is rounded.
 
-const ADDRESS = /signal|kernarg|kernel_object|correlation|mask|^(header|source|destination|src|dst|team|psync|work|status)$/;
+const ADDRESS = /signal|kernarg|kernel_object|correlation|mask|^(header|source|destination|src|dst|team|psync|work|status|handle)$/;
 const CONDITIONS = ["==", "!=", "<", ">="];
 const MOST_LINKS = 6;
+const HOST_TIMES = ["time", "start", "end"];
 
 class Inspector {
   constructor(scene, records, goTo) {
@@ -14,22 +15,56 @@ class Inspector {
     if (event === null) return fill(this.node);
     const { scene } = this;
     const { track } = scene.laneOf(event);
-    const fields = track.aggregated ? this.aggregate(event, track) : await this.record(event, track.table);
+    const row = scene.record[event];
+    const fields = track.aggregated ? this.aggregate(event, track) : await this.record(track.table, row);
+    const counterRow = scene.column("counter_rows", track.table)?.[row] ?? UNKNOWN;
+    const counters = counterRow === UNKNOWN ? [] : await this.record("counters", counterRow);
     if (scene.selected !== event) return;
     const label = scene.label[event];
     const title = track.aggregated
       ? eventTitle(scene, event)
       : expandableName(scene.names, label, scene.names.swatch(label));
-    const { producers, waiters } = scene.linked(event);
-    const field = ([name, value]) =>
-      element("div", {}, element("dt", {}, name), element("dd", {}, value));
+    const { producers, waiters } = scene.linked();
+    const isTime = ([name]) => HOST_TIMES.includes(name);
     fill(
       this.node,
-      element("header", {}, element("h3", {}, title), element("span.muted", {}, eventTimes(scene, event))),
-      element("dl", {}, fields.map(field)),
+      element(
+        "header",
+        {},
+        element("h3", {}, title),
+        element("span.muted", {}, eventTimes(scene, event)),
+        element("small.muted", {}, "counted from the start of the trace, as on the ruler"),
+      ),
+      this.path(event, track, new Map(fields).get("site")),
+      this.links("Sent", scene.sentBy(event)),
       this.links("Waits for", producers),
       this.links("Awaited by", waiters),
+      fieldList(null, fields.filter((field) => !isTime(field))),
+      fieldList("Counters", counters),
+      fieldList("On the host's clock, as in the trace's tables", fields.filter(isTime)),
     );
+  }
+
+  /** Returns the way from the program's line to its call, to the packet or copy, and to the GPU. */
+  path(event, { table, aggregated }, site) {
+    const { scene } = this;
+    if (aggregated) return null;
+    const step = (one, text) => {
+      const node = button(text, () => this.goTo(one));
+      node.ariaCurrent = one === event ? "step" : null;
+      return node;
+    };
+    const call = table === "calls" ? event : scene.sender;
+    const steps = present([
+      site && element("code", {}, site.cloneNode(true)),
+      call !== null && step(call, eventTitle(scene, call)),
+    ]);
+    for (const twin of table === "calls" ? [] : scene.twins) {
+      const { role, title } = scene.laneOf(twin).track;
+      const ran = scene.length[twin] ? ` for ${duration(scene.length[twin])}` : "";
+      if (role !== "stream") steps.push(step(twin, { sent: `submitted to ${title}`, gpu: `on the GPU${ran}` }[role] ?? title + ran));
+    }
+    return steps.length > 1 && element("p.path", {}, steps.flatMap((one, at) => [at && "→", one]));
   }
 
   links(title, events) {
@@ -48,9 +83,8 @@ class Inspector {
     ]);
   }
 
-  /** Returns the names and values of an event's row. Its block is unpacked only now. */
-  async record(event, table) {
-    const row = this.scene.record[event];
+  /** Returns the names and values of a table's row. Its block is unpacked only now. */
+  async record(table, row) {
     const firsts = this.records[table];
     const block = partitionPoint(0, firsts.length, (at) => firsts[at] <= row) - 1;
     const columns = (await unpack(`${table}-${block}`)).tables.rows;
@@ -62,6 +96,11 @@ class Inspector {
     }
     return Object.keys(values).flatMap((name) => decoded(name, values));
   }
+}
+
+function fieldList(title, fields) {
+  const field = ([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value));
+  return fields.length && [title && element("h4", {}, title), element("dl", {}, fields.map(field))];
 }
 
 /** Returns the lines for one column, or none if another column's line includes it. */
@@ -79,9 +118,9 @@ function decoded(name, values) {
     return "grid_x" in values ? [...lines, ["blocks", shape(blocks, "")]] : lines;
   }
   if (ADDRESS.test(name)) return [[name, `0x${BigInt.asUintN(64, value).toString(16)}`]];
-  if (["time", "start", "end"].includes(name)) return [[name, `${value} ns`]];
+  if (HOST_TIMES.includes(name)) return [[name, `${value} ns`]];
   if (["bytes", "lds", "scratch"].includes(name)) return [[name, plural(value, "byte")]];
-  if (["barrier", "open"].includes(name)) return [[name, value ? "yes" : "no"]];
+  if (["barrier", "open", "whole", "blocking", "captured", "by_rccl"].includes(name)) return [[name, value ? "yes" : "no"]];
   return [[name, (name === "wait_condition" && CONDITIONS[value]) || String(value)]];
 }
 
@@ -93,6 +132,7 @@ function eventTitle(scene, event) {
 function eventTimes(scene, event) {
   const { track } = scene.laneOf(event);
   const [at, length] = [moment(scene.origin + scene.start[event], 1), scene.length[event]];
-  if (track.role === "sent" && !track.aggregated) return `submitted at ${at}`;
+  if (scene.endless.has(event)) return `from ${at}, with no recorded end`;
+  if (track.role === "sent" ? !track.aggregated : track.role === "stream" && !length) return `submitted at ${at}`;
   return length ? `${duration(length)} from ${at}` : `at ${at}`;
 }

@@ -17,7 +17,7 @@ class Painter {
     const { scene, context, colours } = this;
     context.fillStyle = colours.shade;
     for (const time of rulerTicks(scene).times) context.fillRect(Math.round(scene.x(time)), 0, 1, height);
-    if (scene.band) this.band(scene.band, height);
+    for (const band of present([scene.band, scene.choice])) this.band(band, height);
     context.translate(0, -top);
     for (const row of scene.rowsBetween(top, top + height)) {
       this[row.type](row);
@@ -25,7 +25,7 @@ class Painter {
       context.fillStyle = colours.line;
       if (startsBlock(row) && row.top) context.fillRect(0, row.top, scene.width, 1);
     }
-    if (scene.selected !== null) this.outline(scene.selected);
+    for (const event of [...scene.twins, scene.sender]) if (event !== null) this.outline(event);
     return this.arrows(top, top + height);
   }
 
@@ -75,7 +75,7 @@ class Painter {
       }
       // A pixel takes the colour of a highlighted event, or else of its longest piece of work.
       const work = label[event] >= plain;
-      const score = 1 + (work ? 1 + length[event] : 0) + (highlighted?.[label[event]] ? 1e15 : 0);
+      const score = 1 + (work ? 1 + length[event] : 0) + (highlighted?.[event] ? 1e15 : 0);
       for (let pixel = Math.max(Math.floor(x), 0); pixel <= x + pixels && pixel < width; pixel++) {
         const share = pixels ? (Math.min(x + pixels, pixel + 1) - Math.max(x, pixel)) / pixels : 1;
         if (work) covered[pixel] += share * scale * (aggregated ? busy[event] : length[event]);
@@ -116,23 +116,23 @@ class Painter {
   pickColour(event) {
     const { names, label, highlighted } = this.scene;
     this.context.fillStyle = this.colours.hues[names.hue(label[event])] ?? this.colours.wait;
-    return (this.context.globalAlpha = !highlighted || highlighted[label[event]] ? 1 : DIMMED);
+    return (this.context.globalAlpha = !highlighted || highlighted[event] ? 1 : DIMMED);
   }
 
-  box(event, top, height, { aggregated, table }) {
+  box(event, top, height, { table }) {
     const { scene, context, colours } = this;
     const [left, right] = this.onScreen(scene.start[event], scene.end(event));
     const label = scene.label[event];
     const strength = this.pickColour(event);
-    // Ranges are the backdrop of the work, and must not look like kernels.
-    const pale = table === "ranges";
+    // Ranges and calls are the backdrop of the work, and must not look like kernels.
+    const pale = table === "ranges" || table === "calls";
     if (pale) context.globalAlpha *= PALE;
     context.beginPath();
     context.roundRect(left, top, right - left - 0.75, height, 2.5);
     context.fill();
     context.globalAlpha = strength;
     const x = Math.max(left, 0) + 5;
-    const text = aggregated ? `${count(scene.count[event])} ×` : scene.names.short(label);
+    const text = scene.count[event] > 1 ? `${count(scene.count[event])} ×` : scene.names.short(label);
     this.text(text, x, top + height / 2, right - x - 4, pale || scene.names.hue(label) < 0 ? colours.text : colours.ink);
   }
 
@@ -178,7 +178,7 @@ class Painter {
     if (!row) return;
     const [left, right] = this.onScreen(scene.start[event], scene.end(event));
     context.strokeStyle = this.colours.text;
-    context.lineWidth = 2;
+    context.lineWidth = event === scene.selected ? 2 : 0.75;
     context.beginPath();
     context.roundRect(left - 1.5, row.top + 1, Math.max(right - left, 3) + 2, row.height - 1, 3);
     context.stroke();
@@ -186,7 +186,7 @@ class Painter {
 
   arrows(top, bottom) {
     const { scene } = this;
-    const { producers, waiters, selected } = scene;
+    const { producers, waiters, twins } = scene;
     const inView = [];
     for (let at = 0; at < producers.length; at++) {
       const producer = producers[at];
@@ -198,7 +198,7 @@ class Painter {
       const from = scene.laneOf(producer).row;
       const to = from && scene.laneOf(waiter).row;
       if (!to || Math.max(from.top, to.top) + from.height < top || Math.min(from.top, to.top) > bottom) continue;
-      const own = producer === selected || waiter === selected;
+      const own = twins.includes(producer) || twins.includes(waiter);
       if (own || inView.length <= MOST_ARROWS) inView.push({ sent, received, from, to, own });
     }
     const crowded = inView.length > MOST_ARROWS;

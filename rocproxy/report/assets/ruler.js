@@ -29,14 +29,14 @@ function paintRuler(canvas, scene, colours) {
 
 /** Returns how many events of `lanes` start in each pixel. While some are highlighted, only those. */
 function activity(scene, lanes, from, to) {
-  const { start, label, highlighted, width } = scene;
+  const { start, highlighted, width } = scene;
   const counts = new Float64Array(width);
   const scale = width / (to - from);
   for (const lane of lanes) {
     const [first, end] = scene.between(lane, from, to);
     for (let event = first; event < end; event++) {
       const pixel = Math.floor((start[event] - from) * scale);
-      if (pixel >= 0 && (!highlighted || highlighted[label[event]])) counts[pixel] += scene.count[event];
+      if (pixel >= 0 && (!highlighted || highlighted[event])) counts[pixel] += scene.count[event];
     }
   }
   return counts;

@@ -1,6 +1,7 @@
 // The timeline's elements, and what a user can do with it.
 
 const ROLE_TITLES = { sent: "submitted", gpu: "on the GPU" };
+const USE_A_WINDOW = "Report a stretch with --window to see each event.";
 
 class Timeline {
   constructor(data, tables, names) {
@@ -13,13 +14,14 @@ class Timeline {
     this.labels = element("div.labels");
     this.view = element("output");
     this.hint = element("span.hint");
+    this.message = element("span.message", { role: "status" });
     this.stage = element("div.stage", {}, this.labels, this.plot);
     const scrolling = { tabindex: 0, role: "application", "aria-label": "Timeline", onscroll: () => this.redraw() };
     this.scroller = element("div.scroller", scrolling, this.stage);
     const keys = KEY_HELP.map(([key, job]) => element("span", {}, element("kbd", {}, key), job));
     this.node = element(
       "div.card.timeline",
-      {},
+      { tabindex: -1 }, // A click anywhere in it lets the keys work.
       this.toolbar(data.chips),
       element("div.axes", {}, this.view, element("div", {}, this.minimap.canvas, this.ruler)),
       this.scroller,
@@ -45,7 +47,7 @@ class Timeline {
       button("Whole run", () => this.zoom(1 / scene.span)),
     ];
     const labels = chips.map(({ text, tone }) => element(`span.chip.${tone}`, {}, text));
-    return element("div.toolbar", {}, this.search, this.filter, labels, element("span.segments.last", {}, zooms));
+    return element("div.toolbar", {}, this.search, this.filter, labels, this.message, element("span.segments.last", {}, zooms));
   }
 
   layOut() {
@@ -71,10 +73,19 @@ class Timeline {
     paintRuler(this.ruler, scene, colours);
     this.minimap.paint(colours);
     this.drawLabels(scrollTop, clientHeight);
-    const { from, to } = scene.band ?? { from: Math.max(scene.from, 0), to: Math.min(scene.to, scene.span) };
+    const { from, to } = scene.choice ?? { from: Math.max(scene.from, 0), to: Math.min(scene.to, scene.span) };
     fill(this.view, element("b", {}, duration(Math.max(to - from, 0))), `of ${duration(scene.span)}`);
     Object.assign(this.view.dataset, { from: scene.from, to: scene.to });
+    const unseen = scene.highlighted && !scene.showsHighlighted;
+    const message = this.remark ?? (unseen ? this.whyUnseen() : "");
+    if (this.message.textContent !== message) this.message.textContent = message;
     fill(this.hint, crowded && "Zoom in to see arrows", drawn && `${plural(drawn, "arrow")} from signal to waiter`);
+  }
+
+  whyUnseen() {
+    const { highlighted, isAggregated } = this.scene;
+    if (highlighted.includes(1)) return "No match is in view. Enter in the search box goes to the nearest.";
+    return isAggregated ? `No bin has this name. ${USE_A_WINDOW}` : "No event has this name.";
   }
 
   drawLabels(top, height) {
@@ -134,13 +145,35 @@ class Timeline {
   click(pointer) {
     const { row, event } = this.under(pointer);
     if (row?.group) this.toggle(row.group);
-    else this.select(event);
+    else this.select(event, this.scene.time(pointer.offsetX));
   }
 
-  select(event) {
-    this.scene.selected = event;
-    this.inspector.show(event);
+  /** Selects an event. The keys Up and Down then stay near `time`. */
+  async select(event, time) {
+    const { scene } = this;
+    scene.select(event);
+    this.remark = null;
+    this.place = event === null ? null : { time: time ?? this.timeOf(event), from: scene.from };
     this.redraw();
+    await this.inspector.show(event);
+    if (event !== null && scene.selected === event) this.uncover(scene.laneOf(event).row);
+  }
+
+  /** Returns an event's start if that is in view, or else its moment closest to the view's middle. */
+  timeOf(event) {
+    const { scene } = this;
+    const start = scene.start[event];
+    return start >= scene.from ? start : Math.min((scene.from + scene.to) / 2, scene.end(event));
+  }
+
+  /** The inspector takes room from the rows and can lie over them, so this brings one back. */
+  uncover(row) {
+    const { scroller } = this;
+    if (!row) return;
+    const bottom = row.top + row.height;
+    scroller.scrollTop = Math.max(scroller.scrollTop, bottom - scroller.clientHeight);
+    const onScreen = scroller.getBoundingClientRect().top + bottom - scroller.scrollTop;
+    if (onScreen > this.inspector.node.getBoundingClientRect().top + 1) this.node.scrollIntoView({ block: "nearest" });
   }
 
   clear() {
@@ -151,20 +184,18 @@ class Timeline {
   }
 
   /** Selects an event and brings it into view, at the present zoom. */
-  goTo(event) {
+  goTo(event, time) {
     const { scene } = this;
-    if (scene.end(event) < scene.from || scene.start[event] > scene.to) {
-      scene.pan(scene.x(scene.start[event]) - scene.width / 2);
-    }
+    if (!scene.inView(event)) scene.pan(scene.x(scene.start[event]) - scene.width / 2);
     this.reveal(scene.laneOf(event));
-    this.select(event);
+    this.select(event, time);
   }
 
   reveal(lane) {
     const { scene, scroller } = this;
     if (!lane.row) {
       lane.track.group.open = true;
-      scene.filter = this.filter.value = "";
+      if (!scene.filtered().has(lane.track)) scene.filter = this.filter.value = "";
       this.layOut();
     }
     const lowest = lane.row.top + 4 * lane.row.height - scroller.clientHeight;
@@ -184,9 +215,15 @@ class Timeline {
     const { scene } = this;
     const shown = scene.lanes.filter((lane) => lane.row);
     const lanes = shown.length ? shown : scene.lanes;
-    const fresh = scene.selected === null;
-    const lane = lanes[fresh ? 0 : lanes.indexOf(scene.laneOf(scene.selected)) + direction];
-    if (lane) this.goTo(scene.nearest(lane, fresh ? scene.from : scene.start[scene.selected]));
+    if (scene.selected === null) return this.goTo(scene.nearest(lanes[0], scene.from));
+    const lane = lanes[lanes.indexOf(scene.laneOf(scene.selected)) + direction];
+    if (!lane) return;
+    // The place is kept until the user moves the view away from it.
+    let { time, from } = this.place;
+    if (from !== scene.from && (time < scene.from || time > scene.to)) {
+      time = scene.inView(scene.selected) ? this.timeOf(scene.selected) : (scene.from + scene.to) / 2;
+    }
+    this.goTo(scene.nearest(lane, time), time);
   }
 
   focusSelected() {
@@ -199,8 +236,22 @@ class Timeline {
   }
 
   highlight(matches) {
-    this.scene.highlighted = matches;
+    this.scene.highlight(matches);
+    this.remark = null;
     this.redraw();
+  }
+
+  /** Hands the keys from a box of the toolbar back to the rows. */
+  leave(box) {
+    if (box === this.search && this.scene.highlighted) this.goToHighlighted();
+    this.scroller.focus({ preventScroll: true });
+  }
+
+  goToHighlighted() {
+    const event = this.scene.nearestHighlighted();
+    if (event === null) return;
+    this.goTo(event);
+    if (this.scene.laneOf(event).track.aggregated) this.remark = `Bins that are not highlighted may hold it too. ${USE_A_WINDOW}`;
   }
 
   highlightName(id) {
@@ -209,18 +260,28 @@ class Timeline {
     matches[id] = 1;
     this.search.value = names.short(id);
     this.highlight(matches);
-    this.node.scrollIntoView({ block: "center" });
+    this.leave(this.search);
+    this.node.scrollIntoView({ block: "start" });
   }
 
-  /** Shows a finding's example: a stretch of time, on a queue if it names one. */
-  showExample({ queue, from, to }) {
+  /** Shows a finding's example: a stretch of time, and its packet, copy or call if the page has it. */
+  showExample({ group, queue, event, from, to }) {
     const { scene } = this;
-    const event = queue === null ? undefined : scene.boundaryOn(queue, from);
+    this.clear();
     scene.band = { from, to };
+    // A copy can run long after its submission, so the view goes by the event.
+    if (event != null) [from, to] = [scene.start[event], scene.end(event)];
+    event ??= (queue === null ? null : scene.boundaryOn(queue, from)) ?? null;
     const around = (to - from) / 4 || scene.span / 200;
-    if (event !== undefined) this.goTo(event);
     scene.show(from - around, to + around);
-    this.node.scrollIntoView({ block: "center" });
-    this.redraw();
+    if (event !== null) this.goTo(event);
+    else if (group !== null) this.reveal(scene.groups[group].tracks[0].lanes[0]);
+    if (scene.isAggregated && (event === null || scene.laneOf(event).track.aggregated)) {
+      this.remark = `This page has bins, so only the time is marked. ${USE_A_WINDOW}`;
+    } else if (event === null && from === to) {
+      this.remark = "The example has no event of its own, so only its time is marked.";
+    }
+    this.scroller.focus({ preventScroll: true });
+    this.node.scrollIntoView({ block: "start" });
   }
 }
