@@ -44,7 +44,8 @@ STOPWATCH = """new MutationObserver(() => requestAnimationFrame(() => setTimeout
 
 # With the whole run in view, the slowest case.
 REDRAW = """const done = arguments[0], start = performance.now();
-document.querySelector(".scroller").dispatchEvent(new KeyboardEvent("keydown", {key: "0"}));
+const key = new KeyboardEvent("keydown", {key: "0", bubbles: true});
+document.querySelector(".scroller").dispatchEvent(key);
 requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));"""
 
 
