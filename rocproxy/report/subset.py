@@ -1,5 +1,6 @@
 """Says which ranks, steps and stretch of time a report is of."""
 
+import math
 from decimal import Decimal
 
 from rocproxy.analysis.axis import Axis, Window
@@ -45,7 +46,7 @@ def _on_axis(trace: Trace, axis: Axis) -> Window:
     assert trace.window
     shift = axis.shift(next(iter(trace.processes["process"]), None))
     start, end = (
-        int(bound) + shift if bound is not None and abs(bound) < 2**63 else None
+        int(bound) + shift if bound is not None and math.isfinite(bound) else None
         for bound in (trace.window.start, trace.window.end)
     )
     return start, end

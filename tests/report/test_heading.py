@@ -4,6 +4,7 @@ import pytest
 from capture.spools import Recording, numbered
 from click.testing import CliRunner
 from rocproxy.cli.main import main
+from support.hip_log import FAULT, Log, imported
 from support.programs import ROOT
 
 import rocproxy
@@ -47,6 +48,12 @@ def test_a_program_that_fails_with_an_idle_gpu_has_no_fault_or_hang(tmp_path):
     process.submit(numbered(3))
     process.exit(1)
     assert find_stoppage(recording.finish(1)) is None
+
+
+def test_the_log_of_a_crash_has_a_fault(tmp_path):
+    stoppage = find_stoppage(imported(tmp_path, Log().launch("bad", 0).text + FAULT))
+    assert stoppage.title == "GPU fault"
+    assert any("Write access to a read-only page" in line.text for line in stoppage.lines)
 
 
 def test_the_title_names_the_steps():

@@ -10,6 +10,7 @@ from capture.spools import BOOT, Recording, dispatch, packets
 from click.testing import CliRunner
 from rocproxy.cli.main import main
 from support.programs import ROOT
+from support.rccl_traces import COMMUNICATOR, record_job
 
 import rocproxy
 from rocproxy.report import overview
@@ -71,19 +72,27 @@ def test_long_commands_and_call_sites_keep_their_names(show):
 
 def test_calls_explain_a_gap_and_the_memory_held(show, tmp_path):
     run = Script(tmp_path)
-    run.launch(1 * MS)
-    run.call("hipMalloc", 2 * MS, 40 * MS, 4096, handle=1, gpu=0)
-    run.call("hipMalloc", 40 * MS, 40 * MS + 5, 1024, handle=2, gpu=0)
-    run.launch(41 * MS)
-    run.call("hipFree", 42 * MS, 90 * MS, handle=1)
+    run.call("hipMalloc", 1 * MS, 1 * MS + 5, 1024, handle=2, gpu=0)
+    run.send(21 * MS - 50, call=run.call("hipGraphLaunch", 21 * MS - 55, 21 * MS - 45, stream=1))
+    run.launch(21 * MS)
+    run.call("hipMalloc", 22 * MS, 60 * MS, 4096, handle=1, gpu=0)
+    run.launch(61 * MS)
+    run.call("hipFree", 62 * MS, 110 * MS, handle=1)
     page = show(run.finish())
-    assert page.column("apis", "Total") == ["48.0 ms", "38.0 ms", "40 ns"]
-    assert page.texts("#streams tbody tr") == ["0 0 1 2 2 work()"]
+    assert page.column("apis", "Total") == ["48.0 ms", "38.0 ms", "40 ns", "10 ns"]
+    assert page.column("streams", "Kernels") == ["2", "1"]
+    assert page.column("graphs", "Host time") == ["10 ns", "40 ns"]
     assert page.texts("#memory tbody tr") == ["device 0 2 5.00 KiB 4.00 KiB 5.00 KiB 1.00 KiB"]
     assert page.texts("#never_freed tbody tr") == ["hipMalloc device 0 1 1.00 KiB"]
-    assert page.texts("#gaps tbody tr") == ["hipMalloc 1.0 ms 40.0 ms 38.0 ms Show"]
+    assert page.texts("#gaps tbody tr") == ["hipMalloc 21.0 ms 40.0 ms 38.0 ms Show"]
     page.click("#gaps td button")
-    assert page.view() == pytest.approx((-10 * MS, 50 * MS), abs=10 * MS)
+    # From the first call: the gap, with a quarter of its length on each side.
+    assert page.view() == pytest.approx((10 * MS, 70 * MS))
+
+
+def test_rccl_has_a_table(show, tmp_path):
+    page = show(record_job(tmp_path, *["init all_reduce:1024"] * 2))
+    assert page.texts("#collectives tbody tr") == [f"all_reduce {COMMUNICATOR} 2 2 2.00 KiB"]
 
 
 @pytest.mark.parametrize(("timed", "total"), [(1, "1.00 ms"), (0, "unknown")])
