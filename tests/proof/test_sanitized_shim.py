@@ -29,11 +29,6 @@ def stress(run_traced, build):
     return stress
 
 
-def complaints(run):
-    """All of stderr but the runtime's count of the signals that the program left to it."""
-    return [line for line in run.stderr.splitlines() if "SharedSignalPool" not in line]
-
-
 def packets_by_queue(run):
     return sorted(run.trace.packets["queue"].value_counts())
 
@@ -42,7 +37,7 @@ def packets_by_queue(run):
 def test_producers_and_queue_lifetimes_are_clean(stress, sanitizer):
     run = stress(sanitizer, sanitizer.shim())
 
-    assert (run.returncode, complaints(run)) == (0, [])
+    assert (run.returncode, run.complaints) == (0, [])
     run.assert_whole()
     assert packets_by_queue(run) == [OWN_QUEUE] * 32 + [SHARED_QUEUE] * 2
 
@@ -51,7 +46,7 @@ def test_producers_and_queue_lifetimes_are_clean(stress, sanitizer):
 def test_destroy_with_work_in_flight_then_a_second_init_is_clean_and_traced(stress, sanitizer):
     run = stress(sanitizer, sanitizer.shim(), abandon=True)
 
-    assert (run.returncode, complaints(run)) == (0, [])
+    assert (run.returncode, run.complaints) == (0, [])
     assert packets_by_queue(run) == [OWN_QUEUE + IN_FLIGHT] * 32 + [SHARED_QUEUE] * 2
 
 
@@ -61,7 +56,7 @@ def test_destroy_with_work_in_flight_then_a_second_init_is_clean_and_traced(stre
 def test_injection_is_clean(stress, sanitizer, build):
     run = stress(sanitizer, sanitizer.shim(), plugins=[build("wrap_plugin", "-shared", "-fPIC")])
 
-    assert (run.returncode, complaints(run)) == (0, [])
+    assert (run.returncode, run.complaints) == (0, [])
     run.assert_whole()
     assert (run.trace.changes["offset"] == -1).sum() == 32 * 100 + 2 * 4000
 

@@ -29,6 +29,11 @@ class Run:
     stderr: str
     log_folder: Path
 
+    @property
+    def complaints(self):
+        """All of stderr but the runtime's count of the signals that the program left to it."""
+        return [line for line in self.stderr.splitlines() if "SharedSignalPool" not in line]
+
     @cached_property
     def log(self):
         """Every queue in the simulator's log, the runtime's internal ones included."""

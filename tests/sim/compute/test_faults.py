@@ -18,11 +18,12 @@ def test_an_unknown_instruction_is_named_with_its_kernel(run_computing):
 
 
 @pytest.mark.parametrize("access", ["read", "write", "jump"])
-def test_a_wild_address_is_a_page_fault(run_computing, access):
-    stderr = failing(run_computing, access).stderr
-    (report,) = [line for line in stderr.splitlines() if line.startswith("Memory access fault")]
-    assert "0x123456000" in report
-    assert f"{access}_wildly" in stderr
+def test_a_wild_address_is_a_page_fault(run_computing, runtime, access):
+    lines = failing(run_computing, access).stderr.splitlines()
+    assert any("0x123456" in line and f"{access}_wildly" in line for line in lines)
+    if runtime.name < "7":  # Later, HIP returns an error, and the runtime prints nothing.
+        (report,) = [line for line in lines if line.startswith("Memory access fault")]
+        assert "0x123456000" in report
 
 
 def test_a_failed_assert_prints_its_condition(run_computing):

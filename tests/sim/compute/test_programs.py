@@ -20,7 +20,7 @@ def none_differ(names):
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_one_source_gives_the_same_on_host_and_gpu(run_computing, build, level):
     run = run_computing(build("compute_twins", level))
-    assert (run.stdout.splitlines(), run.stderr) == (none_differ(TWINS.split()), "")
+    assert (run.stdout.splitlines(), run.complaints) == (none_differ(TWINS.split()), [])
 
 
 @pytest.mark.every_runtime
@@ -35,7 +35,7 @@ def test_a_kernel_prints_allocates_and_asserts(run_computing):
 @pytest.mark.mode("plain")
 def test_printf_and_malloc_work_in_the_eager_mode(run_computing):
     run = run_computing("compute_scenes", "printf", "malloc", eager=True)
-    assert (len(run.stdout.splitlines()), run.stderr) == (6, "")
+    assert (len(run.stdout.splitlines()), run.complaints) == (6, [])
 
 
 @pytest.mark.every_runtime

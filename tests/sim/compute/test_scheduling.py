@@ -21,13 +21,13 @@ PRINTED = [f"{scene} {result}" for scene, result in WAITS.items()]
 
 def test_no_wait_deadlocks(run_computing):
     run = run_computing("compute_scenes", *WAITS, gpus=2)
-    assert (run.stdout.splitlines(), run.stderr) == (PRINTED, "")
+    assert (run.stdout.splitlines(), run.complaints) == (PRINTED, [])
 
 
 @pytest.mark.mode("plain")
 def test_no_wait_deadlocks_in_the_eager_mode(run_computing):
     run = run_computing("compute_scenes", *WAITS, gpus=2, eager=True)
-    assert (run.stdout.splitlines(), run.stderr) == (PRINTED, "")
+    assert (run.stdout.splitlines(), run.complaints) == (PRINTED, [])
 
 
 @pytest.mark.mode("plain")
