@@ -20,25 +20,34 @@ _FLAGS = [
     "--disable-smooth-scrolling",
     "--disable-sync",
 ]
-_PATIENCE = 60
+PATIENCE = 60
 _TWO_FRAMES = "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))"
 
 
-def _program(name):
+def find_program(name):
     path = shutil.which(name)
     assert path, f"{name} is not on PATH: scripts/setup installs it"
     return path
 
 
+def until(condition):
+    """Return the first true value of `condition()`."""
+    return WebDriverWait(None, PATIENCE, 0.02).until(lambda _: condition())
+
+
 class Browser:
+    until = staticmethod(until)
+
     def __init__(self):
         options = webdriver.ChromeOptions()
-        options.binary_location = _program("chromium")
+        options.binary_location = find_program("chromium")
         for flag in _FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        self.driver = webdriver.Chrome(options, webdriver.ChromeService(_program("chromedriver")))
-        self.driver.set_script_timeout(_PATIENCE)
+        self.driver = webdriver.Chrome(
+            options, webdriver.ChromeService(find_program("chromedriver"))
+        )
+        self.driver.set_script_timeout(PATIENCE)
 
     def visit(self, path, width=1280, height=1400, dark=False):
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
@@ -55,9 +64,6 @@ class Browser:
         state = self.until(lambda: self.run("return document.body.dataset.state"))
         assert state == "ready", self.console()
         self.settle()
-
-    def until(self, condition):
-        return WebDriverWait(self.driver, _PATIENCE, 0.02).until(lambda _: condition())
 
     def settle(self):
         self.driver.execute_async_script(_TWO_FRAMES)
