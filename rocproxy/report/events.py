@@ -16,7 +16,8 @@ EVENT = np.dtype(
         *((name, "i4") for name in ("track", "label", "depth", "record")),
     ]
 )
-"""`record` is the number of its row in the table. A bin stands for `count` events.
+"""`record` is the number of its row in the table. A bin stands for `count` events, and its
+`record` is the number that `Origins` gives to the event whose label it has.
 
 `busy` is how many nanoseconds of the event or bin were spent in kernels.
 """

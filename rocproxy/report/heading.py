@@ -33,11 +33,11 @@ def title(trace: Trace) -> str:
 
 def heading(trace: Trace, summary: Summary | None, bin_widths: dict[str, int]) -> dict[str, Any]:
     """Return the command, its labels, some facts about the run, and what a reader must know."""
-    notices = [*_cautions(trace, summary, bin_widths), *_failures(trace)]
+    stoppage, subset = find_stoppage(trace), describe_subset(trace)
+    notices = [*_cautions(trace, summary, bin_widths, stoppage), *_failures(trace)]
     if hidden := notices[_MOST_NOTICES:]:
         more = f"{plural(len(hidden), 'problem')}, which `rocproxy summary` lists."
         notices[_MOST_NOTICES:] = [("bad", "More:", more)]
-    stoppage, subset = find_stoppage(trace), describe_subset(trace)
     command, whole = _command(trace), printable(shlex.join(trace.command))
     return {
         "command": command,
@@ -127,13 +127,13 @@ def _remarks(trace: Trace) -> Iterator[str]:
 
 
 def _cautions(
-    trace: Trace, summary: Summary | None, bin_widths: dict[str, int]
+    trace: Trace, summary: Summary | None, bin_widths: dict[str, int], stoppage: Stoppage | None
 ) -> Iterator[Notice]:
     for sentence in describe_killed(trace):
         yield "bad", "Killed:", sentence
     if trace.simulated:
         yield "warning", "Simulated GPU:", trace.simulation_caveat
-        if advice := simulator_advice(trace):
+        if not (stoppage and stoppage.explains_failure) and (advice := simulator_advice(trace)):
             yield "warning", "The program failed:", advice
     if origin := trace.provenance:
         yield "warning", "Imported", " ".join([origin.caveat, origin.lacking, *origin.notes])
@@ -152,9 +152,12 @@ def _aggregation(trace: Trace, bin_widths: dict[str, int]) -> str:
         f"{trace.count(table):,} {TABLES[table].plural} in bins of {duration(width)}"
         for table, width in bin_widths.items()
     )
+    has_counters = "packets" in bin_widths and trace.count("counters")
+    left_out = "columns, arrows or counters" if has_counters else "columns or arrows"
     return (
-        f"the timeline shows {tables}, without their fields or arrows. Totals and tables are exact."
-        " To see each one, report a part of the trace with --window or --ranks."
+        f"the timeline shows {tables}. A bin names one of its events, with its line and call if"
+        f" they were recorded, but has no {left_out}. Totals and tables are exact."
+        " To see each event, report a part of the trace with --window or --ranks."
     )
 
 

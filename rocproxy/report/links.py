@@ -73,8 +73,14 @@ class Links:
         process, time = finding["process"], finding["start"]
         copy, call = None, None
         if "copies" in self._event_of:
-            rows = self._trace.read("copies", ["process", "time"])
-            at = np.flatnonzero((rows["process"] == process) & (integers(rows["time"]) == time))
+            rows = self._trace.read("copies", ["process", "time", "api"])
+            times = integers(rows["time"])
+            is_example = times == time
+            if finding["unit"] == "copies" and "calls" not in self._event_of:
+                # The example may be a call that is in a bin. Its copy was sent while it lasted.
+                during = (time <= times) & (times <= (finding["end"] or time))
+                is_example |= during & (rows["api"] == finding["api"]).to_numpy()
+            at = np.flatnonzero((rows["process"] == process) & is_example)
             copy = int(self._event_of["copies"][at[0]]) if len(at) else None
         if finding["api"] and "calls" in self._event_of:
             rows = self._trace.read("calls", ["process", "api", "start", "end"])

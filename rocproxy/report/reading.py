@@ -11,8 +11,10 @@ from rocproxy.analysis.statistics import Integers, integers
 from rocproxy.report.bins import Bins
 from rocproxy.report.events import EVENT, EventBatch, Events, Track
 from rocproxy.report.names import Names
+from rocproxy.report.origins import Origins
 from rocproxy.report.records import pack_records, record_columns
 from rocproxy.report.sources import SOURCES, event_columns
+from rocproxy.report.streams import Streams
 from rocproxy.trace import Trace
 from rocproxy.trace.derived import has_stand_ins, submit_times
 
@@ -27,7 +29,9 @@ class EventReader:
     ) -> None:
         self._trace, self._names, self._max_rows = trace, names, max_rows
         self._on_progress = on_progress
+        self._streams = Streams(trace)
         self.axis = Axis(trace.path)
+        self.origins = Origins(names)
         self.tracks: dict[Track, int] = {}
         self.blocks: dict[str, str] = {}
         self.first_rows: dict[str, list[int]] = {}  # by table: the first row of each block
@@ -62,15 +66,18 @@ class EventReader:
 
     def _binned(self, table: str) -> Events:
         bins = Bins(min(self._max_rows, _MOST_BINS))
-        for _, rows in self._frames(table, event_columns(table)):
+        columns = [*event_columns(table), *self._streams.columns(table), *Origins.columns(table)]
+        for _, rows in self._frames(table, [*dict.fromkeys(columns)]):
             for batch in self._batches(table, rows):
                 if table == "packets":
                     self._note_first_launches(batch)
                 # Merge first, so that only the labels of bins are stored. A program may give a
                 # range a new name in every step.
-                bins.add(self._labelled(bins.merged(batch.events), batch))
+                merged = self._labelled(bins.merged(batch.events), batch)
+                merged["record"] = self.origins.numbers(table, rows, merged["record"])
+                bins.add(merged)
         events = bins.finish()
-        events["record"], self.bin_widths[table] = 0, bins.width
+        self.bin_widths[table] = bins.width
         return events
 
     def _note_first_launches(self, batch: EventBatch) -> None:
@@ -95,15 +102,20 @@ class EventReader:
     def _batches(self, table: str, rows: pd.DataFrame) -> Iterator[EventBatch]:
         codes, processes = pd.factorize(integers(rows["process"]))
         shifts = self.axis.shifts(rows["process"])
-        for batch in SOURCES[table].batches(rows):
-            if batch.role == "sent" and has_stand_ins(table, self._trace.lacks):
-                is_known = submit_times(rows, self._trace.lacks).notna().to_numpy()
-                batch = replace(batch, keys=batch.keys[is_known], events=batch.events[is_known])
+        for batch in self._raw_batches(table, rows):
             if len(batch.events):
                 owners = codes[batch.events["record"]]
                 batch.events["start"] += shifts[batch.events["record"]]
                 batch.events["track"] = self._track_numbers(table, batch, processes, owners)
                 yield batch
+
+    def _raw_batches(self, table: str, rows: pd.DataFrame) -> Iterator[EventBatch]:
+        for batch in SOURCES[table].batches(rows):
+            if batch.role == "sent" and has_stand_ins(table, self._trace.lacks):
+                is_known = submit_times(rows, self._trace.lacks).notna().to_numpy()
+                batch = replace(batch, keys=batch.keys[is_known], events=batch.events[is_known])
+            # The streams' copy is made before the caller changes the batch in place.
+            yield from [batch, *self._streams.repeat(table, rows, batch)]
 
     def _track_numbers(
         self, table: str, batch: EventBatch, processes: Integers, owners: Integers

@@ -1,5 +1,6 @@
 """Finds the fault or hang that stopped a run, and puts it in the words of `rocproxy status`."""
 
+import signal
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,8 +16,10 @@ from rocproxy.trace import Trace
 
 _MOST_LINES = 2000
 _NAME_WIDTH = 100
+_FAULT, _DEADLOCK, _HANG = "GPU fault", "Deadlock", "Possible hang"
 # A trace does not say why its program was killed. Work that stood for this long suggests a hang.
 _STANDSTILL_NS = 500_000_000
+_TERMINATED = "Then SIGTERM ended the program, as it does after --kill-on-hang or a time limit."
 
 
 class Stoppage(NamedTuple):
@@ -25,6 +28,11 @@ class Stoppage(NamedTuple):
     title: str
     sentence: str
     lines: list[StatusLine]
+
+    @property
+    def explains_failure(self) -> bool:
+        """Whether this is why the program failed. Unfinished work may be only an effect."""
+        return self.title in (_FAULT, _DEADLOCK, _HANG)
 
 
 def find_stoppage(trace: Trace) -> Stoppage | None:
@@ -35,7 +43,7 @@ def find_stoppage(trace: Trace) -> Stoppage | None:
         found = status(trace.path)
     except TraceError as error:
         return Stoppage("State unknown", "", [StatusLine(printable(str(error)), "alarm")])
-    verdict = _verdict(found)
+    verdict = _verdict(trace, found)
     return Stoppage(verdict[0], printable(verdict[1]), _lines(found)) if verdict else None
 
 
@@ -51,16 +59,18 @@ def _is_suspect(trace: Trace) -> bool:
     )
 
 
-def _verdict(found: Status) -> tuple[str, str] | None:
+def _verdict(trace: Trace, found: Status) -> tuple[str, str] | None:
     if any(map(_has_fault, found.processes)):
-        return "GPU fault", "This is where each queue stood, as `rocproxy status` tells it."
+        return _FAULT, "This is where each queue stood, as `rocproxy status` tells it."
     stuck = [place for process in found.processes for place in _stuck(process)]
     standstill = max((ns for process in found.processes for ns in _standstills(process)), default=0)
     sentence = hang_headline(found, stuck, standstill / 1e9) if stuck and standstill else ""
+    if trace.returncode == -signal.SIGTERM:
+        sentence = f"{sentence} {_TERMINATED}".lstrip()
     if any(process.cycles for process in found.processes):
-        return "Deadlock", sentence
+        return _DEADLOCK, sentence
     if standstill >= _STANDSTILL_NS:
-        return "Possible hang", sentence
+        return _HANG, sentence
     if found.finished and (stuck or found.collectives):
         return "Unfinished GPU work", "The program ended before this work did."
     return None

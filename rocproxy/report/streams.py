@@ -1,40 +1,41 @@
 """Repeats kernels and copies on a track for each HIP stream."""
 
-import numpy as np
+from dataclasses import replace
+
 import pandas as pd
 
 from rocproxy.analysis.statistics import integers
-from rocproxy.report.events import EVENT, UNKNOWN, Events, Track, events_on
-from rocproxy.report.names import PLAIN
-from rocproxy.report.reading import EventReader
+from rocproxy.report.events import UNKNOWN, EventBatch, Track
 from rocproxy.trace import Trace
 
 
-def stream_events(trace: Trace, events: Events, reader: EventReader) -> Events:
-    """Return the events of the streams' tracks, and add those tracks to the reader's.
+class Streams:
+    """Makes the events of streams, for each process that has more than one stream."""
 
-    A process with one stream gets none, because they would only repeat its other tracks.
-    """
-    tracks = [*reader.tracks]
-    is_timed = any(track.role == "gpu" for track in tracks)
-    found = []
-    for table, role in (("packets", "gpu" if is_timed else "sent"), ("copies", "")):
-        if trace.count(table) and table not in reader.bin_widths:
-            own = events_on(events, tracks, table, role)
-            own = own[events["label"][own] >= len(PLAIN)]
-            rows = trace.read(table, ["process", "stream"]).take(events["record"][own])
-            found.append(rows.assign(table=table, event=own).dropna())
-    if not found:
-        return np.empty(0, EVENT)
-    work = pd.concat(found, ignore_index=True)
-    work = work[work.groupby("process")["stream"].transform("nunique") > 1]
-    keys = ["process", "table", "stream"]
-    repeated = events[integers(work["event"])]
-    repeated["track"] = len(tracks) + integers(work.groupby(keys, sort=False).ngroup())
-    repeated["depth"] = UNKNOWN
-    for process, table, stream in work[keys].drop_duplicates().itertuples(index=False):
-        reader.tracks[Track(int(process), table, int(stream), "stream")] = len(reader.tracks)
-    return repeated
+    def __init__(self, trace: Trace) -> None:
+        self._roles = {"packets": "gpu" if trace.timed else "sent", "copies": ""}
+        seen: dict[int, set[int]] = {}
+        for table in self._roles:
+            for part in trace.scan_arrow(table, ["process", "stream"]):
+                if streams := part["stream"].unique().drop_null().to_pylist():
+                    seen.setdefault(part["process"][0].as_py(), set()).update(streams)
+        self._processes = [process for process, streams in seen.items() if len(streams) > 1]
+
+    def columns(self, table: str) -> list[str]:
+        """Return the columns of a table that `repeat` needs beside those of its events."""
+        return ["stream"] if self._processes and table in self._roles else []
+
+    def repeat(self, table: str, rows: pd.DataFrame, batch: EventBatch) -> list[EventBatch]:
+        """Return a copy of a batch's work for the streams' tracks, if they show that batch."""
+        if not self._processes or self._roles.get(table) != batch.role:
+            return []
+        is_shown = rows["stream"].notna() & rows["process"].isin(self._processes)
+        if table == "packets":
+            is_shown &= rows["kind"] == "dispatch"
+        events = batch.events[is_shown.to_numpy()[batch.events["record"]]]
+        events["depth"] = UNKNOWN
+        keys = integers(rows["stream"])[events["record"]]
+        return [replace(batch, role="stream", keys=keys, events=events)]
 
 
 def stream_title(track: Track) -> str:

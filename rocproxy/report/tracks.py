@@ -17,7 +17,7 @@ from rocproxy.report.names import Names
 from rocproxy.report.packing import Column
 from rocproxy.report.reading import EventReader
 from rocproxy.report.sources import SOURCES
-from rocproxy.report.streams import stream_events, stream_title
+from rocproxy.report.streams import stream_title
 from rocproxy.text import printable
 from rocproxy.trace import Trace
 from rocproxy.trace.tables import TABLES
@@ -56,7 +56,6 @@ def collect_timeline(
     events = np.concatenate([reader.read(table) for table in SOURCES])
     if not len(events):
         return None
-    events = np.concatenate([events, stream_events(trace, events, reader)])
     origin = int(events["start"].min())
     events["start"] -= origin
     span = int((events["start"] + np.maximum(events["length"], 0)).max())
@@ -76,6 +75,7 @@ def collect_timeline(
         "span": span,
         "opening": _opening(trace, events, tracks),
         "records": reader.first_rows,
+        "origins": reader.origins.content(),
         "nouns": {table: _nouns(table) for table in reader.bin_widths},
         "examples": _examples(findings, links, groups, reader.axis, origin),
         **_describe(trace, tracks, groups, lanes, peaks, reader.bin_widths),
@@ -162,6 +162,8 @@ def _describe(
             "queue": track.key if track.role in ("sent", "gpu") else None,
             "follows": track.role == "gpu" and track._replace(role="sent") in known,
             "aggregated": track.table in bin_widths,
+            "on_gpu": track.role == "gpu"
+            or (trace.timed and (track.table, track.role) == ("packets", "stream")),
             "peak": None if peak == UNKNOWN else peak,
             "lanes": bounds,
         }

@@ -1,5 +1,7 @@
 """The top of the page: what ran, and the fault or hang that stopped it."""
 
+import os
+
 import pytest
 from capture.spools import Recording, numbered
 from click.testing import CliRunner
@@ -12,6 +14,12 @@ from rocproxy.report.heading import shorten_command, title
 from rocproxy.report.stoppage import find_stoppage
 
 pytestmark = pytest.mark.xdist_group("browser")
+
+
+def killed_on_hang(run_traced, scene, **options):
+    with pytest.raises(rocproxy.ProgramHangError) as raised:
+        run_traced("hangs", scene, hang_after=0.5, kill_on_hang=True, **options)
+    return rocproxy.load(raised.value.trace_path)
 
 
 def assert_status_comes_first(page, trace, name):
@@ -33,12 +41,48 @@ def test_a_fault_comes_first_with_what_status_says(show, run_traced):
 @pytest.mark.runtimes("5.2")
 @pytest.mark.mode("plain")
 def test_a_hang_comes_first_with_what_status_says(show, run_traced):
-    with pytest.raises(rocproxy.ProgramHangError) as raised:
-        run_traced("hangs", "endless", kernel_us=1e8, hang_after=0.5, kill_on_hang=True)
-    trace = rocproxy.load(raised.value.trace_path)
+    trace = killed_on_hang(run_traced, "endless", kernel_us=1e8)
     page = show(trace)
     assert_status_comes_first(page, trace, "Possible hang")
-    assert page.texts("#stoppage header p")[0].endswith("s: queue 1 at packet 0 (touch).")
+    assert page.texts("#stoppage header p")[0].endswith(
+        "s: queue 1 at packet 0 (touch). "
+        "Then SIGTERM ended the program, as it does after --kill-on-hang or a time limit."
+    )
+    # The hang is the cause, so the page does not guess that the program needed real results.
+    assert page.texts(".notice b") == ["Simulated GPU:"]
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_a_deadlock_comes_first_with_its_cycle(show, run_traced):
+    read_end, write_end = os.pipe()  # The program stays until its input ends.
+    with os.fdopen(read_end) as stdin, os.fdopen(write_end, "w"):
+        trace = killed_on_hang(run_traced, "stuck", gpus=2, stdin=stdin)
+    page = show(trace)
+    assert_status_comes_first(page, trace, "Deadlock")
+    cycle = "Deadlock: queue 3 packet 0 -> queue 4 packet 0 -> queue 3 packet 0"
+    assert cycle in page.texts(".status")[0]
+
+
+def test_work_that_a_kill_left_unfinished_comes_first(show, tmp_path):
+    recording = Recording(tmp_path)
+    process = recording.process()
+    process.queue()
+    process.submit(numbered(3))
+    process.kill()
+    page = show(trace := recording.finish(-9))
+    assert_status_comes_first(page, trace, "Unfinished GPU work")
+    assert page.texts("#stoppage header p") == ["The program ended before this work did."]
+
+
+def test_a_killed_child_is_named_although_the_program_exits_with_0(show, tmp_path):
+    recording = Recording(tmp_path)
+    recording.process(100).exit()
+    recording.process(101).kill()
+    page = show(recording.finish())
+    assert page.texts(".masthead .chip") == ["Complete", "Exit status 0"]
+    (notice,) = page.texts(".notice.bad")
+    assert notice.startswith("Killed: process 1 (pid 101) was killed by a signal")
 
 
 def test_a_program_that_fails_with_an_idle_gpu_has_no_fault_or_hang(tmp_path):

@@ -8,6 +8,7 @@ from report.scene import US
 from selenium.webdriver.common.keys import Keys
 from support.counted import counted_kernels, line_of
 from support.large import write_job
+from support.programs import ROOT
 
 import rocproxy
 
@@ -144,13 +145,19 @@ def test_binned_ranges_do_not_collide_and_an_unended_one_reaches_the_end(show, s
     assert page.inspect(1, 100 * US)["among them"] == "inner"
 
 
-def test_threads_have_calls_and_streams_have_their_work(show, tmp_path):
-    page = show(record_calls(tmp_path))
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize("max_rows", [1000, 1])
+def test_threads_have_calls_and_streams_have_their_work(show, tmp_path, timed, max_rows):
+    page = show(record_calls(tmp_path, timed), max_rows)
     rows = [row for row in page.texts(".labels > *") if "calls" in row or "tream" in row]
     assert rows == [
         *("Thread 7 calls", "Thread 8 calls", "Null stream kernels"),
         *("Stream 1 kernels", "Stream 1 copies", "Stream 2 kernels"),
     ]
+
+
+def test_a_call_leads_to_what_it_sent(show, tmp_path):
+    page = show(record_calls(tmp_path))
     page.type(SEARCH, "hipGraphLaunch" + Keys.ENTER)
     assert page.fields()["stream"] == "2"
     assert len(page.texts(".links button")) == 3
@@ -170,3 +177,28 @@ def test_a_real_dispatch_shows_its_line_its_call_and_its_counters(run_traced, sh
     page.until(lambda: page.fields().get("bytes_read") == "5120")
     assert page.texts(".path code")[0].startswith(line_of("the second site"))
     assert page.texts(".path button")[:2] == ["hipLaunchKernel", "submitted to Queue 1"]
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_a_bin_has_the_line_and_call_of_one_event_and_says_what_it_lacks(run_traced, show):
+    run = run_traced(counted_kernels(), "steps", 1, 2, 5, compute=True, stacks=True, timing=True)
+    page = show(run.trace, max_rows=1)
+    assert "but has no columns, arrows or counters." in page.texts(".notice")[1]
+    page.type(SEARCH, "add_rows" + Keys.ENTER)
+    named = page.fields()["among them"]
+    site, call, kernel = page.texts(".path code")
+    assert (call, kernel) == ("hipLaunchKernel", named)
+    lines = run.trace.packets.query("kernel == @named")["line"]
+    assert site.split()[0] in [f"counted_kernels.hip:{line}" for line in lines]
+    assert page.texts(".lacks")[0].startswith("This is a bin of time.")
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_a_findings_copy_is_selected_although_its_call_is_in_a_bin(run_traced, build, show):
+    trace = run_traced(build(ROOT / "examples" / "train.hip")).trace
+    page = show(trace, max_rows=trace.count("copies"))
+    show_tiny_copy(page)
+    assert page.fields()["bytes"] == "4 bytes"
+    assert page.texts(".path code") == ["hipMemcpyAsync"]

@@ -80,6 +80,8 @@ def test_a_narrow_window_shows_every_figure_and_does_not_overflow(browser, scene
     assert browser.run(f"return {root}.scrollWidth - {root}.clientWidth") == 0
     edges = "return [...document.querySelectorAll('td')].map((td) => td.getBoundingClientRect())"
     assert max(box["right"] for box in browser.run(edges)) < 360
+    labels = "[...document.querySelectorAll('.labels b')]"
+    assert not browser.run(f"return {labels}.some((one) => one.scrollWidth > one.clientWidth)")
 
 
 def test_the_theme_is_the_systems_until_another_is_chosen(browser, scene_report):

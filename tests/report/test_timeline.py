@@ -1,6 +1,7 @@
 """The timeline, under a real mouse, wheel and keyboard."""
 
 import pytest
+from analysis.calls.scripted import MS, Script
 from capture.spools import BOOT, Recording, numbered
 from report.scene import KERNARG, SIGNAL, US
 from selenium.webdriver.common.keys import Keys
@@ -123,6 +124,16 @@ def test_a_kernel_keeps_its_colour_and_can_be_highlighted(page):
     page.click("#kernels .action button")
     assert colour(page, GPU_2, 950 * US) == relu
     assert colour(page, GPU_1, 270 * US)[3] == 36
+
+
+def test_a_highlight_does_not_dim_the_call_that_sent_the_selected_kernel(show, tmp_path):
+    run = Script(tmp_path)
+    run.send(2 * MS, call=run.call("hipLaunchKernel", 1 * MS, 3 * MS, stream=0))
+    page = show(run.finish())
+    plain = colour(page, "Thread 7 calls", 3 * MS // 2)
+    page.click("#kernels .action button")
+    page.fields()
+    assert colour(page, "Thread 7 calls", 3 * MS // 2) == plain
 
 
 def test_an_untimed_trace_shows_submit_times_across_parts(show, tmp_path):

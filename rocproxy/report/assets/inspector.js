@@ -3,11 +3,12 @@
 const ADDRESS = /signal|kernarg|kernel_object|correlation|mask|^(header|source|destination|src|dst|team|psync|work|status|handle)$/;
 const CONDITIONS = ["==", "!=", "<", ">="];
 const MOST_LINKS = 6;
+const USE_A_WINDOW = "Report a stretch with --window to see each event.";
 const HOST_TIMES = ["time", "start", "end"];
 
 class Inspector {
-  constructor(scene, records, goTo) {
-    Object.assign(this, { scene, records, goTo });
+  constructor(scene, { records, origins }, goTo) {
+    Object.assign(this, { scene, records, origins, goTo });
     this.node = element("div.inspector", { "aria-live": "polite" });
   }
 
@@ -35,36 +36,43 @@ class Inspector {
         element("span.muted", {}, eventTimes(scene, event)),
         element("small.muted", {}, "counted from the start of the trace, as on the ruler"),
       ),
-      this.path(event, track, new Map(fields).get("site")),
+      track.aggregated ? this.binPath(event, track) : this.path(event, track, new Map(fields)),
       this.links("Sent", scene.sentBy(event)),
       this.links("Waits for", producers),
       this.links("Awaited by", waiters),
       fieldList(null, fields.filter((field) => !isTime(field))),
       fieldList("Counters", counters),
       fieldList("On the host's clock, as in the trace's tables", fields.filter(isTime)),
+      track.aggregated && element("p.muted.lacks", {}, `This is a bin of time. ${USE_A_WINDOW}`),
     );
   }
 
   /** Returns the way from the program's line to its call, to the packet or copy, and to the GPU. */
-  path(event, { table, aggregated }, site) {
+  path(event, { table }, fields) {
     const { scene } = this;
-    if (aggregated) return null;
     const step = (one, text) => {
       const node = button(text, () => this.goTo(one));
       node.ariaCurrent = one === event ? "step" : null;
       return node;
     };
     const call = table === "calls" ? event : scene.sender;
-    const steps = present([
-      site && element("code", {}, site.cloneNode(true)),
-      call !== null && step(call, eventTitle(scene, call)),
-    ]);
+    const code = (name) => fields.has(name) && element("code", {}, fields.get(name).cloneNode(true));
+    // A call that is in a bin has no event to lead to.
+    const steps = present([code("site"), call === null ? code("api") : step(call, eventTitle(scene, call))]);
     for (const twin of table === "calls" ? [] : scene.twins) {
       const { role, title } = scene.laneOf(twin).track;
       const ran = scene.length[twin] ? ` for ${duration(scene.length[twin])}` : "";
       if (role !== "stream") steps.push(step(twin, { sent: `submitted to ${title}`, gpu: `on the GPU${ran}` }[role] ?? title + ran));
     }
-    return steps.length > 1 && element("p.path", {}, steps.flatMap((one, at) => [at && "→", one]));
+    return pathLine(null, steps);
+  }
+
+  /** Returns the line and the call behind the one event that a bin is named after. */
+  binPath(bin, { table }) {
+    const { names, record, label } = this.scene;
+    const ids = [...this.origins[record[bin]], table === "calls" ? null : label[bin]];
+    const steps = ids.filter((id) => id !== null).map((id) => element("code", {}, expandableName(names, id)));
+    return pathLine("One of them:", steps);
   }
 
   links(title, events) {
@@ -78,7 +86,7 @@ class Inspector {
     const { scene } = this;
     return present([
       [["among them", expandableName(scene.names, scene.label[event])]],
-      track.role === "gpu" && [["kernel time", duration(scene.busy[event])]],
+      track.on_gpu && [["kernel time", duration(scene.busy[event])]],
       track.peak !== null && [["peak depth", count(scene.depth[event])]],
     ]);
   }
@@ -96,6 +104,10 @@ class Inspector {
     }
     return Object.keys(values).flatMap((name) => decoded(name, values));
   }
+}
+
+function pathLine(title, steps) {
+  return steps.length > 1 && element("p.path", {}, title, steps.flatMap((one, at) => [at && "→", one]));
 }
 
 function fieldList(title, fields) {

@@ -62,9 +62,9 @@ class Painter {
     const chosen = new Int32Array(width).fill(-1);
     const scores = new Float64Array(width);
     const covered = new Float32Array(width);
-    const { aggregated, role } = lane.track;
+    const { aggregated, on_gpu } = lane.track;
     // A box would claim that the GPU was busy throughout a bin.
-    const boxPixels = aggregated && role === "gpu" ? Infinity : BOX_PIXELS;
+    const boxPixels = aggregated && on_gpu ? Infinity : BOX_PIXELS;
     for (let event = first; event < end; event++) {
       const x = (start[event] - from) * scale;
       const pixels = length[event] * scale;
@@ -100,7 +100,7 @@ class Painter {
         continue;
       }
       const strength = this.pickColour(event);
-      const partly = lane.track.role === "gpu" && !scene.highlighted;
+      const partly = lane.track.on_gpu && !scene.highlighted;
       const tall = partly ? height * clamp(0.3 + 0.7 * covered[pixel], 0, 1) : height;
       context.fillRect(pixel, top + height - tall, scene.length[event] ? 1 : clamp(free, 1, 3), tall);
       if (lane.track.role !== "gpu" && !lane.track.aggregated) {
@@ -114,9 +114,10 @@ class Painter {
   }
 
   pickColour(event) {
-    const { names, label, highlighted } = this.scene;
+    const { names, label, highlighted, sender } = this.scene;
     this.context.fillStyle = this.colours.hues[names.hue(label[event])] ?? this.colours.wait;
-    return (this.context.globalAlpha = !highlighted || highlighted[event] ? 1 : DIMMED);
+    // The call that sent the selected event stays legible.
+    return (this.context.globalAlpha = !highlighted || highlighted[event] || event === sender ? 1 : DIMMED);
   }
 
   box(event, top, height, { table }) {

@@ -1,14 +1,13 @@
 // The timeline's elements, and what a user can do with it.
 
 const ROLE_TITLES = { sent: "submitted", gpu: "on the GPU" };
-const USE_A_WINDOW = "Report a stretch with --window to see each event.";
 
 class Timeline {
   constructor(data, tables, names) {
     this.examples = data.examples;
     this.scene = new Scene(data, tables, names);
     this.minimap = new Minimap(this.scene);
-    this.inspector = new Inspector(this.scene, data.records, (event) => this.goTo(event));
+    this.inspector = new Inspector(this.scene, data, (event) => this.goTo(event));
     this.ruler = element("canvas.ruler");
     this.plot = element("canvas.plot");
     this.labels = element("div.labels");
