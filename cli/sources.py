@@ -6,11 +6,12 @@ from pathlib import Path
 import click
 
 import rocproxy
+from rocproxy import phases
 from rocproxy.text import printable
 from rocproxy.trace.files import temporary
 
 from .command import SHOWN_AS
-from .views.progress import Progress
+from .views.progress import showing_phases
 
 
 def as_trace(path: Path, scheduler: str | None = None) -> Path:
@@ -26,8 +27,10 @@ def as_trace(path: Path, scheduler: str | None = None) -> Path:
     folder = Path(context.with_resource(holder)).absolute() / "trace"
     context.meta.setdefault(SHOWN_AS, {})[str(folder)] = str(path)
     try:
-        with Progress(f"Importing {printable(path.name)}") as progress:
-            rocproxy.import_trace(path, folder, on_progress=progress.share)
+        with showing_phases(f"Importing {printable(path.name)}"):
+            rocproxy.import_trace(
+                path, folder, on_progress=lambda share: phases.advance(100 * share, 100, "source")
+            )
     except rocproxy.SourceError as error:
         lead = f"{path} is not a trace, and cannot be imported. " if path.is_dir() else ""
         raise rocproxy.TraceError(f"{lead}{error}") from None

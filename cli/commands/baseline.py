@@ -12,6 +12,7 @@ from rocproxy.errors import CannotJudgeError
 
 from ..gate_runs import GateCommand, TraceSource, gate_options
 from ..subset import steps_option
+from ..views.progress import showing_phases
 
 EXAMPLES = """\b
 Examples:
@@ -49,11 +50,14 @@ def baseline(
     from ..views.gate_view import show_update
 
     # First, because a mistake in it should not cost three runs.
-    source.follow(open_baseline(file, range_name, steps))
+    with showing_phases("Reading the baseline"):
+        source.follow(open_baseline(file, range_name, steps))
     keep = False
     try:
-        traces = [source.load(path) for path in source.recorded] or _run(source, runs)
-        update = gate.update(file, traces, range=range_name, steps=steps)
+        ran = _run(source, runs) if source.command else []
+        with showing_phases("Opening the traces"):
+            traces = ran or [source.load(path) for path in source.recorded]
+            update = gate.update(file, traces, range=range_name, steps=steps)
     except (CannotJudgeError, rocproxy.ProgramTimeoutError) as error:
         keep = True  # The message says where the trace is.
         raise CannotJudgeError(f"{file} was not written. {error}") from None

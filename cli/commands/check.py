@@ -14,6 +14,7 @@ from ..command import exiting_with
 from ..gate_runs import GateCommand, TraceSource, gate_options
 from ..subset import steps_option
 from ..views.gate_reports import junit_option, markdown_option, reserve_reports
+from ..views.progress import showing_phases
 
 EXAMPLES = """\b
 Examples:
@@ -53,7 +54,8 @@ def check(
 
     from ..views.gate_view import show_verdict
 
-    source.follow(read_baseline(file, range_name, steps))  # A mistake in it should not cost a run.
+    with showing_phases("Reading the baseline"):  # A mistake in it should not cost a run.
+        source.follow(read_baseline(file, range_name, steps))
     verdict = _judge(file, steps, source)
     if source.command and (verdict.status == "holds" or verdict.trace is None):
         source.discard()
@@ -71,11 +73,14 @@ def check(
 def _judge(file: Path, steps: str | None, source: TraceSource) -> gate.Verdict:
     try:
         if source.command:
-            return gate.check(file, source.run("trace"), steps=steps)
+            trace = source.run("trace")
+            with showing_phases("Opening the trace"):
+                return gate.check(file, trace, steps=steps)
         path = source.recorded[0]
         chosen = [] if steps is None else ["--steps", steps]
         accept = shlex.join(["rocproxy", "baseline", str(file), *chosen, "--trace", str(path)])
-        return gate.check(file, source.load(path), steps=steps, accept=accept)
+        with showing_phases("Opening the trace"):
+            return gate.check(file, source.load(path), steps=steps, accept=accept)
     except (rocproxy.LaunchError, rocproxy.TraceError, rocproxy.ProgramTimeoutError) as error:
         kept = getattr(error, "trace_path", None)
         return gate.Verdict("cannot_judge", file, kept, reasons=(str(error),))

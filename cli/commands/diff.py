@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from rocproxy import phases
 from rocproxy.runner.output import DEFAULT_FOLDER
 from rocproxy.trace.files.store import newest_trace
 
@@ -11,6 +12,7 @@ from ..command import Command, exiting_with
 from ..failures import CANNOT_COMPARE
 from ..options import FOLDER, full_names_option
 from ..subset import load_subset, range_option, steps_option
+from ..views.progress import showing_phases
 
 _STATUS = {"same": 0, "different": 1, "unknown": CANNOT_COMPARE}
 
@@ -66,13 +68,17 @@ def diff(
 
     if len(paths) not in ((0, 1) if ranks else (2,)):
         raise click.UsageError("Name two traces, or one with --ranks.")
-    traces = [
-        load_subset(path, range_name=range_name, steps=steps)
-        for path in paths or [newest_trace(DEFAULT_FOLDER)]
-    ]
-    result = compare_ranks(*traces) if ranks else compare(*traces)
+    terminal = Terminal(full_names=full_names)
+    with showing_phases("Opening the traces"):
+        traces = [
+            load_subset(path, range_name=range_name, steps=steps)
+            for path in paths or [newest_trace(DEFAULT_FOLDER)]
+        ]
+        result = compare_ranks(*traces) if ranks else compare(*traces)
+        phases.begin("Writing the differences")
+        text = diff_view.as_json(result, top or None) if as_json else None
     with exiting_with(_STATUS[result.verdict]):
         if as_json:
-            click.echo(diff_view.as_json(result, top or None))
+            click.echo(text)
         else:
-            diff_view.show(Terminal(full_names=full_names), result, top or None)
+            diff_view.show(terminal, result, top or None)

@@ -1,10 +1,15 @@
 """A line that shows, on a terminal, that long work is moving."""
 
 import os
+import signal
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from rocproxy import phases
 
 _DELAY_SECONDS = 0.7
+_TICK_SECONDS = 0.2
 _STDERR = 2
 
 
@@ -14,7 +19,7 @@ class Progress:
     def __init__(self, label: str, total: int = 0) -> None:
         self._label, self._total = label, total
         self._start = time.monotonic()
-        self._enabled = os.isatty(_STDERR) and os.environ.get("TERM") != "dumb"
+        self._enabled = _has_terminal()
         self._shown = False
 
     def __enter__(self) -> "Progress":
@@ -25,10 +30,15 @@ class Progress:
 
     def update(self, done: int = 0) -> None:
         """Show the share that is done or, with no total, the time that has passed."""
-        seconds = time.monotonic() - self._start
-        if self._enabled and seconds > _DELAY_SECONDS:
+        if seconds := self._seconds_to_show():
             state = f"{done / self._total:.0%}" if self._total else f"{seconds:.0f} s"
             self._draw(f"{self._label}: {state}")
+
+    def show_phase(self, phase: phases.Phase) -> None:
+        """Show a phase, the share of it that is done if that is known, and the time in all."""
+        if seconds := self._seconds_to_show():
+            share = f"{phase.done[0]:.0%} of the {phase.done[1]}, " if phase.done else ""
+            self._draw(f"{phase.name}: {share}{seconds:.0f} s")
 
     def share(self, done: float) -> None:
         """Show that `done`, from 0 to 1, of the work is done."""
@@ -40,7 +50,42 @@ class Progress:
         if self._shown:
             self._draw("")
 
+    def _seconds_to_show(self) -> float | None:
+        seconds = time.monotonic() - self._start
+        return seconds if self._enabled and seconds > _DELAY_SECONDS else None
+
     def _draw(self, line: str) -> None:
         self._shown = bool(line)
         with suppress(OSError):  # The terminal may have hung up.
+            # A line that wraps could not be wiped. A terminal of unknown width has 0 columns.
+            if columns := os.get_terminal_size(_STDERR).columns:
+                line = line[: columns - 1]
             os.write(_STDERR, f"\r{line}\x1b[K".encode())
+
+
+@contextmanager
+def showing_phases(first: str) -> Iterator[None]:
+    """Show the phases that the library goes through in the block, which must print nothing.
+
+    A timer draws the line, so it moves even where no share is known. A thread cannot do that,
+    because a process that has threads does not share its work among the cores.
+    """
+    if phases.is_watched() or not _has_terminal():
+        phases.begin(first)
+        yield
+        return
+    phase = phases.Phase(first)
+    with Progress(first) as progress, phases.watching(phase):
+        handler = signal.signal(signal.SIGALRM, lambda *_: progress.show_phase(phase))
+        signal.siginterrupt(signal.SIGALRM, False)  # A read from a network disk must not fail.
+        timer = signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGALRM, signal.SIG_IGN)  # This discards a tick that is pending.
+            signal.setitimer(signal.ITIMER_REAL, *timer)
+            signal.signal(signal.SIGALRM, handler)
+
+
+def _has_terminal() -> bool:
+    return os.isatty(_STDERR) and os.environ.get("TERM") != "dumb"

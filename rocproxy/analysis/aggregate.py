@@ -7,11 +7,13 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from rocproxy import phases
 from rocproxy.trace.compute import workers
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.files import parts
 from rocproxy.trace.files.listing import Part
 from rocproxy.trace.stored import StoredTrace
+from rocproxy.trace.tables import TABLES
 
 State = TypeVar("State")
 
@@ -59,11 +61,14 @@ def aggregate(
     tasks = workers.runs_of(found, min(max(len(found) // _TASKS, _FEWEST_PARTS), _MOST_PARTS))
     work = partial(_of_parts, aggregates, parts.select(table, columns))
     states, done = [one.empty() for one in aggregates], 0
+    total, things = sum(part.rows for part in found), TABLES[table].plural
+    phases.advance(0, total, things)
     for later, task in zip(workers.run(work, tasks, trace.scheduler), tasks, strict=True):
         states = _merged(aggregates, states, later)
         for part in task:
             done += part.rows
             on_progress(done)
+        phases.advance(done, total, things)
     return states
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from rocproxy import phases
 from rocproxy.analysis.counts import split
 from rocproxy.analysis.transfers import WITHOUT_CALLS
 from rocproxy.errors import CannotJudgeError
@@ -60,7 +61,9 @@ def check(
         BaselineError: The file is missing, has a mistake in it, or is for another range.
     """
     path = Path(file)
+    phases.begin("Reading the baseline")
     baseline = read_baseline(path, range, steps)
+    phases.begin("Counting")
     verdict = Verdict("cannot_judge", path, known_as(trace), range=baseline.range)
     verdict = replace(verdict, notes=tuple(blind_spots.notes(trace, (), None)))
     try:
@@ -151,12 +154,17 @@ def update(
         CannotJudgeError: A trace would not pass any check. The file is left as it was.
     """
     path = Path(file)
+    phases.begin("Reading the baseline")
     baseline = open_baseline(path, range, steps)
     lacks = frozenset(lack for trace in traces for lack in blind_spots.lacks_of(trace))
-    runs = [_count_run(trace, baseline, lacks) for trace in traces]
+    runs = []
+    for number, trace in enumerate(traces, 1):
+        phases.begin(f"Counting run {number} of {len(traces)}")
+        runs.append(_count_run(trace, baseline, lacks))
     platform = _common_platform(traces, runs)
     old = baseline.sections.get(platform)
     changes = _accepted_changes(baseline, old, traces[0], runs[0], lacks) if old else ()
+    phases.begin("Setting the limits")
     if old and ("symbols" in old.lacks) == ("symbols" in lacks):
         old, runs[0] = named_alike(old, runs[0], lacks)
     first = runs[0]
@@ -164,8 +172,11 @@ def update(
         known = uses_in_trace(first)
         runs[1:] = [named_as(known, counts, lacks) for counts in runs[1:]]
     section = replace(section_of(platform, runs, old), lacks=lacks)
+    phases.begin("Finding where work is sent")
     _add_places(section, old, traces[0], first)
+    phases.begin("Writing the baseline")
     write_section(path, baseline, section, first.kernels)
+    phases.begin("Judging")
     comparison = compare(baseline, section, first)
     notes = [*first.notes, *blind_spots.notes(traces[0], lacks, None)]
     if _omits_streams(section, first):
@@ -248,6 +259,7 @@ def _compare(
     baseline: Baseline, section: Section, counts: TraceCounts, lacks: frozenset[str]
 ) -> tuple[TraceCounts, Comparison]:
     """Compare what both know. Return the counts too, with kernels named as in the section."""
+    phases.begin("Judging")
     known = uses_in_section(section)
     section, counts = blind_spots.narrowed(section, named_as(known, counts, lacks), lacks)
     # A kernel that was removed from the program is not in the trace to give its name.

@@ -8,6 +8,7 @@ from itertools import product, zip_longest
 import numpy as np
 import pandas as pd
 
+from rocproxy import phases
 from rocproxy.analysis.diff import notes
 from rocproxy.analysis.diff.align import Budget, common_head
 from rocproxy.analysis.diff.counts import SUBJECTS, Count, changed_counts
@@ -80,7 +81,7 @@ def compare(trace_a: Trace, trace_b: Trace) -> Diff:
     _require_intact(trace_b)
     (trace_a, trace_b), on_steps = comparable_steps([trace_a, trace_b])
     unknown = trace_a.lacks | trace_b.lacks | (blind_spots(trace_a) ^ blind_spots(trace_b))
-    a, b = Side(trace_a, unknown), Side(trace_b, unknown)
+    a, b = Side("A", trace_a, unknown), Side("B", trace_b, unknown)
     diff = Diff(a, b, [*on_steps, *notes.of_pair(a, b)])
     if paired := a.adopt_symbols(b):
         diff.notes.append(
@@ -103,6 +104,7 @@ def compare(trace_a: Trace, trace_b: Trace) -> Diff:
     numbers = sorted({*ranks_a, *ranks_b})
     _fill(diff, {n: (ranks_a.get(n, absent), ranks_b.get(n, absent)) for n in numbers}, bins)
     if trace_a.timed and trace_b.timed:
+        phases.begin("Adding up GPU times")
         diff.times = compare_times(a, b)
     return diff
 
@@ -111,7 +113,7 @@ def compare_ranks(trace: Trace) -> Diff:
     """Compare each rank with the largest group of equal ranks."""
     _require_intact(trace)
     [trace], on_steps = comparable_steps([trace])
-    side = Side(trace, trace.lacks)
+    side = Side("the trace", trace, trace.lacks)
     diff = Diff(side, side, [*on_steps, *notes.of_one("the trace", side)])
     [ranks], bins = ranks_of([side])
     unranked = ranks.pop(NO_RANK, None)
@@ -134,6 +136,7 @@ def compare_ranks(trace: Trace) -> Diff:
 
 def _fill(diff: Diff, pairs: dict[int, tuple[Rank, Rank]], bins: Numbers) -> None:
     """Compare each pair of ranks, and add the results to `diff`."""
+    phases.begin("Aligning")
     alike = defaultdict(list)
     for number, (a, b) in pairs.items():
         alike[a.signature, b.signature].append(number)
@@ -167,11 +170,13 @@ def _sequences(pairs: list[tuple[Lane, Lane]], aligning: Budget, folding: Budget
         only_in_a = sequence.b is NO_LANE
         return only_in_a, nearest[sequence.a if only_in_a else sequence.b]["time"]
 
-    sequences = []
+    sequences: list[Sequence] = []
     for (a, b), departure in zip(pairs, departures, strict=True):
+        phases.advance(len(sequences), len(pairs), "sequences")
         packets = [nearest[lane] if departure < len(lane) else None for lane in (a, b)]
         script = edit_script(a.tokens, b.tokens, aligning, folding)
         sequences.append(Sequence(a, b, departure, script, *packets))
+    phases.advance(len(sequences), len(pairs), "sequences")
     return sorted(sequences, key=time_of)
 
 

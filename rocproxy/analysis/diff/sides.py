@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rocproxy import phases
 from rocproxy.analysis.aggregate import aggregate
 from rocproxy.analysis.diff.counts import Counts, counts_by_rank
 from rocproxy.analysis.diff.lanes import Lane, digests, split_into_lanes
@@ -54,8 +55,8 @@ class Rank:
 class Side:
     """One trace of a comparison. `unknown` has what either of the traces lacks."""
 
-    def __init__(self, trace: Trace, unknown: Collection[str]) -> None:
-        self.trace, self.unknown = trace, unknown
+    def __init__(self, name: str, trace: Trace, unknown: Collection[str]) -> None:
+        self._name, self.trace, self.unknown = name, trace, unknown
         self.unknown_columns = {name for lack in unknown for name in COLUMNS_OF.get(lack, ())}
         self._compared = [name for name in COMPARED if name not in self.unknown_columns]
         self.renamed: dict[str, str] = {}
@@ -93,6 +94,7 @@ class Side:
     def take_ranks(self, numbering: Numbering, left_out: Collection[str]) -> dict[int, Rank]:
         """Return each rank, and free the scanned parts. See `counts_by_rank` for `left_out`."""
         ranks = defaultdict(Rank, {number: Rank() for number in self._listed_ranks() or [NO_RANK]})
+        phases.begin(f"Counting {self._name}")
         counted = counts_by_rank(self.trace, self.unknown, left_out, self.renamed)
         for number, counts in counted.items():
             ranks[number].counts = counts
@@ -100,7 +102,10 @@ class Side:
         for file, part in zip(self.trace.parts("packets"), self.scanned.parts, strict=True):
             by_process[part.process].append((file, part))
         self.scanned.parts.clear()
-        for process in sorted(by_process):
+        phases.begin(f"Ordering the packets of {self._name}")
+        processes = sorted(by_process)
+        for done, process in enumerate(processes):
+            phases.advance(done, len(processes), "processes")
             files, parts = zip(*by_process.pop(process), strict=True)
             rows = ProcessRows([*files], [len(part.hashes.codes) for part in parts], self.unknown)
             tokens = numbering.numbers([part.hashes for part in parts])
@@ -110,6 +115,7 @@ class Side:
         return dict(sorted(ranks.items()))
 
     def _scan(self) -> Scanned:
+        phases.begin(f"Reading {self._name}")
         scanner = PacketScanner(self._compared, self.unknown, self.renamed)
         scanned: Scanned = aggregate(self.trace, "packets", [scanner])[0]
         return scanned
@@ -131,6 +137,7 @@ def ranks_of(
         left_out = {*left_out, "kernel"}
     for side in sides:
         side.compare_only(compared)
+    phases.begin("Finding equal packets")
     numbering = Numbering([part.hashes for side in sides for part in side.scanned.parts])
     ranks = [side.take_ranks(numbering, left_out) for side in sides]
     bins = np.empty(len(numbering.values), np.uint16)

@@ -19,6 +19,8 @@ Result = TypeVar("Result")
 
 _MOST_PROCESSES = 4  # each needs memory of its own
 _FEWEST_TASKS = {"fork": 4, "spawn": 16}  # fewer are done before the processes would have started
+# Only a wait that has a time limit is woken by every signal, such as the tick of a progress line.
+_FOREVER = 1e9
 
 _work: Callable[[Any], Any]  # in a worker of this machine
 
@@ -39,15 +41,17 @@ def run(
         yield from map(work, tasks)
 
 
-def _in_order(submit: Callable[[Task], Any], tasks: Sequence[Task], ahead: int) -> Iterator[Any]:
+def _in_order(
+    submit: Callable[[Task], Any], tasks: Sequence[Task], ahead: int, timeout: float | None = None
+) -> Iterator[Any]:
     """Yield the result of each task's future. At most `ahead` exist, which bounds memory."""
     futures: deque[Any] = deque()
     for task in tasks:
         futures.append(submit(task))
         if len(futures) >= ahead:
-            yield futures.popleft().result()
+            yield futures.popleft().result(timeout)
     while futures:
-        yield futures.popleft().result()
+        yield futures.popleft().result(timeout)
 
 
 def runs_of(items: Sequence[Task], length: int) -> list[Sequence[Task]]:
@@ -89,7 +93,7 @@ def _run_here(work: Callable[[Any], Any], tasks: Sequence[Any], method: str) -> 
     count = _processes()
     pool = ProcessPoolExecutor(count, multiprocessing.get_context(method), _begin, (work,))
     try:
-        yield from _in_order(lambda task: pool.submit(_do, task), tasks, 2 * count)
+        yield from _in_order(lambda task: pool.submit(_do, task), tasks, 2 * count, _FOREVER)
     except BrokenProcessPool as error:
         raise TraceError(
             "A process that was reading the trace was killed, perhaps for lack of memory."

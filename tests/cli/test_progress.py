@@ -1,0 +1,91 @@
+"""`diff`, `baseline` and `check` show on a terminal that long work is moving."""
+
+import os
+import re
+import subprocess
+import sys
+import termios
+from contextlib import suppress
+
+import pytest
+from support.launch import ROCPROXY, run_process
+from support.programs import ROOT
+
+TRACE = ROOT / "traces" / "format-1" / "steps"
+LINE = re.compile(r"\r([^\r\n]*)\x1b\[K")
+WIPE = "\r\x1b[K"
+
+# Makes each phase, and the start of each pass, last for several ticks.
+SLOWED = """
+import time
+from rocproxy import phases
+from rocproxy.cli.main import main
+from rocproxy.cli.views import progress
+
+def slowed(tell):
+    return lambda *arguments: (tell(*arguments), time.sleep(0.03))
+
+progress._DELAY_SECONDS, progress._TICK_SECONDS = {delay}, 0.005
+phases.begin, phases.advance = slowed(phases.begin), slowed(phases.advance)
+main()
+"""
+
+
+def on_a_terminal(*arguments, delay=0, columns=200):
+    """Run a slowed command. Return its standard error, which is a terminal, and its output."""
+    screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, columns))
+    command = [sys.executable, "-c", SLOWED.format(delay=delay), *map(str, arguments)]
+    env, shown = os.environ | {"TERM": "xterm"}, b""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal, env=env) as process:
+        os.close(terminal)
+        with suppress(OSError):  # The terminal has no writer left.
+            while data := os.read(screen, 1 << 16):
+                shown += data
+        os.close(screen)
+        return shown.decode(), process.stdout.read().decode()
+
+
+def phases_in(shown):
+    assert shown.endswith(WIPE)
+    assert not LINE.sub("", shown)
+    return {line.partition(":")[0] for line in LINE.findall(shown)}
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_diff_shows_each_phase_and_leaves_its_output_alone(options):
+    shown, output = on_a_terminal("diff", TRACE, TRACE, *options)
+    assert {"Reading A", "Reading B", "Counting A", "Counting B", "Aligning"} <= phases_in(shown)
+    assert re.search(r"Reading B: 0% of the packets, \d+ s", shown)
+    plain = run_process([ROCPROXY, "diff", TRACE, TRACE, *options])
+    assert (plain.stdout.split(), plain.stderr) == (output.split(), "")
+
+
+def test_the_gate_shows_each_phase(tmp_path):
+    file = tmp_path / "app.toml"
+    shown, output = on_a_terminal("baseline", file, "--trace", TRACE, "--trace", TRACE)
+    assert {"Counting run 2 of 2", "Writing the baseline", "Judging"} <= phases_in(shown)
+    assert output.startswith("Recorded ")
+    shown, output = on_a_terminal("check", file, "--trace", TRACE)
+    assert {"Reading the baseline", "Counting", "Judging"} <= phases_in(shown)
+    assert output.split() == run_process([ROCPROXY, "check", file, "--trace", TRACE]).stdout.split()
+
+
+@pytest.mark.parametrize("command", ["baseline", "check"])
+def test_no_line_is_drawn_while_the_program_runs(tmp_path, command):
+    run_process([ROCPROXY, "baseline", file := tmp_path / "app.toml", "--trace", TRACE])
+    program = "echo first >&2; sleep 0.2; echo last >&2"
+    shown, _ = on_a_terminal(command, file, "--", "sh", "-c", program)
+    before, output, after = shown.partition("first\r\nlast\r\n")
+    assert output
+    assert before == "" or before.endswith(WIPE)
+    assert "Counting" in after
+
+
+def test_quick_work_shows_nothing():
+    assert on_a_terminal("diff", TRACE, TRACE, delay=600)[0] == ""
+
+
+def test_the_line_fits_a_narrow_terminal():
+    shown, _ = on_a_terminal("diff", TRACE, TRACE, columns=20)
+    assert max(map(len, LINE.findall(shown))) == 19
