@@ -67,8 +67,10 @@ def load_subset(
 ) -> "rocproxy.Trace":
     """Open a trace, or another tool's output, as those options ask."""
     from rocproxy.analysis.axis import Axis
+    from rocproxy.analysis.windows import check_window
 
     path = as_trace(path, scheduler)
     times = window and Axis(path).on_clock(window, ranks)
     trace = rocproxy.load(path, ranks=ranks, window=times, scheduler=scheduler)
+    check_window(trace)
     return trace.select(range_name, steps)

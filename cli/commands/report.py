@@ -57,7 +57,6 @@ def report(
     TRACE is a trace's folder, or what `rocproxy import` reads; by default the newest under traces/.
     """
     from rocproxy.report import write_report
-    from rocproxy.report.subset import check_window
     from rocproxy.report.tracks import MAX_ROWS
 
     from ..views.terminal import Terminal
@@ -66,7 +65,6 @@ def report(
     if output.is_file() and path.is_file() and output.samefile(path):
         raise click.UsageError(f"{output} is the input. Name another file for the page.")
     trace = load_subset(path, ranks, window, scheduler, range_name=range_name, steps=steps)
-    check_window(trace)
     packets = trace.count("packets")
     with Progress("Writing the report", packets) as progress:
         limit = max_rows or MAX_ROWS

@@ -134,3 +134,17 @@ main.main()
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr.strip()) == (143, "rocproxy: Interrupted.")
     assert content(tmp_path) == {}
+
+
+def test_a_window_outside_the_run_is_refused_as_the_report_refuses_it(trace, tmp_path):
+    exported, reported = (
+        subprocess.run(
+            [ROCPROXY, *command, trace.path, "-o", tmp_path / "out", "--window", "27:28"],
+            capture_output=True,
+            text=True,
+        )
+        for command in (["export", "--to", "csv"], ["report"])
+    )
+    assert (exported.returncode, exported.stderr) == (1, reported.stderr)
+    assert "The window from 27 s to 28 s is outside the run, which goes from" in exported.stderr
+    assert not any(tmp_path.iterdir())
