@@ -1,11 +1,14 @@
 """Words for messages, in which users' text stays text."""
 
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from itertools import groupby, islice
 
 _NAME_TOKENS = re.compile(r"\(anonymous namespace\)|operator(?:\(\)|[<>]+)|->|[<>()]|[^<>()o-]+|.")
 _DEEPEST_SHOWN = 3
+_LOADER = re.compile(r"(.*/)?ld(-linux[\w-]*)?\.so[.\d]*")
+_LOADER_SWITCHES = ("--inhibit-cache", "--list", "--verify")  # Its other options take a value.
 
 
 def printable(text: str) -> str:
@@ -83,6 +86,32 @@ def clip(text: str, width: int) -> str:
         return text
     tail = max(width - 3, 0) // 3
     return f"{text[: max(width - 3 - tail, 1)]}...{text[len(text) - tail :]}"
+
+
+def shorten_command(command: Sequence[str], width: int) -> str:
+    """Fit a command into `width`, and keep the program's name.
+
+    A dynamic loader before the program goes first, then the folders of paths, and then the end.
+    """
+    words = [*command]
+    if len(whole := printable(shlex.join(words))) <= width:
+        return whole
+    if _LOADER.fullmatch(words[0]):
+        at = 1
+        while at < len(words) and words[at].startswith("--"):
+            at += 1 if words[at] in _LOADER_SWITCHES else 2
+        words = words[at:] or words
+    if len(printable(shlex.join(words))) > width:
+        words = [_without_folders(word) for word in words]
+    text = printable(shlex.join(words))
+    return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def _without_folders(word: str) -> str:
+    folders, _, name = word.rpartition("/")
+    option, equals, path = folders.rpartition("=")
+    is_long_path = name and len(path) > len("...") and " " not in word
+    return f"{option}{equals}.../{name}" if is_long_path else word
 
 
 def shorten_kernel(name: str, width: int) -> str:

@@ -10,7 +10,7 @@ from rocproxy.analysis.summary.emptiness import explain_emptiness
 from rocproxy.analysis.summary.headline import Headline
 from rocproxy.analysis.summary.killed import describe_killed
 from rocproxy.analysis.transfers import Moved
-from rocproxy.text import clip, plural, printable, size
+from rocproxy.text import clip, plural, printable, shorten_command, size
 from rocproxy.trace.files.snapshots import has_kernel_fault
 from rocproxy.trace.files.temporary import known_as
 from rocproxy.trace.stored import StoredTrace
@@ -41,7 +41,7 @@ def show(terminal: Terminal, trace: StoredTrace, headline: Headline) -> None:
 
 def show_overview(terminal: Terminal, trace: StoredTrace, headline: Headline) -> None:
     """Print how the program ended, what it sent, and how far to trust the trace."""
-    command = clip(printable(shlex.join(trace.command)), 60)
+    command = shorten_command(trace.command, 60)
     opening = _files(trace) if trace.imported else f"{command} {_ending(trace.returncode)}."
     terminal.sentence(opening, label="rocproxy:", style="bold")
     for sentence in describe_killed(trace):

@@ -1,8 +1,7 @@
 """The top of every page: what ran, and whether to trust the trace."""
 
-import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,14 +12,12 @@ from rocproxy.analysis.summary.plugins import plugin_use
 from rocproxy.analysis.summary.totals import Summary
 from rocproxy.report.stoppage import Stoppage, find_stoppage
 from rocproxy.report.subset import describe_subset
-from rocproxy.text import clip, duration, plural, printable
+from rocproxy.text import clip, duration, plural, printable, shorten_command
 from rocproxy.trace import Trace
 from rocproxy.trace.files import store
 from rocproxy.trace.tables import TABLES
 
 _COMMAND_WIDTH = 160
-_LOADER = re.compile(r"(.*/)?ld(-linux[\w-]*)?\.so[.\d]*")
-_LOADER_SWITCHES = ("--inhibit-cache", "--list", "--verify")  # Its other options take a value.
 _MOST_NOTICES = 8
 
 Notice = tuple[str, str, str]  # tone, label, text
@@ -52,25 +49,6 @@ def heading(trace: Trace, summary: Summary | None, bin_widths: dict[str, int]) -
     }
 
 
-def shorten_command(command: Sequence[str], width: int = _COMMAND_WIDTH) -> str:
-    """Fit a command into `width`, and keep the program's name.
-
-    A dynamic loader before the program goes first, then the folders of paths, and then the end.
-    """
-    words = [*command]
-    if len(whole := printable(shlex.join(words))) <= width:
-        return whole
-    if _LOADER.fullmatch(words[0]):
-        at = 1
-        while at < len(words) and words[at].startswith("--"):
-            at += 1 if words[at] in _LOADER_SWITCHES else 2
-        words = words[at:] or words
-    if len(printable(shlex.join(words))) > width:
-        words = [_without_folders(word) for word in words]
-    text = printable(shlex.join(words))
-    return text if len(text) <= width else f"{text[: width - 3]}..."
-
-
 def timeline_heading(trace: Trace, bin_widths: dict[str, int]) -> dict[str, Any]:
     """Return the labels that stay with the timeline, even in a picture of it alone."""
     labels, remarks = [], []
@@ -88,15 +66,8 @@ def timeline_heading(trace: Trace, bin_widths: dict[str, int]) -> dict[str, Any]
     }
 
 
-def _without_folders(word: str) -> str:
-    folders, _, name = word.rpartition("/")
-    option, equals, path = folders.rpartition("=")
-    is_long_path = name and len(path) > len("...") and " " not in word
-    return f"{option}{equals}.../{name}" if is_long_path else word
-
-
 def _command(trace: Trace) -> str:
-    return shorten_command(trace.command) or printable(trace.path.name)
+    return shorten_command(trace.command, _COMMAND_WIDTH) or printable(trace.path.name)
 
 
 def _chips(trace: Trace, stoppage: Stoppage | None) -> Iterator[tuple[str, str]]:

@@ -125,3 +125,8 @@ def test_help_has_examples_and_loads_nothing_slow(command):
     imported = {line.split()[-1] for line in done.stderr.splitlines()}
     assert imported & {"click", "numpy", "pandas", "pyarrow", "rich"} == {"click"}
     assert "Examples:" in done.stdout
+
+
+def test_a_long_command_keeps_the_name_of_its_program():
+    done = run_process([ROCPROXY, "summary", ROOT / "traces" / "format-1" / "llama"])
+    assert done.stdout.startswith("rocproxy: .../llama-bench -m .../tiny.gguf -p 32 ")

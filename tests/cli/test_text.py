@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rocproxy.cli.options import size
 
-from rocproxy.text import printable, shorten_kernel
+from rocproxy.text import printable, shorten_command, shorten_kernel
 
 NAME = "void ns::reduce<4, ns::Add<ns::Pair<float, float>>>(float const*, void (*)(int), int)"
 
@@ -49,3 +49,16 @@ def test_control_characters_are_spelled_out():
 
 def test_sizes_are_binary():
     assert [*map(size, ["4096", "1k", "1.5M", "2GiB"])] == [4096, 1024, 3 << 19, 2 << 30]
+
+
+@pytest.mark.parametrize(
+    ("command", "short"),
+    [
+        ("/bin/app -n 1", "/bin/app -n 1"),
+        ("/lib64/ld-linux-x86-64.so.2 --inhibit-cache --library-path /a:/b ./app 1", "./app 1"),
+        (f"/{'deep/' * 20}python a/run.py --in=/data/set", ".../python a/run.py --in=.../set"),
+        (f"app {'x' * 50}", f"app {'x' * 33}..."),
+    ],
+)
+def test_a_long_command_keeps_the_name_of_its_program(command, short):
+    assert shorten_command(command.split(), 40) == short

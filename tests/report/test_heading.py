@@ -10,7 +10,7 @@ from support.hip_log import FAULT, Log, imported
 from support.programs import ROOT
 
 import rocproxy
-from rocproxy.report.heading import shorten_command, title
+from rocproxy.report.heading import title
 from rocproxy.report.stoppage import find_stoppage
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -103,16 +103,3 @@ def test_the_log_of_a_crash_has_a_fault(tmp_path):
 def test_the_title_names_the_steps():
     trace = rocproxy.load(ROOT / "traces" / "format-2" / "calls", range="step", steps="2:4")
     assert title(trace) == './steps 6 warmup, steps 2:4 of "step"'
-
-
-@pytest.mark.parametrize(
-    ("command", "short"),
-    [
-        ("/bin/app -n 1", "/bin/app -n 1"),
-        ("/lib64/ld-linux-x86-64.so.2 --inhibit-cache --library-path /a:/b ./app 1", "./app 1"),
-        (f"/{'deep/' * 20}python a/run.py --in=/data/set", ".../python a/run.py --in=.../set"),
-        (f"app {'x' * 50}", f"app {'x' * 33}..."),
-    ],
-)
-def test_a_long_command_keeps_the_name_of_its_program(command, short):
-    assert shorten_command(command.split(), 40) == short
