@@ -4,20 +4,21 @@ Signals are reused, so a waiter is tied to the last producer of its signal that 
 it. The next one is taken instead if there is no such producer, or if GPU times show that the waiter
 outlasted the next one too. A signal that only the host sets gives no edge. In a part of a run, a
 waiter with no earlier producer may have had one that was left out, so only GPU times can tie it to
-the next.
+the next. There is no edge where work that the trace lacks, as in a pause, may be the true producer.
 
 An edge has `process` and `signal`, and for `producer_` and `waiter_` each: `queue` (COPY for a
 copy), `index`, `time`, `start` and `end` (-1 if unknown), and `row`, the position among the packets
 or the copies as they were given.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from heapq import merge
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rocproxy.analysis import holes
 from rocproxy.trace import Trace
 from rocproxy.trace.compute.columns import Columns
 from rocproxy.trace.tables.schema import DEP_SIGNALS, NEVER
@@ -28,10 +29,7 @@ PACKET_COLUMNS = ["queue", *COPY_COLUMNS]
 
 _UNKNOWN = -1
 # The problems of a trace that can hide an earlier use of a signal.
-_HIDING = {
-    *("outside_window", "outside_steps", "paused", "before_delay", "dropped", "unrecorded_copies"),
-    *("lost_packets", "missing_packets", "unproxied_queues", "damaged_parts", "missing_rows"),
-}
+_HIDING = {"outside_window", "before_delay", *holes.CAUSES}
 # The most waits to keep for signals that have no producer yet. Most of those signals never get
 # one, because the host sets them.
 _MOST_OPEN_WAITS = 1 << 16
@@ -41,16 +39,31 @@ _USE = np.dtype([("signal", "u8"), *((name, "i8") for name in ("process", *_PLAC
 Uses = NDArray[np.void]
 
 
-def scan_edges(trace: Trace) -> Iterator[pd.DataFrame]:
-    """Yield a trace's edges in bounded memory. `row` counts in the order of `Trace.scan`."""
-    packets = trace.scan_columns("packets", PACKET_COLUMNS)
-    copies = trace.scan_columns("copies", COPY_COLUMNS)
-    return edges_of_parts(packets, copies, partial=is_partial(trace))
+def scan_edges(
+    trace: Trace, tracked: Callable[[Iterable[Columns]], Iterable[Columns]] = iter
+) -> Iterator[pd.DataFrame]:
+    """Yield a trace's edges, part by part. `row` counts in the order of `Trace.scan`.
+
+    The parts of `packets` and of `copies` pass through `tracked`, which can report progress.
+    """
+    packets = tracked(trace.scan_columns("packets", PACKET_COLUMNS))
+    copies = tracked(trace.scan_columns("copies", COPY_COLUMNS))
+    partial = any(problem.cause in _HIDING for problem in trace.problems)
+    missing = holes.Holes(trace)
+    for edges in edges_of_parts(packets, copies, partial=partial):
+        yield edges[~_is_doubtful(edges, missing)]
 
 
-def is_partial(trace: Trace) -> bool:
-    """Say whether a waiter's producer may be missing from the trace."""
-    return any(problem.cause in _HIDING for problem in trace.problems)
+def _is_doubtful(edges: pd.DataFrame, missing: holes.Holes) -> NDArray[np.bool_]:
+    """Say of each edge whether work that the trace lacks may be the waiter's true producer."""
+    produced, completed, waited, released = (
+        edges[name].to_numpy()
+        for name in ("producer_time", "producer_end", "waiter_time", "waiter_end")
+    )
+    first, last = np.minimum(produced, waited), np.maximum.reduce([produced, waited, released])
+    # A signal is not reused while its producer is still running.
+    was_running: NDArray[np.bool_] = (produced <= waited) & (waited < completed)
+    return missing.between(edges["process"].to_numpy(), first, last) & ~was_running
 
 
 def edges_of_parts(

@@ -118,10 +118,7 @@ class Arrows:
 
     def _find_dependencies(self) -> None:
         task = self._task
-        packets = task.tracked(task.trace.scan_columns("packets", dependencies.PACKET_COLUMNS))
-        copies = task.tracked(task.trace.scan_columns("copies", dependencies.COPY_COLUMNS))
-        partial = dependencies.is_partial(task.trace)
-        for edges in dependencies.edges_of_parts(packets, copies, partial=partial):
+        for edges in dependencies.scan_edges(task.trace, task.tracked):
             # Perfetto drops an arrow whose end comes first in time.
             forward = _moment(edges, "producer_end") < _moment(edges, "waiter_end")
             task.written["dependencies"] += int(forward.sum())
