@@ -132,11 +132,12 @@ class _Job:
                     break
             reached = self._reached(communicator, pair, together)
             if (lowest := min(reached.values(), default=max(numbered))) < max(numbered):
-                sequence = min(at for at in numbered if at > lowest)
                 late = [rank for (rank, _), last in reached.items() if last == lowest]
-                if any(map(self._is_overdue, made := numbered[sequence])):
+                # The calls that the late ranks missed first may be too old to have been kept.
+                oldest = numbered[min(at for at in numbered if at > lowest)]
+                if any(map(self._is_overdue, oldest)):
                     absent = [self._absence(communicator, rank) for rank in late]
-                    yield CollectiveProblem("missing", communicator, sequence, made, absent)
+                    yield CollectiveProblem("missing", communicator, lowest + 1, oldest, absent)
 
     def _reached(
         self, communicator: str, pair: tuple[int, int] | None, together: list[_Series]

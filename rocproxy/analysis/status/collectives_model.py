@@ -31,7 +31,10 @@ class Absence:
 
 @dataclass(frozen=True)
 class CollectiveProblem:
-    """A collective that some ranks are `missing` from, or whose calls are a `mismatch`."""
+    """A collective that some ranks are `missing` from, or whose calls are a `mismatch`.
+
+    If the missing ranks lag so far that its calls were not kept, `calls` are of a later collective.
+    """
 
     kind: Literal["missing", "mismatch"]
     communicator: str

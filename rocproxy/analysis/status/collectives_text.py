@@ -15,11 +15,11 @@ def headline(problem: CollectiveProblem) -> str:
     """Name the ranks and the collective in one sentence."""
     first = problem.calls[0].collective
     where = f"RCCL communicator {problem.communicator} ({plural(first.comm_size, 'rank')})"
-    what = f"collective {problem.sequence:,}"
+    what = _numbered(first, problem.sequence)
     if first.operation in ("send", "receive"):
         ends = first.comm_rank, first.peer
         sender, receiver = ends if first.operation == "send" else ends[::-1]
-        what = f"transfer {problem.sequence:,} from rank {sender} to rank {receiver}"
+        what += f" from rank {sender} to rank {receiver}"
     elif first.operation == "init":
         what = "the start"
     if problem.kind == "mismatch":
@@ -35,7 +35,10 @@ def details(problem: CollectiveProblem) -> Iterator[str]:
     """Yield what each rank called, and where the missing ones were last."""
     alike: defaultdict[str, list[int]] = defaultdict(list)
     for call in problem.calls:
-        alike[_call(call)].append(call.collective.comm_rank or 0)
+        words = _call(call)
+        if (sequence := call.collective.sequence) != problem.sequence:
+            words += f", as the later {_numbered(call.collective, sequence)}"
+        alike[words].append(call.collective.comm_rank or 0)
     for words, ranks in [*alike.items()][:_NAMED]:
         yield f"{_ranks(ranks)} called {words}"
     yield from map(_absence, problem.missing[:_NAMED])
@@ -52,6 +55,10 @@ def _absence(absence: Absence) -> str:
         if last.collective.operation not in ("init", "send", "receive"):
             text += f", as collective {last.collective.sequence:,}"
     return text if absence.is_certain else f"{text}, but not all calls were recorded"
+
+
+def _numbered(call: Collective, sequence: int) -> str:
+    return f"{'transfer' if call.operation in ('send', 'receive') else 'collective'} {sequence:,}"
 
 
 def _call(call: RankCall) -> str:

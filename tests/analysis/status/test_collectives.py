@@ -83,6 +83,22 @@ def test_a_long_run_is_compared_at_its_end(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("first", "later", "missed", "called"),
+    [
+        ("all_gather:8", "all_gather:4", "collective 1", "4 bytes, as the later collective 478"),
+        ("send:8>1", "send:4>1", "transfer 1 from rank 0 to rank 1", "as the later transfer 478"),
+    ],
+)
+def test_a_rank_that_lags_far_is_missing_from_the_first_that_it_left_out(
+    tmp_path, first, later, missed, called
+):
+    trace = record_job(tmp_path, f"init {first}" + f" {later}" * 1500, "init")
+    headline, others, _ = report(trace.path)
+    assert headline == f"Rank 1 is missing from {missed} of C (2 ranks)."
+    assert others.endswith(called)
+
+
+@pytest.mark.parametrize(
     ("scripts", "age", "wanted"),
     [
         ((f"{START}...", "init"), 60, ["Rank 1 is missing from collective 1 of C (2 ranks)."]),
