@@ -1,4 +1,8 @@
-"""Runs samples of other projects' GPU tests on the emulator, and prints a table of outcomes."""
+"""Runs samples of other projects' GPU tests on the emulator, and prints a table of outcomes.
+
+The exit status is 1 if a case fails for no known cause, or if no case of a suite passes. Otherwise
+it is 3 if a case timed out, because that case has no verdict.
+"""
 
 import argparse
 import os
@@ -17,6 +21,7 @@ from suites.running import Outcome, Program, Result, run_cases
 from suites.sampling import Sample
 
 KNOWN_FAILURES = Path(__file__).with_name("known_failures.toml")
+FAILED, UNDECIDED = 1, 3  # A mistake in the arguments gives 2.
 
 
 def parse_options() -> argparse.Namespace:
@@ -103,6 +108,19 @@ def print_table(rows: dict[str, Counter[str]]) -> None:
         print(f"{suite:<10}", *(f"{row[column]:>11}" for column in columns))
 
 
+def conclude(rows: dict[str, Counter[str]]) -> tuple[int, str]:
+    """Return the exit status, and a sentence that gives the reason for it."""
+    total = sum(rows.values(), Counter())
+    if count := total["unexplained"]:
+        return FAILED, f"Failed: no cause is known for {count:,} of the cases that failed."
+    # A suite in which nothing passes has shown nothing, even if nothing in it failed.
+    if empty := [suite for suite, row in rows.items() if not row["passed"]]:
+        return FAILED, f"Failed: no case passed in {', '.join(empty)}."
+    if count := total[Outcome.TIMED_OUT.value]:
+        return UNDECIDED, f"Undecided: {count:,} of the cases timed out. Raise --limit."
+    return 0, "Passed: no case timed out, and none failed without a known cause."
+
+
 def main() -> int:
     options = parse_options()
     if options.packages:
@@ -112,8 +130,9 @@ def main() -> int:
     OUTPUT.mkdir(parents=True, exist_ok=True)
     rows = {suite: run_suite(suite, options) for suite in options.suites}
     print_table(rows)
-    # A suite in which nothing passes has shown nothing, even if nothing in it failed.
-    return int(any(row["unexplained"] or not row["passed"] for row in rows.values()))
+    status, verdict = conclude(rows)
+    print(f"\n{verdict}")
+    return status
 
 
 if __name__ == "__main__":

@@ -1,5 +1,12 @@
 """The runner of others' suites gives each case its true outcome."""
 
+import signal
+import sys
+from collections import Counter
+
+import pytest
+
+from suites import __main__ as script
 from suites.programs import GoogleTest
 from suites.running import Outcome, run_cases
 from suites.sampling import Sample
@@ -43,3 +50,21 @@ def test_a_sample_is_spread_over_the_groups_and_fixed_by_its_seed():
     assert chosen == Sample(10, seed=1).choose(dict(reversed(groups.items())))
     assert chosen != Sample(10, seed=2).choose(groups)
     assert Sample(None, seed=1).choose(groups) == set(groups)
+
+
+@pytest.mark.parametrize(
+    ("row", "status", "verdict"),
+    [
+        ({"passed": 1, "failed": 1, "skipped": 1}, 0, "Passed: "),
+        ({"passed": 1, "timed out": 2}, 3, "Undecided: 2 of the cases timed out."),
+        ({"passed": 1, "timed out": 2, "failed": 1, "unexplained": 1}, 1, "Failed: no cause"),
+        ({"skipped": 1}, 1, "Failed: no case passed in rocrtst."),
+    ],
+)
+def test_a_timeout_is_not_a_success(monkeypatch, capsys, tmp_path, row, status, verdict):
+    monkeypatch.setattr(sys, "argv", ["test-suites", "rocrtst"])
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(script, "OUTPUT", tmp_path)
+    monkeypatch.setattr(script, "run_suite", lambda *_: Counter(row))
+    assert script.main() == status
+    assert capsys.readouterr().out.splitlines()[-1].startswith(verdict)
