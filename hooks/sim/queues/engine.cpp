@@ -1,15 +1,14 @@
 #include "queues/engine.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <thread>
 
+#include "base/thread.h"
 #include "queues/aql_queue.h"
 
 namespace rocproxy::sim {
@@ -58,7 +57,7 @@ std::optional<uint32_t> Engine::free_id() const {
 }
 
 bool Engine::add(uint32_t id, std::unique_ptr<Queue> queue) {
-  running_ = running_ || start_thread();
+  running_ = running_ || start_thread([this] { run(); });
   if (running_) queues_.emplace(id, std::move(queue));
   wake();
   return running_;
@@ -74,23 +73,6 @@ bool Engine::has_aql_queue(unsigned gpu, size_t size) const {
     const auto* queue = dynamic_cast<AqlQueue*>(entry.second.get());
     return queue != nullptr && queue->gpu() == gpu && queue->size() == size;
   });
-}
-
-bool Engine::start_thread() {
-  // The thread inherits a full mask, so that it takes none of the program's signals.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread{};
-  const auto entry = [](void* engine) -> void* {
-    static_cast<Engine*>(engine)->run();
-    return nullptr;
-  };
-  const bool started = pthread_create(&thread, nullptr, entry, this) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (started) pthread_detach(thread);
-  return started;
 }
 
 void Engine::run() {

@@ -50,7 +50,6 @@ class Engine {
     [[nodiscard]] bool is_idle() const { return !worked && due == Queue::kNever; }
   };
 
-  bool start_thread();
   void run();
   std::optional<Round> next_round();
   Round serve_all();

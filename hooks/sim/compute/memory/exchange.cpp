@@ -82,15 +82,13 @@ const Instruction* grid_barrier(Wave& wave, const Instruction* at) {
   return wave.yield(at + 1);
 }
 
-const Instruction* skip(Wave& /*wave*/, const Instruction* at) { return at + 1; }
-
 constexpr Named<Handler> kExchanges[]{
     {"ds_bpermute_b32", permute_backward},
     {"ds_permute_b32", permute_forward},
     {"ds_swizzle_b32", swizzle},
     {"ds_gws_barrier", grid_barrier},
-    {"ds_gws_init", skip},  // each dispatch starts with a barrier of its own
-    {"ds_nop", skip},
+    {"ds_gws_init", do_nothing},  // each dispatch starts with a barrier of its own
+    {"ds_nop", do_nothing},
 };
 
 }  // namespace

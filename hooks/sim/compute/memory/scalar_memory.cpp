@@ -75,8 +75,6 @@ const Instruction* read_clock(Wave& wave, const Instruction* at) {
   return is_retry ? wave.yield(at + 1) : at + 1;
 }
 
-const Instruction* cache_hint(Wave& /*wave*/, const Instruction* at) { return at + 1; }
-
 constexpr Named<u8> kScalarSizes[]{
     {"dword", 4}, {"dwordx2", 8}, {"dwordx4", 16}, {"dwordx8", 32}, {"dwordx16", 64}};
 
@@ -86,7 +84,7 @@ bool prepare_scalar_memory(const Decoded& decoded, Instruction& made) {
   std::string_view name = decoded.name.substr(2);
   made.kind = InstructionClass::kScalarMemory;
   made.destination = decoded.destination;
-  if (name.starts_with("dcache_") || name.starts_with("atc_probe")) made.run = cache_hint;
+  if (name.starts_with("dcache_") || name.starts_with("atc_probe")) made.run = do_nothing;
   if (name == "memtime") made.run = read_clock<kCyclesPerTick>;
   if (name == "memrealtime") made.run = read_clock<1>;
   if (made.run != nullptr) return true;

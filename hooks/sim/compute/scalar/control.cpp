@@ -67,9 +67,6 @@ const Instruction* call(Wave& wave, const Instruction* at) {
   return branch(wave, at);
 }
 
-// Memory is coherent, and every access has finished before the next instruction starts.
-const Instruction* nothing(Wave& /*wave*/, const Instruction* at) { return at + 1; }
-
 const Instruction* end_program(Wave& wave, const Instruction* at) {
   wave.status = Wave::Status::kEnded;
   return wave.pause(at);
@@ -179,8 +176,9 @@ struct ControlOperation {
 constexpr auto kBranch = InstructionClass::kBranch;
 
 constexpr Named<ControlOperation> kControlOperations[]{
-    {"waitcnt", {nothing}},
-    {"nop", {nothing}},
+    // Memory is coherent, and every access has finished before the next instruction starts.
+    {"waitcnt", {do_nothing}},
+    {"nop", {do_nothing}},
     {"branch", {branch, kBranch}},
     {"cbranch_scc0", {branch_if<slot::kScc, true>, kBranch}},
     {"cbranch_scc1", {branch_if<slot::kScc, false>, kBranch}},
@@ -189,10 +187,10 @@ constexpr Named<ControlOperation> kControlOperations[]{
     {"cbranch_execz", {branch_if<code::kExec, true>, kBranch}},
     {"cbranch_execnz", {branch_if<code::kExec, false>, kBranch}},
     // These are taken only under a debugger.
-    {"cbranch_cdbgsys", {nothing, kBranch}},
-    {"cbranch_cdbguser", {nothing, kBranch}},
-    {"cbranch_cdbgsys_or_user", {nothing, kBranch}},
-    {"cbranch_cdbgsys_and_user", {nothing, kBranch}},
+    {"cbranch_cdbgsys", {do_nothing, kBranch}},
+    {"cbranch_cdbguser", {do_nothing, kBranch}},
+    {"cbranch_cdbgsys_or_user", {do_nothing, kBranch}},
+    {"cbranch_cdbgsys_and_user", {do_nothing, kBranch}},
     {"setpc_b64", {set_pc, kBranch, Type::kB64}},
     {"swappc_b64", {swap_pc, kBranch, Type::kB64}},
     {"call_b64", {call, kBranch}},
@@ -201,12 +199,12 @@ constexpr Named<ControlOperation> kControlOperations[]{
     {"endpgm_saved", {end_program}},
     {"barrier", {barrier}},
     {"sleep", {sleep_wave}},
-    {"wakeup", {nothing}},
-    {"setprio", {nothing}},
-    {"icache_inv", {nothing}},
-    {"incperflevel", {nothing}},
-    {"decperflevel", {nothing}},
-    {"ttracedata", {nothing}},
+    {"wakeup", {do_nothing}},
+    {"setprio", {do_nothing}},
+    {"icache_inv", {do_nothing}},
+    {"incperflevel", {do_nothing}},
+    {"decperflevel", {do_nothing}},
+    {"ttracedata", {do_nothing}},
     {"sendmsg", {send_message}},
     {"trap", {trap}},
     {"getreg_b32", {get_register, InstructionClass::kScalar}},
@@ -217,14 +215,6 @@ constexpr Named<ControlOperation> kControlOperations[]{
     {"set_gpr_idx_mode", {set_indexed_operands, InstructionClass::kScalar}},
     {"set_gpr_idx_off", {stop_indexing, InstructionClass::kScalar}},
 };
-
-Instruction uncounted(u64 pc, Handler run) {
-  Instruction made;
-  made.run = run;
-  made.kind = kUncounted;
-  made.pc = pc;
-  return made;
-}
 
 }  // namespace
 

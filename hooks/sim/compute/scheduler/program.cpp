@@ -19,14 +19,6 @@ const Instruction* fail(Wave& /*wave*/, const Instruction* at) {
   throw Stop{kKind, at->pc};
 }
 
-Instruction failing(Handler run, u64 pc) {
-  Instruction made;
-  made.run = run;
-  made.kind = kUncounted;
-  made.pc = pc;
-  return made;
-}
-
 bool prepare_by_encoding(const Decoded& decoded, Instruction& made) {
   switch (decoded.encoding) {
     case Encoding::kSmem:
@@ -74,13 +66,13 @@ bool Program::append(std::vector<Instruction>& block, u64 pc) const {
   const bool has_second = fetch(pc + 4, second);
   const Decoded decoded = decode(target_, first, second);
   if (!has_first || (decoded.bytes == 8 && !has_second) || size_ > kMostInstructions) {
-    block.push_back(failing(fail<Fault::Kind::kFetch>, pc));
+    block.push_back(uncounted(pc, fail<Fault::Kind::kFetch>));
     return false;
   }
   Instruction made;
   made.pc = pc;
   if (!prepare(decoded, made)) {
-    block.push_back(failing(fail<Fault::Kind::kInstruction>, pc));
+    block.push_back(uncounted(pc, fail<Fault::Kind::kInstruction>));
     return false;
   }
   const auto is_flag = [](u16 source) {

@@ -5,9 +5,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
-#include <system_error>
-#include <thread>
+
+#include "base/thread.h"
 
 namespace rocproxy::sim::compute {
 namespace {
@@ -44,19 +43,8 @@ Workers::~Workers() {
 
 void Workers::start_missing() {
   for (size_t thread = 1; thread < std::min(alive_.size(), jobs_); ++thread) {
-    if (alive_[thread]) continue;
-    // The thread inherits a full mask, so that it takes none of the program's signals.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    try {
-      std::thread(&Workers::serve, this, thread).detach();
-      alive_[thread] = true;
-    } catch (const std::system_error&) {
-      alive_[thread] = false;  // the others do its share
-    }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    // If it cannot start, the others do its share.
+    if (!alive_[thread]) alive_[thread] = start_thread([this, thread] { serve(thread); });
   }
 }
 

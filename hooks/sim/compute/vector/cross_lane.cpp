@@ -58,8 +58,6 @@ const Instruction* count_lower_lanes(Wave& wave, const Instruction* at) {
   return at + 1;
 }
 
-const Instruction* idle(Wave& /*wave*/, const Instruction* at) { return at + 1; }
-
 struct CrossLaneOperation {
   Handler run;
   size_t sources;
@@ -72,8 +70,8 @@ constexpr Named<CrossLaneOperation> kCrossLaneOperations[]{
     {"v_swap_b32", {swap_registers, 1}},
     {"v_mbcnt_lo_u32_b32", {count_lower_lanes<0>, 2}},
     {"v_mbcnt_hi_u32_b32", {count_lower_lanes<32>, 2}},
-    {"v_nop", {idle, 0}},
-    {"v_clrexcp", {idle, 0}},
+    {"v_nop", {do_nothing, 0}},
+    {"v_clrexcp", {do_nothing, 0}},
 };
 
 }  // namespace

@@ -125,6 +125,16 @@ struct Instruction {
   u64 pc = 0;
 };
 
+inline const Instruction* do_nothing(Wave& /*wave*/, const Instruction* at) { return at + 1; }
+
+inline Instruction uncounted(u64 pc, Handler run) {
+  Instruction made;
+  made.run = run;
+  made.kind = kUncounted;
+  made.pc = pc;
+  return made;
+}
+
 // Thrown while an instruction is prepared, if its fields make no sense.
 struct Malformed {};
 
