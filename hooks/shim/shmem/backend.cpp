@@ -54,7 +54,11 @@ std::string_view class_at(uintptr_t address) {
 
 void look_at(uintptr_t address) {
   std::string_view name = class_at(address);
-  if (!name.starts_with(kPrefix) || !name.ends_with(kSuffix)) return;
+  if (!name.starts_with(kPrefix) || !name.ends_with(kSuffix)) {
+    if (address == state.under_construction)
+      state.under_construction = 0;  // its constructor failed
+    return;
+  }
   // Of N8rocshmem10IPCBackendE, this leaves IPC.
   name.remove_prefix(name.find_first_not_of("0123456789", kPrefix.size()));
   name.remove_suffix(kSuffix.size());
