@@ -29,8 +29,9 @@ from rocproxy.trace.files import parts, store
 from rocproxy.trace.files.snapshots import Snapshot, write_snapshot
 from rocproxy.trace.tables import TABLES
 
-# The shim keeps 16 MiB of chunks mapped, and pays for fresh pages beyond that.
-FLUSH_BYTES = 4 << 20
+# The shim keeps 16 MiB of chunks mapped, and pays for fresh pages beyond that. With less than this,
+# the packets and calls of HIP's launches would not fill a part each, and be encoded twice.
+FLUSH_BYTES = 6 << 20
 # The most that one flush takes, which bounds the collector's memory.
 BATCH_BYTES = 16 << 20
 FLUSH_SECONDS = 1.0
@@ -107,7 +108,7 @@ class Recorder:
         self.is_quiet = running and stamp == self._stored_stamp
         if self.is_quiet:
             return 0, False
-        if running and not due and stamp == self._idle_stamp:
+        if running and not due and not self._is_worth_flushing(stamp):
             return 0, False
         # Before the spans: a packet that the snapshot counts must be among the records.
         buffers = snapshots.read_buffers(self._spool) if due else None
@@ -120,11 +121,6 @@ class Recorder:
         if not running and (waiting <= BATCH_BYTES or self._spool.surviving(spans) != spans):
             self.drain()
             return waiting, False
-        awaited = self._on_stored and waiting and monotonic() >= self._flushed + LIVE_FLUSH_SECONDS
-        if waiting < FLUSH_BYTES and not due and not awaited:
-            # Until the spool changes, only a follower's timer could give another answer.
-            self._idle_stamp = None if self._on_stored and waiting else stamp
-            return 0, False
         taken = self._flush_first(spans)
         if due:
             self._write_states(self._spool.queue_states(), running=True, drained=False)
@@ -133,6 +129,22 @@ class Recorder:
             if taken == waiting and not self._spool.changes_in_place():
                 self._stored_stamp = stamp
         return taken, taken < waiting
+
+    def _is_worth_flushing(self, stamp: bytes) -> bool:
+        """Say whether to flush before it is due. Most polls end here, without listing the spans."""
+        if stamp == self._idle_stamp:
+            return False
+        waiting = self._spool.committed_bytes() - sum(self._progress.taken.values())
+        if waiting >= CHUNK_BYTES:
+            self.last_busy = monotonic()
+        is_awaited = self._on_stored is not None and waiting > 0
+        if waiting >= FLUSH_BYTES or (
+            is_awaited and monotonic() >= self._flushed + LIVE_FLUSH_SECONDS
+        ):
+            return True
+        # Until the spool changes, only a follower's timer could give another answer.
+        self._idle_stamp = None if is_awaited else stamp
+        return False
 
     def _flush_first(self, spans: Sequence[Span]) -> int:
         """Flush one batch, keep the other spans for later steps, and return the bytes taken."""

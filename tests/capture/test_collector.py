@@ -70,12 +70,12 @@ def test_drained_chunks_go_back_to_the_writer(recording):
     process = recording.process()
     process.queue()
     for _ in range(6):
-        process.submit(numbered(17 * CHUNK_RECORDS))
+        process.submit(numbered(25 * CHUNK_RECORDS))
         assert recording.collector.poll() is False
         assert np.count_nonzero(process.chunks["state"] == ChunkState.CLOSED) == 0
-    assert process.header["used_chunks"] == 19
+    assert process.header["used_chunks"] == 27
     process.exit()
-    assert recording.finish().count("packets") == 6 * 17 * CHUNK_RECORDS
+    assert recording.finish().count("packets") == 6 * 25 * CHUNK_RECORDS
 
 
 def test_a_poll_takes_one_batch_and_says_that_more_is_waiting(recording, eager):

@@ -61,6 +61,7 @@ class Spool:
         """`kinds` are all but the events. A record may rely on the kinds before its own."""
         self._path, self._kinds = path, kinds
         self._last_kind = max(kind.number for kind in kinds)
+        self._in_place = [kind.number for kind in kinds if kind.in_place]
         self._mapped: dict[tuple[int, int], mmap.mmap] = {}  # by offset and size
         self._kept: list[int] = []  # the slots of free chunks whose space was not given back
         self.lacks_tables = False  # because the file is cut short
@@ -141,8 +142,18 @@ class Spool:
     def changes_in_place(self) -> bool:
         """Say whether it has queue states or snapshots, which change while `stamp` does not."""
         kinds = self._column("kind")
-        has_snapshots = any(kind.in_place and kind.number in kinds for kind in self._kinds)
+        has_snapshots = any(kind in kinds for kind in self._in_place)
         return has_snapshots or bool(self._header()["queues_offset"])
+
+    def committed_bytes(self) -> int:
+        """Return the bytes of records in the chunks in use, with those that are already taken."""
+        total = 0
+        for piece in self._pieces():
+            holds_records = piece["state"] != ChunkState.FREE.value
+            for kind in self._in_place:
+                holds_records &= piece["kind"] != kind
+            total += int(piece["committed"].sum(where=holds_records, dtype=np.int64))
+        return total
 
     def spans(self, taken: Mapping[int, int]) -> list[Span]:
         """List the chunks in use, by kind and events first. `taken` has the bytes read of each."""
