@@ -22,7 +22,7 @@ SHOWN_AS = "shown_as"
 
 _WIDEST_HELP = 100
 _TWO_COLUMNS_FROM = 56
-_BOUNDS = re.compile(r"  \[[\d<>=]*x[\d<>=]+\]$")
+_BOUNDS = r"  \[[\d<>=]*x[\d<>=]+\]$"
 
 
 class _Formatter(click.HelpFormatter):
@@ -34,7 +34,7 @@ class _Formatter(click.HelpFormatter):
         self, rows: Iterable[tuple[str, str]], col_max: int = 30, col_spacing: int = 2
     ) -> None:
         # Drop click's "[x>=1]": the help text or the error message already gives the bounds.
-        plain = [(term, _BOUNDS.sub("", text)) for term, text in rows]
+        plain = [(term, re.sub(_BOUNDS, "", text)) for term, text in rows]
         super().write_dl(plain, col_max if self.width >= _TWO_COLUMNS_FROM else 2, col_spacing)
 
 

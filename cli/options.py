@@ -43,9 +43,11 @@ PATH = click.Path(path_type=Path, readable=False)
 FOLDER = _Folder(path_type=Path, readable=False)
 
 
-def size(text: str) -> int:
-    """Parse a number of bytes, such as 512M or 2GiB."""
-    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([KMGT])I?)?B?", str(text).upper())
+def size(text: str | int) -> int:
+    """Parse a number of bytes, such as 512M or 2GiB. A default is a number already."""
+    if isinstance(text, int):
+        return text
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([KMGT])I?)?B?", text.upper())
     if not match:
         raise click.BadParameter(f"{text!r} is not a size. Write it like 512M or 8G.")
     return int(float(match[1]) * (1 << 10 * " KMGT".index(match[2] or " ")))

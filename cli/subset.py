@@ -1,7 +1,6 @@
 """The options that choose some ranks of a trace, some of its steps, or a stretch of its time."""
 
 import re
-from decimal import Decimal
 from pathlib import Path
 
 import click
@@ -23,6 +22,8 @@ def _ranks(text: str) -> list[int]:
 
 
 def _window(text: str) -> Window:
+    from decimal import Decimal  # A traced program would wait for it.
+
     time = r"(?:(\d{1,15}(?:\.\d+)?) ?([nuµm]?s)?)?"
     if match := re.fullmatch(f"{time}:{time}", text):
         start, end = (

@@ -17,7 +17,7 @@ HOW_TO_BUILD = (
 # Clang's bundle of code objects starts with this word and a table of their targets.
 _BUNDLE = b"__CLANG_OFFLOAD_BUNDLE__"
 _TABLE_BYTES = 4096
-_TARGET = re.compile(rb"-amd-amdhsa-+(gfx[0-9a-z-]+(?::(?:xnack|sramecc)[+-])*|amdgcnspirv)")
+_TARGET = rb"-amd-amdhsa-+(gfx[0-9a-z-]+(?::(?:xnack|sramecc)[+-])*|amdgcnspirv)"
 
 
 def warn_of_other_targets(program: Path) -> None:
@@ -37,7 +37,7 @@ def _targets_of(program: Path) -> list[str]:
         if program.is_file():
             with program.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as m:
                 if (start := m.find(_BUNDLE)) >= 0:
-                    found = _TARGET.findall(m[start : start + _TABLE_BYTES])
+                    found = re.findall(_TARGET, m[start : start + _TABLE_BYTES])
                     return sorted({target.decode() for target in found})
     return []
 

@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterable, Sequence
 from itertools import groupby, islice
 
-_NAME_TOKENS = re.compile(r"\(anonymous namespace\)|operator(?:\(\)|[<>]+)|->|[<>()]|[^<>()o-]+|.")
+# It stays text until it is needed, because compiling it would delay every start.
+_NAME_TOKENS = r"\(anonymous namespace\)|operator(?:\(\)|[<>]+)|->|[<>()]|[^<>()o-]+|."
 _DEEPEST_SHOWN = 3
 _LOADER = re.compile(r"(.*/)?ld(-linux[\w-]*)?\.so[.\d]*")
 _LOADER_SWITCHES = ("--inhibit-cache", "--list", "--verify")  # Its other options take a value.
@@ -122,7 +123,7 @@ def shorten_kernel(name: str, width: int) -> str:
     name = printable(name)
     if len(name) <= width:
         return name
-    tokens = _NAME_TOKENS.findall(name.removeprefix("void "))
+    tokens = re.findall(_NAME_TOKENS, name.removeprefix("void "))
     for depth in range(_DEEPEST_SHOWN, 0, -1):
         folded = _fold(tokens, depth)
         if len(folded) <= width:
@@ -142,7 +143,7 @@ def shorten_site(site: str, width: int) -> str:
 
 def short_kernel(name: str) -> str:
     """Return a kernel's name without its return type, template arguments and parameters."""
-    outline = _fold(_NAME_TOKENS.findall(name.removeprefix("void ")), 0)
+    outline = _fold(re.findall(_NAME_TOKENS, name.removeprefix("void ")), 0)
     short = outline.replace("<...>", "").replace("(anonymous namespace)::", "")
     return short.partition(" [clone ")[0].strip() or name
 

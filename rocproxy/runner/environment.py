@@ -14,7 +14,7 @@ from pathlib import Path
 from rocproxy import native
 from rocproxy.errors import RocproxyError
 from rocproxy.runner.simulator import Simulator
-from rocproxy.runner.tool_order import tool_list
+from rocproxy.runner.tool_order import listed_in, tool_list, without
 
 # The loader splits LD_PRELOAD at spaces and colons and expands `$`, with no way to escape them.
 # The runtime reads quotes and backslashes in HSA_TOOLS_LIB.
@@ -74,7 +74,7 @@ def with_simulator(env: Mapping[str, str], simulator: Simulator) -> dict[str, st
     if simulator.eager:
         _warn_of_changes(env, _ALLOW_TOOLS)
         # The first tool is the nearest to the runtime, so it sees what the others send too.
-        others = _without(env.get("HSA_TOOLS_LIB", ""), library)
+        others = without(env.get("HSA_TOOLS_LIB", ""), library)
         variables |= {**_ALLOW_TOOLS, "HSA_TOOLS_LIB": f"{library} {others}".rstrip()}
     return variables
 
@@ -112,7 +112,7 @@ def with_launch(env: Mapping[str, str], launch: str, settings: Mapping[str, str]
 
 def own_libraries(env: Mapping[str, str], variable: str = "LD_PRELOAD") -> list[str]:
     """Return rocproxy's libraries among those that a variable lists."""
-    listed = re.split("[ :]", env.get(variable, ""))
+    listed = listed_in(env.get(variable, ""))
     return [path for path in listed if Path(path).name.startswith("librocproxy_")]
 
 
@@ -147,7 +147,8 @@ def simulator_settings(env: Mapping[str, str]) -> dict[str, object] | None:
 
 def preloads_rocjitsu(env: Mapping[str, str]) -> bool:
     """Say whether a program gets its GPU from AMD's emulator, by either name of its library."""
-    return bool(re.search(r"(^|[ :/])librocjitsu(_kmd)?\.so", env.get("LD_PRELOAD", "")))
+    names = (Path(path).name for path in listed_in(env.get("LD_PRELOAD", "")))
+    return any(name.startswith(("librocjitsu.so", "librocjitsu_kmd.so")) for name in names)
 
 
 def _preloading(env: Mapping[str, str], library: Path) -> dict[str, str]:
@@ -162,13 +163,8 @@ def _preloading(env: Mapping[str, str], library: Path) -> dict[str, str]:
 
 def _append(libraries: str, library: Path, separator: str) -> str:
     """Add `library` to a list, in place of the copy that an outer rocproxy put there."""
-    others = _without(libraries, library)
+    others = without(libraries, library)
     return f"{others}{separator}{library}" if others else str(library)
-
-
-def _without(libraries: str, library: Path) -> str:
-    any_copy = rf"(^|[ :])[^ :]*/{re.escape(library.name)}(?=$|[ :])"
-    return re.sub(any_copy, "", libraries).strip(" :")
 
 
 def _listable(library: Path) -> Path:

@@ -105,7 +105,7 @@ class Recording:
             undo.callback(self._output.abandon)
             self._output.announce(self._launch)
             record = record_of(self._output.path, self._launch)
-            access = Access(str(spool), str(record), own_libraries(env), spool.stat().st_uid)
+            access = Access.new(str(spool), str(record), own_libraries(env), spool.stat().st_uid)
             self._escort = Escort(access)
             undo.callback(self._escort.close)
             variables = folder.shim_variables(spool, settings.spool_limit)

@@ -4,7 +4,18 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-_OURS = re.compile(r"(^| )[^ ]*/librocproxy_shim\.so(?=$| )")
+
+def listed_in(libraries: str) -> list[str]:
+    """Return the paths in a list of libraries, such as LD_PRELOAD."""
+    return [path for path in libraries.replace(":", " ").split(" ") if path]
+
+
+def without(libraries: str, library: Path, separators: str = " :") -> str:
+    """Return a list of libraries without any copy of `library`."""
+    if library.name in libraries:  # Compiling the pattern would delay every start.
+        any_copy = rf"(^|[{separators}])[^{separators}]*/{re.escape(library.name)}"
+        libraries = re.sub(rf"{any_copy}(?=$|[{separators}])", "", libraries)
+    return libraries.strip(separators)
 
 
 def tool_list(env: Mapping[str, str], shim: Path) -> str:
@@ -13,8 +24,8 @@ def tool_list(env: Mapping[str, str], shim: Path) -> str:
     If there may be others, a small library stands in for the shim at both ends of the list.
     hooks/shim/order/order.cpp says why.
     """
-    others = _OURS.sub("", env.get("HSA_TOOLS_LIB", "")).strip()
-    libraries = re.findall(r"[^ :]+", f"{others} {env.get('LD_PRELOAD', '')}")
+    others = without(env.get("HSA_TOOLS_LIB", ""), shim, separators=" ")
+    libraries = listed_in(f"{others} {env.get('LD_PRELOAD', '')}")
     if all(Path(library).name.startswith("librocproxy_") for library in libraries):
         entries = [others, str(shim)]
     else:

@@ -5,7 +5,6 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,8 +46,7 @@ JOB_VARIABLES = tuple(
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Job:
+class Job(NamedTuple):
     """One rank's view of a job with several ranks."""
 
     name: str  # The same in all ranks, and fit to name a folder.
@@ -71,7 +69,7 @@ class Job:
         for word in command[1:]:
             words.append(word if word.endswith((".py", ".sh")) else re.sub("[0-9]+", "0", word))
         shape = ascii(words)
-        return replace(self, name=f"{self.name}{zlib.crc32(shape.encode()):08x}")
+        return self._replace(name=f"{self.name}{zlib.crc32(shape.encode()):08x}")
 
 
 def rank_and_size(variables: Mapping[str, str]) -> tuple[int | None, int | None]:

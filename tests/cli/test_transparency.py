@@ -140,7 +140,7 @@ def test_the_status_survives_a_stderr_that_nobody_reads():
 
 
 def test_nothing_slow_is_imported_before_the_program_starts():
-    slow = {"numpy", "pandas", "pyarrow", "rich", "logging", "hashlib", "socket"}
+    slow = {"numpy", "pandas", "pyarrow", "rich", "logging", "hashlib", "socket", "decimal"}
     slow |= {
         "importlib.resources",
         "rocproxy.analysis",

@@ -13,7 +13,6 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from dataclasses import asdict
 
 from rocproxy.runner.children.descendants import Descendants
 from rocproxy.runner.children.file_server import Access, FileServer
@@ -78,7 +77,7 @@ class Escort:
                 return
 
     def _hand_over(self) -> None:
-        job = [asdict(self._server.access), self._server.fileno(), [*self._family.pids]]
+        job = [self._server.access, self._server.fileno(), [*self._family.pids]]
         subprocess.run(
             [sys.executable, "-m", __name__],
             input=json.dumps(job).encode(),  # not as an argument, which other users can read
@@ -110,7 +109,7 @@ def _serve_after_launcher() -> None:
     access, descriptor, pids = json.load(sys.stdin)
     if os.fork():
         return  # The launcher waits for this process, and not for its child.
-    server = FileServer(Access(**access), descriptor)
+    server = FileServer(Access(*access), descriptor)
     family = Descendants(pids, server.access.spools)
     while family.needs_server():
         _serve(server, _LONG_PAUSE_SECONDS)

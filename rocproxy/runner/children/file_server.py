@@ -21,8 +21,8 @@ from _operator import _compare_digest
 from array import array
 from collections.abc import Iterable
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from rocproxy.capture.spool import folder
 from rocproxy.trace.files import escapes
@@ -33,21 +33,22 @@ _DRAFT = r"\d+-\d+\.draft"
 _SHARED_FILE = rf"\d+-\d+\.spool|{folder.COUNTERS_FILE}"
 
 
-def _random_word() -> str:
-    return os.urandom(16).hex()
-
-
-@dataclass(frozen=True)
-class Access:
+class Access(NamedTuple):
     """What a server gives out, and the secrets that guard it."""
 
     spools: str
     record: str  # as `escapes.record_of` gives it
     libraries: list[str]
     owner: int  # of the spool folder
-    address: str = field(default_factory=lambda: f"rocproxy-{_random_word()}")
-    password: str = field(default_factory=_random_word)
-    proof: str = field(default_factory=_random_word)
+    address: str
+    password: str
+    proof: str
+
+    @classmethod
+    def new(cls, spools: str, record: str, libraries: list[str], owner: int) -> "Access":
+        """Choose an address and secrets at random."""
+        address, password, proof = (os.urandom(16).hex() for _ in range(3))
+        return cls(spools, record, libraries, owner, f"rocproxy-{address}", password, proof)
 
     @property
     def variable(self) -> str:

@@ -14,7 +14,9 @@ from rocproxy.runner.children.file_server import Access, FileServer
 @pytest.fixture
 def server(tmp_path):
     (tmp_path / "launch.json").touch()
-    access = Access(str(make_spool_folder(tmp_path)), str(tmp_path / "launch"), [], os.geteuid())
+    access = Access.new(
+        str(make_spool_folder(tmp_path)), str(tmp_path / "launch"), [], os.geteuid()
+    )
     with closing(FileServer(access)) as server:
         yield server
 
