@@ -181,10 +181,11 @@ bool Dispatch::has_worked() {
 
 std::vector<Poll> Dispatch::polls() const {
   std::vector<Poll> polls;
+  Workgroup::PollPositions positions;
   const Workgroup* oldest = nullptr;
   for (const auto& group : resident_) {
     if (!group) continue;
-    group->list_polls(polls);
+    group->list_polls(polls, positions);
     if (oldest == nullptr) oldest = group.get();
   }
   if (polls.empty() && oldest != nullptr) polls.push_back({oldest->place()});

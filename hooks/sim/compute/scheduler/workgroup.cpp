@@ -175,17 +175,15 @@ void Workgroup::add_to(Counters& counters) const {
   for (size_t index = 0; index < count_; ++index) waves_[index]->tally.add_to(counters);
 }
 
-void Workgroup::list_polls(std::vector<Poll>& polls) const {
+void Workgroup::list_polls(std::vector<Poll>& polls, PollPositions& positions) const {
   for (size_t index = 0; index < count_; ++index) {
     const Wave::Retry& retry = waves_[index]->retry;
     if (waves_[index]->status == Wave::Status::kEnded || retry.pc == 0) continue;
-    const auto same = std::ranges::find_if(polls, [&](const Poll& poll) {
-      return poll.place.pc == retry.pc && poll.address == retry.address;
-    });
-    if (same != polls.end()) {
-      ++same->waves;
-    } else {
+    const auto [found, is_new] = positions.try_emplace({retry.pc, retry.address}, polls.size());
+    if (is_new) {
       polls.push_back({place_of(index, retry.lane, retry.pc), retry.address, retry.value});
+    } else {
+      ++polls[found->second].waves;
     }
   }
 }

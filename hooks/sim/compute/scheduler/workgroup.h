@@ -4,7 +4,9 @@
 // of backward jumps. None of that depends on time, so neither does the order of the waves.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "compute/scheduler/plan.h"
@@ -24,6 +26,9 @@ class Workgroup {
     bool is_idle = false;  // it only waits
   };
 
+  // Where each poll stands in a list, by its instruction and its address.
+  using PollPositions = std::map<std::pair<u64, u64>, size_t>;
+
   void start(Plan& plan, u64 number);
   // Throws Faulted and NeedsOrder.
   Pass run(Core& core);
@@ -33,7 +38,7 @@ class Workgroup {
   [[nodiscard]] size_t bytes_kept() const;
 
   void add_to(Counters& counters) const;
-  void list_polls(std::vector<Poll>& polls) const;
+  void list_polls(std::vector<Poll>& polls, PollPositions& positions) const;
   // It changes with any register of a wave, and with any store.
   [[nodiscard]] u64 digest() const;
   // Of the first wave that has not ended.
