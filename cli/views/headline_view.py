@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rocproxy.analysis.summary.emptiness import explain_emptiness
 from rocproxy.analysis.summary.headline import Headline
-from rocproxy.analysis.summary.killed import describe_killed
+from rocproxy.analysis.summary.killed import describe_hang, describe_killed
 from rocproxy.analysis.transfers import Moved
 from rocproxy.text import clip, plural, printable, shorten_command, size
 from rocproxy.trace.files.snapshots import has_kernel_fault
@@ -44,6 +44,8 @@ def show_overview(terminal: Terminal, trace: StoredTrace, headline: Headline) ->
     command = shorten_command(trace.command, 60)
     opening = _files(trace) if trace.imported else f"{command} {_ending(trace.returncode)}."
     terminal.sentence(opening, label="rocproxy:", style="bold")
+    if hang := describe_hang(trace):
+        terminal.sentence(hang, label="Hang:", style="bold red")
     for sentence in describe_killed(trace):
         terminal.sentence(sentence, label="Killed:", style="bold red")
     if trace.computed and has_kernel_fault(trace.path):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rocproxy.analysis.summary.emptiness import explain_emptiness
 from rocproxy.analysis.summary.headline import Headline
-from rocproxy.analysis.summary.killed import killed_processes
+from rocproxy.analysis.summary.killed import killed_on_hang_ns, killed_processes
 from rocproxy.analysis.summary.plugins import plugin_use
 from rocproxy.analysis.summary.totals import Summary, summarize
 from rocproxy.text import clip, plural, printable, size
@@ -89,6 +89,7 @@ def as_json(trace: Trace, summary: Summary) -> str:
             "command": trace.command,
             "returncode": trace.returncode,
             "killed": [asdict(one) for one in killed_processes(trace)],
+            "killed_on_hang_ns": killed_on_hang_ns(trace),
             "timed": trace.timed,
             "has_calls": trace.has_calls,
             **trust_facts(trace),

@@ -117,7 +117,7 @@ class Collector:
                         with self._working_on(path):
                             self._recorders[path].drain(self._on_progress)
 
-    def finish(self, returncode: int | None) -> None:
+    def finish(self, returncode: int | None, killed_on_hang_ns: int | None = None) -> None:
         """Drain every spool and mark the launch as finished.
 
         The spool folder is removed, unless a process lives on: a later Collector can add the rest.
@@ -132,6 +132,7 @@ class Collector:
                 finished=True,
                 returncode=returncode,
                 kills=self._launch.kills | read_kills(self._folder, returncode),
+                killed_on_hang_ns=killed_on_hang_ns,
                 tally=self._read_launch_counters(),
                 processes=count_processes(self._checkpoints),
                 damaged_spools=list(self._damaged.values()),

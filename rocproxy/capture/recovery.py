@@ -55,7 +55,7 @@ def _resume(trace: Path, launch: store.Launch, on_progress: Callable[[], None]) 
     collector = Collector(trace, launch, on_progress)
     if pid is None:
         with late.last_collection(trace, launch):
-            collector.finish(launch.returncode)
+            collector.finish(launch.returncode, launch.killed_on_hang_ns)
         return
     collector.drain()
     collector.close()

@@ -1,6 +1,5 @@
 """Finds the fault or hang that stopped a run, and puts it in the words of `rocproxy status`."""
 
-import signal
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from rocproxy.analysis.status import status
 from rocproxy.analysis.status.headlines import hang_headline
 from rocproxy.analysis.status.model import Place, ProcessStatus, Status, is_awaited
 from rocproxy.analysis.status.text import Report, StatusLine
+from rocproxy.analysis.summary.killed import describe_hang
 from rocproxy.distinct import distinct_names
 from rocproxy.errors import TraceError
 from rocproxy.text import plural, printable
@@ -16,10 +16,9 @@ from rocproxy.trace import Trace
 
 _MOST_LINES = 2000
 _NAME_WIDTH = 100
-_FAULT, _DEADLOCK, _HANG = "GPU fault", "Deadlock", "Possible hang"
-# A trace does not say why its program was killed. Work that stood for this long suggests a hang.
+_FAULT, _DEADLOCK, _HANG, _POSSIBLE_HANG = "GPU fault", "Deadlock", "Hang", "Possible hang"
+# If Ctrl-C or a time limit ended the run, work that had stood for this long suggests a hang.
 _STANDSTILL_NS = 500_000_000
-_TERMINATED = "Then SIGTERM ended the program, as it does after --kill-on-hang or a time limit."
 
 
 class Stoppage(NamedTuple):
@@ -32,19 +31,22 @@ class Stoppage(NamedTuple):
     @property
     def explains_failure(self) -> bool:
         """Whether this is why the program failed. Unfinished work may be only an effect."""
-        return self.title in (_FAULT, _DEADLOCK, _HANG)
+        return self.title in (_FAULT, _DEADLOCK, _HANG, _POSSIBLE_HANG)
 
 
 def find_stoppage(trace: Trace) -> Stoppage | None:
     """Return the fault, hang or unfinished work of a run, whichever of its ranks are loaded."""
-    if not _is_suspect(trace):
+    ending = describe_hang(trace) or ""
+    if not ending and not _is_suspect(trace):
         return None
     try:
         found = status(trace.path)
     except TraceError as error:
-        return Stoppage("State unknown", "", [StatusLine(printable(str(error)), "alarm")])
-    verdict = _verdict(trace, found)
-    return Stoppage(verdict[0], printable(verdict[1]), _lines(found)) if verdict else None
+        return Stoppage("State unknown", ending, [StatusLine(printable(str(error)), "alarm")])
+    if (verdict := _verdict(found, is_hang=bool(ending))) is None:
+        return None
+    title, sentence = verdict
+    return Stoppage(title, printable(f"{ending} {sentence}".strip()), _lines(found))
 
 
 def _is_suspect(trace: Trace) -> bool:
@@ -59,18 +61,18 @@ def _is_suspect(trace: Trace) -> bool:
     )
 
 
-def _verdict(trace: Trace, found: Status) -> tuple[str, str] | None:
+def _verdict(found: Status, is_hang: bool) -> tuple[str, str] | None:
     if any(map(_has_fault, found.processes)):
         return _FAULT, "This is where each queue stood, as `rocproxy status` tells it."
     stuck = [place for process in found.processes for place in _stuck(process)]
     standstill = max((ns for process in found.processes for ns in _standstills(process)), default=0)
     sentence = hang_headline(found, stuck, standstill / 1e9) if stuck and standstill else ""
-    if trace.returncode == -signal.SIGTERM:
-        sentence = f"{sentence} {_TERMINATED}".lstrip()
     if any(process.cycles for process in found.processes):
         return _DEADLOCK, sentence
-    if standstill >= _STANDSTILL_NS:
+    if is_hang:
         return _HANG, sentence
+    if standstill >= _STANDSTILL_NS:
+        return _POSSIBLE_HANG, sentence
     if found.finished and (stuck or found.collectives):
         return "Unfinished GPU work", "The program ended before this work did."
     return None

@@ -181,8 +181,9 @@ class Recording:
                 self._ended.wait(collector.pause())
             if self._watch:
                 self._watch.stop()
+            hang_ns = round(self.fatal_hang.seconds * 1e9) if self.fatal_hang else None
             with late.last_collection(self._output.path, self._launch):
-                collector.finish(self.program.returncode)
+                collector.finish(self.program.returncode, hang_ns)
         except Exception as error:
             self._failure = error
             if self._watch:

@@ -39,8 +39,8 @@ class Recording:
     def process(self, pid=100, **options):
         return SpoolWriter(self.spools / f"{pid}-0.spool", pid, **options)
 
-    def finish(self, returncode=0):
-        self.collector.finish(returncode)
+    def finish(self, returncode=0, killed_on_hang_ns=None):
+        self.collector.finish(returncode, killed_on_hang_ns)
         return load(self.path)
 
 

@@ -43,13 +43,33 @@ def test_a_fault_comes_first_with_what_status_says(show, run_traced):
 def test_a_hang_comes_first_with_what_status_says(show, run_traced):
     trace = killed_on_hang(run_traced, "endless", kernel_us=1e8)
     page = show(trace)
-    assert_status_comes_first(page, trace, "Possible hang")
-    assert page.texts("#stoppage header p")[0].endswith(
-        "s: queue 1 at packet 0 (touch). "
-        "Then SIGTERM ended the program, as it does after --kill-on-hang or a time limit."
+    assert_status_comes_first(page, trace, "Hang")
+    [sentence], seconds = (
+        page.texts("#stoppage header p"),
+        trace.launches[0].killed_on_hang_ns / 1e9,
     )
+    assert seconds >= 0.5
+    assert sentence.startswith(f"rocproxy ended the run after a hang of {seconds:.1f} seconds. ")
+    assert sentence.endswith("s: queue 1 at packet 0 (touch).")
     # The hang is the cause, so the page does not guess that the program needed real results.
     assert page.texts(".notice b") == ["Simulated GPU:"]
+
+
+@pytest.mark.runtimes("5.2")
+@pytest.mark.mode("plain")
+def test_work_that_stood_until_a_timeout_is_only_a_possible_hang(run_traced):
+    with pytest.raises(rocproxy.ProgramTimeoutError) as raised:
+        run_traced("hangs", "endless", kernel_us=1e8, timeout=3)
+    stoppage = find_stoppage(rocproxy.load(raised.value.trace_path))
+    assert stoppage.title == "Possible hang"
+    assert stoppage.sentence.startswith("GPU work is waiting")
+
+
+def test_a_hang_is_named_although_the_program_exits_with_0_on_sigterm(tmp_path):
+    recording = Recording(tmp_path)
+    recording.process().exit()
+    stoppage = find_stoppage(recording.finish(0, killed_on_hang_ns=2 * 10**9))
+    assert stoppage[:2] == ("Hang", "rocproxy ended the run after a hang of 2.0 seconds.")
 
 
 @pytest.mark.runtimes("5.2")

@@ -1,5 +1,6 @@
 """What to try when a program has failed on the simulated GPU."""
 
+from rocproxy.analysis.summary.killed import killed_on_hang_ns
 from rocproxy.targets import HOW_TO_BUILD
 from rocproxy.trace.stored import StoredTrace
 
@@ -8,7 +9,7 @@ def simulator_advice(trace: StoredTrace) -> str | None:
     """Return how the simulator may have made the program fail, and what to do about it."""
     failed = (launch.simulator for launch in trace.launches if launch.returncode)
     settings = next(filter(None, failed), None)
-    if settings is None or "fault_at" in settings:
+    if settings is None or "fault_at" in settings or killed_on_hang_ns(trace) is not None:
         return None
     if not settings.get("compute"):
         if _has_own_kernel(trace, "packets"):

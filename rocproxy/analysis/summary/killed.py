@@ -44,6 +44,19 @@ def describe_killed(trace: StoredTrace) -> Iterator[str]:
         yield f"{names} {'was' if len(killed) == 1 else 'were'} killed by {_signal(number)}."
 
 
+def killed_on_hang_ns(trace: StoredTrace) -> int | None:
+    """Return the longest hang for which rocproxy ended a launch, or None if it ended none."""
+    hangs = (launch.killed_on_hang_ns for launch in trace.launches)
+    return max((ns for ns in hangs if ns is not None), default=None)
+
+
+def describe_hang(trace: StoredTrace) -> str | None:
+    """Return a sentence that says that rocproxy ended the run on a hang, if it did."""
+    if (ns := killed_on_hang_ns(trace)) is None:
+        return None
+    return f"rocproxy ended the run after a hang of {ns / 1e9:.1f} seconds."
+
+
 def _name(killed: KilledProcess) -> str:
     who = f"process {killed.process}" if killed.rank is None else f"rank {killed.rank}"
     return f"{who} (pid {killed.pid})"

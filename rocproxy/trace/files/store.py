@@ -79,6 +79,7 @@ class Launch:
     finished: bool = False
     returncode: int | None = None  # as subprocess gives it: -N for signal N
     kills: dict[int, int] = field(default_factory=dict)  # signals that ended processes, by pid
+    killed_on_hang_ns: int | None = None  # the length of the hang for which rocproxy ended it
     tally: LaunchCounters = LaunchCounters()  # Stored traces have this key.
     processes: int = 0  # its rows in that table
     damaged_spools: list[str] = field(default_factory=list)  # a sentence for each
@@ -307,6 +308,8 @@ def _read_launch(path: Path) -> Launch:
             raise ValueError("its id is not the name of the file")
         if not -64 <= (launch.returncode or 0) <= 255:
             raise ValueError("no program ends with its returncode")
+        if not 0 <= (launch.killed_on_hang_ns or 0) < 1 << 63:
+            raise ValueError("no hang lasts for its killed_on_hang_ns")
         if launch.simulator and not {"arch", "gpus"} <= launch.simulator.keys():
             raise ValueError("its simulator has no arch or no gpus")
         return launch
