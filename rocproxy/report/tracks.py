@@ -1,6 +1,7 @@
 """Collects the timeline: its events by track and lane, the arrows, and the rows behind them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -11,6 +12,7 @@ import pandas as pd
 from rocproxy.analysis.axis import Axis
 from rocproxy.analysis.lanes import Lanes
 from rocproxy.analysis.statistics import Integers
+from rocproxy.errors import TraceError
 from rocproxy.report.events import EVENT, UNKNOWN, Events, Track
 from rocproxy.report.links import Links
 from rocproxy.report.names import Names
@@ -20,6 +22,7 @@ from rocproxy.report.sources import SOURCES
 from rocproxy.report.streams import stream_title
 from rocproxy.text import printable
 from rocproxy.trace import Trace
+from rocproxy.trace.files.snapshots import read_snapshot
 from rocproxy.trace.tables import TABLES
 from rocproxy.trace.tables.counters import FIGURES
 
@@ -59,6 +62,8 @@ def collect_timeline(
     origin = int(events["start"].min())
     events["start"] -= origin
     span = int((events["start"] + np.maximum(events["length"], 0)).max())
+    if (events["length"] == UNKNOWN).any():
+        span = max([span, *(time - origin for time in _last_seen(trace, reader.axis))])
     tracks = sorted(reader.tracks, key=_place(trace))
     places = np.argsort([reader.tracks[track] for track in tracks])
     events["track"] = places[events["track"]]
@@ -101,6 +106,14 @@ def collect_timeline(
             track.key: peak for track, peak in zip(tracks, peaks, strict=True) if peak != UNKNOWN
         },
     )
+
+
+def _last_seen(trace: Trace, axis: Axis) -> Iterator[int]:
+    """Yield when each process was last known to run. In a hang, that is long after its events."""
+    for process in trace.processes["process"].tolist():
+        with suppress(TraceError):  # The events can be drawn without a damaged snapshot.
+            if snapshot := read_snapshot(trace.path, process):
+                yield snapshot.time + axis.shift(process)
 
 
 def _place(trace: Trace) -> Callable[[Track], tuple[int, ...]]:

@@ -10,6 +10,7 @@ from support.programs import ROOT
 
 import rocproxy
 from rocproxy import import_trace
+from rocproxy.analysis.status import status
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -198,3 +199,14 @@ def test_many_ranks_start_folded_and_only_rows_in_view_exist(show, tmp_path):
     page.type("[placeholder='Filter rows']", "rank 27")
     page.click(".labels .group")
     assert page.inspect("Queue 27002 submitted", 600 * US)["rank"] == "27"
+
+
+@pytest.mark.runtimes("6.3")
+@pytest.mark.mode("plain")
+def test_a_call_that_never_returned_reaches_the_end_of_the_run(show, run_traced):
+    with pytest.raises(rocproxy.ProgramHangError) as raised:
+        run_traced("hip_calls", "stuck", hang_after=2, kill_on_hang=True)
+    trace = rocproxy.load(raised.value.trace_path)
+    hung = max(call.age for call in status(trace.path).processes[0].calls if not call.polls)
+    start, end = show(trace).view()
+    assert end - start > hung > 1.5e9
