@@ -36,7 +36,8 @@ Examples:
     "--max-rows",
     type=click.IntRange(1),
     metavar="N",
-    help="Aggregate the timeline beyond N packets, ranges or copies.  [default: 1000000]",
+    help="Aggregate the timeline beyond N packets, calls, ranges, copies or rocSHMEM commands.  "
+    "[default: 1000000]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Say what was written as one JSON object.")
 @scheduler_option

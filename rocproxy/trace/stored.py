@@ -314,8 +314,9 @@ class StoredTrace:
         rank_of = {row["process"]: row["rank"] or 0 for row in rows}
         known = {*rank_of.values(), *(launch.rank or 0 for launch in self.launches)}
         if unknown := sorted(ranks - known, key=str):
-            span = f"{min(known, default=0)} to {max(known, default=0)}"
-            raise TraceError(f"{self.path} has no rank {unknown[0]!r}. Its ranks run from {span}.")
+            low, high = min(known, default=0), max(known, default=0)
+            has = f"only rank is {low}" if low == high else f"ranks run from {low} to {high}"
+            raise TraceError(f"{self.path} has no rank {unknown[0]!r}. Its {has}.")
         return {process for process, rank in rank_of.items() if rank in ranks}
 
     def _listing(self, table: str) -> list[Part]:

@@ -37,6 +37,11 @@ def test_it_says_what_it_wrote_and_that_the_gpu_was_simulated(scene, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["a b.html"]
 
 
+def test_the_help_names_each_table_that_is_aggregated():
+    text = " ".join(report("--help").stdout.split())
+    assert "beyond N packets, calls, ranges, copies or rocSHMEM commands." in text
+
+
 @pytest.mark.xdist_group("browser")
 def test_a_window_is_on_the_axis_of_the_whole_trace(two_hosts, tmp_path, browser):
     page = tmp_path / "part.html"

@@ -4,6 +4,7 @@ import shutil
 
 import pandas as pd
 import pytest
+from capture.spools import Recording
 from support.large import PERIOD, STEP, write_job
 
 import rocproxy
@@ -115,3 +116,10 @@ def test_the_gate_does_not_judge_a_subset(job, tmp_path):
 def test_a_mistake_is_refused_at_once(job, subset, reason):
     with pytest.raises(rocproxy.TraceError, match=reason):
         rocproxy.load(job, **subset)
+
+
+def test_a_wrong_rank_is_told_the_only_one(tmp_path):
+    recording = Recording(tmp_path)
+    recording.process().exit()
+    with pytest.raises(rocproxy.TraceError, match=r"has no rank 1\. Its only rank is 0\.$"):
+        rocproxy.load(recording.finish().path, ranks=[1])
