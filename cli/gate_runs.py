@@ -22,6 +22,7 @@ from .failures import CANNOT_JUDGE
 from .feature_options import user_code_option
 from .options import NEEDS_SIM, PATH, optional_simulator, program_argument, scheduler_option
 from .sources import as_trace
+from .views.progress import finish_with_progress
 
 if TYPE_CHECKING:
     from rocproxy.gate.baseline import Baseline
@@ -43,9 +44,12 @@ class TraceSource:
 
     def run(self, name: str) -> "rocproxy.Trace":
         """Run the program into a temporary trace, which stays until `discard`."""
+        from rocproxy.runner.api import run_and_finish
+
         self._folder = self._folder or Path(tempfile.mkdtemp(prefix="rocproxy-gate-"))
-        return rocproxy.run(
+        return run_and_finish(
             self.command,
+            finish_with_progress,
             output=self._folder / name,
             sim=self.simulator or False,
             env=inherited_environment(),

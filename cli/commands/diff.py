@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from rocproxy import phases
 from rocproxy.runner.output import DEFAULT_FOLDER
 from rocproxy.trace.files.store import newest_trace
 
@@ -12,7 +11,7 @@ from ..command import Command, exiting_with
 from ..failures import CANNOT_COMPARE
 from ..options import FOLDER, full_names_option
 from ..subset import load_subset, range_option, steps_option
-from ..views.progress import showing_phases
+from ..views.progress import showing_phases, showing_writing
 
 _STATUS = {"same": 0, "different": 1, "unknown": CANNOT_COMPARE}
 
@@ -75,10 +74,8 @@ def diff(
             for path in paths or [newest_trace(DEFAULT_FOLDER)]
         ]
         result = compare_ranks(*traces) if ranks else compare(*traces)
-        phases.begin("Writing the differences")
-        text = diff_view.as_json(result, top or None) if as_json else None
-    with exiting_with(_STATUS[result.verdict]):
+    with exiting_with(_STATUS[result.verdict]), showing_writing("Writing the differences"):
         if as_json:
-            click.echo(text)
+            diff_view.show_json(result, top or None)
         else:
             diff_view.show(terminal, result, top or None)

@@ -24,7 +24,7 @@ from ..command import ProgramCommand
 from ..feature_options import feature_options
 from ..options import FOLDER, optional_simulator, program_argument, size
 from ..subset import range_option, steps_option
-from ..views.progress import Progress
+from ..views.progress import finish_with_progress
 
 KILLED_ON_HANG = 124  # as timeout(1) has it
 
@@ -120,8 +120,7 @@ def trace(
         launch = partial(relay.start, command)
         recording = Recording([*command], env, settings, launch, loader.start)
         returncode = relay.wait(recording.program)
-    with Progress("rocproxy: storing the last packets") as progress:
-        path = recording.finish(progress.update)
+    path = finish_with_progress(recording)
     if loader.is_alive():
         loader.join()
     # A closed stderr must not change the status.

@@ -1,9 +1,10 @@
 """Lays a folded edit script out as lines, with long unchanged stretches left out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from itertools import accumulate, groupby, islice
 
+from rocproxy import phases
 from rocproxy.analysis.diff.comparison import Sequence
 from rocproxy.analysis.diff.lanes import Lane, packets_at
 from rocproxy.analysis.diff.packets import SHOWN, Packet
@@ -37,13 +38,14 @@ def shown_columns(packet: Packet) -> Packet:
     return {name: packet[name] for name in SHOWN}
 
 
-def lines_of(sequences: Iterable[Sequence], top: int | None) -> Iterator[Iterator[Line]]:
+def lines_of(sequences: list[Sequence], top: int | None) -> Iterator[Iterator[Line]]:
     """Yield the lines of each sequence: `top` of them, and one more if the sequence goes on."""
     most = None if top is None else top + 1
+    starts = [0, *accumulate(len(one.a) + len(one.b) for one in sequences)]
     planned = (
         (number, *plan)
         for number, sequence in enumerate(sequences)
-        for plan in islice(_Layout(sequence).lines(), most)
+        for plan in islice(_Layout(sequence, starts[number], starts[-1]).lines(), most)
     )
     for _, numbered in groupby(_with_packets(planned), lambda pair: pair[0]):
         yield (line for _, line in numbered)
@@ -60,10 +62,10 @@ def _with_packets(
 
 
 class _Layout:
-    """Chooses the lines of one sequence."""
+    """Chooses the lines of one sequence, which follows `passed` of the `total` packets to show."""
 
-    def __init__(self, sequence: Sequence) -> None:
-        self._sequence = sequence
+    def __init__(self, sequence: Sequence, passed: int, total: int) -> None:
+        self._sequence, self._passed, self._total = sequence, passed, total
 
     def lines(self) -> Iterator[_Planned]:
         return self._parts(self._sequence.script.parts, 0)
@@ -107,6 +109,7 @@ class _Layout:
             yield from self._parts(part.body, depth + 1)
 
     def _packet(self, run: Run, offset: int, depth: int, times: int) -> _Planned:
+        phases.advance(self._passed + run.at_a + run.at_b + offset, self._total, "packets")
         if run.edit == REMOVED:
             place = self._sequence.a, run.at_a + offset
         else:

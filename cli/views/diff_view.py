@@ -1,8 +1,7 @@
 """Shows a comparison, as text or as JSON."""
 
-import json
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
 
 import pandas as pd
 
@@ -14,12 +13,14 @@ from rocproxy.text import duration, numbered, plural
 from rocproxy.trace.files.temporary import known_as
 
 from .diff_lines import Line, lines_of, shown_columns
+from .json_stream import echo_json
 from .packets_view import shape
-from .terminal import Terminal, plain, spelled
+from .terminal import Terminal, spelled
 from .trust_view import trust_facts
 
 _MOST_SHOWN = 5  # groups of ranks, and sequences in each
 _INDEX_WIDTH = 13
+_LINES_PRINTED_AT_ONCE = 1000
 _ALL = ". --top 0 shows all."
 _STYLES = {"-": "red", "+": "green", " ": ""}
 
@@ -52,8 +53,8 @@ def show(terminal: Terminal, diff: Diff, top: int | None) -> None:
         _show_times(terminal, diff, diff.times, names, top)
 
 
-def as_json(diff: Diff, top: int | None) -> str:
-    """Return the comparison as one JSON object. `top` limits only the sequences' lines."""
+def show_json(diff: Diff, top: int | None) -> None:
+    """Print the comparison as one JSON object. `top` limits only the sequences' lines."""
     names = _kernel_names(diff)
     sides = {
         name.lower(): {
@@ -63,33 +64,38 @@ def as_json(diff: Diff, top: int | None) -> str:
         }
         for name, side in _sides(diff).items()
     }
-    groups = [
+    groups = (
         {
             "ranks": _ranks(group.ranks),
             "counts": [vars(count) | {"label": _label(count, names)} for count in group.counts],
             "sequences": _sequences_json(group, top, with_lines=not top or number < _MOST_SHOWN),
         }
         for number, group in enumerate(diff.groups)
-    ]
+    )
     content: dict[str, object] = {"verdict": diff.verdict, **sides, "notes": diff.notes}
     content |= {"same_ranks": _ranks(diff.same_ranks), "groups": groups}
     content["times"] = (
         None if diff.times is None else {"simulated": _simulated(diff), "kernels": diff.times}
     )
-    return json.dumps(content, default=plain, indent=2)
+    echo_json(content)
 
 
-def _sequences_json(group: Group, top: int | None, with_lines: bool) -> list[dict[str, object]]:
+def _sequences_json(group: Group, top: int | None, with_lines: bool) -> Iterator[dict[str, object]]:
     """Describe every sequence of a group. Only those that the text shows get their lines."""
     shown = group.sequences[: _MOST_SHOWN if top else None] if with_lines else []
-    described = [
-        _sequence_json(sequence, list(islice(lines, top)), next(lines, None) is not None)
-        for sequence, lines in zip(shown, lines_of(shown, top), strict=True)
-    ]
-    return described + [_sequence_json(one, [], True) for one in group.sequences[len(shown) :]]
+    for sequence, lines in zip(shown, lines_of(shown, top), strict=True):
+        if top is None:
+            yield _sequence_json(sequence, lines, False)
+        else:
+            first = list(islice(lines, top))
+            yield _sequence_json(sequence, iter(first), next(lines, None) is not None)
+    for sequence in group.sequences[len(shown) :]:
+        yield _sequence_json(sequence, [], True)
 
 
-def _sequence_json(sequence: Sequence, lines: list[Line], more_lines: bool) -> dict[str, object]:
+def _sequence_json(
+    sequence: Sequence, lines: Iterable[Line], more_lines: bool
+) -> dict[str, object]:
     script = sequence.script
     return {
         "removed": script.removed,
@@ -194,10 +200,10 @@ def _show_sequence(
         terminal.outline([f"  {name.upper()}: {place}"])
     terminal.blank()
     terminal.lines([f"  {'Index':>9}  Packet"], "bold")
-    for line in islice(lines, top):
-        text = _line(line, short)
-        indent = len(text) - len(text.lstrip())
-        terminal.lines(terminal.wrap(text, _INDEX_WIDTH - indent), _STYLES[line.sign])
+    for sign, alike in groupby(islice(lines, top), lambda line: line.sign):
+        pieces = (piece for line in alike for piece in _wrapped(terminal, _line(line, short)))
+        while batch := list(islice(pieces, _LINES_PRINTED_AT_ONCE)):
+            terminal.lines(batch, _STYLES[sign])
     if next(lines, None):
         terminal.outline(["  The sequence goes on. --top 0 shows all."], "dim")
     if script.cut_short:
@@ -207,6 +213,11 @@ def _show_sequence(
             label="Cut short:",
             style="bold yellow",
         )
+
+
+def _wrapped(terminal: Terminal, text: str) -> list[str]:
+    indent = len(text) - len(text.lstrip())
+    return terminal.wrap(text, _INDEX_WIDTH - indent)
 
 
 def _name(packet: Packet, side: str, short: _ShortNames) -> str:

@@ -4,13 +4,18 @@ import os
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rocproxy import phases
 
+if TYPE_CHECKING:
+    from rocproxy.runner.recording import Recording
+
 _DELAY_SECONDS = 0.7
 _TICK_SECONDS = 0.2
-_STDERR = 2
+_STDOUT, _STDERR = 1, 2
 
 
 class Progress:
@@ -63,6 +68,12 @@ class Progress:
             os.write(_STDERR, f"\r{line}\x1b[K".encode())
 
 
+def finish_with_progress(recording: "Recording") -> Path:
+    """Store the last packets of a program that has ended, and return the trace's folder."""
+    with Progress("rocproxy: storing the last packets") as progress:
+        return recording.finish(progress.update)
+
+
 @contextmanager
 def showing_phases(first: str) -> Iterator[None]:
     """Show the phases that the library goes through in the block, which must print nothing.
@@ -85,6 +96,11 @@ def showing_phases(first: str) -> Iterator[None]:
             signal.signal(signal.SIGALRM, signal.SIG_IGN)  # This discards a tick that is pending.
             signal.setitimer(signal.ITIMER_REAL, *timer)
             signal.signal(signal.SIGALRM, handler)
+
+
+def showing_writing(phase: str) -> AbstractContextManager[None]:
+    """Show a phase while the block prints, unless the output itself appears on a terminal."""
+    return nullcontext() if os.isatty(_STDOUT) else showing_phases(phase)
 
 
 def _has_terminal() -> bool:

@@ -17,7 +17,7 @@ from rocproxy.runner.hangs.policy import Hang, HangPolicy, Idle, log_hang
 from rocproxy.runner.program import Stream, start
 from rocproxy.runner.recording import Recording, Settings
 from rocproxy.runner.simulator import Simulator
-from rocproxy.runner.waiting import wait_for_trace
+from rocproxy.runner.waiting import Finish, wait_for_trace
 from rocproxy.trace.masking import mask_text
 from rocproxy.trace.steps.request import StepRequest, StepsLike
 
@@ -110,8 +110,15 @@ def run(command: Sequence[PathLike], **options: Unpack[RunOptions]) -> "trace.Tr
     """
     if (on_submit := options.get("on_submit")) is not None:
         return _stream(command, options).feed(on_submit)
+    return run_and_finish(command, Recording.finish, **options)
+
+
+def run_and_finish(
+    command: Sequence[PathLike], finish: Finish, /, **options: Unpack[RunOptions]
+) -> "trace.Trace":
+    """Do as `run` does without `on_submit`, and call `finish` once the program has ended."""
     record = _recorder(command, options)
-    return trace.load(wait_for_trace(record(), options.get("timeout")))
+    return trace.load(wait_for_trace(record(), options.get("timeout"), finish))
 
 
 def stream(command: Sequence[PathLike], **options: Unpack[RunOptions]) -> "PacketStream":

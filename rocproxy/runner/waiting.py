@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,14 +12,19 @@ from rocproxy.runner.recording import Recording
 
 _GRACE_SECONDS = 2.0
 
+Finish = Callable[[Recording], Path]
+"""`Recording.finish`, or a function that calls it and shows the wait."""
 
-def wait_for_trace(recording: Recording, timeout: float | None) -> Path:
+
+def wait_for_trace(
+    recording: Recording, timeout: float | None, finish: Finish = Recording.finish
+) -> Path:
     """Wait for the program, ending it if need be, and return the folder of its finished trace."""
     try:
         recording.program.wait(timeout)
     except subprocess.TimeoutExpired:
         end(recording.program)
-        path = recording.finish()
+        path = finish(recording)
         error = ProgramTimeoutError(
             f"The program was ended after {timeout:g} seconds. What it had sent is in {path}."
         )
@@ -26,9 +32,9 @@ def wait_for_trace(recording: Recording, timeout: float | None) -> Path:
         raise error from None
     except BaseException as interruption:  # Ctrl-C, or a notebook's stop button
         end(recording.program)
-        interruption.add_note(f"What the program had sent is in {recording.finish()}.")
+        interruption.add_note(f"What the program had sent is in {finish(recording)}.")
         raise
-    path = recording.finish()
+    path = finish(recording)
     if hang := recording.fatal_hang:
         error = ProgramHangError(
             f"The program was ended, because GPU work had not moved for {hang.seconds:.1f} "

@@ -15,10 +15,11 @@ TRACE = ROOT / "traces" / "format-1" / "steps"
 LINE = re.compile(r"\r([^\r\n]*)\x1b\[K")
 WIPE = "\r\x1b[K"
 
-# Makes each phase, and the start of each pass, last for several ticks.
+# Makes each phase, the start of each pass and the end of a recording last for several ticks.
 SLOWED = """
 import time
 from rocproxy import phases
+from rocproxy.capture.collector import Collector
 from rocproxy.cli.main import main
 from rocproxy.cli.views import progress
 
@@ -27,23 +28,27 @@ def slowed(tell):
 
 progress._DELAY_SECONDS, progress._TICK_SECONDS = {delay}, 0.005
 phases.begin, phases.advance = slowed(phases.begin), slowed(phases.advance)
+Collector.finish = slowed(Collector.finish)
 main()
 """
 
 
-def on_a_terminal(*arguments, delay=0, columns=200):
-    """Run a slowed command. Return its standard error, which is a terminal, and its output."""
+def on_a_terminal(*arguments, delay=0, columns=200, output=subprocess.PIPE):
+    """Run a slowed command. Return its standard error, which is a terminal, and its output.
+
+    If `output` is None, the output goes to that terminal too.
+    """
     screen, terminal = os.openpty()
     termios.tcsetwinsize(terminal, (24, columns))
     command = [sys.executable, "-c", SLOWED.format(delay=delay), *map(str, arguments)]
     env, shown = os.environ | {"TERM": "xterm"}, b""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal, env=env) as process:
+    with subprocess.Popen(command, stdout=output or terminal, stderr=terminal, env=env) as process:
         os.close(terminal)
         with suppress(OSError):  # The terminal has no writer left.
             while data := os.read(screen, 1 << 16):
                 shown += data
         os.close(screen)
-        return shown.decode(), process.stdout.read().decode()
+        return shown.decode(), output and process.stdout.read().decode()
 
 
 def phases_in(shown):
@@ -61,6 +66,13 @@ def test_diff_shows_each_phase_and_leaves_its_output_alone(options):
     assert (plain.stdout.split(), plain.stderr) == (output.split(), "")
 
 
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_diff_shows_its_writing_only_if_the_output_goes_elsewhere(options):
+    arguments = ["diff", TRACE, TRACE.with_name("halo"), "--top", 3, *options]
+    assert re.search(r"Writing the differences: \d+% of the packets", on_a_terminal(*arguments)[0])
+    assert "Writing the differences" not in on_a_terminal(*arguments, output=None)[0]
+
+
 def test_the_gate_shows_each_phase(tmp_path):
     file = tmp_path / "app.toml"
     shown, output = on_a_terminal("baseline", file, "--trace", TRACE, "--trace", TRACE)
@@ -72,13 +84,14 @@ def test_the_gate_shows_each_phase(tmp_path):
 
 
 @pytest.mark.parametrize("command", ["baseline", "check"])
-def test_no_line_is_drawn_while_the_program_runs(tmp_path, command):
+def test_lines_are_drawn_only_before_and_after_the_program_runs(tmp_path, command):
     run_process([ROCPROXY, "baseline", file := tmp_path / "app.toml", "--trace", TRACE])
     program = "echo first >&2; sleep 0.2; echo last >&2"
     shown, _ = on_a_terminal(command, file, "--", "sh", "-c", program)
     before, output, after = shown.partition("first\r\nlast\r\n")
     assert output
     assert before == "" or before.endswith(WIPE)
+    assert "rocproxy: storing the last packets" in after
     assert "Counting" in after
 
 

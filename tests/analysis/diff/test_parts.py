@@ -1,10 +1,13 @@
 """A comparison reads traces part by part, keeps little of them, and counts as the gate does."""
 
+import json
 import tracemalloc
+from contextlib import redirect_stdout
 
 import numpy as np
 import pytest
 from capture.spools import Recording, dispatch, packets
+from rocproxy.cli.views import diff_lines, diff_view
 from rocproxy.cli.views.diff_lines import lines_of
 
 from rocproxy import gate
@@ -98,3 +101,21 @@ def test_a_script_that_cannot_be_folded_keeps_no_object_for_each_change():
     assert (script.added, script.removed, script.cut_short) == (200_000, 200_000, True)
     assert kept < 10 * len(a)
     assert peak < 50 * len(a)
+
+
+def test_json_with_all_lines_is_written_without_holding_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(diff_lines, "_LINES_READ_AT_ONCE", 100)
+    unlike = packets(*(dispatch(KERNELS["x"], grid=(size, 1, 1)) for size in range(1, 6001)))
+    a = record(tmp_path / "a", [(1, 1, 0, launches("a"))])
+    diff = compare(a, record(tmp_path / "b", [(1, 1, 0, unlike)]))
+    with (path := tmp_path / "diff.json").open("w") as file, redirect_stdout(file):
+        tracemalloc.start()
+        try:
+            diff_view.show_json(diff, None)
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    content = json.loads(text := path.read_text())
+    assert len(content["groups"][0]["sequences"][0]["lines"]) == 6001
+    assert text.splitlines(keepends=True) == f"{json.dumps(content, indent=2)}\n".splitlines(True)
+    assert peak < len(text) / 2
