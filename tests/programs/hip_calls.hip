@@ -155,12 +155,14 @@ void blocking(const std::string& claims) {
   }
 }
 
-void stuck() {
+void stuck(bool also_polls) {
   endless_rocproxy_sleep<<<400000, 256, 0, stream>>>();
   CHECK(hipEventRecord(event, stream));
-  std::thread([] {
-    while (hipEventQuery(event) == hipErrorNotReady) usleep(1000);
-  }).detach();
+  if (also_polls) {
+    std::thread([] {
+      while (hipEventQuery(event) == hipErrorNotReady) usleep(1000);
+    }).detach();
+  }
   CHECK(hipStreamSynchronize(stream));
 }
 
@@ -174,5 +176,6 @@ int main(int count, char** arguments) {
   if (scene == "ways") ways();
   if (scene == "polls") polls();
   if (scene == "blocking") blocking(count > 2 ? arguments[2] : "");
-  if (scene == "stuck") stuck();
+  if (scene == "stuck") stuck(true);
+  if (scene == "stuck_silently") stuck(false);
 }

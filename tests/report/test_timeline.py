@@ -205,8 +205,8 @@ def test_many_ranks_start_folded_and_only_rows_in_view_exist(show, tmp_path):
 @pytest.mark.mode("plain")
 def test_a_call_that_never_returned_reaches_the_end_of_the_run(show, run_traced):
     with pytest.raises(rocproxy.ProgramHangError) as raised:
-        run_traced("hip_calls", "stuck", hang_after=2, kill_on_hang=True)
+        run_traced("hip_calls", "stuck_silently", hang_after=2, kill_on_hang=True)
     trace = rocproxy.load(raised.value.trace_path)
-    hung = max(call.age for call in status(trace.path).processes[0].calls if not call.polls)
+    [call] = status(trace.path).processes[0].calls
     start, end = show(trace).view()
-    assert end - start > hung > 1.5e9
+    assert end - start > call.age > 1.5e9
