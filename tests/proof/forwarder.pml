@@ -57,13 +57,12 @@ inline show_read_index(value) {
 inline ask() { atomic { lock_prefix(); is_owner = (asks == 0); asks++ } }
 
 /* The caller found the header valid. */
-inline copy(index) {
-  atomic {
-    assert(shadow_header[SLOT(index)] == TAG(index) && shadow_body[SLOT(index)] == TAG(index));
-    assert(recorded == index); /* 3 */
-    recorded++
-  }
+inline take(index) {
+  assert(shadow_header[SLOT(index)] == TAG(index) && shadow_body[SLOT(index)] == TAG(index));
   shadow_header[SLOT(index)] = INVALID;
+}
+
+inline write_body(index) {
   atomic {
     assert(index < real_read_index + SLOTS && real_header[SLOT(index)] == INVALID); /* 5 */
     real_body[SLOT(index)] = TAG(index)
@@ -89,13 +88,19 @@ inline publish() {
   }
 }
 
-inline forward() {
+/* With one packet, this is also forward_one. */
+inline forward_batch() {
   limit = real_read_index;
   atomic { show_read_index(limit); limit = (reserved < limit + SLOTS -> reserved : limit + SLOTS) }
   do
   :: first + count < limit && shadow_header[SLOT(first + count)] != INVALID ->
-       copy(first + count);
+       take(first + count);
        count++
+  :: else -> break
+  od;
+  atomic { assert(recorded == first); recorded = recorded + count } /* 3 */
+  do
+  :: offset < count -> write_body(first + offset); offset++
   :: else -> break
   od;
   if
@@ -111,7 +116,7 @@ inline drain() {
     reserved = write_index;
     first = next
   }
-  forward();
+  forward_batch();
   atomic { draining--; reserved = 0; first = 0; limit = 0; count = 0 }
 }
 

@@ -71,6 +71,9 @@ struct Callback {
     require(reservations.find(index).tid == packet.head[0], "a packet keeps its producer");
     if (index % 16 == 0) sched_yield();  // lets others ring meanwhile, even on one core
   }
+  void submit_all(std::span<const hsa::Packet> packets, uint64_t first, uint32_t depth) {
+    for (const hsa::Packet& packet : packets) submit(packet, first++, depth++);
+  }
   void commit() { committed.store(submitted, kRelaxed); }
   void doorbell_served() {}
 };
@@ -119,7 +122,7 @@ class Round {
     require(!hsa::is_valid(shared(slot.first_word).load(kRelaxed)), "a free slot is invalid");
     std::memcpy(slot.head, packet.head, sizeof packet.head);
     std::memcpy(slot.tail, packet.tail, sizeof packet.tail);
-    shared(slot.first_word).store(packet.first_word, kRelease);  // pairs with Forwarder::copy
+    shared(slot.first_word).store(packet.first_word, kRelease);  // pairs with Forwarder::take
   }
 
   // Never looks at the doorbell, and moves the read index in jumps.

@@ -128,6 +128,11 @@ def test_a_flood_from_eight_threads_is_timed_whole(run_traced):
 
 
 @pytest.mark.runtimes("5.2")
+def test_long_batches_are_timed_whole_while_the_pool_grows_and_is_reused(run_traced):
+    assert_all_timed(run_traced("batches", timing=True))
+
+
+@pytest.mark.runtimes("5.2")
 @pytest.mark.mode("plain")
 def test_without_a_pool_of_signals_packets_run_untimed(run_traced, rival_tool):
     env = {"RIVAL": "no_signals", "HSA_TOOLS_LIB": str(rival_tool)}

@@ -33,7 +33,7 @@
 #include <algorithm>
 #include <concepts>
 #include <cstring>
-#include <iterator>
+#include <span>
 
 #include "base/atomic.h"
 #include "base/process_fence.h"
@@ -50,11 +50,14 @@ concept Device = requires(const T device, uint64_t index) {
                    device.ring(index);
                  };
 
-// Sees each packet before the GPU does, always on the owner's thread. `packet` is a private copy;
-// `commit` follows each batch, and `doorbell_served` each ring that carried packets.
+// Sees a private copy of each packet before the GPU does, always on the owner's thread: one packet
+// by `submit`, or any number by `submit_all`, with the index and depth of the first. `commit`
+// follows each batch, and `doorbell_served` each ring that carried packets.
 template <typename T>
-concept SubmitCallback = requires(T callback, hsa::Packet& packet, uint64_t index, uint32_t depth) {
+concept SubmitCallback = requires(T callback, hsa::Packet& packet, std::span<hsa::Packet> packets,
+                                  uint64_t index, uint32_t depth) {
                            callback.submit(packet, index, depth);
+                           callback.submit_all(packets, index, depth);
                            callback.commit();
                            callback.doorbell_served();
                          };
@@ -75,6 +78,15 @@ inline void raise_read_index(hsa::AmdQueue& facade, uint64_t read) noexcept {
   uint64_t old = shown.load(kRelaxed);
   while (old < read && !shown.compare_exchange_weak(old, read, kRelease, kRelaxed)) {
   }
+}
+
+// Writes all of a packet but its first word.
+[[gnu::always_inline]] inline void write_body(hsa::Packet& slot,
+                                              const hsa::Packet& packet) noexcept {
+  // No move crosses the middle of a wider one: such a load would wait for all stores before it.
+  slot.head[0] = packet.head[0];
+  std::memcpy(&slot.head[1], &packet.head[1], sizeof(uint64_t));
+  std::memcpy(slot.tail, packet.tail, sizeof packet.tail);
 }
 
 // Hands the GPU `count` packets from `first` on, whose bodies are in the ring already. The ring and
@@ -100,10 +112,8 @@ class Forwarder {
   // The facade's ring must be all invalid, and its indices those of the real queue.
   void open(hsa::AmdQueue& facade, hsa::Packet* real_ring, RealQueue real) noexcept {
     facade_ = &facade;
-    shadow_ = facade.queue.ring;
-    real_ring_ = real_ring;
+    rings_ = {facade.queue.ring, real_ring, facade.queue.size - 1};
     real_ = real;
-    mask_ = facade.queue.size - 1;
     next_.store(facade.write_index, kRelaxed);
     contended_.store(!process_fence::is_available(), kRelaxed);
     // Release: pairs with the next owner's increment, which then sees all of the above.
@@ -149,13 +159,21 @@ class Forwarder {
   [[nodiscard]] bool has_owner() const noexcept { return asks_.load(kRelaxed) != 0; }
   [[nodiscard]] bool is_ready(uint64_t index) const noexcept {
     return index < shared(facade_->write_index).load(kRelaxed) &&
-           hsa::is_valid(shared(shadow_[index & mask_].first_word).load(kRelaxed));
+           hsa::is_valid(shared(rings_.shadow[index & rings_.mask].first_word).load(kRelaxed));
   }
 
  private:
-  // The GPU starts on a long run of packets after this many, instead of after all.
-  static constexpr uint32_t kBatch = 64;
-  static constexpr uint32_t kPrefetchSlots = 8;
+  struct Rings {
+    hsa::Packet* shadow;
+    hsa::Packet* real;
+    uint64_t mask;
+  };
+
+  // The GPU starts on a long run of packets after this many, instead of after all. HIP's graphs
+  // come in batches of this size, so each of their doorbells becomes one real one.
+  static constexpr uint32_t kBatch = 256;
+  static constexpr uint32_t kMostCopies = 16;  // on the caller's stack at one time
+  static constexpr uint32_t kPrefetchSlots = 32;
 
   // True if the caller is now the owner. Release: the owner's subtraction in `ring_contended`
   // acquires the caller's headers. Acquire: a new owner takes over the last one's state.
@@ -187,73 +205,82 @@ class Forwarder {
     const uint64_t first = next_.load(kRelaxed);  // only the owner writes it
     // The usual doorbell carries one packet, and gets straight-line code.
     if (reserved == first + 1) [[likely]] {
-      if (forward<1>(callback, first, reserved) == 1) callback.doorbell_served();
+      if (forward_one(callback, first)) callback.doorbell_served();
     } else {
       forward_all(callback, first, reserved);
     }
+  }
+
+  // False if the packet is not valid yet, or has no room.
+  [[gnu::always_inline]] bool forward_one(SubmitCallback auto& callback, uint64_t index) noexcept {
+    const uint64_t read = show_read_index(real_.read_index());
+    hsa::Packet packet;
+    if (index > read + rings_.mask || !take(rings_, index, packet)) return false;
+    callback.submit(packet, index, static_cast<uint32_t>(index - read));
+    write_body(rings_.real[index & rings_.mask], packet);
+    const uint32_t first_word = packet.first_word;
+    publish(callback, index, 1, &first_word);
+    return true;
   }
 
   [[gnu::noinline]] void forward_all(SubmitCallback auto& callback, uint64_t first,
                                      uint64_t reserved) noexcept {
     uint64_t next = first;
     for (uint32_t count = kBatch; count == kBatch && next < reserved; next += count) {
-      count = forward<kBatch>(callback, next, reserved);
+      count = forward_batch(callback, next, reserved);
     }
     if (next != first) callback.doorbell_served();
   }
 
-  // Forwards up to `Most` valid packets from `first` on, and returns how many. `first` is reserved.
-  template <uint32_t Most>
-  [[gnu::always_inline]] uint32_t forward(SubmitCallback auto& callback, uint64_t first,
-                                          uint64_t reserved) noexcept {
+  // Forwards valid packets from `first` on, and returns how many. `first` is reserved.
+  uint32_t forward_batch(SubmitCallback auto& callback, uint64_t first,
+                         uint64_t reserved) noexcept {
     const uint64_t read = show_read_index(real_.read_index());
-    const uint64_t end = std::min(reserved, read + mask_ + 1);
-    uint32_t first_words[Most];
-    uint32_t count = 0;
-    for (; count < Most && first + count < end; ++count) {
-      if (!copy(callback, first + count, read, first_words[count])) break;
+    const Rings rings = rings_;  // a copy need not be loaded again after each store
+    const uint64_t end = std::min({reserved, read + rings.mask + 1, first + kBatch});
+    uint32_t first_words[kBatch];
+    uint64_t next = first;
+    for (size_t taken = kMostCopies; taken == kMostCopies && next < end;) {
+      hsa::Packet packets[kMostCopies];
+      const size_t most = std::min<uint64_t>(end - next, kMostCopies);
+      for (taken = 0; taken < most && take(rings, next + taken, packets[taken]);) ++taken;
+      callback.submit_all(std::span(packets, taken), next, static_cast<uint32_t>(next - read));
+      for (const hsa::Packet& packet : std::span(packets, taken)) {
+        write_body(rings.real[next & rings.mask], packet);
+        first_words[next++ - first] = packet.first_word;
+      }
     }
-    if (count == 0) return 0;
-    callback.commit();
-    publish(first, count, first_words);
+    const auto count = static_cast<uint32_t>(next - first);
+    if (count != 0) publish(callback, first, count, first_words);
     return count;
   }
 
-  // If the packet is valid, takes it and writes all but its first word to the real ring.
-  [[gnu::always_inline]] bool copy(SubmitCallback auto& callback, uint64_t index, uint64_t read,
-                                   uint32_t& first_word) noexcept {
-    hsa::Packet& slot = shadow_[index & mask_];
-    hsa::Packet& target = real_ring_[index & mask_];
+  // If the packet is valid, moves it out of the shadow ring.
+  [[gnu::always_inline]] static bool take(const Rings& rings, uint64_t index,
+                                          hsa::Packet& packet) noexcept {
+    hsa::Packet& slot = rings.shadow[index & rings.mask];
     // Every fence and atomic on the submit path would wait for these lines.
-    cpu::prefetch_for_write(&shadow_[(index + kPrefetchSlots) & mask_]);
-    cpu::prefetch_for_write(&real_ring_[(index + kPrefetchSlots) & mask_]);
+    cpu::prefetch_for_write(&rings.shadow[(index + kPrefetchSlots) & rings.mask]);
+    cpu::prefetch_for_write(&rings.real[(index + kPrefetchSlots) & rings.mask]);
     // Acquire: pairs with the producer's release of the header, which follows the body.
     if (!hsa::is_valid(shared(slot.first_word).load(kAcquire))) return false;
-    hsa::Packet packet = slot;
-    callback.submit(packet, index, static_cast<uint32_t>(index - read));
+    packet = slot;
     // Release: a producer that polls the header before reusing the slot finds our copy done.
     shared(slot.first_word).store(hsa::kInvalidType, kRelease);
-    // Word by word: a load across the middle of a wider store waits for all stores before it.
-    for (size_t word = 0; word < std::size(packet.head); ++word) {
-      shared(target.head[word]).store(packet.head[word], kRelaxed);
-    }
-    std::memcpy(target.tail, packet.tail, sizeof packet.tail);
-    first_word = packet.first_word;
     return true;
   }
 
-  [[gnu::always_inline]] void publish(uint64_t first, uint32_t count,
+  [[gnu::always_inline]] void publish(SubmitCallback auto& callback, uint64_t first, uint32_t count,
                                       const uint32_t* first_words) noexcept {
+    callback.commit();
     // Release: pairs with `next`; whoever sees this knows that the callback is done with these.
     next_.store(first + count, kRelease);
-    publish_packets(real_, real_ring_, mask_, first, count, first_words);
+    publish_packets(real_, rings_.real, rings_.mask, first, count, first_words);
   }
 
   hsa::AmdQueue* facade_ = nullptr;
-  hsa::Packet* shadow_ = nullptr;
-  hsa::Packet* real_ring_ = nullptr;
+  Rings rings_{};
   RealQueue real_{};
-  uint64_t mask_ = 0;
   // Rings that are not served yet. Whoever raises it from 0 is the owner until it is 0 again.
   alignas(64) std::atomic<uint32_t> asks_{0};
   std::atomic<bool> contended_{false};

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <utility>
 
 #include "base/guest.h"
@@ -117,9 +116,7 @@ void Injector::expand(Batch& batch, const hsa::Packet& packet, uint64_t index,
                timer_ != nullptr && signal != 0) {
       timing::program_signals::taint({signal});
     }
-    hsa::Packet& target = real_.queue->ring[(written() + batch.count) & real_mask_];
-    std::memcpy(target.head, item.packet.head, sizeof target.head);
-    std::memcpy(target.tail, item.packet.tail, sizeof target.tail);
+    write_body(real_.queue->ring[(written() + batch.count) & real_mask_], item.packet);
     batch.first_words[batch.count++] = item.packet.first_word;
   }
 }

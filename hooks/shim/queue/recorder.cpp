@@ -1,5 +1,7 @@
 #include "queue/recorder.h"
 
+#include <algorithm>
+
 namespace rocproxy {
 
 bool Recorder::open(uint32_t queue, uint32_t ring_size, spool::QueueState& state) noexcept {
@@ -13,6 +15,30 @@ bool Recorder::open(uint32_t queue, uint32_t ring_size, spool::QueueState& state
 void Recorder::close() noexcept {
   writer_.close();
   reservations_.close();
+}
+
+void Recorder::submit_all(std::span<const hsa::Packet> packets, uint64_t first,
+                          uint32_t depth) noexcept {
+  for (uint32_t done = 0; done < packets.size();) {
+    const size_t count = submit_run(packets.subspan(done), first + done, depth + done);
+    if (count == 0) submit(packets[done], first + done, depth + done);
+    done += std::max<size_t>(count, 1);
+  }
+}
+
+size_t Recorder::submit_run(std::span<const hsa::Packet> packets, uint64_t first,
+                            uint32_t depth) noexcept {
+  const Origin origin{reservations_.find(first), doorbell_, kernels::code_epoch()};
+  if (markers::is_unrecorded(origin.producer.context)) return 0;
+  const size_t most = std::min({packets.size(), reservations_.rest_of_run(first),
+                                writer_.room() / sizeof(spool::PacketRecord)});
+  spool::PacketRecord* records = take_records(0);
+  uint32_t count = 0;
+  for (; count < most && !blits::may_be_blit(packets[count].tail[kKernelWord]); ++count) {
+    write(records[count], packets[count], origin, first + count, depth + count);
+  }
+  take_records(count);
+  return count;
 }
 
 bool Recorder::make_room(uint64_t index) noexcept {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstring>
+#include <span>
 
 #include "base/clock.h"
 #include "cpu.h"
@@ -31,33 +32,54 @@ class Recorder {
     if (!writer_.has_room(kMostBytes) && !make_room(index)) [[unlikely]] {
       return;
     }
-    std::byte* bytes = writer_.take(sizeof(spool::PacketRecord));
-    // The collector read these lines last. Without this, each doorbell would wait for them.
-    cpu::prefetch_for_write(bytes + kPrefetchBytes);
-    cpu::prefetch_for_write(bytes + kPrefetchBytes + 64);
-
-    auto& record = *reinterpret_cast<spool::PacketRecord*>(bytes);
-    std::memcpy(record.packet, &packet, sizeof packet);
-    record.ticks = producer.ticks;
-    record.tid = producer.tid;
-    record.context = producer.context;
-    record.call = producer.call;
-    record.index = static_cast<uint32_t>(index);
-    record.doorbell = static_cast<uint32_t>(doorbell_);
-    record.depth = depth;
-    record.code_epoch = kernels::code_epoch();
+    auto& record = *take_records(1);
+    write(record, packet, {producer, doorbell_, kernels::code_epoch()}, index, depth);
     if (blits::may_be_blit(packet.tail[kKernelWord])) [[unlikely]] {
       record_transfer(record);
     }
   }
 
+  void submit_all(std::span<const hsa::Packet> packets, uint64_t first, uint32_t depth) noexcept;
+
   void commit() noexcept { writer_.commit(); }
   void doorbell_served() noexcept { ++doorbell_; }
 
  private:
-  static constexpr size_t kPrefetchBytes = 512;
+  static constexpr size_t kPrefetchBytes = 2048;
   static constexpr size_t kMostBytes = sizeof(spool::PacketRecord) + sizeof(spool::TransferRecord);
   static constexpr size_t kKernelWord = 2;  // where a dispatch's `tail` has its kernel object
+
+  // What the records of one reservation have in common.
+  struct Origin {
+    Producer producer;
+    uint64_t doorbell;
+    uint32_t code_epoch;
+  };
+
+  spool::PacketRecord* take_records(size_t count) noexcept {
+    return reinterpret_cast<spool::PacketRecord*>(
+        writer_.take(count * sizeof(spool::PacketRecord)));
+  }
+
+  [[gnu::always_inline]] static void write(spool::PacketRecord& record, const hsa::Packet& packet,
+                                           const Origin& origin, uint64_t index,
+                                           uint32_t depth) noexcept {
+    // The collector read these lines last. Without this, each doorbell would wait for them.
+    cpu::prefetch_for_write(record.packet + kPrefetchBytes);
+    cpu::prefetch_for_write(record.packet + kPrefetchBytes + 64);
+    std::memcpy(record.packet, &packet, sizeof packet);
+    record.ticks = origin.producer.ticks;
+    record.tid = origin.producer.tid;
+    record.context = origin.producer.context;
+    record.call = origin.producer.call;
+    record.index = static_cast<uint32_t>(index);
+    record.doorbell = static_cast<uint32_t>(origin.doorbell);
+    record.depth = depth;
+    record.code_epoch = origin.code_epoch;
+  }
+
+  // Records the first packets, as far as they need nothing but `write`. Returns how many.
+  size_t submit_run(std::span<const hsa::Packet> packets, uint64_t first, uint32_t depth) noexcept;
 
   // Adds a TransferRecord, if the packet copies or fills memory.
   [[gnu::cold]] void record_transfer(const spool::PacketRecord& record) noexcept;

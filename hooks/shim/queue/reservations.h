@@ -33,8 +33,8 @@ class Reservations {
     }
   }
 
-  // For the owner, once for each index and in order. If the program moved the write index without
-  // a call, the thread is unknown and the time is now.
+  // For the owner, in the order of the indices. It may skip only those that `rest_of_run` counts.
+  // If the program moved the write index without a call, the thread is unknown and the time is now.
   Producer find(uint64_t index) noexcept {
     if (is_in_run(index)) return current_.producer;
     const Reservation& noted = table_[index & mask_];
@@ -42,6 +42,11 @@ class Reservations {
       return noted.producer;
     }
     return start_run(index);
+  }
+
+  // After `find`: how many packets from `index` on were reserved together with it.
+  [[nodiscard]] uint64_t rest_of_run(uint64_t index) const noexcept {
+    return is_in_run(index) ? current_.first + current_.count - index : 1;
   }
 
   // Whether any packet's thread was unknown. Relaxed: it orders nothing.

@@ -204,7 +204,7 @@ void SimpleProxyQueue::settle() noexcept {
 
 bool SimpleProxyQueue::poll() noexcept {
   constexpr uint64_t kPatience = 64;  // kernels finish out of order, but not by much
-  active_timer().poll(kPatience);
+  const bool is_flooded = active_timer().poll(kPatience);
   watch_tools_above();
 
   // If a packet stays ready for two polls, the program rings its doorbell in a way that we cannot
@@ -223,7 +223,7 @@ bool SimpleProxyQueue::poll() noexcept {
   const uint64_t shown = shared(facade_->read_index).load(kRelaxed);
   const bool was_full = load_write_index() - shown >= facade_->queue.size - 1;
   const bool made_room = show_read_index(map_read_index(RealQueue{real_}.read_index())) != shown;
-  return waiting || (was_full && made_room);
+  return waiting || is_flooded || (was_full && made_room);
 }
 
 bool SimpleProxyQueue::was_bypassed() const noexcept {

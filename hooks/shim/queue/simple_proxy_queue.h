@@ -27,6 +27,10 @@ struct RecordAndTime {
     recorder.submit(packet, index, depth);
     timer.submit(packet, index);
   }
+  void submit_all(std::span<hsa::Packet> packets, uint64_t first, uint32_t depth) const noexcept {
+    recorder.submit_all(packets, first, depth);
+    timer.submit_all(packets, first);
+  }
   void commit() const noexcept { recorder.commit(); }
   void doorbell_served() const noexcept { recorder.doorbell_served(); }
 };

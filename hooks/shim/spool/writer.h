@@ -8,9 +8,8 @@ namespace rocproxy::spool {
 
 class Writer {
  public:
-  [[nodiscard]] bool has_room(size_t bytes) const noexcept {
-    return static_cast<size_t>(end_ - cursor_) >= bytes;
-  }
+  [[nodiscard]] size_t room() const noexcept { return end_ - cursor_; }
+  [[nodiscard]] bool has_room(size_t bytes) const noexcept { return room() >= bytes; }
 
   // The next `bytes` of the chunk, which must have room. They count once they are committed.
   std::byte* take(size_t bytes) noexcept {
