@@ -176,19 +176,23 @@ CallRecord* continued_run(spool::Writer& writer, const CallRecord& poll) {
   return run;
 }
 
-// Gives the call its number, and a place in the spool if there is room.
-[[gnu::always_inline]] inline CallRecord* open_record(spool::Writer* writer, CallRecord& draft,
-                                                      uint64_t& calls) {
-  draft.call = shared(calls).fetch_add(1, kRelaxed) + 1;  // it only has to be unique
-  if (writer == nullptr) [[unlikely]] {
-    spool::count_lost_call();
-    return &draft;
-  }
-  auto* record = reinterpret_cast<CallRecord*>(writer->take(sizeof draft));
+// Relaxed: it only has to be unique.
+uint64_t next_number(uint64_t& calls) { return shared(calls).fetch_add(1, kRelaxed) + 1; }
+
+// The writer must have room.
+[[gnu::always_inline]] inline CallRecord& put_in_spool(spool::Writer& writer, CallRecord draft) {
+  auto* record = new (writer.take(sizeof draft)) CallRecord(draft);
   cpu::prefetch_for_write(record + 8);  // the collector read these lines last
-  *record = draft;
-  writer->show_pending();
-  return record;
+  writer.show_pending();
+  return *record;
+}
+
+// Gives the call its number, and a place in the spool if there is room.
+CallRecord* open_record(spool::Writer* writer, CallRecord& draft, uint64_t& calls) {
+  draft.call = next_number(calls);
+  if (writer != nullptr) return &put_in_spool(*writer, draft);
+  spool::count_lost_call();
+  return &draft;
 }
 
 [[gnu::always_inline]] inline CallRecord draft_of(const char* name, uint8_t number, CallKind kind,
@@ -329,17 +333,20 @@ extern "C" [[gnu::used]] int rocproxy_hip_call(uint64_t first, uint64_t second, 
     return call_while_open(function, called, arguments, __builtin_return_address(0));
   }
   uint64_t* calls = counter.load(kAcquire);  // pairs with the store in `start`
-  if (called.api->kind != CallKind::kLaunch || calls == nullptr || streams::is_any_captured()) {
+  spool::Writer* writer = spool::current_writer(spool::ChunkKind::kCalls);
+  if (called.api->kind != CallKind::kLaunch || calls == nullptr || streams::is_any_captured() ||
+      writer == nullptr || !writer->has_room(sizeof(CallRecord))) {
     return record_call(function, called, arguments,
                        rccl::libraries::hold(__builtin_return_address(0)));
   }
   // What `record_call` does, less all that a plain launch does not need.
-  spool::Writer* writer = spool::thread_writer(spool::ChunkKind::kCalls, sizeof(CallRecord));
+  const uint64_t call = next_number(*calls);  // first, as it waits for all stores before it
   CallRecord draft = draft_of(called.api->name, called.number, CallKind::kLaunch,
                               stream_of(arguments, called.is_per_thread));
-  CallRecord* record = open_record(writer, draft, *calls);
-  const int result = make_call(function, arguments, spool::call_tag(draft), *record);
-  if (writer != nullptr) writer->commit();
+  draft.call = call;
+  const int result =
+      make_call(function, arguments, spool::call_tag(draft), put_in_spool(*writer, draft));
+  writer->commit();
   return result;
 }
 
