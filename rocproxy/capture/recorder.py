@@ -37,6 +37,8 @@ BATCH_BYTES = 16 << 20
 FLUSH_SECONDS = 1.0
 # While somebody follows the trace.
 LIVE_FLUSH_SECONDS = 0.05
+# At a lower rate, the mapped chunks outlast the collector's long pause.
+_BUSY_BYTES_A_SECOND = 16 << 20
 
 # Told after each flush how far a process's packets are stored in a trace. It must return at once.
 OnStored: TypeAlias = Callable[[Path, int, parts.Position], None]
@@ -53,7 +55,7 @@ class Recorder:
         self, trace: Path, launch: store.Launch, path: Path, on_stored: OnStored | None = None
     ) -> None:
         self._trace, self._launch, self._on_stored = trace, launch, on_stored
-        self._flushed = 0.0
+        self._flushed = monotonic()
         self._spool = Spool(path, CHUNK_KINDS)
         self._checkpoint = Checkpoint(store.checkpoint_folder(trace, launch), path)
         self._progress, journal = self._checkpoint.load() or self._begin()
@@ -80,7 +82,7 @@ class Recorder:
         self._backlog: Sequence[Span] = []  # what the last flush left of its spans
         self._snapshot: Snapshot | None = None
         self.is_quiet = False  # it has no queue, and nothing new at the last step
-        self.last_busy = -math.inf  # when a chunk's worth was last seen waiting
+        self.last_busy = -math.inf  # when it last filled its spool quickly
         self.done = False
 
     def _begin(self) -> tuple[SpoolProgress, bytes]:
@@ -108,16 +110,18 @@ class Recorder:
         self.is_quiet = running and stamp == self._stored_stamp
         if self.is_quiet:
             return 0, False
-        if running and not due and not self._is_worth_flushing(stamp):
-            return 0, False
+        if running and not due:
+            if not self._is_worth_flushing(stamp):
+                return 0, False
+            # Rather now than in a second flush of a few rows, which would encode the tails again.
+            due = not self._on_stored and monotonic() >= self._due - FLUSH_SECONDS / 2
         # Before the spans: a packet that the snapshot counts must be among the records.
         buffers = snapshots.read_buffers(self._spool) if due else None
         if due:
             self._read_counters()
         spans = self._spool.spans(self._progress.taken)
         waiting = sum(span.size for span in spans)
-        if waiting >= CHUNK_BYTES:
-            self.last_busy = monotonic()
+        self._note_pace(waiting)
         if not running and (waiting <= BATCH_BYTES or self._spool.surviving(spans) != spans):
             self.drain()
             return waiting, False
@@ -135,8 +139,7 @@ class Recorder:
         if stamp == self._idle_stamp:
             return False
         waiting = self._spool.committed_bytes() - sum(self._progress.taken.values())
-        if waiting >= CHUNK_BYTES:
-            self.last_busy = monotonic()
+        self._note_pace(waiting)
         is_awaited = self._on_stored is not None and waiting > 0
         if waiting >= FLUSH_BYTES or (
             is_awaited and monotonic() >= self._flushed + LIVE_FLUSH_SECONDS
@@ -145,6 +148,11 @@ class Recorder:
         # Until the spool changes, only a follower's timer could give another answer.
         self._idle_stamp = None if is_awaited else stamp
         return False
+
+    def _note_pace(self, waiting: int) -> None:
+        now = monotonic()
+        if waiting >= max(CHUNK_BYTES, _BUSY_BYTES_A_SECOND * (now - self._flushed)):
+            self.last_busy = now
 
     def _flush_first(self, spans: Sequence[Span]) -> int:
         """Flush one batch, keep the other spans for later steps, and return the bytes taken."""

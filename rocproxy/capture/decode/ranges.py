@@ -199,6 +199,8 @@ class _MatchedRanges:
         self._numbers[is_by_path[self._name_codes[steps]], steps] = told[steps] - 1
 
     def _read_names(self) -> tuple[_Integers, list[str]]:
+        if not len(self._begins):  # Encoding would import pyarrow.compute, for 0.1 CPU seconds.
+            return np.empty(0, np.int32), []
         pieces = self._cells[self._is_text, 1:]
         bounds = np.append(np.cumsum(self._is_text)[self._begins], len(pieces))
         offsets = (bounds * RANGE_TEXT_RECORD["text"].itemsize).astype(np.int32)

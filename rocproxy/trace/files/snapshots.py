@@ -5,7 +5,7 @@ The trace keeps each process's latest in `status/<process>.json`. Times are on t
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rocproxy.errors import TraceError
@@ -144,7 +144,9 @@ class Snapshot:
 def write_snapshot(trace: Path, process: int, snapshot: Snapshot) -> None:
     """Replace a process's snapshot, atomically."""
     (trace / store.STATUS).mkdir(exist_ok=True)
-    store.write_json(_path(trace, process), asdict(snapshot))
+    with store.replacing(_path(trace, process)) as hidden:
+        # With `asdict` and an indent, a busy queue's snapshot would take as long as its packets.
+        hidden.write_text(json.dumps(snapshot, default=vars))
 
 
 def read_snapshot(trace: Path, process: int) -> Snapshot | None:
