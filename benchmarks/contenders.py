@@ -11,10 +11,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import psutil
 
 import rocproxy
 from rocproxy.runner.environment import with_simulator
@@ -28,6 +31,7 @@ from support.programs import build  # noqa: E402
 from support.runtimes import RUNTIMES, Runtime  # noqa: E402
 
 PATIENCE_S = 180
+SIMULATOR_THREAD = "rocproxy-sim"
 
 
 class RunFailed(Exception):
@@ -101,6 +105,35 @@ class Run:
         if not (line := self.process.stdout.readline()):
             self.finish()
         return float(line)
+
+    def processes(self) -> list[psutil.Process]:
+        """Return the program, and all that its tracer runs beside it."""
+        first = psutil.Process(self.process.pid)
+        return [first, *first.children(recursive=True)]
+
+    def program(self) -> psutil.Process:
+        """Wait until a process has started the simulated GPU, and return that process."""
+        deadline = time.monotonic() + PATIENCE_S
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(psutil.Error, OSError):  # A process or a thread has just ended.
+                for process in self.processes():
+                    names = Path(f"/proc/{process.pid}/task").glob("*/comm")
+                    if any(name.read_text().strip() == SIMULATOR_THREAD for name in names):
+                        return process
+            time.sleep(0.002)
+        self.finish()
+        raise RunFailed("never used the GPU")
+
+    def reserve_core(self) -> None:
+        """Give the program's main thread a core to itself.
+
+        Otherwise the simulated GPU interrupts it, more or less often from one start to the next.
+        """
+        sender, (own, *others) = self.program().pid, sorted(os.sched_getaffinity(0))
+        for process in self.processes() if others else ():
+            for thread in process.threads():
+                with suppress(ProcessLookupError):
+                    os.sched_setaffinity(thread.id, [own] if thread.id == sender else others)
 
     def finish(self) -> str:
         """Let the program end, and return the rest of its output."""

@@ -1,6 +1,5 @@
 """Measures what each contender costs a program: time, instructions, memory and storage."""
 
-import json
 import random
 import re
 import subprocess
@@ -11,8 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import psutil
-from contenders import Contender, Run, RunFailed, Runtime, running
+from contenders import SIMULATOR_THREAD, Contender, Run, RunFailed, Runtime, running
 from support.simlog import read_log
 
 Command = Sequence[object]
@@ -28,7 +26,7 @@ CALLGRIND = (
     "--collect-atstart=no",
 )
 COUNTED_SAMPLES = 4
-SIMULATOR_THREAD = "rocproxy-sim"
+LOADING_S = 2  # until the collectors have imported their libraries
 
 
 @dataclass
@@ -52,7 +50,7 @@ class Costs:
 
 
 def sample_in_turn(
-    command: Command, contenders: Contenders, runtime: Runtime, samples: int
+    command: Command, contenders: Contenders, runtime: Runtime, samples: int, threads: int
 ) -> dict[str, Costs]:
     """Run a program that answers with samples under all contenders at once."""
     costs = {name: Costs() for name in contenders}
@@ -61,6 +59,12 @@ def sample_in_turn(
             name: stack.enter_context(running([*WITH_PEAK_MEMORY, *command], one, runtime, True))
             for name, one in contenders.items()
         }
+        for name, run in runs.items():
+            with costs[name].noting_failure():
+                run.sample()
+                if threads == 1:
+                    run.reserve_core()
+        time.sleep(LOADING_S)
         for _ in range(samples):
             # A fixed order would always put the same contender in the wake of a heavy one.
             for name in random.sample([*runs], len(runs)):
@@ -72,19 +76,6 @@ def sample_in_turn(
                 with costs[name].noting_failure():
                     run.finish()
                     costs[name].add(**_what_is_left(run))
-    return costs
-
-
-def run_llama_bench(command: Command, contender: Contender, runtime: Runtime) -> Costs:
-    """Time the generation of a token, by llama-bench's own clock."""
-    tokens = 32
-    options = ["-p", 0, "-n", tokens, "-r", 9, "-ngl", 99, "-t", 1, "-o", "json"]
-    costs = Costs()
-    whole = [*WITH_PEAK_MEMORY, *command, *options]
-    with costs.noting_failure(), running(whole, contender, runtime, True) as run:
-        (result,) = json.loads(run.finish())
-        costs.figures["time"] = [took / tokens for took in result["samples_ns"]]
-        costs.add(**_what_is_left(run))
     return costs
 
 
@@ -142,8 +133,7 @@ def watch_idle(
 def _cpu_seconds(run: Run, command: Command) -> dict[str, float]:
     """Of the program's threads without the simulated GPU's, and of the processes beside it."""
     used = {"inside": 0.0, "beside": 0.0}
-    first = psutil.Process(run.process.pid)
-    for process in (first, *first.children(recursive=True)):
+    for process in run.processes():
         where = "inside" if process.cmdline()[:1] == [str(command[0])] else "beside"
         for thread in Path(f"/proc/{process.pid}/task").iterdir():
             if (thread / "comm").read_text().strip() != SIMULATOR_THREAD:

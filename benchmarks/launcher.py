@@ -67,11 +67,16 @@ def python(statements):
 
 
 def start(bench):
+    become = f"os.execvp('date', {NOW})"
+    needed = "dataclasses, json, pathlib, shlex, signal, subprocess, tempfile"
     commands = {
-        "Python with click": python(f"import click, os; os.execvp('date', {NOW})"),
+        "Python with click": python(f"import click, os; {become}"),
+        "and the standard modules that a launch needs": python(
+            f"import click, os, {needed}; {become}"
+        ),
         "rocproxy trace": [*bench.traced(), *NOW],
     }
-    bench.show_medians("Before the program starts (target: 100)", commands, side=0)
+    bench.show_medians("Before the program starts", commands, side=0)
 
 
 def end(bench):

@@ -5,7 +5,6 @@ It runs on ROCm 5.2, and on the newest if scripts/test-newest has installed that
 
 import argparse
 import shlex
-import shutil
 import statistics
 import subprocess
 import sys
@@ -13,7 +12,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from contenders import HERE, TRACED, UNTRACED, Contender, Runtime, build, intercept_queue
 from costs import (
@@ -21,7 +19,6 @@ from costs import (
     Contenders,
     Costs,
     count_instructions,
-    run_llama_bench,
     sample_in_turn,
     time_both_ends,
     watch_idle,
@@ -47,6 +44,7 @@ class Workload:
     """In each round."""
     counted_packets: int | None = None
     """The packets in a sample, if callgrind is to count its instructions."""
+    threads: int = 1
 
     @property
     def command(self) -> Command:
@@ -55,12 +53,12 @@ class Workload:
 
 WORKLOADS = {
     "raw": Workload("Raw submits, 1 thread", "submit.cpp", [1], 101, 2048),
-    "threads": Workload("Raw submits, 8 threads", "submit.cpp", [8], 15),
+    "threads": Workload("Raw submits, 8 threads", "submit.cpp", [8], 15, threads=8),
     "launch": Workload("HIP launches", "launch.hip", [1], 201, 256),
     "streams": Workload("HIP launches on 4 streams", "launch.hip", [1, 4], 65),
     "graph": Workload("A graph of 2,000 kernels", "graph.hip", [], 41),
 }
-PARTS = (*WORKLOADS, "instructions", "ends", "idle", "llama")
+PARTS = (*WORKLOADS, "instructions", "ends", "idle")
 
 
 def contenders_on(runtime_name: str, options: argparse.Namespace) -> Contenders:
@@ -161,9 +159,9 @@ def stored(results: Results, name: str) -> str:
     return f"{sum(figures['stored']) / packets:,.1f}" if packets else ""
 
 
-def print_workload(title: str, results: Results, time_title: str, time_unit: float) -> None:
+def print_workload(title: str, results: Results) -> None:
     columns = {
-        time_title: amount("time", time_unit),
+        "CPU ns a packet": amount("time", 1),
         "Of untraced": share_of_untraced,
         "Of what the intercept queue adds": share_of_peer,
         "Packets captured": captured,
@@ -180,8 +178,8 @@ def compare(runtime: Runtime, options: argparse.Namespace) -> None:
     chosen = [workload for name, workload in WORKLOADS.items() if name in options.only]
     for workload in chosen:
         samples = options.samples or workload.samples
-        one_round = partial(sample_in_turn, workload.command, contenders, runtime, samples)
-        print_workload(workload.title, pooled(one_round() for _ in rounds), "CPU ns a packet", 1)
+        arguments = workload.command, contenders, runtime, samples, workload.threads
+        print_workload(workload.title, pooled(sample_in_turn(*arguments) for _ in rounds))
     for workload in chosen if "instructions" in options.only else ():
         if packets := workload.counted_packets:
             # Callgrind runs one thread at a time, so another's tool that spins may never end.
@@ -206,20 +204,6 @@ def compare(runtime: Runtime, options: argparse.Namespace) -> None:
         print_table("An idle program with 4 streams", results, columns)
 
 
-def compare_on_llama(options: argparse.Namespace) -> None:
-    print("## llama-bench, on the ROCm that it was built for\n")
-    program = shlex.split(options.llama_bench)
-    if not (found := shutil.which(program[0])):
-        print(f"Not run: there is no {program[0]}. Install llama.cpp, or give --llama-bench.\n")
-    elif options.model is None:
-        print("Not run: there is no model. Give --model.\n")
-    else:
-        command = [Path(found).absolute(), *program[1:], "-m", options.model.absolute()]
-        one_round = partial(each, run_llama_bench, command, contenders_on("llama", options), SYSTEM)
-        results = pooled(one_round() for _ in range(options.rounds))
-        print_workload("Generating tokens", results, "Elapsed µs a token", 1000)
-
-
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -227,8 +211,6 @@ def parse_options() -> argparse.Namespace:
     add("--only", nargs="+", choices=PARTS, default=PARTS, help="some of the tables")
     add("--rounds", type=int, default=3, help="how often each program is started")
     add("--samples", type=int, help="in each round; by default, as suits the workload")
-    add("--llama-bench", default="llama-bench", metavar="COMMAND", help="default: the one on PATH")
-    add("--model", type=Path, help="a GGUF file for llama-bench")
     add(
         "--also",
         nargs=3,
@@ -236,7 +218,7 @@ def parse_options() -> argparse.Namespace:
         default=[],
         metavar=("NAME", "VARIABLES", "COUNT"),
         help="one more contender. VARIABLES is like 'HSA_TOOLS_LIB=/lib/{runtime}/tool.so "
-        "LOG={output}/log', where {runtime} is a version such as 5.2, or 'llama'. COUNT is a "
+        "LOG={output}/log', where {runtime} is a version such as 5.2. COUNT is a "
         "shell command that runs in {output} and prints how many packets were captured",
     )
     return parser.parse_args()
@@ -248,13 +230,10 @@ def main() -> None:
     if NEWEST:  # under compare_on_newest
         compare(NEWEST[0], options)
         return
-    if set(options.only) != {"llama"}:
-        if options.runtime != "newest":
-            compare(SYSTEM, options)
-        if options.runtime != "5.2":
-            compare_on_newest()
-    if "llama" in options.only:
-        compare_on_llama(options)
+    if options.runtime != "newest":
+        compare(SYSTEM, options)
+    if options.runtime != "5.2":
+        compare_on_newest()
 
 
 def compare_on_newest() -> None:

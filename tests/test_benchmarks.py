@@ -7,8 +7,8 @@ from support.programs import ROOT
 
 
 def test_the_peers_benchmark_counts_each_tracers_packets_against_those_sent():
-    options = ["--runtime", "5.2", "--only", "raw", "llama", "--rounds", 1, "--samples", 2]
-    options += ["--llama-bench", "absent-llama-bench", "--also", "other", "UNUSED=1", "echo 7"]
+    options = ["--runtime", "5.2", "--only", "raw", "--rounds", 1, "--samples", 1]
+    options += ["--also", "other", "UNUSED=1", "echo 7"]
 
     lines = run_process([sys.executable, ROOT / "benchmarks/peers.py", *options]).stdout.split("\n")
 
@@ -23,4 +23,3 @@ def test_the_peers_benchmark_counts_each_tracers_packets_against_those_sent():
         "rocproxy --timing": "4,100 of 4,100",
         "other": "7 of 4,100",
     }
-    assert lines[-3].startswith("Not run: there is no absent-llama-bench.")

@@ -1,6 +1,7 @@
 // How a benchmark program is timed, and how callgrind counts the instructions of the same work.
 #pragma once
 
+#include <unistd.h>
 #include <valgrind/callgrind.h>
 
 #include <cstdio>
@@ -27,4 +28,5 @@ void serve_samples(Sample sample) {
     std::fflush(stdout);
     CALLGRIND_START_INSTRUMENTATION;
   }
+  usleep(20'000);  // HIP 7.2 can crash if it exits while its own thread is freeing the last work
 }
