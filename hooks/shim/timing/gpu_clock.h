@@ -19,11 +19,6 @@ inline Stamps read_stamps(hsa::AmdSignal& signal) noexcept {
   return {shared(signal.start).load(kRelaxed), shared(signal.end).load(kRelaxed)};
 }
 
-inline void clear_stamps(hsa::AmdSignal& signal) noexcept {
-  shared(signal.start).store(0, kRelaxed);
-  shared(signal.end).store(0, kRelaxed);
-}
-
 // Whether a packet has finished with a signal that held `before` when it was submitted.
 inline bool are_fresh(Stamps now, Stamps before) noexcept {
   return now.start != before.start && now.end != before.end && now.start != 0 &&

@@ -7,13 +7,25 @@
 #include "timing/gpu_clock.h"
 
 namespace rocproxy::timing {
+namespace {
+
+constexpr int64_t kUnspent = 1;
+
+// Relaxed: nobody waits for these signals, and the loan's next state orders the stores.
+void reset(hsa::AmdSignal& signal) {
+  shared(signal.value).store(kUnspent, kRelaxed);
+  shared(signal.start).store(0, kRelaxed);
+  shared(signal.end).store(0, kRelaxed);
+}
+
+}  // namespace
 
 void QueueTimer::open(hsa::Agent gpu, hsa::Queue* real, uint32_t queue) noexcept {
   gpu_ = gpu;
   queue_ = queue;
   // Relaxed: the forwarder opens after this, with a release.
   turns_.store(0, kRelaxed);
-  first_held_ = oldest_turn_ = 0;
+  first_held_ = oldest_turn_ = polled_turns_ = 0;
   hsa::amd_profiling_set_profiler_enabled(real, 1);
   // A graph can fill the ring, while the GPU is still running packets that have left it.
   const size_t count = size_t{2} * real->size;
@@ -26,19 +38,21 @@ bool QueueTimer::collect(Loan& loan) const noexcept {
   uint64_t borrower = shared(loan.borrower).load(kAcquire);
   if (borrower == kReturned || borrower == kBeingReturned) return borrower == kReturned;
   hsa::AmdSignal& signal = *hsa::fields_of({shared(loan.handle).load(kAcquire)});
+  // Acquire: pairs with the GPU's decrement, which is its last write to the signal.
+  if (shared(signal.value).load(kAcquire) == kUnspent) return false;
   const Stamps stamps = read_stamps(signal);
   // Of two collectors, one wins. The other's stamps may belong to a later packet, and are dropped.
   if (!are_fresh(stamps, {}) ||
       !shared(loan.borrower).compare_exchange_strong(borrower, kBeingReturned, kAcquireRelease)) {
     return false;
   }
-  clear_stamps(signal);
+  reset(signal);
   shared(loan.borrower).store(kReturned, kRelease);  // pairs with `lend`, and with the load above
   record_packet_time(queue_, borrower - 1, gpu_, stamps);
   return true;
 }
 
-uint64_t QueueTimer::make_and_lend(uint64_t index) noexcept {
+uint64_t QueueTimer::lend_slowly(uint64_t index) noexcept {
   // A long kernel can hold its signal for laps. It keeps it, and the next one is tried.
   constexpr int kTries = 16;
   constexpr uint64_t kPrefetchLoans = 4;
@@ -67,14 +81,13 @@ uint64_t QueueTimer::make_and_lend(uint64_t index) noexcept {
 
 uint64_t QueueTimer::make_signal() noexcept {
   const PreserveErrno preserve_errno;
-  // Nobody waits for these signals, so they are never reset: each use just lowers the value.
   hsa::Signal signal{};
   // Unwrapped, because listing each of them for `rocproxy status` would double the cost of timing.
   // Snapshots read only the shadow rings, and a lent signal is never written to one.
   const hsa::Status status =
-      hsa::amd_signal_create.unwrapped(0, 0, nullptr, hsa::kGpuOnlySignal, &signal);
+      hsa::amd_signal_create.unwrapped(kUnspent, 0, nullptr, hsa::kGpuOnlySignal, &signal);
   if (status != hsa::kSuccess) return 0;
-  clear_stamps(*hsa::fields_of(signal));
+  reset(*hsa::fields_of(signal));
   return signal.handle;
 }
 
@@ -96,7 +109,6 @@ bool QueueTimer::poll(uint64_t patience) noexcept {
   const uint64_t turns = turns_.load(kAcquire);
   if (loans_ == nullptr) return false;
   if (turns - oldest_turn_ > mask_) oldest_turn_ = turns - mask_ - 1;
-  const uint64_t oldest_before = oldest_turn_;
   uint64_t unfinished = 0;
   for (uint64_t turn = oldest_turn_; turn < turns && unfinished < patience; ++turn) {
     if (collect(loans_[turn & mask_])) {
@@ -106,7 +118,7 @@ bool QueueTimer::poll(uint64_t patience) noexcept {
       ++unfinished;
     }
   }
-  return oldest_turn_ - oldest_before >= kPlentyOfSignals / 4;
+  return turns - std::exchange(polled_turns_, turns) >= kPlentyOfSignals / 4;
 }
 
 }  // namespace rocproxy::timing

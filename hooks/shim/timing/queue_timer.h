@@ -1,9 +1,9 @@
 // Gets GPU times for one queue's packets. The GPU stamps only a packet's completion signal, so a
 // packet without one borrows a signal from a pool.
 //
-// The pool grows with the packets in flight: a signal costs some 250 bytes, and few programs ever
-// fill their ring. Nothing here waits for the GPU or adds a packet. If no signal can be had, the
-// packet goes untimed.
+// The pool grows with the packets whose times are not collected yet: a signal costs some 250 bytes,
+// and few programs ever fill their ring. Nothing here waits for the GPU or adds a packet. If no
+// signal can be had, the packet goes untimed.
 #pragma once
 
 #include <cstdint>
@@ -40,8 +40,8 @@ class QueueTimer {
   }
 
   // Records the times of finished packets. One thread at a time, which may run beside the owner.
-  // It gives up after `patience` unfinished packets in a row. True if it found so many that the
-  // next poll should come soon.
+  // It gives up after `patience` unfinished packets in a row. True if so many were sent since the
+  // last poll that the next should come soon.
   bool poll(uint64_t patience) noexcept;
 
  private:
@@ -49,7 +49,7 @@ class QueueTimer {
     uint64_t handle;    // once the loan is returned, the signal may move on to a later one
     uint64_t borrower;  // 1 + a packet's index, or one of the two values below
   };
-  static constexpr uint64_t kReturned = 0;  // the signal is free, and its stamps are cleared
+  static constexpr uint64_t kReturned = 0;  // the signal is free, and reset
   static constexpr uint64_t kBeingReturned = UINT64_MAX;
 
   // Up to this size the pool grows while the service thread collects the stamps, so the owner never
@@ -75,17 +75,17 @@ class QueueTimer {
       cpu::prefetch_for_write(&loans_[(first_held_ + kPrefetchLoans) & mask_]);
       cpu::prefetch_for_write(&loans_[(turn + kPrefetchLoans) & mask_]);
       Loan& oldest = loans_[first_held_ & mask_];
-      // Acquire: pairs with `collect`, which clears the stamps first.
+      // Acquire: pairs with `collect`, which resets the signal first.
       if (shared(oldest.borrower).load(kAcquire) == kReturned) [[likely]] {
         ++first_held_;
         return start_loan(turn, oldest.handle, index);
       }
     }
-    return make_and_lend(index);
+    return lend_slowly(index);
   }
 
   // Like `lend`, when the oldest loan is still out.
-  uint64_t make_and_lend(uint64_t index) noexcept;
+  uint64_t lend_slowly(uint64_t index) noexcept;
 
   uint64_t start_loan(uint64_t turn, uint64_t handle, uint64_t index) noexcept {
     Loan& loan = loans_[turn & mask_];
@@ -106,6 +106,7 @@ class QueueTimer {
   std::atomic<uint64_t> turns_{0};
   uint64_t first_held_ = 0;  // owner only: loans from this turn on hold the pool's signals
   alignas(64) uint64_t oldest_turn_ = 0;  // poller only: earlier loans are all returned
+  uint64_t polled_turns_ = 0;             // poller only
 };
 
 }  // namespace rocproxy::timing
