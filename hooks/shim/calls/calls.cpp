@@ -229,6 +229,13 @@ CallRecord* open_record(spool::Writer* writer, CallRecord& draft, uint64_t& call
   return result;
 }
 
+[[gnu::cold, gnu::noinline]] int make_lost_call(void* function, const Arguments& arguments,
+                                                uint64_t tag) {
+  spool::count_lost_call();
+  CallRecord unread{};
+  return make_call(function, arguments, tag, unread);
+}
+
 [[gnu::noinline]] int record_call(void* function, const Export& called, const Arguments& arguments,
                                   bool by_rccl) {
   uint64_t* calls = counter.load(kAcquire);  // pairs with the store in `start`
@@ -333,9 +340,7 @@ extern "C" [[gnu::used]] int rocproxy_hip_call(uint64_t first, uint64_t second, 
     return call_while_open(function, called, arguments, __builtin_return_address(0));
   }
   uint64_t* calls = counter.load(kAcquire);  // pairs with the store in `start`
-  spool::Writer* writer = spool::current_writer(spool::ChunkKind::kCalls);
-  if (called.api->kind != CallKind::kLaunch || calls == nullptr || streams::is_any_captured() ||
-      writer == nullptr || !writer->has_room(sizeof(CallRecord))) {
+  if (called.api->kind != CallKind::kLaunch || calls == nullptr || streams::is_any_captured()) {
     return record_call(function, called, arguments,
                        rccl::libraries::hold(__builtin_return_address(0)));
   }
@@ -344,6 +349,10 @@ extern "C" [[gnu::used]] int rocproxy_hip_call(uint64_t first, uint64_t second, 
   CallRecord draft = draft_of(called.api->name, called.number, CallKind::kLaunch,
                               stream_of(arguments, called.is_per_thread));
   draft.call = call;
+  spool::Writer* writer = spool::thread_writer(spool::ChunkKind::kCalls, sizeof draft);
+  if (writer == nullptr) [[unlikely]] {
+    return make_lost_call(function, arguments, spool::call_tag(draft));
+  }
   const int result =
       make_call(function, arguments, spool::call_tag(draft), put_in_spool(*writer, draft));
   writer->commit();
