@@ -45,7 +45,9 @@ class Collector:
         launch: store.Launch,
         on_progress: Callable[[], None] = lambda: None,
         on_stored: OnStored | None = None,
+        spool_limit: int = folder.DEFAULT_SPOOL_LIMIT,
     ) -> None:
+        self._spool_limit = spool_limit
         self._on_progress, self._on_stored = on_progress, on_stored
         self._trace, self._launch = trace_path, launch
         self._folder = Path(launch.spool)
@@ -181,7 +183,9 @@ class Collector:
 
     def _adopt(self, path: Path) -> None:
         with self._working_on(path):
-            self._recorders[path] = Recorder(self._trace, self._launch, path, self._on_stored)
+            self._recorders[path] = Recorder(
+                self._trace, self._launch, path, self._on_stored, self._spool_limit
+            )
 
     @contextmanager
     def _working_on(self, path: Path) -> Iterator[None]:

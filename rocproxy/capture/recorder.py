@@ -39,6 +39,8 @@ FLUSH_SECONDS = 1.0
 LIVE_FLUSH_SECONDS = 0.05
 # At a lower rate, the mapped chunks outlast the collector's long pause.
 _BUSY_BYTES_A_SECOND = 16 << 20
+# Under a lower limit one burst could fill the spool, so a process is busy at any rate.
+_ROOMY_LIMIT = 64 << 20
 
 # Told after each flush how far a process's packets are stored in a trace. It must return at once.
 OnStored: TypeAlias = Callable[[Path, int, parts.Position], None]
@@ -52,9 +54,15 @@ class Recorder:
     """Records one process, from the start or from where a killed collector left it."""
 
     def __init__(
-        self, trace: Path, launch: store.Launch, path: Path, on_stored: OnStored | None = None
+        self,
+        trace: Path,
+        launch: store.Launch,
+        path: Path,
+        on_stored: OnStored | None,
+        spool_limit: int,
     ) -> None:
         self._trace, self._launch, self._on_stored = trace, launch, on_stored
+        self._spool_limit = spool_limit
         self._flushed = monotonic()
         self._spool = Spool(path, CHUNK_KINDS)
         self._checkpoint = Checkpoint(store.checkpoint_folder(trace, launch), path)
@@ -141,7 +149,7 @@ class Recorder:
         waiting = self._spool.committed_bytes() - sum(self._progress.taken.values())
         self._note_pace(waiting)
         is_awaited = self._on_stored is not None and waiting > 0
-        if waiting >= FLUSH_BYTES or (
+        if waiting >= min(FLUSH_BYTES, self._spool_limit // 3) or (
             is_awaited and monotonic() >= self._flushed + LIVE_FLUSH_SECONDS
         ):
             return True
@@ -151,7 +159,8 @@ class Recorder:
 
     def _note_pace(self, waiting: int) -> None:
         now = monotonic()
-        if waiting >= max(CHUNK_BYTES, _BUSY_BYTES_A_SECOND * (now - self._flushed)):
+        is_fast = waiting >= _BUSY_BYTES_A_SECOND * (now - self._flushed)
+        if waiting >= CHUNK_BYTES and (is_fast or self._spool_limit < _ROOMY_LIMIT):
             self.last_busy = now
 
     def _flush_first(self, spans: Sequence[Span]) -> int:

@@ -118,7 +118,7 @@ class Recording:
             undo.pop_all()
         self._escort.start(self.program.pid)
         folder.note_program(spool, self.program.pid)
-        self._hangs = settings.hangs
+        self._hangs, self._spool_limit = settings.hangs, settings.spool_limit
         self._watch: HangWatch | None = None
         self._when_idle, self._on_stored = when_idle, on_stored
         self._ended = threading.Event()
@@ -165,7 +165,12 @@ class Recording:
             # Only now, so that the program does not wait for numpy and pyarrow to load.
             from rocproxy.capture.collector import Collector
 
-            collector = Collector(self._output.path, self._launch, on_stored=self._on_stored)
+            collector = Collector(
+                self._output.path,
+                self._launch,
+                on_stored=self._on_stored,
+                spool_limit=self._spool_limit,
+            )
             if self._hangs.after is not None:
                 from rocproxy.runner.hangs.watch import HangWatch
 

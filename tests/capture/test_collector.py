@@ -78,6 +78,20 @@ def test_drained_chunks_go_back_to_the_writer(recording):
     assert recording.finish().count("packets") == 6 * 25 * CHUNK_RECORDS
 
 
+@pytest.mark.parametrize(("limit", "stored"), [(1 << 40, 0), (4 << 20, 6 * CHUNK_RECORDS)])
+def test_a_small_spool_limit_makes_the_collector_flush_sooner(
+    recording, monkeypatch, limit, stored
+):
+    monkeypatch.setattr(recorder, "FLUSH_SECONDS", 3600)
+    recording.collector.close()
+    recording.collector = Collector(recording.path, recording.launch, spool_limit=limit)
+    process = recording.process()
+    process.queue()
+    process.submit(numbered(6 * CHUNK_RECORDS))
+    recording.collector.poll()
+    assert load(recording.path).count("packets") == stored
+
+
 def test_a_poll_takes_one_batch_and_says_that_more_is_waiting(recording, eager):
     process = recording.process()
     process.queue()
