@@ -57,13 +57,15 @@ class HangWatch:
     def _watch(self) -> None:
         pause = _PAUSE_SECONDS
         while not self.fatal and not self._stopped.wait(pause):
-            started = time.thread_time()
+            started, has_examined = time.thread_time(), bool(self._examined)
             # A trace that cannot be read is the collector's to report, and is no hang.
             with suppress(TraceError, OSError):
                 snapshots = running_snapshots(self._trace, self._launch.id)
                 self._watch_work(snapshots)
                 self._watch_silence(snapshots, pause)
-            cost = time.thread_time() - started
+            # The first status also imports libraries, which says nothing of the cost of the next.
+            is_first = self._examined and not has_examined
+            cost = 0 if is_first else time.thread_time() - started
             pause = min(max(cost * _PAUSE_PER_COST, _PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
 
     def _watch_work(self, snapshots: dict[int, Snapshot]) -> None:
