@@ -2,6 +2,7 @@
 
 import os
 import signal
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -99,8 +100,14 @@ def showing_phases(first: str) -> Iterator[None]:
 
 
 def showing_writing(phase: str) -> AbstractContextManager[None]:
-    """Show a phase while the block prints, unless the output itself appears on a terminal."""
-    return nullcontext() if os.isatty(_STDOUT) else showing_phases(phase)
+    """Show a phase while the block prints, if it prints to a file.
+
+    A pipe may lead to the terminal, and the timer's signal could cut a write to it short.
+    """
+    with suppress(OSError):  # It is closed.
+        if stat.S_ISREG(os.fstat(_STDOUT).st_mode):
+            return showing_phases(phase)
+    return nullcontext()
 
 
 def _has_terminal() -> bool:

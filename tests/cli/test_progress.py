@@ -48,7 +48,7 @@ def on_a_terminal(*arguments, delay=0, columns=200, output=subprocess.PIPE):
             while data := os.read(screen, 1 << 16):
                 shown += data
         os.close(screen)
-        return shown.decode(), output and process.stdout.read().decode()
+        return shown.decode(), process.stdout and process.stdout.read().decode()
 
 
 def phases_in(shown):
@@ -67,10 +67,13 @@ def test_diff_shows_each_phase_and_leaves_its_output_alone(options):
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
-def test_diff_shows_its_writing_only_if_the_output_goes_elsewhere(options):
+def test_diff_shows_its_writing_only_if_the_output_goes_to_a_file(options, tmp_path):
     arguments = ["diff", TRACE, TRACE.with_name("halo"), "--top", 3, *options]
-    assert re.search(r"Writing the differences: \d+% of the packets", on_a_terminal(*arguments)[0])
-    assert "Writing the differences" not in on_a_terminal(*arguments, output=None)[0]
+    with (tmp_path / "output").open("w") as file:
+        shown, _ = on_a_terminal(*arguments, output=file)
+    assert re.search(r"Writing the differences: \d+% of the packets", shown)
+    for output in (None, subprocess.PIPE):
+        assert "Writing the differences" not in on_a_terminal(*arguments, output=output)[0]
 
 
 def test_the_gate_shows_each_phase(tmp_path):
