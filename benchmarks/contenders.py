@@ -31,6 +31,7 @@ from support.programs import build  # noqa: E402
 from support.runtimes import RUNTIMES, Runtime  # noqa: E402
 
 PATIENCE_S = 180
+LOADING_S = 2  # until a collector has imported its libraries
 SIMULATOR_THREAD = "rocproxy-sim"
 
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from contenders import SIMULATOR_THREAD, Contender, Run, RunFailed, Runtime, running
+from contenders import LOADING_S, SIMULATOR_THREAD, Contender, Run, RunFailed, Runtime, running
 from support.simlog import read_log
 
 Command = Sequence[object]
@@ -26,7 +26,6 @@ CALLGRIND = (
     "--collect-atstart=no",
 )
 COUNTED_SAMPLES = 4
-LOADING_S = 2  # until the collectors have imported their libraries
 
 
 @dataclass

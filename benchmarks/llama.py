@@ -20,14 +20,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
-from contenders import TRACED, UNTRACED, Contender, Run, intercept_queue, running
+from contenders import LOADING_S, TRACED, UNTRACED, Contender, Run, intercept_queue, running
 from support.runtimes import SYSTEM
 
 TOKENS = 8
 REPETITIONS = 800  # llama-bench prints their times at the end, and that must fit into a pipe
 OPTIONS = ["-p", 0, "-n", TOKENS, "-r", REPETITIONS, "-ngl", 99, "-t", 1, "-o", "jsonl"]
 TURN_S = 0.1
-LOADING_S = 2  # until a collector has imported its libraries
 PLAIN, SHARING = "untraced", "rocproxy, with the collector on the same cores"
 
 

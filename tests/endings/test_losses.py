@@ -50,6 +50,17 @@ def test_what_finds_no_room_is_counted_exactly(
     assert advice in done.stderr
 
 
+def test_a_batch_that_outgrows_the_spool_is_recorded_as_far_as_it_fits(shell, tmp_path, build):
+    script = 'kill -STOP $PPID; "$0"; kill -CONT $PPID'
+    options = "-q -o run --sim --sim-log log --spool-limit 1M"
+    shell(f'"$rocproxy" trace {options} -- sh -c "$1" "$2"', script, build("batches"))
+    trace = rocproxy.load(tmp_path / "run")
+    (queue,) = [queue for queue in read_log(tmp_path / "log") if not queue.internal]
+    recorded = 3 * (PER_CHUNK + 1)  # A batch needs no room for the size of a copy.
+    assert np.array_equal(trace.packet_bytes(), queue.packets[:recorded])
+    assert trace.queues["lost"].sum() == len(queue.packets) - recorded
+
+
 def test_a_process_with_no_room_for_a_header_is_counted_with_its_packets(shell, tmp_path):
     done = trace_stopped(shell, "--spool small", disk="4k")  # which the tally takes
     assert count_sent(rocproxy.load(tmp_path / "run")) == SENT

@@ -33,3 +33,12 @@ def test_the_packets_share_a_doorbell_and_each_has_its_own_depth(dispatches):
 
     assert dispatches["doorbell"].tolist() == np.repeat([1, 4, 7], EACH_ROUND).tolist()
     assert 0 <= beyond_place.min() <= beyond_place.max() <= 2
+
+
+def test_every_packet_of_a_paused_batch_is_counted(run_traced):
+    run = run_traced("batches", paused=True)
+
+    assert run.trace.count("packets") == 0
+    assert [(one.cause, one.count) for one in run.trace.problems] == [
+        ("paused", 3 * (EACH_ROUND + 2))
+    ]
