@@ -82,6 +82,8 @@ class Holes:
 
 def _find(trace: Trace) -> dict[int, list[_Span]]:
     processes = {row["process"] for row in trace.rows("processes", ["process"])}
+    if "queue_state" in trace.lacks:  # Its indices only count rows, so the work may be anywhere.
+        return {process: [(-NEVER, NEVER)] for process in processes}
     if trace.window:  # What a window leaves out does not lie between its rows.
         whole = load(trace.path, scheduler=trace.scheduler)
         trace = whole if trace.selection is None else whole.with_steps(trace.selection)
