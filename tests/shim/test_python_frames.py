@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -111,7 +112,8 @@ def test_an_unknown_python_gives_native_frames_and_says_so(run_cli, build):
     assert "Python 3.99.0a2 has a layout that this rocproxy" in " ".join(done.stderr.split())
 
 
-def test_the_gate_and_diff_name_the_line_in_the_chosen_code(run_cli, build, tmp_path):
+def test_the_gate_and_diff_name_the_line_in_the_chosen_code(run_cli, build, tmp_path, runtime):
+    run_cli = partial(run_cli, runtime=runtime)
     packages = tmp_path / "site-packages"
     packages.mkdir()
     source = (PROGRAMS / "ctypes_hip.py").read_text()
