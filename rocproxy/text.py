@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Iterable, Sequence
 from itertools import groupby, islice
 
-# It stays text until it is needed, because compiling it would delay every start.
+# Patterns stay text until they are needed, because compiling them would delay every start.
 _NAME_TOKENS = r"\(anonymous namespace\)|operator(?:\(\)|[<>]+)|->|[<>()]|[^<>()o-]+|."
 _DEEPEST_SHOWN = 3
-_LOADER = re.compile(r"(.*/)?ld(-linux[\w-]*)?\.so[.\d]*")
+_LOADER = r"(.*/)?ld(-linux[\w-]*)?\.so[.\d]*"
 _LOADER_SWITCHES = ("--inhibit-cache", "--list", "--verify")  # Its other options take a value.
 
 
@@ -97,7 +97,7 @@ def shorten_command(command: Sequence[str], width: int) -> str:
     words = [*command]
     if len(whole := printable(shlex.join(words))) <= width:
         return whole
-    if _LOADER.fullmatch(words[0]):
+    if re.fullmatch(_LOADER, words[0]):
         at = 1
         while at < len(words) and words[at].startswith("--"):
             at += 1 if words[at] in _LOADER_SWITCHES else 2
